@@ -1,0 +1,1 @@
+"""Finds the files of agent runtimes, follows them and ships them as Session Data."""

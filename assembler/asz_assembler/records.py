@@ -1,0 +1,247 @@
+"""Records: the one format that the assembler reads. proto/asz/v1/record.proto is its public form.
+
+A Record holds identifiers and points at its text, which stays in the evidence. Times are Unix milliseconds.
+`None` always means unknown.
+"""
+
+from enum import StrEnum, auto
+
+from msgspec import Struct
+
+MAIN = "main"
+NO_PARENT = ""
+"""The `parent` of a record that states that it has none. `None` says that the format does not tell."""
+
+
+class Resolution(StrEnum):
+    """How firmly two things are joined."""
+
+    EXACT_UNIQUE = auto()
+    EXACT_AMBIGUOUS = auto()
+    STRONG_INFERENCE = auto()
+    UNRESOLVED = auto()
+    CONFLICT = auto()
+
+
+class Qualification(StrEnum):
+    """How a claim is known."""
+
+    OBSERVED_REPLAYABLE = auto()
+    OBSERVED_REPORT_ONLY = auto()
+    PROPOSED = auto()
+    UNAVAILABLE = auto()
+
+
+class Kind(StrEnum):
+    # Records that become steps.
+    INPUT = auto()  # From outside. Opens a Talk; in a child stream, a Run.
+    QUEUED_INPUT = auto()  # Typed while a Run was going on, and joins it.
+    COMMAND = auto()  # A local command that calls no model. Opens a Talk.
+    COMMAND_OUTPUT = auto()
+    RESPONSE = auto()  # A model call, or a fragment of one: `call`, `model`, `usage`, `parts`.
+    TOOL_RESULT = auto()  # For the request `tool`: `outcome`, `content`, and `child` or `group` if it names any.
+    INNER_TOOL = auto()  # Ran inside the call `tool` without the model asking: request in `parts`, result in `content`.
+    DELEGATION = auto()  # Starts the stream `child` with no tool call.
+    AGENT_OUTPUT = auto()  # What a child returned, where that is recorded apart from its messages.
+    NOTIFICATION = auto()  # Work in the background reports back: `tool` and `child`, as far as it names them.
+    RESUME = auto()  # A paused Talk goes on in a new Run: that of the call `tool`, or else the latest.
+    INJECTED = auto()
+    BOUNDARY = auto()  # The model's context was reset. `parent` is the last record before it.
+    SUMMARY = auto()
+    SYNTHETIC = auto()
+    API_ERROR = auto()
+    INTERRUPT = auto()
+    # Records that only carry the parent chain on. With both `tool` and `child` they also tie the two together.
+    BOOKKEEPING = auto()
+    # Records that are counted and listed outside any Talk.
+    UNKNOWN = auto()
+    UNREADABLE = auto()
+    SPAN = auto()  # A span that no dialect reads; `group` is its trace.
+    # Records that describe the session or their stream.
+    FACTS = auto()
+    # Records that add to the step of the model call `call` or the tool call `tool`, in any stream.
+    MEASUREMENT = auto()  # A second witness: `duration_ms`, and `usage` or `outcome` to compare.
+    ATTACHMENT = auto()  # `content` belongs to the call, such as its whole output.
+
+
+class PartKind(StrEnum):
+    TEXT = auto()
+    THINKING = auto()
+    TOOL_REQUEST = auto()
+
+
+class Outcome(StrEnum):
+    OK = auto()
+    ERROR = auto()
+    PAUSED = auto()  # Waits for approval. A later result replaces this one.
+    LAUNCHED = auto()  # Only a receipt: the work goes on in the background.
+
+
+class Category(StrEnum):
+    """What a tool does, which decides how it is drawn and checked."""
+
+    SHELL = auto()
+    READ = auto()
+    EDIT = auto()
+    WRITE = auto()
+    SEARCH = auto()
+    TODO = auto()
+    WEB = auto()
+    SCRIPT = auto()
+    AGENT = auto()
+    OTHER = auto()
+
+
+class StreamKind(StrEnum):
+    MAIN = auto()
+    CHILD = auto()
+    AUXILIARY = auto()
+
+
+class Kinship(StrEnum):
+    CONTINUES = auto()
+    FORKED_FROM = auto()
+    CLEARED_FROM = auto()
+
+
+class Location(Struct, frozen=True, array_like=True, order=True, gc=False):
+    """The bytes of one line, document, row or span."""
+
+    source: int
+    generation: int
+    offset: int
+    length: int
+
+
+class Ref(Struct, frozen=True, array_like=True, gc=False):
+    """Some content of the evidence at `location`. Only the dialect that wrote `part` reads it."""
+
+    location: Location
+    part: str = ""
+
+
+class Usage(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    input: int | None = None  # Neither read from nor written to a cache.
+    output: int | None = None  # Includes reasoning.
+    cache_read: int | None = None
+    cache_write: int | None = None
+    cache_write_1h: int | None = None  # The share of `cache_write` that is kept for an hour.
+    reasoning: int | None = None
+
+
+class ToolRequest(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    id: str
+    name: str
+    category: Category = Category.OTHER
+    signature: int | None = None  # Equal for equal arguments.
+    paths: tuple[str, ...] = ()  # The files that it reads or changes.
+    change: tuple[int, int] | None = None  # For an edit: digests of the text before and after.
+    prompt_digest: str | None = None  # For an agent call: of the task that it hands over.
+
+
+class Part(Struct, frozen=True, gc=False):
+    kind: PartKind
+    content: Ref | None
+    request: ToolRequest | None = None
+
+
+class ReportedUsage(Struct, frozen=True, array_like=True, gc=False):
+    """Usage that the runtime keeps for a whole stream, not call by call."""
+
+    model: str | None
+    usage: Usage
+    time: int | None
+    calls: int | None = None
+
+
+class StreamFacts(Struct, frozen=True, gc=False):
+    kind: StreamKind | None = None
+    label: str | None = None
+    role: str | None = None  # The type of agent.
+    tool: str | None = None  # The call that started it.
+    group: str | None = None  # The workflow run that it belongs to.
+    prompt_digest: str | None = None  # Of its first input, where no id ties it to a call.
+    usage: tuple[ReportedUsage, ...] | None = None
+
+
+class Origin(Struct, frozen=True, gc=False):
+    """What a session's own evidence says about where it came from."""
+
+    relation: Kinship
+    evidence: str  # The field or marker that says so, in words for a person.
+    parent: str | None = None  # Unnamed: the session whose history this one copied.
+    # `parent` only names the first session of a chain, and this one follows some session of that chain.
+    names_chain: bool = False
+    # It continues only a parent that `handed_over` on the same `channel`, and is a fork of any other.
+    needs_handover: bool = False
+
+
+class SessionFacts(Struct, frozen=True, gc=False):
+    """The first `cwd` and `started` stand; for the other fields, the last value that is set."""
+
+    title: str | None = None
+    title_rank: int = 0  # A title gives way only to one of the same rank or higher.
+    cwd: str | None = None
+    repository: str | None = None  # The root of the repository, where the runtime states it.
+    branch: str | None = None
+    version: str | None = None
+    started: int | None = None  # When the session itself began; copied history can be older.
+    ended: int | None = None
+    end_reason: str | None = None
+    handed_over: bool | None = None  # It ended in a way that a successor continues.
+    channel: str | None = None  # Where it was started from, such as "cli".
+    archived: bool | None = None
+    conversation: str | None = None  # An id that the application supplies.
+    origin: Origin | None = None
+    lineage_unsupported: bool | None = None  # The source is too old to say where it came from.
+
+
+class Record(Struct, gc=False):
+    kind: Kind
+    location: Location
+    id: str | None = None  # Unique in its stream: a second record with the same id is a repeat.
+    parent: str | None = None
+    stream: str = MAIN
+    time: int | None = None
+    content: Ref | None = None
+    name: str | None = None  # A short label: the kind of context, the command, the unknown type.
+    call: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    parts: tuple[Part, ...] = ()
+    tool: str | None = None
+    outcome: Outcome | None = None
+    child: str | None = None
+    group: str | None = None
+    branch: str | None = None
+    # The same in every session that holds a copy of this call, input or boundary, and in no other session.
+    shared_key: str | None = None
+    copied: bool = False  # The evidence marks it as a copy from another session.
+    replayed: bool = False  # A copy from another stream of this session, so never counted here.
+    leading: bool = False  # Written ahead of the input, command or notification that it belongs with.
+    opens_run: bool = False  # A notification that starts a Run, or a result that wakes a `child` again.
+    rewound: bool = False  # The evidence marks this input as taken back.
+    # A digest of the bytes, by which a record with no `id` is known in another copy of its source.
+    fingerprint: int | None = None
+    qualification: Qualification = Qualification.OBSERVED_REPLAYABLE
+    # PROPOSED for usage that was recovered; OBSERVED_REPORT_ONLY, with no `usage`, where the stream reports it.
+    usage_qualification: Qualification | None = None
+    duration_ms: int | None = None  # Only what the runtime measured.
+    sent: Ref | None = None  # What the model was sent.
+    node: str | None = None  # The graph node that it ran in.
+    note: str | None = None  # What a reader should know, such as the setting that would record what is missing.
+    session_facts: SessionFacts | None = None
+    stream_facts: StreamFacts | None = None
+
+
+class Section(Struct):
+    """Records that stay together and in order, such as those of one file or one trace.
+
+    A session's records are those of its sections, sorted by `order`, then `key`.
+    """
+
+    key: str
+    order: tuple[int | str, ...]
+    records: list[Record]
+    replaces: bool = False  # These are all its records; otherwise they follow those given before.
+    copy_of: str | None = None  # The same in sections that hold copies or generations of one source.

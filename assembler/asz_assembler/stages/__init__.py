@@ -1,0 +1,1 @@
+"""The eight stages of assembly, one file each. `asz_assembler.assembly` runs them in order."""

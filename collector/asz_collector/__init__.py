@@ -1,0 +1,1 @@
+"""Receives evidence, keeps it, assembles it and serves the result."""

@@ -1,0 +1,103 @@
+"""What a dialect is given and what it provides."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from asz_assembler.records import Location, Section
+
+
+class Source(Struct, frozen=True):
+    id: int  # A digest of the five fields of the key, so the same in every store.
+    host: str
+    runtime: str
+    kind: str
+    name: str
+    copy: int
+    shape: int  # A value of asz.v1.Shape.
+    path: str = ""
+
+
+class Unit(Struct):
+    """One line (without its newline), document, row or OTLP message (without its length)."""
+
+    location: Location
+    data: bytes
+    parsed: Any = None  # The dialect's own decoding, so that `content` need not repeat it.
+
+
+class SessionName(NamedTuple):
+    runtime: str
+    id: str
+
+
+class Route(NamedTuple):
+    sessions: frozenset[SessionName]
+    # Names that turn out to mean the first of `sessions`. Whatever is filed under them moves there.
+    aliases: frozenset[SessionName] = frozenset()
+
+
+class Image(Struct, frozen=True):
+    media_type: str
+    base64: str
+
+
+class Edit(Struct, frozen=True):
+    """A change to one file: the text before and after, or a unified diff."""
+
+    path: str
+    before: str | None = None
+    after: str | None = None
+    diff: str | None = None
+
+
+class Todo(Struct, frozen=True):
+    text: str
+    status: str  # "pending", "in_progress" or "completed".
+
+
+class Message(Struct, frozen=True):
+    role: str
+    text: str
+
+
+class Content(Struct, omit_defaults=True):
+    """What a Ref points at, in no runtime's words. Its strings hold no lone surrogate."""
+
+    text: str | None = None  # What search finds. For a tool request, the values of its arguments.
+    arguments: Any = None  # A tool request's arguments as JSON values.
+    description: str | None = None  # The model's own line on what a request is for.
+    command: str | None = None  # A shell command or a script.
+    language: str | None = None  # Of `command`, where it is no shell command.
+    edits: tuple[Edit, ...] = ()
+    todos: tuple[Todo, ...] = ()
+    images: tuple[Image, ...] = ()
+    messages: tuple[Message, ...] = ()  # What a model call was sent.
+
+
+class SessionReader(Protocol):
+    """Turns the evidence of one session into Records.
+
+    The sections that result must not depend on how units were batched, or on the order of different sources.
+    It keeps identifiers between calls, never text or units, and no unit makes it raise.
+    """
+
+    def read(self, source: Source, units: Sequence[Unit]) -> None:
+        """Takes the next units of one generation. A source's generations come oldest first."""
+
+    def sections(self) -> Iterable[Section]:
+        """Returns what is new or has changed since the last call."""
+
+
+class Dialect(Protocol):
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+        """Says which sessions, one at least, a source belongs to now that `units` have landed.
+
+        `current` is empty at first. Units are made on demand, so a dialect that knows already leaves them alone.
+        """
+
+    def reader(self, session: SessionName) -> SessionReader: ...
+
+    def content(self, source: Source, unit: Unit, part: str) -> Content:
+        """Depends on this unit alone: the search index is cleared by extracting the same text again."""

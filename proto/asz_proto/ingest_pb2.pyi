@@ -1,0 +1,73 @@
+from asz_proto import session_data_pb2 as _session_data_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class SyncRequest(_message.Message):
+    __slots__ = ("host",)
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    host: str
+    def __init__(self, host: _Optional[str] = ...) -> None: ...
+
+class SyncResponse(_message.Message):
+    __slots__ = ("sources",)
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    sources: _containers.RepeatedCompositeFieldContainer[_session_data_pb2.SourceState]
+    def __init__(self, sources: _Optional[_Iterable[_Union[_session_data_pb2.SourceState, _Mapping]]] = ...) -> None: ...
+
+class AgentStatus(_message.Message):
+    __slots__ = ("host", "version", "sources", "lag_bytes", "spool_bytes", "last_error")
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    LAG_BYTES_FIELD_NUMBER: _ClassVar[int]
+    SPOOL_BYTES_FIELD_NUMBER: _ClassVar[int]
+    LAST_ERROR_FIELD_NUMBER: _ClassVar[int]
+    host: str
+    version: str
+    sources: int
+    lag_bytes: int
+    spool_bytes: int
+    last_error: str
+    def __init__(self, host: _Optional[str] = ..., version: _Optional[str] = ..., sources: _Optional[int] = ..., lag_bytes: _Optional[int] = ..., spool_bytes: _Optional[int] = ..., last_error: _Optional[str] = ...) -> None: ...
+
+class ShipRequest(_message.Message):
+    __slots__ = ("batches", "status")
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    batches: _containers.RepeatedCompositeFieldContainer[_session_data_pb2.SessionData]
+    status: AgentStatus
+    def __init__(self, batches: _Optional[_Iterable[_Union[_session_data_pb2.SessionData, _Mapping]]] = ..., status: _Optional[_Union[AgentStatus, _Mapping]] = ...) -> None: ...
+
+class Receipt(_message.Message):
+    __slots__ = ("outcome", "state", "reason")
+    class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        OUTCOME_UNSPECIFIED: _ClassVar[Receipt.Outcome]
+        STORED: _ClassVar[Receipt.Outcome]
+        OUT_OF_STEP: _ClassVar[Receipt.Outcome]
+        FORGOTTEN: _ClassVar[Receipt.Outcome]
+        REFUSED: _ClassVar[Receipt.Outcome]
+    OUTCOME_UNSPECIFIED: Receipt.Outcome
+    STORED: Receipt.Outcome
+    OUT_OF_STEP: Receipt.Outcome
+    FORGOTTEN: Receipt.Outcome
+    REFUSED: Receipt.Outcome
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    outcome: Receipt.Outcome
+    state: _session_data_pb2.SourceState
+    reason: str
+    def __init__(self, outcome: _Optional[_Union[Receipt.Outcome, str]] = ..., state: _Optional[_Union[_session_data_pb2.SourceState, _Mapping]] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class ShipResponse(_message.Message):
+    __slots__ = ("receipts",)
+    RECEIPTS_FIELD_NUMBER: _ClassVar[int]
+    receipts: _containers.RepeatedCompositeFieldContainer[Receipt]
+    def __init__(self, receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
