@@ -1,0 +1,103 @@
+"""What a runtime tells the agent: where its files are, and what each of them is called."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from asz_agent.files import UNREADABLE, open_source
+from asz_proto.session_data_pb2 import SHAPE_LINES, Shape
+
+_HEAD_LINES = 200
+_HEAD_LINE_BYTES = 16 << 20
+
+
+class FileSource(NamedTuple):
+    """What a file holds. A name that ends in `.zst` is read decompressed, unless the plain file is beside it.
+
+    Files with one kind and name are one source while one of them is the beginning of the other, as after a move or
+    a copy to an archive. Files that differ become copies 0, 1 and so on.
+    """
+
+    kind: str
+    name: str
+    shape: Shape = SHAPE_LINES
+    session: str = ""  # Files of one session are listed and sent together. Empty means `name`.
+
+
+class Skipped(NamedTuple):
+    reason: str
+
+
+class RowSource(NamedTuple):
+    """One session of a database."""
+
+    kind: str
+    name: str
+    version: object  # Cheap to compute and comparable. The rows are read again only when it differs.
+    project: str | None = None
+    modified_ms: int = 0
+
+
+class Row(NamedTuple):
+    key: str
+    line: bytes  # One JSON object that holds its own key, with no newline. The same row gives the same bytes.
+
+
+class Runtime:
+    """A runtime that writes files overrides `identify` and `project`; one with a database, the last three methods."""
+
+    name: str
+    home_variable: str | None = None
+    default_home: str | None = None
+    # Below a home, the folders that are searched and watched to any depth; "" is the home itself. Where a source is
+    # in several, the first is read.
+    folders: tuple[str, ...] = ()
+
+    def homes(self) -> list[Path]:
+        """Where to look unless the `roots` setting names other folders."""
+        home = os.environ.get(self.home_variable or "") or self.default_home
+        return [Path(home).expanduser()] if home else []
+
+    def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
+        """Names a file from its path below one of `folders`, given without a final `.zst`. It reads nothing."""
+        return Skipped("not a session file")
+
+    def project(self, path: Path) -> str | None:
+        """The working directory of the session that an identified file belongs to, if it can be told yet."""
+        return None
+
+    def databases(self, home: Path) -> Iterable[Path]:
+        """The SQLite files that a home may hold. Absent ones are passed over."""
+        return ()
+
+    def row_sources(self, database: sqlite3.Connection) -> Iterable[RowSource]:
+        """Called after each change to the database, on a read-only connection."""
+        return ()
+
+    def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterable[Row]:
+        """All rows of a source as they are now, in a stable order, read within one transaction.
+
+        New and changed rows are appended to the source. When a row is gone, or the agent cannot tell what it has
+        sent, a new generation begins with all of them. So the newest generation alone, read with later lines
+        superseding earlier ones, is the present state.
+        """
+        return ()
+
+
+def first_objects(path: Path) -> Iterator[dict[str, Any]]:
+    """The JSON objects among the first lines of a file, for `Runtime.project`. An unreadable file has none."""
+    try:
+        with open_source(path) as file:
+            for _ in range(_HEAD_LINES):
+                if not (line := file.readline(_HEAD_LINE_BYTES)):
+                    return
+                try:
+                    yield msgspec.json.decode(line.decode("utf-8-sig", "replace"), type=dict)
+                except (msgspec.DecodeError, RecursionError):
+                    continue
+    except UNREADABLE:
+        return
