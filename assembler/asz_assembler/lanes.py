@@ -1,0 +1,85 @@
+"""Feeds records to the stages in landed order, however they arrive."""
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from asz_assembler.records import Record, Section
+from asz_assembler.tables import Journal
+
+Rank = tuple[tuple[tuple[bool, int | str], ...], str]
+
+
+@dataclass(slots=True)
+class Held:
+    """A section's records in one lane."""
+
+    rank: Rank
+    key: str
+    copy_of: str
+    records: list[Record]
+    fed: int = 0
+
+
+class Lane:
+    """Records that are read in one order into one set of tables.
+
+    An append to the last section costs only the new records. Any other change rolls the tables back to where that
+    section ends or begins and reads on from there, so the result is always that of reading everything once.
+    """
+
+    def __init__(self, journal: Journal, feed: Callable[[Held, Record], None]) -> None:
+        self.journal = journal
+        self._feed = feed
+        self._sections: list[Held] = []
+        self._by_key: dict[str, Held] = {}
+        self._marks: list[int] = []  # The journal's length at the start of each section that was begun.
+
+    def update(self, section: Section, records: list[Record]) -> None:
+        rank = (tuple((isinstance(part, str), part) for part in section.order), section.key)
+        held = self._by_key.get(section.key)
+        if held is not None:
+            if not section.replaces:
+                records = held.records + records if held.rank != rank else self._extended(held, records)
+            index = self._index(held.rank)
+            if held.rank == rank and (records is held.records or records[: len(held.records)] == held.records):
+                held.records = records
+                if len(records) > held.fed:
+                    self._roll_back(index + 1)
+                return
+            self._roll_back(index)
+            del self._sections[index], self._by_key[section.key]
+        if records:
+            index = self._index(rank)
+            self._roll_back(index)
+            held = self._by_key[section.key] = Held(rank, section.key, section.copy_of or section.key, records)
+            self._sections.insert(index, held)
+
+    def settle(self) -> None:
+        for index in range(max(len(self._marks) - 1, 0), len(self._sections)):
+            held = self._sections[index]
+            if index == len(self._marks):
+                self._marks.append(len(self.journal.entries))
+                held.fed = 0
+            # Rolling back the first section is a clear, so the usual single file needs no undo log.
+            self.journal.recording = index > 0
+            for record in held.records[held.fed :]:
+                self._feed(held, record)
+            held.fed = len(held.records)
+
+    @staticmethod
+    def _extended(held: Held, records: list[Record]) -> list[Record]:
+        held.records += records
+        return held.records
+
+    def _index(self, rank: Rank) -> int:
+        return bisect.bisect_left(self._sections, rank, key=lambda held: held.rank)
+
+    def _roll_back(self, index: int) -> None:
+        if index >= len(self._marks):
+            return
+        if index == 0:
+            self.journal.clear()
+        else:
+            self.journal.undo(self._marks[index])
+        del self._marks[index:]

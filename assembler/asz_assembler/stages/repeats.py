@@ -1,0 +1,21 @@
+"""Stage 1: drop repeated records, keeping the first in landed order."""
+
+from asz_assembler.lanes import Held
+from asz_assembler.records import Record
+from asz_assembler.tables import Table
+
+
+def is_repeat(seen: Table[object, int], section: Held, record: Record) -> bool:
+    identity: object = record.id
+    if identity is None:
+        if record.fingerprint is None:
+            return False
+        # Equal lines in one file are separate events. The n-th repeats only the n-th of another copy of that file.
+        counter = (section.key, record.kind, record.fingerprint)
+        occurrence = seen.get(counter, 0) + 1
+        seen.put(counter, occurrence)
+        identity = (section.copy_of, record.kind, record.fingerprint, occurrence)
+    if identity in seen:
+        return True
+    seen.put(identity, 1)
+    return False

@@ -1,0 +1,136 @@
+"""Stage 7: build Talks and Runs from triggers and parent ancestry.
+
+A record is in the Run of its parent. Only earlier records are looked up, so there is no walk that a cycle could trap.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from asz_assembler.model import OpenReference, Run, StepKind, Talk, TalkKind, Trigger, stable_id
+from asz_assembler.records import MAIN, Kind, Record
+from asz_assembler.stages.tools import latest_request
+from asz_assembler.state import NOWHERE, StreamState
+
+# Written when the next input is, or at any idle moment, so they say nothing of how long a Talk went on.
+_UNTIMED = frozenset({Kind.INJECTED, Kind.SYNTHETIC, Kind.BOOKKEEPING, Kind.UNKNOWN, Kind.UNREADABLE, Kind.SPAN})
+
+
+def place(state: StreamState, record: Record, first_new: int) -> None:
+    """Puts the steps from `first_new` on in their Run."""
+    new = range(first_new, len(state.steps))
+    run = _inherited_run(state, record)
+    if new:
+        opened = _open(state, record, first_new, run)
+        if opened is not None:
+            run = opened
+            new = range(state.cursors.get("leading", first_new), new.stop)
+        if opened is not None or not record.leading:
+            state.cursors.drop("leading")
+        elif "leading" not in state.cursors:
+            state.cursors.put("leading", first_new)
+    if record.id is not None:
+        state.run_of.put(record.id, run)
+    if run != NOWHERE:
+        _extend(state, record, run, new)
+
+
+def open_references(state: StreamState, is_known: Callable[[str], bool]) -> list[OpenReference]:
+    return [
+        OpenReference(stable_id(f"parent/{state.id}/{parent}"), "parent record", parent, state.id, None, location)
+        for parent, location in state.dangling.items()
+        if not is_known(parent)
+    ]
+
+
+def _inherited_run(state: StreamState, record: Record) -> int:
+    run = state.run_of.get(record.parent) if record.parent else NOWHERE
+    if run is None and record.parent and record.parent not in state.dangling:
+        state.dangling.put(record.parent, record.location)
+    return len(state.runs) - 1 if run is None or run == NOWHERE else run
+
+
+def _open(state: StreamState, record: Record, seq: int, run: int) -> int | None:
+    """Opens the Run, and perhaps the Talk, that the record triggers."""
+    main = state.id == MAIN
+    if record.kind is Kind.INPUT or (record.kind is Kind.QUEUED_INPUT and _nothing_began(state)):
+        if main:
+            _note_rewind(state, record)
+            return _open_talk(state, record, seq, TalkKind.PROMPT, Trigger.INPUT)
+        if _nothing_began(state):
+            return _open_talk(state, record, seq, TalkKind.DELEGATED, Trigger.INPUT)
+        return _open_run(state, seq, 0, Trigger.INPUT)
+    if record.kind is Kind.COMMAND and main:
+        return _open_talk(state, record, seq, TalkKind.COMMAND, Trigger.COMMAND)
+    if run == NOWHERE:
+        return _open_talk(state, record, seq, TalkKind.UNATTRIBUTED if main else TalkKind.DELEGATED, Trigger.UNKNOWN)
+    if record.kind is Kind.RESUME:
+        paused = latest_request(state, record.tool)
+        talk = state.runs[run].talk if paused is None else state.steps[paused].talk
+        return _open_run(state, seq, talk, Trigger.RESUME)
+    if record.kind is Kind.NOTIFICATION and record.opens_run:
+        talk = state.runs[run].talk
+        while talk > 0 and state.talks[talk].kind is TalkKind.COMMAND:
+            talk -= 1
+        return _open_run(state, seq, talk, Trigger.NOTIFICATION)
+    return None
+
+
+def _nothing_began(state: StreamState) -> bool:
+    """Whether the stream holds at most the context that precedes its first input."""
+    return not state.runs or (len(state.runs) == 1 and state.runs[0].trigger is Trigger.UNKNOWN and not state.calls)
+
+
+def _open_talk(state: StreamState, record: Record, seq: int, kind: TalkKind, trigger: Trigger) -> int:
+    first = _nothing_began(state)
+    ordinal = 0 if first else len(state.talks)
+    step = state.steps[seq]
+    talk = Talk(
+        f"t{step.id}",
+        ordinal,
+        kind,
+        step.epoch,
+        first_seq=0 if first else state.cursors.get("leading", seq),
+        last_seq=seq,
+        input=None if trigger is Trigger.UNKNOWN else record.content,
+        branch=record.branch,
+        rewound=record.rewound,
+    )
+    state.talks.put(ordinal, talk)
+    if not first:
+        return _open_run(state, seq, ordinal, trigger)
+    state.runs.put(0, Run(f"r{step.id}", 0, 0, trigger))
+    return 0
+
+
+def _open_run(state: StreamState, seq: int, talk: int, trigger: Trigger) -> int:
+    ordinal = len(state.runs)
+    state.runs.put(ordinal, Run(f"r{state.steps[seq].id}", ordinal, talk, trigger))
+    return ordinal
+
+
+def _note_rewind(state: StreamState, record: Record) -> None:
+    """A rewind leaves no marker: a second input has the parent of an earlier one, and all between is abandoned."""
+    if record.parent is None:
+        return
+    for ordinal in range(state.opened_under.get(record.parent, len(state.talks)), len(state.talks)):
+        state.talks.put(ordinal, replace(state.talks[ordinal], rewound=True))
+    state.opened_under.put(record.parent, 0 if _nothing_began(state) else len(state.talks))
+
+
+def _extend(state: StreamState, record: Record, run: int, new: range) -> None:
+    timed = record.time is not None and record.kind not in _UNTIMED and not record.leading
+    if not new and not timed:
+        return
+    talk = state.talks[state.runs[run].talk]
+    reply, started, ended = talk.reply, talk.started, talk.ended
+    for seq in new:
+        step = replace(state.steps[seq], talk=talk.ordinal, run=run)
+        state.steps.put(seq, step)
+        if step.kind is StepKind.TEXT and step.content is not None:
+            reply = step.content
+    if timed and record.time is not None:
+        started = record.time if started is None else started
+        ended = record.time if ended is None else max(ended, record.time)
+    last_seq = new[-1] if new else talk.last_seq
+    state.talks.put(talk.ordinal, replace(talk, last_seq=last_seq, reply=reply, started=started, ended=ended))
