@@ -1,0 +1,168 @@
+"""Turns the conversation lines of one stream into Records."""
+
+from asz_assembler.records import MAIN, Kind, Outcome, Record, StreamFacts, StreamKind
+from asz_collector.dialects.claude_code import markup
+from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, SPOKEN, Draft, shared_key
+from asz_collector.dialects.claude_code.joins import Joins
+from asz_collector.dialects.claude_code.lines import Block, Line, Report, message_blocks
+from asz_collector.dialects.claude_code.queue import Queue
+from asz_collector.dialects.claude_code.responses import Responses
+from asz_collector.dialects.claude_code.results import Results
+from asz_collector.dialects.claude_code.tools import prompt_digest
+from asz_collector.dialects.decoding import label
+
+WARM_UP = "Warmup"
+
+_TYPED = ("typed", "sdk")
+
+
+class Conversation:
+    def __init__(self, session: str, stream: str, joins: Joins) -> None:
+        self.stream = stream
+        self.replaying = False  # It has so far only repeated the parent's call that forked it.
+        self._session = session
+        self._responses, self._results = Responses(session, joins), Results(joins)
+        self.queue = Queue(self._results)
+        self._began = False
+        self._prompt_id: str | None = None
+        self._automatic_reset = False
+        self._replayed_call: str | None = None
+
+    def read(self, draft: Draft) -> list[Record]:
+        line, record = draft.line, draft.record
+        match line.type:
+            case "assistant" if line.message is not None:
+                return self._response(draft, self._responses.read(draft, line.message))
+            case "user" if line.message is not None and line.message.content is not None:
+                return self._user(draft)
+            case "system":
+                self._system(draft)
+            case "attachment" if line.attachment is not None:
+                self._attachment(draft, line.attachment)
+            case "progress":
+                # It can embed a child's messages, which count in the child's own file.
+                if line.data and line.data.agent_id:
+                    record.tool, record.child = label(line.parent_tool_id), label(line.data.agent_id)
+            case _:
+                draft.become(Kind.UNREADABLE, RAW, line.type)
+        return [record]
+
+    def _response(self, draft: Draft, records: list[Record]) -> list[Record]:
+        record = draft.record
+        if self.replaying:
+            self._replayed_call = self._replayed_call or record.call
+            self.replaying = record.replayed = record.call == self._replayed_call
+        self._began = True
+        return self.queue.take_absorbed() + records
+
+    def _user(self, draft: Draft) -> list[Record]:
+        line = draft.line
+        blocks = message_blocks(line)
+        results = [(index, block) for index, block in enumerate(blocks) if block.type == "tool_result"]
+        speaks = len(results) < len(blocks) or not blocks
+        # One report cannot be told apart among several results.
+        report = line.tool_use_result if len(results) == 1 and isinstance(line.tool_use_result, Report) else None
+        records = []
+        for index, block in results:
+            own = draft.sibling(index) if speaks or index < len(blocks) - 1 else draft
+            own.record.replayed = self.replaying
+            records.append(self._results.read(own, index, block, report))
+            self._responses.note_result()
+        if speaks:
+            records += self._speech(draft, blocks, beside_result=bool(results))
+        self._prompt_id = line.prompt_id or self._prompt_id
+        return records
+
+    def _speech(self, draft: Draft, blocks: list[Block], beside_result: bool) -> list[Record]:
+        line, record = draft.line, draft.record
+        context, text = markup.split(blocks)
+        kind = self._kind(line, text, beside_result)
+        if context and not text and not any(block.source for block in blocks):
+            kind = Kind.INJECTED
+        self.replaying = False
+        if kind is Kind.INJECTED:
+            # The first record of a run need not be its trigger.
+            opens = line.prompt_id is not None and line.prompt_id != self._prompt_id
+            leading = opens or markup.is_caveat(text) or context.startswith("<ide_")
+            return [draft.become(kind, name=_context_name(context or text), leading=leading)]
+        if kind is Kind.SUMMARY:
+            return [draft.become(kind, leading=not self._automatic_reset)]
+        records = (
+            [draft.sibling(CONTEXT).become(Kind.INJECTED, CONTEXT, _context_name(context), True)] if context else []
+        )
+        self._spoken(draft, kind, text)
+        records.append(record)
+        if kind is Kind.INPUT and not self._began and self.stream != MAIN:
+            records.append(self._describe_child(record, text))
+        self._began = self._began or kind is Kind.INPUT
+        return records
+
+    def _kind(self, line: Line, text: str, beside_result: bool) -> Kind:
+        origin = line.origin.kind if line.origin else None
+        if line.is_compact_summary:
+            return Kind.SUMMARY
+        if origin == "task-notification":
+            return Kind.NOTIFICATION
+        if self.stream != MAIN and (self.replaying or (not self._began and not beside_result)):
+            return Kind.INPUT  # A child's task, even where the client wrote it, as for a skill or a fork.
+        if line.is_meta:
+            if origin in (None, "human"):
+                return Kind.INJECTED
+            return Kind.NOTIFICATION if self.stream == MAIN else Kind.INPUT  # Another agent sent it.
+        kind = markup.kind_of(text)
+        if line.prompt_source in _TYPED and kind is not Kind.COMMAND:
+            return Kind.INPUT  # A person may paste what looks like the client's own text.
+        return Kind.INJECTED if beside_result and kind is Kind.INPUT else kind
+
+    def _spoken(self, draft: Draft, kind: Kind, text: str) -> None:
+        record = draft.become(kind, SPOKEN)
+        self._responses.note_input()
+        if kind is Kind.INPUT:
+            record.shared_key = shared_key(draft, self._session)
+        elif kind is Kind.NOTIFICATION:
+            self._results.notification(draft, text, opens_run=True)
+        elif kind is Kind.COMMAND:
+            record.name = label(markup.command_name(text))
+        elif kind is Kind.COMMAND_OUTPUT and markup.opening_tag(text) == "local-command-stderr":
+            record.outcome = Outcome.ERROR
+
+    def _describe_child(self, task: Record, text: str) -> Record:
+        facts = StreamFacts(prompt_digest=prompt_digest(text))
+        if text == WARM_UP:
+            facts = StreamFacts(StreamKind.AUXILIARY, "Warm-up")
+        return Record(Kind.FACTS, task.location, stream=self.stream, stream_facts=facts)
+
+    def _system(self, draft: Draft) -> None:
+        line = draft.line
+        if line.subtype == "compact_boundary":
+            trigger = line.compact_metadata.trigger if line.compact_metadata else None
+            self._automatic_reset = trigger != "manual"
+            # The lines of the /compact command follow the boundary that it caused.
+            record = draft.become(Kind.BOUNDARY, name=label(trigger), leading=not self._automatic_reset)
+            record.parent, record.shared_key = label(line.logical_parent_uuid), shared_key(draft, self._session)
+        elif line.subtype == "api_error":
+            draft.become(Kind.API_ERROR)
+        elif line.subtype == "local_command" and isinstance(line.content, str):
+            is_command = markup.opening_tag(line.content).startswith("command-")
+            self._spoken(draft, Kind.COMMAND if is_command else Kind.COMMAND_OUTPUT, line.content)
+        elif line.content:
+            draft.become(Kind.INJECTED, name=label(line.subtype) or "notice")
+
+    def _attachment(self, draft: Draft, attachment: dict[str, object]) -> None:
+        name = label(attachment.get("type"))
+        if name == "model_call":
+            self._responses.read_side_call(draft, attachment)
+        elif name == "queued_command":
+            self.queue.note_attachment()
+            text = markup.split(message_blocks(draft.line))[1]
+            mode = attachment.get("commandMode")
+            if mode == "task-notification" or (mode is None and markup.kind_of(text) is Kind.NOTIFICATION):
+                self._results.notification(draft, text, opens_run=False)
+            else:
+                draft.become(Kind.QUEUED_INPUT, SPOKEN)
+        else:
+            draft.become(Kind.INJECTED, name=name, leading=attachment.get("hookEvent") == "SessionStart")
+
+
+def _context_name(text: str) -> str:
+    return "local-command-caveat" if markup.is_caveat(text) else markup.opening_tag(text) or "context"

@@ -1,0 +1,204 @@
+"""Decodes Claude Code's JSON into the fields that are used. A damaged line loses only what cannot be read."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType, field, inspect
+
+from asz_collector.dialects.base import Unit
+from asz_collector.dialects.decoding import salvage
+
+# Blocks can hold blocks. None that is read lies deeper than this.
+MAX_DEPTH = 12
+
+
+class ImageSource(Struct, gc=False):
+    media_type: str | None = None
+    data: str | None = None
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+    content: "str | list[Block] | None" = None
+    is_error: bool | None = None
+    source: ImageSource | None = None
+    tool_name: str | None = None
+    title: str | None = None
+    url: str | None = None
+
+
+class CacheWrites(Struct, gc=False):
+    ephemeral_1h_input_tokens: Any = None
+
+
+class OutputDetails(Struct, gc=False):
+    thinking_tokens: Any = None
+
+
+class Tokens(Struct, gc=False):
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
+    cache_creation: CacheWrites | None = None
+    output_tokens_details: OutputDetails | None = None
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    usage: Tokens | None = None
+
+
+class Details(Struct, rename="camel", gc=False):
+    """What is used of the small objects in a line, whose keys do not clash."""
+
+    kind: str | None = None
+    trigger: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+
+
+class Report(Struct, rename="camel", gc=False):
+    """The client's own account of a tool's result."""
+
+    status: Any = None
+    agent_id: str | None = None
+    resumed_agent_id: str | None = None
+    run_id: str | None = None
+    task_id: str | None = None
+    background_task_id: str | None = None
+    persisted_output_path: str | None = None
+    script_path: str | None = None
+
+
+class Line(Struct, rename="camel", gc=False):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | UnsetType | None = UNSET
+    logical_parent_uuid: str | None = None
+    timestamp: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    is_sidechain: bool | None = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    version: str | None = None
+    message: Message | None = None
+    content: str | list[Block] | None = None
+    # User lines.
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    prompt_id: str | None = None
+    prompt_source: str | None = None
+    origin: Details | None = None
+    tool_use_result: Report | str | list[msgspec.Raw] | None = None
+    # Assistant lines.
+    request_id: str | None = None
+    api_block_index: int | None = None
+    is_api_error_message: bool | None = None
+    is_aborted_mid_stream: bool | None = None
+    # Marks of other sessions.
+    forked_from: Details | None = None
+    request_session_id: str | None = None
+    process_session_id: str | None = field(default=None, name="session_id")
+    # Attachments, system lines and progress.
+    attachment: dict[str, Any] | None = None
+    rendered: list[Block] | None = None
+    compact_metadata: Details | None = None
+    error: Any = None
+    data: Details | None = None
+    parent_tool_id: str | None = field(default=None, name="parentToolUseID")
+    # Titles.
+    summary: str | None = None
+    leaf_uuid: str | None = None
+    ai_title: str | None = None
+    agent_name: str | None = None
+    custom_title: str | None = None
+    # The input queue and workflow journals.
+    operation: str | None = None
+    reason: str | None = None
+    label: str | None = None
+    result: Any = None
+
+
+class Decoded(NamedTuple):
+    lines: list[Line]  # More than one where writes ran together.
+    damaged: bool
+
+
+_decode = msgspec.json.Decoder(Line).decode
+_TYPES: dict[type[Struct], inspect.Type] = {shape: inspect.type_info(shape) for shape in (Line, Message, Tokens)}
+_BLANK = "\ufeff \t\r\n".encode()
+_SCALARS: dict[type, type] = {
+    inspect.StrType: str,
+    inspect.BoolType: bool,
+    inspect.IntType: int,
+    inspect.DictType: dict,
+    inspect.NoneType: type(None),
+}
+
+
+def decode(unit: Unit) -> Decoded:
+    if unit.parsed is None:
+        try:
+            unit.parsed = Decoded([_decode(unit.data)], False)
+        except (msgspec.MsgspecError, UnicodeError, RecursionError):
+            unit.parsed = _decode_damaged(unit.data)
+    decoded: Decoded = unit.parsed
+    return decoded
+
+
+def blocks_of(content: str | list[Block] | None) -> list[Block]:
+    return [Block("text", content)] if isinstance(content, str) else content or []
+
+
+def message_blocks(line: Line) -> list[Block]:
+    """What a line says, wherever its type keeps that."""
+    if line.message is not None:
+        return blocks_of(line.message.content)
+    if line.attachment is not None:
+        prompt = fitted(Message, {"content": line.attachment.get("prompt")})
+        return blocks_of(prompt.content)
+    return blocks_of(line.content)
+
+
+def fitted(shape: type[Struct], value: object) -> Any:
+    """A `shape` made of those parts of a JSON value that have the expected type."""
+    result = _fit(value, _TYPES[shape])
+    return shape() if result is UNSET else result
+
+
+def _decode_damaged(data: bytes) -> Decoded:
+    values, damaged = salvage(data, "type")
+    if damaged:
+        # What is left of a torn line can end in a whole content block, which has a type too.
+        values = [value for value in values if value.keys() & {"uuid", "sessionId", "leafUuid", "agentId"}]
+    return Decoded([fitted(Line, value) for value in values], damaged or (not values and bool(data.strip(_BLANK))))
+
+
+def _fit(value: Any, expected: inspect.Type, depth: int = 0) -> Any:
+    """Returns UNSET for a value of another type."""
+    if depth > MAX_DEPTH:
+        return UNSET
+    match expected:
+        case inspect.UnionType(types=choices):
+            return next((it for choice in choices if (it := _fit(value, choice, depth)) is not UNSET), UNSET)
+        case inspect.StructType(cls=shape, fields=fields) if isinstance(value, dict):
+            given = {
+                it.name: _fit(value[it.encode_name], it.type, depth + 1) for it in fields if it.encode_name in value
+            }
+            return shape(**{name: item for name, item in given.items() if item is not UNSET})
+        case inspect.ListType(item_type=item_type) if isinstance(value, list):
+            return [it for item in value if (it := _fit(item, item_type, depth + 1)) is not UNSET]
+        case inspect.AnyType():
+            return value
+    return value if type(value) is _SCALARS.get(type(expected)) else UNSET

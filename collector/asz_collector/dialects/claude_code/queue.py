@@ -1,0 +1,50 @@
+"""Recovers input that joined a running loop, from clients that record it in their queue and nowhere else."""
+
+import zlib
+from collections import deque
+
+from asz_assembler.records import Kind, Record
+from asz_collector.dialects.claude_code import markup
+from asz_collector.dialects.claude_code.draft import SPOKEN, Draft
+from asz_collector.dialects.claude_code.lines import blocks_of
+from asz_collector.dialects.claude_code.results import Results
+
+MAX_WAITING = 64
+
+
+class Queue:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._waiting: deque[Record] = deque(maxlen=MAX_WAITING)
+        self._absorbed: list[Record] = []
+        self._attaches = False
+
+    def read(self, draft: Draft) -> None:
+        line = draft.line
+        text = markup.split(blocks_of(line.content))[1]
+        digest = zlib.crc32(text.encode())
+        if line.operation == "enqueue":
+            draft.record.fingerprint = digest
+            if markup.kind_of(text) is Kind.NOTIFICATION:
+                self._results.notification(draft, text, opens_run=False)
+            elif line.content:
+                draft.become(Kind.QUEUED_INPUT, SPOKEN)
+            self._waiting.append(draft.record)
+        elif line.operation == "popAll":
+            self._waiting.clear()
+        elif self._waiting:
+            taken = next((record for record in self._waiting if record.fingerprint == digest), self._waiting[0])
+            self._waiting.remove(taken)
+            # What is dequeued becomes a prompt. Clients that give a reason also write an attachment.
+            if line.operation == "remove" and line.reason is None and not self._attaches:
+                self._absorbed.append(taken)
+
+    def note_attachment(self) -> None:
+        """This client writes queued input into the conversation, so the queue would only repeat it."""
+        self._attaches = True
+        self._absorbed.clear()
+
+    def take_absorbed(self) -> list[Record]:
+        """Called at each response, by when an attachment would have come."""
+        absorbed, self._absorbed = self._absorbed, []
+        return absorbed

@@ -1,0 +1,66 @@
+"""Hands each source of a session to what reads it, and gathers the sections."""
+
+from collections.abc import Sequence
+
+from asz_assembler.records import Kind, Record, Section
+from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector.dialects.claude_code import side_files, signals, sources
+from asz_collector.dialects.claude_code.joins import Joins
+from asz_collector.dialects.claude_code.transcript import Transcript
+from asz_collector.dialects.claude_code.turns import Turns
+from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
+
+
+class Reader:
+    def __init__(self, session: SessionName) -> None:
+        self._session = session.id
+        self._joins = Joins()
+        self._turns = Turns()
+        self._transcripts: dict[tuple[int, int], Transcript] = {}
+        self._sections: dict[str, Section] = {}
+
+    def read(self, source: Source, units: Sequence[Unit]) -> None:
+        if not units:
+            return
+        generation = units[0].location.generation
+        if source.shape == SHAPE_TELEMETRY:
+            self._append(source, generation, self._read_telemetry(source, units))
+        elif source.kind in sources.TRANSCRIPTS:
+            if (source.id, generation) not in self._transcripts:
+                self._transcripts[source.id, generation] = Transcript(self._session, source, self._joins)
+            read = self._transcripts[source.id, generation].read
+            self._append(source, generation, [record for unit in units for record in read(unit)])
+        elif source.kind == sources.JOURNAL:
+            records = [record for unit in units for record in side_files.journal_records(source, unit)]
+            self._append(source, generation, records)
+        elif source.kind in sources.ATTACHMENTS:
+            self._joins.offer(source, units[-1].location)
+        else:
+            key, record = str(source.id), side_files.document_record(source, units[-1])
+            self._sections[key] = Section(key, sources.order_of(source), [record], replaces=True)
+
+    def sections(self) -> list[Section]:
+        sections, self._sections = self._sections, {}
+        turns = self._turns.withdraw() if self._joins.has_conversation else self._turns.take_sections()
+        return [*turns, *sections.values(), *self._joins.take_sections()]
+
+    def _append(self, source: Source, generation: int, records: list[Record]) -> None:
+        key = f"{source.id}/{generation}"
+        if key in self._sections:
+            self._sections[key].records += records
+        elif records:
+            order = (*sources.order_of(source), generation)
+            self._sections[key] = Section(key, order, records, copy_of=f"{source.kind}/{source.name}")
+
+    def _read_telemetry(self, source: Source, units: Sequence[Unit]) -> list[Record]:
+        """Returns only what is unreadable. The rest tells the session where no file does, and else measures it."""
+        unreadable = []
+        for unit in units:
+            item = signals.item_of(source, unit)
+            if item is None:
+                unreadable.append(Record(Kind.UNREADABLE, unit.location, name=source.kind))
+            elif signal := signals.signal_of(item, unit.location, self._session):
+                self._turns.add(signal)
+                if measurement := signal.measurement():
+                    self._joins.measure(measurement)
+        return unreadable

@@ -1,0 +1,116 @@
+"""Reads the model's side of one stream: assistant lines, and the client's records of its compaction calls."""
+
+from asz_assembler.records import Kind, Outcome, Part, PartKind, Record, Usage
+from asz_collector.dialects.claude_code.draft import SPOKEN, Draft, looks_unique, shared_key
+from asz_collector.dialects.claude_code.joins import Joins
+from asz_collector.dialects.claude_code.lines import Block, Line, Message, Tokens, blocks_of, fitted
+from asz_collector.dialects.claude_code.tools import request_of
+from asz_collector.dialects.decoding import count, label
+
+SYNTHETIC_MODEL = "<synthetic>"
+ABORTED = "The response was cut off, so its output count is incomplete."
+
+
+class Responses:
+    def __init__(self, session: str, joins: Joins) -> None:
+        self._session, self._joins = session, joins
+        self._last: Record | None = None  # The latest fragment, unless an input has come since.
+        self._last_ids: tuple[str | None, str | None] = (None, None)
+        self._results_since = False
+        self._side_model: str | None = None
+
+    def note_input(self) -> None:
+        self._last = None
+
+    def note_result(self) -> None:
+        self._results_since = True
+
+    def read(self, draft: Draft, message: Message) -> list[Record]:
+        line, record = draft.line, draft.record
+        if line.is_api_error_message or message.model == SYNTHETIC_MODEL:
+            return [draft.become(Kind.API_ERROR if line.is_api_error_message else Kind.SYNTHETIC, SPOKEN)]
+        blocks = blocks_of(message.content)
+        # A tool that the provider runs has its result in the response itself.
+        results = [_server_result(draft, index, block) for index, block in enumerate(blocks) if block.tool_use_id]
+        record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), usage_of(message.usage)
+        record.parts = tuple(filter(None, (_part(draft, index, block) for index, block in enumerate(blocks))))
+        record.note = ABORTED if line.is_aborted_mid_stream else None
+        self._identify(draft, label(message.id))
+        return [record, *results]
+
+    def read_side_call(self, draft: Draft, attachment: dict[str, object]) -> Record:
+        """A call outside the conversation is two lines: what was `sent`, and later what `came`."""
+        record, sent, came = draft.record, attachment.get("sent"), attachment.get("came")
+        if isinstance(sent, dict):
+            self._side_model = label(sent.get("model"))
+        if not isinstance(came, dict):
+            return record
+        usage = usage_of(fitted(Tokens, came.get("usage")))
+        if usage is None and came.get("isAnswered") is False:
+            return draft.become(Kind.API_ERROR)
+        request = label(came.get("requestId"))
+        record.kind, record.model, record.usage = Kind.RESPONSE, self._side_model, usage
+        record.call = request if request and looks_unique(request) else record.id
+        record.shared_key = shared_key(draft, self._session)
+        self._joins.name_call(record.call, request)
+        return record
+
+    def _identify(self, draft: Draft, message_id: str | None) -> None:
+        record, last, request = draft.record, self._last, draft.line.request_id
+        if message_id and looks_unique(message_id):
+            record.call = record.shared_key = message_id
+            self._joins.name_call(message_id, request, message_id)
+        elif last and message_id and self._continues(draft.line, message_id, last.usage, record.usage):
+            record.call, record.shared_key = last.call, last.shared_key
+        else:
+            record.call = f"{message_id or 'call'}@{record.id or record.location.offset}"
+            record.shared_key = shared_key(draft, self._session)
+            self._joins.name_call(record.call, request)
+        self._last, self._last_ids, self._results_since = record, (message_id, request), False
+
+    def _continues(self, line: Line, message_id: str, earlier: Usage | None, usage: Usage | None) -> bool:
+        """Whether a fragment belongs to the call before it, where a gateway may give every call the same id."""
+        last_id, last_request = self._last_ids
+        if message_id != last_id or line.request_id != last_request:
+            return False
+        if line.api_block_index is not None:
+            return line.api_block_index > 0
+        # A call's own results can lie between its fragments, but the next call has a longer prompt.
+        return not self._results_since or (usage is not None and _prompt_size(usage) == _prompt_size(earlier))
+
+
+def usage_of(tokens: Tokens | None) -> Usage | None:
+    """No real call takes no tokens: zeros stand for counts that a gateway or a fork left out."""
+    if tokens is None:
+        return None
+    writes, details = tokens.cache_creation, tokens.output_tokens_details
+    usage = Usage(
+        count(tokens.input_tokens),
+        count(tokens.output_tokens),
+        count(tokens.cache_read_input_tokens),
+        count(tokens.cache_creation_input_tokens),
+        count(writes.ephemeral_1h_input_tokens) if writes else None,
+        count(details.thinking_tokens) if details else None,
+    )
+    return usage if usage.input or usage.output or usage.cache_read or usage.cache_write else None
+
+
+def _prompt_size(usage: Usage | None) -> object:
+    return usage and (usage.input, usage.cache_read, usage.cache_write)
+
+
+def _part(draft: Draft, index: int, block: Block) -> Part | None:
+    if block.type == "text":
+        return Part(PartKind.TEXT, draft.ref(index)) if block.text and not block.text.isspace() else None
+    if block.type.endswith("tool_use"):
+        tool_id = label(block.id) or f"{draft.record.id}#{index}"
+        return Part(PartKind.TOOL_REQUEST, draft.ref(index), request_of(tool_id, block.name, block.input))
+    if block.type.endswith("thinking"):
+        return Part(PartKind.THINKING, draft.ref(index) if block.thinking else None)
+    return None
+
+
+def _server_result(draft: Draft, index: int, block: Block) -> Record:
+    record = draft.sibling(index).become(Kind.TOOL_RESULT, index)
+    record.tool, record.outcome = label(block.tool_use_id), Outcome.ERROR if block.is_error else Outcome.OK
+    return record

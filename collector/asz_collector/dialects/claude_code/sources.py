@@ -1,0 +1,65 @@
+"""The kinds of source that the agent ships, and what their names say."""
+
+from collections.abc import Iterable
+
+from asz_assembler.records import MAIN
+from asz_collector.dialects.base import Route, SessionName, Source, Unit
+from asz_collector.dialects.claude_code import lines
+from asz_collector.dialects.decoding import label
+
+RUNTIME = "claude-code"
+
+TRANSCRIPT = "transcript"  # <session>
+FLAT_AGENT = "flat-agent"  # <agent>
+SUBAGENT = "subagent"  # <session>/<agent> or <session>/<run>/<agent>
+SIDECAR = "sidecar"  # As its subagent.
+MODEL_CALLS = "model-calls"  # <session>
+JOURNAL = "journal"  # <session>/<run>
+MANIFEST = "manifest"  # <session>/<run>
+SCRIPT = "script"  # <session>/<file name>
+TOOL_RESULT = "tool-result"  # <session>/<file name>
+TITLE = "title"  # <session>
+
+TRANSCRIPTS = (TRANSCRIPT, FLAT_AGENT, SUBAGENT, MODEL_CALLS)
+ATTACHMENTS = (MANIFEST, SCRIPT, TOOL_RESULT)
+# Within a stream, and among facts, later kinds follow and override earlier ones.
+_ORDER = (*TRANSCRIPTS, JOURNAL, SIDECAR, TITLE)
+
+
+def route(source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+    if source.kind != FLAT_AGENT:
+        return Route(_session(source.name.partition("/")[0]))
+    unknown = _session(f"agent-{source.name}")
+    if current - unknown:
+        return Route(current - unknown)
+    for unit in units:
+        for line in lines.decode(unit).lines:
+            if session := label(line.session_id):
+                return Route(_session(session), current - _session(session))
+    return Route(unknown)
+
+
+def order_of(source: Source) -> tuple[int | str, ...]:
+    rank = _ORDER.index(source.kind) if source.kind in _ORDER else len(_ORDER)
+    return rank, source.name, source.host, source.copy
+
+
+def stream_of(source: Source) -> str:
+    if source.kind in (FLAT_AGENT, SUBAGENT, SIDECAR):
+        agent = last_name(source)
+        return f"agent-{agent}" if agent == MAIN else agent
+    return MODEL_CALLS if source.kind == MODEL_CALLS else MAIN
+
+
+def run_of(source: Source) -> str | None:
+    """The workflow run of a child."""
+    names = source.name.split("/")
+    return label(names[1]) if names[2:] else None
+
+
+def last_name(source: Source) -> str:
+    return source.name.rpartition("/")[2]
+
+
+def _session(name: str) -> frozenset[SessionName]:
+    return frozenset({SessionName(RUNTIME, name)})

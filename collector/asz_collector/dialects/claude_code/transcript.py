@@ -1,0 +1,127 @@
+"""Reads one generation of a transcript, main or child, line by line."""
+
+from asz_assembler.records import MAIN, Kind, Record, SessionFacts, StreamFacts, StreamKind
+from asz_collector.dialects.base import Source, Unit
+from asz_collector.dialects.claude_code import lines, sources
+from asz_collector.dialects.claude_code.conversation import Conversation
+from asz_collector.dialects.claude_code.draft import RAW, Draft, drafts_of, unreadable
+from asz_collector.dialects.claude_code.facts import Facts
+from asz_collector.dialects.claude_code.joins import Joins
+from asz_collector.dialects.claude_code.tools import path_of
+from asz_collector.dialects.decoding import label
+
+_CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progress"})
+_METADATA = frozenset(
+    {
+        *("summary", "ai-title", "custom-title", "agent-name", "agent-color", "agent-setting", "tag", "pr-link"),
+        *("api-request", "api-request-shape", "api-request-blob", "api-request-route", "cost-state", "atis-latch"),
+        *("last-prompt", "mode", "permission-mode", "file-history-snapshot", "tools-used", "call-started"),
+    }
+)
+# Calls that the client makes for itself, by how their agent id begins.
+_AUXILIARY = {
+    sources.MODEL_CALLS: "Compaction",
+    "acompact-": "Compaction",
+    "aprompt_suggestion-": "Prompt suggestion",
+    "aside_question-": "Side question",
+}
+
+
+class Transcript:
+    def __init__(self, session: str, source: Source, joins: Joins) -> None:
+        self._session, self._source, self._joins = session, source, joins
+        self._stream = sources.stream_of(source)
+        self._auxiliary = next((name for start, name in _AUXILIARY.items() if self._stream.startswith(start)), None)
+        self._own = Conversation(session, self._stream, joins)
+        self._conversations = {self._stream: self._own}
+        self._facts = Facts(session) if self._stream == MAIN else None
+        self._stream_of: dict[str, str] = {}  # By the id of each line so far.
+        self._latest_inline: str | None = None
+        self._root: str | None = None
+        self._described = False
+
+    def read(self, unit: Unit) -> list[Record]:
+        records = unreadable(unit, self._stream)
+        for draft in drafts_of(unit, self._stream):
+            line, record = draft.line, draft.record
+            if line.type in _CONVERSATION:
+                records += self._converse(draft)
+            else:
+                self._read_other(draft)
+                if record.id or record.kind is Kind.UNKNOWN:
+                    records.append(record)
+            if record.id is not None:
+                self._stream_of.setdefault(record.id, record.stream)
+            if self._facts and record.stream == MAIN and (facts := self._facts.read(draft, self._stream_of)):
+                records.append(facts)
+        return records
+
+    def _read_other(self, draft: Draft) -> None:
+        kind = draft.line.type
+        if kind == "queue-operation":
+            self._own.queue.read(draft)
+        elif kind == "fork-context-ref":
+            self._own.replaying = self._stream != MAIN
+        elif kind not in _METADATA:
+            draft.become(Kind.UNKNOWN, RAW, label(kind))
+
+    def _converse(self, draft: Draft) -> list[Record]:
+        line, record = draft.line, draft.record
+        if self._facts and line.is_sidechain:
+            record.stream = self._inline_stream(line, record)
+        elif self._facts:
+            record.copied = self._facts.origins.is_copy(line, record.time)
+        if record.id in self._stream_of:
+            return [record]  # A repeat. The first copy is the fuller one.
+        if self._auxiliary and record.parent not in self._stream_of:
+            record.parent = None  # It points into the conversation that the call was about.
+        record.branch = label(line.git_branch)
+        self._joins.note_conversation()
+        records = self._conversation(record.stream).read(draft)
+        if self._stream != MAIN:
+            return self._describe_child(draft) + records
+        if record.kind is Kind.INPUT and line.parent_uuid is None and record.stream == MAIN:
+            return self._under_root(record) + records
+        return records
+
+    def _conversation(self, stream: str) -> Conversation:
+        if stream not in self._conversations:
+            self._conversations[stream] = Conversation(self._session, stream, self._joins)
+        return self._conversations[stream]
+
+    def _inline_stream(self, line: lines.Line, record: Record) -> str:
+        """In 1.0 children are mixed into the main file, and only their chains of parents tell them apart."""
+        parent = record.parent or line.logical_parent_uuid
+        stream = label(line.agent_id) or self._stream_of.get(record.id or "") or self._stream_of.get(parent or "")
+        if stream is None and parent:
+            stream = self._latest_inline  # The line before it was lost, and stays an open reference.
+        if stream is None or stream == MAIN:
+            stream = f"inline-{record.id or record.location.offset}"
+        self._latest_inline = stream
+        return stream
+
+    def _under_root(self, prompt: Record) -> list[Record]:
+        """Two prompts with no parent are a rewind within one file, but not across the files of a session."""
+        is_first = self._root is None
+        prompt.parent = self._root = self._root or f"root/{prompt.id or prompt.location.offset}"
+        return [Record(Kind.BOOKKEEPING, prompt.location, self._root)] if is_first else []
+
+    def _describe_child(self, draft: Draft) -> list[Record]:
+        record = draft.record
+        if any(part.request for part in record.parts):
+            self._joins.name_child(self._stream)
+        if self._described:
+            return []
+        self._described = True
+        if record.kind is Kind.RESPONSE and self._source.kind == sources.FLAT_AGENT:
+            self._joins.suspect_warm_up(self._stream, record.location)
+        kind = StreamKind.AUXILIARY if self._auxiliary else None
+        return [
+            Record(
+                Kind.FACTS,
+                record.location,
+                stream=self._stream,
+                session_facts=SessionFacts(cwd=path_of(draft.line.cwd)),  # In case the main file is gone.
+                stream_facts=StreamFacts(kind, self._auxiliary, group=sources.run_of(self._source)),
+            )
+        ]
