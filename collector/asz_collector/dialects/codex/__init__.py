@@ -1,0 +1,32 @@
+"""Codex CLI rollouts, from 0.20 on. docs/runtimes.md gives the rules."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from asz_collector.dialects.base import Content, Route, SessionName, Source, Unit
+from asz_collector.dialects.codex.content import content_at
+from asz_collector.dialects.codex.lines import lines_of
+from asz_collector.dialects.codex.reader import CodexReader
+from asz_collector.dialects.codex.thread import thread_of
+
+# The header is the first line, but blank or damaged ones may stand before it.
+_HEAD_UNITS = 16
+
+
+class Codex:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+        if current:
+            return Route(current)
+        head = (line for unit in islice(units, _HEAD_UNITS) for line in lines_of(unit))
+        thread = thread_of(source, next((line for line in head if line.type), None))
+        own = frozenset({SessionName(source.runtime, thread.id)})
+        return Route(frozenset({SessionName(source.runtime, thread.owner)}), own) if thread.owner else Route(own)
+
+    def reader(self, session: SessionName) -> CodexReader:
+        return CodexReader(session.id)
+
+    def content(self, source: Source, unit: Unit, part: str) -> Content:
+        return content_at(unit, part)
+
+
+DIALECT = Codex()

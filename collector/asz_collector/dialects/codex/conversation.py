@@ -1,0 +1,220 @@
+"""Reads the turns of a rollout: who said what, and how each turn ended."""
+
+from collections.abc import Callable
+
+from asz_assembler.records import MAIN, Kind, Part, PartKind, SessionFacts
+from asz_collector.dialects.codex import prompts, tools
+from asz_collector.dialects.codex.calls import Calls
+from asz_collector.dialects.codex.content import text_in
+from asz_collector.dialects.codex.lines import EVENT, ITEM, STATE, Line
+from asz_collector.dialects.codex.tool_steps import ToolSteps
+from asz_collector.dialects.codex.writer import Writer
+from asz_collector.dialects.decoding import count, label
+from asz_collector.dialects.loose import as_object, as_text, texts_of
+
+_PROMPT_EVENTS = ("user_message", "UserMessage")
+_SEALED_SUMMARY = "The server compacted the context, and its summary is encrypted."
+# Known, and either bookkeeping or a second copy of something that is read elsewhere.
+_PASSED_OVER = {
+    "world_state": {""},
+    "inter_agent_communication_metadata": {""},
+    ITEM: {"additional_tools", "compaction", "compaction_summary", "ghost_snapshot"},
+    EVENT: {
+        *("Reasoning", "agent_reasoning", "agent_reasoning_raw_content", "ContextCompaction", "context_compacted"),
+        *("exec_command_end", "patch_apply_end", "mcp_tool_call_end", "web_search_end", "view_image_tool_call"),
+        *("WebSearch", "ImageView", "Plan", "entered_review_mode", "exited_review_mode", "task_started"),
+        *("collab_agent_spawn_end", "collab_agent_interaction_end", "collab_waiting_end", "collab_close_end"),
+    },
+}
+
+
+class Conversation:
+    """A message is written twice, as an item and as an event, in either order. The item is the one that is read."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._calls = Calls(writer)
+        self._tools = ToolSteps(writer, self._calls)
+        self._in_turn = False  # Between `task_started` and the turn's end; never, in versions that write neither.
+        self._has_input = False
+        self._inputs: list[tuple[str | None, int | None]] = []  # The id and ordinal of each that is not taken back.
+        self._writes_prompt_events = False
+        self._doubtful: Line | None = None  # A user item that is a person's only if its event comes next.
+        self._half_seen: str | None = None  # The type of line by which a prompt is known, until its twin comes.
+        self._unwritten: Line | None = None  # The event of a reply whose item has not come.
+        self._reply_written = False
+        self._handlers = self._handler_table()
+
+    def _handler_table(self) -> dict[tuple[str, str], Callable[[Line], None]]:
+        return {
+            (ITEM, "message"): self._message,
+            (ITEM, "reasoning"): self._reasoning,
+            (ITEM, "agent_message"): self._message_from_agent,
+            **{(ITEM, subtype): self._tools.request for subtype in tools.REQUESTS},
+            **{(ITEM, subtype): self._tools.output for subtype in tools.OUTPUTS},
+            **{(EVENT, subtype): self._tools.execution for subtype in tools.EXECUTIONS},
+            **{(EVENT, subtype): self._prompt_event for subtype in _PROMPT_EVENTS},
+            (EVENT, "agent_message"): self._reply_event,
+            (EVENT, "AgentMessage"): self._reply_event,
+            (EVENT, "SubAgentActivity"): self._tools.agent_activity,
+            (EVENT, "CollabAgentToolCall"): self._tools.agent_call,
+            (EVENT, "token_count"): self._calls.add_token_count,
+            (EVENT, "task_complete"): self._end_turn,
+            (EVENT, "turn_aborted"): self._end_turn,
+            (EVENT, "error"): self._error,
+            (EVENT, "thread_settings_applied"): self._settings,
+            (EVENT, "thread_name_updated"): self._renamed,
+            (EVENT, "thread_rolled_back"): self._rolled_back,
+            ("token_usage_record", ""): self._calls.add_usage_record,
+            ("turn_context", ""): self._turn_context,
+            ("compacted", ""): self._compacted,
+            (STATE, ""): lambda _: self._calls.end_call(),
+        }
+
+    def work_in(self, cwd: str | None) -> None:
+        self._tools.cwd = cwd or self._tools.cwd
+
+    def settle_doubt(self, following: Line) -> None:
+        """A damaged line may have been the event, so it counts for the person."""
+        if doubtful := self._doubtful:
+            self._doubtful = None
+            if following.subtype in _PROMPT_EVENTS or not following.type:
+                self._prompt(doubtful)
+            else:
+                self._writer.add(Kind.INJECTED, doubtful, content=doubtful.ref(), leading=not self._has_input)
+
+    def begin_turn(self) -> None:
+        self._in_turn, self._has_input, self._half_seen = True, False, None
+        self._unwritten, self._reply_written = None, False
+        self._calls.begin_turn()
+        self._calls.leading = True
+
+    def read(self, line: Line) -> bool:
+        """Returns whether the line is of a known type."""
+        if line.type == ITEM and line.payload.get("role") not in ("user", "developer"):
+            self._half_seen = None
+        if handler := self._handlers.get((line.type, line.subtype)):
+            handler(line)
+        return bool(handler) or line.subtype in _PASSED_OVER.get(line.type, ())
+
+    def take_back_from(self, ordinal: int) -> None:
+        self._take_back(sum(1 for _, own in self._inputs if own is not None and own >= ordinal))
+
+    def _rolled_back(self, line: Line) -> None:
+        self._take_back(count(line.payload.get("num_turns")) or 0)
+
+    def _take_back(self, turns: int) -> None:
+        kept = max(0, len(self._inputs) - turns)
+        self._writer.rewind({record_id for record_id, _ in self._inputs[kept:]})
+        del self._inputs[kept:]
+
+    def _message(self, line: Line) -> None:
+        message = line.payload
+        if message.get("role") == "assistant":
+            self._reply(line)
+            return
+        texts = texts_of(message.get("content"))
+        typed = prompts.stated_as_typed(message) if message.get("role") == "user" else False
+        if typed is False or (typed is None and prompts.looks_injected(texts)):
+            self._injected(line, texts[0] if texts else "")
+        elif typed is None and self._writes_prompt_events and self._half_seen != EVENT and not self._writer.inherited:
+            self._doubtful = line
+        else:
+            self._prompt(line)
+
+    def _prompt_event(self, line: Line) -> None:
+        self._writes_prompt_events = True
+        # Some versions announce injected context too.
+        if line.payload.get("kind") in (None, "plain"):
+            self._prompt(line)
+
+    def _prompt(self, line: Line) -> None:
+        if self._half_seen not in (None, line.type):
+            self._half_seen = None
+            return
+        self._half_seen = line.type
+        if not self._in_turn:
+            self._writer.begin_turn(text_in(line), unique=False)
+        self._input(line)
+
+    def _input(self, line: Line) -> None:
+        self._calls.end_call()
+        record = self._writer.add(Kind.QUEUED_INPUT if self._has_input else Kind.INPUT, line, content=line.ref())
+        if record.kind is Kind.INPUT:
+            self._inputs.append((record.id, line.ordinal))
+        self._has_input, self._calls.leading = self._in_turn, False
+
+    def _injected(self, line: Line, text: str) -> None:
+        name = prompts.tag_of(text)
+        if name == prompts.NOTIFICATION:
+            self._notification(line, prompts.reporting_child(text), opens_run=False)
+        elif name == prompts.SHELL_COMMAND and not self._has_input:
+            self._writer.add(Kind.COMMAND, line, content=line.ref(), name="shell")
+        else:
+            leading = not self._has_input and name != prompts.ABORT_NOTICE
+            self._writer.add(Kind.INJECTED, line, content=line.ref(), name=name, leading=leading)
+        if name == "environment_context" and not self._tools.cwd and (cwd := prompts.cwd_in(text)):
+            self.work_in(cwd)
+            self._describe_session(line, SessionFacts(cwd=cwd))
+
+    def _message_from_agent(self, line: Line) -> None:
+        child = self._tools.children.get(label(line.payload.get("author")))
+        if child or self._writer.stream == MAIN:
+            self._notification(line, child, opens_run=self._in_turn and not self._has_input)
+        else:
+            self._input(line)
+
+    def _notification(self, line: Line, child: str | None, opens_run: bool) -> None:
+        child = self._tools.children.get(child, child)
+        self._writer.add(Kind.NOTIFICATION, line, content=line.ref(), child=child, opens_run=opens_run)
+
+    def _reasoning(self, line: Line) -> None:
+        self._calls.add_item(line, *([Part(PartKind.THINKING, line.ref())] if text_in(line) else []))
+
+    def _reply(self, line: Line) -> None:
+        if line.compaction_output:
+            self._calls.add_item(line)
+            return
+        self._unwritten, self._reply_written = None, self._unwritten is None
+        self._calls.add_item(line, *([Part(PartKind.TEXT, line.ref())] if text_in(line) else []))
+
+    def _reply_event(self, line: Line) -> None:
+        if not self._reply_written and line.payload.get("message") != "Compact task completed":
+            self._unwritten = Line(line.location, line.index, line.type, time=line.time)
+        self._reply_written = False
+
+    def _end_turn(self, line: Line) -> None:
+        if unwritten := self._unwritten:
+            self._calls.add_late_item(unwritten, Part(PartKind.TEXT, unwritten.ref()))
+        if line.subtype == "turn_aborted":
+            self._writer.add(Kind.INTERRUPT, line, name=label(line.payload.get("reason")))
+        elif line.payload.get("error"):
+            self._error(line)
+        self._calls.end_call()
+        self._in_turn, self._has_input, self._half_seen, self._unwritten = False, False, None, None
+
+    def _error(self, line: Line) -> None:
+        self._writer.add(Kind.API_ERROR, line, content=line.ref())
+
+    def _turn_context(self, line: Line) -> None:
+        self._calls.end_call()
+        self._settings(line)
+
+    def _settings(self, line: Line) -> None:
+        settings = as_object(line.payload.get("thread_settings", line.payload))
+        self._calls.model = label(settings.get("model")) or self._calls.model
+        self.work_in(as_text(settings.get("cwd")))
+
+    def _compacted(self, line: Line) -> None:
+        self._calls.end_call()
+        leading, readable = self._in_turn and not self._has_input, bool(text_in(line))
+        self._writer.add(Kind.BOUNDARY, line, leading=leading, note=None if readable else _SEALED_SUMMARY)
+        if readable:
+            self._writer.add(Kind.SUMMARY, line, content=line.ref(), leading=leading)
+
+    def _renamed(self, line: Line) -> None:
+        self._describe_session(line, SessionFacts(title=label(line.payload.get("thread_name")), title_rank=1))
+
+    def _describe_session(self, line: Line, facts: SessionFacts) -> None:
+        if self._writer.stream == MAIN:
+            self._writer.add_unnamed(Kind.FACTS, line, session_facts=facts)

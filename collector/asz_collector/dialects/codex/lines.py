@@ -1,0 +1,71 @@
+"""The lines of a rollout, in one shape for every version."""
+
+from msgspec import Struct
+
+from asz_assembler.records import Location, Ref
+from asz_collector.dialects.base import Unit
+from asz_collector.dialects.decoding import count, label, loads, salvage, time_ms
+from asz_collector.dialects.loose import Object, as_object
+
+HEADER = "session_meta"
+ITEM = "response_item"
+EVENT = "event_msg"
+STATE = "state"
+REQUEST = "request"  # In a Ref: the request, where one line holds a result too.
+
+
+class Line(Struct, gc=False):
+    location: Location
+    index: int  # Its place among the records that a torn write joined.
+    type: str  # Empty for what could not be read.
+    subtype: str = ""  # Of an item or event; for a completed item, the item's.
+    payload: Object = {}
+    time: int | None = None
+    ordinal: int | None = None
+    compaction_output: bool = False
+
+    def ref(self, side: str = "") -> Ref:
+        return Ref(self.location, f"{side}:{self.index}" if self.index else side)
+
+
+def lines_of(unit: Unit) -> list[Line]:
+    if unit.parsed is None:
+        unit.parsed = _decode(unit)
+    lines: list[Line] = unit.parsed
+    return lines
+
+
+def _decode(unit: Unit) -> list[Line]:
+    try:
+        return [_line(unit.location, 0, as_object(loads(unit.data)))]
+    except ValueError:
+        enveloped = b'"payload"' in unit.data
+        found, damaged = salvage(unit.data, "payload" if enveloped else "type")
+    lines = [_line(unit.location, index, value) for index, value in enumerate(found)]
+    return [Line(unit.location, len(lines), ""), *lines] if damaged else lines
+
+
+def _line(location: Location, index: int, value: Object) -> Line:
+    kind, time = label(value.get("type")) or "", time_ms(value.get("timestamp"))
+    if "payload" not in value:
+        return _bare_line(location, index, kind, time, value)
+    payload = value["payload"]
+    if not isinstance(payload, dict):
+        return Line(location, index, "")
+    # It repeats the history, images and all, and nothing is read from it.
+    payload.pop("replacement_history", None)
+    subtype = label(payload.get("type")) or ""
+    if subtype == "item_completed":
+        payload = as_object(payload.get("item"))
+        subtype = label(payload.get("type")) or ""
+    summary = as_object(value.get("metadata")).get("compaction_output") is True
+    return Line(location, index, kind, subtype, payload, time, count(value.get("ordinal")), summary)
+
+
+def _bare_line(location: Location, index: int, kind: str, time: int | None, value: Object) -> Line:
+    """Early versions write a header, items and state marks with no envelope."""
+    if kind:
+        return Line(location, index, ITEM, kind, value, time)
+    if "record_type" in value:
+        return Line(location, index, STATE)
+    return Line(location, index, HEADER if "id" in value else "", "", value, time)

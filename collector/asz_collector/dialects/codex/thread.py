@@ -1,0 +1,77 @@
+"""What a rollout's header says about its thread."""
+
+import re
+
+from msgspec import Struct
+
+from asz_assembler.records import Kinship, Origin, SessionFacts, StreamFacts, StreamKind
+from asz_collector.dialects.base import Source
+from asz_collector.dialects.codex.lines import HEADER, Line
+from asz_collector.dialects.decoding import count, label, time_ms
+from asz_collector.dialects.loose import Object, as_object, as_text
+
+_UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+
+
+class Thread(Struct, frozen=True):
+    id: str
+    owner: str | None = None  # For a sub-agent: the root thread, or where that is not stated, its parent.
+    parent: str | None = None  # The thread that spawned it.
+    forked_from: str | None = None
+    own_from: int | None = None  # The ordinal at which a sub-agent's own lines begin.
+    base: tuple[str, int] | None = None  # The rollout that it goes on from, and the first ordinal that it leaves out.
+
+    def predates(self, turn: str) -> bool | None:
+        """Whether the thread is older than a turn. Ids of UUID version 7 sort by age; others do not tell."""
+        return self.id < turn if _UUID7.fullmatch(self.id) and _UUID7.fullmatch(turn) else None
+
+
+def thread_of(source: Source, first: Line | None) -> Thread:
+    header = first.payload if first and first.type == HEADER else {}
+    own = label(header.get("id")) or source.name.partition("_")[0] or source.name
+    parent = label(_spawn(header).get("parent_thread_id")) or label(header.get("parent_thread_id"))
+    root = label(header.get("session_id")) if parent or _subagent(header) else None
+    base = as_object(header.get("history_base"))
+    base_name, base_end = label(base.get("thread_id")), count(base.get("end_ordinal_exclusive"))
+    return Thread(
+        id=own,
+        owner=next((other for other in (root, parent) if other and other != own), None),
+        parent=parent,
+        forked_from=label(header.get("forked_from_id")),
+        own_from=count(header.get("subagent_history_start_ordinal")),
+        base=(base_name, base_end) if base_name and base_end is not None else None,
+    )
+
+
+def session_facts(thread: Thread, header: Object) -> SessionFacts:
+    return SessionFacts(
+        cwd=as_text(header.get("cwd")).replace("\x00", "") or None,
+        branch=branch_of(header),
+        version=label(header.get("cli_version")),
+        started=time_ms(header.get("timestamp")),
+        channel=label(header.get("source")),
+        origin=Origin(Kinship.FORKED_FROM, "forked_from_id", thread.forked_from) if thread.forked_from else None,
+    )
+
+
+def stream_facts(header: Object) -> StreamFacts:
+    """A sub-agent that no model spawned and that is no review is Codex's own housekeeping."""
+    spawn, subagent = _spawn(header), _subagent(header)
+    purpose = label(subagent) or label(as_object(subagent).get("other"))
+    return StreamFacts(
+        kind=StreamKind.CHILD if purpose in (None, "review") else StreamKind.AUXILIARY,
+        label=label(spawn.get("agent_path")) or label(spawn.get("agent_nickname")),
+        role=label(spawn.get("agent_role")) or purpose,
+    )
+
+
+def branch_of(header: Object) -> str | None:
+    return label(as_object(header.get("git")).get("branch"))
+
+
+def _subagent(header: Object) -> object:
+    return as_object(header.get("source")).get("subagent")
+
+
+def _spawn(header: Object) -> Object:
+    return as_object(as_object(_subagent(header)).get("thread_spawn"))

@@ -1,0 +1,185 @@
+"""Tool requests and their results."""
+
+import posixpath
+import re
+import shlex
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from asz_assembler.records import Category, ToolRequest
+from asz_collector.dialects.base import Content, Edit
+from asz_collector.dialects.codex.lines import Line
+from asz_collector.dialects.decoding import MAX_TOKENS, count, label, signature, values_text
+from asz_collector.dialects.loose import Object, as_object, as_text, embedded_json, images_of, texts_of, todos_of
+from asz_collector.dialects.patches import change_of, edits_in
+
+SPAWN = "spawn_agent"
+# Run by the server, so no output follows.
+HOSTED = frozenset({"web_search_call", "image_generation_call"})
+REQUESTS = HOSTED | {"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"}
+OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "tool_search_output"})
+# Completed items that tell how a tool ran, with the name of that tool.
+EXECUTIONS = {"CommandExecution": "exec_command", "FileChange": "apply_patch", "McpToolCall": "mcp"}
+
+_CATEGORIES = {
+    **dict.fromkeys(("shell", "shell_command", "exec_command", "local_shell", "container.exec"), Category.SHELL),
+    **dict.fromkeys(("view_image", "read_file"), Category.READ),
+    **dict.fromkeys(("grep_files", "list_dir"), Category.SEARCH),
+    "apply_patch": Category.EDIT,
+    "exec": Category.SCRIPT,
+    "update_plan": Category.TODO,
+    "web_search": Category.WEB,
+    SPAWN: Category.AGENT,
+}
+_SHELLS = frozenset({"sh", "bash", "zsh"})
+_APPLIES_PATCH = re.compile(r"(?:cd [^\n&]+&& *)?apply_?patch\b")
+# A header ends with the line "Output:". Only the command that some versions echo may come before its fields.
+_HEADER = re.compile(
+    r"(?:Command: .*?\n(?=Chunk ID: ))?"
+    r"(?P<fields>(?:(?:Chunk ID|Wall time|Process|Exit code|Original token|Total output|Script)\b[^\n]*\n)+)Output:\n?",
+    re.DOTALL,
+)
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
+# How an output begins when the tool never ran, or was stopped.
+_REFUSAL = re.compile(
+    r"apply_patch verification failed|Script failed|(?:execution )?error: |failed (?:in sandbox|to parse function)"
+    r"|unsupported (?:custom tool )?call|(?:exec_command|write_stdin) failed|(?:exec command|patch) rejected"
+    r"|(?:Wall time: [^\n]*\n)?aborted(?: by user|$)"
+)
+
+
+class Request(NamedTuple):
+    name: str
+    category: Category
+    arguments: object
+    command: str | None = None
+    edits: tuple[Edit, ...] = ()
+
+    def summary(self, call_id: str, cwd: str | None) -> ToolRequest:
+        arguments = as_object(self.arguments)
+        paths = [edit.path for edit in self.edits]
+        if self.category is Category.READ:
+            paths.append(as_text(arguments.get("path") or arguments.get("file_path")))
+        folder = posixpath.join(cwd or "", as_text(arguments.get("workdir")))
+        absolute = tuple(dict.fromkeys(_resolve(folder, path) for path in paths if path))
+        digest = signature(self.arguments)
+        return ToolRequest(call_id, self.name, self.category, digest, absolute, change_of(self.edits))
+
+    def content(self) -> Content:
+        arguments = as_object(self.arguments)
+        return Content(
+            text=values_text(self.arguments),
+            arguments=self.arguments,
+            description=as_text(arguments.get("justification") or arguments.get("explanation")) or None,
+            command=self.command,
+            language="javascript" if self.category is Category.SCRIPT else None,
+            edits=self.edits,
+            todos=todos_of(arguments.get("plan"), "step") if self.category is Category.TODO else (),
+        )
+
+
+class Result(NamedTuple):
+    text: str
+    failed: bool
+    exit_code: int | None = None
+    duration_ms: int | None = None
+
+    def content(self, parts: object = None) -> Content:
+        text = f"Exit code {self.exit_code}\n{self.text}" if self.exit_code else self.text
+        return Content(text=text, images=images_of(parts))
+
+
+def request_in(line: Line) -> Request:
+    item = line.payload
+    if line.subtype in EXECUTIONS:
+        return _executed(line.subtype, item)
+    name = label(item.get("name")) or line.subtype.removesuffix("_call")
+    arguments = embedded_json(item["arguments"]) if "arguments" in item else item.get("input", item.get("action"))
+    fields = as_object(arguments)
+    if (namespace := as_text(item.get("namespace"))).startswith("mcp__"):
+        return Request(label(f"{namespace.rstrip('_')}__{name}") or name, Category.OTHER, arguments)
+    category = _CATEGORIES.get(name, Category.OTHER)
+    if category is Category.EDIT:
+        return Request(name, category, arguments, edits=edits_in(as_text(fields.get("input", arguments))))
+    if category is Category.SCRIPT and isinstance(arguments, str):
+        return Request(name, category, arguments, command=arguments)
+    if category is Category.SHELL:
+        return _shell_request(name, arguments, fields.get("cmd", fields.get("command")))
+    return Request(name, Category.OTHER if category is Category.SCRIPT else category, arguments)
+
+
+def result_in(line: Line) -> Result:
+    if line.subtype in EXECUTIONS:
+        return _execution_result(line.payload)
+    output = line.payload.get("output", line.payload.get("tools"))
+    if isinstance(output, dict):
+        return Result("\n".join(texts_of(output.get("content"))), output.get("success") is False)
+    text = "".join(texts_of(output))
+    wrapped = as_object(embedded_json(text))
+    if "output" in wrapped and (code := _integer(as_object(wrapped.get("metadata")).get("exit_code"))) is not None:
+        seconds = wrapped["metadata"].get("duration_seconds")
+        measured = type(seconds) in (int, float) and 0 < seconds < MAX_TOKENS
+        return Result(as_text(wrapped["output"]), code != 0, code, round(seconds * 1000) if measured else None)
+    refused = bool(_REFUSAL.match(text))
+    if not (header := _HEADER.match(text)):
+        return Result(text, refused)
+    code = int(stated[1]) if (stated := _EXIT_CODE.search(header["fields"])) else None
+    return Result(text[header.end() :], refused or bool(code), code)
+
+
+def spawned_child(result: Result) -> str | None:
+    return label(as_object(embedded_json(result.text)).get("agent_id"))
+
+
+def _shell_request(name: str, arguments: object, command: object) -> Request:
+    if isinstance(command, list):
+        words = [as_text(word) for word in command]
+        if words[:1] in (["apply_patch"], ["applypatch"]):
+            return Request(name, Category.EDIT, arguments, edits=edits_in("\n".join(words)))
+        wrapped = len(words) == 3 and PurePosixPath(words[0]).name in _SHELLS and words[1] in ("-c", "-lc")
+        command = words[2] if wrapped else shlex.join(words)
+    if _APPLIES_PATCH.match(text := as_text(command)) and (edits := edits_in(text)):
+        return Request(name, Category.EDIT, arguments, edits=edits)
+    return Request(name, Category.SHELL, arguments, command=text or None)
+
+
+def _executed(subtype: str, item: Object) -> Request:
+    name = EXECUTIONS[subtype]
+    if subtype == "CommandExecution":
+        return _shell_request(name, {"command": item.get("command")}, item.get("command"))
+    if subtype == "FileChange":
+        changes = as_object(item.get("changes"))
+        edits = tuple(_file_edit(path, as_object(change)) for path, change in changes.items())
+        return Request(name, Category.EDIT, changes, edits=edits)
+    name = label(f"{name}__{as_text(item.get('server'))}__{as_text(item.get('tool'))}") or name
+    return Request(name, Category.OTHER, item.get("arguments"))
+
+
+def _file_edit(path: str, change: Object) -> Edit:
+    if change.get("type") == "add":
+        return Edit(path, before="", after=as_text(change.get("content")))
+    if change.get("type") == "delete":
+        return Edit(path, before=as_text(change.get("content")), after="")
+    return Edit(as_text(change.get("move_path")) or path, diff=as_text(change.get("unified_diff")))
+
+
+def _execution_result(item: Object) -> Result:
+    text = (
+        as_text(item.get("aggregated_output"))
+        or as_text(item.get("stdout")) + as_text(item.get("stderr"))
+        or "\n".join(texts_of(as_object(item.get("result")).get("content")))
+        or as_text(as_object(item.get("error")).get("message"))
+    )
+    code, duration = _integer(item.get("exit_code")), as_object(item.get("duration"))
+    seconds, nanoseconds = count(duration.get("secs")), count(duration.get("nanos"))
+    milliseconds = None if seconds is None else seconds * 1000 + round((nanoseconds or 0) / 1e6)
+    return Result(text, bool(code) or item.get("status") in ("failed", "declined"), code, milliseconds)
+
+
+def _integer(value: object) -> int | None:
+    return value if type(value) is int else None
+
+
+def _resolve(folder: str, path: str) -> str:
+    """A Windows path is left as the model wrote it."""
+    return (posixpath.normpath(posixpath.join(folder, path)) if folder.startswith("/") else path).replace("\x00", "")

@@ -1,0 +1,76 @@
+"""Makes the Records of one rollout, with ids that its copies, its forks and its migrated form share."""
+
+import re
+from collections import Counter
+from hashlib import blake2b
+from typing import Any
+
+from msgspec.structs import replace
+
+from asz_assembler.records import Kind, Record
+from asz_collector.dialects.codex.lines import Line
+from asz_collector.dialects.sections import GrowingSection
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def _digest(*names: str) -> str:
+    return blake2b("\n".join(names).encode(), digest_size=12).hexdigest()
+
+
+class Writer:
+    """An id is a digest that names the turn, then a count within it.
+
+    Offsets and ordinals change in a migration, and the server's ids are missing in old versions and not unique behind
+    a gateway, so none of them serves.
+    """
+
+    def __init__(self, stream: str, root: str) -> None:
+        self.section = GrowingSection()
+        self.stream = stream
+        self.branch: str | None = None
+        self.inherited = False  # The present line is the parent's.
+        self.turn_is_unique = False  # Otherwise a fork that repeats its parent's next prompt gets the same ids.
+        self._keeps_inherited = True
+        self._counts: Counter[str] = Counter()
+        self.descend_from(root)
+
+    def descend_from(self, root: str) -> None:
+        """Ids derive from the oldest thread whose history the rollout holds."""
+        self._root = root
+        self.turn = _digest(root)
+
+    def leave_out_inherited(self) -> None:
+        self._keeps_inherited = False
+
+    def begin_turn(self, name: str, unique: bool = True) -> None:
+        """A turn with no id of its own is named by all that led to it."""
+        self.turn_is_unique = unique and bool(_UUID.fullmatch(name))
+        self.turn = _digest(self._root if self.turn_is_unique else self.turn, name)
+        self._counts.clear()
+
+    def next_id(self, series: str) -> str:
+        self._counts[series] += 1
+        return f"{self.turn}/{series}{self._counts[series]}"
+
+    def add(self, kind: Kind, line: Line, series: str | None = None, **fields: Any) -> Record:
+        record_id = self.next_id(series or kind)
+        record = Record(kind, line.location, record_id, None, self.stream, line.time, branch=self.branch, **fields)
+        record.copied = self.inherited
+        if kind is Kind.BOUNDARY or (kind is Kind.INPUT and self.turn_is_unique):
+            record.shared_key = record_id
+        if self._keeps_inherited or not self.inherited:
+            self.section.records.append(record)
+        return record
+
+    def add_unnamed(self, kind: Kind, line: Line, **fields: Any) -> None:
+        """For what belongs to no turn, and stands even within inherited history."""
+        self.section.records.append(Record(kind, line.location, stream=self.stream, time=line.time, **fields))
+
+    def drop_turn(self, turn: str) -> None:
+        self.section.remove(lambda record: record.id is not None and record.id.startswith(turn))
+
+    def rewind(self, inputs: set[str | None]) -> None:
+        if inputs:
+            records = self.section.records
+            self.section.reset([replace(it, rewound=True) if it.id in inputs else it for it in records])

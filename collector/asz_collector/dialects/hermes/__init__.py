@@ -1,0 +1,21 @@
+"""The rows of one session in Hermes Agent's state.db. docs/runtimes.md gives the rules."""
+
+from collections.abc import Iterable
+
+from asz_collector.dialects.base import Content, Route, SessionName, Source, Unit
+from asz_collector.dialects.hermes.messages import content_at
+from asz_collector.dialects.hermes.reader import HermesReader
+
+
+class Hermes:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+        return Route(frozenset({SessionName(source.runtime, source.name)}))
+
+    def reader(self, session: SessionName) -> HermesReader:
+        return HermesReader(session.id)
+
+    def content(self, source: Source, unit: Unit, part: str) -> Content:
+        return content_at(unit, part)
+
+
+DIALECT = Hermes()

@@ -1,0 +1,108 @@
+"""Keeps the newest version of each row of a session, and the rows that Hermes has since deleted."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+from asz_assembler.records import Kind, Location, Record, Ref, Section, SessionFacts, StreamFacts
+from asz_collector.dialects.base import Source, Unit
+from asz_collector.dialects.hermes import facts, rows
+from asz_collector.dialects.hermes.history import History
+from asz_collector.dialects.hermes.messages import Message, messages_in
+from asz_collector.dialects.hermes.transcript import Setting, Transcript, setting_of
+from asz_collector.dialects.sections import GrowingSection
+
+
+class HermesReader:
+    def __init__(self, session: str) -> None:
+        self._session = session
+        self._databases: dict[int, _Database] = {}
+
+    def read(self, source: Source, units: Sequence[Unit]) -> None:
+        if source.id not in self._databases:
+            self._databases[source.id] = _Database(self._session, source)
+        for unit in units:
+            self._databases[source.id].read(unit)
+
+    def sections(self) -> Iterator[Section]:
+        for database in self._databases.values():
+            yield from database.sections()
+
+
+class _Database:
+    """The session as one database holds it. A new generation begins when rows were deleted, and has all that remain."""
+
+    def __init__(self, session: str, source: Source) -> None:
+        self._source = source
+        self._generation = -1
+        self._facts = SessionFacts()
+        self._totals: facts.Report | None = None
+        self._by_model: dict[str, facts.Report] = {}
+        self._system_prompt: Location | None = None
+        self._messages: dict[tuple[int, str], list[Message]] = {}
+        self._last_key = (-1, "")
+        self._appended: list[Message] = []
+        self._rewritten = True
+        self._setting = Setting(session)
+        self._history, self._transcript = History(()), Transcript(self._setting, 0, ())
+        self._described, self._said, self._odd = GrowingSection(), GrowingSection(), GrowingSection()
+
+    def read(self, unit: Unit) -> None:
+        if unit.location.generation != self._generation:
+            self._generation, self._by_model, self._rewritten = unit.location.generation, {}, True
+            self._odd.reset([])
+        row = rows.row_of(unit)
+        if row.table == rows.MESSAGE:
+            self._read_message(row)
+        elif row.table == rows.SESSION:
+            self._facts, self._totals = facts.session_facts(row.columns), facts.report_in(row)
+        elif row.table == rows.USAGE:
+            self._by_model[row.key] = facts.report_in(row)
+        elif row.table == rows.SYSTEM_PROMPT:
+            self._system_prompt, self._rewritten = row.location, True
+        else:
+            kind = Kind.UNKNOWN if row.table else Kind.UNREADABLE
+            self._odd.records.append(Record(kind, row.location, name=row.table, fingerprint=zlib.crc32(unit.data)))
+
+    def _read_message(self, row: rows.Row) -> None:
+        key = (len(row.key), row.key)  # Sorts row ids as numbers.
+        earlier = self._messages.get(key)
+        messages = self._messages[key] = messages_in(row, earlier[0].born if earlier else self._generation)
+        self._appended += messages
+        self._rewritten = self._rewritten or key <= self._last_key
+        self._last_key = max(key, self._last_key)
+
+    def sections(self) -> Iterator[Section]:
+        self._describe()
+        self._transcribe()
+        source = self._source
+        for rank, section in enumerate((self._described, self._odd, self._said)):
+            yield from section.take(f"{source.id}/{rank}", (rank, source.copy, source.host), source.name)
+
+    def _describe(self) -> None:
+        """Given whole each time, since a resumed session no longer has the end that it had."""
+        reports = [report for report in (self._totals, *self._by_model.values()) if report]
+        usage = StreamFacts(usage=facts.reported_usage(self._totals, self._by_model.values()) or None)
+        self._described.reset(
+            [Record(Kind.FACTS, it.location, session_facts=self._facts, stream_facts=usage) for it in reports[:1]]
+        )
+
+    def _transcribe(self) -> None:
+        model = facts.only_model(self._totals, self._by_model.values())
+        setting = setting_of(self._setting.session, self._facts, model)
+        if self._rewritten or setting != self._setting or not all(map(self._append, self._appended)):
+            self._setting = setting
+            self._transcribe_all()
+        self._appended, self._rewritten = [], False
+
+    def _append(self, message: Message) -> bool:
+        if entry := self._history.append(message):
+            self._said.records += self._transcript.records_of(entry)
+        return entry is not None
+
+    def _transcribe_all(self) -> None:
+        self._history = History([message for key in sorted(self._messages) for message in self._messages[key]])
+        self._transcript = Transcript(self._setting, self._generation, self._history.entries)
+        records = [record for entry in self._history.entries for record in self._transcript.records_of(entry)]
+        if prompt := self._system_prompt:
+            records.insert(0, Record(Kind.INJECTED, prompt, "system prompt", content=Ref(prompt), name="system prompt"))
+        self._said.reset(records)
