@@ -7,6 +7,7 @@ without raising its schema version, so none is taken for granted.
 import os
 import sqlite3
 import sys
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,7 +18,7 @@ import msgspec
 from asz_agent.runtimes.base import Row, RowSource, Runtime
 
 # Hermes edits only recent messages in place. Comparing all of them after each change would read gigabytes.
-_RECENT_MESSAGES = 200
+_RECENT_MESSAGES = 500
 _USAGE = "session_model_usage"
 
 
@@ -36,7 +37,7 @@ class Hermes(Runtime):
         listed = ", ".join(_quoted(column) for column in columns if column != "system_prompt")
         for session in _select(database, f"SELECT {listed} FROM sessions") if "id" in columns else ():
             if (session_id := session["id"]) not in (None, ""):
-                version = hash((*session.values(), *changes[session_id]))
+                version = _checksum([*session.values(), *changes[session_id]])
                 cwd = session.get("cwd")
                 project = cwd if isinstance(cwd, str) else None
                 yield RowSource("session", str(session_id), version, project, _modified_ms(session))
@@ -71,8 +72,12 @@ def _signs_of_change(database: sqlite3.Connection) -> defaultdict[object, list[o
     signs: defaultdict[object, list[object]] = defaultdict(list)
     for query in queries:
         for row in database.execute(query):
-            signs[row[0]].append(hash(tuple(row)))
+            signs[row[0]].append(_checksum(row))
     return signs
+
+
+def _checksum(values: Iterable[object]) -> int:
+    return zlib.crc32(msgspec.msgpack.encode(tuple(values)))
 
 
 def _stored_prompt(database: sqlite3.Connection, session: dict[str, Any]) -> object:
