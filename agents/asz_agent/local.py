@@ -1,11 +1,53 @@
 """The agent inside another program: `asz view` and `asz collect` read local files through it."""
 
+import contextlib
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
-from asz_agent.runtimes import all_runtimes
+from msgspec.structs import replace
+
+from asz_agent import discovery
+from asz_agent.agent import Agent
+from asz_agent.loop import Loop
 from asz_agent.settings import AgentSettings
+from asz_agent.sink import Sink
+from asz_agent.state import load_snapshot, open_state, save_snapshot
+
+# The spool is in memory here, and only keeps reading ahead of storing.
+_SPOOL_MIB = 16
+
+
+def collect(
+    settings: AgentSettings,
+    sink: Sink,
+    *,
+    follow: bool,
+    stop: threading.Event,
+    progress: Callable[[int, int], None] | None = None,
+    cache_dir: Path | None = None,
+) -> None:
+    """Returns when `stop` is set or, without `follow`, when the sink has everything.
+
+    The sink is called from one other thread. Without `follow`, a sink that stays unavailable raises `Unavailable`.
+    `progress` gets bytes done and bytes in all. `cache_dir` saves unchanged files from being hashed by the next run.
+    """
+    cache = cache_dir / "seen-files.zst" if cache_dir else None
+    reported: tuple[int, int] | None = None
+
+    def observe(agent: Agent) -> None:
+        nonlocal reported
+        if progress and agent.delivery.has_asked and agent.progress != reported:
+            reported = agent.progress
+            progress(*reported)
+
+    with contextlib.closing(load_snapshot(cache) if cache else open_state(None)) as state:
+        with contextlib.closing(Loop(replace(settings, spool_mib=_SPOOL_MIB), state, sink)) as loop:
+            loop.run(follow=follow, stop=stop, observe=observe)
+        if cache:
+            save_snapshot(state, cache)
 
 
 def looked_in(settings: AgentSettings) -> list[tuple[str, Path, bool]]:
     """Each runtime's folders, and whether they exist."""
-    return [(name, home, home.is_dir()) for name, runtime in all_runtimes().items() for home in runtime.homes()]
+    return [(runtime.name, home, home.is_dir()) for runtime, home in discovery.homes(settings)]

@@ -4,10 +4,14 @@ import sys
 
 import structlog
 
+from asz_agent.config import SettingsError
+
 LEVELS = ("debug", "info", "warning", "error")
 
 
 def configure(level: str) -> None:
+    if level.lower() not in LEVELS:
+        raise SettingsError(f"log_level: expected one of {', '.join(LEVELS)}, got {level!r}")
     # The plain formatter shows no local variables, which could hold transcript text.
     console = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
     as_json: list[structlog.typing.Processor] = [

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import re2
 
+from asz_agent.config import SettingsError
 from asz_agent.secret_patterns import Span, find_secrets
 
 # An asterisk can complete a user's pattern, so masking repeats until nothing changes.
@@ -27,7 +28,7 @@ class Masker:
     """`patterns` are in RE2 syntax and match within a line. Where one has a group `secret`, only that is masked."""
 
     def __init__(self, patterns: Sequence[str] = (), *, enabled: bool = True) -> None:
-        self._patterns = [compile_pattern(pattern) for pattern in patterns]
+        self._patterns = [_compile(pattern, number) for number, pattern in enumerate(patterns, 1)]
         self._enabled = enabled
 
     def mask(self, data: bytes) -> tuple[bytes, list[tuple[int, int]]]:
@@ -61,7 +62,7 @@ class Masker:
                 yield from _overwrite_json(data, record, found)
 
 
-def compile_pattern(pattern: str) -> Any:
+def _compile(pattern: str, number: int) -> Any:
     options = re2.Options()
     options.never_nl = True
     options.log_errors = False
@@ -70,7 +71,7 @@ def compile_pattern(pattern: str) -> Any:
     except re2.error as error:
         # RE2 quotes the pattern after the colon, and a pattern may be the secret itself.
         problem = error.args[0].decode(errors="replace").partition(":")[0]
-        raise ValueError(f"not a valid RE2 pattern: {problem}") from None
+        raise SettingsError(f"mask_patterns: pattern {number} is not valid RE2 syntax: {problem}") from None
 
 
 def _matches(pattern: Any, data: bytes) -> Iterator[Span]:

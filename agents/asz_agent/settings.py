@@ -1,8 +1,13 @@
 """The settings of `asz-agent`, which `asz` shares when it reads local files. asz.yaml explains them."""
 
 import socket
+from pathlib import Path
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+import platformdirs
+from msgspec import Meta, Struct, field
+
+from asz_agent.config import Duration
 
 # In the same file, and read by `asz` alone.
 COLLECTOR_KEYS = (
@@ -23,10 +28,25 @@ COLLECTOR_KEYS = (
 )
 
 
+def _default_state_dir() -> Path:
+    return platformdirs.user_state_path("asz", appauthor=False) / "agent"
+
+
 class AgentSettings(Struct, frozen=True, kw_only=True):
     collector: str = "127.0.0.1:4317"
     token: str | None = None
+    tls: bool = False
+    tls_ca: Path | None = None
+    allow_cleartext_token: bool = False
     host: str = field(default_factory=socket.gethostname)
+    roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     mask: bool = True
     mask_patterns: tuple[str, ...] = ()
+    watch: Literal["events", "poll"] = "events"
+    poll_interval: Duration = Duration(2)
+    rescan_interval: Duration = Duration(300)
+    state_dir: Path = field(default_factory=_default_state_dir)
+    spool_mib: Annotated[int, Meta(gt=0)] = 512
     log_level: str = "info"

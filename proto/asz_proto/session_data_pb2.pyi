@@ -21,6 +21,7 @@ class Gap(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     GAP_TOO_LARGE: _ClassVar[Gap]
     GAP_REFUSED: _ClassVar[Gap]
     GAP_PRUNED: _ClassVar[Gap]
+    GAP_LOST: _ClassVar[Gap]
 SHAPE_UNSPECIFIED: Shape
 SHAPE_LINES: Shape
 SHAPE_DOCUMENT: Shape
@@ -30,6 +31,7 @@ GAP_NONE: Gap
 GAP_TOO_LARGE: Gap
 GAP_REFUSED: Gap
 GAP_PRUNED: Gap
+GAP_LOST: Gap
 
 class SourceKey(_message.Message):
     __slots__ = ("host", "runtime", "kind", "name", "copy")

@@ -53,8 +53,7 @@ class Runtime:
     name: str
     home_variable: str | None = None
     default_home: str | None = None
-    # Below a home, the folders that are searched and watched to any depth; "" is the home itself. Where a source is
-    # in several, the first is read.
+    # Below a home, the folders that are searched and watched to any depth; "" is the home itself.
     folders: tuple[str, ...] = ()
 
     def homes(self) -> list[Path]:

@@ -1,0 +1,123 @@
+"""The agent's parts, put together: scan, read into the spool, deliver. Each step is short and called from outside."""
+
+import functools
+import importlib.metadata
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import Executor
+from pathlib import Path
+
+from asz_agent.batches import Cutter
+from asz_agent.cursor import Name
+from asz_agent.delivery import CALL_BYTES, Delivery
+from asz_agent.ledger import Ledger
+from asz_agent.problems import Problems
+from asz_agent.projects import ProjectFilter
+from asz_agent.reader import Reader
+from asz_agent.receipts import Reconciler
+from asz_agent.redaction import Masker
+from asz_agent.scanner import Scanner
+from asz_agent.schedule import Schedule
+from asz_agent.settings import AgentSettings
+from asz_agent.sink import Sink
+from asz_agent.spool import Spool
+from asz_proto.ingest_pb2 import AgentStatus
+
+
+@functools.cache
+def version() -> str:
+    return importlib.metadata.version("asz")
+
+
+class Agent:
+    def __init__(
+        self,
+        settings: AgentSettings,
+        state: sqlite3.Connection,
+        sink: Sink,
+        executor: Executor,
+        *,
+        wake: Callable[[], None] = lambda: None,
+        refused_dir: Path | None = None,
+    ) -> None:
+        self._host, self._state = settings.host, state
+        self._spool_limit = settings.spool_mib << 20
+        self._ledger = ledger = Ledger(state)
+        self._spool = spool = Spool(state, ledger)
+        self.problems = problems = Problems()
+        cutter = Cutter(Masker(settings.mask_patterns, enabled=settings.mask))
+        self._reader = Reader(ledger, spool, cutter, ProjectFilter(settings.include, settings.exclude), problems)
+        self._schedule = Schedule(self._reader.read)
+        self.scanner = Scanner(settings, ledger, self._reader, self._schedule, problems)
+        self._reconciler = Reconciler(
+            ledger,
+            spool,
+            problems,
+            refused_dir=refused_dir,
+            can_read_again=self._reader.can_read_again,
+            read_again=self._read_again,
+        )
+        self.delivery = Delivery(sink, executor, spool, self._reconciler, problems, status=self.status, wake=wake)
+
+    def step(self) -> bool:
+        """Does a slice of work. Returns False if there is none until a file changes or the collector answers."""
+        self.delivery.receive()
+        live = self._schedule.run(live=True) if self._may_read(self._spool_limit) else []
+        self.delivery.hurry(live)
+        backlog = [] if live and self.delivery.is_free else self._read_backlog()
+        # What is sent is on disk first. A crash before this line only has the same bytes read again.
+        self._state.commit()
+        self.delivery.send(more_is_coming=bool(backlog))
+        return bool(live or backlog)
+
+    def check_recent_files(self) -> None:
+        self.scanner.notice(self._reader.recent.changed())
+
+    @property
+    def is_done(self) -> bool:
+        return not self._schedule and self.delivery.is_idle
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Bytes acknowledged since the start, and those with the ones still to go."""
+        done = self._reconciler.acknowledged_bytes
+        return done, done + self._lag_bytes
+
+    def status(self) -> AgentStatus:
+        return AgentStatus(
+            host=self._host,
+            version=version(),
+            sources=self._ledger.count_sources(),
+            lag_bytes=self._lag_bytes,
+            spool_bytes=self._spool.disk_bytes,
+            last_error=self.problems.latest.encode(errors="replace").decode(),
+        )
+
+    def close(self) -> None:
+        self._schedule.close()
+        self._reader.recent.close()
+
+    @property
+    def _lag_bytes(self) -> int:
+        return self._schedule.unread_bytes + self._spool.source_bytes
+
+    def _read_backlog(self) -> list[Name]:
+        """Keeps just ahead of a collector that answers. Otherwise it fills the spool, save room for live lines."""
+        if not self.delivery.failures and self._spool.source_bytes >= 2 * CALL_BYTES:
+            return []
+        return self._schedule.run(live=False) if self._may_read(self._spool_limit * 3 // 4) else []
+
+    def _may_read(self, limit: int) -> bool:
+        is_full = self._spool.disk_bytes >= limit
+        if is_full and self._schedule and self.delivery.failures:
+            self.problems.report("spool", "full, so reading waits for the collector; spool_mib sets its size")
+        elif not self.delivery.failures:
+            self.problems.clear("spool")
+        # Until the first answer or failure, reading could be for nothing.
+        return self.delivery.has_asked and not is_full
+
+    def _read_again(self, name: Name) -> None:
+        self._schedule.cancel(name)
+        if self._ledger.places(name):
+            self._ledger.mark_due(name)
+            self.scanner.requeue(name)

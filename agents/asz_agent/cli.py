@@ -1,0 +1,127 @@
+"""The `asz-agent` command."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from asz_agent.terminal import printable, size
+
+if TYPE_CHECKING:
+    from asz_agent.settings import AgentSettings
+
+_PATH = click.Path(path_type=Path)
+_config = click.option("--config", type=_PATH, help="Settings file. [default: ./asz.yaml, else your config folder]")
+_state_dir = click.option("--state-dir", metavar="FOLDER", help="Where the spool and the cursors are kept.")
+
+
+class _WrongCall(click.ClickException):
+    exit_code = 2
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="asz")
+@_config
+@click.option("--collector", metavar="HOST:PORT", help="The collector's gRPC address. [default: 127.0.0.1:4317]")
+@click.option("--once", "-once", is_flag=True, help="Send what is there, then exit.")
+@click.option("--dry-run", is_flag=True, help="List what would be sent and skipped, and send nothing.")
+@click.option("--content", is_flag=True, help="With --dry-run, also print the text as it would be sent.")
+@click.option("--tls", is_flag=True, default=None, help="Connect with TLS.")
+@click.option("--tls-ca", metavar="FILE", help="Connect with TLS, and trust the authorities in this PEM file.")
+@click.option("--allow-cleartext-token", is_flag=True, default=None, help="Send the token without TLS to any host.")
+@click.option("--host", help="This machine's name at the collector. [default: its host name]")
+@click.option("--include", multiple=True, metavar="PATH", help="Send only projects in this folder. Repeatable.")
+@click.option("--exclude", multiple=True, metavar="PATH", help="Never send projects in this folder. Repeatable.")
+@click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network and container mounts.")
+@_state_dir
+@click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
+@click.pass_context
+def main(context: click.Context, /, once: bool, dry_run: bool, content: bool, **options: Any) -> None:
+    """Follows the files of Claude Code, Codex and Hermes, and sends them to a collector with secrets masked.
+
+    The token is read from ASZ_TOKEN or the settings file.
+    """
+    if context.invoked_subcommand:
+        return
+    if content and not dry_run:
+        raise click.UsageError("--content goes with --dry-run")
+    # gRPC's own log would break up the structured one. Its errors come back as exceptions.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    with _plain_errors():
+        from asz_agent import logs
+
+        settings = _settings(options)
+        logs.configure(settings.log_level)
+        if dry_run:
+            _dry_run(settings, content)
+            return
+        from asz_agent import daemon
+
+        if not daemon.run(settings, follow=not once) and once:
+            raise click.ClickException("stopped before everything was acknowledged")
+
+
+@main.command()
+@_config
+@_state_dir
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.pass_context
+def status(context: click.Context, /, as_json: bool, **options: Any) -> None:
+    """Shows sources, lag, spool size and the last error."""
+    import msgspec
+
+    from asz_agent.status import read_status
+
+    with _plain_errors():
+        settings = _settings(context.find_root().params | {key: value for key, value in options.items() if value})
+    if not (found := read_status(settings.state_dir)):
+        raise click.ClickException(f"no agent has run with the state folder {settings.state_dir}")
+    if as_json:
+        click.echo(msgspec.json.encode(found))
+        return
+    lines = {
+        "agent": f"{'running' if found.running else 'not running'}, version {found.version}, host {found.host}",
+        "collector": found.collector,
+        "last contact": f"{found.last_contact.astimezone():%Y-%m-%d %H:%M:%S}" if found.last_contact else "none",
+        "sources": f"{found.sources:,}",
+        "lag": size(found.lag_bytes),
+        "spool": size(found.spool_bytes),
+        "last error": found.last_error or "none",
+    }
+    for label, value in lines.items():
+        click.echo(printable(f"{label:<13} {value}"))
+
+
+def _settings(options: dict[str, Any]) -> "AgentSettings":
+    from asz_agent.config import load
+    from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
+
+    given = {key: value or None for key, value in options.items()}
+    return load(AgentSettings, given["config"], given, COLLECTOR_KEYS)
+
+
+def _dry_run(settings: "AgentSettings", content: bool) -> None:
+    from asz_agent.client import GrpcSink
+    from asz_agent.dry_run import dry_run
+
+    with contextlib.closing(GrpcSink(settings)) as collector:
+        dry_run(settings, collector, content=content, out=click.echo, note=lambda text: click.echo(text, err=True))
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    from asz_agent.config import SettingsError
+    from asz_agent.sink import Unavailable
+    from asz_agent.state import StateError
+
+    try:
+        yield
+    except SettingsError as error:
+        raise _WrongCall(printable(str(error))) from None
+    except StateError as error:
+        raise click.ClickException(printable(str(error))) from None
+    except Unavailable as error:
+        raise click.ClickException(printable(f"cannot deliver to the collector at {error}")) from None

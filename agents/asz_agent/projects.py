@@ -1,0 +1,54 @@
+"""The `include` and `exclude` settings: which projects may leave the machine."""
+
+import fnmatch
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from asz_agent.config import SettingsError
+
+_ANCHORED = re.compile(r"[/*]|[a-z]:")
+
+
+class ProjectFilter:
+    """A pattern is a folder or a glob, and covers everything below what it names. `exclude` wins."""
+
+    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
+        self._include = _patterns("include", include)
+        self._exclude = _patterns("exclude", exclude)
+
+    def __bool__(self) -> bool:
+        return bool(self._include or self._exclude)
+
+    def objection(self, project: str | None) -> str | None:
+        """Why a project's sessions are held back, if they are."""
+        if not self:
+            return None
+        if not project:
+            return "its project is unknown, and include or exclude is set"
+        folder = _normal(project)
+        if _covers(self._exclude, folder):
+            return "its project is excluded"
+        if self._include and not _covers(self._include, folder):
+            return "its project is not included"
+        return None
+
+
+def _patterns(setting: str, patterns: Sequence[str]) -> set[str]:
+    """A runtime may record a folder with its symbolic links resolved, so both spellings count."""
+    expanded = [os.path.expanduser(pattern.strip()) for pattern in patterns]  # noqa: PTH111 - a glob is no Path
+    for pattern in expanded:
+        if not _ANCHORED.match(_normal(pattern)):
+            raise SettingsError(f"{setting}: expected a full path, or a glob such as */name, got {pattern!r}")
+    resolved = (os.path.realpath(pattern) for pattern in expanded if os.path.isabs(pattern))  # noqa: PTH117
+    return {_normal(pattern) for pattern in (*expanded, *resolved)}
+
+
+def _normal(path: str) -> str:
+    """Letter case, the form of accents and the kind of slash are ignored, as they are on macOS and Windows."""
+    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/").removeprefix("//?/").rstrip("/") + "/"
+
+
+def _covers(patterns: set[str], folder: str) -> bool:
+    return any(folder.startswith(pattern) or fnmatch.fnmatchcase(folder, f"{pattern}*") for pattern in patterns)
