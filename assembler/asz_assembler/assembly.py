@@ -49,13 +49,15 @@ class Assembly:
     def __init__(self, pacing: Pacing | None = None, inherited: Set[str] = frozenset()) -> None:
         self.structure = Structure()
         self._inherited = inherited
-        self._segmenter = Segmenter(pacing or Pacing())
+        self._pacing = pacing or Pacing()
+        self._segmenter = Segmenter(self._pacing)
         self._facts, self._amendments = Facts(), Amendments()
         self._states: dict[str, StreamState] = {}
         self._lanes: dict[LaneName, Lane] = {
             Side.FACTS: Lane(self._facts.journal, self._facts.feed),
             Side.AMENDMENTS: Lane(self._amendments.journal, self._amendments.feed),
         }
+        self._lane(MAIN)
         self._lanes_of: dict[str, set[LaneName]] = {}
         self._delegating: set[Call] = set()
         self._unmatched: set[Subject] = set()
@@ -73,7 +75,7 @@ class Assembly:
             self._lanes[name].settle()
         described = self._describe_streams()
         linker = Linker(self._states, {name: it for name, it in described.items() if _is_child(name, it)})  # 5
-        if (main := self._states.get(MAIN)) and main.talks.changed:
+        if (main := self._states[MAIN]).talks.changed:
             for first_talk, segment in self._segmenter.update(main.talks, min(main.talks.changed)).items():  # 8
                 self.structure.segments.set((MAIN, first_talk), segment)
         touched |= self._touch_amended(linker)
@@ -86,7 +88,7 @@ class Assembly:
 
     def _lane(self, name: LaneName) -> Lane:
         if name not in self._lanes and isinstance(name, str):
-            state = self._states[name] = StreamState(name)
+            state = self._states[name] = StreamState(name, self._pacing.idle_gap_ms)
             self._lanes[name] = Lane(state.journal, functools.partial(_read, state, self._inherited))
         return self._lanes[name]
 
@@ -147,7 +149,7 @@ class Assembly:
         return any(record in state.run_of for state in self._states.values())
 
     def _stream(self, name: str, described: Described, linker: Linker) -> Stream:
-        state, facts = self._states.get(name) or StreamState(name), described.facts
+        state, facts = self._states[name], described.facts
         kind = StreamKind.CHILD if _is_child(name, described) else StreamKind.AUXILIARY
         return Stream(
             name,

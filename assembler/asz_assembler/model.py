@@ -91,6 +91,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     outcome: Outcome | None = None  # None on a tool that has not returned.
     result_time: int | None = None  # When the result was recorded, which is no measured duration.
     resolution: Resolution | None = None  # Of the join between request and result.
+    model: str | None = None  # The one that asked for a tool.
     inherited: bool = False
     copied: bool = False
     qualification: Qualification = Qualification.OBSERVED_REPLAYABLE
@@ -123,6 +124,7 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     input: Ref | None = None
     reply: Ref | None = None
     branch: str | None = None
+    active_ms: int = 0  # The time between its records, without pauses of an idle gap or more.
     inherited: bool = False
     rewound: bool = False
 

@@ -34,8 +34,9 @@ class Tie(Struct, frozen=True, gc=False):
 
 
 class StreamState:
-    def __init__(self, stream: str) -> None:
+    def __init__(self, stream: str, idle_gap_ms: int) -> None:
         self.id = stream
+        self.idle_gap_ms = idle_gap_ms
         self.journal = journal = Journal()
         # The structure, by number.
         self.steps: Table[int, Step] = Table(journal)

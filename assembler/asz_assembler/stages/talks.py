@@ -123,7 +123,7 @@ def _extend(state: StreamState, record: Record, run: int, new: range) -> None:
     if not new and not timed:
         return
     talk = state.talks[state.runs[run].talk]
-    reply, started, ended = talk.reply, talk.started, talk.ended
+    reply, started, ended, active = talk.reply, talk.started, talk.ended, talk.active_ms
     for seq in new:
         step = replace(state.steps[seq], talk=talk.ordinal, run=run)
         state.steps.put(seq, step)
@@ -131,6 +131,9 @@ def _extend(state: StreamState, record: Record, run: int, new: range) -> None:
             reply = step.content
     if timed and record.time is not None:
         started = record.time if started is None else started
+        if ended is not None and 0 < record.time - ended < state.idle_gap_ms:
+            active += record.time - ended
         ended = record.time if ended is None else max(ended, record.time)
     last_seq = new[-1] if new else talk.last_seq
-    state.talks.put(talk.ordinal, replace(talk, last_seq=last_seq, reply=reply, started=started, ended=ended))
+    talk = replace(talk, last_seq=last_seq, reply=reply, started=started, ended=ended, active_ms=active)
+    state.talks.put(talk.ordinal, talk)

@@ -38,6 +38,7 @@ def open_references(state: StreamState) -> list[OpenReference]:
 def _request(state: StreamState, record: Record, part: Part, request: ToolRequest, call: int) -> None:
     kind = StepKind.AGENT_CALL if request.category is Category.AGENT else StepKind.TOOL
     fields = {"content": part.content, "call": call, "name": request.name, "branch": record.branch, "request": request}
+    fields["model"] = state.steps[call].name
     seq = latest_request(state, request.id)
     if seq is not None and request.id in state.orphans:
         state.orphans.drop(request.id)

@@ -15,6 +15,7 @@ from asz_collector.dialects.base import Source, Unit
 
 TRACE = "trace"
 LOGS = "logs"
+CLAUDE_CODE_SCOPE = "com.anthropic.claude_code"  # How the names of its scopes begin.
 
 Attributes = dict[str, Any]
 """JSON values. Bytes are in base64, and a number that JSON cannot hold is None."""

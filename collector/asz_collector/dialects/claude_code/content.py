@@ -35,13 +35,13 @@ def _block_content(block: Block) -> Content:
     if block.type.endswith("tool_use"):
         return request_content(block.name, block.input)
     if block.type.endswith("tool_result"):
-        return _all_of(blocks_of(block.content))
+        return Content(block.content) if isinstance(block.content, str) else _all_of(block.content or [])
     return Content(block.text or block.thinking)
 
 
 def _spoken(blocks: list[Block]) -> Content:
-    text = markup.split(blocks)[1]
-    return Content(markup.readable(text), command=markup.shell_line(text), images=_images(blocks))
+    (context, text), images = markup.split(blocks), _images(blocks)
+    return Content(markup.readable(text if text or images else context), command=markup.shell_line(text), images=images)
 
 
 def _whole(line: Line) -> Content:
@@ -51,7 +51,7 @@ def _whole(line: Line) -> Content:
         # The definitions of the tools are most of a file, and the same in each.
         return Content(values_text([value for key, value in line.attachment.items() if key not in ("type", "tools")]))
     if line.type == "result":
-        return Content(line.result if isinstance(line.result, str) else msgspec.json.encode(line.result).decode())
+        return Content(line.result if isinstance(line.result, str) else _json_text(line.result))
     if line.subtype == "api_error":
         return Content(_error_text(line.error))
     whole = _all_of(message_blocks(line))
@@ -66,6 +66,13 @@ def _all_of(blocks: list[Block]) -> Content:
 def _images(blocks: list[Block]) -> tuple[Image, ...]:
     found = [block.source for block in blocks if block.source and block.type == "image"]
     return tuple(Image(source.media_type, source.data) for source in found if source.media_type and source.data)
+
+
+def _json_text(value: object) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except RecursionError:
+        return values_text(value)
 
 
 def _error_text(error: object) -> str:

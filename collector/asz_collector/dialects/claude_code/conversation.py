@@ -17,10 +17,10 @@ _TYPED = ("typed", "sdk")
 
 
 class Conversation:
-    def __init__(self, session: str, stream: str, joins: Joins) -> None:
+    def __init__(self, session: str, stream: str, joins: Joins, auxiliary: bool = False) -> None:
         self.stream = stream
         self.replaying = False  # It has so far only repeated the parent's call that forked it.
-        self._session = session
+        self._session, self._auxiliary = session, auxiliary
         self._responses, self._results = Responses(session, joins), Results(joins)
         self.queue = Queue(self._results)
         self._began = False
@@ -76,15 +76,16 @@ class Conversation:
     def _speech(self, draft: Draft, blocks: list[Block], beside_result: bool) -> list[Record]:
         line, record = draft.line, draft.record
         context, text = markup.split(blocks)
-        kind = self._kind(line, text, beside_result)
-        if context and not text and not any(block.source for block in blocks):
-            kind = Kind.INJECTED
+        only_context = bool(context) and not text and not any(block.source for block in blocks)
+        if only_context:
+            context, text = "", context
+        kind = self._kind(line, text, beside_result, only_context)
         self.replaying = False
         if kind is Kind.INJECTED:
             # The first record of a run need not be its trigger.
             opens = line.prompt_id is not None and line.prompt_id != self._prompt_id
-            leading = opens or markup.is_caveat(text) or context.startswith("<ide_")
-            return [draft.become(kind, name=_context_name(context or text), leading=leading)]
+            leading = opens or markup.is_caveat(text) or text.startswith("<ide_")
+            return [draft.become(kind, name=_context_name(text), leading=leading)]
         if kind is Kind.SUMMARY:
             return [draft.become(kind, leading=not self._automatic_reset)]
         records = (
@@ -92,17 +93,21 @@ class Conversation:
         )
         self._spoken(draft, kind, text)
         records.append(record)
-        if kind is Kind.INPUT and not self._began and self.stream != MAIN:
+        if kind is Kind.INPUT and not self._began and self.stream != MAIN and not self._auxiliary:
             records.append(self._describe_child(record, text))
         self._began = self._began or kind is Kind.INPUT
         return records
 
-    def _kind(self, line: Line, text: str, beside_result: bool) -> Kind:
+    def _kind(self, line: Line, text: str, beside_result: bool, only_context: bool) -> Kind:
         origin = line.origin.kind if line.origin else None
         if line.is_compact_summary:
             return Kind.SUMMARY
         if origin == "task-notification":
             return Kind.NOTIFICATION
+        if only_context and origin in (None, "human"):
+            return Kind.INJECTED
+        if self._auxiliary and not beside_result:
+            return Kind.INPUT
         if self.stream != MAIN and (self.replaying or (not self._began and not beside_result)):
             return Kind.INPUT  # A child's task, even where the client wrote it, as for a skill or a fork.
         if line.is_meta:
@@ -127,7 +132,7 @@ class Conversation:
             record.outcome = Outcome.ERROR
 
     def _describe_child(self, task: Record, text: str) -> Record:
-        facts = StreamFacts(prompt_digest=prompt_digest(text))
+        facts = StreamFacts(label=markup.title_of(text), prompt_digest=prompt_digest(text))
         if text == WARM_UP:
             facts = StreamFacts(StreamKind.AUXILIARY, "Warm-up")
         return Record(Kind.FACTS, task.location, stream=self.stream, stream_facts=facts)

@@ -40,22 +40,20 @@ class Draft(Struct, gc=False):
 
 
 def drafts_of(unit: Unit, stream: str) -> list[Draft]:
+    """One for each record in a line, after one that is UNREADABLE if the line holds anything else."""
+    decoded, at = decode(unit), unit.location
     drafts = []
-    for index, line in enumerate(decode(unit).lines):
-        own, parent, time = label(line.uuid), label(line.parent_uuid), time_ms(line.timestamp)
-        record = Record(Kind.BOOKKEEPING, unit.location, own, parent, stream, time)
-        if own is None:
+    if decoded.damaged:
+        rest = Record(Kind.UNREADABLE, at, stream=stream, content=Ref(at, RAW), fingerprint=zlib.crc32(unit.data))
+        drafts.append(Draft(Line(), rest))
+    for index, line in enumerate(decoded.lines):
+        record = Record(
+            Kind.BOOKKEEPING, at, label(line.uuid), label(line.parent_uuid), stream, time_ms(line.timestamp)
+        )
+        if record.id is None:
             record.fingerprint = zlib.crc32(unit.data)
         drafts.append(Draft(line, record, f"{index}/" if index else ""))
     return drafts
-
-
-def unreadable(unit: Unit, stream: str) -> list[Record]:
-    """The Record for whatever a line holds besides whole records."""
-    if not decode(unit).damaged:
-        return []
-    content = Ref(unit.location, RAW)
-    return [Record(Kind.UNREADABLE, unit.location, stream=stream, content=content, fingerprint=zlib.crc32(unit.data))]
 
 
 def looks_unique(identifier: str) -> bool:

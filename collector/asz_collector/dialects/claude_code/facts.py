@@ -11,8 +11,6 @@ from asz_collector.dialects.claude_code.origins import Origins
 from asz_collector.dialects.claude_code.tools import path_of
 from asz_collector.dialects.decoding import label
 
-MAX_TITLE = 120
-
 
 class TitleRank(IntEnum):
     FIRST_PROMPT = 0
@@ -61,7 +59,7 @@ class Facts:
                 self._offer(line.summary, TitleRank.SUMMARY)
             case "summary" if line.leaf_uuid:
                 # Most summaries at the head of a file are of other sessions.
-                self._summaries[line.leaf_uuid] = title_of(line.summary)
+                self._summaries[line.leaf_uuid] = markup.title_of(line.summary)
             case "ai-title":
                 self._offer(line.ai_title, TitleRank.GENERATED)
             case "agent-name":
@@ -74,13 +72,5 @@ class Facts:
             self._offer(self._summaries.pop(record.id), TitleRank.SUMMARY)
 
     def _offer(self, text: str | None, rank: TitleRank) -> None:
-        if (title := title_of(text)) and (self._title is None or rank >= self._title[1]):
+        if (title := markup.title_of(text)) and (self._title is None or rank >= self._title[1]):
             self._title = (title, rank)
-
-
-def title_of(text: object) -> str | None:
-    """One short line."""
-    if not isinstance(text, str):
-        return None
-    title = " ".join(text.split(maxsplit=MAX_TITLE)[:MAX_TITLE])
-    return label(title if len(title) <= MAX_TITLE else f"{title[: MAX_TITLE - 1].rstrip()}…")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from asz_assembler.records import Kind, Location, Record, Ref, Section, StreamFacts, StreamKind
 from asz_collector.dialects.base import Source
 from asz_collector.dialects.claude_code import sources
-from asz_collector.dialects.claude_code.draft import RAW
+from asz_collector.dialects.claude_code.draft import RAW, looks_unique
 
 FileName = tuple[str, str]
 """The kind of a source, and its name within the session."""
@@ -62,7 +62,7 @@ class Joins:
 
     def name_call(self, call: str | None, *ids: str | None) -> None:
         for name in ids:
-            if call and name and name not in self._calls:
+            if call and name and name not in self._calls and looks_unique(name):
                 self._calls[name] = call
                 for measurement in self._unmatched.pop(name, ()):
                     self.measure(measurement)

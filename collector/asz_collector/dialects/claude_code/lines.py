@@ -1,6 +1,6 @@
 """Decodes Claude Code's JSON into the fields that are used. A damaged line loses only what cannot be read."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field, inspect
@@ -130,7 +130,7 @@ class Line(Struct, rename="camel", gc=False):
     result: Any = None
 
 
-class Decoded(NamedTuple):
+class Decoded(Struct, gc=False):
     lines: list[Line]  # More than one where writes ran together.
     damaged: bool
 

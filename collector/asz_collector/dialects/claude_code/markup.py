@@ -4,6 +4,9 @@ import re
 
 from asz_assembler.records import Kind
 from asz_collector.dialects.claude_code.lines import Block
+from asz_collector.dialects.decoding import label
+
+MAX_TITLE = 120
 
 _KINDS = {
     "command-message": Kind.INPUT,  # A command that is sent to the model. A local one begins with its name.
@@ -85,6 +88,14 @@ def readable(text: str) -> str:
         case Kind.NOTIFICATION:
             return _joined(text, "summary", "result", "event") or text
     return text
+
+
+def title_of(text: object) -> str | None:
+    """One short line."""
+    if not isinstance(text, str):
+        return None
+    title = " ".join(text.split(maxsplit=MAX_TITLE)[:MAX_TITLE])
+    return label(title if len(title) <= MAX_TITLE else f"{title[: MAX_TITLE - 1].rstrip()}…")
 
 
 def without_colour(text: str) -> str:

@@ -3,13 +3,14 @@
 import zlib
 from collections import deque
 
-from asz_assembler.records import Kind, Record
+from asz_assembler.records import Kind, Qualification, Record
 from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import SPOKEN, Draft
 from asz_collector.dialects.claude_code.lines import blocks_of
 from asz_collector.dialects.claude_code.results import Results
 
 MAX_WAITING = 64
+FROM_QUEUE = "It left the input queue at this point. The conversation has no record of it."
 
 
 class Queue:
@@ -37,6 +38,7 @@ class Queue:
             self._waiting.remove(taken)
             # What is dequeued becomes a prompt. Clients that give a reason also write an attachment.
             if line.operation == "remove" and line.reason is None and not self._attaches:
+                taken.qualification, taken.note = Qualification.PROPOSED, FROM_QUEUE
                 self._absorbed.append(taken)
 
     def note_attachment(self) -> None:

@@ -3,7 +3,7 @@
 from asz_assembler.records import Kind, Outcome, Part, PartKind, Record, Usage
 from asz_collector.dialects.claude_code.draft import SPOKEN, Draft, looks_unique, shared_key
 from asz_collector.dialects.claude_code.joins import Joins
-from asz_collector.dialects.claude_code.lines import Block, Line, Message, Tokens, blocks_of, fitted
+from asz_collector.dialects.claude_code.lines import Block, Message, Tokens, blocks_of, fitted
 from asz_collector.dialects.claude_code.tools import request_of
 from asz_collector.dialects.decoding import count, label
 
@@ -29,14 +29,17 @@ class Responses:
         line, record = draft.line, draft.record
         if line.is_api_error_message or message.model == SYNTHETIC_MODEL:
             return [draft.become(Kind.API_ERROR if line.is_api_error_message else Kind.SYNTHETIC, SPOKEN)]
-        blocks = blocks_of(message.content)
-        # A tool that the provider runs has its result in the response itself.
-        results = [_server_result(draft, index, block) for index, block in enumerate(blocks) if block.tool_use_id]
+        records, parts = [record], []
+        for index, block in enumerate(blocks_of(message.content)):
+            if part := _part(draft, index, block):
+                parts.append(part)
+            elif block.tool_use_id:
+                records.append(_server_result(draft, index, block))
         record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), usage_of(message.usage)
-        record.parts = tuple(filter(None, (_part(draft, index, block) for index, block in enumerate(blocks))))
+        record.parts = tuple(parts)
         record.note = ABORTED if line.is_aborted_mid_stream else None
         self._identify(draft, label(message.id))
-        return [record, *results]
+        return records
 
     def read_side_call(self, draft: Draft, attachment: dict[str, object]) -> Record:
         """A call outside the conversation is two lines: what was `sent`, and later what `came`."""
@@ -57,26 +60,26 @@ class Responses:
 
     def _identify(self, draft: Draft, message_id: str | None) -> None:
         record, last, request = draft.record, self._last, draft.line.request_id
-        if message_id and looks_unique(message_id):
+        if last and message_id and (message_id == last.call or self._continues(draft, message_id, last)):
+            record.call, record.shared_key = last.call, last.shared_key
+        elif message_id and looks_unique(message_id):
             record.call = record.shared_key = message_id
             self._joins.name_call(message_id, request, message_id)
-        elif last and message_id and self._continues(draft.line, message_id, last.usage, record.usage):
-            record.call, record.shared_key = last.call, last.shared_key
         else:
             record.call = f"{message_id or 'call'}@{record.id or record.location.offset}"
             record.shared_key = shared_key(draft, self._session)
             self._joins.name_call(record.call, request)
         self._last, self._last_ids, self._results_since = record, (message_id, request), False
 
-    def _continues(self, line: Line, message_id: str, earlier: Usage | None, usage: Usage | None) -> bool:
+    def _continues(self, draft: Draft, message_id: str, last: Record) -> bool:
         """Whether a fragment belongs to the call before it, where a gateway may give every call the same id."""
-        last_id, last_request = self._last_ids
-        if message_id != last_id or line.request_id != last_request:
+        line, usage = draft.line, draft.record.usage
+        if (message_id, line.request_id) != self._last_ids:
             return False
         if line.api_block_index is not None:
             return line.api_block_index > 0
         # A call's own results can lie between its fragments, but the next call has a longer prompt.
-        return not self._results_since or (usage is not None and _prompt_size(usage) == _prompt_size(earlier))
+        return not self._results_since or (usage is not None and _prompt_size(usage) == _prompt_size(last.usage))
 
 
 def usage_of(tokens: Tokens | None) -> Usage | None:
@@ -111,6 +114,7 @@ def _part(draft: Draft, index: int, block: Block) -> Part | None:
 
 
 def _server_result(draft: Draft, index: int, block: Block) -> Record:
+    """A tool that the provider runs has its result in the response itself."""
     record = draft.sibling(index).become(Kind.TOOL_RESULT, index)
     record.tool, record.outcome = label(block.tool_use_id), Outcome.ERROR if block.is_error else Outcome.OK
     return record

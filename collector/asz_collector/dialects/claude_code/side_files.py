@@ -3,23 +3,24 @@
 from asz_assembler.records import MAIN, Kind, Record, Ref, SessionFacts, StreamFacts
 from asz_collector.dialects.base import Source, Unit
 from asz_collector.dialects.claude_code import sources
-from asz_collector.dialects.claude_code.draft import RAW, drafts_of, unreadable
-from asz_collector.dialects.claude_code.facts import TitleRank, title_of
+from asz_collector.dialects.claude_code.draft import RAW, drafts_of
+from asz_collector.dialects.claude_code.facts import TitleRank
+from asz_collector.dialects.claude_code.markup import title_of
 from asz_collector.dialects.decoding import label, loads
 
 
 def journal_records(source: Source, unit: Unit) -> list[Record]:
-    records = unreadable(unit, MAIN)
+    records: list[Record] = []
     for draft in drafts_of(unit, MAIN):
         line, record, child = draft.line, draft.record, label(draft.line.agent_id)
+        if line.type == "launched":
+            continue
         if line.type == "started" and child:
             record.kind, record.stream = Kind.FACTS, child
             record.stream_facts = StreamFacts(label=title_of(line.label), group=label(sources.last_name(source)))
         elif line.type == "result" and child:
             draft.become(Kind.AGENT_OUTPUT).stream = child
-        elif line.type == "launched":
-            continue
-        else:
+        elif record.kind is not Kind.UNREADABLE:
             draft.become(Kind.UNKNOWN, RAW, label(line.type))
         records.append(record)
     return records

@@ -9,6 +9,7 @@ from asz_assembler.records import MAIN, Kind, Location, Outcome, Record, Ref, To
 from asz_collector.dialects import telemetry
 from asz_collector.dialects.base import Content, Source, Unit
 from asz_collector.dialects.claude_code import markup
+from asz_collector.dialects.claude_code.draft import looks_unique
 from asz_collector.dialects.claude_code.tools import request_content, request_of
 from asz_collector.dialects.decoding import MAX_TOKENS, count, label, loads
 from asz_collector.dialects.telemetry import Attributes, LogRecord, Span
@@ -56,6 +57,7 @@ class Signal(Struct, gc=False):
     usage: Usage | None = None
     duration_ms: int | None = None
     content: Ref | None = None
+    title: str | None = None
     kind: Kind | None = None  # What a prompt's text looks like.
     tool: ToolRequest | None = None
     arguments: Ref | None = None
@@ -63,8 +65,9 @@ class Signal(Struct, gc=False):
 
     def measurement(self) -> Record | None:
         record = Record(Kind.MEASUREMENT, self.location, time=self.time, duration_ms=self.duration_ms)
-        if self.event is Event.CALL and (self.request or self.message):
-            record.call, record.usage = self.request or self.message, self.usage
+        calls = [name for name in (self.request, self.message) if name and looks_unique(name)]
+        if self.event is Event.CALL and calls:
+            record.call, record.usage = calls[0], self.usage
         elif self.tool and self.tool.id and self.outcome and self.duration_ms is not None:
             record.tool, record.outcome = self.tool.id, self.outcome
         else:
@@ -144,6 +147,7 @@ def _read_prompt(signal: Signal, attributes: Attributes) -> None:
     if signal.content:
         text = attributes[name]
         signal.kind = Kind.COMMAND if text.startswith("/") else markup.kind_of(text)
+        signal.title = markup.title_of(markup.readable(text))
 
 
 def _read_call(signal: Signal, attributes: Attributes) -> None:

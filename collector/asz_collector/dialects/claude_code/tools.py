@@ -5,8 +5,9 @@ from typing import Any
 
 from asz_assembler.model import stable_id
 from asz_assembler.records import Category, ToolRequest
-from asz_collector.dialects.base import Content, Edit, Todo
+from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.decoding import label, signature, values_text
+from asz_collector.dialects.loose import as_object, as_objects, todos_of
 
 MAX_PATH = 4096
 
@@ -30,7 +31,7 @@ _WITH_PATH = (Category.READ, Category.EDIT, Category.WRITE)
 
 def request_of(tool_id: str, name: str | None, arguments: Any) -> ToolRequest:
     category = _CATEGORIES.get(name or "", Category.OTHER)
-    fields = arguments if isinstance(arguments, dict) else {}
+    fields = as_object(arguments)
     path = _path(fields) if category in _WITH_PATH else None
     task = _string(fields, "prompt") if category is Category.AGENT else None
     if category is Category.SHELL and fields:
@@ -48,7 +49,7 @@ def request_of(tool_id: str, name: str | None, arguments: Any) -> ToolRequest:
 
 
 def request_content(name: str | None, arguments: Any) -> Content:
-    fields = arguments if isinstance(arguments, dict) else {}
+    fields = as_object(arguments)
     content = Content(values_text(arguments), arguments, _string(fields, "description"))
     match _CATEGORIES.get(name or ""):
         case Category.SHELL:
@@ -58,10 +59,7 @@ def request_content(name: str | None, arguments: Any) -> Content:
         case Category.EDIT | Category.WRITE:
             content.edits = _edits(fields)
         case Category.TODO:
-            content.todos = tuple(
-                Todo(_string(todo, "content") or "", _string(todo, "status") or "pending")
-                for todo in _objects(fields, "todos")
-            )
+            content.todos = todos_of(fields.get("todos"), "content")
     return content
 
 
@@ -78,7 +76,7 @@ def _edits(fields: dict[str, Any]) -> tuple[Edit, ...]:
     path = _path(fields) or ""
     return tuple(
         Edit(path, _string(edit, "old_string"), after)
-        for edit in _objects(fields, "edits") or [fields]
+        for edit in as_objects(fields.get("edits")) or [fields]
         if (after := _string(edit, "new_string", "new_source", "content")) is not None
     )
 
@@ -107,8 +105,3 @@ def _string(fields: dict[str, Any], *keys: str) -> str | None:
         if isinstance(value := fields.get(key), str):
             return value
     return None
-
-
-def _objects(fields: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    items = fields.get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

@@ -4,7 +4,7 @@ from asz_assembler.records import MAIN, Kind, Record, SessionFacts, StreamFacts,
 from asz_collector.dialects.base import Source, Unit
 from asz_collector.dialects.claude_code import lines, sources
 from asz_collector.dialects.claude_code.conversation import Conversation
-from asz_collector.dialects.claude_code.draft import RAW, Draft, drafts_of, unreadable
+from asz_collector.dialects.claude_code.draft import RAW, Draft, drafts_of
 from asz_collector.dialects.claude_code.facts import Facts
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.tools import path_of
@@ -32,8 +32,8 @@ class Transcript:
         self._session, self._source, self._joins = session, source, joins
         self._stream = sources.stream_of(source)
         self._auxiliary = next((name for start, name in _AUXILIARY.items() if self._stream.startswith(start)), None)
-        self._own = Conversation(session, self._stream, joins)
-        self._conversations = {self._stream: self._own}
+        self._own = Conversation(session, self._stream, joins, auxiliary=self._auxiliary is not None)
+        self._conversations: dict[str, Conversation] = {}
         self._facts = Facts(session) if self._stream == MAIN else None
         self._stream_of: dict[str, str] = {}  # By the id of each line so far.
         self._latest_inline: str | None = None
@@ -41,14 +41,14 @@ class Transcript:
         self._described = False
 
     def read(self, unit: Unit) -> list[Record]:
-        records = unreadable(unit, self._stream)
+        records: list[Record] = []
         for draft in drafts_of(unit, self._stream):
             line, record = draft.line, draft.record
             if line.type in _CONVERSATION:
                 records += self._converse(draft)
             else:
                 self._read_other(draft)
-                if record.id or record.kind is Kind.UNKNOWN:
+                if record.id or record.kind is not Kind.BOOKKEEPING:
                     records.append(record)
             if record.id is not None:
                 self._stream_of.setdefault(record.id, record.stream)
@@ -59,10 +59,10 @@ class Transcript:
     def _read_other(self, draft: Draft) -> None:
         kind = draft.line.type
         if kind == "queue-operation":
-            self._own.queue.read(draft)
+            self._own.queue.read(draft.sibling("queued"))
         elif kind == "fork-context-ref":
             self._own.replaying = self._stream != MAIN
-        elif kind not in _METADATA:
+        elif kind not in _METADATA and draft.record.kind is not Kind.UNREADABLE:
             draft.become(Kind.UNKNOWN, RAW, label(kind))
 
     def _converse(self, draft: Draft) -> list[Record]:
@@ -76,18 +76,19 @@ class Transcript:
         if self._auxiliary and record.parent not in self._stream_of:
             record.parent = None  # It points into the conversation that the call was about.
         record.branch = label(line.git_branch)
-        self._joins.note_conversation()
-        records = self._conversation(record.stream).read(draft)
+        conversation = self._conversations.get(record.stream) or self._begin(record.stream)
+        records = conversation.read(draft)
         if self._stream != MAIN:
-            return self._describe_child(draft) + records
+            return records + self._describe_child(draft)
         if record.kind is Kind.INPUT and line.parent_uuid is None and record.stream == MAIN:
             return self._under_root(record) + records
         return records
 
-    def _conversation(self, stream: str) -> Conversation:
-        if stream not in self._conversations:
-            self._conversations[stream] = Conversation(self._session, stream, self._joins)
-        return self._conversations[stream]
+    def _begin(self, stream: str) -> Conversation:
+        self._joins.note_conversation()
+        conversation = self._own if stream == self._stream else Conversation(self._session, stream, self._joins)
+        self._conversations[stream] = conversation
+        return conversation
 
     def _inline_stream(self, line: lines.Line, record: Record) -> str:
         """In 1.0 children are mixed into the main file, and only their chains of parents tell them apart."""
@@ -108,7 +109,7 @@ class Transcript:
 
     def _describe_child(self, draft: Draft) -> list[Record]:
         record = draft.record
-        if any(part.request for part in record.parts):
+        if self._source.kind == sources.FLAT_AGENT and any(part.request for part in record.parts):
             self._joins.name_child(self._stream)
         if self._described:
             return []

@@ -20,6 +20,7 @@ from asz_assembler.records import (
 )
 from asz_collector.dialects.claude_code.draft import looks_unique
 from asz_collector.dialects.claude_code.signals import SIDE_CALLS, Event, Signal
+from asz_collector.dialects.decoding import MAX_TIME_MS
 
 NO_PROMPT = "Set OTEL_LOG_USER_PROMPTS=1 to record prompts."
 NO_REPLY = "Set OTEL_LOG_ASSISTANT_RESPONSES=1 to record replies."
@@ -68,6 +69,9 @@ class _Turn:
     def records(self) -> Iterator[Record]:
         first = self._events[0]
         facts = SessionFacts(version=first.version, started=first.time or None)
+        if first.kind is Kind.INPUT and first.time:
+            # A rank that falls with time leaves the title to the first prompt of all turns.
+            facts = replace(facts, title=first.title, title_rank=MAX_TIME_MS - first.time)
         yield Record(Kind.FACTS, first.location, session_facts=facts)
         for event in self._events:
             match event.event:

@@ -22,7 +22,7 @@ _PASSED_OVER = {
     EVENT: {
         *("Reasoning", "agent_reasoning", "agent_reasoning_raw_content", "ContextCompaction", "context_compacted"),
         *("exec_command_end", "patch_apply_end", "mcp_tool_call_end", "web_search_end", "view_image_tool_call"),
-        *("WebSearch", "ImageView", "Plan", "entered_review_mode", "exited_review_mode", "task_started"),
+        *("WebSearch", "ImageView", "Plan", "entered_review_mode", "exited_review_mode"),
         *("collab_agent_spawn_end", "collab_agent_interaction_end", "collab_waiting_end", "collab_close_end"),
     },
 }
@@ -59,6 +59,7 @@ class Conversation:
             (EVENT, "SubAgentActivity"): self._tools.agent_activity,
             (EVENT, "CollabAgentToolCall"): self._tools.agent_call,
             (EVENT, "token_count"): self._calls.add_token_count,
+            (EVENT, "task_started"): lambda _: None,  # The rollout has begun the turn.
             (EVENT, "task_complete"): self._end_turn,
             (EVENT, "turn_aborted"): self._end_turn,
             (EVENT, "error"): self._error,

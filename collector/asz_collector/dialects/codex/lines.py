@@ -5,12 +5,13 @@ from msgspec import Struct
 from asz_assembler.records import Location, Ref
 from asz_collector.dialects.base import Unit
 from asz_collector.dialects.decoding import count, label, loads, salvage, time_ms
-from asz_collector.dialects.loose import Object, as_object
+from asz_collector.dialects.loose import Object, as_object, as_text
 
 HEADER = "session_meta"
 ITEM = "response_item"
 EVENT = "event_msg"
 STATE = "state"
+MADE_UP = "made_up"
 REQUEST = "request"  # In a Ref: the request, where one line holds a result too.
 
 
@@ -55,7 +56,10 @@ def _line(location: Location, index: int, value: Object) -> Line:
     # It repeats the history, images and all, and nothing is read from it.
     payload.pop("replacement_history", None)
     subtype = label(payload.get("type")) or ""
-    if subtype == "item_completed":
+    if subtype in ("task_started", "task_complete") and as_text(payload.get("turn_id")).startswith("rollout-"):
+        # A migration makes these up for old turns, and puts them between a prompt's item and its event.
+        subtype = MADE_UP
+    elif subtype == "item_completed":
         payload = as_object(payload.get("item"))
         subtype = label(payload.get("type")) or ""
     summary = as_object(value.get("metadata")).get("compaction_output") is True

@@ -1,7 +1,9 @@
 """Puts the rollouts of one session together: its thread's, their copies and reverts, and its sub-agents'."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from asz_assembler.records import MAIN, Kind, Record, Section
 from asz_collector.dialects.base import Source, Unit
@@ -40,28 +42,20 @@ class CodexReader:
                     file.preamble.records.append(unreadable)
 
     def sections(self) -> Iterator[Section]:
-        rollouts = [(file, file.rollout) for file in self._files.values() if file.rollout]
-        by_thread: dict[str | None, list[tuple[_File, Rollout]]] = {}
-        for file, rollout in rollouts:
-            by_thread.setdefault(rollout.thread.id, []).append((file, rollout))
-        for file, rollout in rollouts:
-            for _, parent in by_thread.get(rollout.thread.parent, ()):
+        by_id: defaultdict[str | None, list[Rollout]] = defaultdict(list)
+        for file in self._files.values():
+            if file.rollout:
+                by_id[file.source.name.rpartition("_")[2]].append(file.rollout)
+        for rollout in chain.from_iterable(by_id.values()):
+            for parent in by_id.get(rollout.thread.parent, ()):
                 rollout.leave_out(parent.turns)
-            for other_file, other in by_thread[rollout.thread.id]:
-                _reconcile(file, rollout, other_file, other)
+            base, end = rollout.thread.base or (None, 0)
+            for earlier in by_id.get(base, ()):
+                # A revert goes on from an earlier rollout of the same thread, and a fork from that of another.
+                if earlier.thread.id == rollout.thread.id:
+                    earlier.conversation.take_back_from(end)
         for file in self._files.values():
             yield from _sections_of(file)
-
-
-def _reconcile(file: _File, rollout: Rollout, other_file: _File, other: Rollout) -> None:
-    """What another rollout of the same thread means for this one."""
-    name = file.source.name
-    if other_file.source.name == name:
-        # Migration gives ids to turns that had none, so their Records would not be known as repeats.
-        if other.has_ordinals and not rollout.has_ordinals and not rollout.turns:
-            rollout.writer.section.remove(lambda _: True)
-    elif other.thread.base and other.thread.base[0] == name.rpartition("_")[2]:
-        rollout.conversation.take_back_from(other.thread.base[1])
 
 
 def _sections_of(file: _File) -> list[Section]:

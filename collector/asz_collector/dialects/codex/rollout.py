@@ -6,7 +6,7 @@ from collections.abc import Container
 from asz_assembler.records import MAIN, Kind, Kinship, Origin, SessionFacts
 from asz_collector.dialects.base import Source
 from asz_collector.dialects.codex.conversation import Conversation
-from asz_collector.dialects.codex.lines import HEADER, Line
+from asz_collector.dialects.codex.lines import HEADER, MADE_UP, Line
 from asz_collector.dialects.codex.thread import branch_of, session_facts, stream_facts, thread_of
 from asz_collector.dialects.codex.writer import Writer
 from asz_collector.dialects.decoding import label
@@ -16,7 +16,6 @@ from asz_collector.dialects.loose import as_text
 class Rollout:
     def __init__(self, source: Source, session: str, first: Line) -> None:
         self.thread = thread_of(source, first)
-        self.has_ordinals = first.ordinal is not None
         self.turns: set[str] = set()
         self.writer = Writer(
             MAIN if self.thread.id == session else self.thread.id, self.thread.forked_from or self.thread.id
@@ -33,6 +32,8 @@ class Rollout:
         self._undecided: dict[str, str] = {}  # Turns that only the parent's rollout can tell about, with their digests.
 
     def read(self, line: Line, data: bytes) -> None:
+        if line.subtype == MADE_UP:
+            return
         self.conversation.settle_doubt(line)
         if line.type == HEADER:
             self._header(line)
@@ -92,6 +93,7 @@ class Rollout:
                 self._undecided[turn] = self.writer.turn
 
     def _is_inherited(self, line: Line) -> bool:
-        if self.thread.own_from is None or line.ordinal is None:
+        if not self._forked or self.thread.own_from is None or line.ordinal is None:
             return self._replaying
+        # A migration moves the boundary to the end of the file, so a turn that is known to be its own overrules it.
         return line.ordinal < self.thread.own_from and not self._reached_own_turn

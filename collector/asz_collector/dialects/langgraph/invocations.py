@@ -1,0 +1,202 @@
+"""Groups the spans of a trace by the run of a graph that they belong to.
+
+Spans are exported as they end, so the span of a running graph is always missing, and so may any other be. A span whose
+parent is missing is placed by its namespace, and within the run that was going on when it began.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from asz_assembler.records import StreamKind
+from asz_collector.dialects.langgraph.instrumentations import Role
+from asz_collector.dialects.langgraph.operations import Operation, position
+from asz_collector.dialects.langgraph.span_tree import SpanTree
+
+_WORK = (Role.MODEL, Role.TOOL)
+
+
+@dataclass(eq=False, slots=True)
+class Invocation:
+    """One run of a graph: a turn of the thread, a sub-agent, or model calls that are made on the side."""
+
+    kind: StreamKind
+    first: Operation  # Its own span, or else the first one in it.
+    graph: Operation | None = None  # Its own span.
+    parent: "Invocation | None" = None
+    host: Operation | None = None  # The tool that it runs inside.
+    namespace: str = ""  # What the namespaces of its nodes begin with.
+    work: list[Operation] = field(default_factory=list)  # Model calls and tools.
+    chains: list[Operation] = field(default_factory=list)
+    children: list["Invocation"] = field(default_factory=list)
+
+    @property
+    def anchor(self) -> str:
+        """The id of its own span, as far as that is known."""
+        return self.graph.id if self.graph else self.first.parent or self.first.id
+
+
+class _Place(NamedTuple):
+    """What a span runs inside."""
+
+    invocation: Invocation | None = None
+    tool: Operation | None = None
+    model: Operation | None = None
+
+
+class Layout:
+    def __init__(self, tree: SpanTree) -> None:
+        self.tree = tree
+        self.outermost: list[Invocation] = []
+        self.enclosing_tool: dict[str, Operation] = {}
+        self.echoes: dict[str, Operation] = {}
+        """For a model call, another span that describes the same call and has its usage."""
+        self._graphs = {each.id: found for each in tree.top_down if (found := self._graph_namespace(each)) is not None}
+        self._above_graphs = tree.above_any(each for each in tree.top_down if each.id in self._graphs)
+        self._above_work = tree.above_any(each for each in tree.top_down if each.role in _WORK)
+        self._turn: Invocation | None = None
+        self._nested: dict[tuple[Invocation, str], Invocation] = {}
+        self._responses: dict[str, Operation] = {}
+        places: dict[str, _Place] = {}
+        for operation in tree.top_down:
+            parent = tree.parent(operation)
+            place = places[parent.id] if parent else _Place()
+            if place.invocation is None:
+                place = _Place(self._adopt(operation, orphan=parent is None and operation.parent is not None))
+            places[operation.id] = self._enter(operation, place)
+        self.outermost.sort(key=lambda invocation: position(invocation.first))
+
+    def _graph_namespace(self, operation: Operation) -> str | None:
+        """If the span is a graph's own, what the namespaces of its nodes begin with."""
+        children = self.tree.children(operation)
+        if operation.role is Role.GRAPH:
+            # A chain that the application wraps round its graph lacks the thread.
+            wraps = not operation.thread and any(child.role is Role.GRAPH and child.thread for child in children)
+            return None if wraps else ""
+        if operation.role is Role.CHAIN:
+            for child in children:
+                if child.role is Role.CHAIN and child.namespace and child.namespace != operation.namespace:
+                    namespace = _outer(child.namespace)
+                    # The tasks of the functional API hang under a node, but belong to the same graph.
+                    is_task = operation.name == operation.node and namespace == _outer(operation.namespace)
+                    return None if is_task else namespace
+        return None
+
+    def _adopt(self, operation: Operation, orphan: bool) -> Invocation | None:
+        """Finds the invocation of a span that has no ancestor in one, if it has any."""
+        turn = self._turn
+        if turn and turn.graph and not turn.graph.start_ns <= operation.start_ns <= turn.graph.end_ns:
+            turn = None
+        if operation.namespace:
+            turn = turn or self._open(StreamKind.MAIN, operation)
+            return self._by_namespace(turn, _outer(operation.namespace), operation)
+        if not orphan:
+            return turn if turn and not turn.graph and operation.role in _WORK and not self._graphs else None
+        if turn is None:
+            return self._open(StreamKind.MAIN, operation) if operation.role in _WORK else None
+        # Without spans for nodes, calls hang right under their graph, so another parent means another graph.
+        flat = operation.instrumentation is not None and not operation.instrumentation.has_node_spans
+        if operation.role in _WORK and flat and operation.parent != turn.anchor:
+            key = (turn, operation.parent or "")
+            if key not in self._nested:
+                self._nested[key] = self._open(StreamKind.CHILD, operation, parent=turn)
+            return self._nested[key]
+        if operation.id in self._graphs or operation.id in self._above_graphs:
+            return turn if flat and not (turn.graph and turn.graph.parent == operation.parent) else None
+        return turn
+
+    def _by_namespace(self, turn: Invocation, namespace: str, first: Operation) -> Invocation:
+        missing = []
+        while namespace and (turn, namespace) not in self._nested:
+            missing.append(namespace)
+            # A second graph under one node has a number after the node's namespace.
+            head, _, last = namespace.rpartition("|")
+            namespace = _outer(head) if last.isdigit() else head
+        invocation = self._nested.get((turn, namespace), turn)
+        for namespace in reversed(missing):
+            invocation = self._nested[turn, namespace] = self._open(StreamKind.CHILD, first, parent=invocation)
+            invocation.namespace = namespace
+        return invocation
+
+    def _enter(self, operation: Operation, place: _Place) -> _Place:
+        """Files a span, and returns the place of its children."""
+        if operation.role is Role.FOREIGN:
+            return place
+        invocation = place.invocation
+        if operation.id in self._graphs:
+            return _Place(self._open_graph(operation, place))
+        if invocation is None:
+            return self._enter_outside(operation)
+        if operation.role is Role.MODEL:
+            return self._enter_model(operation, invocation, place)
+        if operation.role is Role.TOOL:
+            return self._enter_tool(operation, invocation, place)
+        invocation.chains.append(operation)
+        return place
+
+    def _enter_outside(self, operation: Operation) -> _Place:
+        """Work outside any graph is a turn of its own, unless it only accompanies a graph."""
+        kind = StreamKind.AUXILIARY if self._graphs else StreamKind.MAIN
+        if operation.role in _WORK:
+            return self._enter(operation, _Place(self._open(kind, operation)))
+        is_turn = operation.id in self._above_work or (operation.thread and not self._graphs)
+        if operation.id in self._above_graphs or not is_turn:
+            return _Place()
+        invocation = self._open(kind, operation)
+        invocation.graph = operation
+        return _Place(invocation)
+
+    def _enter_model(self, operation: Operation, invocation: Invocation, place: _Place) -> _Place:
+        if original := place.model or self._described_before(operation):
+            if operation.usage:
+                self.echoes.setdefault(original.id, operation)
+            return place._replace(model=original)
+        if place.tool:
+            invocation = self._inside(place.tool, invocation, operation)
+        invocation.work.append(operation)
+        return place._replace(model=operation)
+
+    def _described_before(self, operation: Operation) -> Operation | None:
+        """The span in which a second instrumentation reports the same response during the same time."""
+        if operation.response_id is None:
+            return None
+        other = self._responses.setdefault(operation.response_id, operation)
+        overlaps = other.start_ns < operation.end_ns and operation.start_ns < other.end_ns
+        return other if overlaps and other.scope != operation.scope else None
+
+    def _enter_tool(self, operation: Operation, invocation: Invocation, place: _Place) -> _Place:
+        if place.tool and operation.call and operation.call != place.tool.call:
+            # A model inside the tool asked for it, so that is an agent whose graph left no span.
+            invocation = self._inside(place.tool, invocation, operation)
+            invocation.kind = StreamKind.CHILD
+        elif place.tool:
+            self.enclosing_tool[operation.id] = place.tool
+        invocation.work.append(operation)
+        return _Place(invocation, operation)
+
+    def _inside(self, tool: Operation, parent: Invocation, first: Operation) -> Invocation:
+        """Holds the model calls that a tool makes itself, which are no part of the caller's dialogue."""
+        key = (parent, tool.id)
+        if key not in self._nested:
+            self._nested[key] = self._open(StreamKind.AUXILIARY, first, parent=parent)
+            self._nested[key].host = tool
+        return self._nested[key]
+
+    def _open_graph(self, operation: Operation, place: _Place) -> Invocation:
+        kind = StreamKind.CHILD if place.invocation else StreamKind.MAIN
+        invocation = self._open(kind, operation, parent=place.invocation)
+        invocation.graph, invocation.host, invocation.namespace = operation, place.tool, self._graphs[operation.id]
+        if self._turn and invocation.namespace:
+            self._nested[self._turn, invocation.namespace] = invocation
+        return invocation
+
+    def _open(self, kind: StreamKind, first: Operation, parent: Invocation | None = None) -> Invocation:
+        invocation = Invocation(kind, first, parent=parent)
+        (parent.children if parent else self.outermost).append(invocation)
+        if kind is StreamKind.MAIN:
+            self._turn = invocation
+        return invocation
+
+
+def _outer(namespace: str) -> str:
+    """The namespace of the graph that a node belongs to."""
+    return namespace.rpartition("|")[0]

@@ -1,0 +1,1 @@
+"""From landed evidence to stored structure: read, normalise, assemble, count, index, commit."""

@@ -1,0 +1,62 @@
+"""Makes the next round of a session, from memory where it can and from the evidence where it must."""
+
+import time
+import traceback
+
+import structlog
+from sqlalchemy import Connection, bindparam, select
+
+from asz_collector.errors import StoreError, StoreUnavailable
+from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
+from asz_collector.pipeline.live import LiveSession, Rules
+from asz_collector.pipeline.rounds import Round
+from asz_collector.store.base import Store
+from asz_collector.store.queue import Job
+from asz_collector.store.schema.structure import sessions
+
+# A round smaller than this, of a file that changed lately, is taken as a sign that more will follow.
+APPEND_BYTES = 256 << 10
+
+_REVISION = select(sessions.c.revision).where(
+    sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
+)
+
+log = structlog.get_logger()
+
+
+class Assembler:
+    def __init__(self, store: Store, rules: Rules) -> None:
+        self._store, self._rules = store, rules
+        self.cache = SessionCache()
+
+    def round(self, job: Job) -> Round:
+        try:
+            with self._store.read() as connection:
+                return self._round(connection, job)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            return failed(job, error)
+
+    def _round(self, connection: Connection, job: Job) -> Round:
+        revision = connection.scalar(_REVISION, job.key._asdict())
+        session = self.cache.pop(job.key)
+        # The revisions differ after a round that was not committed, or one that another collector made.
+        if session is None or session.revision != revision or job.stale:
+            session = LiveSession(connection, job.key, job.name, self._rules, stored=revision is not None)
+            if revision is not None and not job.stale:
+                session.skip_stored()
+        result = session.advance(connection, job)
+        if not result.emptied:
+            recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
+            is_append = revision is not None and not job.stale and recent and result.size < APPEND_BYTES
+            self.cache.keep(session, active=is_append)
+        return result
+
+
+def failed(job: Job, error: Exception) -> Round:
+    """One session's fault must not hold up the others. An error's own message could quote a transcript."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    reason = str(error) if isinstance(error, StoreError) else f"{type(error).__name__} in {frame.name}, line {frame.lineno}"
+    log.error("cannot assemble a session", runtime=job.name.runtime, session=job.name.id, reason=reason)
+    return Round(job, error=reason)

@@ -1,0 +1,167 @@
+"""A session held in memory between rounds, so that a round costs only what is new.
+
+It is a cache and nothing more: replaying the evidence up to the stored positions gives the same state again.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, literal_column, select
+
+from asz_assembler.assembly import Assembly
+from asz_assembler.records import Location, Ref, SessionFacts
+from asz_assembler.stages.segments import Pacing
+from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector.keys import SessionKey
+from asz_collector.pipeline import rounds, summary
+from asz_collector.pipeline.reading import START, Reading
+from asz_collector.pipeline.rounds import Progress, Round
+from asz_collector.pipeline.tallies import Tallies
+from asz_collector.store.sql import AnyRow, AnySelect
+from asz_collector.store.texts import Texts
+from asz_collector.pricing import Pricer
+from asz_collector.settings import Settings
+from asz_collector.store import kinship, queue, texts
+from asz_collector.store.base import Document
+from asz_collector.store.bodies import encode
+from asz_collector.store.evidence import SOURCE_COLUMNS
+from asz_collector.store.queue import Job
+from asz_collector.store.schema.evidence import sources
+from asz_collector.store.schema.structure import routes, sessions
+
+# A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
+ROUND_BYTES = 4 << 20
+
+_ROUTES = (
+    select(routes.c.read_generation, routes.c.read_offset, routes.c.behind, *SOURCE_COLUMNS)
+    .join(sources, (sources.c.owner == routes.c.owner) & (sources.c.id == routes.c.source))
+    .where(routes.c.owner == bindparam("owner"), routes.c.session == bindparam("session"))
+)
+# A literal, so that the partial index can serve it.
+_ROUTES_BEHIND = _ROUTES.where(routes.c.behind > literal_column("0"))
+
+
+class Rules:
+    """The settings that the derived data depends on."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.pacing = Pacing(round(settings.idle_gap * 1000), round(settings.fetch_period * 1000))
+        self.pricer = Pricer(settings.prices)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{tuple(self.pacing)} {self.pricer.fingerprint}"
+
+
+class LiveSession:
+    def __init__(self, connection: Connection, key: SessionKey, name: SessionName, rules: Rules, stored: bool) -> None:
+        """Replays what the store says is already read. The structure's changes are then the whole of it."""
+        self.key, self.name = key, name
+        self.revision: int | None = None
+        self.assembly = Assembly(rules.pacing, kinship.inherited_keys(connection, key) if stored else frozenset())
+        self.structure = self.assembly.structure
+        self.tallies = Tallies(rules.pricer)
+        self._reading = Reading(key.owner, name)
+        self._indexed = texts.indexed(connection, key) if stored else set()
+        self._prompt_title: tuple[Ref | None, str | None] = (None, None)
+        self._facts: SessionFacts | None = None
+        for route in connection.execute(_ROUTES, key._asdict()).all() if stored else ():
+            for _ in self._reading.read(connection, Source(*route[3:]), (route.read_generation, route.read_offset)):
+                pass
+
+    def skip_stored(self) -> None:
+        """Takes the replayed structure as stored already, so that the next round writes only what follows it."""
+        self.assemble()
+        self._forget_changes()
+
+    def assemble(self) -> None:
+        self.assembly.update(self._reading.sections())
+        self.tallies.absorb(self.structure)
+
+    def advance(self, connection: Connection, job: Job) -> Round:
+        result = Round(job, reset=job.stale > 0)
+        fresh = self._read(connection, connection.execute(_ROUTES_BEHIND, self.key._asdict()).all(), result)
+        if not self._reading.sources:
+            return Round(job, emptied=True)
+        self.assemble()
+        extractor = Texts(connection, self.key.owner, self.name.runtime, fresh)
+        self.revision = queue.new_token()
+        result.rows = self.rows(extractor)
+        result.documents = self._documents(extractor)
+        result.shared_steps = list(rounds.shared_steps(self.structure))
+        result.facts, result.facts_changed = self.structure.facts, self.structure.facts != self._facts
+        self._forget_changes()
+        return result
+
+    def rows(self, extractor: Texts) -> rounds.Rows:
+        """The rows of what has changed, and the session's own."""
+        rows = rounds.changed_rows(self.key, self.structure, self.tallies)
+        rows.set(sessions, self.key, self._session_values(extractor))
+        return rows
+
+    def _forget_changes(self) -> None:
+        self._facts = self.structure.facts
+        self.structure.forget_changes()
+        self.tallies.forget_changes()
+
+    def _read(
+        self, connection: Connection, behind: Sequence[AnyRow], result: Round
+    ) -> dict[Location, tuple[Source, Unit]]:
+        fresh = {}
+        for route in behind:
+            source = Source(*route[3:])
+            for found in self._reading.read(connection, source):
+                fresh.update({unit.location: (source, unit) for unit in found})
+                result.size += sum(unit.location.length for unit in found)
+                if result.size >= ROUND_BYTES:
+                    result.caught_up = False
+                    break
+            position = self._reading.positions.get(source.id, START)
+            result.progress.append(Progress(source.id, position, route.behind if result.caught_up else 0))
+            if not result.caught_up:
+                break
+        return fresh
+
+    def _documents(self, extractor: Texts) -> list[Document]:
+        new = []
+        for key in self.structure.steps.before:
+            if step := self.structure.steps.get(key):
+                new += [(step, ref) for ref in texts.searchable_refs(step) if (step.id, ref) not in self._indexed]
+        self._indexed.update((step.id, ref) for step, ref in new)
+        return [
+            Document(*self.key, step.id, step.time or 0, encode(ref), text) for step, ref in new if (text := extractor.of(ref))
+        ]
+
+    def _title(self, extractor: Texts) -> str | None:
+        if self.structure.facts.title:
+            return summary.shorten(self.structure.facts.title)
+        prompt = summary.first_prompt(self.structure)
+        if prompt != self._prompt_title[0]:
+            self._prompt_title = (prompt, summary.shorten(extractor.of(prompt)) if prompt else None)
+        return self._prompt_title[1]
+
+    def _session_values(self, extractor: Texts) -> rounds.Row:
+        structure, facts = self.structure, self.structure.facts
+        streams = structure.streams.values()
+        started = min((stream.started for stream in streams if stream.started is not None), default=None)
+        started = started if facts.started is None else facts.started
+        return (
+            *self.name,
+            self._title(extractor),
+            summary.project_of(facts),
+            summary.host_of(self._reading.sources.values()),
+            started,
+            max(started or 0, *(stream.ended or 0 for stream in streams)),
+            summary.has_prompt_or_child(structure),
+            len(streams),
+            len(structure.segments),
+            len(structure.open_references),
+            self.tallies.unknown_records,
+            0,
+            *self.tallies.session,
+            self.revision,
+            time.time_ns() // 1_000_000,
+            None,
+            encode(facts),
+        )

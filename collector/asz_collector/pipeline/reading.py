@@ -1,0 +1,66 @@
+"""Feeds a session's evidence to its dialect."""
+
+from collections.abc import Iterator
+
+import structlog
+from sqlalchemy import Connection
+
+from asz_assembler.records import Kind, Location, Record, Section
+from asz_collector import units
+from asz_collector.dialects import dialect_for
+from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector.store import evidence
+from asz_collector.store.evidence import Chunk, Position
+from asz_proto.session_data_pb2 import GAP_REFUSED, GAP_TOO_LARGE
+
+START: Position = (0, 0)
+
+_LOST = {GAP_TOO_LARGE: "This record was too large to keep.", GAP_REFUSED: "The collector refused these bytes."}
+
+log = structlog.get_logger()
+
+
+class Reading:
+    """A dialect's reader, how far it has read each source, and a record for whatever it could not be given."""
+
+    def __init__(self, owner: str, name: SessionName) -> None:
+        self.positions: dict[int, Position] = {}
+        self.sources: dict[int, Source] = {}
+        self._owner = owner
+        self._reader = dialect_for(name.runtime).reader(name)
+        self._unreadable: list[Section] = []
+
+    def read(self, connection: Connection, source: Source, until: Position | None = None) -> Iterator[list[Unit]]:
+        """Reads on, one chunk each time that it is asked for the next units."""
+        self.sources[source.id] = source
+        if until is not None and until <= self.positions.get(source.id, START):
+            return
+        for chunk in evidence.chunks(connection, self._owner, source.id, self.positions.get(source.id, START)):
+            if until is not None and (chunk.generation, chunk.start) >= until:
+                return
+            self.positions[source.id] = (chunk.generation, chunk.end)
+            yield self._feed(source, chunk)
+
+    def sections(self) -> list[Section]:
+        sections, self._unreadable = [*self._reader.sections(), *self._unreadable], []
+        return sections
+
+    def _feed(self, source: Source, chunk: Chunk) -> list[Unit]:
+        if chunk.gap:
+            if note := _LOST.get(chunk.gap):  # type: ignore[call-overload]
+                self._give_up(Location(source.id, chunk.generation, chunk.start, chunk.end - chunk.start), "gap", note)
+            return []
+        found = list(units.split(source, chunk.generation, chunk.start, chunk.data))
+        for unit in found:
+            try:
+                self._reader.read(source, (unit,))
+            except Exception as error:
+                # A fault in a dialect costs one record. The message could quote the transcript, so it is not logged.
+                log.error("a dialect failed on a record", source=f"{source.id:x}", error=type(error).__name__)
+                self._give_up(unit.location, "failure", "asz failed on this record.")
+        return found
+
+    def _give_up(self, location: Location, name: str, note: str) -> None:
+        # No key or order of a dialect's sorts after this character, so transcripts are not read again for it.
+        key = f"\U0010ffff{location.source}"
+        self._unreadable.append(Section(key, (key,), [Record(Kind.UNREADABLE, location, name=name, note=note)]))

@@ -1,0 +1,61 @@
+"""Drops what is derived and queues all the evidence again."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from sqlalchemy import Connection, select
+
+from asz_collector import __version__, units
+from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector.pipeline.live import Rules
+from asz_collector.store import evidence, queue
+from asz_collector.store.base import Store
+from asz_collector.store.routing import Arrival, Router
+from asz_collector.store.schema.base import meta, session_tables
+from asz_collector.store.schema.evidence import sources
+from asz_collector.store.schema.structure import aliases, documents, sessions
+
+# Raise it with any change to what a dialect, the assembler or the text extractor makes of the same evidence.
+# Stored rows are continued by replaying, and search entries are removed by extracting again, so both must not drift.
+DERIVATION = f"{__version__}/1"
+
+
+def rebuild(store: Store, rules: Rules) -> None:
+    """Tombstones are evidence, so what was forgotten stays forgotten."""
+    with store.read() as connection:
+        owners = connection.scalars(select(sources.c.owner).distinct()).all()
+    with store.write(owners) as connection:
+        for table in (documents, aliases, *session_tables()):
+            connection.execute(table.delete())
+        store.clear_index(connection)
+        held = select(sources.c.owner, sources.c.modified, *evidence.SOURCE_COLUMNS).where(
+            ~sources.c.forgotten, (sources.c.readable > 0) | (sources.c.generation > 0)
+        )
+        for owner, rows in groupby(connection.execute(held.order_by(sources.c.owner)).all(), lambda row: row.owner):
+            arrivals = [Arrival(it := Source(*row[2:]), _units(connection, owner, it), row.modified) for row in rows]
+            Router(store, connection, owner).file(arrivals)
+        _note(store, connection, rules)
+
+
+def catch_up_with_version(store: Store, rules: Rules) -> None:
+    """After an upgrade of asz everything is derived again; after a change of settings, the structure."""
+    with store.read() as connection:
+        noted = {row.name: row.value for row in connection.execute(select(meta))}
+    if noted.get("derivation") != DERIVATION:
+        rebuild(store, rules)
+    elif noted.get("rules") != rules.fingerprint:
+        with store.write() as connection:
+            rows = connection.execute(select(*sessions.c["owner", "runtime", "native_id", "last_activity"]))
+            requests = [queue.Request(owner, SessionName(*name), time, stale=True) for owner, *name, time in rows]
+            queue.enqueue(store, connection, requests)
+            _note(store, connection, rules)
+
+
+def _note(store: Store, connection: Connection, rules: Rules) -> None:
+    store.put(connection, meta, [("derivation", DERIVATION), ("rules", rules.fingerprint)])
+
+
+def _units(connection: Connection, owner: str, source: Source) -> Iterator[Unit]:
+    for chunk in evidence.chunks(connection, owner, source.id):
+        if not chunk.gap:
+            yield from units.split(source, chunk.generation, chunk.start, chunk.data)

@@ -1,0 +1,109 @@
+"""What one round of assembly changes in the store."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import Table
+
+from asz_assembler.model import Step
+from asz_assembler.records import SessionFacts
+from asz_assembler.structure import Numbered, Structure
+from asz_collector import totals
+from asz_collector.keys import SessionKey
+from asz_collector.pipeline.tallies import Tallies
+from asz_collector.store.base import Document
+from asz_collector.store.bodies import encode
+from asz_collector.store.evidence import Position
+from asz_collector.store.queue import Job
+from asz_collector.store.schema import structure as tables
+
+Row = tuple[Any, ...]
+
+# Written anew when a session is stale. Its other tables are not derived from its structure alone.
+STRUCTURE_TABLES = (
+    tables.streams,
+    tables.epochs,
+    tables.talks,
+    tables.runs,
+    tables.steps,
+    tables.unplaced,
+    tables.segments,
+    tables.relations,
+    tables.open_references,
+    tables.rollups,
+)
+
+
+class Progress(NamedTuple):
+    source: int
+    position: Position
+    landings: int  # How many of those that the route was `behind` are now read.
+
+
+@dataclass
+class Rows:
+    """Whole rows to write and keys to delete, by table."""
+
+    written: dict[Table, list[Row]] = field(default_factory=lambda: defaultdict(list))
+    deleted: dict[Table, list[Row]] = field(default_factory=lambda: defaultdict(list))
+
+    def set(self, table: Table, key: Row, values: Row | None) -> None:
+        if values is None:
+            self.deleted[table].append(key)
+        else:
+            self.written[table].append(key + values)
+
+
+@dataclass
+class Round:
+    job: Job
+    caught_up: bool = True
+    reset: bool = False  # The rows are the whole structure, and replace what is stored.
+    emptied: bool = False  # No source belongs to the session any more.
+    error: str | None = None
+    size: int = 0  # Bytes of evidence read.
+    rows: Rows = field(default_factory=Rows)
+    documents: list[Document] = field(default_factory=list)
+    progress: list[Progress] = field(default_factory=list)
+    facts: SessionFacts = field(default_factory=SessionFacts)
+    facts_changed: bool = False
+    # The steps that have a shared key or had one, as they were and as they are.
+    shared_steps: list[tuple[Numbered, Step | None, Step | None]] = field(default_factory=list)
+
+
+def changed_rows(session: SessionKey, structure: Structure, tallies: Tallies) -> Rows:
+    rows = Rows()
+    for key in structure.steps.before:
+        step = structure.steps.get(key)
+        rows.set(tables.steps, session + key, _step_values(step, tallies.costs.get(key)) if step else None)
+    for key in structure.talks.before.keys() | tallies.talks.changed:
+        talk = structure.talks.get(key)
+        rows.set(tables.talks, session + key, (talk.id, *tallies.talks[key], encode(talk)) if talk else None)
+    for name in structure.streams.before.keys() | tallies.streams.changed:
+        stream = structure.streams.get(name)
+        rows.set(tables.streams, (*session, name), (*tallies.streams[name], encode(stream)) if stream else None)
+    for key in structure.unplaced.before:
+        unplaced = structure.unplaced.get(key)
+        rows.set(tables.unplaced, session + key, (unplaced.kind.value, encode(unplaced)) if unplaced else None)
+    for bucket in tallies.buckets.changed:
+        sums = tallies.buckets[bucket]
+        rows.set(tables.rollups, session + bucket, sums if any(sums) else None)
+    for table in (tables.epochs, tables.runs, tables.segments, tables.relations, tables.open_references):
+        collection = structure.collections()[table.name]
+        for name in collection.before:
+            value = collection.get(name)
+            rows.set(table, session + (name if isinstance(name, tuple) else (name,)), value and (encode(value),))
+    return rows
+
+
+def shared_steps(structure: Structure) -> Iterable[tuple[Numbered, Step | None, Step | None]]:
+    for key, old in structure.steps.before.items():
+        new = structure.steps.get(key)
+        if (old and old.shared_key) != (new and new.shared_key):
+            yield key, old, new
+
+
+def _step_values(step: Step, cost: int | None) -> Row:
+    return step.id, step.talk, step.kind.value, step.time, step.inherited, totals.has_failed(step), cost, encode(step)

@@ -1,0 +1,108 @@
+"""Works off the queue in two threads: one assembles while the other commits, mostly outside the GIL."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
+
+import structlog
+
+from asz_collector.errors import StoreError, StoreUnavailable
+from asz_collector.keys import SessionKey
+from asz_collector.pipeline import rebuilding, writing
+from asz_collector.pipeline.assembler import Assembler, failed
+from asz_collector.pipeline.live import Rules
+from asz_collector.pipeline.rounds import Round
+from asz_collector.settings import Settings
+from asz_collector.store import queue
+from asz_collector.store.base import Store
+
+JOBS_PER_TAKE = 32
+COMMIT_BYTES = 4 << 20
+# Landings in this process wake the worker. Polling finds those of other processes, and work that one left behind.
+POLL_SECONDS = 1.0
+
+Listener = Callable[[Sequence[Round]], None]
+
+log = structlog.get_logger()
+
+
+class Pipeline:
+    """As a context manager it works in the background. Otherwise `drain` does the work in the caller's thread."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.rules = store, Rules(settings)
+        self.listeners: list[Listener] = []  # Called from the committing thread, after each commit.
+        self._assembler = Assembler(store, self.rules)
+        self._wanted, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="assemble", daemon=True)
+        self._committer = ThreadPoolExecutor(1, "commit")
+        self._committing: Future[None] | None = None
+        self._busy: list[SessionKey] = []
+        rebuilding.catch_up_with_version(store, self.rules)
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def drain(self) -> None:
+        """Returns when the queue is empty."""
+        while not self._stopping.is_set():
+            if not self._work_once() and not self._await_commit():
+                return
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self.wake()
+        self._thread.join()
+        self._committer.shutdown()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            self._wanted.clear()
+            try:
+                self.drain()
+            except StoreError as error:
+                log.warning("assembly waits", reason=str(error))
+                self._stopping.wait(POLL_SECONDS)
+            self._assembler.cache.expire()
+            self._wanted.wait(POLL_SECONDS)
+
+    def _work_once(self) -> bool:
+        if self._committing is not None and self._committing.done():
+            self._await_commit()
+        jobs = queue.take(self.store, JOBS_PER_TAKE, self._busy)
+        rounds: list[Round] = []
+        for job in jobs:
+            rounds.append(self._assembler.round(job))
+            if job is jobs[-1] or sum(it.size for it in rounds) >= COMMIT_BYTES:
+                self._await_commit()
+                self._busy = [it.job.key for it in rounds]
+                self._committing, rounds = self._committer.submit(self._commit, rounds), []
+            if self._stopping.is_set():
+                break
+        return bool(jobs)
+
+    def _await_commit(self) -> bool:
+        committing, self._committing, self._busy = self._committing, None, []
+        if committing is not None:
+            committing.result()
+        return committing is not None
+
+    def _commit(self, rounds: list[Round]) -> None:
+        try:
+            written = writing.commit(self.store, rounds)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            # Find the one round that the database will not take, and let the others through.
+            if len(rounds) == 1 and rounds[0].error:
+                raise StoreError(f"the store {self.store.name} takes no writes") from None
+            for it in rounds:
+                self._commit([it if len(rounds) > 1 else failed(it.job, error)])
+            return
+        for listener in self.listeners:
+            listener(written)

@@ -1,0 +1,86 @@
+"""Commits rounds: the structure, its totals, its search entries and the note of how far it got, all or nothing."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Table, bindparam
+
+from asz_assembler.records import SessionFacts
+from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round, Row
+from asz_collector.store import kinship, queue
+from asz_collector.store.base import Store
+from asz_collector.store.bodies import encode
+from asz_collector.store.dropping import drop_derived
+from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.structure import routes, sessions
+
+_PROGRESS = (
+    routes.update()
+    .where(routes.c.owner == bindparam("o"), routes.c.session == bindparam("s"), routes.c.source == bindparam("read"))
+    .values(
+        read_generation=bindparam("generation"),
+        read_offset=bindparam("position"),
+        behind=routes.c.behind - bindparam("landings"),
+    )
+)
+
+
+def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
+    """Returns the rounds that were written. The others lost to another worker, or their session was removed."""
+    with store.write({it.job.key.owner for it in rounds}, durable=False) as connection:
+        won = [it for it in rounds if queue.finish(connection, it.job, caught_up=it.caught_up)]
+        for it in won:
+            if it.error:
+                _note_failure(store, connection, it)
+            elif it.emptied:
+                drop_derived(store, connection, it.job.key, it.job.name.runtime)
+            elif it.reset:
+                for table in STRUCTURE_TABLES:
+                    connection.execute(table.delete().where(of_session(table, it.job.key)))
+        assembled = [it for it in won if not it.error and not it.emptied]
+        _write_rows(store, connection, assembled)
+        store.index(connection, [document for it in assembled for document in it.documents])
+        _note_progress(connection, assembled)
+        kinship.record(store, connection, assembled)
+    return won
+
+
+def _write_rows(store: Store, connection: Connection, rounds: Sequence[Round]) -> None:
+    written: dict[Table, list[Row]] = defaultdict(list)
+    for it in rounds:
+        for table, rows in it.rows.written.items():
+            written[table] += rows
+        for table, keys in it.rows.deleted.items():
+            names = table.primary_key.columns.keys()
+            delete = table.delete().where(*(table.c[name] == bindparam(name) for name in names))
+            connection.execute(delete, [dict(zip(names, key, strict=True)) for key in keys])
+    for table, rows in written.items():
+        store.put(connection, table, rows)
+
+
+def _note_progress(connection: Connection, rounds: Sequence[Round]) -> None:
+    moves = [
+        {"o": owner, "s": session, "read": source, "generation": generation, "position": offset, "landings": landings}
+        for it in rounds
+        for owner, session in [it.job.key]
+        for source, (generation, offset), landings in it.progress
+    ]
+    if moves:
+        connection.execute(_PROGRESS, moves)
+
+
+def _note_failure(store: Store, connection: Connection, failed: Round) -> None:
+    """What is stored stays, the session says that it is behind, and its next evidence brings another try."""
+    row = {column.name: None if column.nullable else 0 for column in sessions.columns} | {
+        **failed.job.key._asdict(),
+        "runtime": failed.job.name.runtime,
+        "native_id": failed.job.name.id,
+        "listed": True,
+        "revision": queue.new_token(),
+        "changed_at": time.time_ns() // 1_000_000,
+        "error": failed.error,
+        "body": encode(SessionFacts()),
+    }
+    update = "error = excluded.error, revision = excluded.revision, changed_at = excluded.changed_at"
+    store.put(connection, sessions, [tuple(row.values())], update=update)

@@ -1,0 +1,148 @@
+"""Talks, and their runs and steps with content read from the evidence."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+from sqlalchemy import select
+
+from asz_assembler.model import Run, Segment, Step, Talk
+from asz_assembler.records import MAIN, Ref
+from asz_assembler.stages.segments import membership
+from asz_collector import totals
+from asz_collector.errors import NotFound
+from asz_collector.queries.lookup import Session
+from asz_collector.queries.parameters import Number, Paging, check_text, cursor_at
+from asz_collector.queries.structure import describe_location, describe_relation, objects
+from asz_collector.queries.view import Json, rfc3339
+from asz_collector.store import bodies
+from asz_collector.store.schema.structure import runs, segments, steps, streams, talks
+from asz_collector.store.sql import AnyRow
+
+# Longer text is cut in a list of steps, and `step_content` gives the rest.
+TEXT_LIMIT = 200_000
+
+
+class TalkListing(Struct, frozen=True, kw_only=True):
+    stream: str = MAIN
+    order: Literal["asc", "desc"] = "asc"
+
+
+def list_talks(session: Session, listing: TalkListing, paging: Paging) -> Json:
+    connection, descending = session.view.connection, listing.order == "desc"
+    query = select(talks).where(session.owns(talks), talks.c.stream == listing.stream)
+    if (after := paging.position(tuple[Number])) is not None:
+        query = query.where(talks.c.number < after[0] if descending else talks.c.number > after[0])
+    query = query.order_by(talks.c.number.desc() if descending else talks.c.number)
+    rows = connection.execute(query.limit(paging.size + 1)).all()
+    stream = select(streams.c.id).where(session.owns(streams), streams.c.id == listing.stream)
+    if not rows and listing.stream != MAIN and connection.scalar(stream) is None:
+        raise NotFound("stream not found")
+    page = rows[: paging.size]
+    return {"talks": describe_talks(session, page), "next": cursor_at([page[-1].number]) if rows[len(page) :] else None}
+
+
+def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
+    """Takes rows of `talks` from one stream."""
+    if not rows:
+        return []
+    spans = list(objects(session, segments, Segment)) if rows[0].stream == MAIN else []
+    described = []
+    for row in rows:
+        talk = bodies.decode(Talk, row.body)
+        segment = next((it for it in spans if it.first_talk <= talk.ordinal <= it.last_talk), None)
+        described.append(
+            {
+                "id": talk.id,
+                "stream": row.stream,
+                "number": talk.ordinal,
+                "kind": talk.kind,
+                "inherited": talk.inherited,
+                "rewound": talk.rewound,
+                "epoch": talk.epoch,
+                "segment": segment.id if segment else None,
+                "relations": [describe_relation(membership(talk, segment))] if segment else [],
+                "started_at": rfc3339(talk.started),
+                "ended_at": rfc3339(talk.ended),
+                "input": session.evidence.text(talk.input),
+                "reply": session.evidence.text(talk.reply),
+                "totals": totals.as_json(row._mapping),
+            }
+        )
+    return described
+
+
+def find_talk(session: Session, talk_id: str) -> AnyRow:
+    check_text("talk id", talk_id)
+    row = session.view.connection.execute(select(talks).where(session.owns(talks), talks.c.id == talk_id)).first()
+    if row is None:
+        raise NotFound("talk not found")
+    return row
+
+
+def find_step(session: Session, step_id: str) -> AnyRow:
+    check_text("step id", step_id)
+    row = session.view.connection.execute(select(steps).where(session.owns(steps), steps.c.id == step_id)).first()
+    if row is None:
+        raise NotFound("step not found")
+    return row
+
+
+def describe_talk(session: Session, talk_id: str, paging: Paging, text_limit: int | None = TEXT_LIMIT) -> Json:
+    """The Talk with one page of its steps, grouped into the runs that they belong to."""
+    row = find_talk(session, talk_id)
+    talk, after = bodies.decode(Talk, row.body), paging.position(tuple[Number])
+    within = steps.c.number.between(talk.first_seq, talk.last_seq)
+    query = select(steps).where(session.owns(steps), steps.c.stream == row.stream, within, steps.c.talk == talk.ordinal)
+    query = query.where(steps.c.number > after[0]) if after else query
+    rows = session.view.connection.execute(query.order_by(steps.c.number).limit(paging.size + 1)).all()
+    page = [describe_step(session, it, text_limit) for it in rows[: paging.size]]
+    held = objects(session, runs, Run, runs.c.stream == row.stream, runs.c.number.in_({step["run"] for step in page}))
+    described = {run.ordinal: {"id": run.id, "number": run.ordinal, "trigger": run.trigger} for run in held}
+    return {
+        **describe_talks(session, [row])[0],
+        "runs": [{**run, "steps": [it for it in page if it["run"] == number]} for number, run in described.items()],
+        "next": cursor_at([page[-1]["number"]]) if len(rows) > len(page) else None,
+    }
+
+
+def describe_step(session: Session, row: AnyRow, text_limit: int | None = TEXT_LIMIT) -> Json:
+    step = bodies.decode(Step, row.body)
+    plain = ("talk", "run", "epoch", "name", "key", "model", "call", "within", "candidates", "outcome", "inherited")
+    known = ("resolution", "qualification", "duration_ms", "node", "note")
+    return {
+        "id": step.id,
+        "stream": row.stream,
+        "number": step.seq,
+        "kind": step.kind,
+        "time": rfc3339(step.time),
+        "result_time": rfc3339(step.result_time),
+        **{name: getattr(step, name) for name in plain + known},
+        "failed": row.failed,
+        "category": step.request.category if step.request else None,
+        "paths": step.request.paths if step.request else (),
+        "usage": asdict(step.usage) if step.usage else None,
+        "usage_qualification": step.usage_qualification or (step.qualification if step.usage else None),
+        "cost_usd": None if row.cost is None else row.cost / totals.NANO,
+        "content": describe_content(session, step.content, text_limit),
+        "result": describe_content(session, step.result, text_limit),
+        "attachments": [describe_content(session, ref, text_limit) for ref in step.attachments],
+        "has_sent": step.sent is not None,
+        "evidence": [describe_location(it) for it in step.evidence],
+    }
+
+
+def describe_content(session: Session, ref: Ref | None, text_limit: int | None, start: int = 0) -> Json | None:
+    """`length` is that of the whole text, of which `text` may be a piece."""
+    if ref is None:
+        return None
+    content = session.evidence.content(ref)
+    end = None if text_limit is None else start + text_limit
+    return {
+        **msgspec.to_builtins(content),
+        "text": None if content.text is None else content.text[start:end],
+        "length": None if content.text is None else len(content.text),
+        "truncated": end is not None and len(content.text or "") > end,
+    }

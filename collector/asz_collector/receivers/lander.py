@@ -1,0 +1,120 @@
+"""Lands what the receivers take, in groups that share one durable commit."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from asz_collector.errors import Overloaded, StoreUnavailable
+from asz_collector.metrics import Metrics
+from asz_collector.pipeline.worker import Pipeline
+from asz_collector.store.landing import Checked, Landing, Telemetry
+from asz_proto.ingest_pb2 import Receipt
+
+T = TypeVar("T")
+
+# Work on less than this is quicker done on the spot than handed to a thread.
+INLINE_BYTES = 16 << 10
+
+
+@dataclass
+class Delivery:
+    owner: str
+    batches: Sequence[Checked] = ()
+    telemetry: Sequence[Telemetry] = ()
+    also: Callable[[Connection], None] | None = None  # Something else to write in the same commit.
+    receipts: list[Receipt] = field(default_factory=list)
+    error: Exception | None = None
+
+
+class Lander:
+    """Whatever arrives during one commit goes into the next, so commits grow with the load and none waits for a timer."""
+
+    def __init__(self, pipeline: Pipeline, metrics: Metrics, max_queued_bytes: int) -> None:
+        self._pipeline, self._metrics = pipeline, metrics
+        self._max_queued_bytes, self._queued_bytes = max_queued_bytes, 0
+        self._waiting: list[tuple[Delivery, asyncio.Future[None]]] = []
+        self._task: asyncio.Task[None] | None = None
+        self._writer, self._decoder = ThreadPoolExecutor(1, "land"), ThreadPoolExecutor(1, "decode")
+        metrics.queued_bytes.set_function(lambda: self._queued_bytes)
+
+    @contextmanager
+    def reserve(self) -> Iterator[Callable[[int], None]]:
+        """Bounds memory. A request reports each piece that it takes in, and is turned away once there is no room."""
+        held = 0
+
+        def take(size: int) -> None:
+            nonlocal held
+            if self._queued_bytes > held and self._queued_bytes + size > self._max_queued_bytes:
+                raise Overloaded("the collector is busy; send this again shortly")
+            held += size
+            self._queued_bytes += size
+
+        try:
+            yield take
+        finally:
+            self._queued_bytes -= held
+
+    async def decode(self, size: int, work: Callable[[], T]) -> T:
+        """Keeps the work on `size` bytes of a request off the event loop."""
+        return work() if size < INLINE_BYTES else await asyncio.get_running_loop().run_in_executor(self._decoder, work)
+
+    async def land(self, delivery: Delivery) -> list[Receipt]:
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((delivery, done))
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._land_waiting())
+        # A caller that hangs up still holds its room until its data has left memory.
+        try:
+            await asyncio.shield(done)
+        except asyncio.CancelledError:
+            await done
+            raise
+        if delivery.error is not None:
+            raise delivery.error
+        return delivery.receipts
+
+    def close(self) -> None:
+        self._decoder.shutdown()
+        self._writer.shutdown()
+
+    async def _land_waiting(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, [it for it, _ in group])
+            for _, done in group:
+                if not done.done():
+                    done.set_result(None)
+
+    def _commit(self, group: list[Delivery]) -> None:
+        by_owner: dict[str, list[Delivery]] = defaultdict(list)
+        for delivery in group:
+            by_owner[delivery.owner].append(delivery)
+        try:
+            with self._metrics.landing_seconds.time(), self._pipeline.store.write(by_owner) as connection:
+                for owner, deliveries in by_owner.items():
+                    self._write(connection, owner, deliveries)
+        except Exception as error:
+            for delivery in group:
+                if len(group) == 1 or isinstance(error, StoreUnavailable):
+                    delivery.error = error
+                else:
+                    self._commit([delivery])  # One request's fault must not fail the rest of its group.
+        self._pipeline.wake()
+
+    def _write(self, connection: Connection, owner: str, deliveries: list[Delivery]) -> None:
+        store = self._pipeline.store
+        if batches := [batch for it in deliveries for batch in it.batches]:
+            receipts = iter(Landing(store, connection, owner).batches(batches))
+            for delivery in deliveries:
+                delivery.receipts = [next(receipts) for _ in delivery.batches]
+        if telemetry := [message for it in deliveries for message in it.telemetry]:
+            Landing(store, connection, owner).telemetry(telemetry)
+        for delivery in deliveries:
+            if delivery.also:
+                delivery.also(connection)

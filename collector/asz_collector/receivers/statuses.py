@@ -1,0 +1,71 @@
+"""Tells a sender whether to try again, as the OTLP specification's sections on failures and throttling require."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import grpc
+import structlog
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+
+from asz_collector.errors import AszError, StoreError, StoreUnavailable
+
+# Short, because an exporter gives a batch up at once if the delay passes its deadline.
+RETRY_SECONDS = 1
+
+Code = grpc.StatusCode
+
+# Over HTTP only 429, 502, 503 and 504 are retried. Over gRPC, RESOURCE_EXHAUSTED with no RetryInfo is not.
+_CODES = {
+    400: Code.INVALID_ARGUMENT,
+    401: Code.UNAUTHENTICATED,
+    403: Code.PERMISSION_DENIED,
+    404: Code.NOT_FOUND,
+    405: Code.UNIMPLEMENTED,
+    413: Code.RESOURCE_EXHAUSTED,
+    415: Code.INVALID_ARGUMENT,
+    429: Code.UNAVAILABLE,
+    501: Code.UNIMPLEMENTED,
+    503: Code.UNAVAILABLE,
+}
+
+log = structlog.get_logger()
+
+
+def as_known(error: Exception) -> AszError:
+    """A fault of the store or of asz is none of the sender's, so it should keep its data and try again."""
+    if isinstance(error, AszError) and not isinstance(error, StoreError):
+        return error
+    log.error("cannot land a request", reason=str(error) if isinstance(error, AszError) else type(error).__name__)
+    return StoreUnavailable("the collector cannot store anything just now")
+
+
+def code_of(status: int) -> grpc.StatusCode:
+    return _CODES.get(status, Code.INTERNAL)
+
+
+def is_retryable(status: int) -> bool:
+    return code_of(status) is Code.UNAVAILABLE
+
+
+def status_message(status: int, message: str) -> Status:
+    described = Status(code=code_of(status).value[0], message=message)
+    if is_retryable(status):
+        retry = RetryInfo()
+        retry.retry_delay.FromSeconds(RETRY_SECONDS)
+        described.details.add().Pack(retry)
+    return described
+
+
+@asynccontextmanager
+async def aborting(context: "grpc.aio.ServicerContext[Any, Any]") -> AsyncIterator[None]:
+    try:
+        yield
+    except Exception as raised:
+        error = as_known(raised)
+        status = status_message(error.status, str(error))
+        # The Python exporter looks for the delay under a key of its own.
+        trailers = [("grpc-status-details-bin", status.SerializeToString())]
+        trailers += [("google.rpc.retryinfo-bin", detail.value) for detail in status.details]
+        await context.abort(code_of(error.status), str(error), tuple(trailers))

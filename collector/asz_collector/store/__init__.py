@@ -1,0 +1,29 @@
+"""Where evidence and what is derived from it are kept: a folder with a SQLite database, or PostgreSQL."""
+
+from pathlib import Path
+
+from asz_collector.errors import StoreError
+from asz_collector.store.base import Store
+
+__all__ = ["Store", "StoreError", "open_store"]
+
+
+def open_store(location: str | Path, *, read_only: bool = False) -> Store:
+    """Creates or migrates the store, unless `read_only`; then an absent one raises `NoStore`."""
+    store: Store
+    if str(location).startswith(("postgresql://", "postgres://")):
+        from asz_collector.store.postgres import PostgresStore
+
+        store = PostgresStore(str(location), read_only=read_only)
+    elif "://" in str(location):
+        raise StoreError("the store must be a folder or a postgresql:// URL")
+    else:
+        from asz_collector.store.sqlite import SqliteStore
+
+        store = SqliteStore(Path(location).expanduser(), read_only=read_only)
+    try:
+        store.prepare()
+    except BaseException:
+        store.close()
+        raise
+    return store

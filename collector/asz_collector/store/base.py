@@ -1,0 +1,121 @@
+"""What the two databases have in common, and the few things that each does its own way."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+from sqlalchemy import Connection, Row, Select, Table, exc
+
+from asz_collector.errors import StoreError, StoreUnavailable
+from asz_collector.search_text import Term
+from asz_collector.store.sql import AnyRow, AnySelect
+from asz_collector.store import migrations
+
+ROWS_PER_STATEMENT = 256
+
+
+class Document(NamedTuple):
+    """A row of `documents` without its id, and the text to index."""
+
+    owner: str
+    session: int
+    step: str
+    time: int
+    ref: bytes
+    text: str
+
+
+class Store(ABC):
+    placeholder: str
+
+    def __init__(self, name: str, read_only: bool) -> None:
+        self.name = name  # For messages, so with no password.
+        self.read_only = read_only
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Connection]:
+        """One consistent snapshot."""
+
+    @abstractmethod
+    def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> AbstractContextManager[Connection]:
+        """A transaction beside which no other writes the data of `owners`.
+
+        Derived data need not be `durable`: if power fails, the work is lost together with the note that it was done.
+        """
+
+    @abstractmethod
+    def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
+        """Takes the rows of `pending` that `waiting` selects, so that other collectors leave them alone for a while."""
+
+    @abstractmethod
+    def create_index(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
+        """Adds rows to `documents`, and their text to the search index."""
+
+    @abstractmethod
+    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
+        """Removes documents from the search index, by id and with the very text that was indexed."""
+
+    @abstractmethod
+    def clear_index(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def matching(self, terms: Sequence[Term]) -> AnySelect:
+        """Selects the ids of the documents that hold every term."""
+
+    @abstractmethod
+    def reclaim_space(self) -> None:
+        """Gives back the space of what was removed, and leaves no readable trace of it."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def prepare(self) -> None:
+        migrations.bring_up_to_date(self)
+
+    def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], *, update: str = "") -> None:
+        """Inserts rows, given in the table's column order, over any with the same key.
+
+        `update` replaces the SET clause for those. Many rows go in one statement, which SQLite runs without the GIL.
+        """
+        if not rows:
+            return
+        quote = connection.dialect.identifier_preparer.quote
+        keys = ", ".join(quote(column.name) for column in table.primary_key)
+        others = [quote(column.name) for column in table.columns if not column.primary_key]
+        update = update or ", ".join(f"{name} = excluded.{name}" for name in others)
+        into = f"{table.name} ({', '.join(quote(column.name) for column in table.columns)})"
+        self.insert(connection, into, rows, f"ON CONFLICT ({keys}) DO " + (f"UPDATE SET {update}" if update else "NOTHING"))
+
+    def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            chunk = rows[start : start + ROWS_PER_STATEMENT]
+            row = f"({','.join([self.placeholder] * len(chunk[0]))})"
+            statement = f"INSERT INTO {into} VALUES {','.join([row] * len(chunk))} {suffix}"
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """SQLAlchemy's own messages quote statements and values, which can hold transcript text."""
+        try:
+            yield
+        except (exc.OperationalError, exc.InterfaceError) as error:
+            raise StoreUnavailable(f"the store {self.name} is unavailable: {_first_line(error.orig)}") from None
+        except exc.TimeoutError:
+            raise StoreUnavailable(f"the store {self.name} is busy") from None
+        except exc.DBAPIError as error:
+            raise StoreError(f"the store {self.name} cannot be used: {_first_line(error.orig)}") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _first_line(error: BaseException | None) -> str:
+    return str(error).partition("\n")[0]

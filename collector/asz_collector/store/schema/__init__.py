@@ -1,0 +1,11 @@
+"""The tables. Every key begins with the owner, which is the column to shard by.
+
+A change here needs a migration in store/migrations/versions and a new REVISION.
+"""
+
+from asz_collector.store.schema import access, evidence, findings, kinship, structure
+from asz_collector.store.schema.base import metadata
+
+__all__ = ["REVISION", "access", "evidence", "findings", "kinship", "metadata", "structure"]
+
+REVISION = "0001"

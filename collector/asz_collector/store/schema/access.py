@@ -1,0 +1,1 @@
+"""Tokens, and the agents that have been heard from."""

@@ -1,0 +1,42 @@
+"""What the tables have in common."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, ColumnElement, MetaData, Table, Text, and_
+from sqlalchemy.schema import SchemaItem
+
+from asz_collector.keys import SessionKey
+
+metadata = MetaData()
+
+# Byte order in both databases, so that they sort and page alike.
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def key(name: str, type_: Any = BigInteger) -> Column[Any]:
+    return Column(name, type_, primary_key=True, autoincrement=False)
+
+
+def required(name: str, type_: Any = BigInteger) -> Column[Any]:
+    return Column(name, type_, nullable=False)
+
+
+def session_table(name: str, *items: SchemaItem) -> Table:
+    """Rows that derive from one session's evidence. They go when it is forgotten, and on `rebuild`."""
+    keys = key("owner", Name), key("session")
+    return Table(name, metadata, *keys, *items, sqlite_with_rowid=False, info={"per_session": True})
+
+
+def session_tables() -> list[Table]:
+    return [table for table in metadata.tables.values() if table.info.get("per_session")]
+
+
+def of_session(table: Table, session: SessionKey) -> ColumnElement[bool]:
+    return and_(table.c.owner == session.owner, table.c.session == session.session)
+
+
+def same_session(one: Table, other: Table) -> ColumnElement[bool]:
+    return and_(one.c.owner == other.c.owner, one.c.session == other.c.session)
+
+
+meta = Table("meta", metadata, key("name", Name), required("value", Text))

@@ -1,0 +1,130 @@
+"""The store as a folder: one SQLite database in WAL mode, with one writer at a time and an FTS5 index."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+from sqlalchemy import Connection, Engine, QueuePool, Row, Select, column, create_engine, func, select, table
+
+from asz_collector.errors import NoStore, StoreError, StoreUnavailable
+from asz_collector.search_text import Term, indexable
+from asz_collector.store.sql import AnyRow, AnySelect
+from asz_collector.store.base import Document, Store
+from asz_collector.store.schema.structure import documents
+
+LOCK_SECONDS = 30
+
+_search = table("search", column("rowid"), column("text"))
+
+
+class SqliteStore(Store):
+    placeholder = "?"
+
+    def __init__(self, folder: Path, *, read_only: bool) -> None:
+        super().__init__(str(folder), read_only)
+        self.folder = folder
+        self._path = folder.absolute() / "asz.db"
+        try:
+            if not read_only:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # Transcripts are private, and SQLite gives its other files the mode of this one.
+                if not self._path.exists():
+                    self._path.touch(mode=0o600)
+            elif not self._path.is_file():
+                raise NoStore(f"there is no store in {folder} yet; run `asz collect --once` or `asz view`")
+        except OSError as error:
+            raise StoreError(f"cannot write the store in {folder}: {error.strerror}") from None
+        self._readers = self._engine("ro", pool_size=4, max_overflow=-1)
+        self._writer = self._engine("rw", pool_size=1, max_overflow=0)
+        self._thread_lock = threading.Lock()
+        # Some versions of SQLite can corrupt a WAL when two processes write or checkpoint at the same instant.
+        self._process_lock = filelock.FileLock(folder / "write.lock", thread_local=False)
+
+    def _engine(self, mode: str, **pool: int) -> Engine:
+        def connect() -> sqlite3.Connection:
+            uri = f"{self._path.as_uri()}?mode={mode}"
+            connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
+            if mode == "rw":
+                connection.executescript(
+                    "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;"
+                    "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432"
+                )
+            return connection
+
+        return create_engine("sqlite://", creator=connect, poolclass=QueuePool, hide_parameters=True, **pool)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.translating_errors(), self._readers.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> Iterator[Connection]:
+        with self._only_writer() as connection:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _only_writer(self) -> Iterator[Connection]:
+        if self.read_only:
+            raise StoreError(f"the store {self.name} is open for reading only")
+        with self._thread_lock:
+            try:
+                lock = self._process_lock.acquire(LOCK_SECONDS, poll_interval=0.003)
+            except filelock.Timeout:
+                raise StoreUnavailable(f"another process is writing to the store {self.name}") from None
+            except OSError as error:
+                raise StoreUnavailable(f"cannot write the store in {self.name}: {error.strerror}") from None
+            with lock, self.translating_errors(), self._writer.connect() as connection:
+                yield connection
+
+    def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
+        """No lease is written: a second process on one folder is rare, and the ticket keeps it correct."""
+        with self.read() as connection:
+            return connection.execute(waiting).all()
+
+    def create_index(self, connection: Connection) -> None:
+        # Contentless, because snippets come from the evidence; with no column sizes, because hits are not ranked.
+        connection.exec_driver_sql(
+            "CREATE VIRTUAL TABLE search USING fts5"
+            "(text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2')"
+        )
+        # Fewer, larger segments are merged less often.
+        connection.exec_driver_sql("INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 16)")
+
+    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
+        if not new:
+            return
+        numbered = list(enumerate(new, (connection.scalar(select(func.max(documents.c.id))) or 0) + 1))
+        self.put(connection, documents, [(number, *document[:-1]) for number, document in numbered])
+        self.insert(connection, "search(rowid, text)", [(number, indexable(it.text)) for number, it in numbered])
+
+    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
+        for number, text in old:
+            self.insert(connection, "search(search, rowid, text)", [("delete", number, indexable(text))])
+
+    def clear_index(self, connection: Connection) -> None:
+        connection.exec_driver_sql("INSERT INTO search(search) VALUES ('delete-all')")
+
+    def matching(self, terms: Sequence[Term]) -> AnySelect:
+        phrases = (f'"{" ".join(term.words)}"' + "*" * term.is_prefix for term in terms)
+        return select(_search.c.rowid).where(_search.c.text.match(" ".join(phrases)))
+
+    def reclaim_space(self) -> None:
+        with self.write() as connection:
+            connection.exec_driver_sql("INSERT INTO search(search) VALUES ('optimize')")
+        with self._only_writer() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        # The writer goes last: the last connection to close folds the WAL into the database.
+        self._readers.dispose()
+        self._writer.dispose()
