@@ -7,7 +7,9 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.received = Counter("asz_received", "Batches, spans and log records.", ["signal", "outcome"], registry=registry)
+        self.received = Counter(
+            "asz_received", "Batches, spans and log records.", ["signal", "outcome"], registry=registry
+        )
         self.landing_seconds = Histogram("asz_landing_seconds", "Time of one durable commit.", registry=registry)
         self.queued_bytes = Gauge("asz_queued_bytes", "Bytes of requests that are being landed.", registry=registry)
         self.pending = Gauge("asz_pending_sessions", "Sessions that wait for assembly.", registry=registry)

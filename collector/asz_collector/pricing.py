@@ -18,4 +18,8 @@ class Pricer:
     def cost(self, model: str | None, usage: Usage, time: int | None) -> int | None:
         """In billionths of a US dollar; None for a model with no price."""
         price = self._prices.get(model or "")
-        return None if price is None else round(((usage.input or 0) * price.input + (usage.output or 0) * price.output) * 1000)
+        return (
+            None
+            if price is None
+            else round(((usage.input or 0) * price.input + (usage.output or 0) * price.output) * 1000)
+        )

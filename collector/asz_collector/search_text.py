@@ -9,7 +9,9 @@ from asz_collector.errors import BadRequest
 MAX_QUERY_LENGTH = 2000
 
 # Scripts written with no spaces: Thai, kana, Han and Hangul. They are indexed as overlapping pairs of characters.
-_UNSPACED_CLASS = "\u0e01-\u0e30\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U0003134a"
+_UNSPACED_CLASS = (
+    "\u0e01-\u0e30\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U0003134a"
+)
 _UNSPACED = re.compile(f"[{_UNSPACED_CLASS}]+")
 _ENDS_UNSPACED = re.compile(f"[{_UNSPACED_CLASS}]{{1,2}}$")
 # A colour code ends in a letter, which would otherwise stick to the word after it.

@@ -57,6 +57,8 @@ class Assembler:
 def failed(job: Job, error: Exception) -> Round:
     """One session's fault must not hold up the others. An error's own message could quote a transcript."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    reason = str(error) if isinstance(error, StoreError) else f"{type(error).__name__} in {frame.name}, line {frame.lineno}"
+    reason = (
+        str(error) if isinstance(error, StoreError) else f"{type(error).__name__} in {frame.name}, line {frame.lineno}"
+    )
     log.error("cannot assemble a session", runtime=job.name.runtime, session=job.name.id, reason=reason)
     return Round(job, error=reason)

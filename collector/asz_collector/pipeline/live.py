@@ -5,9 +5,8 @@ It is a cache and nothing more: replaying the evidence up to the stored position
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, literal_column, select
+from sqlalchemy import Connection, bindparam, literal_column, select
 
 from asz_assembler.assembly import Assembly
 from asz_assembler.records import Location, Ref, SessionFacts
@@ -18,8 +17,6 @@ from asz_collector.pipeline import rounds, summary
 from asz_collector.pipeline.reading import START, Reading
 from asz_collector.pipeline.rounds import Progress, Round
 from asz_collector.pipeline.tallies import Tallies
-from asz_collector.store.sql import AnyRow, AnySelect
-from asz_collector.store.texts import Texts
 from asz_collector.pricing import Pricer
 from asz_collector.settings import Settings
 from asz_collector.store import kinship, queue, texts
@@ -29,6 +26,8 @@ from asz_collector.store.evidence import SOURCE_COLUMNS
 from asz_collector.store.queue import Job
 from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.structure import routes, sessions
+from asz_collector.store.sql import AnyRow
+from asz_collector.store.texts import Texts
 
 # A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
 ROUND_BYTES = 4 << 20
@@ -130,7 +129,9 @@ class LiveSession:
                 new += [(step, ref) for ref in texts.searchable_refs(step) if (step.id, ref) not in self._indexed]
         self._indexed.update((step.id, ref) for step, ref in new)
         return [
-            Document(*self.key, step.id, step.time or 0, encode(ref), text) for step, ref in new if (text := extractor.of(ref))
+            Document(*self.key, step.id, step.time or 0, encode(ref), text)
+            for step, ref in new
+            if (text := extractor.of(ref))
         ]
 
     def _title(self, extractor: Texts) -> str | None:

@@ -52,9 +52,13 @@ def qualified_id(row: AnyRow) -> str:
 def link_ids(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, str]:
     """The shortest id by which `find_session` finds each: the runtime's own, unless another session has it too."""
     rows = list(rows)
-    same_id = select(sessions.c.native_id).where(view.visible(sessions), sessions.c.native_id.in_({it.native_id for it in rows}))
+    same_id = select(sessions.c.native_id).where(
+        view.visible(sessions), sessions.c.native_id.in_({it.native_id for it in rows})
+    )
     shared = set(view.connection.scalars(same_id.group_by(sessions.c.native_id).having(func.count() > 1)))
-    return {SessionKey(it.owner, it.session): qualified_id(it) if it.native_id in shared else it.native_id for it in rows}
+    return {
+        SessionKey(it.owner, it.session): qualified_id(it) if it.native_id in shared else it.native_id for it in rows
+    }
 
 
 def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Session:

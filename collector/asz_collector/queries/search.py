@@ -69,8 +69,12 @@ def _hits(view: View, terms: Sequence[Term], query: Search, filters: Filters, pa
         matches = matches.where(documents.c.time < until)
     after, size, seen = paging.position(tuple[Number, Number]), 2 * paging.size + 10, set()
     while True:
-        batch = matches.where(tuple_(documents.c.time, documents.c.id) < tuple_(*map(literal, after))) if after else matches
-        found = view.connection.execute(batch.order_by(documents.c.time.desc(), documents.c.id.desc()).limit(size)).all()
+        batch = (
+            matches.where(tuple_(documents.c.time, documents.c.id) < tuple_(*map(literal, after))) if after else matches
+        )
+        found = view.connection.execute(
+            batch.order_by(documents.c.time.desc(), documents.c.id.desc()).limit(size)
+        ).all()
         for document in found:
             key = SessionKey(document.owner, document.session)
             hit = None if (key, document.step) in seen else _current(view, key, document)

@@ -28,10 +28,14 @@ def objects(session: Session, table: Table, type_: type[T], *where: ColumnElemen
 def describe_session(session: Session) -> Json:
     view, facts = session.view, session.facts
     epochs = view.connection.execute(
-        select(tables.epochs.c.stream, tables.epochs.c.body).where(session.owns(tables.epochs)).order_by(*tables.epochs.primary_key)
+        select(tables.epochs.c.stream, tables.epochs.c.body)
+        .where(session.owns(tables.epochs))
+        .order_by(*tables.epochs.primary_key)
     )
     return {
-        **describe_sessions(view, view.connection.execute(WITH_CONVERSATION.where(session.owns(tables.sessions))).all())[0],
+        **describe_sessions(
+            view, view.connection.execute(WITH_CONVERSATION.where(session.owns(tables.sessions))).all()
+        )[0],
         "cwd": facts.cwd,
         "branch": facts.branch,
         "version": facts.version,

@@ -35,7 +35,9 @@ def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int) -> Tak
                 if not (_is_id(span.trace_id, TRACE_ID_BYTES) and _is_id(span.span_id, SPAN_ID_BYTES)):
                     rejected += 1
                     continue
-                one = ResourceSpans(scope_spans=[ScopeSpans(scope=scoped.scope, schema_url=scoped.schema_url, spans=[span])])
+                one = ResourceSpans(
+                    scope_spans=[ScopeSpans(scope=scoped.scope, schema_url=scoped.schema_url, spans=[span])]
+                )
                 one.MergeFrom(single)
                 data, masked = _masked(one, masker)
                 budget.spend(len(data))

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Row, Select, Table, exc
+from sqlalchemy import Connection, Table, exc
 
 from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.search_text import Term
-from asz_collector.store.sql import AnyRow, AnySelect
 from asz_collector.store import migrations
+from asz_collector.store.sql import AnyRow, AnySelect
 
 ROWS_PER_STATEMENT = 256
 
@@ -89,7 +89,9 @@ class Store(ABC):
         others = [quote(column.name) for column in table.columns if not column.primary_key]
         update = update or ", ".join(f"{name} = excluded.{name}" for name in others)
         into = f"{table.name} ({', '.join(quote(column.name) for column in table.columns)})"
-        self.insert(connection, into, rows, f"ON CONFLICT ({keys}) DO " + (f"UPDATE SET {update}" if update else "NOTHING"))
+        self.insert(
+            connection, into, rows, f"ON CONFLICT ({keys}) DO " + (f"UPDATE SET {update}" if update else "NOTHING")
+        )
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):

@@ -4,11 +4,11 @@ from sqlalchemy import Connection
 
 from asz_assembler.records import Ref
 from asz_collector.keys import SessionKey
-from asz_collector.store.texts import INDEXED, Texts
 from asz_collector.store import bodies, kinship
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session, session_tables
 from asz_collector.store.schema.structure import documents, pending, routes
+from asz_collector.store.texts import INDEXED, Texts
 
 
 def drop_derived(store: Store, connection: Connection, session: SessionKey, runtime: str) -> None:

@@ -3,18 +3,18 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import zstandard
-from sqlalchemy import Connection, Row, bindparam, func, select, tuple_
+from sqlalchemy import Connection, bindparam, func, select, tuple_
 
 from asz_assembler.records import Location, Ref
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Content, Source, Unit
 from asz_collector.errors import NotFound, StoreError
-from asz_collector.store.sql import AnyRow, AnySelect
 from asz_collector.store.schema.evidence import blocks, sources
+from asz_collector.store.sql import AnyRow
 
 BLOCKS_PER_QUERY = 32
 CACHED_BLOCKS = 16
@@ -27,7 +27,9 @@ SOURCE_COLUMNS = tuple(sources.c[name] for name in Source.__struct_fields__)
 _of_source = (blocks.c.owner == bindparam("owner"), blocks.c.source == bindparam("source"))
 _FROM_POSITION = (
     select(blocks)
-    .where(*_of_source, tuple_(blocks.c.generation, blocks.c.start) >= tuple_(bindparam("generation"), bindparam("start")))
+    .where(
+        *_of_source, tuple_(blocks.c.generation, blocks.c.start) >= tuple_(bindparam("generation"), bindparam("start"))
+    )
     .order_by(blocks.c.generation, blocks.c.start)
     .limit(BLOCKS_PER_QUERY)
 )
@@ -137,7 +139,8 @@ class EvidenceReader:
         if self._last is None or self._last.location != location:
             end = location.offset + location.length
             pieces = (
-                data[max(location.offset - block.start, 0) : end - block.start] for block, data in self._spanned(location)
+                data[max(location.offset - block.start, 0) : end - block.start]
+                for block, data in self._spanned(location)
             )
             self._last = Unit(location, b"".join(pieces))
         return self._last

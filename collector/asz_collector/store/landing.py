@@ -15,8 +15,8 @@ from asz_collector.store import evidence
 from asz_collector.store.base import Store
 from asz_collector.store.evidence import Position
 from asz_collector.store.routing import Arrival, Router
-from asz_collector.store.sql import select_in
 from asz_collector.store.schema.evidence import blocks, sources, telemetry_ids
+from asz_collector.store.sql import select_in
 from asz_proto import session_data_pb2 as pb
 from asz_proto.ingest_pb2 import Receipt
 
@@ -217,13 +217,17 @@ class Landing:
         self._store.put(self._connection, blocks, list(self._blocks.values()))
         heads = [self._heads[source] for source in self._grown]
         # An empty file, or the first piece of a long line, says nothing of any session yet.
-        ready = [head for head in heads if (head.generation, head.readable) > self._grown[head.id][0] or head.generation]
+        ready = [
+            head for head in heads if (head.generation, head.readable) > self._grown[head.id][0] or head.generation
+        ]
         arrivals = [Arrival(source := _source(head), self._new_units(source), head.modified) for head in ready]
         for forgotten in Router(self._store, self._connection, self._owner).file(arrivals):
             self._heads[forgotten].forgotten = True
             generation, offset = self._grown[forgotten][0]
             this = (blocks.c.owner == self._owner, blocks.c.source == forgotten)
-            self._connection.execute(blocks.delete().where(*this, blocks.c.generation >= generation, blocks.c.start >= offset))
+            self._connection.execute(
+                blocks.delete().where(*this, blocks.c.generation >= generation, blocks.c.start >= offset)
+            )
         self._store.put(self._connection, sources, [msgspec.structs.astuple(head) for head in heads])
 
     def _new_units(self, source: Source) -> Iterator[Unit]:

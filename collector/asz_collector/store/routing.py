@@ -1,21 +1,21 @@
 """Files sources under sessions. The link is derived and can change: a thread id may come with a trace's last span."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import structlog
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import Connection, select
 
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Route, SessionName, Source, Unit
 from asz_collector.keys import SessionKey, digest
-from asz_collector.store.sql import AnyRow, select_in
 from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.evidence import tombstones
 from asz_collector.store.schema.structure import aliases, routes
+from asz_collector.store.sql import AnyRow, select_in
 
 log = structlog.get_logger()
 
@@ -111,7 +111,9 @@ class Router:
         return {keys[row.session] for row in rows}
 
     def _unlink(self, name: SessionName, sources: list[int], priority: int) -> None:
-        self._connection.execute(routes.delete().where(of_session(routes, self._key(name)), routes.c.source.in_(sources)))
+        self._connection.execute(
+            routes.delete().where(of_session(routes, self._key(name)), routes.c.source.in_(sources))
+        )
         self._requests.append(queue.Request(self._owner, name, priority, stale=True))
 
 

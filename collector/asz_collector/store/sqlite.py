@@ -5,16 +5,15 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import filelock
-from sqlalchemy import Connection, Engine, QueuePool, Row, Select, column, create_engine, func, select, table
+from sqlalchemy import Connection, Engine, QueuePool, column, create_engine, func, select, table
 
 from asz_collector.errors import NoStore, StoreError, StoreUnavailable
 from asz_collector.search_text import Term, indexable
-from asz_collector.store.sql import AnyRow, AnySelect
 from asz_collector.store.base import Document, Store
 from asz_collector.store.schema.structure import documents
+from asz_collector.store.sql import AnyRow, AnySelect
 
 LOCK_SECONDS = 30
 

@@ -40,7 +40,11 @@ class Texts:
     """Takes text from the units just read where it can, and otherwise from the store."""
 
     def __init__(
-        self, connection: Connection, owner: str, runtime: str, fresh: Mapping[Location, tuple[Source, Unit]] | None = None
+        self,
+        connection: Connection,
+        owner: str,
+        runtime: str,
+        fresh: Mapping[Location, tuple[Source, Unit]] | None = None,
     ) -> None:
         self._stored = EvidenceReader(connection, owner, runtime)
         self._dialect = dialect_for(runtime)
