@@ -21,6 +21,7 @@ COLLECTOR_KEYS = (
     "max_request_mib",
     "max_queue_mib",
     "rate_limit",
+    "retention",
     "idle_gap",
     "fetch_period",
     "prices",

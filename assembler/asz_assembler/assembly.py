@@ -1,7 +1,7 @@
 """Runs the eight stages over a session's Records. A full assembly is simply a first `update` with all of them."""
 
 import functools
-from collections.abc import Iterable, Set
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
@@ -19,13 +19,13 @@ from asz_assembler.state import StreamState
 from asz_assembler.structure import Structure
 
 
-def assemble(sections: Iterable[Section], pacing: Pacing | None = None, inherited: Set[str] = frozenset()) -> Structure:
+def assemble(sections: Iterable[Section], pacing: Pacing | None = None, inherited: Container[str] = frozenset()) -> Structure:
     assembly = Assembly(pacing, inherited)
     assembly.update(sections)
     return assembly.structure
 
 
-def _read(state: StreamState, inherited: Set[str], section: Held, record: Record) -> None:
+def _read(state: StreamState, inherited: Container[str], section: Held, record: Record) -> None:
     """One record's way through its stream's stages. `Assembly.update` has stage 2 before it, and 5 and 8 after."""
     if repeats.is_repeat(state.seen, section, record):  # 1
         return
@@ -46,7 +46,7 @@ def _read(state: StreamState, inherited: Set[str], section: Held, record: Record
 class Assembly:
     """One session, kept up to date as its sections grow, change or arrive late."""
 
-    def __init__(self, pacing: Pacing | None = None, inherited: Set[str] = frozenset()) -> None:
+    def __init__(self, pacing: Pacing | None = None, inherited: Container[str] = frozenset()) -> None:
         self.structure = Structure()
         self._inherited = inherited
         self._pacing = pacing or Pacing()

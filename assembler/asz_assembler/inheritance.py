@@ -1,6 +1,6 @@
 """Marks the history that a session copied from another, so that it is shown but counted once."""
 
-from collections.abc import Set
+from collections.abc import Container
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from asz_assembler.records import MAIN, Record
 from asz_assembler.state import StreamState
 
 
-def mark(state: StreamState, record: Record, first_new: int, inherited_keys: Set[str]) -> None:
+def mark(state: StreamState, record: Record, first_new: int, inherited_keys: Container[str]) -> None:
     """`inherited_keys` are the shared keys that another session is credited with."""
     if not inherited_keys and not record.replayed:
         return

@@ -59,7 +59,7 @@ class Overloaded(AszError):
     status = 429
 
 
-class NotServed(AszError):
-    """A part of a protocol that asz has no use for."""
+class SchemaUnsupported(AszError):
+    """The session is known, but its source is too old to answer."""
 
-    status = 501
+    status = 503

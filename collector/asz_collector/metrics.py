@@ -10,6 +10,9 @@ class Metrics:
         self.received = Counter(
             "asz_received", "Batches, spans and log records.", ["signal", "outcome"], registry=registry
         )
+        self.refusals = Counter("asz_refusals", "Requests turned away, by HTTP status.", ["status"], registry=registry)
+        self.assembly_seconds = Histogram("asz_assembly_seconds", "Time of one round of assembly.", registry=registry)
+        self.lag_bytes = Gauge("asz_agent_lag_bytes", "Bytes that agents have yet to ship.", registry=registry)
         self.landing_seconds = Histogram("asz_landing_seconds", "Time of one durable commit.", registry=registry)
         self.queued_bytes = Gauge("asz_queued_bytes", "Bytes of requests that are being landed.", registry=registry)
         self.pending = Gauge("asz_pending_sessions", "Sessions that wait for assembly.", registry=registry)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from asz_agent.redaction import Masker
 from asz_collector.access.gate import Gate
 from asz_collector.metrics import Metrics
 from asz_collector.pipeline.worker import Pipeline
@@ -29,4 +30,6 @@ class Services:
     lander: Lander
     gate: Gate
     metrics: Metrics
+    masker: Masker
     local: LocalFiles | None = None  # None in a collector that reads no local files.
+    draining: bool = False

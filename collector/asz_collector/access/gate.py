@@ -1,23 +1,62 @@
 """Decides who a caller is and what it may do."""
 
-from enum import StrEnum, auto
+import asyncio
+import time
 from typing import NamedTuple
 
+from asz_collector.access import tokens
+from asz_collector.access.tokens import Scope
+from asz_collector.errors import Forbidden, Overloaded, Unauthenticated
 from asz_collector.keys import NO_OWNER
+from asz_collector.store.base import Store
+from asz_collector.store.sql import AnyRow
 
-
-class Scope(StrEnum):
-    INGEST = auto()
-    READ = auto()
-    ADMIN = auto()
+_GRANTS = {Scope.INGEST: {Scope.INGEST}, Scope.READ: {Scope.READ}, Scope.ADMIN: {Scope.READ, Scope.ADMIN}}
 
 
 class Caller(NamedTuple):
     owner: str = NO_OWNER  # Of what it writes.
     sees: str | None = None  # The one owner whose sessions it reads, or None for all.
+    name: str | None = None  # Of its token.
+
+
+def bearer(authorization: str | None) -> str | None:
+    scheme, _, token = (authorization or "").strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 class Gate:
-    async def admit(self, authorization: str | None, scope: Scope) -> Caller:
-        """Takes the value of the Authorization header. Raises Unauthenticated, Forbidden or Overloaded."""
-        return Caller()
+    """Asks the store each time, so a token that is created or revoked counts at once on every collector."""
+
+    def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
+        self._store, self._rate = store, rate_limit
+        self._needs_token = exposed
+        self._allowances: dict[str, tuple[float, float]] = {}
+
+    async def admit(self, token: str | None, scope: Scope) -> Caller:
+        """Raises Unauthenticated, Forbidden or Overloaded."""
+        row = None if self._needs_token and not token else await asyncio.to_thread(self._look_up, token)
+        if row is None and self._needs_token:
+            problem = "the token is unknown or revoked" if token else "a token is needed, as `Authorization: Bearer`"
+            raise Unauthenticated(problem)
+        if row is None:
+            return Caller()
+        if scope not in _GRANTS[Scope(row.scope)]:
+            raise Forbidden(f"this needs a token of scope {scope}, not {row.scope}")
+        self._spend(row.name)
+        return Caller(row.owner, None if row.sees_all else row.owner, row.name)
+
+    def _look_up(self, token: str | None) -> AnyRow | None:
+        with self._store.read() as connection:
+            if not self._needs_token and tokens.any_exists(connection):
+                self._needs_token = True
+            return tokens.find_valid(connection, token) if token else None
+
+    def _spend(self, name: str) -> None:
+        """A token bucket that holds one second's worth of requests."""
+        now = time.monotonic()
+        left, then = self._allowances.get(name, (self._rate, now))
+        left = min(self._rate, left + (now - then) * self._rate)
+        if left < 1:
+            raise Overloaded(f"this token is over its limit of {self._rate} requests a second")
+        self._allowances[name] = (left - 1, now)

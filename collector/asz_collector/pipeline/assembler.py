@@ -39,6 +39,7 @@ class Assembler:
             return failed(job, error)
 
     def _round(self, connection: Connection, job: Job) -> Round:
+        began = time.perf_counter()
         revision = connection.scalar(_REVISION, job.key._asdict())
         session = self.cache.pop(job.key)
         # The revisions differ after a round that was not committed, or one that another collector made.
@@ -51,6 +52,7 @@ class Assembler:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
             is_append = revision is not None and not job.stale and recent and result.size < APPEND_BYTES
             self.cache.keep(session, active=is_append)
+        result.seconds = time.perf_counter() - began
         return result
 
 

@@ -3,13 +3,13 @@
 It is a cache and nothing more: replaying the evidence up to the stored positions gives the same state again.
 """
 
-import time
+from asz_collector.clock import now_ms
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, literal_column, select
 
 from asz_assembler.assembly import Assembly
-from asz_assembler.records import Location, Ref, SessionFacts
+from asz_assembler.records import Location, Ref
 from asz_assembler.stages.segments import Pacing
 from asz_collector.dialects.base import SessionName, Source, Unit
 from asz_collector.keys import SessionKey
@@ -19,7 +19,10 @@ from asz_collector.pipeline.rounds import Progress, Round
 from asz_collector.pipeline.tallies import Tallies
 from asz_collector.pricing import Pricer
 from asz_collector.settings import Settings
-from asz_collector.store import kinship, queue, texts
+from asz_collector.store import queue, texts
+from asz_collector.store.kinship import lineage_facts
+from asz_collector.store.shared_history import inherited_keys
+from collections import Counter
 from asz_collector.store.base import Document
 from asz_collector.store.bodies import encode
 from asz_collector.store.evidence import SOURCE_COLUMNS
@@ -58,13 +61,14 @@ class LiveSession:
         """Replays what the store says is already read. The structure's changes are then the whole of it."""
         self.key, self.name = key, name
         self.revision: int | None = None
-        self.assembly = Assembly(rules.pacing, kinship.inherited_keys(connection, key) if stored else frozenset())
+        self.assembly = Assembly(rules.pacing, inherited_keys(connection, key) if stored else frozenset())
         self.structure = self.assembly.structure
         self.tallies = Tallies(rules.pricer)
         self._reading = Reading(key.owner, name)
         self._indexed = texts.indexed(connection, key) if stored else set()
         self._prompt_title: tuple[Ref | None, str | None] = (None, None)
-        self._facts: SessionFacts | None = None
+        self._lineage: tuple[object, ...] | None = None
+        self._shared_keys: Counter[str] = Counter()
         for route in connection.execute(_ROUTES, key._asdict()).all() if stored else ():
             for _ in self._reading.read(connection, Source(*route[3:]), (route.read_generation, route.read_offset)):
                 pass
@@ -72,6 +76,7 @@ class LiveSession:
     def skip_stored(self) -> None:
         """Takes the replayed structure as stored already, so that the next round writes only what follows it."""
         self.assemble()
+        rounds.key_changes(self.structure, self._shared_keys)
         self._forget_changes()
 
     def assemble(self) -> None:
@@ -88,8 +93,8 @@ class LiveSession:
         self.revision = queue.new_token()
         result.rows = self.rows(extractor)
         result.documents = self._documents(extractor)
-        result.shared_steps = list(rounds.shared_steps(self.structure))
-        result.facts, result.facts_changed = self.structure.facts, self.structure.facts != self._facts
+        result.keys = rounds.key_changes(self.structure, self._shared_keys)
+        result.new_lineage = None if lineage_facts(self.structure.facts) == self._lineage else self.structure.facts
         self._forget_changes()
         return result
 
@@ -100,7 +105,7 @@ class LiveSession:
         return rows
 
     def _forget_changes(self) -> None:
-        self._facts = self.structure.facts
+        self._lineage = lineage_facts(self.structure.facts)
         self.structure.forget_changes()
         self.tallies.forget_changes()
 
@@ -162,7 +167,7 @@ class LiveSession:
             0,
             *self.tallies.session,
             self.revision,
-            time.time_ns() // 1_000_000,
+            now_ms(),
             None,
             encode(facts),
         )

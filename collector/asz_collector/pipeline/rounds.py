@@ -1,17 +1,18 @@
 """What one round of assembly changes in the store."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import Table
 
-from asz_assembler.model import Step
+from asz_assembler.model import Step, StepKind
+from asz_assembler.lineage import Holding
+from asz_collector.store.shared_history import KeyChanges
 from asz_assembler.records import SessionFacts
-from asz_assembler.structure import Numbered, Structure
+from asz_assembler.structure import Structure
 from asz_collector import totals
-from asz_collector.keys import SessionKey
+from asz_collector.keys import SessionKey, digest
 from asz_collector.pipeline.tallies import Tallies
 from asz_collector.store.base import Document
 from asz_collector.store.bodies import encode
@@ -64,13 +65,12 @@ class Round:
     emptied: bool = False  # No source belongs to the session any more.
     error: str | None = None
     size: int = 0  # Bytes of evidence read.
+    seconds: float = 0
     rows: Rows = field(default_factory=Rows)
     documents: list[Document] = field(default_factory=list)
     progress: list[Progress] = field(default_factory=list)
-    facts: SessionFacts = field(default_factory=SessionFacts)
-    facts_changed: bool = False
-    # The steps that have a shared key or had one, as they were and as they are.
-    shared_steps: list[tuple[Numbered, Step | None, Step | None]] = field(default_factory=list)
+    keys: KeyChanges = field(default_factory=dict)
+    new_lineage: SessionFacts | None = None  # The session's facts, if its links may have changed by them.
 
 
 def changed_rows(session: SessionKey, structure: Structure, tallies: Tallies) -> Rows:
@@ -98,11 +98,20 @@ def changed_rows(session: SessionKey, structure: Structure, tallies: Tallies) ->
     return rows
 
 
-def shared_steps(structure: Structure) -> Iterable[tuple[Numbered, Step | None, Step | None]]:
-    for key, old in structure.steps.before.items():
-        new = structure.steps.get(key)
-        if (old and old.shared_key) != (new and new.shared_key):
-            yield key, old, new
+def key_changes(structure: Structure, held: Counter[str]) -> KeyChanges:
+    """`held` counts the steps with each shared key, and is brought up to date."""
+    gained, lost = {}, set()
+    for place, old in structure.steps.before.items():
+        new = structure.steps.get(place)
+        if old and new and old.shared_key == new.shared_key and old.copied == new.copied:
+            continue
+        if old and old.shared_key:
+            held[old.shared_key] -= 1
+            lost.add(old.shared_key)
+        if new and new.shared_key:
+            held[new.shared_key] += 1
+            gained[digest(new.shared_key)] = Holding(new.kind is StepKind.MODEL_CALL, new.copied)
+    return {**gained, **{digest(key): None for key in lost if not held[key]}}
 
 
 def _step_values(step: Step, cost: int | None) -> Row:

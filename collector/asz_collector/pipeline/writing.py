@@ -1,6 +1,6 @@
 """Commits rounds: the structure, its totals, its search entries and the note of how far it got, all or nothing."""
 
-import time
+from asz_collector.clock import now_ms
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,7 +8,8 @@ from sqlalchemy import Connection, Table, bindparam
 
 from asz_assembler.records import SessionFacts
 from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round, Row
-from asz_collector.store import kinship, queue
+from asz_collector.store import queue, shared_history
+from asz_collector.store.kinship import Kin
 from asz_collector.store.base import Store
 from asz_collector.store.bodies import encode
 from asz_collector.store.dropping import drop_derived
@@ -42,7 +43,7 @@ def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
         _write_rows(store, connection, assembled)
         store.index(connection, [document for it in assembled for document in it.documents])
         _note_progress(connection, assembled)
-        kinship.record(store, connection, assembled)
+        _note_kinship(store, connection, assembled)
     return won
 
 
@@ -70,6 +71,17 @@ def _note_progress(connection: Connection, rounds: Sequence[Round]) -> None:
         connection.execute(_PROGRESS, moves)
 
 
+def _note_kinship(store: Store, connection: Connection, rounds: Sequence[Round]) -> None:
+    for owner in {it.job.key.owner for it in rounds}:
+        own = {it.job.key.session: it for it in rounds if it.job.key.owner == owner}
+        keys = {
+            session: shared_history.against_stored(connection, it.job.key, it.keys) if it.reset else it.keys
+            for session, it in own.items()
+        }
+        facts = {session: it.new_lineage for session, it in own.items() if it.new_lineage}
+        Kin(store, connection, owner).update(keys, facts)
+
+
 def _note_failure(store: Store, connection: Connection, failed: Round) -> None:
     """What is stored stays, the session says that it is behind, and its next evidence brings another try."""
     row = {column.name: None if column.nullable else 0 for column in sessions.columns} | {
@@ -78,7 +90,7 @@ def _note_failure(store: Store, connection: Connection, failed: Round) -> None:
         "native_id": failed.job.name.id,
         "listed": True,
         "revision": queue.new_token(),
-        "changed_at": time.time_ns() // 1_000_000,
+        "changed_at": now_ms(),
         "error": failed.error,
         "body": encode(SessionFacts()),
     }

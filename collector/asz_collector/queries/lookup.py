@@ -56,13 +56,14 @@ def link_ids(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, str]:
         view.visible(sessions), sessions.c.native_id.in_({it.native_id for it in rows})
     )
     shared = set(view.connection.scalars(same_id.group_by(sessions.c.native_id).having(func.count() > 1)))
+    shared |= {".", ".."}  # A browser would resolve these as parts of a path.
     return {
         SessionKey(it.owner, it.session): qualified_id(it) if it.native_id in shared else it.native_id for it in rows
     }
 
 
 def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Session:
-    """Takes the runtime's id, OWNER:RUNTIME:ID, or an alias such as a trace id; with `by_prefix`, also an id's start."""
+    """Takes the runtime's id, OWNER:RUNTIME:ID or an alias such as a trace id; with `by_prefix`, an id's start too."""
     check_text("session id", session_id)
     visible = select(sessions).where(view.visible(sessions)).limit(MAX_CANDIDATES)
     queries = [visible.where(sessions.c.native_id == session_id)]

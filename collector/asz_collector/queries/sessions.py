@@ -1,11 +1,11 @@
 """The index of sessions."""
 
-import time
+from asz_collector.clock import now_ms
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 
 from asz_collector import totals
 from asz_collector.errors import BadRequest
@@ -40,9 +40,19 @@ _SORTS: dict[str, ColumnElement[Any]] = {
     "findings": _column.findings,
 }
 
+_fellow, _later = conversations.alias("fellow"), sessions.alias("later")
+_IN_CONVERSATION = (_fellow.c.owner == conversations.c.owner, _fellow.c.id == conversations.c.id)
 WITH_CONVERSATION = select(
-    sessions, conversations.c.id.label("conversation"), conversations.c.size.label("conversation_size")
+    sessions,
+    conversations.c.id.label("conversation"),
+    select(func.count()).where(*_IN_CONVERSATION).scalar_subquery().label("conversation_size"),
 ).outerjoin(conversations, same_session(conversations, sessions))
+_IS_LATEST = ~exists().where(
+    *_IN_CONVERSATION,
+    same_session(_later, _fellow),
+    _later.c.listed,
+    tuple_(_later.c.last_activity, _later.c.session) > tuple_(_column.last_activity, _column.session),
+)
 
 
 class Listing(Struct, frozen=True, kw_only=True):
@@ -51,7 +61,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     order: Literal["asc", "desc"] = "desc"
     title: str | None = None  # Part of the title.
     only: Literal["running", "errors", "findings"] | None = None
-    fold: bool = False  # One session for each conversation.
+    fold: bool = False  # Only the latest session of each conversation.
     conversation: str | None = None
 
 
@@ -115,9 +125,9 @@ def _conditions(listing: Listing) -> list[ColumnElement[bool]]:
     if listing.conversation:
         conditions.append(func.coalesce(conversations.c.id, _column.native_id) == listing.conversation)
     elif listing.fold:
-        conditions.append(or_(conversations.c.id.is_(None), conversations.c.is_tip))
+        conditions.append(or_(conversations.c.id.is_(None), _IS_LATEST))
     return conditions
 
 
 def _running_since() -> int:
-    return time.time_ns() // 1_000_000 - RUNNING_MS
+    return now_ms() - RUNNING_MS

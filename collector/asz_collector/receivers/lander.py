@@ -33,7 +33,7 @@ class Delivery:
 
 
 class Lander:
-    """Whatever arrives during one commit goes into the next, so commits grow with the load and none waits for a timer."""
+    """What arrives during one commit goes into the next, so commits grow with the load and wait for no timer."""
 
     def __init__(self, pipeline: Pipeline, metrics: Metrics, max_queued_bytes: int) -> None:
         self._pipeline, self._metrics = pipeline, metrics

@@ -1,10 +1,8 @@
 """Takes an OTLP request apart into single spans or log records, masked and ready to land."""
 
-from collections.abc import Iterator
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs, ScopeLogs
@@ -13,6 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans
 from asz_agent.redaction import Masker
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, LOGS, TRACE
 from asz_collector.errors import TooLarge
+from asz_collector.receivers.otlp_masking import masked
 from asz_collector.store.landing import MAX_NAME_BYTES, Telemetry
 
 TRACE_ID_BYTES = 16
@@ -39,9 +38,9 @@ def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int) -> Tak
                     scope_spans=[ScopeSpans(scope=scoped.scope, schema_url=scoped.schema_url, spans=[span])]
                 )
                 one.MergeFrom(single)
-                data, masked = _masked(one, masker)
+                data, ranges = masked(one, masker)
                 budget.spend(len(data))
-                messages.append(Telemetry(TRACE, span.trace_id.hex(), span.span_id, data, masked))
+                messages.append(Telemetry(TRACE, span.trace_id.hex(), span.span_id, data, ranges))
     return Taken(messages, rejected, "a span needs a trace id of 16 bytes and a span id of 8, not all zero")
 
 
@@ -58,9 +57,9 @@ def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int) -
                 logs = ScopeLogs(scope=scoped.scope, schema_url=scoped.schema_url, log_records=[record])
                 one = ResourceLogs(resource=resource.resource, schema_url=resource.schema_url, scope_logs=[logs])
                 digest = blake2b(record.SerializeToString(deterministic=True), digest_size=16).digest()
-                data, masked = _masked(one, masker)
+                data, ranges = masked(one, masker)
                 budget.spend(len(data))
-                messages.append(Telemetry(LOGS, session, digest, data, masked))
+                messages.append(Telemetry(LOGS, session, digest, data, ranges))
     return Taken(messages, rejected, "asz keeps only the log records of Claude Code that have a session.id")
 
 
@@ -83,43 +82,3 @@ def _is_id(raw: bytes, length: int) -> bool:
 
 def _is_name(name: str) -> bool:
     return 0 < len(name.encode()) <= MAX_NAME_BYTES and "\x00" not in name
-
-
-def mask_message(message: Message, masker: Masker) -> tuple[bytes, list[tuple[int, int]]]:
-    return _masked(message, masker)
-
-
-def _masked(message: Message, masker: Masker) -> tuple[bytes, list[tuple[int, int]]]:
-    """Masks string by string: in the serialised bytes, a match could run on into the next field's tag."""
-    original = message.SerializeToString()
-    texts = list(_texts(message))
-    if not masker.mask(b"\n".join(text for _, _, text in texts))[1]:
-        return original, []
-    changed = []
-    for holder, name, text in texts:
-        masked, ranges = masker.mask(text)
-        if ranges:
-            setattr(holder, name, masked if isinstance(getattr(holder, name), bytes) else masked.decode())
-            changed.append((text, ranges))
-    data = message.SerializeToString()
-    places = set()
-    for text, ranges in changed:
-        start = original.find(text)
-        while start >= 0:
-            places.update((start + offset, length) for offset, length in ranges)
-            start = original.find(text, start + len(text))
-    return data, sorted(places)
-
-
-def _texts(message: Message) -> Iterator[tuple[Message, str, bytes]]:
-    waiting = [message]
-    while waiting:
-        holder = waiting.pop()
-        value: Any
-        for field, value in holder.ListFields():
-            if field.message_type is not None:
-                waiting += value if field.is_repeated else [value]
-            elif isinstance(value, str):
-                yield holder, field.name, value.encode()
-            elif field.name == "bytes_value":
-                yield holder, field.name, value

@@ -6,7 +6,10 @@ from typing import Any
 
 import grpc
 
-from asz_collector.access.gate import Caller, Scope
+from asz_collector.access.gate import Caller, bearer
+from asz_collector.access.tokens import Scope
+from asz_collector.store.agents import note_status
+import functools
 from asz_collector.errors import TooLarge
 from asz_collector.queries.parameters import check_text
 from asz_collector.receivers.lander import Delivery
@@ -23,7 +26,7 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 async def admit(services: Services, context: Context) -> Caller:
     authorization = next((value for key, value in context.invocation_metadata() or () if key == "authorization"), None)
-    return await services.gate.admit(None if authorization is None else str(authorization), Scope.INGEST)
+    return await services.gate.admit(bearer(str(authorization or "")), Scope.INGEST)
 
 
 class Ingest:
@@ -31,7 +34,7 @@ class Ingest:
         self._services = services
 
     async def Sync(self, request: SyncRequest, context: Context) -> AsyncIterator[SyncResponse]:
-        async with aborting(context):
+        async with aborting(context, self._services.metrics):
             caller = await admit(self._services, context)
             check_text("host", request.host)
             states = await asyncio.to_thread(self._states, caller.owner, request.host)
@@ -40,7 +43,7 @@ class Ingest:
 
     async def Ship(self, request: ShipRequest, context: Context) -> ShipResponse:
         services, lander = self._services, self._services.lander
-        async with aborting(context):
+        async with aborting(context, services.metrics):
             caller = await admit(services, context)
             size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)
             if size > services.settings.max_request_mib << 20:
@@ -48,7 +51,10 @@ class Ingest:
             with lander.reserve() as take:
                 take(size + request.ByteSize())
                 checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
-                receipts = await lander.land(Delivery(caller.owner, checked)) if checked else []
+                delivery = Delivery(caller.owner, checked)
+                if request.status.host:
+                    delivery.also = functools.partial(note_status, services.store, caller.owner, request.status)
+                receipts = await lander.land(delivery)
         for receipt in receipts:
             services.metrics.received.labels("session_data", Receipt.Outcome.Name(receipt.outcome).lower()).inc()
         return ShipResponse(receipts=receipts)

@@ -10,6 +10,7 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from asz_collector.errors import AszError, StoreError, StoreUnavailable
+from asz_collector.metrics import Metrics
 
 # Short, because an exporter gives a batch up at once if the delay passes its deadline.
 RETRY_SECONDS = 1
@@ -26,7 +27,6 @@ _CODES = {
     413: Code.RESOURCE_EXHAUSTED,
     415: Code.INVALID_ARGUMENT,
     429: Code.UNAVAILABLE,
-    501: Code.UNIMPLEMENTED,
     503: Code.UNAVAILABLE,
 }
 
@@ -59,11 +59,12 @@ def status_message(status: int, message: str) -> Status:
 
 
 @asynccontextmanager
-async def aborting(context: "grpc.aio.ServicerContext[Any, Any]") -> AsyncIterator[None]:
+async def aborting(context: "grpc.aio.ServicerContext[Any, Any]", metrics: Metrics) -> AsyncIterator[None]:
     try:
         yield
     except Exception as raised:
         error = as_known(raised)
+        metrics.refusals.labels(error.status).inc()
         status = status_message(error.status, str(error))
         # The Python exporter looks for the delay under a key of its own.
         trailers = [("grpc-status-details-bin", status.SerializeToString())]

@@ -4,7 +4,8 @@ from sqlalchemy import Connection
 
 from asz_assembler.records import Ref
 from asz_collector.keys import SessionKey
-from asz_collector.store import bodies, kinship
+from asz_collector.store import bodies
+from asz_collector.store.kinship import Kin
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session, session_tables
 from asz_collector.store.schema.structure import documents, pending, routes
@@ -16,7 +17,7 @@ def drop_derived(store: Store, connection: Connection, session: SessionKey, runt
     texts = Texts(connection, session.owner, runtime)
     indexed = connection.execute(INDEXED, session._asdict()).all()
     store.unindex(connection, ((row.id, text) for row in indexed if (text := texts.of(bodies.decode(Ref, row.ref)))))
-    kinship.remove(store, connection, session)
-    for table in (documents, *session_tables()):
-        if table not in (pending, routes):
-            connection.execute(table.delete().where(of_session(table, session)))
+    with Kin(store, connection, session.owner).removing(session.session):
+        for table in (documents, *session_tables()):
+            if table not in (pending, routes):
+                connection.execute(table.delete().where(of_session(table, session)))

@@ -1,6 +1,6 @@
 """Lands evidence. Once the caller's transaction commits, the bytes are kept and their sessions are queued."""
 
-import time
+from asz_collector.clock import now_ms
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -105,7 +105,7 @@ class Landing:
 
     def __init__(self, store: Store, connection: Connection, owner: str) -> None:
         self._store, self._connection, self._owner = store, connection, owner
-        self._now = time.time_ns() // 1_000_000
+        self._now = now_ms()
         self._heads: dict[int, _Head] = {}
         self._blocks: dict[tuple[int, int, int], tuple[Any, ...]] = {}
         # For each source that grew: where its unread units begin, and those of its bytes that are at hand.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, ColumnElement, MetaData, Table, Text, and_
+from sqlalchemy import BigInteger, Column, ColumnElement, FromClause, MetaData, Table, Text, and_
 from sqlalchemy.schema import SchemaItem
 
 from asz_collector.keys import SessionKey
@@ -35,7 +35,7 @@ def of_session(table: Table, session: SessionKey) -> ColumnElement[bool]:
     return and_(table.c.owner == session.owner, table.c.session == session.session)
 
 
-def same_session(one: Table, other: Table) -> ColumnElement[bool]:
+def same_session(one: FromClause, other: FromClause) -> ColumnElement[bool]:
     return and_(one.c.owner == other.c.owner, one.c.session == other.c.session)
 
 

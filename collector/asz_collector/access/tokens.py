@@ -1,0 +1,76 @@
+"""Named, revocable tokens. Only their digests are stored."""
+
+import hashlib
+import re
+import secrets
+from enum import StrEnum, auto
+
+from sqlalchemy import Connection, select
+
+from asz_collector.clock import now_ms
+from asz_collector.errors import BadRequest, NotFound
+from asz_collector.queries.view import Json, rfc3339
+from asz_collector.store.base import Store
+from asz_collector.store.schema.access import tokens
+from asz_collector.store.sql import AnyRow
+
+# No owner has this name, so it serves as the lock of the tokens.
+_LOCK = "\x01tokens"
+# A colon would make a qualified session id ambiguous.
+_NAME = re.compile(r"\w[\w.@+-]{0,99}")
+
+
+class Scope(StrEnum):
+    INGEST = auto()
+    READ = auto()
+    ADMIN = auto()
+
+
+def check_name(what: str, name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise BadRequest(f"{what}: use up to 100 letters, digits and . _ @ + -, beginning with a letter or digit")
+    return name
+
+
+def create(store: Store, name: str, scope: Scope, owner: str | None = None, *, sees_all: bool = True) -> str:
+    token = f"asz_{secrets.token_urlsafe(32)}"
+    row = (_digest(token), check_name("name", name), scope.value, check_name("owner", owner or name), sees_all)
+    with store.write([_LOCK]) as connection:
+        if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, tokens.c.revoked.is_(None))):
+            raise BadRequest(f"a token named {name} exists; revoke it first, or choose another name")
+        store.put(connection, tokens, [(*row, now_ms(), None)])
+    return token
+
+
+def revoke(store: Store, name: str) -> None:
+    valid = tokens.update().where(tokens.c.name == check_name("name", name), tokens.c.revoked.is_(None))
+    with store.write([_LOCK]) as connection:
+        if not connection.execute(valid.values(revoked=now_ms())).rowcount:
+            raise NotFound(f"no valid token is named {name}")
+
+
+def describe_all(connection: Connection) -> list[Json]:
+    return [
+        {
+            "name": row.name,
+            "scope": row.scope,
+            "owner": row.owner,
+            "sees": None if row.scope == Scope.INGEST else "all" if row.sees_all else "own",
+            "created_at": rfc3339(row.created),
+            "revoked_at": rfc3339(row.revoked),
+        }
+        for row in connection.execute(select(tokens).order_by(tokens.c.name, tokens.c.created))
+    ]
+
+
+def find_valid(connection: Connection, token: str) -> AnyRow | None:
+    return connection.execute(select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked.is_(None))).first()
+
+
+def any_exists(connection: Connection) -> bool:
+    return connection.scalar(select(tokens.c.name).limit(1)) is not None
+
+
+def _digest(token: str) -> bytes:
+    """A token has 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).digest()

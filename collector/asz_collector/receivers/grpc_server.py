@@ -1,0 +1,60 @@
+"""The gRPC listener: Session Data, OTLP and health on one port."""
+
+import functools
+
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+
+from asz_collector.errors import AszError
+from asz_collector.receivers import otlp
+from asz_collector.receivers.session_data import Context, Ingest, admit
+from asz_collector.receivers.statuses import aborting
+from asz_collector.services import Services
+from asz_proto.ingest_pb2_grpc import add_IngestServicer_to_server
+
+
+
+class GrpcListener:
+    def __init__(self, services: Services) -> None:
+        self._settings = settings = services.settings
+        options = (
+            ("grpc.so_reuseport", 0),  # Or a second collector would silently share the port.
+            ("grpc.max_receive_message_length", settings.max_request_mib << 20),
+            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+            ("grpc.keepalive_permit_without_calls", 1),
+        )
+        self._server = grpc.aio.server(options=options)
+        self.health = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
+        add_IngestServicer_to_server(Ingest(services), self._server)
+        for signal in otlp.SIGNALS:
+            handler = grpc.unary_unary_rpc_method_handler(functools.partial(_export, services, signal))
+            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(signal.service, {"Export": handler})])
+
+    async def start(self) -> int:
+        """Returns the port."""
+        address, cert, key = self._settings.grpc, self._settings.tls_cert, self._settings.tls_key
+        try:
+            if cert and key:
+                credentials = grpc.ssl_server_credentials([(key.read_bytes(), cert.read_bytes())])
+                port = self._server.add_secure_port(str(address), credentials)
+            else:
+                port = self._server.add_insecure_port(str(address))
+        except RuntimeError:
+            raise AszError(f"cannot listen on {address}: it is in use or not of this machine; choose another with --grpc") from None
+        await self._server.start()
+        return port
+
+    async def stop(self, grace_seconds: float) -> None:
+        await self.health.enter_graceful_shutdown()
+        await self._server.stop(grace_seconds)
+
+
+async def _export(services: Services, signal: otlp.Signal, data: bytes, context: Context) -> bytes:
+    """Takes bytes, so that a message which cannot be decoded gets INVALID_ARGUMENT and not INTERNAL."""
+    async with aborting(context, services.metrics):
+        with services.lander.reserve() as take:
+            take(len(data))
+            caller = await admit(services, context)
+            response = await otlp.export(services, signal, caller.owner, len(data), lambda: signal.parse(data), take)
+    return response.SerializeToString()

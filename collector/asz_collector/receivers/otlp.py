@@ -1,0 +1,66 @@
+"""What the two OTLP transports share: the signals that asz takes, and their way into the store."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+
+from asz_agent.redaction import Masker
+from asz_collector.errors import BadRequest
+from asz_collector.receivers import otlp_messages
+from asz_collector.receivers.lander import Delivery
+from asz_collector.receivers.otlp_messages import Taken
+from asz_collector.services import Services
+
+
+class Signal(NamedTuple):
+    name: str
+    service: str
+    request: type[Message]
+    response: type[Message]
+    rejected_field: str
+    take_apart: Callable[[Any, Masker, int], Taken]
+
+    def parse(self, data: bytes) -> Message:
+        try:
+            return self.request.FromString(data)
+        except DecodeError:
+            raise BadRequest(f"the body is no {self.request.__name__} in protobuf") from None
+
+
+SIGNALS = (
+    Signal(
+        "traces",
+        "opentelemetry.proto.collector.trace.v1.TraceService",
+        traces.ExportTraceServiceRequest,
+        traces.ExportTraceServiceResponse,
+        "rejected_spans",
+        otlp_messages.spans,
+    ),
+    Signal(
+        "logs",
+        "opentelemetry.proto.collector.logs.v1.LogsService",
+        logs.ExportLogsServiceRequest,
+        logs.ExportLogsServiceResponse,
+        "rejected_log_records",
+        otlp_messages.log_records,
+    ),
+)
+
+
+async def export(
+    services: Services, signal: Signal, owner: str, size: int, decode: Callable[[], Message], take: Callable[[int], None]
+) -> Message:
+    """Answers only after a durable commit. `take` has been told the `size` of the request as it arrived."""
+    limit = services.settings.max_request_mib << 20
+    taken = await services.lander.decode(size, lambda: signal.take_apart(decode(), services.masker, limit))
+    take(max(sum(len(it.message) for it in taken.messages) - size, 0))
+    if taken.messages:
+        await services.lander.land(Delivery(owner, telemetry=taken.messages))
+    services.metrics.received.labels(signal.name, "stored").inc(len(taken.messages))
+    if not taken.rejected:
+        return signal.response()
+    services.metrics.received.labels(signal.name, "refused").inc(taken.rejected)
+    return signal.response(partial_success={signal.rejected_field: taken.rejected, "error_message": taken.reason})
