@@ -19,7 +19,9 @@ from asz_assembler.state import StreamState
 from asz_assembler.structure import Structure
 
 
-def assemble(sections: Iterable[Section], pacing: Pacing | None = None, inherited: Container[str] = frozenset()) -> Structure:
+def assemble(
+    sections: Iterable[Section], pacing: Pacing | None = None, inherited: Container[str] = frozenset()
+) -> Structure:
     assembly = Assembly(pacing, inherited)
     assembly.update(sections)
     return assembly.structure

@@ -117,7 +117,9 @@ class Family:
 
     def _ancestors_first(self) -> list[str]:
         """Where the evidence leaves it open or contradicts itself, the start and then the id decide."""
-        waiting = {name: {it for it in self._members if it != name and self._precedes(it, name)} for name in self._members}
+        waiting = {
+            name: {it for it in self._members if it != name and self._precedes(it, name)} for name in self._members
+        }
         order = []
         while waiting:
             order.append(min(waiting, key=lambda name: (bool(waiting[name]), *self._tie_break(name))))

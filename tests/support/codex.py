@@ -308,7 +308,9 @@ class Rollout:
         name, arguments = tool.name, tool.arguments
         if name == "shell" and isinstance(arguments, str):
             name, arguments = (
-                ("exec_command", {"cmd": arguments}) if self.has_turns else (name, {"command": ["bash", "-lc", arguments]})
+                ("exec_command", {"cmd": arguments})
+                if self.has_turns
+                else (name, {"command": ["bash", "-lc", arguments]})
             )
         elif name == "apply_patch" and self.version == BARE:
             name, arguments = "shell", {"command": [name, arguments]}

@@ -38,7 +38,12 @@ def assistant(content=None, *calls, **columns):
         {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
         for call_id, name, arguments in calls
     ]
-    return {"role": "assistant", "content": content, **({"tool_calls": json.dumps(requests)} if calls else {}), **columns}
+    return {
+        "role": "assistant",
+        "content": content,
+        **({"tool_calls": json.dumps(requests)} if calls else {}),
+        **columns,
+    }
 
 
 def result(call_id, content):
@@ -94,12 +99,16 @@ class StateDb:
         self._rewrite("DELETE FROM messages WHERE session_id = ?", session, messages)
 
     def compact(self, session, *messages):
-        self._rewrite("UPDATE messages SET active = 0, compacted = 1 WHERE session_id = ? AND active", session, messages)
+        self._rewrite(
+            "UPDATE messages SET active = 0, compacted = 1 WHERE session_id = ? AND active", session, messages
+        )
 
     def rewind(self, session, prompt, active=0):
         """Takes back the last `prompt` and all after it; with `active`, undoes that."""
         since = "SELECT max(id) FROM messages WHERE content = ?"
-        self.execute(f"UPDATE messages SET active = ? WHERE session_id = ? AND id >= ({since})", active, session, prompt)
+        self.execute(
+            f"UPDATE messages SET active = ? WHERE session_id = ? AND id >= ({since})", active, session, prompt
+        )
 
     def use(self, session, *counts, model=MODEL, task=""):
         """Adds one call's input, output, cache read and cache write tokens."""

@@ -64,7 +64,9 @@ def describe_all(connection: Connection) -> list[Json]:
 
 
 def find_valid(connection: Connection, token: str) -> AnyRow | None:
-    return connection.execute(select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked.is_(None))).first()
+    return connection.execute(
+        select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked.is_(None))
+    ).first()
 
 
 def any_exists(connection: Connection) -> bool:

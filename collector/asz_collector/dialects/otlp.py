@@ -95,7 +95,9 @@ def _listed(source: Source, unit: Unit) -> tuple[Record, str | None]:
             return listed_span(unit, span), service_of(span.resource)
     elif log := log_record_of(unit):
         name = label(log.event_name) or "log record"
-        record = Record(Kind.UNKNOWN, unit.location, time=log.time_ms, content=Ref(unit.location, ATTRIBUTES), name=name)
+        record = Record(
+            Kind.UNKNOWN, unit.location, time=log.time_ms, content=Ref(unit.location, ATTRIBUTES), name=name
+        )
         return record, service_of(log.resource)
     return Record(Kind.UNREADABLE, unit.location), None
 

@@ -3,7 +3,7 @@
 It is a cache and nothing more: replaying the evidence up to the stored positions gives the same state again.
 """
 
-from asz_collector.clock import now_ms
+from collections import Counter
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, literal_column, select
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, literal_column, select
 from asz_assembler.assembly import Assembly
 from asz_assembler.records import Location, Ref
 from asz_assembler.stages.segments import Pacing
+from asz_collector.clock import now_ms
 from asz_collector.dialects.base import SessionName, Source, Unit
 from asz_collector.keys import SessionKey
 from asz_collector.pipeline import rounds, summary
@@ -20,15 +21,14 @@ from asz_collector.pipeline.tallies import Tallies
 from asz_collector.pricing import Pricer
 from asz_collector.settings import Settings
 from asz_collector.store import queue, texts
-from asz_collector.store.kinship import lineage_facts
-from asz_collector.store.shared_history import inherited_keys
-from collections import Counter
 from asz_collector.store.base import Document
 from asz_collector.store.bodies import encode
 from asz_collector.store.evidence import SOURCE_COLUMNS
+from asz_collector.store.kinship import lineage_facts
 from asz_collector.store.queue import Job
 from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.structure import routes, sessions
+from asz_collector.store.shared_history import inherited_keys
 from asz_collector.store.sql import AnyRow
 from asz_collector.store.texts import Texts
 

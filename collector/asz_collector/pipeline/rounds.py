@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Table
 
-from asz_assembler.model import Step, StepKind
 from asz_assembler.lineage import Holding
-from asz_collector.store.shared_history import KeyChanges
+from asz_assembler.model import Step, StepKind
 from asz_assembler.records import SessionFacts
 from asz_assembler.structure import Structure
 from asz_collector import totals
@@ -19,6 +18,7 @@ from asz_collector.store.bodies import encode
 from asz_collector.store.evidence import Position
 from asz_collector.store.queue import Job
 from asz_collector.store.schema import structure as tables
+from asz_collector.store.shared_history import KeyChanges
 
 Row = tuple[Any, ...]
 

@@ -1,18 +1,18 @@
 """Commits rounds: the structure, its totals, its search entries and the note of how far it got, all or nothing."""
 
-from asz_collector.clock import now_ms
 from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, Table, bindparam
 
 from asz_assembler.records import SessionFacts
+from asz_collector.clock import now_ms
 from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round, Row
 from asz_collector.store import queue, shared_history
-from asz_collector.store.kinship import Kin
 from asz_collector.store.base import Store
 from asz_collector.store.bodies import encode
 from asz_collector.store.dropping import drop_derived
+from asz_collector.store.kinship import Kin
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import routes, sessions
 

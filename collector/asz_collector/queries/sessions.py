@@ -1,6 +1,5 @@
 """The index of sessions."""
 
-from asz_collector.clock import now_ms
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 
 from asz_collector import totals
+from asz_collector.clock import now_ms
 from asz_collector.errors import BadRequest
 from asz_collector.keys import SessionKey
 from asz_collector.queries.lookup import activity_conditions, link_ids, session_conditions

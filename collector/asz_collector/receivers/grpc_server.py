@@ -13,7 +13,6 @@ from asz_collector.services import Services
 from asz_proto.ingest_pb2_grpc import add_IngestServicer_to_server
 
 
-
 class GrpcListener:
     def __init__(self, services: Services) -> None:
         self._settings = settings = services.settings
@@ -29,7 +28,9 @@ class GrpcListener:
         add_IngestServicer_to_server(Ingest(services), self._server)
         for signal in otlp.SIGNALS:
             handler = grpc.unary_unary_rpc_method_handler(functools.partial(_export, services, signal))
-            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(signal.service, {"Export": handler})])
+            self._server.add_generic_rpc_handlers(
+                [grpc.method_handlers_generic_handler(signal.service, {"Export": handler})]
+            )
 
     async def start(self) -> int:
         """Returns the port."""
@@ -41,7 +42,9 @@ class GrpcListener:
             else:
                 port = self._server.add_insecure_port(str(address))
         except RuntimeError:
-            raise AszError(f"cannot listen on {address}: it is in use or not of this machine; choose another with --grpc") from None
+            raise AszError(
+                f"cannot listen on {address}: it is in use or not of this machine; choose another with --grpc"
+            ) from None
         await self._server.start()
         return port
 

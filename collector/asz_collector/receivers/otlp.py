@@ -51,7 +51,12 @@ SIGNALS = (
 
 
 async def export(
-    services: Services, signal: Signal, owner: str, size: int, decode: Callable[[], Message], take: Callable[[int], None]
+    services: Services,
+    signal: Signal,
+    owner: str,
+    size: int,
+    decode: Callable[[], Message],
+    take: Callable[[int], None],
 ) -> Message:
     """Answers only after a durable commit. `take` has been told the `size` of the request as it arrived."""
     limit = services.settings.max_request_mib << 20

@@ -57,7 +57,11 @@ async def _export(services: Services, signal: otlp.Signal, request: web.Request)
             take(len(data))
 
         def decode() -> Message:
-            return otlp_encodings.parse_json(data, signal.request()) if request.content_type == JSON else signal.parse(data)
+            return (
+                otlp_encodings.parse_json(data, signal.request())
+                if request.content_type == JSON
+                else signal.parse(data)
+            )
 
         return _respond(request, await otlp.export(services, signal, caller.owner, len(data), decode, take))
 

@@ -1,6 +1,7 @@
 """The Ingest service, through which agents ship Session Data."""
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -8,14 +9,13 @@ import grpc
 
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.tokens import Scope
-from asz_collector.store.agents import note_status
-import functools
 from asz_collector.errors import TooLarge
 from asz_collector.queries.parameters import check_text
 from asz_collector.receivers.lander import Delivery
 from asz_collector.receivers.statuses import aborting
 from asz_collector.services import Services
 from asz_collector.store import landing
+from asz_collector.store.agents import note_status
 from asz_proto.ingest_pb2 import Receipt, ShipRequest, ShipResponse, SyncRequest, SyncResponse
 from asz_proto.session_data_pb2 import SourceState
 

@@ -5,8 +5,8 @@ from sqlalchemy import Connection
 from asz_assembler.records import Ref
 from asz_collector.keys import SessionKey
 from asz_collector.store import bodies
-from asz_collector.store.kinship import Kin
 from asz_collector.store.base import Store
+from asz_collector.store.kinship import Kin
 from asz_collector.store.schema.base import of_session, session_tables
 from asz_collector.store.schema.structure import documents, pending, routes
 from asz_collector.store.texts import INDEXED, Texts

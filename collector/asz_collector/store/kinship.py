@@ -27,7 +27,15 @@ class _Known(NamedTuple):
 
 def lineage_facts(facts: SessionFacts) -> tuple[object, ...]:
     """All that a session's links and those of its children depend on."""
-    return facts.origin, facts.conversation, facts.started, facts.ended, facts.end_reason, facts.handed_over, facts.channel
+    return (
+        facts.origin,
+        facts.conversation,
+        facts.started,
+        facts.ended,
+        facts.end_reason,
+        facts.handed_over,
+        facts.channel,
+    )
 
 
 class Kin:

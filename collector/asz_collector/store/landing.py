@@ -1,6 +1,5 @@
 """Lands evidence. Once the caller's transaction commits, the bytes are kept and their sessions are queued."""
 
-from asz_collector.clock import now_ms
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from asz_collector import units
+from asz_collector.clock import now_ms
 from asz_collector.dialects.base import Source, Unit
 from asz_collector.keys import source_id
 from asz_collector.store import evidence

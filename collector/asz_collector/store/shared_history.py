@@ -42,7 +42,9 @@ def inherited_keys(connection: Connection, session: SessionKey) -> InheritedKeys
 def keys_of(connection: Connection, owner: str, sessions: Iterable[int]) -> dict[int, dict[int, Holding]]:
     query = select(*shared_keys.c["session", "digest", "is_call", "copied"]).where(shared_keys.c.owner == owner)
     held: dict[int, dict[int, Holding]] = defaultdict(dict)
-    for session, key, *how in select_in(connection, lambda some: query.where(shared_keys.c.session.in_(some)), sessions):
+    for session, key, *how in select_in(
+        connection, lambda some: query.where(shared_keys.c.session.in_(some)), sessions
+    ):
         held[session][key] = Holding(*how)
     return held
 

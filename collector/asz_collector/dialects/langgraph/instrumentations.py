@@ -218,7 +218,11 @@ class _OpenInference(Instrumentation):
         messages: defaultdict[int, Attributes] = defaultdict(lambda: {"content": None})
         members: defaultdict[tuple[int, str, int], Attributes] = defaultdict(dict)
         for key, value in span.attributes.items():
-            if key.startswith(prefix) and value != self._HIDDEN and (found := _FLAT_MESSAGE.fullmatch(key, len(prefix))):
+            if (
+                key.startswith(prefix)
+                and value != self._HIDDEN
+                and (found := _FLAT_MESSAGE.fullmatch(key, len(prefix)))
+            ):
                 number, group, position, field = found.groups()
                 (members[int(number), group, int(position)] if group else messages[int(number)])[field] = value
         for (index, group, _), member in sorted(members.items()):
