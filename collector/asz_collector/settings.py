@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 from asz_agent.config import Duration
 from asz_agent.settings import AgentSettings
+from asz_collector import checks
 
 Positive = Annotated[int, Meta(gt=0)]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
@@ -76,3 +77,4 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("tls_cert and tls_key go together: set both or neither")
+        checks.thresholds(self.checks)

@@ -49,6 +49,11 @@ def is_tool_call(step: Step) -> bool:
     return step.request is not None and step.key is not None
 
 
+def context_tokens(usage: Usage) -> int:
+    """All that a model call was sent."""
+    return (usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0)
+
+
 def of_step(stream: str, step: Step, cost: int | None) -> Amounts:
     if step.inherited:
         return ()

@@ -11,6 +11,10 @@ from sqlalchemy import Connection, bindparam, literal_column, select
 from asz_assembler.assembly import Assembly
 from asz_assembler.records import Location, Ref
 from asz_assembler.stages.segments import Pacing
+from asz_collector import checks
+from asz_collector.pipeline.judging import Judge
+from asz_collector.store.schema.findings import findings
+from asz_collector.totals import COUNTERS, NANO
 from asz_collector.clock import now_ms
 from asz_collector.dialects.base import SessionName, Source, Unit
 from asz_collector.keys import SessionKey
@@ -50,10 +54,11 @@ class Rules:
     def __init__(self, settings: Settings) -> None:
         self.pacing = Pacing(round(settings.idle_gap * 1000), round(settings.fetch_period * 1000))
         self.pricer = Pricer(settings.prices)
+        self.thresholds = checks.thresholds(settings.checks)
 
     @property
     def fingerprint(self) -> str:
-        return f"{tuple(self.pacing)} {self.pricer.fingerprint}"
+        return f"{tuple(self.pacing)} {self.pricer.fingerprint} {self.thresholds}"
 
 
 class LiveSession:
@@ -64,6 +69,7 @@ class LiveSession:
         self.assembly = Assembly(rules.pacing, inherited_keys(connection, key) if stored else frozenset())
         self.structure = self.assembly.structure
         self.tallies = Tallies(rules.pricer)
+        self._judge = Judge(rules.thresholds)
         self._reading = Reading(key.owner, name)
         self._indexed = texts.indexed(connection, key) if stored else set()
         self._prompt_title: tuple[Ref | None, str | None] = (None, None)
@@ -82,6 +88,7 @@ class LiveSession:
     def assemble(self) -> None:
         self.assembly.update(self._reading.sections())
         self.tallies.absorb(self.structure)
+        self._judge.absorb(self.structure, self.tallies.session[COUNTERS.index("cost")] / NANO)
 
     def advance(self, connection: Connection, job: Job) -> Round:
         result = Round(job, reset=job.stale > 0)
@@ -101,6 +108,9 @@ class LiveSession:
     def rows(self, extractor: Texts) -> rounds.Rows:
         """The rows of what has changed, and the session's own."""
         rows = rounds.changed_rows(self.key, self.structure, self.tallies)
+        for name in self._judge.findings.before:
+            it = self._judge.findings.get(name)
+            rows.set(findings, (*self.key, name), (it.provisional, it.time or 0, encode(it)) if it else None)
         rows.set(sessions, self.key, self._session_values(extractor))
         return rows
 
@@ -108,6 +118,7 @@ class LiveSession:
         self._lineage = lineage_facts(self.structure.facts)
         self.structure.forget_changes()
         self.tallies.forget_changes()
+        self._judge.findings.before.clear()
 
     def _read(
         self, connection: Connection, behind: Sequence[AnyRow], result: Round
@@ -164,7 +175,7 @@ class LiveSession:
             len(structure.segments),
             len(structure.open_references),
             self.tallies.unknown_records,
-            0,
+            len(self._judge.findings),
             *self.tallies.session,
             self.revision,
             now_ms(),

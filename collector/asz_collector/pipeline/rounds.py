@@ -11,6 +11,7 @@ from asz_assembler.model import Step, StepKind
 from asz_assembler.records import SessionFacts
 from asz_assembler.structure import Structure
 from asz_collector import totals
+from asz_collector.store.schema.findings import findings
 from asz_collector.keys import SessionKey, digest
 from asz_collector.pipeline.tallies import Tallies
 from asz_collector.store.base import Document
@@ -34,6 +35,7 @@ STRUCTURE_TABLES = (
     tables.relations,
     tables.open_references,
     tables.rollups,
+    findings,
 )
 
 

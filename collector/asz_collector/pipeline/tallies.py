@@ -70,7 +70,7 @@ def talk_share(stream: str, talk: Talk) -> Share:
 def stream_shares(pricer: Pricer, stream: Stream) -> Iterator[Share]:
     yield Share(stream.started, Bucket(totals.quarter(stream.started)), totals.of_stream(stream))
     for reported in stream.usage:
-        cost = pricer.cost(reported.model, reported.usage, reported.time)
+        cost = pricer.cost(reported.model, reported.usage, reported.time, reported.calls or 1)
         amounts = totals.of_usage(stream.id, reported.usage, cost, reported.calls or 1)
         yield Share(reported.time, Bucket(totals.quarter(reported.time), model=reported.model or ""), amounts)
 

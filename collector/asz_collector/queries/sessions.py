@@ -7,6 +7,8 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 
 from asz_collector import totals
+from asz_collector.store.schema.findings import findings
+from asz_collector.store.schema.base import of_session
 from asz_collector.clock import now_ms
 from asz_collector.errors import BadRequest
 from asz_collector.keys import SessionKey
@@ -86,7 +88,7 @@ def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging
 def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     """Takes rows of WITH_CONVERSATION. `link_id` is the id to use in a route."""
     links = link_ids(view, rows)
-    running_since = _running_since()
+    running_since = running_since_ms()
     return [
         {
             "id": row.native_id,
@@ -104,7 +106,7 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
             "stream_count": row.streams,
             "segment_count": row.segments,
             "open_reference_count": row.open_references,
-            "finding_count": row.findings,
+            "finding_count": _settled_findings(view, row) if row.findings and row.last_activity >= running_since else row.findings,
             "unknown_records": row.unknown_records,
             "error": row.error,
             "revision": f"{row.revision:x}",
@@ -115,12 +117,17 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     ]
 
 
+def _settled_findings(view: View, row: AnyRow) -> int:
+    settled = select(func.count()).where(of_session(findings, SessionKey(row.owner, row.session)), ~findings.c.provisional)
+    return view.connection.scalar(settled) or 0
+
+
 def _conditions(listing: Listing) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = [] if listing.all else [_column.listed]
     if listing.title:
         conditions.append(_column.title.icontains(listing.title, autoescape=True))
     if listing.only:
-        running = _column.last_activity >= _running_since()
+        running = _column.last_activity >= running_since_ms()
         conditions.append(running if listing.only == "running" else _SORTS[listing.only] > 0)
     if listing.conversation:
         conditions.append(func.coalesce(conversations.c.id, _column.native_id) == listing.conversation)
@@ -129,5 +136,5 @@ def _conditions(listing: Listing) -> list[ColumnElement[bool]]:
     return conditions
 
 
-def _running_since() -> int:
+def running_since_ms() -> int:
     return now_ms() - RUNNING_MS

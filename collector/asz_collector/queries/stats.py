@@ -1,16 +1,93 @@
-"""Totals."""
+"""Totals, whole and in groups that add up to them."""
 
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
 from sqlalchemy import func, select
 
 from asz_collector import totals
+from asz_collector.queries.cells import Cell, cells
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import sessions
+from asz_collector.totals import COUNTERS, QUARTER_MS
+
+By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host"]
+_FIRST_COUNTER = 4
+_STEPS = _FIRST_COUNTER + COUNTERS.index("steps")
 
 
-def stats(view: View, filters: Filters) -> Json:
-    sums = [func.sum(sessions.c[name]).label(name) for name in totals.COUNTERS]
-    query = select(func.count().filter(sessions.c.listed).label("sessions"), *sums)
-    row = view.connection.execute(query.where(*session_conditions(view, filters))).one()
-    return {"sessions": row.sessions, **totals.as_json(row._mapping)}
+class Grouping(Struct, frozen=True, kw_only=True):
+    by: By | None = None
+
+
+def stats(view: View, filters: Filters, by: By | None = None) -> Json:
+    if by is None and not any((filters.since, filters.until, filters.branch, filters.model, filters.tool)):
+        sums = [func.sum(sessions.c[name]).label(name) for name in COUNTERS]
+        query = select(func.count().filter(sessions.c.listed).label("sessions"), *sums)
+        row = view.connection.execute(query.where(*session_conditions(view, filters))).one()
+        return {"sessions": row.sessions, **_with_rates(totals.as_json(row._mapping))}
+    found = cells(view, filters, "quarter" if by == "day" else by)
+    whole = {"sessions": len({cell[:2] for cell in found if cell[2]}), **summed(found)}
+    return whole if by is None else {**whole, "by": by, "groups": groups(found, by, filters)}
+
+
+def summed(found: Sequence[Cell]) -> Json:
+    columns = list(zip(*found, strict=True))[_FIRST_COUNTER:] or [()] * len(COUNTERS)
+    return _with_rates(totals.as_json(dict(zip(COUNTERS, map(sum, columns), strict=True))))
+
+
+def groups(found: Sequence[Cell], by: By, filters: Filters) -> list[Json]:
+    """So that `sessions` adds up too, a session counts on its first day, or where most of its steps are."""
+    key_of = _day_of(filters) if by == "day" else lambda value: value or None
+    members: dict[str | None, list[Cell]] = defaultdict(list)
+    weights: dict[tuple[Any, ...], Counter[str | None]] = defaultdict(Counter)
+    for cell in found:
+        key = key_of(cell[3])
+        members[key].append(cell)
+        if cell[2]:
+            weights[cell[0], cell[1]][key] += cell[_STEPS]
+    counted = Counter(
+        min(steps, key=lambda key: (key is None, 0 if by == "day" else -steps[key], key)) for steps in weights.values()
+    )
+    involved = Counter(key for steps in weights.values() for key in steps)
+    described = [
+        {"key": key, "sessions": counted[key], "sessions_involved": involved[key], **summed(held)}
+        for key, held in members.items()
+    ]
+    described.sort(key=lambda it: (it["key"] is None, it["key"]))
+    if by != "day":
+        described.sort(key=lambda it: (it["key"] is None, -(it["cost_usd"] or 0), -it["tool_calls"]))
+    return described
+
+
+def _day_of(filters: Filters) -> Callable[[Any], str | None]:
+    zone = filters.zone
+
+    @functools.cache
+    def day(quarter: int) -> str | None:
+        try:
+            return datetime.fromtimestamp(quarter * QUARTER_MS / 1000, zone).date().isoformat() if quarter >= 0 else None
+        except (ValueError, OverflowError):
+            return None
+
+    return day
+
+
+def _with_rates(sums: Json) -> Json:
+    sent = sums["input_tokens"] + sums["cache_read_tokens"] + sums["cache_write_tokens"]
+    return {
+        **sums,
+        "tool_error_rate": _share(sums["tool_errors"], sums["tool_calls"]),
+        "cache_hit_rate": _share(sums["cache_read_tokens"], sent),
+        "child_share": _share(sums["child_tokens"], sent + sums["output_tokens"]),
+    }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return round(part / whole, 4) if whole else None

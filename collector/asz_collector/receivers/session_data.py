@@ -7,6 +7,7 @@ from typing import Any
 
 import grpc
 
+from asz_collector.upkeep.adoption import adopt_resent
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.errors import TooLarge
@@ -51,6 +52,8 @@ class Ingest:
             with lander.reserve() as take:
                 take(size + request.ByteSize())
                 checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
+                if caller.owner and not all(batch.offset for batch in request.batches):
+                    await asyncio.to_thread(adopt_resent, services.store, caller.owner, checked)
                 delivery = Delivery(caller.owner, checked)
                 if request.status.host:
                     delivery.also = functools.partial(note_status, services.store, caller.owner, request.status)

@@ -1,0 +1,81 @@
+"""Raw records, and the sources that a session is read from."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from sqlalchemy import select
+
+from asz_assembler.model import Step
+from asz_assembler.records import Location
+from asz_collector.dialects import telemetry
+from asz_collector.errors import NotFound
+from asz_collector.queries.lookup import Session
+from asz_collector.queries.structure import describe_location
+from asz_collector.queries.talks import TEXT_LIMIT, describe_content, find_step
+from asz_collector.queries.view import Json
+from asz_collector.store import bodies
+from asz_collector.store.schema.evidence import blocks, sources
+from asz_collector.store.schema.structure import routes
+from asz_proto.session_data_pb2 import SHAPE_TELEMETRY, Gap
+
+Position = Annotated[int, Meta(ge=0, le=2**60)]
+
+
+class RecordAt(Struct, frozen=True, kw_only=True):
+    source: Annotated[str, Meta(pattern="^[0-7]?[0-9a-f]{1,15}$")]
+    generation: Position = 0
+    offset: Position
+    length: Annotated[int, Meta(ge=0, le=300 << 20)]
+    start: Position = 0  # Where in a long record's text to begin.
+
+
+class ContentPiece(Struct, frozen=True, kw_only=True):
+    part: Literal["content", "result", "sent"] = "content"
+    start: Position = 0
+
+
+def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
+    """Bytes that are not UTF-8 are written as escapes, and a span is written as OTLP's JSON."""
+    location = Location(int(at.source, 16), at.generation, at.offset, at.length)
+    held = select(routes.c.source).where(session.owns(routes), routes.c.source == location.source)
+    if session.view.connection.scalar(held) is None:
+        raise NotFound("that evidence is not of this session")
+    source, unit = session.evidence.source(location.source), session.evidence.unit(location)
+    is_span = source.shape == SHAPE_TELEMETRY
+    text = telemetry.as_json(source, unit) if is_span else unit.data.decode(errors="backslashreplace")
+    return {
+        "location": describe_location(location),
+        "source": {name: getattr(source, name) for name in ("host", "runtime", "kind", "name", "path")},
+        "masked": len(session.evidence.masked(location)),
+        "text": text[at.start : at.start + limit],
+        "length": len(text),
+        "truncated": len(text) > at.start + limit,
+    }
+
+
+def step_content(session: Session, step_id: str, piece: ContentPiece) -> Json:
+    step = bodies.decode(Step, find_step(session, step_id).body)
+    content = describe_content(session, getattr(step, piece.part), TEXT_LIMIT, piece.start)
+    if content is None:
+        raise NotFound(f"the step has no {piece.part}")
+    return content
+
+
+def list_sources(session: Session) -> Json:
+    connection = session.view.connection
+    held = select(routes.c.source).where(session.owns(routes))
+    rows = connection.execute(select(sources).where(sources.c.owner == session.row.owner, sources.c.id.in_(held))).all()
+    holes = select(*blocks.c["source", "generation", "start", "length", "gap"]).where(
+        blocks.c.owner == session.row.owner, blocks.c.source.in_(held), blocks.c.gap > 0
+    )
+    gaps: dict[int, list[Json]] = {row.id: [] for row in rows}
+    for source, generation, start, length, reason in connection.execute(holes):
+        why = Gap.Name(reason).removeprefix("GAP_").lower() if reason in Gap.values() else "unknown"
+        gaps[source].append({"generation": generation, "offset": start, "length": length, "reason": why})
+    named = ("host", "runtime", "kind", "name", "path", "generation", "size")
+    return {
+        "sources": [
+            {"id": f"{row.id:x}", **{name: getattr(row, name) for name in named}, "gaps": gaps[row.id]}
+            for row in sorted(rows, key=lambda row: (row.kind, row.name, row.host))
+        ]
+    }

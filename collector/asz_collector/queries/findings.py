@@ -1,0 +1,100 @@
+"""What the checks found in the sessions that filters select."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from sqlalchemy import literal, select, tuple_
+
+from asz_assembler.model import Relation, Step, Stream, Talk
+from asz_assembler.structure import Structure
+from asz_collector import checks, totals
+from asz_collector.checks import Finding
+from asz_collector.errors import BadRequest
+from asz_collector.pipeline.judging import trajectory_of
+from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
+from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
+from asz_collector.queries.sessions import running_since_ms
+from asz_collector.queries.structure import objects
+from asz_collector.queries.view import Json, View, rfc3339
+from asz_collector.store import bodies
+from asz_collector.store.schema import structure as tables
+from asz_collector.store.schema.base import meta
+from asz_collector.store.schema.findings import findings
+
+
+class FindingListing(Struct, frozen=True, kw_only=True):
+    rule: str | None = None
+
+
+def list_findings(view: View, filters: Filters, listing: FindingListing, paging: Paging) -> Json:
+    """Newest session first. A page ends with a whole session, so it can hold more than `limit`."""
+    if listing.rule not in (None, *checks.RULES):
+        raise BadRequest(f"rule: expected one of {', '.join(checks.RULES)}")
+    limits = checks.thresholds(view.settings.checks)
+    stored_rules = view.connection.scalar(select(meta.c.value).where(meta.c.name == "rules")) or ""
+    are_stored = stored_rules.endswith(f" {limits}")
+    since, until = filters.since_ms, filters.until_ms
+    page: list[Json] = []
+    for session in _sessions(view, filters, paging, only_flagged=are_stored):
+        found = objects(session, findings, Finding) if are_stored else _judge_again(session, limits)
+        page += _describe(
+            session,
+            [
+                it
+                for it in found
+                if listing.rule in (None, it.rule) and (since or 0) <= (it.time or 0) < (until or 2**63)
+            ],
+        )
+        if len(page) >= paging.size:
+            return {"findings": page, "next": cursor_at((session.row.last_activity, *reversed(session.key)))}
+    return {"findings": page, "next": None}
+
+
+def session_findings(session: Session) -> list[Json]:
+    return _describe(session, list(objects(session, findings, Finding)))
+
+
+def _sessions(view: View, filters: Filters, paging: Paging, only_flagged: bool) -> Iterator[Session]:
+    column = tables.sessions.c
+    order = (column.last_activity, column.session, column.owner)
+    query = select(tables.sessions).where(*session_conditions(view, filters), *activity_conditions(filters))
+    query = (query.where(column.findings > 0) if only_flagged else query).order_by(*(it.desc() for it in order))
+    after = paging.position(tuple[Number, Number, str])
+    while rows := view.connection.execute(
+        (query.where(tuple_(*order) < tuple_(*map(literal, after))) if after else query).limit(paging.size)
+    ).all():
+        yield from (Session(view, row) for row in rows)
+        after = (rows[-1].last_activity, rows[-1].session, rows[-1].owner)
+
+
+def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Finding]:
+    """For a reader whose thresholds are not those of the collector that wrote the store."""
+    structure = Structure()
+    structure.streams.update((it.id, it) for it in objects(session, tables.streams, Stream))
+    structure.relations.update((it.id, it) for it in objects(session, tables.relations, Relation))
+    for table, collection, type_ in ((tables.steps, structure.steps, Step), (tables.talks, structure.talks, Talk)):
+        rows = session.view.connection.execute(select(*table.c["stream", "number", "body"]).where(session.owns(table)))
+        collection.update(((stream, number), bodies.decode(type_, body)) for stream, number, body in rows)
+    for name in structure.streams:
+        yield from checks.evaluate(trajectory_of(structure, name, session.row.cost / totals.NANO), limits)
+
+
+def _describe(session: Session, found: list[Finding]) -> list[Json]:
+    row = session.row
+    if row.last_activity >= running_since_ms():
+        found = [it for it in found if not it.provisional]
+    link_id = link_ids(session.view, [row])[session.key] if found else None
+    return [
+        {
+            "id": it.id,
+            "rule": it.rule,
+            "message": it.message,
+            "session_id": row.native_id,
+            "link_id": link_id,
+            "title": row.title,
+            "stream": it.stream,
+            "steps": it.steps,
+            "time": rfc3339(it.time),
+        }
+        for it in sorted(found, key=lambda it: (it.time or 0, it.id))
+    ]
