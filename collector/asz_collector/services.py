@@ -5,6 +5,7 @@ from pathlib import Path
 
 from asz_agent.redaction import Masker
 from asz_collector.access.gate import Gate
+from asz_collector.changes import Changes
 from asz_collector.metrics import Metrics
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.receivers.lander import Lander
@@ -21,6 +22,13 @@ class LocalFiles:
     bytes_done: int = 0
     bytes_total: int = 0
 
+    @property
+    def is_reading(self) -> bool:
+        return not self.scanned or self.bytes_done < self.bytes_total
+
+    def note_progress(self, done: int, total: int) -> None:
+        self.bytes_done, self.bytes_total, self.scanned = done, total, True
+
 
 @dataclass
 class Services:
@@ -31,5 +39,6 @@ class Services:
     gate: Gate
     metrics: Metrics
     masker: Masker
+    changes: Changes
     local: LocalFiles | None = None  # None in a collector that reads no local files.
     draining: bool = False

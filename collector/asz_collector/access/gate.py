@@ -17,7 +17,7 @@ _GRANTS = {Scope.INGEST: {Scope.INGEST}, Scope.READ: {Scope.READ}, Scope.ADMIN: 
 class Caller(NamedTuple):
     owner: str = NO_OWNER  # Of what it writes.
     sees: str | None = None  # The one owner whose sessions it reads, or None for all.
-    name: str | None = None  # Of its token.
+    token: str | None = None
 
 
 def bearer(authorization: str | None) -> str | None:
@@ -44,7 +44,11 @@ class Gate:
         if scope not in _GRANTS[Scope(row.scope)]:
             raise Forbidden(f"this needs a token of scope {scope}, not {row.scope}")
         self._spend(row.name)
-        return Caller(row.owner, None if row.sees_all else row.owner, row.name)
+        return Caller(row.owner, None if row.sees_all else row.owner, token)
+
+    async def still_admits(self, caller: Caller) -> bool:
+        """For a connection that stays open: its token may have been revoked, or the first one created."""
+        return await asyncio.to_thread(self._look_up, caller.token) is not None or not self._needs_token
 
     def _look_up(self, token: str | None) -> AnyRow | None:
         with self._store.read() as connection:

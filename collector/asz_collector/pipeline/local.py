@@ -1,6 +1,10 @@
 """Lets the agent's code ship into a store in the same process."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from asz_agent import local
+from asz_collector.settings import Settings
+from asz_collector.store.sqlite import SqliteStore
+from collections.abc import Callable, Iterable, Sequence
 
 from asz_agent.sink import Unavailable
 from asz_collector.errors import StoreUnavailable
@@ -9,6 +13,16 @@ from asz_collector.pipeline.worker import Pipeline
 from asz_collector.store import landing
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
+
+
+def collect_into(
+    pipeline: Pipeline, settings: Settings, follow: bool, stop: threading.Event, progress: Callable[[int, int], None]
+) -> None:
+    folder = pipeline.store.folder if isinstance(pipeline.store, SqliteStore) else None
+    try:
+        local.collect(settings, LocalSink(pipeline), follow=follow, stop=stop, progress=progress, cache_dir=folder)
+    except Unavailable as error:
+        raise StoreUnavailable(str(error)) from None
 
 
 class LocalSink:

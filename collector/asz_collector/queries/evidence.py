@@ -1,5 +1,6 @@
 """Raw records, and the sources that a session is read from."""
 
+import json
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -42,7 +43,8 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
         raise NotFound("that evidence is not of this session")
     source, unit = session.evidence.source(location.source), session.evidence.unit(location)
     is_span = source.shape == SHAPE_TELEMETRY
-    text = telemetry.as_json(source, unit) if is_span else unit.data.decode(errors="backslashreplace")
+    span = telemetry.as_json(source, unit) if is_span else None
+    text = json.dumps(span, ensure_ascii=False) if span else unit.data.decode(errors="backslashreplace")
     return {
         "location": describe_location(location),
         "source": {name: getattr(source, name) for name in ("host", "runtime", "kind", "name", "path")},

@@ -1,7 +1,7 @@
 """What a caller may ask for, from a query string or from options: filters and paging."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -40,6 +40,18 @@ class Paging(Struct, frozen=True, kw_only=True):
 
 def cursor_at(position: object) -> str:
     return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
+
+
+def pages(fetch: Callable[[Paging], dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    page = fetch(Paging(limit=MAX_LIMIT))
+    yield page
+    while page["next"]:
+        yield (page := fetch(Paging(limit=MAX_LIMIT, cursor=page["next"])))
+
+
+def everything(fetch: Callable[[Paging], dict[str, Any]], name: str) -> Iterator[dict[str, Any]]:
+    """The items of every page of a list."""
+    return (item for page in pages(fetch) for item in page[name])
 
 
 class Filters(Struct, frozen=True, kw_only=True):

@@ -19,6 +19,7 @@ from asz_collector.totals import COUNTERS, QUARTER_MS
 
 By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host"]
 _FIRST_COUNTER = 4
+COST = _FIRST_COUNTER + COUNTERS.index("cost")
 _STEPS = _FIRST_COUNTER + COUNTERS.index("steps")
 
 
@@ -33,8 +34,11 @@ def stats(view: View, filters: Filters, by: By | None = None) -> Json:
         row = view.connection.execute(query.where(*session_conditions(view, filters))).one()
         return {"sessions": row.sessions, **_with_rates(totals.as_json(row._mapping))}
     found = cells(view, filters, "quarter" if by == "day" else by)
-    whole = {"sessions": len({cell[:2] for cell in found if cell[2]}), **summed(found)}
-    return whole if by is None else {**whole, "by": by, "groups": groups(found, by, filters)}
+    return whole(found) if by is None else {**whole(found), "by": by, "groups": groups(found, by, filters)}
+
+
+def whole(found: Sequence[Cell]) -> Json:
+    return {"sessions": len({(cell[0], cell[1]) for cell in found if cell[2]}), **summed(found)}
 
 
 def summed(found: Sequence[Cell]) -> Json:

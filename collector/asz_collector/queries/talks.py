@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from typing import Annotated
+from asz_collector.queries.parameters import MAX_LIMIT
+from msgspec import Meta
 from msgspec import Struct
 from msgspec.structs import asdict
 from sqlalchemy import select
@@ -28,6 +31,10 @@ TEXT_LIMIT = 200_000
 class TalkListing(Struct, frozen=True, kw_only=True):
     stream: str = MAIN
     order: Literal["asc", "desc"] = "asc"
+
+
+class StepPaging(Paging, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1)] = MAX_LIMIT
 
 
 def list_talks(session: Session, listing: TalkListing, paging: Paging) -> Json:

@@ -123,6 +123,11 @@ class SqliteStore(Store):
             connection.exec_driver_sql("VACUUM")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def back_up(self, file: Path) -> None:
+        file.touch(mode=0o600, exist_ok=False)
+        with self.translating_errors(), self._readers.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(file),))
+
     def close(self) -> None:
         # The writer goes last: the last connection to close folds the WAL into the database.
         self._readers.dispose()

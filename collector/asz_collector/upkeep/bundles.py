@@ -1,7 +1,7 @@
 """A bundle is sessions' evidence in one file: a line of magic, then Session Data messages, each after its length."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from google.protobuf.message import DecodeError
@@ -15,7 +15,7 @@ from asz_agent.redaction import Masker
 from asz_collector import units
 from asz_collector.dialects.base import Source
 from asz_collector.dialects.telemetry import LOGS
-from asz_collector.errors import BadRequest
+from asz_collector.errors import AszError
 from asz_collector.keys import SessionKey
 from asz_collector.receivers import otlp_messages
 from asz_collector.store import evidence, landing
@@ -30,6 +30,10 @@ from asz_proto.ingest_pb2 import Receipt
 MAGIC = b"asz bundle 1\n"
 MAX_MESSAGE_BYTES = 128 << 20
 COMMIT_BYTES = 16 << 20
+_AS_IT_IS = Masker(enabled=False)
+
+Preparation = Callable[[Store, str, list[landing.Checked]], None]
+"""Is given the first batches of sources, before they land."""
 
 
 def export(connection: Connection, session: SessionKey | None) -> Iterator[bytes]:
@@ -70,7 +74,7 @@ def batches_of(connection: Connection, source: AnyRow) -> Iterator[pb.SessionDat
 
 def read(file: IO[bytes]) -> Iterator[pb.SessionData]:
     if file.read(len(MAGIC)) != MAGIC:
-        raise BadRequest("this is no asz bundle; make one with `asz export --format bundle`")
+        raise AszError("this is no asz bundle; make one with `asz export --format bundle`")
     while len(prefix := file.read(units.LENGTH_PREFIX)) == units.LENGTH_PREFIX:
         if not (length := int.from_bytes(prefix, "big")):
             return
@@ -80,13 +84,14 @@ def read(file: IO[bytes]) -> Iterator[pb.SessionData]:
             yield pb.SessionData.FromString(message)
         except DecodeError:
             break
-    raise BadRequest("the bundle is damaged or cut short; import a whole copy, which adds only what is missing")
+    raise AszError("the bundle is damaged or cut short; import a whole copy, which adds only what is missing")
 
 
-def land(store: Store, owner: str, batches: Iterable[pb.SessionData]) -> Counter[str]:
+def land(store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: Preparation) -> Counter[str]:
     """Counts the batches by outcome. Landing the same ones again changes nothing."""
     outcomes: Counter[str] = Counter()
     for some in in_commits(batches):
+        prepare(store, owner, [landing.check(it) for it in some if not it.offset])
         with store.write([owner]) as connection:
             outcomes += land_in(store, connection, owner, some)
     return outcomes
@@ -124,9 +129,11 @@ def _telemetry(batch: pb.SessionData) -> Iterator[landing.Telemetry]:
     data = evidence.decompress(batch.data, min(batch.length, MAX_MESSAGE_BYTES))
     for unit in units.split(source, 0, batch.offset, data):
         if source.kind == LOGS:
-            split = otlp_messages.SPLIT_LOGS(ExportLogsServiceRequest(resource_logs=[ResourceLogs.FromString(unit.data)]), Masker(enabled=False))
+            logs = ExportLogsServiceRequest(resource_logs=[ResourceLogs.FromString(unit.data)])
+            taken = otlp_messages.log_records(logs, _AS_IT_IS, MAX_MESSAGE_BYTES)
         else:
-            split = otlp_messages.SPLIT_SPANS(ExportTraceServiceRequest(resource_spans=[ResourceSpans.FromString(unit.data)]), Masker(enabled=False))
+            spans = ExportTraceServiceRequest(resource_spans=[ResourceSpans.FromString(unit.data)])
+            taken = otlp_messages.spans(spans, _AS_IT_IS, MAX_MESSAGE_BYTES)
         start, end = unit.location.offset, unit.location.offset + unit.location.length
         masked = [(it.offset - start, it.length) for it in batch.masked if start <= it.offset < end]
-        yield from (message._replace(masked=masked) for message in split.MESSAGES)
+        yield from (message._replace(masked=masked) for message in taken.messages)

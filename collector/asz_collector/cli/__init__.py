@@ -1,0 +1,21 @@
+"""The `asz` command. Each command imports what it needs when it runs, so that `asz --help` is quick."""
+
+import click
+
+from asz_collector.cli import access, collecting, reading, sharing, upkeep
+from asz_collector.cli.common import PlainErrors, settings_options
+
+
+@click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="asz")
+@settings_options
+def main() -> None:
+    """Collects what AI agents did, and assembles it into conversations to replay, search and measure.
+
+    Start with `asz view`.
+    """
+
+
+for module in (collecting, reading, sharing, upkeep, access):
+    for command in module.COMMANDS:
+        main.add_command(command)

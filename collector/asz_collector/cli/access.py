@@ -1,0 +1,78 @@
+"""The commands that manage tokens."""
+
+import socket
+
+import click
+
+from asz_collector.cli import common, output
+from asz_collector.cli.common import settings_options
+
+
+@click.group()
+@settings_options
+def token() -> None:
+    """Manages access. Once a token exists, every route and RPC but the health checks needs one."""
+
+
+@token.command()
+@click.argument("name")
+@settings_options
+@click.option("--scope", type=click.Choice(["ingest", "read", "admin"], case_sensitive=False), required=True)
+@click.option("--owner", help="Whose sessions it writes, or the only ones that it reads. [default: NAME]")
+@click.option("--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]")
+def create(name: str, scope: str, owner: str | None, own: bool | None) -> None:
+    """Prints a new token. It cannot be shown again."""
+    from asz_collector.access import tokens
+
+    sees_all = owner is None if own is None else not own
+    with common.writing() as (store, settings):
+        secret = tokens.create(store, name, tokens.Scope(scope), owner, sees_all=sees_all)
+    click.echo(secret)
+    tls = settings.tls_cert is not None
+    host = settings.grpc.host if settings.grpc.is_loopback else next(iter(settings.allowed_hosts), socket.getfqdn())
+    base = f"http{'s' * tls}://{host}"
+    if scope == "ingest":
+        output.note("For a developer's machine:")
+        output.note(f"  ASZ_TOKEN={secret} asz-agent --collector {host}:{settings.grpc.port}{' --tls' * tls}")
+        output.note("For an OTLP exporter:")
+        output.note(
+            f"  OTEL_EXPORTER_OTLP_ENDPOINT={base}:{settings.otlp_http.port} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
+            f" OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20{secret}"
+        )
+    else:
+        seen = "every session" if sees_all else f"the sessions of {owner or name}"
+        output.note(f"It sees {seen}. Sign in at {base}:{settings.http.port}, or send it as `Authorization: Bearer`.")
+
+
+@token.command("list")
+@settings_options
+@common.as_json
+def list_(as_json: bool) -> None:
+    """Lists tokens, revoked ones too."""
+    from asz_collector.access import tokens
+
+    with common.reading() as view:
+        found = tokens.describe_all(view.connection)
+    if as_json:
+        output.print_json({"tokens": found})
+        return
+    rows = (
+        (it["name"], it["scope"], it["owner"], it["sees"], *map(output.local_time, (it["created_at"], it["revoked_at"])))
+        for it in found
+    )
+    output.print_table(("NAME", "SCOPE", "OWNER", "SEES", "CREATED", "REVOKED"), rows)
+
+
+@token.command()
+@click.argument("name")
+@settings_options
+def revoke(name: str) -> None:
+    """Ends a token at once, on every collector."""
+    from asz_collector.access import tokens
+
+    with common.writing() as (store, _):
+        tokens.revoke(store, name)
+    output.note(f"Revoked {name}")
+
+
+COMMANDS = (token,)

@@ -1,0 +1,140 @@
+"""The commands that take evidence in."""
+
+import contextlib
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from asz_agent.terminal import size
+from asz_collector.cli import common, output
+from asz_collector.cli.common import F, setting, settings_options, together
+from asz_collector.figures import counted
+
+if TYPE_CHECKING:
+    from asz_collector.server import Listening
+    from asz_collector.settings import Settings
+
+
+def _listener_options(function: F) -> F:
+    options: list[Callable[[F], F]] = [
+        setting("--http", metavar="HOST:PORT", help="Pages and API. [default: 127.0.0.1:8787]"),
+        setting("--grpc", metavar="HOST:PORT", help="Session Data, OTLP and health. [default: 127.0.0.1:4317]"),
+        setting("--otlp-http", metavar="HOST:PORT", help="OTLP over HTTP. [default: 127.0.0.1:4318]"),
+        setting("--tls-cert", metavar="FILE", help="Serve TLS on every listener, with this PEM certificate chain."),
+        setting("--tls-key", metavar="FILE", help="The certificate's private key."),
+        setting("--log-level", metavar="LEVEL", help="debug, info, warning or error."),
+    ]
+    return together(*options)(function)
+
+
+def _project_options(function: F) -> F:
+    return together(
+        setting("--include", multiple=True, metavar="PATH", help="Only projects in this folder. Repeatable."),
+        setting("--exclude", multiple=True, metavar="PATH", help="No projects in this folder. Repeatable."),
+    )(function)
+
+
+@click.command()
+@settings_options
+@_listener_options
+@_project_options
+@click.option("--otlp", is_flag=True, help="Also take OTLP and agents, on --grpc and --otlp-http.")
+@click.option("--open/--no-open", "browse", default=None, help="Open a browser. [default: if run in a terminal]")
+def view(otlp: bool, browse: bool | None) -> None:
+    """Collects this machine's history, follows it, and serves the pages."""
+    import webbrowser
+
+    from asz_collector import server
+
+    settings = common.settings()
+
+    def started(listening: "Listening") -> None:
+        url = f"http{'s' * bool(settings.tls_cert)}://{listening.http}"
+        output.note(f"asz is at {url} (Ctrl-C stops it)")
+        if otlp:
+            output.note(f"It takes OTLP over gRPC on {listening.grpc}, and over HTTP on {listening.otlp_http}")
+        if sys.stdout.isatty() if browse is None else browse:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    server.run(settings, receive=otlp, read_files=True, started=started)
+
+
+@click.command()
+@settings_options
+@_listener_options
+def serve() -> None:
+    """Runs the central collector, which takes data from agents and OTLP exporters."""
+    import structlog
+
+    from asz_collector import server
+
+    def started(listening: "Listening") -> None:
+        structlog.get_logger().info("listening", **{name: str(it) for name, it in listening._asdict().items()})
+
+    server.run(common.settings(), receive=True, read_files=False, started=started)
+
+
+@click.command()
+@settings_options
+@_project_options
+@click.option("--once", "-once", is_flag=True, help="Collect what is there, then exit.")
+def collect(once: bool) -> None:
+    """Collects this machine's history into the store, and follows it."""
+    from asz_collector.pipeline.local import collect_into
+    from asz_collector.pipeline.worker import Pipeline
+    from asz_collector.queries.parameters import Filters
+    from asz_collector.queries.stats import stats
+    from asz_collector.queries.view import viewing
+
+    stop = threading.Event()
+    with common.writing() as (store, settings):
+        pipeline = Pipeline(store, settings)
+        for number in () if once else (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.set())
+        with contextlib.nullcontext() if once else pipeline, output.progress_bar("Reading") as report:
+            collect_into(pipeline, settings, not once, stop, report)
+        if once:
+            output.assemble(pipeline)
+        with viewing(store, settings) as seen:
+            totals = stats(seen, Filters())
+    output.note(f"{counted(totals['sessions'], 'session')} in {store.name}")
+    if totals["unreadable_records"]:
+        output.note(f"{counted(totals['unreadable_records'], 'record')} kept but unreadable; each session's page lists its own")
+    if not totals["sessions"]:
+        _say_where_it_looked(settings)
+
+
+@click.command()
+@settings_options
+@_project_options
+@common.as_json
+def sources(as_json: bool) -> None:
+    """Lists the sessions and files on this machine, and what is skipped and why."""
+    from asz_agent.survey import survey
+
+    found = sorted(survey(settings := common.settings()), key=lambda it: (it.runtime, it.session or "", it.path))
+    if as_json:
+        output.print_json({"sources": found})
+        return
+    taken, skipped = [it for it in found if not it.skipped], [it for it in found if it.skipped]
+    if taken:
+        rows = ((it.runtime, it.session, it.kind, it.size and size(it.size), it.path) for it in taken)
+        output.print_table(("RUNTIME", "SESSION", "KIND", ">SIZE", "PATH"), rows)
+    if skipped:
+        output.print_table(("SKIPPED", "WHY"), ((it.path, it.skipped) for it in skipped))
+    if not taken:
+        _say_where_it_looked(settings)
+
+
+def _say_where_it_looked(settings: "Settings") -> None:
+    from asz_agent.local import looked_in
+
+    for runtime, path, exists in looked_in(settings):
+        output.note(f"Looked for {runtime} in {path}{'' if exists else ', which does not exist'}")
+
+
+COMMANDS = (view, serve, collect, sources)

@@ -1,0 +1,134 @@
+"""What the commands share: settings, filters, the store, and how a failure is told."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from asz_agent.terminal import printable
+from asz_collector.errors import AszError, BadRequest
+
+if TYPE_CHECKING:
+    from asz_collector.queries.lookup import Session
+    from asz_collector.queries.parameters import Filters
+    from asz_collector.queries.view import View
+    from asz_collector.settings import Settings
+    from asz_collector.store.base import Store
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FILTERS = {
+    "session": "Only this session.",
+    "project": "Only this project: its path, or the last part of it.",
+    "runtime": "Only this runtime, such as claude-code, codex, hermes or langgraph.",
+    "owner": "Only this owner.",
+    "host": "Only this host.",
+    "branch": "Only this git branch.",
+    "model": "Only this model.",
+    "tool": "Only this tool.",
+    "since": "From this date, time or age on, such as 2026-01-31 or 7d.",
+    "until": "Up to this date, time or age, and without it.",
+    "tz": "The time zone of dates and days. [default: this machine's]",
+}
+
+
+class WrongCall(click.ClickException):
+    exit_code = 2
+
+
+class PlainErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # gRPC's own log would break up the structured one. Its errors come back as exceptions.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except BadRequest as error:
+            raise WrongCall(printable(str(error))) from None
+        except AszError as error:
+            raise click.ClickException(printable(str(error))) from None
+        except OSError as error:
+            raise click.ClickException(printable(f"{error.filename or 'asz'}: {error.strerror or error}")) from None
+
+
+def gathered(group: str, *declarations: str, **attributes: Any) -> Callable[[F], F]:
+    """An option that is no argument of its command, and may also come before the command's name."""
+
+    def keep(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+        if value not in (None, ()):
+            context.meta.setdefault(group, {})[parameter.name] = value
+
+    return click.option(*declarations, expose_value=False, callback=keep, default=None, **attributes)
+
+
+setting = functools.partial(gathered, "settings")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print what the API's route returns.")
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    return lambda function: functools.reduce(lambda done, decorate: decorate(done), reversed(decorators), function)
+
+
+def settings_options(function: F) -> F:
+    return together(
+        setting("--store", metavar="FOLDER|URL", help="A folder or a postgresql:// URL. [default: your data folder]"),
+        setting("--config", type=click.Path(path_type=Path), help="Settings file. [default: ./asz.yaml]"),
+    )(function)
+
+
+def filter_options(function: F) -> F:
+    options: list[Callable[[F], F]] = [gathered("filters", f"--{name}", help=text) for name, text in _FILTERS.items()]
+    return together(*options)(function)
+
+
+def settings() -> "Settings":
+    from asz_agent import config, logs
+    from asz_agent.redaction import Masker
+    from asz_collector.settings import Settings
+
+    options = dict(click.get_current_context().meta.get("settings", {}))
+    try:
+        loaded = config.load(Settings, options.pop("config", None), options)
+        logs.configure(loaded.log_level)
+        Masker(loaded.mask_patterns)
+    except config.SettingsError as error:
+        raise WrongCall(printable(str(error))) from None
+    return loaded
+
+
+def filters(view: "View") -> "Filters":
+    from asz_collector.queries.lookup import qualified_id
+    from asz_collector.queries.parameters import Filters, parse
+
+    given = dict(click.get_current_context().meta.get("filters", {}))
+    if given.get("session"):
+        given["session"] = qualified_id(session(view, given["session"]).row)
+    return parse(Filters, given)
+
+
+def session(view: "View", session_id: str) -> "Session":
+    from asz_collector.queries.lookup import find_session
+
+    return find_session(view, session_id, by_prefix=True)
+
+
+@contextlib.contextmanager
+def writing() -> Iterator[tuple["Store", "Settings"]]:
+    from asz_collector.store import open_store
+
+    with open_store((loaded := settings()).store) as store:
+        yield store, loaded
+
+
+@contextlib.contextmanager
+def reading() -> Iterator["View"]:
+    from asz_collector.queries.view import viewing
+    from asz_collector.store import open_store
+
+    with open_store((loaded := settings()).store, read_only=True) as store, viewing(store, loaded) as view:
+        yield view

@@ -1,0 +1,78 @@
+"""Results on standard output and progress on standard error. Transcript text never becomes a control sequence."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from asz_agent.terminal import printable
+
+if TYPE_CHECKING:
+    from asz_collector.pipeline.worker import Pipeline
+
+# JSON escapes the C0 controls. Terminals obey these too.
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def print_json(value: Any) -> None:
+    import msgspec
+
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    click.echo(_RAW_CONTROLS.sub(lambda match: printable(match[0]), text))
+
+
+def print_text(text: str | None, indent: str = "") -> None:
+    for line in (text or "").splitlines():
+        click.echo(indent + printable(line))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A heading that begins with ">" aligns its column right. The last column is never padded."""
+    from rich.cells import cell_len
+
+    lines = [[it.lstrip(">") for it in headings], *([printable("-" if it is None else str(it)) for it in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (gap + cell if heading[:1] == ">" else cell + gap for heading, cell, gap in zip(headings, line, gaps, strict=True))
+        click.secho("  ".join(cells).rstrip(), bold=not number or None)
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def local_time(moment: str | None) -> str | None:
+    return moment and datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+@contextlib.contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(description, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def assemble(pipeline: "Pipeline") -> None:
+    """Works off the queue, and shows how far it is."""
+    from asz_collector.store import queue
+
+    def waiting() -> int:
+        with pipeline.store.read() as connection:
+            return queue.length(connection)
+
+    with progress_bar("Assembling") as report:
+        if sys.stderr.isatty():
+            total = waiting()
+            pipeline.listeners.append(lambda _: report(total - waiting(), total))
+        pipeline.drain()

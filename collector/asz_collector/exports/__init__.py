@@ -1,0 +1,35 @@
+"""A whole session as one file."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from asz_collector.exports.tables import stats_csv
+from asz_collector.queries.lookup import Session
+
+__all__ = ["FILE_TYPES", "Format", "export", "stats_csv"]
+
+Format = Literal["html", "markdown", "json", "bundle"]
+FILE_TYPES = {
+    "html": ("text/html", ".html"),
+    "markdown": ("text/markdown", ".md"),
+    "json": ("application/json", ".json"),
+    "bundle": ("application/octet-stream", ".asz"),
+}
+
+
+def export(session: Session, format: Format) -> Iterator[bytes]:
+    if format == "bundle":
+        from asz_collector.upkeep import bundles
+
+        return bundles.export(session.view.connection, session.key)
+    if format == "json":
+        from asz_collector.exports.whole import session_json
+
+        return session_json(session)
+    if format == "markdown":
+        from asz_collector.exports.markdown import session_markdown
+
+        return map(str.encode, session_markdown(session))
+    from asz_collector.exports.html import session_html
+
+    return map(str.encode, session_html(session))

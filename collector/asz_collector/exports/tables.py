@@ -1,0 +1,26 @@
+"""Totals as CSV."""
+
+import csv
+import io
+from typing import Any
+
+from asz_agent.terminal import printable
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def stats_csv(totals: dict[str, Any]) -> str:
+    """One row for each group or, with no grouping, the one row of totals."""
+    names = [name for name in totals if name not in ("by", "groups")]
+    grouped = "groups" in totals
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow([totals["by"], *names] if grouped else names)
+    for row in totals["groups"] if grouped else [totals]:
+        writer.writerow(([_as_text(row["key"] or "")] if grouped else []) + [row[name] for name in names])
+    return file.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return "'" * cell.lstrip().startswith(_FORMULA_STARTS) + printable(cell)

@@ -1,0 +1,36 @@
+"""Walks every stream, talk and step of a session, with nothing cut."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from asz_collector.queries import talks
+from asz_collector.queries.findings import session_findings
+from asz_collector.queries.lookup import Session
+from asz_collector.queries.parameters import everything, pages
+from asz_collector.queries.structure import describe_session, list_unplaced
+from asz_collector.queries.view import Json
+
+
+def stream_talks(session: Session, stream: str) -> Iterator[Json]:
+    return everything(lambda paging: talks.list_talks(session, talks.TalkListing(stream=stream), paging), "talks")
+
+
+def talk_runs(session: Session, talk_id: str) -> list[Json]:
+    runs: dict[str, Json] = {}
+    for page in pages(lambda paging: talks.describe_talk(session, talk_id, paging, text_limit=None)):
+        for run in page["runs"]:
+            runs.setdefault(run["id"], {**run, "steps": []})["steps"] += run["steps"]
+    return list(runs.values())
+
+
+def session_json(session: Session) -> Iterator[bytes]:
+    """What the session's route returns, with its findings, its unplaced records and the `talks` of every stream."""
+    described = describe_session(session)
+    unplaced = list(everything(lambda paging: list_unplaced(session, paging), "records"))
+    head = {"session": described, "findings": session_findings(session), "unplaced": unplaced}
+    yield msgspec.json.encode(head)[:-1] + b',"talks":['
+    every_talk = (talk for stream in described["streams"] for talk in stream_talks(session, stream["id"]))
+    for number, talk in enumerate(every_talk):
+        yield b"," * bool(number) + msgspec.json.encode({**talk, "runs": talk_runs(session, talk["id"])})
+    yield b"]}\n"

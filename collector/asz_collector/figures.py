@@ -1,0 +1,49 @@
+"""Numbers as people read them, the same in pages, exports and the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+def compact(number: float) -> str:
+    for unit in ("", "k", "M"):
+        if number < 999.5:
+            return f"{number:.{1 if unit and number < 99.95 else 0}f}{unit}"
+        number /= 1000
+    return f"{number:,.1f}B"
+
+
+def tokens(totals: Mapping[str, Any]) -> int:
+    return sum(totals[kind] for kind in TOKEN_KINDS)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def cost(totals: Mapping[str, Any]) -> str:
+    """A plus says that some calls are not in the sum."""
+    partial = totals["cost_usd"] is not None and (totals["calls_without_price"] or totals["calls_without_usage"])
+    return dollars(totals["cost_usd"]) + "+" * bool(partial)
+
+
+def duration(milliseconds: float) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f} ms" if milliseconds else "0 s"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else f"{seconds} s"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def last_part(path: str | None) -> str:
+    return (path or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or path or ""

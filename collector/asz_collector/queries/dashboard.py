@@ -1,0 +1,78 @@
+"""Everything that the dashboard shows, from one snapshot."""
+
+from collections import defaultdict
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from msgspec.structs import replace
+from sqlalchemy import select, tuple_
+
+from asz_collector.clock import now_ms
+from asz_collector.keys import SessionKey
+from asz_collector.queries import stats
+from asz_collector.queries.cells import Cell, cells
+from asz_collector.queries.lookup import link_ids, session_conditions
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import Json, View, rfc3339
+from asz_collector.store.schema.structure import sessions
+
+COSTLIEST = 10
+MAX_FILLED_DAYS = 1500
+_OF_SESSIONS: tuple[stats.By, ...] = ("project", "runtime", "owner")
+
+
+def dashboard(view: View, filters: Filters) -> Json:
+    by_session = cells(view, filters, None)
+    named = select(*sessions.c["owner", "session", *_OF_SESSIONS]).where(*session_conditions(view, filters))
+    names = {(row[0], row[1]): row[2:] for row in view.connection.execute(named)}
+    breakdowns = {
+        by: stats.groups([(*it[:3], names[it[0], it[1]][column], *it[4:]) for it in by_session], by, filters)
+        for column, by in enumerate(_OF_SESSIONS)
+    }
+    return {
+        "totals": stats.whole(by_session),
+        "previous": _previous(view, filters),
+        "day": _every_day(stats.groups(cells(view, filters, "quarter"), "day", filters), filters),
+        "model": stats.groups(cells(view, filters, "model"), "model", filters),
+        "tool": stats.groups(cells(view, filters, "tool"), "tool", filters),
+        **breakdowns,
+        "costliest": _costliest(view, by_session),
+    }
+
+
+def _previous(view: View, filters: Filters) -> Json | None:
+    """The period of the same length that ends where this one begins."""
+    if (since := filters.since_ms) is None or since <= 0:
+        return None
+    start = max(2 * since - (filters.until_ms or now_ms()), 1)
+    before = replace(filters, since=rfc3339(min(start, since)), until=rfc3339(since))
+    return {"since": before.since, "until": before.until, **stats.stats(view, before)}
+
+
+def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
+    """Days on which nothing happened are given too, so that a chart's axis is even."""
+    by_day = {group["key"]: group for group in groups if group["key"]}
+    days = [date.fromisoformat(key) for key in by_day]
+    if days and (since := filters.since_ms) is not None and since > 0:
+        last = min(filters.until_ms or now_ms(), now_ms()) - 1
+        days += [datetime.fromtimestamp(moment / 1000, filters.zone).date() for moment in (since, last)]
+    if not days or (max(days) - min(days)).days > MAX_FILLED_DAYS:
+        return list(by_day.values())
+    nothing, first = {"sessions": 0, "sessions_involved": 0, **stats.summed([])}, min(days)
+    keys = ((first + timedelta(days=number)).isoformat() for number in range((max(days) - first).days + 1))
+    return [by_day.get(key) or {"key": key, **nothing} for key in keys]
+
+
+def _costliest(view: View, found: list[Cell]) -> list[Json]:
+    members: dict[tuple[Any, Any], list[Cell]] = defaultdict(list)
+    for cell in found:
+        members[cell[0], cell[1]].append(cell)
+    top = sorted(members, key=lambda key: (-sum(cell[stats.COST] for cell in members[key]), key))[:COSTLIEST]
+    rows = view.connection.execute(select(sessions).where(tuple_(sessions.c.owner, sessions.c.session).in_(top))).all()
+    links = link_ids(view, rows)
+    described = (
+        {"id": row.native_id, "link_id": links[key], "title": row.title, **stats.summed(members[key])}
+        for row in sorted(rows, key=lambda row: top.index((row.owner, row.session)))
+        for key in [SessionKey(row.owner, row.session)]
+    )
+    return [it for it in described if it["cost_usd"]]

@@ -1,0 +1,139 @@
+"""The store as a PostgreSQL database, which several collectors can share."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlalchemy import Connection, Table, cast, column, create_engine, exc, func, make_url, select, table, tuple_
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from asz_collector import search_text
+from asz_collector.errors import StoreError
+from asz_collector.keys import digest
+from asz_collector.search_text import Term
+from asz_collector.store.base import Document, Store
+from asz_collector.store.schema.structure import documents, pending
+from asz_collector.store.sql import AnyRow, AnySelect
+
+# After this long, the sessions that a collector took and did not finish are free for another.
+LEASE_MS = 10_000
+# A tsvector keeps 256 positions of a word at most, so long text is indexed in pieces that overlap.
+PIECE_WORDS = 2000
+OVERLAP_WORDS = 32
+MAX_POSITIONS = 255
+MAX_WORD_CHARACTERS = 200
+
+_search = table("search", column("document"), column("words"))
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
+
+
+class PostgresStore(Store):
+    placeholder = "%s"
+
+    def __init__(self, location: str, *, read_only: bool) -> None:
+        try:
+            url = make_url(location)
+            self._engine = create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                pool_size=8,
+                max_overflow=16,
+                pool_pre_ping=True,
+                hide_parameters=True,
+                # Compiling costs more than these queries do.
+                connect_args={"connect_timeout": 5, "client_encoding": "utf8", "options": "-c jit=off"},
+            )
+        except ImportError:
+            raise StoreError("a PostgreSQL store needs its driver: pip install 'asz[postgres]'") from None
+        except (exc.ArgumentError, ValueError):
+            raise StoreError("the store's URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE") from None
+        super().__init__(url.difference_update_query(["password"]).render_as_string(), read_only)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.translating_errors(), self._engine.connect() as connection:
+            yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    @contextmanager
+    def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> Iterator[Connection]:
+        if self.read_only:
+            raise StoreError(f"the store {self.name} is open for reading only")
+        with self.translating_errors(), self._engine.begin() as connection:
+            # In one order everywhere, so that two writers never wait for each other.
+            locks = [func.pg_advisory_xact_lock(key) for key in sorted({digest("asz", owner) for owner in owners})]
+            connection.execute(select(func.set_config("synchronous_commit", "on" if durable else "off", True), *locks))
+            yield connection
+
+    def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
+        free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
+        taken = pending.update().where(tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)))
+        with self.write(durable=False) as connection:
+            rows = connection.execute(taken.values(leased_until=_NOW_MS + LEASE_MS).returning(pending)).all()
+        return sorted(rows, key=lambda row: -row.priority)
+
+    def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[object]], *, update: str = "") -> None:
+        """PostgreSQL refuses NUL in text, and two rows with one key in a statement."""
+        width = len(table.primary_key)
+        super().put(connection, table, list({tuple(it[:width]): _without_nul(it) for it in rows}.values()), update=update)
+
+    def create_index(self, connection: Connection) -> None:
+        connection.exec_driver_sql("CREATE SEQUENCE document_ids")
+        connection.exec_driver_sql("CREATE TABLE search (document BIGINT NOT NULL, words TSVECTOR NOT NULL)")
+        connection.exec_driver_sql("CREATE INDEX search_by_document ON search (document)")
+        connection.exec_driver_sql("CREATE INDEX search_by_words ON search USING gin (words)")
+
+    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
+        if not new:
+            return
+        ids = connection.scalars(select(func.nextval("document_ids")).select_from(func.generate_series(1, len(new))))
+        numbered = list(zip(ids, new, strict=True))
+        self.put(connection, documents, [(number, *document[:-1]) for number, document in numbered])
+        self.insert(connection, "search", [(number, piece) for number, it in numbered for piece in _vectors(it.text)])
+
+    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
+        connection.exec_driver_sql("DELETE FROM search WHERE document = ANY(%s)", ([number for number, _ in old],))
+
+    def clear_index(self, connection: Connection) -> None:
+        connection.exec_driver_sql("DELETE FROM search")
+
+    def matching(self, terms: Sequence[Term]) -> AnySelect:
+        """Each term is looked for on its own, as two may lie in different pieces of one text."""
+        first, *others = (select(_search.c.document).where(_search.c.words.op("@@")(cast(_query(it), TSQUERY))) for it in terms)
+        return first.where(*(_search.c.document.in_(other.correlate(None)) for other in others))
+
+    def reclaim_space(self) -> None:
+        """Not VACUUM FULL, which would stop every collector while it ran."""
+        with self.translating_errors(), self._engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _without_nul(row: Sequence[object]) -> list[object]:
+    return [value.replace("\x00", "\ufffd") if isinstance(value, str) else value for value in row]
+
+
+def _fold(text: str) -> str:
+    """As SQLite's tokenizer folds. PostgreSQL's own parser would keep paths and host names whole."""
+    text = text.lower()
+    return text if text.isascii() else unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+
+
+def _vectors(text: str) -> Iterator[str]:
+    words, start = search_text.words(_fold(text)), 0
+    while start < len(words):
+        positions: dict[str, list[str]] = {}
+        for position, word in enumerate(words[start : start + PIECE_WORDS], 1):
+            places = positions.setdefault(word[:MAX_WORD_CHARACTERS], [])
+            places.append(str(position))
+            if len(places) == MAX_POSITIONS:
+                break
+        yield " ".join(f"'{word}':{','.join(places)}" for word, places in positions.items())
+        start += position if start + position == len(words) else position - OVERLAP_WORDS
+
+
+def _query(term: Term) -> str:
+    words = (f"'{_fold(word)[:MAX_WORD_CHARACTERS]}'" for word in term.words)
+    return " <-> ".join(words) + ":*" * term.is_prefix

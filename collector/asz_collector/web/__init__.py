@@ -1,0 +1,1 @@
+"""The HTTP listener: the API and the pages."""

@@ -1,0 +1,161 @@
+"""The routes under /api that read sessions, and the one that forgets them."""
+
+from typing import Literal
+from urllib.parse import quote
+
+from aiohttp import web
+from msgspec import Struct
+
+from asz_collector import exports
+from asz_collector.access.tokens import Scope
+from asz_collector.queries import agents, evidence, findings, lineage, overview, search, sessions, stats, structure, talks
+from asz_collector.queries.dashboard import dashboard
+from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.view import Json
+from asz_collector.upkeep import removal
+from asz_collector.web.routing import JSON, Call, Routes
+
+routes = Routes(JSON)
+
+
+class Export(Struct, frozen=True, kw_only=True):
+    format: exports.Format = "html"
+
+
+class Encoding(Struct, frozen=True, kw_only=True):
+    format: Literal["json", "csv"] = "json"
+
+
+@routes.on("/api/stats", Filters, stats.Grouping, Encoding)
+def get_stats(call: Call) -> Json | web.Response:
+    """Totals, and with `by` groups that add up to them."""
+    found = stats.stats(call.view, call.query(Filters), call.query(stats.Grouping).by)
+    if call.query(Encoding).format == "csv":
+        return _download(exports.stats_csv(found).encode(), "text/csv", "asz-stats.csv")
+    return found
+
+
+@routes.on("/api/dashboard", Filters)
+def get_dashboard(call: Call) -> Json:
+    """A period's totals by day, project, model, tool, runtime and owner, and those of the period before."""
+    return dashboard(call.view, call.query(Filters))
+
+
+@routes.on("/api/sessions", Filters, sessions.Listing, Paging)
+def get_sessions(call: Call) -> Json:
+    """Sessions, newest activity first."""
+    return sessions.list_sessions(call.view, call.query(Filters), call.query(sessions.Listing), call.query(Paging))
+
+
+@routes.on("/api/sessions/{id}")
+def get_session(call: Call) -> Json:
+    """A session with its streams, epochs, segments, relations and open references."""
+    return structure.describe_session(call.session)
+
+
+@routes.on("/api/sessions/{id}", method="DELETE", scope=Scope.ADMIN)
+def delete_session(call: Call) -> Json:
+    """Forgets a session: its evidence, structure and search entries."""
+    row = call.session.row
+    call.closing.close()  # An open snapshot would keep the space from being given back.
+    shared = removal.forget(call.services.store, [row])
+    call.services.changes.note_removal(row.owner, row.runtime, row.native_id)
+    return {"forgotten": row.native_id, "shared_sources_kept": shared}
+
+
+@routes.on("/api/sessions/{id}/talks", talks.TalkListing, Paging)
+def get_talks(call: Call) -> Json:
+    """The talks of one stream, in order."""
+    return talks.list_talks(call.session, call.query(talks.TalkListing), call.query(Paging))
+
+
+@routes.on("/api/sessions/{id}/talks/{talk}", talks.StepPaging)
+def get_talk(call: Call) -> Json:
+    """A talk's runs and steps, with content and evidence locations."""
+    return talks.describe_talk(call.session, call.path["talk"], call.query(talks.StepPaging))
+
+
+@routes.on("/api/sessions/{id}/steps", overview.StepListing, Filters, Paging)
+def get_steps(call: Call) -> Json:
+    """The session's steps that the filters select."""
+    return overview.list_steps(call.session, call.query(overview.StepListing), call.query(Filters), call.query(Paging))
+
+
+@routes.on("/api/sessions/{id}/steps/{step}")
+def get_step(call: Call) -> Json:
+    """One step."""
+    return talks.describe_step(call.session, talks.find_step(call.session, call.path["step"]))
+
+
+@routes.on("/api/sessions/{id}/steps/{step}/content", evidence.ContentPiece)
+def get_content(call: Call) -> Json:
+    """A piece of a step's request, its result, or what the model was sent."""
+    return evidence.step_content(call.session, call.path["step"], call.query(evidence.ContentPiece))
+
+
+@routes.on("/api/sessions/{id}/record", evidence.RecordAt)
+def get_record(call: Call) -> Json:
+    """The raw record at an evidence location."""
+    return evidence.raw_record(call.session, call.query(evidence.RecordAt))
+
+
+@routes.on("/api/sessions/{id}/sources")
+def get_sources(call: Call) -> Json:
+    """The sources that the session is read from, and their recorded gaps."""
+    return evidence.list_sources(call.session)
+
+
+@routes.on("/api/sessions/{id}/unplaced", Paging)
+def get_unplaced(call: Call) -> Json:
+    """Records that are unknown or unreadable, and spans of no known dialect."""
+    return structure.list_unplaced(call.session, call.query(Paging))
+
+
+@routes.on("/api/sessions/{id}/timeline")
+def get_timeline(call: Call) -> Json:
+    """The time axis: a lane of steps for each stream, the links between them, and the findings."""
+    return overview.timeline(call.session)
+
+
+@routes.on("/api/sessions/{id}/files")
+def get_files(call: Call) -> Json:
+    """The files that the session's edits and writes changed."""
+    return overview.changed_files(call.session)
+
+
+@routes.on("/api/sessions/{id}/export", Export, media_type="application/octet-stream")
+def get_export(call: Call) -> web.Response:
+    """The whole session as one file."""
+    chosen = call.query(Export).format
+    media_type, suffix = exports.FILE_TYPES[chosen]
+    name = f"asz-{call.session.row.native_id}{suffix}"
+    return _download(b"".join(exports.export(call.session, chosen)), media_type, name)
+
+
+@routes.on("/api/search", search.Search, Filters, Paging)
+def get_search(call: Call) -> Json:
+    """Steps whose text holds every word and quoted phrase, newest first."""
+    return search.search(call.view, call.query(search.Search), call.query(Filters), call.query(Paging))
+
+
+@routes.on("/api/findings", findings.FindingListing, Filters, Paging)
+def get_findings(call: Call) -> Json:
+    """What the checks found."""
+    return findings.list_findings(call.view, call.query(Filters), call.query(findings.FindingListing), call.query(Paging))
+
+
+@routes.on("/api/session/lineage/report", lineage.LineageQuery)
+def get_lineage(call: Call) -> Json:
+    """The sessions that one continues, and those that came from it."""
+    return lineage.lineage_report(call.view, call.query(lineage.LineageQuery))
+
+
+@routes.on("/api/agents", Paging)
+def get_agents(call: Call) -> Json:
+    """The agents that ship to this collector, with their last contact and lag."""
+    return agents.list_agents(call.view, call.query(Paging))
+
+
+def _download(body: bytes, media_type: str, name: str) -> web.Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    return web.Response(body=body, content_type=media_type, headers={"Content-Disposition": disposition})

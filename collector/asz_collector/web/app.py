@@ -1,0 +1,125 @@
+"""Puts the routes behind the host check, the gate, and the headers that keep a page's text from running."""
+
+import asyncio
+import functools
+import inspect
+import re
+from pathlib import Path
+from typing import cast
+from urllib.parse import quote
+
+import msgspec
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from asz_collector.access.gate import Caller, bearer
+from asz_collector.access.hosts import check_host
+from asz_collector.errors import AszError, Unauthenticated
+from asz_collector.queries.view import Json
+from asz_collector.services import Services
+from asz_collector.web import api, openapi, operation, pages, session_pages, signin
+from asz_collector.web.rendering import error_page
+from asz_collector.web.routing import HTML, JSON, Answer, Call, Route, Routes
+
+STATIC = Path(__file__).with_name("static")
+HEALTH_CHECKS = ("/healthz", "/readyz")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self';"
+        " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+log = structlog.get_logger()
+_own = Routes(JSON)
+
+
+@_own.on("/api/openapi.json")
+def get_openapi(call: Call) -> Json:
+    """This document."""
+    return openapi.document(route for route in ROUTES if route.media_type != HTML)
+
+
+ROUTES = (*operation.routes, *api.routes, *_own, *pages.routes, *session_pages.routes, *signin.routes)
+
+
+def application(services: Services) -> web.Application:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            if request.path not in HEALTH_CHECKS:
+                check_host(request.host, services.settings.http, services.settings.allowed_hosts)
+            return await handler(request)
+        except ConnectionError:
+            return web.Response(status=400)  # The caller has gone.
+        except Exception as raised:
+            error = _as_known(raised, request)
+            services.metrics.refusals.labels(error.status).inc()
+            return _failure(request, error)
+
+    app = web.Application(middlewares=[guard], client_max_size=1 << 16)
+    for route in ROUTES:
+        # An id can hold braces, which aiohttp's own pattern leaves out.
+        path = re.sub(r"{(\w+)}", r"{\1:[^/]+}", route.path)
+        app.add_routes([web.route(route.method, path, functools.partial(_serve, services, route))])
+    app.router.add_static("/static", STATIC)
+    app.on_response_prepare.append(_add_headers)
+    return app
+
+
+async def _serve(services: Services, route: Route, request: web.Request) -> web.StreamResponse:
+    token = bearer(request.headers.get("Authorization"))
+    if token is None and request.method in ("GET", "HEAD"):
+        token = request.cookies.get(signin.COOKIE)
+    if request.method not in ("GET", "HEAD"):
+        signin.check_origin(request)
+    call = Call(services, await services.gate.admit(token, route.scope) if route.scope else Caller(), request)
+    if inspect.iscoroutinefunction(route.handler):
+        return _response(await route.handler(call))
+    return await asyncio.to_thread(_answer, route, call)
+
+
+def _answer(route: Route, call: Call) -> web.StreamResponse:
+    with call.closing:
+        return _response(cast(Answer, route.handler(call)))
+
+
+def _response(answer: Answer, status: int = 200) -> web.StreamResponse:
+    if isinstance(answer, dict):
+        return web.Response(body=msgspec.json.encode(answer), content_type=JSON, status=status)
+    return answer
+
+
+def _as_known(raised: Exception, request: web.Request) -> AszError:
+    if isinstance(raised, AszError):
+        return raised
+    if isinstance(raised, web.HTTPException):
+        error = AszError(raised.reason.lower())
+        error.status = raised.status
+        return error
+    # An exception's message can quote a transcript, so only its type and place are logged.
+    frame = inspect.trace(0)[-1]
+    place = f"{Path(frame.filename).name}:{frame.lineno}"
+    log.error("a request failed", method=request.method, error=type(raised).__name__, at=place)
+    return AszError("asz failed on this request; its log says where")
+
+
+def _failure(request: web.Request, error: AszError) -> web.StreamResponse:
+    is_page = HTML in request.headers.get("Accept", "") and not request.path.startswith("/api/")
+    if is_page and isinstance(error, Unauthenticated):
+        return web.Response(status=303, headers={"Location": f"/signin?next={quote(request.raw_path, safe='')}"})
+    response = error_page(error) if is_page else _response({"error": str(error), **error.details}, error.status)
+    if isinstance(error, Unauthenticated):
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if error.status in (429, 503):
+        response.headers["Retry-After"] = "1"
+    return response
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+    response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"

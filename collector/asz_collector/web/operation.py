@@ -1,0 +1,89 @@
+"""The routes that tell how the collector itself is doing."""
+
+import asyncio
+
+import msgspec
+from aiohttp import web
+from prometheus_client import generate_latest
+from sqlalchemy import func, select
+
+from asz_collector import __version__
+from asz_collector.changes import Change
+from asz_collector.errors import Forbidden, StoreUnavailable
+from asz_collector.queries.view import Json
+from asz_collector.store import queue
+from asz_collector.store.schema.access import agents
+from asz_collector.store.schema.base import meta
+from asz_collector.web.routing import JSON, Call, Routes
+
+KEEP_ALIVE_SECONDS = 15
+
+routes = Routes(JSON)
+
+
+@routes.on("/healthz", scope=None)
+async def get_health(call: Call) -> Json:
+    """Whether the process answers."""
+    return {"status": "ok"}
+
+
+@routes.on("/readyz", scope=None)
+def get_readiness(call: Call) -> Json:
+    """Whether it can take data: 503 while its store is out of reach or it is stopping."""
+    if call.services.draining:
+        raise StoreUnavailable("the collector is stopping")
+    try:
+        call.view.connection.execute(select(meta.c.name).limit(1))
+    except StoreUnavailable:
+        raise StoreUnavailable("the store is out of reach") from None  # With no token, not its name.
+    return {"status": "ready"}
+
+
+@routes.on("/api/status")
+def get_status(call: Call) -> Json:
+    """`pending` counts the sessions with acknowledged data that is not yet assembled and searchable."""
+    local = call.services.local
+    # Read before the queue, so that nothing can pass from one to the other unseen.
+    reading = local is not None and local.is_reading
+    status: Json = {"version": __version__, "pending": queue.length(call.view.connection, call.caller.sees) + reading}
+    if local is not None:
+        status["local"] = {
+            "looked_in": [{"runtime": name, "path": str(path), "exists": exists} for name, path, exists in local.looked_in],
+            "bytes_done": local.bytes_done,
+            "bytes_total": local.bytes_total,
+        }
+    return status
+
+
+@routes.on("/metrics", media_type="text/plain")
+def get_metrics(call: Call) -> web.Response:
+    """Prometheus metrics. They cover every owner, so the token must see all."""
+    if call.caller.sees is not None:
+        raise Forbidden("this needs a token that sees every owner's sessions")
+    metrics, connection = call.services.metrics, call.view.connection
+    metrics.pending.set(queue.length(connection))
+    metrics.lag_bytes.set(float(connection.scalar(select(func.sum(agents.c.lag_bytes))) or 0))
+    return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": "text/plain; version=0.0.4"})
+
+
+@routes.on("/api/events", media_type="text/event-stream")
+async def get_events(call: Call) -> web.StreamResponse:
+    """Server-sent events that name the sessions that changed. Last-Event-ID catches up after a dropped connection."""
+    services, last = call.services, call.request.headers.get("Last-Event-ID", "")
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+    with services.changes.subscribe(call.caller.sees) as subscription:
+        await response.prepare(call.request)
+        await response.write(b"retry: 1000\n\n")
+        if last.isascii() and last.isdecimal() and len(last) < 18:
+            subscription.add(await asyncio.to_thread(services.changes.since, int(last), call.caller.sees))
+        while not services.draining:
+            changes = await subscription.take(KEEP_ALIVE_SECONDS)
+            if not await services.gate.still_admits(call.caller):
+                break
+            await response.write(_event(changes) if changes else b":\n\n")
+    return response
+
+
+def _event(changes: list[Change]) -> bytes:
+    named = [{"id": it.id, "runtime": it.runtime, "owner": it.owner or None, "revision": f"{it.revision:x}"} for it in changes]
+    return b"id: %d\ndata: %b\n\n" % (max(it.time for it in changes), msgspec.json.encode({"sessions": named}))

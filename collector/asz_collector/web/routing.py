@@ -1,0 +1,79 @@
+"""The table of routes, from which the server, its access rules and the OpenAPI document are all made."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from aiohttp import web
+from msgspec import Struct
+
+from asz_collector.access.gate import Caller
+from asz_collector.access.tokens import Scope
+from asz_collector.queries.lookup import Session, find_session
+from asz_collector.queries.parameters import ParametersT, parse
+from asz_collector.queries.view import Json, View, viewing
+from asz_collector.services import Services
+
+JSON, HTML = "application/json", "text/html"
+
+
+@dataclass
+class Call:
+    """One request that has been let in."""
+
+    services: Services
+    caller: Caller
+    request: web.Request
+    closing: ExitStack = field(default_factory=ExitStack)
+
+    @cached_property
+    def view(self) -> View:
+        return self.closing.enter_context(viewing(self.services.store, self.services.settings, self.caller.sees))
+
+    @cached_property
+    def session(self) -> Session:
+        return find_session(self.view, self.path["id"])
+
+    @property
+    def path(self) -> Mapping[str, str]:
+        return self.request.match_info
+
+    def query(self, cls: type[ParametersT]) -> ParametersT:
+        return parse(cls, self.request.query)
+
+
+Answer = Json | web.StreamResponse
+Handler = Callable[[Call], Answer | Awaitable[Answer]]
+"""One that is no coroutine runs in a thread, and may read the store."""
+HandlerT = TypeVar("HandlerT", bound=Callable[[Call], Any])
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    handler: Handler  # Its docstring describes the route.
+    parameters: tuple[type[Struct], ...]
+    scope: Scope | None  # None needs no token.
+    media_type: str
+
+
+class Routes(list[Route]):
+    def __init__(self, media_type: str) -> None:
+        self._media_type = media_type
+
+    def on(
+        self,
+        path: str,
+        *parameters: type[Struct],
+        method: str = "GET",
+        scope: Scope | None = Scope.READ,
+        media_type: str | None = None,
+    ) -> Callable[[HandlerT], HandlerT]:
+        def register(handler: HandlerT) -> HandlerT:
+            self.append(Route(method, path, handler, parameters, scope, media_type or self._media_type))
+            return handler
+
+        return register
