@@ -77,9 +77,14 @@ class Changes:
 
     def since(self, time_ms: int, owner: str | None = None) -> list[Change]:
         query = select(*sessions.c["owner", "runtime", "native_id", "revision", "changed_at"])
-        query = query.where(sessions.c.changed_at > time_ms - OVERLAP_MS, *([] if owner is None else [sessions.c.owner == owner]))
+        query = query.where(
+            sessions.c.changed_at > time_ms - OVERLAP_MS, *([] if owner is None else [sessions.c.owner == owner])
+        )
         with self._store.read() as connection:
-            return [Change(*row) for row in connection.execute(query.order_by(sessions.c.changed_at.desc()).limit(MAX_CHANGES))]
+            return [
+                Change(*row)
+                for row in connection.execute(query.order_by(sessions.c.changed_at.desc()).limit(MAX_CHANGES))
+            ]
 
     async def watch(self) -> None:
         seen: set[Change] = set()

@@ -72,7 +72,9 @@ def _list_rates(model: str, quarter: int) -> Rates | None:
     """`calc_price` takes longer than all the rest of a call's assembly, so only its table is used."""
     if (info := _model_info(model)) is None:
         return None
-    when = datetime.fromtimestamp(quarter * QUARTER_MS / 1000, UTC) if quarter >= 0 else datetime.max.replace(tzinfo=UTC)
+    when = (
+        datetime.fromtimestamp(quarter * QUARTER_MS / 1000, UTC) if quarter >= 0 else datetime.max.replace(tzinfo=UTC)
+    )
     price = info.get_prices(when)
     input, output, *caching = (_rate(getattr(price, f"{name}_mtok")) for name in Rates._fields)
     return Rates.of(input, output or Rate(0), *caching) if input else None

@@ -68,7 +68,11 @@ async def _serve(
         tasks = [stopping.wait(), services.changes.watch(), _keep_retention(services)]
         if services.local:
             stack.callback((stop_reading := threading.Event()).set)
-            tasks.append(asyncio.to_thread(collect_into, services.pipeline, settings, True, stop_reading, services.local.note_progress))
+            tasks.append(
+                asyncio.to_thread(
+                    collect_into, services.pipeline, settings, True, stop_reading, services.local.note_progress
+                )
+            )
         started(listening)
         done, running = await asyncio.wait(map(asyncio.ensure_future, tasks), return_when=asyncio.FIRST_COMPLETED)
         services.draining = True
@@ -93,7 +97,9 @@ def _services(settings: Settings, store: Store, exposed: bool) -> Services:
     pipeline.listeners.append(note)
     lander = Lander(pipeline, metrics, settings.max_queue_mib << 20)
     gate = Gate(store, settings.rate_limit, exposed=exposed)
-    return Services(settings, store, pipeline, lander, gate, metrics, Masker(settings.mask_patterns, enabled=settings.mask), changes)
+    return Services(
+        settings, store, pipeline, lander, gate, metrics, Masker(settings.mask_patterns, enabled=settings.mask), changes
+    )
 
 
 async def _receive(stack: contextlib.AsyncExitStack, services: Services, listening: Listening) -> Listening:

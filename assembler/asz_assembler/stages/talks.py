@@ -127,7 +127,7 @@ def _extend(state: StreamState, record: Record, run: int, new: range) -> None:
     for seq in new:
         step = replace(state.steps[seq], talk=talk.ordinal, run=run)
         state.steps.put(seq, step)
-        if step.kind is StepKind.TEXT and step.content is not None:
+        if step.kind in (StepKind.TEXT, StepKind.AGENT_OUTPUT) and step.content is not None:
             reply = step.content
     if timed and record.time is not None:
         started = record.time if started is None else started

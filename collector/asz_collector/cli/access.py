@@ -19,7 +19,9 @@ def token() -> None:
 @settings_options
 @click.option("--scope", type=click.Choice(["ingest", "read", "admin"], case_sensitive=False), required=True)
 @click.option("--owner", help="Whose sessions it writes, or the only ones that it reads. [default: NAME]")
-@click.option("--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]")
+@click.option(
+    "--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]"
+)
 def create(name: str, scope: str, owner: str | None, own: bool | None) -> None:
     """Prints a new token. It cannot be shown again."""
     from asz_collector.access import tokens
@@ -57,7 +59,13 @@ def list_(as_json: bool) -> None:
         output.print_json({"tokens": found})
         return
     rows = (
-        (it["name"], it["scope"], it["owner"], it["sees"], *map(output.local_time, (it["created_at"], it["revoked_at"])))
+        (
+            it["name"],
+            it["scope"],
+            it["owner"],
+            it["sees"],
+            *map(output.local_time, (it["created_at"], it["revoked_at"])),
+        )
         for it in found
     )
     output.print_table(("NAME", "SCOPE", "OWNER", "SEES", "CREATED", "REVOKED"), rows)

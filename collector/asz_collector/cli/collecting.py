@@ -103,7 +103,9 @@ def collect(once: bool) -> None:
             totals = stats(seen, Filters())
     output.note(f"{counted(totals['sessions'], 'session')} in {store.name}")
     if totals["unreadable_records"]:
-        output.note(f"{counted(totals['unreadable_records'], 'record')} kept but unreadable; each session's page lists its own")
+        output.note(
+            f"{counted(totals['unreadable_records'], 'record')} kept but unreadable; each session's page lists its own"
+        )
     if not totals["sessions"]:
         _say_where_it_looked(settings)
 

@@ -34,11 +34,17 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     """A heading that begins with ">" aligns its column right. The last column is never padded."""
     from rich.cells import cell_len
 
-    lines = [[it.lstrip(">") for it in headings], *([printable("-" if it is None else str(it)) for it in row] for row in rows)]
+    lines = [
+        [it.lstrip(">") for it in headings],
+        *([printable("-" if it is None else str(it)) for it in row] for row in rows),
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = (gap + cell if heading[:1] == ">" else cell + gap for heading, cell, gap in zip(headings, line, gaps, strict=True))
+        cells = (
+            gap + cell if heading[:1] == ">" else cell + gap
+            for heading, cell, gap in zip(headings, line, gaps, strict=True)
+        )
         click.secho("  ".join(cells).rstrip(), bold=not number or None)
 
 

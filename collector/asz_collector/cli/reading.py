@@ -40,7 +40,9 @@ def _print_page(page: "Json", name: str, as_json: bool, show: Callable[[list["Js
 @filter_options
 @_paging_options
 @click.option("--all", is_flag=True, help="Also sessions with neither a prompt nor a child agent.")
-@click.option("--sort", help="activity, started, title, project, talks, steps, active, tokens, errors, cost or findings.")
+@click.option(
+    "--sort", help="activity, started, title, project, talks, steps, active, tokens, errors, cost or findings."
+)
 @click.option("--order", type=click.Choice(["asc", "desc"]))
 @common.as_json
 def list_(as_json: bool, **options: Any) -> None:
@@ -50,7 +52,14 @@ def list_(as_json: bool, **options: Any) -> None:
 
     def row(it: "Json") -> tuple[object, ...]:
         sums = (it["talks"], figures.compact(figures.tokens(it)), figures.cost(it))
-        return it["link_id"], local_time(it["updated_at"]), it["runtime"], figures.last_part(it["project"]), *sums, it["title"]
+        return (
+            it["link_id"],
+            local_time(it["updated_at"]),
+            it["runtime"],
+            figures.last_part(it["project"]),
+            *sums,
+            it["title"],
+        )
 
     with common.reading() as view:
         page = list_sessions(view, common.filters(view), parse(Listing, options), parse(Paging, options))
@@ -93,7 +102,9 @@ def search(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     def show_hits(hits: list["Json"]) -> None:
         for hit in hits:
-            print_text(f"{hit['link_id']}  {local_time(hit['time']) or ''}  {hit['name'] or hit['kind']}  {hit['title'] or ''}")
+            print_text(
+                f"{hit['link_id']}  {local_time(hit['time']) or ''}  {hit['name'] or hit['kind']}  {hit['title'] or ''}"
+            )
             print_text(hit["snippet"], "    ")
 
     with common.reading() as view:
@@ -122,7 +133,18 @@ def stats(by: Any, as_csv: bool, chosen: str | None, as_json: bool) -> None:
         click.echo(stats_csv(totals), nl=False)
     elif by:
         groups = ({**it, "key": it["key"] or "(none)"} for it in totals["groups"])
-        headings = (by.upper(), ">SESSIONS", ">TALKS", ">ACTIVE", ">CALLS", ">TOOLS", ">FAILED", ">TOKENS", ">CACHED", ">EST. COST")
+        headings = (
+            by.upper(),
+            ">SESSIONS",
+            ">TALKS",
+            ">ACTIVE",
+            ">CALLS",
+            ">TOOLS",
+            ">FAILED",
+            ">TOKENS",
+            ">CACHED",
+            ">EST. COST",
+        )
         print_table(headings, map(_group_row, (*groups, {**totals, "key": "total"})))
     else:
         print_table(("MEASURE", ">TOTAL"), (_total_row(name, totals) for name in totals))
@@ -159,8 +181,15 @@ def lineage(session_id: str, max_hops: int, as_json: bool) -> None:
     if as_json:
         print_json(report)
         return
-    members = [*report["segments"], *([{**report["parent"], "role": "parent"}] if report["parent"] else []), *report["children"]]
-    rows = ((it["role"], it["session_id"], it["relation"], it["resolution"], local_time(it["started_at"]), it["title"]) for it in members)
+    members = [
+        *report["segments"],
+        *([{**report["parent"], "role": "parent"}] if report["parent"] else []),
+        *report["children"],
+    ]
+    rows = (
+        (it["role"], it["session_id"], it["relation"], it["resolution"], local_time(it["started_at"]), it["title"])
+        for it in members
+    )
     print_table(("ROLE", "SESSION", "RELATION", "RESOLUTION", "STARTED", "TITLE"), rows)
     for reason in report["review_reasons"]:
         print_text(f"Needs review: {reason}")
@@ -184,7 +213,9 @@ def check(rule: str | None, as_json: bool) -> None:
         return it["link_id"], local_time(it["time"]), it["rule"], it["message"], " ".join(it["steps"][:3])
 
     headings = ("SESSION", "TIME", "RULE", "FINDING", "STEPS")
-    _print_page({"findings": found, "next": None}, "findings", as_json, lambda rows: print_table(headings, map(row, rows)))
+    _print_page(
+        {"findings": found, "next": None}, "findings", as_json, lambda rows: print_table(headings, map(row, rows))
+    )
     sys.exit(1 if found else 0)
 
 

@@ -30,7 +30,12 @@ def verify(as_json: bool) -> None:
         output.print_json(verdict)
     else:
         output.print_text("\n".join(verdict.problems))
-        checked = ((verdict.sources, "source"), (verdict.sessions, "session"), (verdict.gaps, "recorded gap"), (len(verdict.problems), "problem"))
+        checked = (
+            (verdict.sources, "source"),
+            (verdict.sessions, "session"),
+            (verdict.gaps, "recorded gap"),
+            (len(verdict.problems), "problem"),
+        )
         output.print_text(", ".join(counted(*it) for it in checked))
     if verdict.pending:
         output.note(f"Not compared, as their assembly is under way: {counted(verdict.pending, 'session')}")

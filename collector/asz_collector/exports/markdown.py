@@ -38,7 +38,12 @@ def session_markdown(session: Session, only_stream: str | None = None, with_step
 
 
 def _facts(session: Json) -> dict[str, str | None]:
-    counts = (("talks", "talk"), ("llm_calls", "model call"), ("tool_calls", "tool call"), ("tool_errors", "tool error"))
+    counts = (
+        ("talks", "talk"),
+        ("llm_calls", "model call"),
+        ("tool_calls", "tool call"),
+        ("tool_errors", "tool error"),
+    )
     return {
         "Session": session["id"],
         "Runtime": session["runtime"],

@@ -29,7 +29,9 @@ class Judge:
                 self.findings.set(finding.id, finding)
 
     def _judge(self, structure: Structure, name: str, cost_usd: float) -> list[Finding]:
-        return list(evaluate(trajectory_of(structure, name, cost_usd), self._limits)) if name in structure.streams else []
+        return (
+            list(evaluate(trajectory_of(structure, name, cost_usd), self._limits)) if name in structure.streams else []
+        )
 
 
 def trajectory_of(structure: Structure, name: str, cost_usd: float) -> Trajectory:

@@ -12,13 +12,11 @@ from asz_assembler.assembly import Assembly
 from asz_assembler.records import Location, Ref
 from asz_assembler.stages.segments import Pacing
 from asz_collector import checks
-from asz_collector.pipeline.judging import Judge
-from asz_collector.store.schema.findings import findings
-from asz_collector.totals import COUNTERS, NANO
 from asz_collector.clock import now_ms
 from asz_collector.dialects.base import SessionName, Source, Unit
 from asz_collector.keys import SessionKey
 from asz_collector.pipeline import rounds, summary
+from asz_collector.pipeline.judging import Judge
 from asz_collector.pipeline.reading import START, Reading
 from asz_collector.pipeline.rounds import Progress, Round
 from asz_collector.pipeline.tallies import Tallies
@@ -31,10 +29,12 @@ from asz_collector.store.evidence import SOURCE_COLUMNS
 from asz_collector.store.kinship import lineage_facts
 from asz_collector.store.queue import Job
 from asz_collector.store.schema.evidence import sources
+from asz_collector.store.schema.findings import findings
 from asz_collector.store.schema.structure import routes, sessions
 from asz_collector.store.shared_history import inherited_keys
 from asz_collector.store.sql import AnyRow
 from asz_collector.store.texts import Texts
+from asz_collector.totals import COUNTERS, NANO
 
 # A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
 ROUND_BYTES = 4 << 20

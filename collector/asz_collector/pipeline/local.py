@@ -1,16 +1,16 @@
 """Lets the agent's code ship into a store in the same process."""
 
 import threading
-from asz_agent import local
-from asz_collector.settings import Settings
-from asz_collector.store.sqlite import SqliteStore
 from collections.abc import Callable, Iterable, Sequence
 
+from asz_agent import local
 from asz_agent.sink import Unavailable
 from asz_collector.errors import StoreUnavailable
 from asz_collector.keys import NO_OWNER
 from asz_collector.pipeline.worker import Pipeline
+from asz_collector.settings import Settings
 from asz_collector.store import landing
+from asz_collector.store.sqlite import SqliteStore
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
 

@@ -42,7 +42,9 @@ def timeline(session: Session) -> Json:
         lanes[stream].append(
             (step.id, step.kind, step.time, step.result_time, step.name, failed, context, step.duration_ms)
         )
-    links = (it for it in objects(session, relations, Relation) if it.kind in (RelationKind.STARTS, RelationKind.REPORTS))
+    links = (
+        it for it in objects(session, relations, Relation) if it.kind in (RelationKind.STARTS, RelationKind.REPORTS)
+    )
     return {
         "columns": TIMELINE_COLUMNS,
         "lanes": [
@@ -79,7 +81,9 @@ def _steps(session: Session, *where: ColumnElement[bool]) -> Iterator[tuple[str,
     return ((stream, bodies.decode(Step, body)) for stream, body in session.view.connection.execute(query).all())
 
 
-def _matching(session: Session, listing: StepListing, filters: Filters, after: tuple[str, int] | None) -> Iterator[AnyRow]:
+def _matching(
+    session: Session, listing: StepListing, filters: Filters, after: tuple[str, int] | None
+) -> Iterator[AnyRow]:
     conditions = [session.owns(steps), ~steps.c.inherited]
     conditions += [steps.c.stream == listing.stream] if listing.stream else []
     conditions += [steps.c.kind == listing.kind.value] if listing.kind else []

@@ -7,15 +7,14 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 
 from asz_collector import totals
-from asz_collector.store.schema.findings import findings
-from asz_collector.store.schema.base import of_session
 from asz_collector.clock import now_ms
 from asz_collector.errors import BadRequest
 from asz_collector.keys import SessionKey
 from asz_collector.queries.lookup import activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.view import Json, View, rfc3339
-from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.base import of_session, same_session
+from asz_collector.store.schema.findings import findings
 from asz_collector.store.schema.kinship import conversations
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
@@ -106,7 +105,9 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
             "stream_count": row.streams,
             "segment_count": row.segments,
             "open_reference_count": row.open_references,
-            "finding_count": _settled_findings(view, row) if row.findings and row.last_activity >= running_since else row.findings,
+            "finding_count": _settled_findings(view, row)
+            if row.findings and row.last_activity >= running_since
+            else row.findings,
             "unknown_records": row.unknown_records,
             "error": row.error,
             "revision": f"{row.revision:x}",
@@ -118,7 +119,9 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
 
 
 def _settled_findings(view: View, row: AnyRow) -> int:
-    settled = select(func.count()).where(of_session(findings, SessionKey(row.owner, row.session)), ~findings.c.provisional)
+    settled = select(func.count()).where(
+        of_session(findings, SessionKey(row.owner, row.session)), ~findings.c.provisional
+    )
     return view.connection.scalar(settled) or 0
 
 

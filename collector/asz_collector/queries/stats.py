@@ -76,7 +76,9 @@ def _day_of(filters: Filters) -> Callable[[Any], str | None]:
     @functools.cache
     def day(quarter: int) -> str | None:
         try:
-            return datetime.fromtimestamp(quarter * QUARTER_MS / 1000, zone).date().isoformat() if quarter >= 0 else None
+            return (
+                datetime.fromtimestamp(quarter * QUARTER_MS / 1000, zone).date().isoformat() if quarter >= 0 else None
+            )
         except (ValueError, OverflowError):
             return None
 

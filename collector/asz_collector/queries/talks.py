@@ -1,13 +1,10 @@
 """Talks, and their runs and steps with content read from the evidence."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
-from typing import Annotated
-from asz_collector.queries.parameters import MAX_LIMIT
-from msgspec import Meta
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 from sqlalchemy import select
 
@@ -17,7 +14,7 @@ from asz_assembler.stages.segments import membership
 from asz_collector import totals
 from asz_collector.errors import NotFound
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.parameters import Number, Paging, check_text, cursor_at
+from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, check_text, cursor_at
 from asz_collector.queries.structure import describe_location, describe_relation, objects
 from asz_collector.queries.view import Json, rfc3339
 from asz_collector.store import bodies

@@ -7,7 +7,6 @@ from typing import Any
 
 import grpc
 
-from asz_collector.upkeep.adoption import adopt_resent
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.errors import TooLarge
@@ -17,6 +16,7 @@ from asz_collector.receivers.statuses import aborting
 from asz_collector.services import Services
 from asz_collector.store import landing
 from asz_collector.store.agents import note_status
+from asz_collector.upkeep.adoption import adopt_resent
 from asz_proto.ingest_pb2 import Receipt, ShipRequest, ShipResponse, SyncRequest, SyncResponse
 from asz_proto.session_data_pb2 import SourceState
 

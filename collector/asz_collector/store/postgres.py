@@ -75,7 +75,9 @@ class PostgresStore(Store):
     def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[object]], *, update: str = "") -> None:
         """PostgreSQL refuses NUL in text, and two rows with one key in a statement."""
         width = len(table.primary_key)
-        super().put(connection, table, list({tuple(it[:width]): _without_nul(it) for it in rows}.values()), update=update)
+        super().put(
+            connection, table, list({tuple(it[:width]): _without_nul(it) for it in rows}.values()), update=update
+        )
 
     def create_index(self, connection: Connection) -> None:
         connection.exec_driver_sql("CREATE SEQUENCE document_ids")
@@ -99,7 +101,9 @@ class PostgresStore(Store):
 
     def matching(self, terms: Sequence[Term]) -> AnySelect:
         """Each term is looked for on its own, as two may lie in different pieces of one text."""
-        first, *others = (select(_search.c.document).where(_search.c.words.op("@@")(cast(_query(it), TSQUERY))) for it in terms)
+        first, *others = (
+            select(_search.c.document).where(_search.c.words.op("@@")(cast(_query(it), TSQUERY))) for it in terms
+        )
         return first.where(*(_search.c.document.in_(other.correlate(None)) for other in others))
 
     def reclaim_space(self) -> None:
@@ -118,7 +122,9 @@ def _without_nul(row: Sequence[object]) -> list[object]:
 def _fold(text: str) -> str:
     """As SQLite's tokenizer folds. PostgreSQL's own parser would keep paths and host names whole."""
     text = text.lower()
-    return text if text.isascii() else unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+    return (
+        text if text.isascii() else unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+    )
 
 
 def _vectors(text: str) -> Iterator[str]:

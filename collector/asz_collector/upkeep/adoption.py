@@ -73,7 +73,9 @@ def _move_sessions_of(store: Store, connection: Connection, owner: str, source: 
     held, linked = {source}, []
     while len(linked) < len(
         linked := connection.execute(
-            filed.where(routes.c.session.in_(filed.with_only_columns(routes.c.session).where(routes.c.source.in_(held))))
+            filed.where(
+                routes.c.session.in_(filed.with_only_columns(routes.c.session).where(routes.c.source.in_(held)))
+            )
         ).all()
     ):
         held |= {row.source for row in linked}

@@ -31,7 +31,9 @@ def remask(store: Store, rules: Rules, masker: Masker, progress: Callable[[int, 
     count = 0
     for done, (owner, *fields) in enumerate(held):
         with store.write([owner]) as connection:
-            found = sum(_mask(store, connection, it, Source(*fields), masker) for it in _records(connection, owner, fields[0]))
+            found = sum(
+                _mask(store, connection, it, Source(*fields), masker) for it in _records(connection, owner, fields[0])
+            )
             if found:
                 # If this process dies before the rebuild below, the next one to open the store does it.
                 connection.execute(meta.delete().where(meta.c.name == "derivation"))

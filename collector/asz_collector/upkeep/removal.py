@@ -54,7 +54,9 @@ def _forget_one(store: Store, connection: Connection, row: AnyRow) -> tuple[set[
     names = {key.session, *connection.scalars(select(aliases.c.alias).where(*is_target))}
     store.put(connection, tombstones, [(key.owner, name) for name in names])
     connection.execute(aliases.delete().where(*is_target))
-    kept = set(connection.scalars(select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held))))
+    kept = set(
+        connection.scalars(select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held)))
+    )
     removed = held - kept
     for table in (blocks, telemetry_ids):
         connection.execute(table.delete().where(table.c.owner == key.owner, table.c.source.in_(removed)))

@@ -8,7 +8,18 @@ from msgspec import Struct
 
 from asz_collector import exports
 from asz_collector.access.tokens import Scope
-from asz_collector.queries import agents, evidence, findings, lineage, overview, search, sessions, stats, structure, talks
+from asz_collector.queries import (
+    agents,
+    evidence,
+    findings,
+    lineage,
+    overview,
+    search,
+    sessions,
+    stats,
+    structure,
+    talks,
+)
 from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import Json
@@ -141,7 +152,9 @@ def get_search(call: Call) -> Json:
 @routes.on("/api/findings", findings.FindingListing, Filters, Paging)
 def get_findings(call: Call) -> Json:
     """What the checks found."""
-    return findings.list_findings(call.view, call.query(Filters), call.query(findings.FindingListing), call.query(Paging))
+    return findings.list_findings(
+        call.view, call.query(Filters), call.query(findings.FindingListing), call.query(Paging)
+    )
 
 
 @routes.on("/api/session/lineage/report", lineage.LineageQuery)

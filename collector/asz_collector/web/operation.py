@@ -48,7 +48,9 @@ def get_status(call: Call) -> Json:
     status: Json = {"version": __version__, "pending": queue.length(call.view.connection, call.caller.sees) + reading}
     if local is not None:
         status["local"] = {
-            "looked_in": [{"runtime": name, "path": str(path), "exists": exists} for name, path, exists in local.looked_in],
+            "looked_in": [
+                {"runtime": name, "path": str(path), "exists": exists} for name, path, exists in local.looked_in
+            ],
             "bytes_done": local.bytes_done,
             "bytes_total": local.bytes_total,
         }
@@ -85,5 +87,8 @@ async def get_events(call: Call) -> web.StreamResponse:
 
 
 def _event(changes: list[Change]) -> bytes:
-    named = [{"id": it.id, "runtime": it.runtime, "owner": it.owner or None, "revision": f"{it.revision:x}"} for it in changes]
+    named = [
+        {"id": it.id, "runtime": it.runtime, "owner": it.owner or None, "revision": f"{it.revision:x}"}
+        for it in changes
+    ]
     return b"id: %d\ndata: %b\n\n" % (max(it.time for it in changes), msgspec.json.encode({"sessions": named}))

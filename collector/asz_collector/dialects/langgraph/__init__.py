@@ -1,7 +1,7 @@
 """LangGraph and LangChain applications, as any of four OpenTelemetry instrumentations describes them.
 
 A span becomes an Operation (`operations`), the operations of a trace become Invocations (`invocations`), and those
-become Records (`transcript`). Only `instrumentations` knows the names of attributes, and only `messages` the shapes
+become Records (`transcript`, `dialogue`). Only `instrumentations` knows the names of attributes, and only `messages` the shapes
 of LangChain's JSON.
 """
 

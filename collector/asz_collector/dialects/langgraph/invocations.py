@@ -5,6 +5,7 @@ parent is missing is placed by its namespace, and within the run that was going 
 """
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from asz_assembler.records import StreamKind
@@ -33,6 +34,16 @@ class Invocation:
     def anchor(self) -> str:
         """The id of its own span, as far as that is known."""
         return self.graph.id if self.graph else self.first.parent or self.first.id
+
+    @property
+    def call(self) -> str | None:
+        """The tool call that started it. Spans inherit that id, so one that its parent has too is not its own."""
+        inherited = self._inherited_call()
+        return inherited if self.parent and inherited != self.parent._inherited_call() else None
+
+    def _inherited_call(self) -> str | None:
+        own = [self.graph] if self.graph else chain(self.chains, self.work)
+        return next((operation.call for operation in own if operation.role is not Role.TOOL), None)
 
 
 class _Place(NamedTuple):

@@ -101,6 +101,10 @@ def position(operation: Operation) -> tuple[int, str]:
     return operation.start_ns, operation.id
 
 
+def milliseconds(nanoseconds: int) -> int | None:
+    return nanoseconds // 1_000_000 or None
+
+
 def operation_of(unit: Unit, span: Span) -> Operation:
     operation = Operation(
         span.id,
