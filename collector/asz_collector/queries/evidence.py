@@ -31,7 +31,8 @@ class RecordAt(Struct, frozen=True, kw_only=True):
 
 
 class ContentPiece(Struct, frozen=True, kw_only=True):
-    part: Literal["content", "result", "sent"] = "content"
+    part: Literal["content", "result", "sent", "attachment"] = "content"
+    index: Position = 0  # Which attachment.
     start: Position = 0
 
 
@@ -57,7 +58,8 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
 
 def step_content(session: Session, step_id: str, piece: ContentPiece) -> Json:
     step = bodies.decode(Step, find_step(session, step_id).body)
-    content = describe_content(session, getattr(step, piece.part), TEXT_LIMIT, piece.start)
+    ref = dict(enumerate(step.attachments)).get(piece.index) if piece.part == "attachment" else getattr(step, piece.part)
+    content = describe_content(session, ref, TEXT_LIMIT, piece.start)
     if content is None:
         raise NotFound(f"the step has no {piece.part}")
     return content

@@ -61,17 +61,18 @@ def lineage_report(view: View, query: LineageQuery) -> Json:
 
 def describe_lineage(session: Session, max_hops: int = 20) -> Json:
     chain, parent, reasons = _walk(session, max_hops)
-    on_path, children = {row.session for row in chain}, []
+    on_path, children, continuations = {row.session for row in chain}, [], []
     for segment in chain:
         newest_first = sessions.c.started.desc().nulls_last(), sessions.c.native_id
         for child in _rows(session, links.c.parent == segment.session, *newest_first):
             if child.session not in on_path and _continues(child):
                 reasons.append("continuation_off_path")
+                continuations.append(child)
             elif child.session not in on_path:
                 children.append(child)
     if any((link := _link(row)) and link.is_ambiguous for row in (*chain, *children)):
         reasons.append("ambiguous_link")
-    ids = link_ids(session.view, [*chain, *children, *([parent] if parent else [])])
+    ids = link_ids(session.view, [*chain, *children, *continuations, *([parent] if parent else [])])
 
     def describe(row: AnyRow, role: str, link: Link | None) -> Json:
         return {**_describe(row, role, link), "link_id": ids[SessionKey(row.owner, row.session)]}
@@ -84,6 +85,7 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
         "manual_review": bool(reasons),
         "review_reasons": sorted(set(reasons)),
         "parent": describe(parent, "parent_session", oldest) if parent else None,
+        "continuations": [describe(row, "later_segment", _link(row)) for row in continuations],
         "missing_parent": oldest.parent if oldest and not _parent_of(session, chain[-1]) else None,
     }
 

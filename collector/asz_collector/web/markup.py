@@ -1,0 +1,90 @@
+"""Turns a transcript's text into HTML in which it stays text."""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pygments
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
+from pygments.util import ClassNotFound
+
+# Parsers can take quadratic time on odd text, so longer text is shown plain.
+MAX_PARSED = 20_000
+MAX_DIFFED_LINES = 2000
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_FORMATTER = HtmlFormatter(nowrap=True)
+_DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
+
+
+@functools.lru_cache(maxsize=256)
+def _lexer(language: str, file_name: str) -> Lexer | None:
+    find, name = (get_lexer_by_name, language) if language else (get_lexer_for_filename, file_name)
+    try:
+        return find(name, stripnl=False, ensurenl=False)
+    except ClassNotFound:
+        return None
+
+
+def code(text: str, language: str | None = None, path: str = "") -> Markup:
+    suffix = path.rpartition(".")[2][-20:]
+    lexer = _lexer(language or "", f"file.{suffix}") if len(text) <= MAX_PARSED and (language or path) else None
+    return Markup(pygments.highlight(text, lexer, _FORMATTER).removesuffix("\n")) if lexer else plain(text)
+
+
+def plain(text: str) -> Markup:
+    return escape(_TERMINAL_CODES.sub("", text))
+
+
+def _link_open(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    tokens[index].attrs |= {"rel": "noreferrer nofollow", "target": "_blank"}
+    return renderer.renderToken(tokens, index, options, env)
+
+
+def _table_cell(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+    """The page's policy allows no style attribute, so alignment becomes a class."""
+    if style := tokens[index].attrs.pop("style", None):
+        tokens[index].attrs["class"] = style.partition(":")[2]
+    return renderer.renderToken(tokens, index, options, env)
+
+
+# An image would be fetched as soon as it is shown, which tells its host that the transcript was read.
+_MARKDOWN = MarkdownIt(
+    "js-default", {"breaks": True, "highlight": lambda text, language, _: str(code(text, language))}
+).disable("image")
+_MARKDOWN.add_render_rule("link_open", _link_open)
+_MARKDOWN.add_render_rule("th_open", _table_cell)
+_MARKDOWN.add_render_rule("td_open", _table_cell)
+
+
+def markdown(text: str) -> Markup:
+    return Markup(_MARKDOWN.render(text)) if len(text) <= MAX_PARSED else Markup("<pre>%s</pre>") % text
+
+
+def diff_lines(edit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each line of a change, with its class."""
+    before, after = (edit.get("before") or "").splitlines(), (edit.get("after") or "").splitlines()
+    if edit.get("diff"):
+        lines = edit["diff"].splitlines()
+    elif before and after and len(before) + len(after) <= MAX_DIFFED_LINES:
+        lines = list(difflib.unified_diff(before, after, lineterm="", n=MAX_DIFFED_LINES))[3:]
+    else:
+        lines = [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
+    return ((_DIFF_CLASSES.get(line[:1], "same"), line) for line in lines)
+
+
+def highlighted(text: str, spans: list[tuple[int, int]]) -> Markup:
+    marked, done = Markup(), 0
+    for start, end in spans:
+        marked += text[done:start] + Markup("<mark>%s</mark>") % text[start:end]
+        done = end
+    return marked + text[done:]
+
+
+def first_line(text: str | None) -> str:
+    return _TERMINAL_CODES.sub("", (text or "")[:400]).strip().partition("\n")[0][:200]
