@@ -14,7 +14,7 @@ from asz_assembler.model import Run, Talk
 from asz_assembler.records import MAIN
 from asz_collector.errors import NotFound
 from asz_collector.queries import evidence, findings, lineage, overview, structure, talks
-from asz_collector.queries.lookup import Session, objects
+from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
@@ -133,7 +133,7 @@ class Replay:
         query = query.where(table.c.number.between(start - 1, start + STEPS_A_PAGE - 1)).order_by(table.c.number)
         steps = [talks.describe_step(self.session, row, self.text_limit) for row in self._all(query)]
         wanted = runs.c.stream == stream, runs.c.number.in_({step["run"] for step in steps})
-        triggers = {run.ordinal: run.trigger for run in objects(self.session, runs, Run, *wanted)}
+        triggers = {run.ordinal: run.trigger for run in structure.objects(self.session, runs, Run, *wanted)}
         for before, step in zip(steps, steps[1:], strict=False):
             step["trigger"] = triggers[step["run"]] if step["run"] != before["run"] else None
         return [step for step in steps if step["number"] >= start]
