@@ -58,7 +58,9 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
 
 def step_content(session: Session, step_id: str, piece: ContentPiece) -> Json:
     step = bodies.decode(Step, find_step(session, step_id).body)
-    ref = dict(enumerate(step.attachments)).get(piece.index) if piece.part == "attachment" else getattr(step, piece.part)
+    ref = (
+        dict(enumerate(step.attachments)).get(piece.index) if piece.part == "attachment" else getattr(step, piece.part)
+    )
     content = describe_content(session, ref, TEXT_LIMIT, piece.start)
     if content is None:
         raise NotFound(f"the step has no {piece.part}")

@@ -146,7 +146,9 @@ class Replay:
 
     def step_ids(self, stream: str, numbers: list[int]) -> list[str]:
         table = tables.steps
-        query = select(table.c.id).where(self.session.owns(table), table.c.stream == stream, table.c.number.in_(numbers))
+        query = select(table.c.id).where(
+            self.session.owns(table), table.c.stream == stream, table.c.number.in_(numbers)
+        )
         return [row.id for row in self._all(query.order_by(table.c.number))]
 
     def sent(self, step_id: str) -> Json:
