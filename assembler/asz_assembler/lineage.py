@@ -110,7 +110,7 @@ class Family:
             candidates, resolution = self._nearest(makers, name), Resolution.EXACT_AMBIGUOUS
             evidence = f"{said}both hold the same message ids and both went on, so either may be the copy"
         if not candidates:
-            return origin and Link(relation, None, Resolution.UNRESOLVED, origin.evidence)
+            return Link(relation, None, Resolution.UNRESOLVED, origin.evidence) if origin else None
         if len(candidates) > 1 or resolution is Resolution.EXACT_AMBIGUOUS:
             return Link(relation, candidates[0], Resolution.EXACT_AMBIGUOUS, evidence, tuple(candidates))
         return Link(relation, candidates[0], resolution, evidence)

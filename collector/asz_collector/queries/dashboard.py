@@ -25,7 +25,7 @@ def dashboard(view: View, filters: Filters) -> Json:
     by_session = cells(view, filters, None)
     named = select(*sessions.c["owner", "session", *_OF_SESSIONS]).where(*session_conditions(view, filters))
     names = {(row[0], row[1]): row[2:] for row in view.connection.execute(named)}
-    breakdowns = {
+    breakdowns: Json = {
         by: stats.groups([(*it[:3], names[it[0], it[1]][column], *it[4:]) for it in by_session], by, filters)
         for column, by in enumerate(_OF_SESSIONS)
     }

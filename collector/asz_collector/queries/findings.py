@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
-from sqlalchemy import literal, select, tuple_
+from typing import TypeVar
+from msgspec import Struct
+from sqlalchemy import Table, literal, select, tuple_
 
 from asz_assembler.model import Relation, Step, Stream, Talk
 from asz_assembler.structure import Structure
@@ -20,6 +22,8 @@ from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
 from asz_collector.store.schema.base import meta
 from asz_collector.store.schema.findings import findings
+
+StructT = TypeVar("StructT", bound=Struct)
 
 
 class FindingListing(Struct, frozen=True, kw_only=True):
@@ -72,11 +76,15 @@ def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Findin
     structure = Structure()
     structure.streams.update((it.id, it) for it in objects(session, tables.streams, Stream))
     structure.relations.update((it.id, it) for it in objects(session, tables.relations, Relation))
-    for table, collection, type_ in ((tables.steps, structure.steps, Step), (tables.talks, structure.talks, Talk)):
-        rows = session.view.connection.execute(select(*table.c["stream", "number", "body"]).where(session.owns(table)))
-        collection.update(((stream, number), bodies.decode(type_, body)) for stream, number, body in rows)
+    structure.steps.update(_numbered(session, tables.steps, Step))
+    structure.talks.update(_numbered(session, tables.talks, Talk))
     for name in structure.streams:
         yield from checks.evaluate(trajectory_of(structure, name, session.row.cost / totals.NANO), limits)
+
+
+def _numbered(session: Session, table: Table, type_: type[StructT]) -> dict[tuple[str, int], StructT]:
+    rows = session.view.connection.execute(select(*table.c["stream", "number", "body"]).where(session.owns(table)))
+    return {(stream, number): bodies.decode(type_, body) for stream, number, body in rows}
 
 
 def _describe(session: Session, found: list[Finding]) -> list[Json]:

@@ -22,7 +22,7 @@ def masked(message: ResourceSpans | ResourceLogs, masker: Masker) -> tuple[bytes
     texts = list(_texts(message))
     if not masker.mask(b"\n".join([text.data for text in texts]))[1]:
         return original, []
-    places = set()
+    places: set[tuple[int, int]] = set()
     for holder, field, data in texts:
         hidden, ranges = masker.mask(data)
         if ranges:
@@ -47,9 +47,11 @@ def _texts(message: ResourceSpans | ResourceLogs) -> Iterator[_Text]:
         yield from _in_pairs(scoped.scope.attributes)
         for span in scoped.spans:
             yield _Text(span.status, "message", span.status.message.encode())
-            for named in (span, *span.events):
-                yield _Text(named, "name", named.name.encode())
-                yield from _in_pairs(named.attributes)
+            yield _Text(span, "name", span.name.encode())
+            yield from _in_pairs(span.attributes)
+            for event in span.events:
+                yield _Text(event, "name", event.name.encode())
+                yield from _in_pairs(event.attributes)
             for link in span.links:
                 yield from _in_pairs(link.attributes)
 

@@ -18,7 +18,7 @@ from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
-from asz_collector.store import schema as tables
+from asz_collector.store.schema import structure as tables
 from asz_collector.web.rendering import session_url, url
 
 TALKS_A_PAGE = 20

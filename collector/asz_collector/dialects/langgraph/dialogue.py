@@ -156,9 +156,11 @@ class Dialogue:
 
     def _answers(self, operation: Operation) -> Iterator[Record]:
         """Results of calls that have no span of their own, such as one that a person turned down."""
-        for call, outcome, content in ((each.call, each.outcome, each.content) for each in operation.answers[::-1]):
+        for answer in reversed(operation.answers):
+            call = answer.call
             earlier = self._takes_earlier_answers and call not in self._requested
-            if call not in self._ran and (self._waiting.pop(call, None) or earlier):
+            if call not in self._ran and (call in self._waiting or earlier):
+                self._waiting.pop(call, None)
                 self._requested.add(call)
                 yield self._record(
                     Kind.TOOL_RESULT,
@@ -166,8 +168,8 @@ class Dialogue:
                     at_end=operation.role is not Role.MODEL,
                     id=f"{self._trace}:{operation.id}:{call}",
                     tool=call,
-                    outcome=outcome,
-                    content=content,
+                    outcome=answer.outcome,
+                    content=answer.content,
                 )
 
     def _tool(self, tool: Operation) -> Iterator[Record]:
@@ -182,7 +184,8 @@ class Dialogue:
             "duration_ms": tool.duration_ms,
             "note": None if tool.result else _unrecorded(tool),
         }
-        first_child, *other_children = self._hosted.get(tool.id) or [None]
+        children = self._hosted.get(tool.id, [])
+        first_child = children[0] if children else None
         if call is None:
             outer_call = outer and outer.call
             yield self._record(Kind.INNER_TOOL, tool, tool=outer_call, parts=parts, child=first_child, **fields)
@@ -195,7 +198,7 @@ class Dialogue:
             fields["qualification"] = Qualification.PROPOSED
             fields["note"] = "The span has no call id. It was matched to the request by the tool's name and arguments."
         yield self._record(Kind.TOOL_RESULT, tool, tool=call, child=first_child, **fields)
-        for child in other_children:
+        for child in children[1:]:
             yield self._record(Kind.BOOKKEEPING, tool, id=f"{self._trace}:{tool.id}:{child}", tool=call, child=child)
 
     def _request_like(self, tool: Operation) -> str | None:
@@ -222,5 +225,6 @@ class Dialogue:
 
 
 def _unrecorded(operation: Operation) -> str | None:
-    instrumentation = operation.instrumentation
-    return instrumentation and f"The text was not recorded. To record it, set {instrumentation.content_setting}."
+    if operation.instrumentation is None:
+        return None
+    return f"The text was not recorded. To record it, set {operation.instrumentation.content_setting}."

@@ -152,7 +152,7 @@ class _LangSmith(Instrumentation):
         return super().name(span) or label(span.name)
 
     def has_input(self, span: Span) -> bool:
-        return span.attributes.get("gen_ai.prompt", "{}") != "{}"
+        return bool(span.attributes.get("gen_ai.prompt", "{}") != "{}")
 
     def input(self, span: Span) -> Any:
         return self._payload(span, "gen_ai.prompt", "input")
@@ -193,7 +193,7 @@ class _OpenInference(Instrumentation):
         return label(span.attributes.get("tool.name") or span.name)
 
     def has_input(self, span: Span) -> bool:
-        return span.attributes.get("input.value", self._HIDDEN) != self._HIDDEN
+        return bool(span.attributes.get("input.value", self._HIDDEN) != self._HIDDEN)
 
     def input(self, span: Span) -> Any:
         return self._payload(span, "input", "messages")
