@@ -1,9 +1,8 @@
 """What the checks found in the sessions that filters select."""
 
 from collections.abc import Iterator
-
-from msgspec import Struct
 from typing import TypeVar
+
 from msgspec import Struct
 from sqlalchemy import Table, literal, select, tuple_
 

@@ -27,7 +27,9 @@ class GrpcListener:
         health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
         add_IngestServicer_to_server(Ingest(services), self._server)
         for signal in otlp.SIGNALS:
-            handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(functools.partial(_export, services, signal))
+            handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(
+                functools.partial(_export, services, signal)
+            )
             self._server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler(signal.service, {"Export": handler})]
             )

@@ -19,7 +19,7 @@ class Signal(NamedTuple):
     name: str
     service: str
     request: type[Message]
-    response: type[Message]
+    response: Callable[..., Message]
     rejected_field: str
     take_apart: Callable[[Any, Masker, int], Taken]
 

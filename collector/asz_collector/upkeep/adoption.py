@@ -70,15 +70,13 @@ def _move(store: Store, owner: str, source_ids: Iterable[int]) -> int:
 def _move_sessions_of(store: Store, connection: Connection, owner: str, source: int) -> int:
     """Sessions that share a source move together."""
     filed = select(routes).where(routes.c.owner == NO_OWNER)
-    held, linked = {source}, []
-    while len(linked) < len(
-        linked := connection.execute(
-            filed.where(
-                routes.c.session.in_(filed.with_only_columns(routes.c.session).where(routes.c.source.in_(held)))
-            )
-        ).all()
-    ):
-        held |= {row.source for row in linked}
+    held = {source}
+    while True:
+        sessions = filed.with_only_columns(routes.c.session).where(routes.c.source.in_(held))
+        linked = connection.execute(filed.where(routes.c.session.in_(sessions))).all()
+        if (reached := {row.source for row in linked}) <= held:
+            break
+        held |= reached
     names = {(SessionKey(NO_OWNER, row.session), row.runtime, row.native_id) for row in linked}
     for key, runtime, native_id in names:
         drop_derived(store, connection, key, runtime)

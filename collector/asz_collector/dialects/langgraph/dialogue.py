@@ -113,6 +113,16 @@ class Dialogue:
         failed = model.outcome is Outcome.ERROR
         echo = self._layout.echoes.get(model.id)
         reply, usage = model.reply, model.usage or (echo and echo.usage)
+        if failed and reply is None and not usage:
+            yield self._record(
+                Kind.API_ERROR,
+                model,
+                content=model.ref(Piece.EXCEPTION),
+                duration_ms=model.duration_ms,
+                sent=model.input_ref(Piece.SENT),
+            )
+            self._note_reply(model, None, ())
+            return
         recovered = self._returned_reply(model) if not failed and (model.dropped or reply is None) else None
         fields: dict[str, Any] = {}
         if recovered and usage is None and recovered.usage:
