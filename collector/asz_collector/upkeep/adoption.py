@@ -32,7 +32,7 @@ def adopt(store: Store, owner: str, host: str | None = None) -> int:
 
 
 def adopt_resent(store: Store, owner: str, checked: Sequence[Checked]) -> None:
-    """An agent that sends the very bytes which a source with no owner begins with has that file, and gets the session."""
+    """An agent that sends the first bytes of a source with no owner has that file, and gets the session."""
     starts = {_id_of(it): it.data for it in checked if it.data and not it.batch.offset}
     if owner == NO_OWNER or not starts:
         return

@@ -4,11 +4,12 @@ A page therefore keeps its address while a session grows, and the browser fetche
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Executable, select
 
 from asz_assembler.model import Run, Talk
 from asz_assembler.records import MAIN
@@ -19,6 +20,7 @@ from asz_collector.queries.parameters import Paging
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
+from asz_collector.store.sql import AnyRow
 from asz_collector.web.rendering import session_url, url
 
 TALKS_A_PAGE = 20
@@ -134,11 +136,11 @@ class Replay:
         steps = [talks.describe_step(self.session, row, self.text_limit) for row in self._all(query)]
         wanted = runs.c.stream == stream, runs.c.number.in_({step["run"] for step in steps})
         triggers = {run.ordinal: run.trigger for run in structure.objects(self.session, runs, Run, *wanted)}
-        for before, step in zip(steps, steps[1:], strict=False):
+        for before, step in pairwise(steps):
             step["trigger"] = triggers[step["run"]] if step["run"] != before["run"] else None
         return [step for step in steps if step["number"] >= start]
 
-    def _all(self, query: Any) -> Any:
+    def _all(self, query: Executable) -> Sequence[AnyRow]:
         return self.session.view.connection.execute(query).all()
 
     def step(self, step_id: str) -> Json:

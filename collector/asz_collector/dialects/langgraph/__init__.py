@@ -1,8 +1,8 @@
 """LangGraph and LangChain applications, as any of four OpenTelemetry instrumentations describes them.
 
 A span becomes an Operation (`operations`), the operations of a trace become Invocations (`invocations`), and those
-become Records (`transcript`, `dialogue`). Only `instrumentations` knows the names of attributes, and only `messages` the shapes
-of LangChain's JSON.
+become Records (`transcript`, `dialogue`). Only `instrumentations` knows the names of attributes, and only `messages`
+the shapes of LangChain's JSON.
 """
 
 from collections.abc import Iterable

@@ -55,7 +55,7 @@ class SpanTree:
         return found
 
     def threads(self) -> dict[str, str | None]:
-        """The thread of each span. One that names none has that of the nearest relative, and every span has just one."""
+        """The one thread of each span. A span that names none has that of its nearest relative."""
         below: dict[str | None, str] = {}
         for operation in reversed(self.top_down):
             if thread := operation.thread or below.get(operation.id):

@@ -1,0 +1,102 @@
+# Every setting of `asz` and `asz-agent`, at its default.
+#
+# An option wins over an ASZ_* variable (`ASZ_IDLE_GAP=5m`), and a variable over this file. The file is the one
+# given with --config, else ./asz.yaml, else asz.yaml in your config folder (~/.config/asz on Linux).
+# A duration has a unit: 250ms, 30s, 10m, 24h, 90d or 2w. `null` means "not set".
+
+## The store and the listeners: asz
+
+# A folder (SQLite) or a postgresql:// URL. Not set: your data folder (~/.local/share/asz/store on Linux).
+store: null
+
+# Pages and API. Every request needs a token once one exists, or when any listener is not on loopback.
+http: 127.0.0.1:8787
+# Session Data from agents, OTLP over gRPC, and gRPC health.
+grpc: 127.0.0.1:4317
+# OTLP over HTTP.
+otlp_http: 127.0.0.1:4318
+
+# Host names, besides loopback's, that the HTTP listeners answer to. A listener on loopback refuses all others, so
+# that a web page cannot read your history through DNS rebinding. Elsewhere, an empty list allows any name.
+allowed_hosts: []
+
+# PEM files. With both, all three listeners speak TLS.
+tls_cert: null
+tls_key: null
+
+# The largest request, before and after decompression.
+max_request_mib: 64
+# How much may wait to be written. Past it, senders are told to retry later.
+max_queue_mib: 128
+# Requests a second that one token may make.
+rate_limit: 500
+
+# Sessions with no activity for this long are forgotten. Not set: they are kept.
+retention: null
+
+# A pause between talks of this length begins a new segment.
+idle_gap: 10m
+# A segment that never pauses is cut, between talks, after this long.
+fetch_period: 24h
+
+# US dollars for a million tokens, for models with no list price or with your own. Run `asz rebuild` after a change.
+#   prices:
+#     my-model: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75, cache_write_1h: 6}
+prices: {}
+
+# Each check's threshold, or `false` to turn it off. docs/measuring.md says what they find.
+checks:
+  repeated_failure: 3
+  error_run: 5
+  undone_edit: true
+  never_returned: true
+  no_reply: true
+  repeated_compaction: 2
+  cache_collapse: 3
+  over_budget: 50
+
+## Reading this machine's files: asz-agent, asz view and asz collect
+
+# This machine's name in the store. Not set: its host name.
+host: null
+
+# Folders to read, for each of claude-code, codex, hermes and session-data. A runtime that is not named here is read
+# from CLAUDE_CONFIG_DIR, CODEX_HOME or HERMES_HOME, else from ~/.claude, ~/.codex or ~/.hermes.
+#   roots:
+#     claude-code: [~/.claude, /mnt/devbox/.claude]
+roots: {}
+
+# Project folders or globs, each with everything below it. With `include`, only those are read; `exclude` wins.
+include: []
+exclude: []
+
+# Mask keys, tokens and passwords before anything is stored or sent.
+mask: true
+# More regular expressions (RE2) to mask.
+mask_patterns: []
+
+# `events` uses the system's file notifications. Network and container mounts give none, and need `poll`.
+watch: events
+poll_interval: 2s
+# How often every folder is walked again, in case a notification was lost.
+rescan_interval: 5m
+
+# debug, info, warning or error. Logs never hold text from a transcript.
+log_level: info
+
+## Sending: asz-agent
+
+# The collector's gRPC address.
+collector: 127.0.0.1:4317
+# From `asz token create NAME --scope ingest`. ASZ_TOKEN keeps it out of this file.
+token: null
+# Connect with TLS. `tls_ca` is a PEM file of authorities to trust in place of the system's, and implies `tls`.
+tls: false
+tls_ca: null
+# Without TLS, a token is sent only to loopback, unless this is true.
+allow_cleartext_token: false
+
+# Cursors and the spool. Not set: your state folder (~/.local/state/asz/agent on Linux).
+state_dir: null
+# What is read while the collector is away waits here. When the spool is full, the rest waits in the runtime's files.
+spool_mib: 512
