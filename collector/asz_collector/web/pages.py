@@ -75,8 +75,11 @@ def dashboard_page(call: Call) -> web.Response:
     filters, chart, given = call.query(Filters), call.query(Chart), _filters_given(call)
     today = datetime.now(filters.zone).date()
     if not (chart.all or filters.since or filters.until):
-        given["since"] = (today - timedelta(days=DEFAULT_DAYS - 1)).isoformat()
-        filters = replace(filters, since=given["since"])
+        recent = replace(filters, since=(today - timedelta(days=DEFAULT_DAYS - 1)).isoformat())
+        if sessions.list_sessions(call.view, recent, sessions.Listing(), Paging(limit=1))["sessions"]:
+            filters, given["since"] = recent, recent.since
+        else:
+            chart = replace(chart, all=True)
 
     def amount(totals: dict[str, Any]) -> Any:
         return {**totals, "tokens": figures.tokens(totals), "cost": totals["cost_usd"]}[chart.measure] or 0

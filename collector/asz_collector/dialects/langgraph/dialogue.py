@@ -113,7 +113,7 @@ class Dialogue:
         failed = model.outcome is Outcome.ERROR
         echo = self._layout.echoes.get(model.id)
         reply, usage = model.reply, model.usage or (echo and echo.usage)
-        if failed and reply is None and not usage:
+        if failed and not (usage or (reply and reply.parts)):
             yield self._record(
                 Kind.API_ERROR,
                 model,
