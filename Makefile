@@ -7,7 +7,7 @@ view: .venv/runtime
 	$(BIN)/asz view
 
 demo: .venv/runtime
-	$(BIN)/python -m examples.demo
+	$(BIN)/python -m samples.demo
 
 test: .venv/development
 	$(BIN)/pytest

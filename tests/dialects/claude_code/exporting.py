@@ -6,8 +6,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Sp
 
 from asz_collector.units import frame
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
+from samples.claude import MODEL, START, USAGE, Session
 from tests.support.assembling import source
-from tests.support.claude import MODEL, START, USAGE, Session
 
 TOKENS = {
     "input_tokens": USAGE["input_tokens"],

@@ -2,8 +2,8 @@
 
 import pytest
 
+from samples.claude import USAGE, Session, Stream, encode, text
 from tests.dialects.claude_code.reading import ANSWERED, loose_ends, only, piece, pieces, read, steps_of, texts
-from tests.support.claude import USAGE, Session, Stream, encode, text
 
 DELEGATED = [("delegated", [ANSWERED])]
 

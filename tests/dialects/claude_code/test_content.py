@@ -2,8 +2,8 @@
 
 from asz_assembler.records import Category
 from asz_collector.dialects.base import Edit, Image, Todo
+from samples.claude import IMAGE, PIXEL, Session, text
 from tests.dialects.claude_code.reading import read, steps_of, texts
-from tests.support.claude import IMAGE, PIXEL, Session, text
 
 
 def requests(*uses):

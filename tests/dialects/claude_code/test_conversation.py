@@ -3,8 +3,8 @@
 import pytest
 
 from asz_assembler.records import Usage
+from samples.claude import IMAGE, USAGE, Session, encode, text
 from tests.dialects.claude_code.reading import ANSWERED, loose_ends, only, piece, read, steps_of, texts
-from tests.support.claude import IMAGE, USAGE, Session, encode, text
 
 
 def test_a_tool_loop_with_results_between_the_fragments_of_a_call():

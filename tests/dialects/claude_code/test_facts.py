@@ -3,8 +3,8 @@
 import pytest
 
 from asz_assembler.records import Kinship
+from samples.claude import START, Session
 from tests.dialects.claude_code.reading import read, steps_of
-from tests.support.claude import START, Session
 
 START_MS = int(START.timestamp() * 1000)
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from samples.claude import Session, encode
 from tests.dialects.claude_code.reading import ANSWERED, loose_ends, only, piece, pieces, steps_of, texts
 from tests.dialects.claude_code.test_reader import busy_session
-from tests.support.claude import Session, encode
 
 TWO_TALKS = [("prompt", [ANSWERED])] * 2
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from asz_collector import units
 from asz_collector.dialects.base import SessionName
 from asz_collector.dialects.claude_code import DIALECT
+from samples.claude import IMAGE, encode, text
 from tests.dialects.claude_code.exporting import exported_session
 from tests.dialects.claude_code.reading import piece, pieces
-from tests.support.claude import IMAGE, encode, text
 
 
 def busy_session(session=None):

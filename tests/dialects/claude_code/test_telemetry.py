@@ -4,9 +4,9 @@ import pytest
 
 from asz_assembler.records import Usage
 from asz_collector.units import frame
+from samples.claude import Session
 from tests.dialects.claude_code.exporting import Export, exported_session
 from tests.dialects.claude_code.reading import ANSWERED, loose_ends, only, pieces, read, steps_of, texts
-from tests.support.claude import Session
 
 OUTLINE = [
     ("prompt", [["input", "model_call", "tool", "model_call", "agent_call", "model_call", "text"]]),

@@ -159,6 +159,9 @@ def _read_model(operation: Operation, span: Span, instrumentation: Instrumentati
         if last and last.role == TOOL:
             operation.answers = _answers(operation, sent, Piece.RESULT_SENT)
     reply = operation.reply = _reply(operation, reply_in(instrumentation.output(span)))
+    # LangSmith gives a failed model call the status OK and an empty message.
+    if operation.outcome is Outcome.OK and not (reply and reply.parts) and exception_of(span)[0]:
+        operation.outcome = Outcome.ERROR
     operation.name = _shared((reply and reply.model) or instrumentation.model(span))
     operation.scope = _shared(label(span.scope))
     operation.usage = (reply and reply.usage) or instrumentation.usage(span)

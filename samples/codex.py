@@ -7,8 +7,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.assembling import source
-
 BARE, EARLY, TURNS, CURRENT = VERSIONS = ("0.20.0", "0.47.0", "0.118.0", "0.177.3")
 CWD = "/home/ada/garden"
 MODEL = "gpt-5.5"
@@ -85,10 +83,6 @@ class Rollout:
     @property
     def data(self):
         return b"".join(json.dumps(line).encode() + b"\n" for line in self.lines)
-
-    def piece(self, generation=0, **key):
-        """For `assemble`."""
-        return source("codex", "rollout", self.name, **key), self.data, generation
 
     def write(self, home, folder="sessions/2026/03/02"):
         path = Path(home, folder, f"rollout-2026-03-02T09-00-00-{self.name}.jsonl")

@@ -1,0 +1,1 @@
+"""Generates what the runtimes write, for the demo, the tests and the benchmarks."""
