@@ -62,7 +62,7 @@ class Following(RuleBasedStateMachine):
 
     def new_line(self, name):
         writer = self.writers.setdefault(name, Session(id=name))
-        writer.main.leaf = None
+        writer.leaf = None
         return encode([writer.prompt(f"line {next(self.numbers)}")])
 
     def write(self, name, data, mode="ab"):

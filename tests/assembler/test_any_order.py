@@ -18,7 +18,7 @@ def delegate(session, background):
 
 
 def rewind(session):
-    session.main.leaf = session.main.lines[0]["uuid"]
+    session.leaf = session.lines[0]["uuid"]
     session.prompt("Instead, this.")
 
 

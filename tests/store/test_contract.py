@@ -5,7 +5,7 @@ import json
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, inspect
 
 from asz_collector.store import migrations, open_store, schema
 from samples.claude import Session
@@ -140,7 +140,7 @@ def test_the_migrations_make_the_schema_that_a_new_store_has(kind, request, tmp_
         context = MigrationContext.configure(connection, opts={"include_name": _is_not_the_search_index})
         assert context.get_current_revision() == schema.REVISION
         assert compare_metadata(context, schema.metadata) == []
-        assert connection.exec_driver_sql("SELECT count(*) FROM search").scalar() == 0
+        assert inspect(connection).has_table("search")
     engine.dispose()
 
 

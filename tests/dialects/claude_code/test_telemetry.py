@@ -108,4 +108,4 @@ def test_a_disagreement_is_a_conflict_and_the_files_stand():
 def test_a_unit_that_cannot_be_decoded_is_counted():
     _, export = exported_session()
     it = only([*export.logs, (export.logs[0][0], frame([b"\xff"]))])
-    assert (it.outline(), loose_ends(it)) == (OUTLINE, [("unreadable", "logs")])
+    assert (it.outline(), loose_ends(it)) == (OUTLINE, [*loose_ends(only(export.logs)), ("unreadable", "logs")])

@@ -1,0 +1,109 @@
+import contextlib
+import json
+import re
+import sqlite3
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from samples.claude import IMAGE, PIXEL, Session, text
+from samples.spans import Thread, post
+from tests.support.histories import all_bytes, dialogue, steps
+
+# Put together here, so that no scanner takes this file for a leak.
+BODY = "plantedq7x9k2m4w8z1v5b3n6c0j"
+KEY = "sk-ant-" + "api03-" + BODY * 3
+SECRETS = [
+    KEY,
+    "ghp_" + (BODY * 2)[:36],
+    "AKIA" + BODY.upper()[:16].translate(str.maketrans("0189", "2345")),
+    "xoxb-" + "1234567890-1234567890-" + BODY,
+    "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjM0In0." + BODY,
+    f"postgres://app:{BODY}@db.example/shop",
+    "-----BEGIN RSA " + f"PRIVATE KEY-----\n{(BODY * 3)[:64]}\n{(BODY * 3)[:64]}\n-----END RSA PRIVATE KEY-----",
+]
+
+
+def unpacked(data):
+    """The bytes, and those of every zstd frame in them."""
+    found = [data]
+    for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), data):
+        with contextlib.suppress(zstandard.ZstdError):
+            found.append(zstandard.ZstdDecompressor().decompressobj().decompress(data[frame.start() :]))
+    return b"".join(found).lower()
+
+
+def everything_in(folder):
+    cells = []
+    for path in Path(folder).glob("*.db"):
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            for (table,) in database.execute(
+                "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%'"
+            ).fetchall():
+                cells += [it for row in database.execute(f'SELECT * FROM "{table}"') for it in row if type(it) is bytes]
+    return b"".join(map(unpacked, [all_bytes(Path(folder)), *cells]))
+
+
+def leaky_session(secret):
+    session = Session()
+    session.prompt([text(f"Use {secret} canary"), IMAGE])
+    session.tool("Bash", {"command": f"echo {secret}"}, f"KEY={secret}\n")
+    session.spill("env", f"KEY={secret}\n" * 50)
+    session.reply("Used.")
+    return session
+
+
+def test_a_planted_key_is_nowhere(central, laptop):
+    server, session = central.serve("--log-level", "debug"), leaky_session(" ".join(SECRETS))
+    server.stop()
+    path = session.write(laptop.projects)
+    output = laptop.ship(server, "--log-level", "debug", status=1).stderr
+    places = {"spool": everything_in(laptop.state)}
+    server.start()
+    output += laptop.ship(server, "--log-level", "debug").stderr
+    post(server, Thread("trip").turn(f"Use {KEY}", "Used.", result=KEY))
+    assert server.settle()["unreadable_records"] == 0
+    for kind in ("html", "markdown", "json", "bundle"):
+        places[kind] = unpacked(server.request(f"/api/sessions/{session.id}/export", format=kind).body)
+    places["dry run"] = (
+        laptop.run("asz-agent", "--dry-run", "--content", ASZ_STATE_DIR="unused").stdout.lower().encode()
+    )
+    places["store"] = everything_in(central.store)
+
+    assert [name for name, data in places.items() if b"canary" not in data] == []
+    assert [name for name, data in places.items() if b"planted" in data] == []
+    assert not re.search("planted|canary", output + central.log.read_text())
+    assert path.stat().st_size in [it["size"] for it in server.get(f"/api/sessions/{session.id}/sources")["sources"]]
+    prompt = steps(server, session.id)[0]
+    assert PIXEL in json.dumps(server.get(f"/api/sessions/{session.id}/steps/{prompt['id']}"))
+    assert b"masked" in server.request(f"/parts/sessions/{session.id}/steps/{prompt['id']}/evidence").body
+
+
+def test_remask_applies_a_new_pattern_and_the_file_goes_on(laptop):
+    session = leaky_session("acme-planted-4711")
+    laptop.collect(session)
+    assert b"planted" in everything_in(laptop.store)
+
+    laptop.configure(mask_patterns=[r"acme-\w+-\d+"])
+    laptop.asz("remask")
+    laptop.collect(session.talk("Later."))
+
+    assert b"planted" not in everything_in(laptop.store)
+    assert laptop.json("verify")["problems"] == []
+    assert [asked for asked, _ in dialogue(laptop.serve(), session.id)] == [f"Use {'*' * 17} canary", "Later."]
+
+
+@pytest.mark.parametrize("choice", [["--exclude", "/home/dev/secret"], ["--include", "/home/*/secret-santa"]])
+def test_a_project_that_is_left_out_never_reaches_the_spool(central, laptop, choice):
+    server, private = central.serve(), Session(cwd="/home/dev/secret/plan").talk("planted")
+    with private.agent("planted") as child:
+        child.reply("planted")
+    private.write(laptop.projects)
+    Session(cwd="/home/dev/secret-santa").talk("canary").write(laptop.projects)
+    server.stop()
+    laptop.ship(server, *choice, status=1)
+
+    spooled = everything_in(laptop.state)
+    assert b"canary" in spooled
+    assert b"planted" not in spooled
