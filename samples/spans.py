@@ -30,9 +30,10 @@ def export_request(spans, scope=SCOPE):
     return message
 
 
-def post(server, spans, **headers):
+def post(server, spans, scope=SCOPE, **headers):
     headers = {"Content-Type": "application/x-protobuf", **headers}
-    return request(server.otlp_http, "POST", "/v1/traces", export_request(spans).SerializeToString(), headers)
+    body = export_request(spans, scope).SerializeToString()
+    return request(server.otlp_http, "POST", "/v1/traces", body, headers)
 
 
 def _message(kind, content, **fields):

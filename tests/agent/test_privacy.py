@@ -54,7 +54,7 @@ def leaky_session(secret):
     return session
 
 
-def test_a_planted_key_is_nowhere(central, laptop):
+def test_a_key_in_a_transcript_is_nowhere_else(central, laptop):
     server, session = central.serve("--log-level", "debug"), leaky_session(" ".join(SECRETS))
     server.stop()
     path = session.write(laptop.projects)

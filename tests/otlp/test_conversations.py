@@ -121,7 +121,7 @@ def test_a_model_call_that_raised_is_an_error_and_no_call(server):
 
 def test_spans_of_no_known_dialect_are_kept_and_make_no_talk(server):
     span = Span(trace_id=b"t" * 16, span_id=b"s" * 8, name="GET /cart", start_time_unix_nano=START_NS)
-    post(server, [span])
+    post(server, [span], scope="web-framework")
     server.settle()
 
     assert dialogue(server, span.trace_id.hex()) == []

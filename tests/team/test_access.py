@@ -23,6 +23,7 @@ LISTS = [
     *("/", "/parts/sessions", "/search?q=wombat", "/parts/search?q=wombat", "/dashboard", "/agents"),
 ]
 RECORD = "record?source={source}&generation=0&offset=0&length=10"
+SENT = "/parts/sessions/{id}/steps/{step}/sent"
 # For another owner, the session does not exist.
 OF_A_SESSION = [
     "/api/session/lineage/report?session_id={id}",
@@ -31,7 +32,8 @@ OF_A_SESSION = [
     "/api/sessions/{id}/export?format=json",
     *(f"/sessions/{{id}}{end}" for end in ("", "/streams/{stream}", "/talks/{talk}", "/steps/{step}", "/steps")),
     *(f"/parts/sessions/{{id}}/{end}" for end in ("header", "outline", "files", "stream", "talks", "steps", RECORD)),
-    *(f"/parts/sessions/{{id}}/steps/{{step}}{end}" for end in ("", "/sent", "/evidence")),
+    *(f"/parts/sessions/{{id}}/steps/{{step}}{end}" for end in ("", "/evidence")),
+    SENT,
 ]
 ADMIN = ["DELETE /api/sessions/{id}"]
 RPCS = [
@@ -60,12 +62,14 @@ def team(tmp_path_factory):
             session.tool("Bash", {"command": "make"}, "no", error=True)
         session.write(laptop.projects)
         laptop.ship(server, "--host", "zebra", ASZ_TOKEN=tokens["ingest"])
+        post(server, Thread("trip").turn("zebra", "zebra"), Authorization=f"Bearer {tokens['ingest']}")
         server.token = tokens["read"]
         server.settle()
+        sent = SENT.format(id="trip", step=steps(server, "trip", kind="model_call")[0]["id"])
         step, (talk,) = steps(server, session.id)[0], server.get(f"/api/sessions/{session.id}/talks")["talks"]
         server.token = None
         names = {"id": session.id, "stream": "main", "talk": talk["id"], "step": step["id"]}
-        yield server, tokens, names | {"source": step["evidence"][0]["source"]}
+        yield server, tokens, names | {"source": step["evidence"][0]["source"], "sent": sent}
 
 
 def test_the_tables_name_every_route_and_rpc(team):
@@ -84,14 +88,14 @@ def test_the_tables_name_every_route_and_rpc(team):
 @pytest.mark.parametrize("path", LISTS + OF_A_SESSION)
 def test_reading(team, path):
     server, tokens, names = team
-    target = path.format(**names)
+    target = names["sent"] if path == SENT else path.format(**names)
     replies = {name: server.request(target, token=token) for name, token in {"none": None, **tokens}.items()}
 
     assert replies.pop("read").status == 200
     for name in ("none", "revoked"):
         assert replies[name].status == 401 or replies[name].headers["Location"].startswith("/signin")
     assert replies["ingest"].status == 403
-    assert replies["other"].status == (200 if path in LISTS else 404)
+    assert replies["other"].status == (403 if path == "/metrics" else 200 if path in LISTS else 404)
     assert [name for name, reply in replies.items() if b"zebra" in reply.body] == []
 
 

@@ -160,7 +160,7 @@ def _read_model(operation: Operation, span: Span, instrumentation: Instrumentati
             operation.answers = _answers(operation, sent, Piece.RESULT_SENT)
     reply = operation.reply = _reply(operation, reply_in(instrumentation.output(span)))
     # LangSmith gives a failed model call the status OK and an empty message.
-    if operation.outcome is Outcome.OK and not (reply and reply.parts) and exception_of(span)[0]:
+    if operation.outcome is Outcome.OK and not (reply and reply.parts) and any(exception_of(span)):
         operation.outcome = Outcome.ERROR
     operation.name = _shared((reply and reply.model) or instrumentation.model(span))
     operation.scope = _shared(label(span.scope))

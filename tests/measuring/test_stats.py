@@ -1,0 +1,83 @@
+import contextlib
+import csv
+import io
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from samples.claude import START, Session
+from tests.support.histories import busy_session, codex_thread
+from tests.support.inprocess import Desk
+
+RATIOS = {"tool_error_rate", "cache_hit_rate", "child_share"}
+MILLION = {"input_tokens": 0, "output_tokens": 1_000_000}
+
+
+@st.composite
+def families(draw):
+    start = START + timedelta(minutes=draw(st.integers(0, 3000)))
+    session = busy_session(cwd=draw(st.sampled_from(["/dev/shop", "/dev/blog"])), start=start)
+    session.wait(hours=draw(st.integers(0, 30)))
+    session.talk("Later.", model=draw(st.sampled_from(["claude-opus-4-5", "unheard-of"])))
+    return [session, *(session.fork().talk("Otherwise.") for _ in range(draw(st.integers(0, 2))))]
+
+
+@settings(max_examples=10)
+@given(st.lists(families(), min_size=1, max_size=3), st.sampled_from(["UTC", "Asia/Kathmandu", "America/St_Johns"]))
+def test_groups_add_up_to_the_total(tmp_path_factory, history, zone):
+    with contextlib.closing(Desk(tmp_path_factory.mktemp("desk"))) as desk:
+        for session in (member for family in history for member in family):
+            session.write(desk.projects)
+        codex_thread().write(desk.codex)
+        desk.collect()
+
+        total = desk.stats()
+        assert total["talks"] == 1 + sum(2 + len(family) for family in history)
+        for by in ("day", "project", "branch", "model", "tool", "runtime", "owner", "host"):
+            groups = desk.stats(by=by, tz=zone)["groups"]
+            for key in total.keys() - RATIOS:
+                assert sum(group[key] or 0 for group in groups) == pytest.approx(total[key], abs=1e-4), (by, key)
+
+
+def test_a_call_belongs_to_its_day_in_the_readers_zone(laptop):
+    session = Session(start=datetime(2026, 3, 2, 18, 0, tzinfo=UTC)).talk("Before midnight in Kathmandu.")
+    session.wait(minutes=20)
+    laptop.collect(session.talk("After it."))
+
+    def calls(*options):
+        return {it["key"]: it["llm_calls"] for it in laptop.json("stats", "--by", "day", *options)["groups"]}
+
+    assert calls("--tz", "UTC") == {"2026-03-02": 2}
+    assert calls("--tz", "Asia/Kathmandu") == {"2026-03-02": 1, "2026-03-03": 1}
+    assert calls("--tz", "UTC", "--since", "2026-03-02T18:07:00Z") == {"2026-03-02": 1}
+
+
+def test_cost_by_list_price_tier_cache_life_and_own_price(laptop):
+    hour = {"cache_creation_input_tokens": 100_000, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}
+    calls = {
+        "plain": ("claude-sonnet-4-5", {"input_tokens": 100_000, "output_tokens": 10_000}),
+        "long": ("claude-sonnet-4-5", {"input_tokens": 300_000, "output_tokens": 10_000}),
+        "hour": ("claude-sonnet-4-5", {"input_tokens": 0, "output_tokens": 0, **hour}),
+        "own": ("house-model", MILLION),
+        "unknown": ("unheard-of", MILLION),
+    }
+    laptop.configure(prices={"house-model": {"input": 1, "output": 2}})
+    laptop.collect(*(Session(git_branch=name).talk("?", model=it[0], usage=it[1]) for name, it in calls.items()))
+
+    groups = laptop.json("stats", "--by", "branch")["groups"]
+    assert {it["key"]: (it["cost_usd"], it["calls_without_price"]) for it in groups} == {
+        "plain": (0.45, 0),
+        "long": (2.025, 0),
+        "hour": (0.6, 0),
+        "own": (2, 0),
+        "unknown": (None, 1),
+    }
+
+
+def test_a_csv_cell_is_never_a_formula(laptop):
+    laptop.collect(Session(git_branch='=SUM(1,"2")').talk("Hello."))
+
+    (row, *_) = csv.DictReader(io.StringIO(laptop.asz("stats", "--by", "branch", "--csv").stdout))
+    assert row["key"] == """'=SUM(1,"2")"""
