@@ -94,7 +94,7 @@ def test_failures_take_one_line(laptop):
             (["view", "--no-open", "--http", address], "--http"),
             (["serve", *others, "--grpc", address], "--grpc"),
             (["collect", "--once", "--store", "file/store"], "file/store"),
-            (["show", "nothing"], "nothing"),
+            (["show", "nothing"], "session not found"),
             (["import", "file"], "bundle"),
         ]:
             (line,) = laptop.asz(*command, status=1).stderr.splitlines()

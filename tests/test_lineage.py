@@ -36,7 +36,7 @@ def ids(rows):
 def test_a_chain_is_one_conversation_whose_id_stays(laptop, hermes):
     add(hermes, "a"), add(hermes, "b", "a", end="cli_close")
     laptop.collect()
-    (before,) = laptop.json("list")["sessions"]
+    before = laptop.json("show", "b")
     add(hermes, "c", "b", end=None)
 
     found = report(laptop, "c")

@@ -49,7 +49,7 @@ def test_follow_a_child_and_come_back(page, show):
     expect(pane(page)).not_to_have_attribute("data-stream", "main")
     expect(pane(page)).to_contain_text("The tax is right.")
 
-    pane(page).locator("[data-up]").click()
+    pane(page).get_by_text("Back to the call").click()
     expect(pane(page)).to_have_attribute("data-stream", "main")
     expect(pane(page).locator(".step.agent").first).to_be_in_viewport()
 
@@ -171,7 +171,7 @@ def test_a_step_deep_in_a_long_session_has_a_url(page, show):
     expect(page.get_by_text("marker250x")).to_be_in_viewport()
 
 
-def test_the_inspector_shows_what_a_model_was_sent(laptop, page):
+def test_a_model_call_shows_what_it_was_sent(laptop, page):
     server, thread = laptop.view("--otlp"), Thread("trip")
     post(server, thread.turn("First question?", "1") + thread.turn("Second question?", "2"))
     server.settle()
@@ -179,17 +179,16 @@ def test_the_inspector_shows_what_a_model_was_sent(laptop, page):
 
     page.goto(f"{server.url}/sessions/trip/steps/{call['id']}")
     expect(page.locator("#axis canvas")).to_have_attribute("data-selected", call["id"])
-    page.keyboard.press("e")
-    page.locator("#inspected").get_by_text(re.compile("sent", re.IGNORECASE)).first.click()
-    expect(page.locator("#inspected [data-src*=sent]")).to_contain_text("First question?")
+    page.locator(f"[id='sent-{call['id']}'] summary").click()
+    expect(page.locator(f"[id='sent-body-{call['id']}']")).to_contain_text("First question?")
 
 
-@pytest.mark.parametrize("bar", ["#by-day a", "#by-tool-errors .rank"])
+@pytest.mark.parametrize("bar", ["#by-day a:not(.quiet)", "#by-tool-errors .rank"])
 def test_from_a_chart_to_the_step_behind_it(page, show, bar):
     show(busy_session(), Session(cwd="/home/dev/blog").talk("Nothing fails."), path="/dashboard")
     page.locator(bar).first.click()
     page.locator("#index tr", has_text="Fix the cart.").get_by_text("matching steps").click()
-    page.locator(".hit", has_text="pytest").click()
+    page.locator("tr", has_text="pytest").locator("a[data-row]").click()
 
     expect(page.get_by_text("assert quokka_total == 3")).to_be_in_viewport()
 

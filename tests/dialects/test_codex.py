@@ -1,11 +1,11 @@
 import pytest
 import zstandard
 
-from samples.codex import Rollout, patch, shell
+from samples.codex import CURRENT, CWD, EARLY, TURNS, Rollout, patch, shell
 from tests.support.assembling import assemble, source
 from tests.support.histories import codex_thread
 
-VERSIONS = ["0.42.0", "0.98.0", Rollout().version]
+VERSIONS = [EARLY, TURNS, CURRENT]
 TOOL_LOOP = ["input", "model_call", "tool", "model_call", "text"]
 
 
@@ -38,7 +38,7 @@ def test_shell_and_patch_calls_are_drawn_for_what_they_are():
     command, edit = (step for step in assembled.steps() if step.kind == "tool")
 
     assert (assembled.content(command.content).command, command.outcome) == ("make", "error")
-    assert (edit.request.category, edit.request.paths, edit.outcome) == ("edit", ("cart.py",), "ok")
+    assert (edit.request.category, edit.request.paths, edit.outcome) == ("edit", (f"{CWD}/cart.py",), "ok")
 
 
 def test_injected_text_opens_no_talk_and_an_abort_is_an_interrupt():
@@ -91,7 +91,7 @@ def test_a_fork_counts_its_parents_history_once(laptop, version):
 
 
 def test_a_rollout_that_is_migrated_archived_and_compressed_counts_once(laptop):
-    rollout = codex_thread("0.98.0")
+    rollout = codex_thread(TURNS)
     path = rollout.write(laptop.codex)
     laptop.collect()
     once = laptop.json("stats")

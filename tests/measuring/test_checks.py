@@ -28,7 +28,7 @@ def compact(session, times):
 
 def miss_cache(session, times):
     session.reply("Hit.", usage={"input_tokens": 1, "output_tokens": 1, "cache_read_input_tokens": 50_000})
-    for _ in range(times):
+    for _ in range(times):  # The session's closing reply is one more miss.
         session.reply("Miss.", usage={"input_tokens": 50_000, "output_tokens": 1})
 
 
@@ -58,7 +58,7 @@ CASES = {
     "never_returned": (leave_hanging, False, True),
     "no_reply": (stay_silent, False, True),
     "repeated_compaction": (compact, 2, 1),
-    "cache_collapse": (miss_cache, 3, 2),
+    "cache_collapse": (miss_cache, 2, 1),
     "over_budget": (spend, 3_400_000, 3_300_000),
 }
 

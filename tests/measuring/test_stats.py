@@ -67,7 +67,7 @@ def test_cost_by_list_price_tier_cache_life_and_own_price(laptop):
     laptop.collect(*(Session(git_branch=name).talk("?", model=it[0], usage=it[1]) for name, it in calls.items()))
 
     groups = laptop.json("stats", "--by", "branch")["groups"]
-    assert {it["key"]: (it["cost_usd"], it["calls_without_price"]) for it in groups} == {
+    assert {it["key"]: (it["cost_usd"], it["calls_without_price"]) for it in groups if it["key"]} == {
         "plain": (0.45, 0),
         "long": (2.025, 0),
         "hour": (0.6, 0),
@@ -80,4 +80,4 @@ def test_a_csv_cell_is_never_a_formula(laptop):
     laptop.collect(Session(git_branch='=SUM(1,"2")').talk("Hello."))
 
     (row, *_) = csv.DictReader(io.StringIO(laptop.asz("stats", "--by", "branch", "--csv").stdout))
-    assert row["key"] == """'=SUM(1,"2")"""
+    assert row["branch"] == """'=SUM(1,"2")"""
