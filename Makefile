@@ -25,8 +25,8 @@ format: .venv/development
 proto: .venv/development
 	$(BIN)/python proto/generate.py
 
-bench: .venv/development
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: .venv/development .venv/peer/bin/agentsview
+	$(BIN)/python -m benchmarks --peer .venv/peer/bin/agentsview $(ARGS)
 
 constraints: .venv/development
 	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'
@@ -34,6 +34,10 @@ constraints: .venv/development
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+.venv/peer/bin/agentsview: | $(BIN)/python
+	$(PYTHON) -m venv .venv/peer
+	.venv/peer/bin/pip install --quiet agentsview==0.46.1
 
 .venv/runtime: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .

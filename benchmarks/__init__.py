@@ -1,0 +1,1 @@
+"""Measures the installed commands. docs/performance.md has the figures."""

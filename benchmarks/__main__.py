@@ -1,0 +1,34 @@
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import collecting, idle, live, pages, reading, spans
+from benchmarks.workbench import Workbench
+
+USUAL = (
+    *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
+    *(spans.otlp, spans.overload, pages.replay, pages.dashboard),
+)
+BENCHMARKS = {each.__name__: each for each in (*USUAL, live.team, idle.idle, pages.index)}
+FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--history", type=FOLDER, help="A folder that holds Claude Code's projects/. Default: 110 MB, generated.")
+@click.option("--large", type=FOLDER, help="The same, ten times as large.")
+@click.option("--peer", type=click.Path(exists=True, resolve_path=True, path_type=Path), help="The agentsview program.")
+@click.option("--runs", type=click.IntRange(1), default=5, show_default=True, help="Runs of `collect`.")
+def main(names, history, large, peer, runs):
+    """Runs the named benchmarks, or all but the three that take minutes each: team, idle and index."""
+    with tempfile.TemporaryDirectory(prefix="asz-bench-") as folder:
+        bench = Workbench(Path(folder), runs, peer, history, large)
+        for benchmark in [BENCHMARKS[name] for name in names] or USUAL:
+            click.echo(benchmark.__name__)
+            for figure in benchmark(bench):
+                click.echo(figure)
+
+
+if __name__ == "__main__":
+    main()

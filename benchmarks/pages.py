@@ -1,0 +1,72 @@
+"""Pages in Chromium."""
+
+import contextlib
+import shutil
+from statistics import median
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.corpus import long_session
+from benchmarks.figures import Figure, milliseconds, p95
+from benchmarks.idle import write_short_sessions
+from benchmarks.live import Transcript, spaced, writing
+from samples.claude import Session
+
+# The browser's own clock leaves out the time that it takes to drive it.
+_SHOWN = """selector => new Promise(resolve => {
+    const look = () => requestAnimationFrame(document.querySelector(selector) ? () => resolve(performance.now()) : look);
+    look();
+})"""
+_HAS_TEXT = "words => document.querySelector('main').textContent.includes(words)"
+
+
+@contextlib.contextmanager
+def browsing():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+
+def replay(bench):
+    with bench.machine() as machine, browsing() as page:
+        long, heavy = long_session(50_000), Session()
+        heavy.prompt("Show the log")
+        heavy.tool("Bash", {"command": "cat build.log"}, "".join(f"compiled unit {n:>10}\n" for n in range(2_000_000)))
+        machine.collect(long, heavy)
+        server = machine.view()
+        for name, session in (("50,000 records", long), ("a result of 50 MB", heavy)):
+            shown = _load(page, f"{server.url}/sessions/{session.id}", ".talk")
+            yield Figure(f"first screen, {name}", shown, "ms", at_most=1000)
+        unfolding = milliseconds(lambda: (page.click("#unfold"), page.wait_for_selector(".step")))
+        yield Figure("unfolding the talk with that result", unfolding, "ms", at_most=1000)
+
+        transcript = Transcript(machine, long_session(20))
+        transcript.delay_to_api(server)
+        page.goto(f"{server.url}/sessions/{transcript.session.id}")
+        page.keyboard.press("f")
+        with writing([transcript], 10):
+            delays = [transcript.delay(lambda words: page.evaluate(_HAS_TEXT, words), 0.02) for _ in spaced(40)]
+        yield Figure("write to screen, p95", p95(delays), "ms", at_most=500)
+
+
+def dashboard(bench):
+    with bench.machine(store=bench.large_store) as machine, browsing() as page:
+        shown = _load(page, f"{machine.serve().url}/dashboard?since=2000-01-01", "main svg")
+    yield Figure("dashboard over all of the large history", shown, "ms", at_most=300)
+
+
+def index(bench):
+    with bench.machine() as machine, browsing() as page:
+        write_short_sessions(machine.projects, 100_000)
+        machine.collect()
+        server = machine.serve()
+        for name, query in (("newest first", ""), ("by cost", "?sort=cost"), ("one project", "?project=project-7")):
+            yield Figure(f"100,000 sessions, {name}", _load(page, f"{server.url}/{query}", "#index a[data-row]"), "ms")
+
+
+def _load(page, url, selector):
+    def once():
+        page.goto(url, wait_until="commit")
+        page.wait_for_selector(selector, state="attached")
+        return page.evaluate(_SHOWN, selector)
+
+    return median(once() for _ in range(5))
