@@ -14,7 +14,8 @@ from samples.claude import Session
 
 # The browser's own clock leaves out the time that it takes to drive it.
 _SHOWN = """selector => new Promise(resolve => {
-    const look = () => requestAnimationFrame(document.querySelector(selector) ? () => resolve(performance.now()) : look);
+    const done = () => resolve(performance.now());
+    const look = () => requestAnimationFrame(document.querySelector(selector) ? done : look);
     look();
 })"""
 _HAS_TEXT = "words => document.querySelector('main').textContent.includes(words)"

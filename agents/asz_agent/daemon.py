@@ -6,17 +6,15 @@ import sqlite3
 import threading
 
 import filelock
-import structlog
 
 from asz_agent.agent import version
 from asz_agent.client import GrpcSink
 from asz_agent.files import explain
+from asz_agent.logs import log
 from asz_agent.loop import Loop
 from asz_agent.settings import AgentSettings
 from asz_agent.state import StateError, is_damage, open_state, set_aside
 from asz_agent.status import StatusFile, state_lock
-
-log = structlog.get_logger()
 
 # `asz-agent status` takes the lock for a moment.
 _LOCK_SECONDS = 1

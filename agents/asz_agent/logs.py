@@ -1,17 +1,39 @@
 """Structured logs on standard error: for people on a terminal, and one JSON object a line elsewhere."""
 
+import functools
 import sys
-
-import structlog
+from typing import Any
 
 from asz_agent.config import SettingsError
 
 LEVELS = ("debug", "info", "warning", "error")
 
 
+class _Log:
+    """Loads structlog at the first line, since a short command logs none and would spend a tenth of its time on it."""
+
+    level: str | None = None
+
+    def __getattr__(self, method: str) -> Any:
+        return getattr(_logger(self.level), method)
+
+
+log = _Log()
+
+
 def configure(level: str) -> None:
     if level.lower() not in LEVELS:
         raise SettingsError(f"log_level: expected one of {', '.join(LEVELS)}, got {level!r}")
+    log.level = level.lower()
+
+
+@functools.lru_cache(maxsize=1)
+def _logger(level: str | None) -> Any:
+    """Without a level, asz is a library in another program, and leaves structlog as that one set it up."""
+    import structlog
+
+    if level is None:
+        return structlog.get_logger()
     # The plain formatter shows no local variables, which could hold transcript text.
     console = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
     as_json: list[structlog.typing.Processor] = [
@@ -24,7 +46,8 @@ def configure(level: str) -> None:
             structlog.processors.TimeStamper(fmt="iso"),
             *([console] if sys.stderr.isatty() else as_json),
         ],
-        wrapper_class=structlog.make_filtering_bound_logger(level.lower()),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         # Looked up at each use, so that a progress bar which redirects the stream stays whole.
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
+    return structlog.get_logger()

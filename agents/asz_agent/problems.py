@@ -1,8 +1,6 @@
 """What has gone wrong and not yet mended, for the log and the status."""
 
-import structlog
-
-log = structlog.get_logger()
+from asz_agent.logs import log
 
 
 class Problems:

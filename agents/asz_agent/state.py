@@ -4,10 +4,9 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-import structlog
 import zstandard
 
-log = structlog.get_logger()
+from asz_agent.logs import log
 
 _VERSION = 1
 _SCHEMA = f"""

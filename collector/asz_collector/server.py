@@ -9,10 +9,10 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import structlog
 from aiohttp import web
 
 from asz_agent import local
+from asz_agent.logs import log
 from asz_agent.redaction import Masker
 from asz_collector.access.gate import Gate
 from asz_collector.changes import Changes
@@ -32,8 +32,6 @@ from asz_collector.web.app import application
 
 DRAIN_SECONDS = 10
 RETENTION_CHECK_SECONDS = 3600
-
-log = structlog.get_logger()
 
 
 class Listening(NamedTuple):

@@ -2,6 +2,7 @@
 
 import click
 
+from asz_collector import garbage
 from asz_collector.cli import access, collecting, reading, sharing, upkeep
 from asz_collector.cli.common import PlainErrors, settings_options
 
@@ -14,6 +15,7 @@ def main() -> None:
 
     Start with `asz view`.
     """
+    garbage.collect_seldom()
 
 
 for module in (collecting, reading, sharing, upkeep, access):

@@ -68,12 +68,11 @@ def view(otlp: bool, browse: bool | None) -> None:
 @_listener_options
 def serve() -> None:
     """Runs the central collector, which takes data from agents and OTLP exporters."""
-    import structlog
-
+    from asz_agent.logs import log
     from asz_collector import server
 
     def started(listening: "Listening") -> None:
-        structlog.get_logger().info("listening", **{name: str(it) for name, it in listening._asdict().items()})
+        log.info("listening", **{name: str(it) for name, it in listening._asdict().items()})
 
     server.run(common.settings(), receive=True, read_files=False, started=started)
 

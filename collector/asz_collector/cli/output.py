@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # JSON escapes the C0 controls. Terminals obey these too.
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+BACKFILL_SESSIONS = 200
+
 
 def print_json(value: Any) -> None:
     import msgspec
@@ -78,7 +80,8 @@ def assemble(pipeline: "Pipeline") -> None:
             return queue.length(connection)
 
     with progress_bar("Assembling") as report:
+        if (total := waiting()) > BACKFILL_SESSIONS:
+            pipeline.use_second_core()
         if sys.stderr.isatty():
-            total = waiting()
             pipeline.listeners.append(lambda _: report(total - waiting(), total))
-        pipeline.drain()
+        pipeline.finish()

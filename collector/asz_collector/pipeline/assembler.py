@@ -3,9 +3,9 @@
 import time
 import traceback
 
-import structlog
 from sqlalchemy import Connection, bindparam, select
 
+from asz_agent.logs import log
 from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
 from asz_collector.pipeline.live import LiveSession, Rules
@@ -20,8 +20,6 @@ APPEND_BYTES = 256 << 10
 _REVISION = select(sessions.c.revision).where(
     sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
 )
-
-log = structlog.get_logger()
 
 
 class Assembler:

@@ -14,13 +14,24 @@ from asz_collector.store.sqlite import SqliteStore
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
 
+# With less to read, a second process would take longer to start than it saves.
+BACKFILL_BYTES = 16 << 20
+
 
 def collect_into(
     pipeline: Pipeline, settings: Settings, follow: bool, stop: threading.Event, progress: Callable[[int, int], None]
 ) -> None:
     folder = pipeline.store.folder if isinstance(pipeline.store, SqliteStore) else None
+
+    def observe(done: int, total: int) -> None:
+        if total - done > BACKFILL_BYTES:
+            pipeline.use_second_core()
+        elif done == total:
+            pipeline.partner.dismiss()
+        progress(done, total)
+
     try:
-        local.collect(settings, LocalSink(pipeline), follow=follow, stop=stop, progress=progress, cache_dir=folder)
+        local.collect(settings, LocalSink(pipeline), follow=follow, stop=stop, progress=observe, cache_dir=folder)
     except Unavailable as error:
         raise StoreUnavailable(str(error)) from None
 

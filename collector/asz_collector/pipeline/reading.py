@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-import structlog
 from sqlalchemy import Connection
 
+from asz_agent.logs import log
 from asz_assembler.records import Kind, Location, Record, Section
 from asz_collector import units
 from asz_collector.dialects import dialect_for
@@ -16,8 +16,6 @@ from asz_proto.session_data_pb2 import GAP_REFUSED, GAP_TOO_LARGE
 START: Position = (0, 0)
 
 _LOST = {GAP_TOO_LARGE: "This record was too large to keep.", GAP_REFUSED: "The collector refused these bytes."}
-
-log = structlog.get_logger()
 
 
 class Reading:

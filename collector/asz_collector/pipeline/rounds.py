@@ -14,7 +14,7 @@ from asz_collector import totals
 from asz_collector.keys import SessionKey, digest
 from asz_collector.pipeline.tallies import Tallies
 from asz_collector.store.base import Document
-from asz_collector.store.bodies import encode
+from asz_collector.store.bodies import encode, encode_step
 from asz_collector.store.evidence import Position
 from asz_collector.store.queue import Job
 from asz_collector.store.schema import structure as tables
@@ -117,4 +117,5 @@ def key_changes(structure: Structure, held: Counter[str]) -> KeyChanges:
 
 
 def _step_values(step: Step, cost: int | None) -> Row:
-    return step.id, step.talk, step.kind.value, step.time, step.inherited, totals.has_failed(step), cost, encode(step)
+    failed = totals.has_failed(step)
+    return step.id, step.talk, step.kind.value, step.time, step.inherited, failed, cost, encode_step(step)

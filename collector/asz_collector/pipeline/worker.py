@@ -5,33 +5,36 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
-import structlog
+from msgspec.structs import replace
 
+from asz_agent.logs import log
 from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.keys import SessionKey
 from asz_collector.pipeline import rebuilding, writing
 from asz_collector.pipeline.assembler import Assembler, failed
 from asz_collector.pipeline.live import Rules
+from asz_collector.pipeline.partner import Partner
 from asz_collector.pipeline.rounds import Round
 from asz_collector.settings import Settings
 from asz_collector.store import queue
 from asz_collector.store.base import Store
+from asz_collector.store.sqlite import SqliteStore
 
-JOBS_PER_TAKE = 32
+JOBS_PER_TAKE = 96
 COMMIT_BYTES = 4 << 20
 # Landings in this process wake the worker. Polling finds those of other processes, and work that one left behind.
 POLL_SECONDS = 1.0
 
 Listener = Callable[[Sequence[Round]], None]
 
-log = structlog.get_logger()
-
 
 class Pipeline:
     """As a context manager it works in the background. Otherwise `drain` does the work in the caller's thread."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, claim: Callable[[SessionKey], bool] | None = None) -> None:
         self.store, self.rules = store, Rules(settings)
+        self.partner = Partner(replace(settings, store=store.name))
+        self._claim = claim or self.partner.leaves
         self.listeners: list[Listener] = []  # Called from the committing thread, after each commit.
         self._assembler = Assembler(store, self.rules)
         self._wanted, self._stopping = threading.Event(), threading.Event()
@@ -45,10 +48,22 @@ class Pipeline:
         self._wanted.set()
 
     def drain(self) -> None:
-        """Returns when the queue is empty."""
+        """Returns when the queue holds nothing that this process may take."""
         while not self._stopping.is_set():
             if not self._work_once() and not self._await_commit():
                 return
+
+    def use_second_core(self) -> None:
+        """On PostgreSQL, another collector does that."""
+        if isinstance(self.store, SqliteStore):
+            self.partner.start()
+
+    def finish(self) -> None:
+        """Drains the queue when no more is coming, and waits for the partner's share."""
+        self.partner.dismiss()
+        self.drain()
+        self.partner.join()
+        self.drain()
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -59,6 +74,7 @@ class Pipeline:
         self.wake()
         self._thread.join()
         self._committer.shutdown()
+        self.partner.join(at_once=True)
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -74,17 +90,23 @@ class Pipeline:
     def _work_once(self) -> bool:
         if self._committing is not None and self._committing.done():
             self._await_commit()
-        jobs = queue.take(self.store, JOBS_PER_TAKE, self._busy)
         rounds: list[Round] = []
-        for job in jobs:
-            rounds.append(self._assembler.round(job))
-            if job is jobs[-1] or sum(it.size for it in rounds) >= COMMIT_BYTES:
-                self._await_commit()
-                self._busy = [it.job.key for it in rounds]
-                self._committing, rounds = self._committer.submit(self._commit, rounds), []
-            if self._stopping.is_set():
-                break
-        return bool(jobs)
+        has_worked = False
+        for job in queue.take(self.store, JOBS_PER_TAKE, self._busy):
+            if not self._stopping.is_set() and self._claim(job.key):
+                rounds.append(self._assembler.round(job))
+                has_worked = True
+            if sum(it.size for it in rounds) >= COMMIT_BYTES:
+                self._begin_commit(rounds)
+                rounds = []
+        if rounds:
+            self._begin_commit(rounds)
+        return has_worked
+
+    def _begin_commit(self, rounds: list[Round]) -> None:
+        self._await_commit()
+        self._busy = [it.job.key for it in rounds]
+        self._committing = self._committer.submit(self._commit, rounds)
 
     def _await_commit(self) -> bool:
         committing, self._committing, self._busy = self._committing, None, []

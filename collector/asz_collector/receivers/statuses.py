@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import grpc
-import structlog
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
+from asz_agent.logs import log
 from asz_collector.errors import AszError, StoreError, StoreUnavailable
 from asz_collector.metrics import Metrics
 
@@ -29,8 +29,6 @@ _CODES = {
     429: Code.UNAVAILABLE,
     503: Code.UNAVAILABLE,
 }
-
-log = structlog.get_logger()
 
 
 def as_known(error: Exception) -> AszError:

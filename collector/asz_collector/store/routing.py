@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import structlog
 from sqlalchemy import Connection, select
 
+from asz_agent.logs import log
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Route, SessionName, Source, Unit
 from asz_collector.keys import SessionKey, digest
@@ -16,8 +16,6 @@ from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.evidence import tombstones
 from asz_collector.store.schema.structure import aliases, routes
 from asz_collector.store.sql import AnyRow, select_in
-
-log = structlog.get_logger()
 
 
 class Arrival(NamedTuple):

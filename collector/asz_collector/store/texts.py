@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-import structlog
 from sqlalchemy import Connection, bindparam, select
 
+from asz_agent.logs import log
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import Location, Ref
 from asz_collector.dialects import dialect_for
@@ -18,8 +18,6 @@ from asz_collector.store.schema.structure import documents
 INDEXED = select(documents.c.id, documents.c.step, documents.c.ref).where(
     documents.c.owner == bindparam("owner"), documents.c.session == bindparam("session")
 )
-
-log = structlog.get_logger()
 
 
 def searchable_refs(step: Step) -> Iterator[Ref]:

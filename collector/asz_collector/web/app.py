@@ -9,10 +9,10 @@ from typing import cast
 from urllib.parse import quote
 
 import msgspec
-import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from asz_agent.logs import log
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.hosts import check_host
 from asz_collector.errors import AszError, Unauthenticated
@@ -34,7 +34,6 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 
-log = structlog.get_logger()
 _own = Routes(JSON)
 
 

@@ -1,0 +1,10 @@
+"""Tunes Python's cycle collector for a process that makes many objects and few cycles."""
+
+import atexit
+import gc
+
+
+def collect_seldom() -> None:
+    gc.set_threshold(50_000, 10, 10)
+    # The interpreter would search all that was imported for cycles as it ends.
+    atexit.register(gc.freeze)
