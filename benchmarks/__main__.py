@@ -1,3 +1,4 @@
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,9 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.option("--runs", type=click.IntRange(1), default=5, show_default=True, help="Runs of `collect`.")
 def main(names, history, large, peer, runs):
     """Runs the named benchmarks, or all but the three that take minutes each: team, idle and index."""
+    # As pip does for any install but an editable one.
+    for package in ("proto", "agents", "assembler", "collector"):
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with tempfile.TemporaryDirectory(prefix="asz-bench-") as folder:
         bench = Workbench(Path(folder), runs, peer, history, large)
         for benchmark in [BENCHMARKS[name] for name in names] or USUAL:

@@ -11,7 +11,7 @@ from asz_agent.redaction import Masker
 from asz_proto.session_data_pb2 import GAP_TOO_LARGE, SHAPE_DOCUMENT, ByteRange, SessionData, Shape
 
 # A page decompresses a whole batch to show one record of it.
-BATCH_BYTES = 256 << 10
+BATCH_BYTES = 512 << 10
 PIECE_BYTES = 1 << 20
 MAX_RECORD_BYTES = 256 << 20
 
@@ -53,7 +53,7 @@ def find_position(stream: BinaryIO, cursor: Cursor, shape: Shape) -> Generator[i
 class Cutter:
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
 
     def cut(self, stream: BinaryIO, position: Position, origin: Origin) -> Iterator[SessionData]:
         """Reads from the position's `record_start`, and moves the position past each batch. A half line is left."""

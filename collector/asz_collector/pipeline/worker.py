@@ -1,8 +1,7 @@
-"""Works off the queue in two threads: one assembles while the other commits, mostly outside the GIL."""
+"""Works off the queue: assembles a round of each waiting session, and commits several rounds together."""
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 from msgspec.structs import replace
@@ -35,13 +34,10 @@ class Pipeline:
         self.store, self.rules = store, Rules(settings)
         self.partner = Partner(replace(settings, store=store.name))
         self._claim = claim or self.partner.leaves
-        self.listeners: list[Listener] = []  # Called from the committing thread, after each commit.
+        self.listeners: list[Listener] = []  # Called from the working thread, after each commit.
         self._assembler = Assembler(store, self.rules)
         self._wanted, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="assemble", daemon=True)
-        self._committer = ThreadPoolExecutor(1, "commit")
-        self._committing: Future[None] | None = None
-        self._busy: list[SessionKey] = []
         rebuilding.catch_up_with_version(store, self.rules)
 
     def wake(self) -> None:
@@ -49,9 +45,8 @@ class Pipeline:
 
     def drain(self) -> None:
         """Returns when the queue holds nothing that this process may take."""
-        while not self._stopping.is_set():
-            if not self._work_once() and not self._await_commit():
-                return
+        while self._work_once():
+            pass
 
     def use_second_core(self) -> None:
         """On PostgreSQL, another collector does that."""
@@ -73,7 +68,6 @@ class Pipeline:
         self._stopping.set()
         self.wake()
         self._thread.join()
-        self._committer.shutdown()
         self.partner.join(at_once=True)
 
     def _run(self) -> None:
@@ -88,31 +82,18 @@ class Pipeline:
             self._wanted.wait(POLL_SECONDS)
 
     def _work_once(self) -> bool:
-        if self._committing is not None and self._committing.done():
-            self._await_commit()
         rounds: list[Round] = []
         has_worked = False
-        for job in queue.take(self.store, JOBS_PER_TAKE, self._busy):
+        for job in queue.take(self.store, JOBS_PER_TAKE):
             if not self._stopping.is_set() and self._claim(job.key):
                 rounds.append(self._assembler.round(job))
                 has_worked = True
             if sum(it.size for it in rounds) >= COMMIT_BYTES:
-                self._begin_commit(rounds)
+                self._commit(rounds)
                 rounds = []
         if rounds:
-            self._begin_commit(rounds)
+            self._commit(rounds)
         return has_worked
-
-    def _begin_commit(self, rounds: list[Round]) -> None:
-        self._await_commit()
-        self._busy = [it.job.key for it in rounds]
-        self._committing = self._committer.submit(self._commit, rounds)
-
-    def _await_commit(self) -> bool:
-        committing, self._committing, self._busy = self._committing, None, []
-        if committing is not None:
-            committing.result()
-        return committing is not None
 
     def _commit(self, rounds: list[Round]) -> None:
         try:

@@ -1,10 +1,10 @@
 """The sessions that wait for assembly. The queue is in the store, so a crash loses no work."""
 
 import random
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, tuple_
+from sqlalchemy import Connection, bindparam, func, select
 
 from asz_collector.dialects.base import SessionName
 from asz_collector.keys import SessionKey
@@ -63,10 +63,8 @@ def enqueue(store: Store, connection: Connection, requests: Iterable[Request]) -
     store.put(connection, pending, rows, update=_MERGE)
 
 
-def take(store: Store, limit: int, busy: Collection[SessionKey] = ()) -> list[Job]:
+def take(store: Store, limit: int) -> list[Job]:
     waiting = select(pending).order_by(pending.c.priority.desc()).limit(limit)
-    if busy:
-        waiting = waiting.where(tuple_(pending.c.owner, pending.c.session).not_in(list(busy)))
     return [
         Job(SessionKey(owner, session), SessionName(runtime, native_id), wanted, stale, priority, ticket)
         for owner, session, runtime, native_id, wanted, stale, priority, ticket, _ in store.lease(waiting)

@@ -50,7 +50,7 @@ class SqliteStore(Store):
             if mode == "rw":
                 connection.executescript(
                     "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;"
-                    "PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432"
+                    "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432"
                 )
             return connection
 
@@ -85,7 +85,7 @@ class SqliteStore(Store):
                 yield connection
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
-        """No lease is written: a second process on one folder is rare, and the ticket keeps it correct."""
+        """No lease is written: a partner claims in memory, and the ticket keeps any other process correct."""
         with self.read() as connection:
             return connection.execute(waiting).all()
 
