@@ -43,7 +43,7 @@ def replay(bench):
         transcript = Transcript(machine, long_session(20))
         transcript.delay_to_api(server)
         page.goto(f"{server.url}/sessions/{transcript.session.id}")
-        page.keyboard.press("f")
+        page.click("#follow")
         with writing([transcript], 10):
             delays = [transcript.delay(lambda words: page.evaluate(_HAS_TEXT, words), 0.02) for _ in spaced(40)]
         yield Figure("write to screen, p95", p95(delays), "ms", at_most=500)
@@ -51,7 +51,7 @@ def replay(bench):
 
 def dashboard(bench):
     with bench.machine(store=bench.large_store) as machine, browsing() as page:
-        shown = _load(page, f"{machine.serve().url}/dashboard?since=2000-01-01", "main svg")
+        shown = _load(page, f"{machine.serve().url}/dashboard?all=true", "main svg")
     yield Figure("dashboard over all of the large history", shown, "ms", at_most=300)
 
 

@@ -18,13 +18,14 @@ Thresholds = Mapping[str, float]
 
 @dataclass
 class Trajectory:
-    """One stream of a session, without the history that it inherited."""
+    """A long run of one stream's steps, usually all of them, without the history that it inherited."""
 
     stream: str
     steps: Sequence[Step]
     talks: Sequence[Talk]
+    last_talk: int  # The whole stream's.
     relations: Collection[Relation]  # The whole session's.
-    session_cost: float  # In US dollars.
+    session_cost: float  # In US dollars; 0 unless these steps end the stream.
 
     @cached_property
     def tools(self) -> list[Step]:
@@ -34,7 +35,7 @@ class Trajectory:
         return [step for step in self.steps if step.kind is kind]
 
     def is_last_talk(self, number: int) -> bool:
-        return number >= self.talks[-1].ordinal if self.talks else True
+        return number >= self.last_talk
 
 
 class Sighting(NamedTuple):

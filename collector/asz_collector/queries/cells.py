@@ -1,9 +1,9 @@
 """The smallest sums that a query of totals needs: one for each session and value of the grouping."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, cast, exists, func, null, select
+from sqlalchemy import BigInteger, ColumnElement, cast, exists, func, literal, null, select
 
 from asz_assembler.model import Step, Stream, Talk, Unplaced
 from asz_collector import totals
@@ -31,8 +31,13 @@ class _Period(NamedTuple):
     until: int
 
 
-def cells(view: View, filters: Filters, by: str | None) -> list[Cell]:
-    """`by` is a column of `sessions` or of `rollups`."""
+def cells(
+    view: View, filters: Filters, by: str | None, counted: Collection[str] = COUNTERS, *, by_session: bool = True
+) -> list[Cell]:
+    """`by` is a column of `sessions` or of `rollups`.
+
+    It is quicker with few `counted` and without `by_session`. The other parts of a cell then mean nothing.
+    """
     conditions = session_conditions(view, filters)
     named = {name: value for name in OF_STEPS if (value := getattr(filters, name))}
     since, until = filters.since_ms, filters.until_ms
@@ -48,9 +53,10 @@ def cells(view: View, filters: Filters, by: str | None) -> list[Cell]:
         first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
         edges = list(_edges(view, conditions, period, named, by))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
-    sums = (cast(func.sum(rollups.c[name]), BigInteger) for name in COUNTERS)
-    query = select(*identity, group, *sums).join_from(sessions, rollups, same_session(rollups, sessions))
-    query = query.where(*conditions, *within).group_by(*identity, *([] if by is None else [group]))
+    sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
+    apart = identity if by_session else (null(), null(), null())
+    query = select(*apart, group, *sums).join_from(sessions, rollups, same_session(rollups, sessions))
+    query = query.where(*conditions, *within).group_by(*(identity if by_session else ()), *([group] if by else []))
     return [*view.connection.execute(query), *edges]
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import date, datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,27 +16,33 @@ from asz_collector.queries.lookup import link_ids, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View, rfc3339
 from asz_collector.store.schema.structure import sessions
+from asz_collector.totals import COUNTERS
 
 COSTLIEST = 10
 MAX_FILLED_DAYS = 1500
-_OF_SESSIONS: tuple[stats.By, ...] = ("project", "runtime", "owner")
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_COST = ("cost", "llm_calls", "calls_without_usage", "calls_without_price")
+_TOOLS = ("tool_calls", "tool_errors")
 
 
-def dashboard(view: View, filters: Filters) -> Json:
+def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
+    """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
+    counted = {None: COUNTERS, "cost": _COST, "tokens": _TOKENS}.get(measure) or (str(measure),)
     by_session = cells(view, filters, None)
-    named = select(*sessions.c["owner", "session", *_OF_SESSIONS]).where(*session_conditions(view, filters))
-    names = {(row[0], row[1]): row[2:] for row in view.connection.execute(named)}
-    breakdowns: Json = {
-        by: stats.groups([(*it[:3], names[it[0], it[1]][column], *it[4:]) for it in by_session], by, filters)
-        for column, by in enumerate(_OF_SESSIONS)
-    }
+    named = select(*sessions.c["owner", "session", "project", "runtime"]).where(*session_conditions(view, filters))
+    names = {(row[0], row[1]): row for row in view.connection.execute(named)}
+    days = stats.groups(cells(view, filters, "quarter", (*counted, "steps")), "day", filters)
+    models = cells(view, filters, "model", counted, by_session=False)
+    tools = cells(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
     return {
         "totals": stats.whole(by_session),
         "previous": _previous(view, filters),
-        "day": _every_day(stats.groups(cells(view, filters, "quarter"), "day", filters), filters),
-        "model": stats.groups(cells(view, filters, "model"), "model", filters),
-        "tool": stats.groups(cells(view, filters, "tool"), "tool", filters),
-        **breakdowns,
+        "day": _every_day(days, filters),
+        "model": stats.sums_by(models, itemgetter(3)),
+        "tool": stats.sums_by(tools, itemgetter(3)),
+        "project": stats.sums_by(by_session, lambda cell: names[cell[0], cell[1]][2]),
+        "runtime": stats.sums_by(by_session, lambda cell: names[cell[0], cell[1]][3]),
+        "owner": stats.sums_by(by_session, itemgetter(0)),
         "costliest": _costliest(view, by_session),
     }
 

@@ -11,7 +11,7 @@ from asz_assembler.structure import Structure
 from asz_collector import checks, totals
 from asz_collector.checks import Finding
 from asz_collector.errors import BadRequest
-from asz_collector.pipeline.judging import trajectory_of
+from asz_collector.pipeline import judging
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.sessions import running_since_ms
@@ -78,7 +78,8 @@ def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Findin
     structure.steps.update(_numbered(session, tables.steps, Step))
     structure.talks.update(_numbered(session, tables.talks, Talk))
     for name in structure.streams:
-        yield from checks.evaluate(trajectory_of(structure, name, session.row.cost / totals.NANO), limits)
+        for stretch in judging.stretches(structure, name):
+            yield from judging.findings_in(structure, stretch, session.row.cost / totals.NANO, limits)
 
 
 def _numbered(session: Session, table: Table, type_: type[StructT]) -> dict[tuple[str, int], StructT]:

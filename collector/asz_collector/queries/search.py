@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Annotated
 
-from msgspec import Struct
-from sqlalchemy import literal, select, tuple_
+from msgspec import Meta, Struct
+from sqlalchemy import bindparam, literal, select, tuple_
 
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import Ref
@@ -18,7 +19,7 @@ from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.view import Json, View, rfc3339
 from asz_collector.search_text import Term
 from asz_collector.store import bodies
-from asz_collector.store.schema.base import of_session, same_session
+from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import documents, sessions, steps, talks
 from asz_collector.store.sql import AnyRow
 from asz_collector.store.texts import searchable_refs
@@ -26,6 +27,24 @@ from asz_collector.store.texts import searchable_refs
 SNIPPET_BEFORE = 60
 SNIPPET_LENGTH = 220
 MAX_CANDIDATES = 20_000
+
+# Built once, since that takes longer than running them.
+_SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session"))
+_STEP = (
+    select(steps, talks.c.id.label("talk_id"))
+    .outerjoin(
+        talks, same_session(talks, steps) & (talks.c.stream == steps.c.stream) & (talks.c.number == steps.c.talk)
+    )
+    .where(
+        steps.c.owner == bindparam("owner"), steps.c.session == bindparam("session"), steps.c.id == bindparam("step")
+    )
+)
+
+
+class HitPaging(Paging, frozen=True, kw_only=True):
+    """A hit's snippet is cut from the evidence, so a page of them is shorter."""
+
+    limit: Annotated[int, Meta(ge=1)] = 20
 
 
 class Search(Struct, frozen=True, kw_only=True):
@@ -48,7 +67,7 @@ def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
     hits = list(islice(_hits(view, terms, query, filters, paging), paging.size + 1)) if terms else []
     page = hits[: paging.size]
     found = {
-        key: Session(view, view.connection.execute(select(sessions).where(of_session(sessions, key))).one())
+        key: Session(view, view.connection.execute(_SESSION, key._asdict()).one())
         for key in {_key(hit) for hit in page}
     }
     links, pattern = link_ids(view, (it.row for it in found.values())), _pattern(terms)
@@ -60,7 +79,7 @@ def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
 
 def _hits(view: View, terms: Sequence[Term], query: Search, filters: Filters, paging: Paging) -> Iterator[_Hit]:
     """Sorts the matches by their small rows alone, and looks at steps only as far as a page needs."""
-    matches = select(documents).where(documents.c.id.in_(view.store.matching(terms)), view.visible(documents))
+    matches = view.store.documents_with(terms).where(view.visible(documents))
     if len(conditions := session_conditions(view, filters)) > 1:
         matches = matches.join(sessions, same_session(sessions, documents)).where(*conditions)
     if (since := filters.since_ms) is not None:
@@ -88,7 +107,7 @@ def _hits(view: View, terms: Sequence[Term], query: Search, filters: Filters, pa
 
 def _current(view: View, key: SessionKey, document: AnyRow) -> _Hit | None:
     """A document outlives its step, or the step's use of that text."""
-    row = view.connection.execute(select(steps).where(of_session(steps, key), steps.c.id == document.step)).first()
+    row = view.connection.execute(_STEP, {**key._asdict(), "step": document.step}).first()
     if row is None:
         return None
     step, ref = bodies.decode(Step, row.body), bodies.decode(Ref, document.ref)
@@ -111,7 +130,6 @@ def _key(hit: _Hit) -> SessionKey:
 
 def _describe(hit: _Hit, session: Session, link_id: str, pattern: re.Pattern[str]) -> Json:
     step, stream = hit.step, hit.row.stream
-    talk = select(talks.c.id).where(session.owns(talks), talks.c.stream == stream, talks.c.number == step.talk)
     snippet, highlights = _snippet(session.evidence.text(hit.ref) or "", pattern)
     return {
         "session_id": session.row.native_id,
@@ -120,7 +138,7 @@ def _describe(hit: _Hit, session: Session, link_id: str, pattern: re.Pattern[str
         "project": session.row.project,
         "runtime": session.row.runtime,
         "stream": stream,
-        "talk": session.view.connection.scalar(talk),
+        "talk": hit.row.talk_id,
         "step": step.id,
         "kind": step.kind,
         "name": step.name,
@@ -146,16 +164,17 @@ def _as_words(phrase: str) -> str:
 
 class _Folding(dict[int, str]):
     def __missing__(self, code: int) -> str:
-        folded = self[code] = unicodedata.normalize("NFD", chr(code).lower())[0] if code < 0x2000 else chr(code)
+        folded = self[code] = unicodedata.normalize("NFD", chr(code).lower())[0]
         return folded
 
 
 _FOLDING = _Folding()
+_ALPHABETS = re.compile("[\x80-\u1fff]+")
 
 
 def _fold(text: str) -> str:
     """Lower case with no accents, character for character, so that positions stay true."""
-    return text.lower() if text.isascii() else text.translate(_FOLDING)
+    return (text if text.isascii() else _ALPHABETS.sub(lambda run: run[0].translate(_FOLDING), text)).lower()
 
 
 def _snippet(text: str, pattern: re.Pattern[str]) -> tuple[str, list[tuple[int, int]]]:

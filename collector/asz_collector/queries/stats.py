@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -68,6 +68,14 @@ def groups(found: Sequence[Cell], by: By, filters: Filters) -> list[Json]:
     if by != "day":
         described.sort(key=lambda it: (it["key"] is None, -(it["cost_usd"] or 0), -it["tool_calls"]))
     return described
+
+
+def sums_by(found: Iterable[Cell], key_of: Callable[[Cell], str | None]) -> list[Json]:
+    """Groups with no count of sessions, in no order."""
+    members: dict[str | None, list[Cell]] = defaultdict(list)
+    for cell in found:
+        members[key_of(cell) or None].append(cell)
+    return [{"key": key, **summed(held)} for key, held in members.items()]
 
 
 def _day_of(filters: Filters) -> Callable[[Any], str | None]:

@@ -64,8 +64,8 @@ class Store(ABC):
     def clear_index(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def matching(self, terms: Sequence[Term]) -> AnySelect:
-        """Selects the ids of the documents that hold every term."""
+    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
+        """Selects the documents that hold every term."""
 
     @abstractmethod
     def reclaim_space(self) -> None:

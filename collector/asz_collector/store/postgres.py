@@ -99,12 +99,13 @@ class PostgresStore(Store):
     def clear_index(self, connection: Connection) -> None:
         connection.exec_driver_sql("DELETE FROM search")
 
-    def matching(self, terms: Sequence[Term]) -> AnySelect:
+    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
         """Each term is looked for on its own, as two may lie in different pieces of one text."""
         first, *others = (
             select(_search.c.document).where(_search.c.words.op("@@")(cast(_query(it), TSQUERY))) for it in terms
         )
-        return first.where(*(_search.c.document.in_(other.correlate(None)) for other in others))
+        found = first.where(*(_search.c.document.in_(other.correlate(None)) for other in others))
+        return select(documents).where(documents.c.id.in_(found))
 
     def reclaim_space(self) -> None:
         """Not VACUUM FULL, which would stop every collector while it ran."""

@@ -46,7 +46,11 @@ class SqliteStore(Store):
     def _engine(self, mode: str, **pool: int) -> Engine:
         def connect() -> sqlite3.Connection:
             uri = f"{self._path.as_uri()}?mode={mode}"
-            connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
+            # A cached statement keeps a copy of its last values, and a writer's can be megabytes.
+            cached = 8 if mode == "rw" else 128
+            connection = sqlite3.connect(
+                uri, LOCK_SECONDS, uri=True, isolation_level=None, check_same_thread=False, cached_statements=cached
+            )
             if mode == "rw":
                 connection.executescript(
                     "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;"
@@ -112,9 +116,11 @@ class SqliteStore(Store):
     def clear_index(self, connection: Connection) -> None:
         connection.exec_driver_sql("INSERT INTO search(search) VALUES ('delete-all')")
 
-    def matching(self, terms: Sequence[Term]) -> AnySelect:
+    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
         phrases = (f'"{" ".join(term.words)}"' + "*" * term.is_prefix for term in terms)
-        return select(_search.c.rowid).where(_search.c.text.match(" ".join(phrases)))
+        # The addition keeps the index as the outer loop: asked about one row at a time, it is far slower.
+        joined = select(documents).join_from(_search, documents, documents.c.id == _search.c.rowid + 0)
+        return joined.where(_search.c.text.match(" ".join(phrases)))
 
     def reclaim_space(self) -> None:
         with self.write() as connection:

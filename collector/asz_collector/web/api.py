@@ -143,10 +143,10 @@ def get_export(call: Call) -> web.Response:
     return _download(b"".join(exports.export(call.session, chosen)), media_type, name)
 
 
-@routes.on("/api/search", search.Search, Filters, Paging)
+@routes.on("/api/search", search.Search, Filters, search.HitPaging)
 def get_search(call: Call) -> Json:
     """Steps whose text holds every word and quoted phrase, newest first."""
-    return search.search(call.view, call.query(search.Search), call.query(Filters), call.query(Paging))
+    return search.search(call.view, call.query(search.Search), call.query(Filters), call.query(search.HitPaging))
 
 
 @routes.on("/api/findings", findings.FindingListing, Filters, Paging)

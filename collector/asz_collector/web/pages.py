@@ -56,16 +56,17 @@ def index_part(call: Call) -> web.Response:
 
 def _hits(call: Call) -> dict[str, Any]:
     wanted = call.query(search.Search)
-    found = search.search(call.view, wanted, call.query(Filters), call.query(Paging)) if wanted.q.strip() else {}
+    paging = call.query(search.HitPaging)
+    found = search.search(call.view, wanted, call.query(Filters), paging) if wanted.q.strip() else {}
     return {**found, "wanted": wanted, "given": _given(call)}
 
 
-@routes.on("/search", search.Search, Filters, Paging)
+@routes.on("/search", search.Search, Filters, search.HitPaging)
 def search_page(call: Call) -> web.Response:
     return page("search.html", caller=call.caller, found=_hits(call), kinds=list(StepKind))
 
 
-@routes.on("/parts/search", search.Search, Filters, Paging)
+@routes.on("/parts/search", search.Search, Filters, search.HitPaging)
 def search_part(call: Call) -> web.Response:
     return part("parts/search.html", "hits", _hits(call))
 
@@ -87,7 +88,7 @@ def dashboard_page(call: Call) -> web.Response:
     return page(
         "dashboard.html",
         caller=call.caller,
-        board=dashboard(call.view, filters),
+        board=dashboard(call.view, filters, chart.measure),
         filters=given,
         chart=chart,
         amount=amount,
