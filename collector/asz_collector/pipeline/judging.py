@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from asz_assembler.model import MAIN, RelationKind, Talk
+from asz_assembler.model import RelationKind, Talk
+from asz_assembler.records import MAIN
 from asz_assembler.structure import Collection, Structure
 from asz_collector.checks import Finding, Thresholds, Trajectory, evaluate
 
