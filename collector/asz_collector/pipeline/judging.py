@@ -84,4 +84,4 @@ def _around(name: str, first_step: int, last_step: int) -> Iterator[Stretch]:
 
 
 def _standing(talk: Talk | None) -> tuple[object, ...] | None:
-    return talk and (talk.kind, talk.reply is None, talk.inherited, talk.rewound)
+    return (talk.kind, talk.reply is None, talk.inherited, talk.rewound) if talk else None

@@ -76,9 +76,10 @@ def dashboard_page(call: Call) -> web.Response:
     filters, chart, given = call.query(Filters), call.query(Chart), _filters_given(call)
     today = datetime.now(filters.zone).date()
     if not (chart.all or filters.since or filters.until):
-        recent = replace(filters, since=(today - timedelta(days=DEFAULT_DAYS - 1)).isoformat())
+        since = (today - timedelta(days=DEFAULT_DAYS - 1)).isoformat()
+        recent = replace(filters, since=since)
         if sessions.list_sessions(call.view, recent, sessions.Listing(), Paging(limit=1))["sessions"]:
-            filters, given["since"] = recent, recent.since
+            filters, given["since"] = recent, since
         else:
             chart = replace(chart, all=True)
 
