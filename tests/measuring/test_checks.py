@@ -1,8 +1,10 @@
 import contextlib
+import random
 
 import pytest
 
 from asz_collector.checks import RULES
+from asz_collector.pipeline import judging
 from asz_collector.queries.findings import FindingListing, list_findings
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import viewing
@@ -83,6 +85,21 @@ def test_a_rule_finds_its_case_and_not_the_near_miss(tmp_path, rule):
             findings = list_findings(view, Filters(), FindingListing(), Paging())["findings"]
 
     assert [(it["rule"], it["session_id"], bool(it["steps"])) for it in findings] == [(rule, guilty.id, True)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_findings_kept_current_stretch_by_stretch_equal_a_fresh_judgement(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(judging, "STRETCH_STEPS", 8)
+    session, chance = Session(), random.Random(seed)
+    with contextlib.closing(Desk(tmp_path)) as desk:
+        for does, *arguments in chance.choices(list(CASES.values()), k=20):
+            session.prompt("Go.")
+            does(session, chance.choice(arguments))
+            session.write(desk.projects)
+            desk.collect()
+            assert desk.problems() == []
+        with viewing(desk.store, desk.settings) as view:
+            assert len(list_findings(view, Filters(), FindingListing(), Paging())["findings"]) >= 3
 
 
 def test_check_fails_ci_by_the_thresholds_in_the_settings(laptop):

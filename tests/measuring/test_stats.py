@@ -7,6 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from asz_collector.queries.dashboard import dashboard
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import viewing
 from samples.claude import START, Session
 from tests.support.histories import busy_session, codex_thread
 from tests.support.inprocess import Desk
@@ -74,6 +77,23 @@ def test_cost_by_list_price_tier_cache_life_and_own_price(laptop):
         "own": (2, 0),
         "unknown": (None, 1),
     }
+
+
+@pytest.mark.parametrize(
+    ("measure", "field"), [("cost", "cost_usd"), ("tokens", "output_tokens"), ("tool_calls", "tool_calls")]
+)
+def test_each_chart_of_the_dashboard_shows_what_stats_gives(tmp_path, measure, field):
+    def amounts(groups, name):
+        return {it["key"]: it[name] for it in groups if it["key"] and it[name]}
+
+    with contextlib.closing(Desk(tmp_path)) as desk:
+        for days in (0, 3):
+            busy_session(start=START + timedelta(days=days), cwd=f"/home/dev/shop{days}").write(desk.projects)
+        desk.collect()
+        with viewing(desk.store, desk.settings) as view:
+            board = dashboard(view, Filters(), measure)
+        for by, name in (("day", field), ("project", field), ("model", field), ("tool", "tool_calls")):
+            assert amounts(board[by], name) == amounts(desk.stats(by)["groups"], name) != {}
 
 
 def test_a_csv_cell_is_never_a_formula(laptop):

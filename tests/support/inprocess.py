@@ -22,8 +22,11 @@ class Desk:
     def restart(self):
         self.pipeline = Pipeline(self.store, self.settings)
 
-    def collect(self):
+    def land(self):
         collect_into(self.pipeline, self.settings, False, threading.Event(), lambda *_: None)
+
+    def collect(self):
+        self.land()
         self.pipeline.drain()
 
     def stats(self, by=None, **filters):
