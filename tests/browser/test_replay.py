@@ -84,7 +84,7 @@ def test_a_live_append_keeps_the_scroll_position_and_what_is_unfolded(laptop, pa
     expect(page.locator(".work").first).to_have_attribute("open", "")
     page.locator("#follow").click()
     session.talk("Followed.").write(laptop.projects)
-    expect(page.get_by_text("Followed.")).to_be_in_viewport()
+    expect(page.get_by_role("paragraph").filter(has_text="Followed.")).to_be_in_viewport()
 
 
 def test_the_index_catches_up_after_a_dropped_connection(laptop, page, show):
