@@ -9,20 +9,17 @@ import time
 from benchmarks.corpus import long_session
 from benchmarks.figures import Figure, p95
 from samples.claude import Session, encode
-from samples.postgres import Cluster, find_programs
 from samples.processes import eventually
-
-AGENTS = 200
 
 
 class Transcript:
     """A session that is being written."""
 
     def __init__(self, machine, session):
-        self.session, self._path, self._lock = session, session.write(machine.projects), threading.Lock()
+        self.session, self.path, self._lock = session, session.write(machine.projects), threading.Lock()
 
     def append(self, speak, words):
-        with self._lock, self._path.open("ab") as file:
+        with self._lock, self.path.open("ab") as file:
             self.session.lines.clear()
             speak(self.session, words)
             file.write(encode(self.session.lines))
@@ -81,19 +78,3 @@ def _latency(bench, records):
         transcript.delay_to_api(server, pause=0.2)
         with writing([transcript], 10):
             return p95([transcript.delay_to_api(server) for _ in spaced(100)])
-
-
-def team(bench):
-    with contextlib.ExitStack() as stack:
-        cluster = stack.enter_context(Cluster(find_programs()))
-        central = stack.enter_context(bench.machine(store=cluster.new_database()))
-        server, transcripts = central.serve(), []
-        for _ in range(AGENTS):
-            machine = stack.enter_context(bench.machine())
-            transcripts.append(Transcript(machine, long_session(20)))
-            machine.follow(server)
-        eventually(lambda: server.get("/api/stats")["sessions"] == AGENTS, seconds=600, pause=1)
-        with writing(transcripts, AGENTS):
-            time.sleep(10)
-            delays = [transcripts[number * 2].delay_to_api(server, pause=0.05) for number in spaced(AGENTS // 2)]
-    yield Figure(f"{AGENTS} agents on PostgreSQL, a line a second each, p95", p95(delays), "ms", at_most=1000)

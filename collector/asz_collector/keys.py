@@ -10,6 +10,10 @@ NO_OWNER = ""
 """The owner of what is collected locally, or before any token exists."""
 
 
+Owned = tuple[str, int]
+"""An owner, and a number that is unique within it."""
+
+
 class SessionKey(NamedTuple):
     owner: str
     session: int

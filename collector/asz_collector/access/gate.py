@@ -31,11 +31,14 @@ class Gate:
     def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
         self._store, self._rate = store, rate_limit
         self._needs_token = exposed
+        self._turn = asyncio.Lock()
+        self._asked: set[str] = set()
+        self._next: asyncio.Task[dict[str, AnyRow]] | None = None
         self._allowances: dict[str, tuple[float, float]] = {}
 
     async def admit(self, token: str | None, scope: Scope) -> Caller:
         """Raises Unauthenticated, Forbidden or Overloaded."""
-        row = None if self._needs_token and not token else await asyncio.to_thread(self._look_up, token)
+        row = None if self._needs_token and not token else await self._look_up(token)
         if row is None and self._needs_token:
             problem = "the token is unknown or revoked" if token else "a token is needed, as `Authorization: Bearer`"
             raise Unauthenticated(problem)
@@ -48,13 +51,24 @@ class Gate:
 
     async def still_admits(self, caller: Caller) -> bool:
         """For a connection that stays open: its token may have been revoked, or the first one created."""
-        return await asyncio.to_thread(self._look_up, caller.token) is not None or not self._needs_token
+        return await self._look_up(caller.token) is not None or not self._needs_token
 
-    def _look_up(self, token: str | None) -> AnyRow | None:
+    async def _look_up(self, token: str | None) -> AnyRow | None:
+        """Callers that arrive during one query share the next."""
+        self._asked.add(token or "")
+        self._next = self._next or asyncio.create_task(self._look_up_asked())
+        return (await asyncio.shield(self._next)).get(token or "")
+
+    async def _look_up_asked(self) -> dict[str, AnyRow]:
+        async with self._turn:
+            asked, self._asked, self._next = self._asked - {""}, set(), None
+            return await asyncio.to_thread(self._find, asked)
+
+    def _find(self, asked: set[str]) -> dict[str, AnyRow]:
         with self._store.read() as connection:
             if not self._needs_token and tokens.any_exists(connection):
                 self._needs_token = True
-            return tokens.find_valid(connection, token) if token else None
+            return tokens.find_valid(connection, asked)
 
     def _spend(self, name: str) -> None:
         """A token bucket that holds one second's worth of requests."""

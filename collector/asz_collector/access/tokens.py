@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Iterable
 from enum import StrEnum, auto
 
 from sqlalchemy import Connection, select
@@ -12,7 +13,7 @@ from asz_collector.errors import BadRequest, NotFound
 from asz_collector.queries.view import Json, rfc3339
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import tokens
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.sql import AnyRow, select_in
 
 # No owner has this name, so it serves as the lock of the tokens.
 _LOCK = "\x01tokens"
@@ -63,10 +64,11 @@ def describe_all(connection: Connection) -> list[Json]:
     ]
 
 
-def find_valid(connection: Connection, token: str) -> AnyRow | None:
-    return connection.execute(
-        select(tokens).where(tokens.c.digest == _digest(token), tokens.c.revoked.is_(None))
-    ).first()
+def find_valid(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
+    by_digest = {_digest(token): token for token in given}
+    valid = select(tokens).where(tokens.c.revoked.is_(None))
+    rows = select_in(connection, lambda some: valid.where(tokens.c.digest.in_(some)), by_digest)
+    return {by_digest[row.digest]: row for row in rows}
 
 
 def any_exists(connection: Connection) -> bool:

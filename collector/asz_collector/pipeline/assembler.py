@@ -2,11 +2,13 @@
 
 import time
 import traceback
+from collections.abc import Callable, Generator, Sequence
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from asz_agent.logs import log
 from asz_collector.errors import StoreError, StoreUnavailable
+from asz_collector.keys import SessionKey
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
 from asz_collector.pipeline.live import LiveSession, Rules
 from asz_collector.pipeline.rounds import Round
@@ -17,9 +19,7 @@ from asz_collector.store.schema.structure import sessions
 # A round smaller than this, of a file that changed lately, is taken as a sign that more will follow.
 APPEND_BYTES = 256 << 10
 
-_REVISION = select(sessions.c.revision).where(
-    sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
-)
+_REVISIONS = select(*sessions.c["owner", "session", "revision"])
 
 
 class Assembler:
@@ -27,18 +27,24 @@ class Assembler:
         self._store, self._rules = store, rules
         self.cache = SessionCache()
 
-    def round(self, job: Job) -> Round:
-        try:
-            with self._store.read() as connection:
-                return self._round(connection, job)
-        except StoreUnavailable:
-            raise
-        except Exception as error:
-            return failed(job, error)
+    def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool]) -> Generator[Round]:
+        """Makes them from one snapshot. A failure may have ended that, so it is the last round."""
+        with self._store.read() as connection:
+            found = self._store.select_owned(connection, _REVISIONS, sessions.c.session, (job.key for job in jobs))
+            revisions = {(owner, session): revision for owner, session, revision in found}
+            for job in (job for job in jobs if claim(job.key)):
+                try:
+                    with self._store.translating_errors():
+                        made = self._round(connection, job, revisions.get(job.key))
+                except StoreUnavailable:
+                    raise
+                except Exception as error:
+                    yield failed(job, error)
+                    return
+                yield made
 
-    def _round(self, connection: Connection, job: Job) -> Round:
+    def _round(self, connection: Connection, job: Job, revision: int | None) -> Round:
         began = time.perf_counter()
-        revision = connection.scalar(_REVISION, job.key._asdict())
         session = self.cache.pop(job.key)
         # The revisions differ after a round that was not committed, or one that another collector made.
         if session is None or session.revision != revision or job.stale:

@@ -32,8 +32,10 @@ def rebuild(store: Store, rules: Rules) -> None:
             ~sources.c.forgotten, (sources.c.readable > 0) | (sources.c.generation > 0)
         )
         for owner, rows in groupby(connection.execute(held.order_by(sources.c.owner)).all(), lambda row: row.owner):
-            arrivals = [Arrival(it := Source(*row[2:]), _units(connection, owner, it), row.modified) for row in rows]
-            Router(store, connection, owner).file(arrivals)
+            arrivals = [
+                Arrival(owner, it := Source(*row[2:]), _units(connection, owner, it), row.modified) for row in rows
+            ]
+            Router(store, connection).file(arrivals)
         _note(store, connection, rules)
 
 

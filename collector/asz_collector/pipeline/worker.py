@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Self
 
 from msgspec.structs import replace
@@ -82,18 +83,22 @@ class Pipeline:
             self._wanted.wait(POLL_SECONDS)
 
     def _work_once(self) -> bool:
-        rounds: list[Round] = []
-        has_worked = False
-        for job in queue.take(self.store, JOBS_PER_TAKE):
-            if not self._stopping.is_set() and self._claim(job.key):
-                rounds.append(self._assembler.round(job))
-                has_worked = True
-            if sum(it.size for it in rounds) >= COMMIT_BYTES:
-                self._commit(rounds)
-                rounds = []
-        if rounds:
+        jobs, has_worked = queue.take(self.store, JOBS_PER_TAKE), False
+        while jobs and (rounds := self._fill_a_commit(jobs)):
             self._commit(rounds)
+            jobs, has_worked = jobs[jobs.index(rounds[-1].job) + 1 :], True
         return has_worked
+
+    def _fill_a_commit(self, jobs: list[queue.Job]) -> list[Round]:
+        rounds, size = [], 0
+        with closing(
+            self._assembler.rounds(jobs, lambda key: not self._stopping.is_set() and self._claim(key))
+        ) as made:
+            for it in made:
+                rounds.append(it)
+                if (size := size + it.size) >= COMMIT_BYTES:
+                    break
+        return rounds
 
     def _commit(self, rounds: list[Round]) -> None:
         try:

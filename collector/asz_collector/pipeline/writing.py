@@ -30,7 +30,8 @@ _PROGRESS = (
 def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
     """Returns the rounds that were written. The others lost to another worker, or their session was removed."""
     with store.write({it.job.key.owner for it in rounds}, durable=False) as connection:
-        won = [it for it in rounds if queue.finish(connection, it.job, caught_up=it.caught_up)]
+        finished = queue.finish(store, connection, {it.job: it.caught_up for it in rounds})
+        won = [it for it in rounds if it.job in finished]
         for it in won:
             if it.error:
                 _note_failure(store, connection, it)
@@ -72,14 +73,17 @@ def _note_progress(connection: Connection, rounds: Sequence[Round]) -> None:
 
 
 def _note_kinship(store: Store, connection: Connection, rounds: Sequence[Round]) -> None:
-    for owner in {it.job.key.owner for it in rounds}:
-        own = {it.job.key.session: it for it in rounds if it.job.key.owner == owner}
-        keys = {
-            session: shared_history.against_stored(connection, it.job.key, it.keys) if it.reset else it.keys
-            for session, it in own.items()
-        }
-        facts = {session: it.new_lineage for session, it in own.items() if it.new_lineage}
-        Kin(store, connection, owner).update(keys, facts)
+    keys = {
+        it.job.key: shared_history.against_stored(connection, it.job.key, it.keys) if it.reset else it.keys
+        for it in rounds
+    }
+    unsettled = shared_history.apply(store, connection, keys)
+    facts = {it.job.key: it.new_lineage for it in rounds if it.new_lineage}
+    for owner in {key.owner for key in (*unsettled, *facts)}:
+        Kin(store, connection, owner).update(
+            {key.session for key in unsettled if key.owner == owner},
+            {key.session: it for key, it in facts.items() if key.owner == owner},
+        )
 
 
 def _note_failure(store: Store, connection: Connection, failed: Round) -> None:

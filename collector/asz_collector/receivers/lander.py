@@ -1,7 +1,6 @@
 """Lands what the receivers take, in groups that share one durable commit."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,8 +12,9 @@ from sqlalchemy import Connection
 from asz_collector.errors import Overloaded, StoreUnavailable
 from asz_collector.metrics import Metrics
 from asz_collector.pipeline.worker import Pipeline
+from asz_collector.store.agents import note_statuses
 from asz_collector.store.landing import Checked, Landing, Telemetry
-from asz_proto.ingest_pb2 import Receipt
+from asz_proto.ingest_pb2 import AgentStatus, Receipt
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Delivery:
     owner: str
     batches: Sequence[Checked] = ()
     telemetry: Sequence[Telemetry] = ()
-    also: Callable[[Connection], None] | None = None  # Something else to write in the same commit.
+    status: AgentStatus | None = None
     receipts: list[Receipt] = field(default_factory=list)
     error: Exception | None = None
 
@@ -92,13 +92,10 @@ class Lander:
                     done.set_result(None)
 
     def _commit(self, group: list[Delivery]) -> None:
-        by_owner: dict[str, list[Delivery]] = defaultdict(list)
-        for delivery in group:
-            by_owner[delivery.owner].append(delivery)
+        owners = {delivery.owner for delivery in group}
         try:
-            with self._metrics.landing_seconds.time(), self._pipeline.store.write(by_owner) as connection:
-                for owner, deliveries in by_owner.items():
-                    self._write(connection, owner, deliveries)
+            with self._metrics.landing_seconds.time(), self._pipeline.store.write(owners) as connection:
+                self._write(connection, group)
         except Exception as error:
             for delivery in group:
                 if len(group) == 1 or isinstance(error, StoreUnavailable):
@@ -107,14 +104,13 @@ class Lander:
                     self._commit([delivery])  # One request's fault must not fail the rest of its group.
         self._pipeline.wake()
 
-    def _write(self, connection: Connection, owner: str, deliveries: list[Delivery]) -> None:
+    def _write(self, connection: Connection, group: list[Delivery]) -> None:
         store = self._pipeline.store
-        if batches := [batch for it in deliveries for batch in it.batches]:
-            receipts = iter(Landing(store, connection, owner).batches(batches))
-            for delivery in deliveries:
+        if batches := [(it.owner, batch) for it in group for batch in it.batches]:
+            receipts = iter(Landing(store, connection).batches(batches))
+            for delivery in group:
                 delivery.receipts = [next(receipts) for _ in delivery.batches]
-        if telemetry := [message for it in deliveries for message in it.telemetry]:
-            Landing(store, connection, owner).telemetry(telemetry)
-        for delivery in deliveries:
-            if delivery.also:
-                delivery.also(connection)
+        for owner in {it.owner for it in group if it.telemetry}:
+            telemetry = [message for it in group if it.owner == owner for message in it.telemetry]
+            Landing(store, connection).telemetry(owner, telemetry)
+        note_statuses(store, connection, [(it.owner, it.status) for it in group if it.status])

@@ -1,7 +1,6 @@
 """The Ingest service, through which agents ship Session Data."""
 
 import asyncio
-import functools
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -15,7 +14,6 @@ from asz_collector.receivers.lander import Delivery
 from asz_collector.receivers.statuses import aborting
 from asz_collector.services import Services
 from asz_collector.store import landing
-from asz_collector.store.agents import note_status
 from asz_collector.upkeep.adoption import adopt_resent
 from asz_proto.ingest_pb2 import Receipt, ShipRequest, ShipResponse, SyncRequest, SyncResponse
 from asz_proto.session_data_pb2 import SourceState
@@ -54,10 +52,8 @@ class Ingest:
                 checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
                 if caller.owner and not all(batch.offset for batch in request.batches):
                     await asyncio.to_thread(adopt_resent, services.store, caller.owner, checked)
-                delivery = Delivery(caller.owner, checked)
-                if request.status.host:
-                    delivery.also = functools.partial(note_status, services.store, caller.owner, request.status)
-                receipts = await lander.land(delivery)
+                status = request.status if request.status.host else None
+                receipts = await lander.land(Delivery(caller.owner, checked, status=status))
         for receipt in receipts:
             services.metrics.received.labels("session_data", Receipt.Outcome.Name(receipt.outcome).lower()).inc()
         return ShipResponse(receipts=receipts)

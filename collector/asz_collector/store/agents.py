@@ -1,5 +1,7 @@
 """What each agent last said of itself."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import Connection
 
 from asz_collector.clock import now_ms
@@ -12,7 +14,11 @@ MAX_ERROR_LENGTH = 1000
 _MAX_NUMBER = 2**63 - 1
 
 
-def note_status(store: Store, owner: str, status: AgentStatus, connection: Connection) -> None:
+def note_statuses(store: Store, connection: Connection, owned: Iterable[tuple[str, AgentStatus]]) -> None:
+    store.put(connection, agents, [_row(owner, status) for owner, status in owned])
+
+
+def _row(owner: str, status: AgentStatus) -> tuple[object, ...]:
     numbers = (min(number, _MAX_NUMBER) for number in (status.sources, status.lag_bytes, status.spool_bytes))
     error = status.last_error[:MAX_ERROR_LENGTH].replace("\x00", "")
-    store.put(connection, agents, [(owner, label(status.host), label(status.version) or "", *numbers, error, now_ms())])
+    return (owner, label(status.host), label(status.version) or "", *numbers, error, now_ms())

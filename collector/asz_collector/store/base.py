@@ -1,17 +1,19 @@
 """What the two databases have in common, and the few things that each does its own way."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Table, exc
+from sqlalchemy import Column, Connection, Table, exc
 
 from asz_collector.errors import StoreError, StoreUnavailable
+from asz_collector.keys import Owned
 from asz_collector.search_text import Term
 from asz_collector.store import migrations
-from asz_collector.store.sql import AnyRow, AnySelect
+from asz_collector.store.sql import AnyRow, AnySelect, select_in
 
 ROWS_PER_STATEMENT = 256
 
@@ -92,6 +94,17 @@ class Store(ABC):
         self.insert(
             connection, into, rows, f"ON CONFLICT ({keys}) DO " + (f"UPDATE SET {update}" if update else "NOTHING")
         )
+
+    def select_owned(
+        self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
+    ) -> Iterator[AnyRow]:
+        """Narrows a query to the rows whose owner and `column` are one of `keys`."""
+        by_owner = defaultdict(set)
+        for owner, value in keys:
+            by_owner[owner].add(value)
+        for owner, values in by_owner.items():
+            own = query.where(column.table.c.owner == owner)
+            yield from select_in(connection, lambda some, own=own: own.where(column.in_(some)), values)  # type: ignore[misc]
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):

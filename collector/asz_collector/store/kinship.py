@@ -15,7 +15,6 @@ from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.kinship import conversations, heirs, links
 from asz_collector.store.schema.structure import sessions
-from asz_collector.store.shared_history import KeyChanges
 from asz_collector.store.sql import select_in
 
 
@@ -46,9 +45,8 @@ class Kin:
         self._known: dict[int, _Known | None] = {}
         self._relinked: set[int] = set()
 
-    def update(self, keys: Mapping[int, KeyChanges], facts: Mapping[int, SessionFacts]) -> None:
-        """Takes the sessions whose keys or `lineage_facts` have changed, once their rows are written."""
-        unsettled = shared_history.apply(self._store, self._connection, self._owner, keys)
+    def update(self, unsettled: set[int], facts: Mapping[int, SessionFacts]) -> None:
+        """Takes the sessions whose family needs a new verdict or whose `lineage_facts` have changed, once written."""
         related = select(heirs.c.session).where(heirs.c.owner == self._owner)
         found = select_in(self._connection, lambda some: related.where(heirs.c.session.in_(some)), facts)
         unsettled |= {session for (session,) in found}

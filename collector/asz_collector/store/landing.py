@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from asz_collector import units
 from asz_collector.clock import now_ms
 from asz_collector.dialects.base import Source, Unit
-from asz_collector.keys import source_id
+from asz_collector.keys import Owned, source_id
 from asz_collector.store import evidence
 from asz_collector.store.base import Store
 from asz_collector.store.evidence import Position
@@ -67,6 +67,10 @@ class _Head(msgspec.Struct):
     forgotten: bool = False
     modified: int = 0
 
+    @property
+    def key(self) -> Owned:
+        return self.owner, self.id
+
 
 def check(batch: pb.SessionData) -> Checked:
     """The part of landing that needs no store, to be done before its write lock is taken."""
@@ -92,7 +96,7 @@ def land(store: Store, owner: str, batches: Sequence[pb.SessionData]) -> list[Re
     """Lands batches in a durable transaction of their own."""
     checked = [check(batch) for batch in batches]
     with store.write([owner]) as connection:
-        return Landing(store, connection, owner).batches(checked)
+        return Landing(store, connection).batches([(owner, it) for it in checked])
 
 
 def source_states(connection: Connection, owner: str, host: str) -> Iterator[pb.SourceState]:
@@ -101,52 +105,52 @@ def source_states(connection: Connection, owner: str, host: str) -> Iterator[pb.
 
 
 class Landing:
-    """One call of `batches` or `telemetry`, inside a transaction that holds the owner's lock."""
+    """One call of `batches` or `telemetry`, inside a transaction that holds the owners' locks."""
 
-    def __init__(self, store: Store, connection: Connection, owner: str) -> None:
-        self._store, self._connection, self._owner = store, connection, owner
+    def __init__(self, store: Store, connection: Connection) -> None:
+        self._store, self._connection = store, connection
         self._now = now_ms()
-        self._heads: dict[int, _Head] = {}
-        self._blocks: dict[tuple[int, int, int], tuple[Any, ...]] = {}
+        self._heads: dict[Owned, _Head] = {}
+        self._blocks: dict[tuple[str, int, int, int], tuple[Any, ...]] = {}
         # For each source that grew: where its unread units begin, and those of its bytes that are at hand.
-        self._grown: dict[int, tuple[Position, list[tuple[int, int, bytes]] | None]] = {}
+        self._grown: dict[Owned, tuple[Position, list[tuple[int, int, bytes]] | None]] = {}
 
-    def batches(self, checked: Sequence[Checked]) -> list[Receipt]:
-        keys = [it.batch.source for it in checked]
-        ids = [source_id(key.host, key.runtime, key.kind, key.name, key.copy) for key in keys]
+    def batches(self, owned: Sequence[tuple[str, Checked]]) -> list[Receipt]:
+        """Those of many owners take no more statements than those of one."""
+        keys = [(owner, it.batch.source) for owner, it in owned]
+        ids = [(owner, source_id(key.host, key.runtime, key.kind, key.name, key.copy)) for owner, key in keys]
         self._load(ids)
-        receipts = [self._take(source, it) for source, it in zip(ids, checked, strict=True)]
+        receipts = [self._take(source, it) for source, (_, it) in zip(ids, owned, strict=True)]
         self._flush()
         for source, receipt in zip(ids, receipts, strict=True):
             if (head := self._heads.get(source)) and head.forgotten:
                 receipt.CopyFrom(Receipt(outcome=Receipt.FORGOTTEN, state=_state(head)))
         return receipts
 
-    def telemetry(self, messages: Iterable[Telemetry]) -> None:
+    def telemetry(self, owner: str, messages: Iterable[Telemetry]) -> None:
         grouped: dict[tuple[str, str], list[Telemetry]] = defaultdict(list)
         for message in messages:
             grouped[message.kind, message.name].append(message)
         # A trace can span hosts, so the key of its source names none.
         by_source = {source_id("", TELEMETRY_RUNTIME, *key): group for key, group in grouped.items()}
-        self._load(by_source)
-        seen = self._telemetry_seen(by_source)
+        self._load((owner, source) for source in by_source)
+        seen = self._telemetry_seen(owner, by_source)
         fresh = []
         for source, group in by_source.items():
-            new = _Head(self._owner, source, "", TELEMETRY_RUNTIME, group[0].kind, group[0].name, 0, pb.SHAPE_TELEMETRY)
-            head = self._heads.setdefault(source, new)
+            new = _Head(owner, source, "", TELEMETRY_RUNTIME, group[0].kind, group[0].name, 0, pb.SHAPE_TELEMETRY)
+            head = self._heads.setdefault(new.key, new)
             unseen = {it.id: it for it in reversed(group) if (source, it.id) not in seen and not head.forgotten}
-            fresh += [(self._owner, source, message_id) for message_id in unseen]
+            fresh += [(owner, source, message_id) for message_id in unseen]
             for block in _in_blocks(reversed(unseen.values())):
                 self._append_telemetry(head, block)
         self._store.put(self._connection, telemetry_ids, fresh)
         self._flush()
 
-    def _load(self, ids: Iterable[int]) -> None:
-        query = select(sources).where(sources.c.owner == self._owner)
-        for row in select_in(self._connection, lambda some: query.where(sources.c.id.in_(some)), set(ids)):
-            self._heads[row.id] = _Head(*row)
+    def _load(self, ids: Iterable[Owned]) -> None:
+        for row in self._store.select_owned(self._connection, select(sources), sources.c.id, ids):
+            self._heads[row.owner, row.id] = _Head(*row)
 
-    def _take(self, source: int, checked: Checked) -> Receipt:
+    def _take(self, source: Owned, checked: Checked) -> Receipt:
         batch, key, head = checked.batch, checked.batch.source, self._heads.get(source)
         outcome, reason = Receipt.STORED, checked.refusal or _misfit(head, batch)
         if reason:
@@ -154,20 +158,19 @@ class Landing:
         elif head and head.forgotten:
             outcome = Receipt.FORGOTTEN
         elif _continues(head, batch):
-            new = _Head(self._owner, source, key.host, key.runtime, key.kind, key.name, key.copy, batch.shape)
+            new = _Head(*source, key.host, key.runtime, key.kind, key.name, key.copy, batch.shape)
             head = self._heads.setdefault(source, new)
             self._append(head, batch, checked.data)
         elif not self._holds(source, batch):
             outcome = Receipt.OUT_OF_STEP
         return Receipt(outcome=outcome, state=_state(head) if head else None, reason=reason)
 
-    def _holds(self, source: int, batch: pb.SessionData) -> bool:
+    def _holds(self, source: Owned, batch: pb.SessionData) -> bool:
         end = (batch.offset + batch.length, batch.digest)
-        if row := self._blocks.get((source, batch.generation, batch.offset)):
+        if row := self._blocks.get((*source, batch.generation, batch.offset)):
             return (row[3] + row[4], row[7]) == end
         stored = select(blocks.c.start + blocks.c.length, blocks.c.digest).where(
-            blocks.c.owner == self._owner,
-            blocks.c.source == source,
+            *_blocks_of(source),
             blocks.c.generation == batch.generation,
             blocks.c.start < max(end[0], 1),
         )
@@ -176,27 +179,27 @@ class Landing:
     def _append(self, head: _Head, batch: pb.SessionData, data: bytes) -> None:
         if batch.generation != head.generation:
             head.generation, head.size, head.readable = batch.generation, 0, 0
-        start, at_hand = self._grown.setdefault(head.id, ((head.generation, head.readable), []))
+        start, at_hand = self._grown.setdefault(head.key, ((head.generation, head.readable), []))
         if batch.partial or head.readable < head.size:
-            self._grown[head.id] = (start, None)
+            self._grown[head.key] = (start, None)
         elif at_hand is not None and data:
             at_hand.append((batch.generation, batch.offset, data))
         masked = msgspec.msgpack.encode([(it.offset, it.length) for it in batch.masked]) if batch.masked else None
         partial = batch.partial and not batch.gap
         if batch.length or not batch.offset:
-            place = (head.id, batch.generation, batch.offset)
+            place = (*head.key, batch.generation, batch.offset)
             stored = None if batch.gap else batch.data
-            self._blocks[place] = (self._owner, *place, batch.length, batch.gap, partial, batch.digest, masked, stored)
+            self._blocks[place] = (*place, batch.length, batch.gap, partial, batch.digest, masked, stored)
         head.size, head.digest = batch.offset + batch.length, batch.digest
         head.readable = head.readable if partial else head.size
         head.path = batch.path.replace("\x00", "")
         head.modified = min(batch.modified_ms, self._now) if batch.modified_ms > 0 else self._now
 
-    def _telemetry_seen(self, by_source: dict[int, list[Telemetry]]) -> set[tuple[int, bytes]]:
-        held = [source for source in by_source if source in self._heads]
-        query = select(telemetry_ids.c.source, telemetry_ids.c.id).where(telemetry_ids.c.owner == self._owner)
+    def _telemetry_seen(self, owner: str, by_source: dict[int, list[Telemetry]]) -> set[tuple[int, bytes]]:
+        held = [source for source in by_source if (owner, source) in self._heads]
+        query = select(telemetry_ids.c.source, telemetry_ids.c.id).where(telemetry_ids.c.owner == owner)
         # A short source's ids are read whole; a long one is asked only about those that have come now.
-        short = {source for source in held if self._heads[source].size < 4 * TELEMETRY_BLOCK_BYTES}
+        short = {source for source in held if self._heads[owner, source].size < 4 * TELEMETRY_BLOCK_BYTES}
         rows = list(select_in(self._connection, lambda some: query.where(telemetry_ids.c.source.in_(some)), short))
         long = query.where(telemetry_ids.c.source.in_(set(held) - short))
         ids = {message.id for source in set(held) - short for message in by_source[source]}
@@ -218,24 +221,29 @@ class Landing:
         heads = [self._heads[source] for source in self._grown]
         # An empty file, or the first piece of a long line, says nothing of any session yet.
         ready = [
-            head for head in heads if (head.generation, head.readable) > self._grown[head.id][0] or head.generation
+            head for head in heads if (head.generation, head.readable) > self._grown[head.key][0] or head.generation
         ]
-        arrivals = [Arrival(source := _source(head), self._new_units(source), head.modified) for head in ready]
-        for forgotten in Router(self._store, self._connection, self._owner).file(arrivals):
+        arrivals = [Arrival(head.owner, _source(head), self._new_units(head), head.modified) for head in ready]
+        for forgotten in Router(self._store, self._connection).file(arrivals):
             self._heads[forgotten].forgotten = True
             generation, offset = self._grown[forgotten][0]
-            this = (blocks.c.owner == self._owner, blocks.c.source == forgotten)
             self._connection.execute(
-                blocks.delete().where(*this, blocks.c.generation >= generation, blocks.c.start >= offset)
+                blocks.delete().where(
+                    *_blocks_of(forgotten), blocks.c.generation >= generation, blocks.c.start >= offset
+                )
             )
         self._store.put(self._connection, sources, [msgspec.structs.astuple(head) for head in heads])
 
-    def _new_units(self, source: Source) -> Iterator[Unit]:
-        start, at_hand = self._grown[source.id]
-        stored = evidence.chunks(self._connection, self._owner, source.id, start)
+    def _new_units(self, head: _Head) -> Iterator[Unit]:
+        source, (start, at_hand) = _source(head), self._grown[head.key]
+        stored = evidence.chunks(self._connection, *head.key, start)
         pieces = ((it.generation, it.start, it.data) for it in stored if not it.gap) if at_hand is None else at_hand
         for generation, offset, data in pieces:
             yield from units.split(source, generation, offset, data)
+
+
+def _blocks_of(source: Owned) -> tuple[ColumnElement[bool], ...]:
+    return blocks.c.owner == source[0], blocks.c.source == source[1]
 
 
 def _continues(head: _Head | None, batch: pb.SessionData) -> bool:

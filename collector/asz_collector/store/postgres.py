@@ -5,12 +5,28 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, Table, cast, column, create_engine, exc, func, make_url, select, table, tuple_
-from sqlalchemy.dialects.postgresql import TSQUERY
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    column,
+    create_engine,
+    exc,
+    func,
+    make_url,
+    select,
+    table,
+    tuple_,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY
 
 from asz_collector import search_text
 from asz_collector.errors import StoreError
-from asz_collector.keys import digest
+from asz_collector.keys import Owned, digest
 from asz_collector.search_text import Term
 from asz_collector.store.base import Document, Store
 from asz_collector.store.schema.structure import documents, pending
@@ -27,6 +43,13 @@ MAX_WORD_CHARACTERS = 200
 _search = table("search", column("document"), column("words"))
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
+
+_BEGIN_WRITING = (
+    "SELECT set_config('synchronous_commit', %s, true), count(pg_advisory_xact_lock(key)) FROM unnest(%s::bigint[]) key"
+)
+_KEYS = select(
+    func.unnest(bindparam("owners", type_=ARRAY(Text))), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger)))
+)
 
 
 class PostgresStore(Store):
@@ -61,8 +84,8 @@ class PostgresStore(Store):
             raise StoreError(f"the store {self.name} is open for reading only")
         with self.translating_errors(), self._engine.begin() as connection:
             # In one order everywhere, so that two writers never wait for each other.
-            locks = [func.pg_advisory_xact_lock(key) for key in sorted({digest("asz", owner) for owner in owners})]
-            connection.execute(select(func.set_config("synchronous_commit", "on" if durable else "off", True), *locks))
+            locks = sorted({digest("asz", owner) for owner in owners})
+            connection.exec_driver_sql(_BEGIN_WRITING, ("on" if durable else "off", locks))
             yield connection
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
@@ -78,6 +101,15 @@ class PostgresStore(Store):
         super().put(
             connection, table, list({tuple(it[:width]): _without_nul(it) for it in rows}.values()), update=update
         )
+
+    def select_owned(
+        self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
+    ) -> Iterator[AnyRow]:
+        """In one round trip, however many owners there are."""
+        if keys := set(keys):
+            owners, values = map(list, zip(*keys, strict=True))
+            narrowed = query.where(tuple_(column.table.c.owner, column).in_(_KEYS))
+            yield from connection.execute(narrowed, {"owners": owners, "numbers": values})
 
     def create_index(self, connection: Connection) -> None:
         connection.exec_driver_sql("CREATE SEQUENCE document_ids")

@@ -1,32 +1,22 @@
 """The sessions that wait for assembly. The queue is in the store, so a crash loses no work."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
 from asz_collector.dialects.base import SessionName
 from asz_collector.keys import SessionKey
 from asz_collector.store.base import Store
 from asz_collector.store.schema.structure import pending
 
+# Each landing that finds its session waiting moves it up, so that under load the newest writers starve no one.
+AGING_MS = 2000
 _MERGE = (
-    "wanted = pending.wanted + 1, stale = pending.stale + excluded.stale,"
-    " priority = CASE WHEN excluded.priority > pending.priority THEN excluded.priority ELSE pending.priority END"
+    f"wanted = pending.wanted + 1, stale = pending.stale + excluded.stale, priority = {AGING_MS} +"
+    " CASE WHEN excluded.priority > pending.priority THEN excluded.priority ELSE pending.priority END"
 )
-_THIS = (pending.c.owner == bindparam("job_owner"), pending.c.session == bindparam("job_session"))
-_FINISH = (
-    pending.update()
-    .where(*_THIS, pending.c.ticket == bindparam("job_ticket"))
-    .values(
-        wanted=pending.c.wanted - bindparam("done"),
-        stale=pending.c.stale - bindparam("refreshed"),
-        ticket=bindparam("next_ticket"),
-        leased_until=0,
-    )
-)
-_REMOVE = pending.delete().where(*_THIS, pending.c.wanted == 0)
 
 _random = random.SystemRandom()
 
@@ -71,14 +61,26 @@ def take(store: Store, limit: int) -> list[Job]:
     ]
 
 
-def finish(connection: Connection, job: Job, *, caught_up: bool) -> bool:
-    """False if another worker finished a round first or the session was removed: then nothing may be written."""
-    this = {"job_owner": job.key.owner, "job_session": job.key.session}
-    change = {"done": job.wanted * caught_up, "refreshed": job.stale, "next_ticket": new_token()}
-    if not connection.execute(_FINISH, {**this, **change, "job_ticket": job.ticket}).rowcount:
-        return False
-    connection.execute(_REMOVE, this)
-    return True
+def finish(store: Store, connection: Connection, caught_up: Mapping[Job, bool]) -> set[Job]:
+    """Leaves out a job if another worker finished a round first or its session was removed: it must write nothing."""
+    locked = select(pending).with_for_update()
+    rows = store.select_owned(connection, locked, pending.c.session, (job.key for job in caught_up))
+    standing = {(row.owner, row.session): row for row in rows}
+    won = {job for job in caught_up if job.key in standing and standing[job.key].ticket == job.ticket}
+    remaining, done = [], []
+    for job in won:
+        row, served = standing[job.key], job.wanted * caught_up[job]
+        if wanted := row.wanted - served:
+            priority = row.priority - served * AGING_MS
+            remaining.append((*job.key, *job.name, wanted, row.stale - job.stale, priority, new_token(), 0))
+        else:
+            done.append(job.ticket)
+    store.put(connection, pending, remaining)
+    if done:
+        owners = {job.key.owner for job in won}
+        this = (pending.c.owner.in_(owners), pending.c.session.in_({job.key.session for job in won}))
+        connection.execute(pending.delete().where(*this, pending.c.ticket.in_(done)))
+    return won
 
 
 def length(connection: Connection, owner: str | None = None) -> int:

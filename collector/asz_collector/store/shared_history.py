@@ -16,6 +16,8 @@ from asz_collector.store.sql import select_in
 KeyChanges = Mapping[int, Holding | None]
 """The digests that a session has gained, and with None those that it has lost."""
 
+_CONTESTED = select(*shared_keys.c["owner", "digest"]).group_by("owner", "digest").having(func.count() > 1)
+_CALLLESS = select(heirs.c.owner, heirs.c.session).where(~heirs.c.has_own_calls)
 _INHERITED = select(heirs.c.inherited).where(
     heirs.c.owner == bindparam("owner"), heirs.c.session == bindparam("session")
 )
@@ -61,22 +63,23 @@ def against_stored(connection: Connection, session: SessionKey, whole: KeyChange
     return {key: whole.get(key) for key in stored.keys() | whole.keys() if stored.get(key) != whole.get(key)}
 
 
-def apply(store: Store, connection: Connection, owner: str, changes: Mapping[int, KeyChanges]) -> set[int]:
+def apply(store: Store, connection: Connection, changes: Mapping[SessionKey, KeyChanges]) -> set[SessionKey]:
     """Stores the changes of several sessions, and returns those whose family needs a new verdict."""
-    gained = [(owner, session, key, *how) for session, keys in changes.items() for key, how in keys.items() if how]
-    store.put(connection, shared_keys, gained)
+    gained = [(session, key, how) for session, keys in changes.items() for key, how in keys.items() if how]
+    store.put(connection, shared_keys, [(*session, key, *how) for session, key, how in gained])
     unsettled = set()
     for session, keys in changes.items():
         if lost := [{"lost": key} for key, how in keys.items() if how is None]:
-            unsettled |= holders(connection, owner, (it["lost"] for it in lost))
-            this = of_session(shared_keys, SessionKey(owner, session))
+            others = holders(connection, session.owner, (it["lost"] for it in lost))
+            unsettled |= {SessionKey(session.owner, other) for other in others}
+            this = of_session(shared_keys, session)
             connection.execute(shared_keys.delete().where(this, shared_keys.c.digest == bindparam("lost")), lost)
-    contested = _contested(connection, owner, {row[2] for row in gained})
-    unsettled |= {row[1] for row in gained if row[2] in contested}
+    digests = ((session.owner, key) for session, key, _ in gained)
+    contested = set(map(tuple, store.select_owned(connection, _CONTESTED, shared_keys.c.digest, digests)))
+    unsettled |= {session for session, key, _ in gained if (session.owner, key) in contested}
     # The first call of its own ends a session's being a prefix of another.
-    callless = select(heirs.c.session).where(heirs.c.owner == owner, ~heirs.c.has_own_calls)
-    found = select_in(connection, lambda some: callless.where(heirs.c.session.in_(some)), {row[1] for row in gained})
-    return unsettled | {session for (session,) in found}
+    callless = store.select_owned(connection, _CALLLESS, heirs.c.session, {session for session, _, _ in gained})
+    return unsettled | {SessionKey(*row) for row in callless}
 
 
 def families(connection: Connection, owner: str, sessions: Collection[int]) -> Iterator[dict[int, dict[int, Holding]]]:
@@ -101,9 +104,3 @@ def credit(store: Store, connection: Connection, session: SessionKey, has_own: b
     stored = connection.scalar(_INHERITED, session._asdict()) or bodies.encode([])
     store.put(connection, heirs, [(*session, has_own, body)])
     return stored != body
-
-
-def _contested(connection: Connection, owner: str, digests: set[int]) -> set[int]:
-    query = select(shared_keys.c.digest).where(shared_keys.c.owner == owner)
-    query = query.group_by(shared_keys.c.digest).having(func.count() > 1)
-    return {key for (key,) in select_in(connection, lambda some: query.where(shared_keys.c.digest.in_(some)), digests)}

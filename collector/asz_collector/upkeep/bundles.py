@@ -99,7 +99,7 @@ def land(store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: P
 
 def land_in(store: Store, connection: Connection, owner: str, batches: list[pb.SessionData]) -> Counter[str]:
     files = [landing.check(it) for it in batches if it.shape != pb.SHAPE_TELEMETRY]
-    receipts = landing.Landing(store, connection, owner).batches(files)
+    receipts = landing.Landing(store, connection).batches([(owner, it) for it in files])
     outcomes = Counter(Receipt.Outcome.Name(it.outcome).lower() for it in receipts)
     messages = []
     for batch in (it for it in batches if it.shape == pb.SHAPE_TELEMETRY):
@@ -108,7 +108,7 @@ def land_in(store: Store, connection: Connection, owner: str, batches: list[pb.S
             outcomes["stored"] += 1
         except (ValueError, DecodeError):
             outcomes["refused"] += 1
-    landing.Landing(store, connection, owner).telemetry(messages)
+    landing.Landing(store, connection).telemetry(owner, messages)
     return outcomes
 
 
