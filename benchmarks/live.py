@@ -16,10 +16,10 @@ class Transcript:
     """A session that is being written."""
 
     def __init__(self, machine, session):
-        self.session, self.path, self._lock = session, session.write(machine.projects), threading.Lock()
+        self.session, self._path, self._lock = session, session.write(machine.projects), threading.Lock()
 
     def append(self, speak, words):
-        with self._lock, self.path.open("ab") as file:
+        with self._lock, self._path.open("ab") as file:
             self.session.lines.clear()
             speak(self.session, words)
             file.write(encode(self.session.lines))

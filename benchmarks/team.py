@@ -1,64 +1,70 @@
 """A team's agents, each with its own token, writing to one collector on PostgreSQL."""
 
+import asyncio
 import contextlib
-import queue
+import hashlib
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import psutil
 
-from asz_agent.agent import Agent
-from asz_agent.client import GrpcSink
-from asz_agent.settings import AgentSettings
-from asz_agent.state import open_state
 from asz_collector.access import tokens
 from asz_collector.store import open_store
+from asz_collector.store.evidence import compress
+from asz_proto.ingest_pb2 import AgentStatus, Receipt, ShipRequest
+from asz_proto.ingest_pb2_grpc import IngestStub
+from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey
 from benchmarks.corpus import long_session
 from benchmarks.figures import Figure, p95
 from benchmarks.live import Transcript, spaced, writing
 from benchmarks.resources import MB
+from samples.claude import encode
 from samples.postgres import Cluster, find_programs
 from samples.processes import eventually
 
 AGENTS = 200
-# The delay is timed on agents that are processes. 200 of those would take the cores that the collector needs.
+# The delay is timed on real agents. The rest only speak the protocol, as 200 processes would take the collector's cores.
 PROCESSES = 10
 PROBES = 100
 
 
-class ThreadedAgent(contextlib.AbstractContextManager):
-    """The agent's own reader, spool and connection. It is told of each write, in place of watching for it."""
+async def _send(address, token, start, done):
+    """Ships as an agent does: on its own connection, one call at a time, with every line written since the last."""
+    session, offset, digest, written = long_session(20), 0, b"", 0
+    source = SourceKey(host=f"desk-{session.id}", runtime="claude-code", kind="transcript", name=session.id)
+    async with grpc.aio.insecure_channel(address, (("grpc.use_local_subchannel_pool", 1),)) as channel:
+        stub = IngestStub(channel)
+        while not done.is_set():
+            await asyncio.sleep(start + written - time.monotonic())
+            while start + written <= time.monotonic():
+                session.reply(f"Still working on part {written}. " * 20)
+                written += 1
+            data = encode(session.lines)
+            session.lines.clear()
+            batch = SessionData(source=source, shape=SHAPE_LINES, offset=offset, length=len(data), data=compress(data))
+            batch.previous_digest, batch.modified_ms = digest, time.time_ns() // 1_000_000
+            offset, batch.digest = offset + len(data), (digest := hashlib.sha256(digest + data).digest())
+            request = ShipRequest(batches=[batch], status=AgentStatus(host=source.host, sources=1))
+            answer = await stub.Ship(request, metadata=(("authorization", f"Bearer {token}"),))
+            assert answer.receipts[0].outcome == Receipt.STORED
 
-    def __init__(self, machine, server, token):
-        self._transcript, self._inbox = Transcript(machine, long_session(20)), queue.SimpleQueue()
-        roots = {"claude-code": (machine.projects.parent,), "codex": (), "hermes": ()}
-        self._settings = AgentSettings(collector=server.grpc, token=token, roots=roots, state_dir=machine.home)
-        self._thread = threading.Thread(target=self._run)
-        self._thread.start()
 
-    def append(self, speak, words):
-        self._transcript.append(speak, words)
-        self._inbox.put({str(self._transcript.path)})
+@contextlib.contextmanager
+def _sending(address, issued):
+    async def send_all():
+        starts = (time.monotonic() + number / len(issued) for number in range(len(issued)))
+        await asyncio.gather(*(_send(address, token, start, done) for token, start in zip(issued, starts, strict=True)))
 
-    def __exit__(self, *_):
-        self._inbox.put(None)
-        self._thread.join()
-
-    def _run(self):
-        sink, state = GrpcSink(self._settings), open_state(self._settings.state_dir / "state.db")
-        with contextlib.closing(state), contextlib.closing(sink), ThreadPoolExecutor(1) as executor:
-            agent, paths = Agent(self._settings, state, sink, executor, wake=lambda: self._inbox.put(set())), set()
-            agent.scanner.scan(thorough=True)
-            while paths is not None:
-                agent.scanner.notice(paths)
-                while agent.step():
-                    pass
-                try:
-                    paths = self._inbox.get(timeout=2)
-                except queue.Empty:
-                    paths = set()
-            agent.close()
+    done = threading.Event()
+    with ThreadPoolExecutor(1) as executor:
+        sent = executor.submit(asyncio.run, send_all())
+        try:
+            yield
+        finally:
+            done.set()
+        sent.result()
 
 
 def team(bench):
@@ -67,17 +73,14 @@ def team(bench):
         with open_store(database) as store:
             reader = tokens.create(store, "reader", tokens.Scope.READ)
             issued = [tokens.create(store, f"person-{number}", tokens.Scope.INGEST) for number in range(AGENTS)]
-        server, timed, others = stack.enter_context(bench.machine(store=database)).serve(token=reader), [], []
-        for token in issued:
+        server, timed = stack.enter_context(bench.machine(store=database)).serve(token=reader), []
+        for token in issued[:PROCESSES]:
             machine = stack.enter_context(bench.machine())
-            if len(timed) < PROCESSES:
-                timed.append(Transcript(machine, long_session(20)))
-                machine.follow(server, ASZ_TOKEN=token)
-            else:
-                others.append(stack.enter_context(ThreadedAgent(machine, server, token)))
-        eventually(lambda: server.get("/api/stats")["sessions"] == AGENTS, seconds=300, pause=1)
+            timed.append(Transcript(machine, long_session(20)))
+            machine.follow(server, ASZ_TOKEN=token)
         collector = psutil.Process(server.process.pid)
-        with writing([*timed, *others], AGENTS):
+        with _sending(server.grpc, issued[PROCESSES:]), writing(timed, PROCESSES):
+            eventually(lambda: server.get("/api/stats")["sessions"] == AGENTS, pause=1)
             time.sleep(10)
             collector.cpu_percent()
             calls, began = server.get("/api/stats")["llm_calls"], time.monotonic()
