@@ -25,7 +25,7 @@ from samples.postgres import Cluster, find_programs
 from samples.processes import eventually
 
 AGENTS = 200
-# The delay is timed on real agents. The rest only speak the protocol, as 200 processes would take the collector's cores.
+# The delay is timed on real agents. The rest only speak the protocol: 200 processes would take both cores.
 PROCESSES = 10
 PROBES = 100
 
@@ -78,15 +78,16 @@ def team(bench):
             machine = stack.enter_context(bench.machine())
             timed.append(Transcript(machine, long_session(20)))
             machine.follow(server, ASZ_TOKEN=token)
-        collector = psutil.Process(server.process.pid)
         with _sending(server.grpc, issued[PROCESSES:]), writing(timed, PROCESSES):
             eventually(lambda: server.get("/api/stats")["sessions"] == AGENTS, pause=1)
             time.sleep(10)
-            collector.cpu_percent()
+            collector = [main := psutil.Process(server.process.pid), *main.children()]
+            for process in collector:
+                process.cpu_percent()
             calls, began = server.get("/api/stats")["llm_calls"], time.monotonic()
             delays = [timed[number % PROCESSES].delay_to_api(server, pause=0.05) for number in spaced(PROBES)]
             rate = (server.get("/api/stats")["llm_calls"] - calls) / (time.monotonic() - began)
-            busy, resident = collector.cpu_percent(), collector.memory_info().rss
+            busy, resident = sum(it.cpu_percent() for it in collector), sum(it.memory_info().rss for it in collector)
     yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=1000)
     yield Figure("lines assembled", rate, "a second")
     yield Figure("collector's processor", busy, "% core")

@@ -11,6 +11,8 @@ from asz_collector.keys import NO_OWNER
 from asz_collector.store.base import Store
 from asz_collector.store.sql import AnyRow
 
+# The least time between two queries, while several tokens are calling.
+BUSY_QUERY_SECONDS = 0.03
 _GRANTS = {Scope.INGEST: {Scope.INGEST}, Scope.READ: {Scope.READ}, Scope.ADMIN: {Scope.READ, Scope.ADMIN}}
 
 
@@ -31,7 +33,7 @@ class Gate:
     def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
         self._store, self._rate = store, rate_limit
         self._needs_token = exposed
-        self._turn = asyncio.Lock()
+        self._turn, self._rests_until = asyncio.Lock(), 0.0
         self._asked: set[str] = set()
         self._next: asyncio.Task[dict[str, AnyRow]] | None = None
         self._allowances: dict[str, tuple[float, float]] = {}
@@ -61,7 +63,9 @@ class Gate:
 
     async def _look_up_asked(self) -> dict[str, AnyRow]:
         async with self._turn:
+            await asyncio.sleep(self._rests_until - time.monotonic())
             asked, self._asked, self._next = self._asked - {""}, set(), None
+            self._rests_until = time.monotonic() + BUSY_QUERY_SECONDS * (len(asked) > 1)
             return await asyncio.to_thread(self._find, asked)
 
     def _find(self, asked: set[str]) -> dict[str, AnyRow]:

@@ -12,6 +12,7 @@ from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.keys import SessionKey
 from asz_collector.pipeline import rebuilding, writing
 from asz_collector.pipeline.assembler import Assembler, failed
+from asz_collector.pipeline.deputy import Deputy
 from asz_collector.pipeline.live import Rules
 from asz_collector.pipeline.partner import Partner
 from asz_collector.pipeline.rounds import Round
@@ -21,6 +22,7 @@ from asz_collector.store.base import Store
 from asz_collector.store.sqlite import SqliteStore
 
 JOBS_PER_TAKE = 96
+BUSY_JOBS = 32
 COMMIT_BYTES = 4 << 20
 # Landings in this process wake the worker. Polling finds those of other processes, and work that one left behind.
 POLL_SECONDS = 1.0
@@ -34,6 +36,8 @@ class Pipeline:
     def __init__(self, store: Store, settings: Settings, claim: Callable[[SessionKey], bool] | None = None) -> None:
         self.store, self.rules = store, Rules(settings)
         self.partner = Partner(replace(settings, store=store.name))
+        self._settings, self._is_busy = settings, False
+        self._deputy: Deputy | None = None
         self._claim = claim or self.partner.leaves
         self.listeners: list[Listener] = []  # Called from the working thread, after each commit.
         self._assembler = Assembler(store, self.rules)
@@ -46,11 +50,11 @@ class Pipeline:
 
     def drain(self) -> None:
         """Returns when the queue holds nothing that this process may take."""
-        while self._work_once():
+        while self.work_once():
             pass
 
     def use_second_core(self) -> None:
-        """On PostgreSQL, another collector does that."""
+        """On PostgreSQL, a deputy does that."""
         if isinstance(self.store, SqliteStore):
             self.partner.start()
 
@@ -75,15 +79,35 @@ class Pipeline:
         while not self._stopping.is_set():
             self._wanted.clear()
             try:
-                self.drain()
+                while not self._stopping.is_set() and self._work_or_delegate():
+                    pass
             except StoreError as error:
                 log.warning("assembly waits", reason=str(error))
                 self._stopping.wait(POLL_SECONDS)
-            self._assembler.cache.expire()
             self._wanted.wait(POLL_SECONDS)
+        if self._deputy:
+            self._deputy.close()
 
-    def _work_once(self) -> bool:
+    def _work_or_delegate(self) -> bool:
+        """On SQLite, a deputy would only wait for the lock that landing holds."""
+        try:
+            if self._is_busy and not self._deputy and not isinstance(self.store, SqliteStore):
+                self._is_busy, self._assembler = False, Assembler(self.store, self.rules)
+                self._deputy = Deputy(self._settings)
+            written = self._deputy.work_once() if self._deputy else None
+        except (OSError, EOFError):
+            log.warning("the process that assembles has ended, so this one takes over")
+            self._deputy = written = None
+        if written is None:
+            return self.work_once()
+        if written:
+            self._announce(written)
+        return bool(written)
+
+    def work_once(self) -> bool:
+        self._assembler.cache.expire()
         jobs, has_worked = queue.take(self.store, JOBS_PER_TAKE), False
+        self._is_busy = len(jobs) >= BUSY_JOBS
         while jobs and (rounds := self._fill_a_commit(jobs)):
             self._commit(rounds)
             jobs, has_worked = jobs[jobs.index(rounds[-1].job) + 1 :], True
@@ -112,5 +136,8 @@ class Pipeline:
             for it in rounds:
                 self._commit([it if len(rounds) > 1 else failed(it.job, error)])
             return
+        self._announce(written)
+
+    def _announce(self, written: list[Round]) -> None:
         for listener in self.listeners:
             listener(written)

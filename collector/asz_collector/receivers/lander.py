@@ -1,6 +1,7 @@
 """Lands what the receivers take, in groups that share one durable commit."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ T = TypeVar("T")
 
 # Work on less than this is quicker done on the spot than handed to a thread.
 INLINE_BYTES = 16 << 10
+# Back-to-back commits of a few lines each would take the interpreter from assembly.
+BUSY_COMMIT_SECONDS = 0.1
 
 
 @dataclass
@@ -33,7 +36,7 @@ class Delivery:
 
 
 class Lander:
-    """What arrives during one commit goes into the next, so commits grow with the load and wait for no timer."""
+    """What arrives during one commit goes into the next, so commits grow with the load. A lone sender never waits."""
 
     def __init__(self, pipeline: Pipeline, metrics: Metrics, max_queued_bytes: int) -> None:
         self._pipeline, self._metrics = pipeline, metrics
@@ -86,10 +89,13 @@ class Lander:
     async def _land_waiting(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, []
+            began = time.monotonic()
             await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, [it for it, _ in group])
             for _, done in group:
                 if not done.done():
                     done.set_result(None)
+            if len(group) > 1:
+                await asyncio.sleep(began + BUSY_COMMIT_SECONDS - time.monotonic())
 
     def _commit(self, group: list[Delivery]) -> None:
         owners = {delivery.owner for delivery in group}

@@ -30,8 +30,6 @@ class Document(NamedTuple):
 
 
 class Store(ABC):
-    placeholder: str
-
     def __init__(self, name: str, read_only: bool) -> None:
         self.name = name  # For messages, so with no password.
         self.read_only = read_only
@@ -109,9 +107,14 @@ class Store(ABC):
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             chunk = rows[start : start + ROWS_PER_STATEMENT]
-            row = f"({','.join([self.placeholder] * len(chunk[0]))})"
-            statement = f"INSERT INTO {into} VALUES {','.join([row] * len(chunk))} {suffix}"
-            connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
+            statement = f"INSERT INTO {into} VALUES {self._places(len(chunk), len(chunk[0]))} {suffix}"
+            self._execute(connection, statement, tuple(chain.from_iterable(chunk)))
+
+    def _places(self, rows: int, width: int) -> str:
+        return ",".join([f"({','.join('?' * width)})"] * rows)
+
+    def _execute(self, connection: Connection, statement: str, values: tuple[Any, ...]) -> None:
+        connection.exec_driver_sql(statement, values)
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:

@@ -1,9 +1,11 @@
 """The store as a PostgreSQL database, which several collectors can share."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -28,7 +30,7 @@ from asz_collector import search_text
 from asz_collector.errors import StoreError
 from asz_collector.keys import Owned, digest
 from asz_collector.search_text import Term
-from asz_collector.store.base import Document, Store
+from asz_collector.store.base import ROWS_PER_STATEMENT, Document, Store
 from asz_collector.store.schema.structure import documents, pending
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -53,8 +55,6 @@ _KEYS = select(
 
 
 class PostgresStore(Store):
-    placeholder = "%s"
-
     def __init__(self, location: str, *, read_only: bool) -> None:
         try:
             url = make_url(location)
@@ -102,6 +102,18 @@ class PostgresStore(Store):
             connection, table, list({tuple(it[:width]): _without_nul(it) for it in rows}.values()), update=update
         )
 
+    def _places(self, rows: int, width: int) -> str:
+        return ",".join(_numbered_places(width)[:rows])
+
+    def _execute(self, connection: Connection, statement: str, values: tuple[Any, ...]) -> None:
+        """With the server's own placeholders: the driver takes longer to convert its own than to send the rows."""
+        import psycopg
+
+        try:
+            psycopg.RawCursor(connection.connection.driver_connection).execute(statement, values)  # type: ignore[arg-type]
+        except psycopg.Error as error:
+            raise exc.DBAPIError.instance(None, None, error, psycopg.Error) from None
+
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
     ) -> Iterator[AnyRow]:
@@ -146,6 +158,12 @@ class PostgresStore(Store):
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+@functools.cache
+def _numbered_places(width: int) -> list[str]:
+    rows = (range(row * width + 1, (row + 1) * width + 1) for row in range(ROWS_PER_STATEMENT))
+    return [f"({','.join(f'${number}' for number in row)})" for row in rows]
 
 
 def _without_nul(row: Sequence[object]) -> list[object]:

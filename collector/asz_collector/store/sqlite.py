@@ -21,8 +21,6 @@ _search = table("search", column("rowid"), column("text"))
 
 
 class SqliteStore(Store):
-    placeholder = "?"
-
     def __init__(self, folder: Path, *, read_only: bool) -> None:
         super().__init__(str(folder), read_only)
         self.folder = folder
