@@ -27,7 +27,7 @@ from samples.processes import eventually
 AGENTS = 200
 # The delay is timed on real agents. The rest only speak the protocol: 200 processes would take both cores.
 PROCESSES = 10
-PROBES = 100
+PROBES = 60
 
 
 async def _send(address, token, start, done):

@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 
 from sqlalchemy import Connection, select
@@ -10,11 +11,12 @@ from asz_agent.logs import log
 from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.keys import SessionKey
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
-from asz_collector.pipeline.live import LiveSession, Rules
+from asz_collector.pipeline.live import ROUTES_BEHIND, LiveSession, Rules
 from asz_collector.pipeline.rounds import Round
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
-from asz_collector.store.schema.structure import sessions
+from asz_collector.store.schema.structure import routes, sessions
+from asz_collector.store.sql import AnyRow
 
 # A round smaller than this, of a file that changed lately, is taken as a sign that more will follow.
 APPEND_BYTES = 256 << 10
@@ -29,13 +31,17 @@ class Assembler:
 
     def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool]) -> Generator[Round]:
         """Makes them from one snapshot. A failure may have ended that, so it is the last round."""
+        keys = [job.key for job in jobs]
         with self._store.read() as connection:
-            found = self._store.select_owned(connection, _REVISIONS, sessions.c.session, (job.key for job in jobs))
+            found = self._store.select_owned(connection, _REVISIONS, sessions.c.session, keys)
             revisions = {(owner, session): revision for owner, session, revision in found}
+            behind = defaultdict(list)
+            for route in self._store.select_owned(connection, ROUTES_BEHIND, routes.c.session, keys):
+                behind[route.owner, route.session].append(route)
             for job in (job for job in jobs if claim(job.key)):
                 try:
                     with self._store.translating_errors():
-                        made = self._round(connection, job, revisions.get(job.key))
+                        made = self._round(connection, job, revisions.get(job.key), behind[job.key])
                 except StoreUnavailable:
                     raise
                 except Exception as error:
@@ -43,7 +49,7 @@ class Assembler:
                     return
                 yield made
 
-    def _round(self, connection: Connection, job: Job, revision: int | None) -> Round:
+    def _round(self, connection: Connection, job: Job, revision: int | None, behind: Sequence[AnyRow]) -> Round:
         began = time.perf_counter()
         session = self.cache.pop(job.key)
         # The revisions differ after a round that was not committed, or one that another collector made.
@@ -51,7 +57,7 @@ class Assembler:
             session = LiveSession(connection, job.key, job.name, self._rules, stored=revision is not None)
             if revision is not None and not job.stale:
                 session.skip_stored()
-        result = session.advance(connection, job)
+        result = session.advance(connection, job, behind)
         if not result.emptied:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
             is_append = revision is not None and not job.stale and recent and result.size < APPEND_BYTES

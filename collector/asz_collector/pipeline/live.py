@@ -39,13 +39,12 @@ from asz_collector.totals import COUNTERS, NANO
 # A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
 ROUND_BYTES = 4 << 20
 
-_ROUTES = (
-    select(routes.c.read_generation, routes.c.read_offset, routes.c.behind, *SOURCE_COLUMNS)
-    .join(sources, (sources.c.owner == routes.c.owner) & (sources.c.id == routes.c.source))
-    .where(routes.c.owner == bindparam("owner"), routes.c.session == bindparam("session"))
+_ROUTES = select(*routes.c["owner", "session", "read_generation", "read_offset", "behind"], *SOURCE_COLUMNS).join(
+    sources, (sources.c.owner == routes.c.owner) & (sources.c.id == routes.c.source)
 )
+_OWN_ROUTES = _ROUTES.where(routes.c.owner == bindparam("owner"), routes.c.session == bindparam("session"))
 # A literal, so that the partial index can serve it.
-_ROUTES_BEHIND = _ROUTES.where(routes.c.behind > literal_column("0"))
+ROUTES_BEHIND = _ROUTES.where(routes.c.behind > literal_column("0"))
 
 
 class Rules:
@@ -75,8 +74,8 @@ class LiveSession:
         self._prompt_title: tuple[Ref | None, str | None] = (None, None)
         self._lineage: tuple[object, ...] | None = None
         self._shared_keys: Counter[str] = Counter()
-        for route in connection.execute(_ROUTES, key._asdict()).all() if stored else ():
-            for _ in self._reading.read(connection, Source(*route[3:]), (route.read_generation, route.read_offset)):
+        for route in connection.execute(_OWN_ROUTES, key._asdict()).all() if stored else ():
+            for _ in self._reading.read(connection, Source(*route[5:]), (route.read_generation, route.read_offset)):
                 pass
 
     def skip_stored(self) -> None:
@@ -90,9 +89,9 @@ class LiveSession:
         self.tallies.absorb(self.structure)
         self._judge.absorb(self.structure, self.tallies.session[COUNTERS.index("cost")] / NANO)
 
-    def advance(self, connection: Connection, job: Job) -> Round:
+    def advance(self, connection: Connection, job: Job, behind: Sequence[AnyRow]) -> Round:
         result = Round(job, reset=job.stale > 0)
-        fresh = self._read(connection, connection.execute(_ROUTES_BEHIND, self.key._asdict()).all(), result)
+        fresh = self._read(connection, behind, result)
         if not self._reading.sources:
             return Round(job, emptied=True)
         self.assemble()
@@ -125,7 +124,7 @@ class LiveSession:
     ) -> dict[Location, tuple[Source, Unit]]:
         fresh = {}
         for route in behind:
-            source = Source(*route[3:])
+            source = Source(*route[5:])
             for found in self._reading.read(connection, source):
                 fresh.update({unit.location: (source, unit) for unit in found})
                 result.size += sum(unit.location.length for unit in found)

@@ -1,0 +1,70 @@
+"""What a collector does when many people write at once."""
+
+import psutil
+import pytest
+
+from asz_collector.pipeline.worker import BUSY_JOBS, Pipeline
+from asz_collector.settings import Settings
+from asz_collector.store import landing, open_store, queue
+from asz_collector.store.evidence import compress
+from asz_collector.upkeep.verifying import verify
+from asz_proto.ingest_pb2 import Receipt
+from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey
+from samples.claude import Session, encode
+from samples.processes import eventually
+
+
+@pytest.fixture
+def store(any_store):
+    with open_store(any_store.store) as store:
+        yield store
+
+
+def batch(session, offset=0, modified_ms=0):
+    data = encode(session.lines)[offset:]
+    source = SourceKey(host="desk", runtime="claude-code", kind="transcript", name=session.id)
+    sizes = {"offset": offset, "length": len(data), "modified_ms": modified_ms}
+    return SessionData(source=source, shape=SHAPE_LINES, data=compress(data), **sizes)
+
+
+def test_owners_with_the_same_host_and_session_stay_apart_in_one_commit(store):
+    ada = Session().talk("One.")
+    bob = Session(id=ada.id).talk("Another.").talk("And more.")
+    owned = [("ada", landing.check(batch(ada))), ("bob", landing.check(batch(bob)))]
+
+    for _ in range(2):
+        with store.write(["ada", "bob"]) as connection:
+            receipts = landing.Landing(store, connection).batches(owned)
+        assert [(it.outcome, it.state.size) for it in receipts] == [(Receipt.STORED, len(it.data)) for _, it in owned]
+
+    pipeline = Pipeline(store, Settings())
+    pipeline.drain()
+    verdict = verify(store, pipeline.rules)
+    assert (verdict.sessions, verdict.pending, verdict.problems) == (2, 0, [])
+
+
+def test_a_session_that_keeps_waiting_gets_ahead_of_a_newer_one(store):
+    waiting, offset = Session(), 0
+    for second in range(1, 4):
+        landing.land(store, "ada", [batch(waiting.talk("More."), offset, second * 1000)])
+        offset = len(encode(waiting.lines))
+    landing.land(store, "bob", [batch(Session().talk("New."), modified_ms=4000)])
+
+    assert [job.key.owner for job in queue.take(store, 1)] == ["ada"]
+
+
+def test_a_busy_collector_assembles_in_a_second_process_and_outlives_it(cluster, new_machine):
+    central, laptop = new_machine("central", cluster.new_database()), new_machine("laptop")
+    with open_store(central.store) as store:
+        landing.land(store, "", [batch(Session().talk("Hello.")) for _ in range(4 * BUSY_JOBS)])
+    server = central.serve()
+    server.await_totals(sessions=4 * BUSY_JOBS)
+    collector = psutil.Process(server.process.pid)
+    (deputy,) = eventually(lambda: [it for it in collector.children() if "spawn_main" in " ".join(it.cmdline())])
+
+    deputy.kill()
+    Session().talk("Still there?").write(laptop.projects)
+    laptop.ship(server)
+
+    server.await_totals(sessions=4 * BUSY_JOBS + 1)
+    central.asz("verify")
