@@ -53,7 +53,7 @@ def find_position(stream: BinaryIO, cursor: Cursor, shape: Shape) -> Generator[i
 class Cutter:
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
 
     def cut(self, stream: BinaryIO, position: Position, origin: Origin) -> Iterator[SessionData]:
         """Reads from the position's `record_start`, and moves the position past each batch. A half line is left."""

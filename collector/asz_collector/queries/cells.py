@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, cast, exists, func, literal, null, select
+from sqlalchemy import BigInteger, ColumnElement, cast, exists, func, literal, null, or_, select
 
 from asz_assembler.model import Step, Stream, Talk, Unplaced
 from asz_collector import totals
@@ -53,6 +53,8 @@ def cells(
         first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
         edges = list(_edges(view, conditions, period, named, by))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
+    if not by_session:
+        within.append(or_(*(rollups.c[name] != 0 for name in counted)))
     sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
     apart = identity if by_session else (null(), null(), null())
     query = select(*apart, group, *sums).join_from(sessions, rollups, same_session(rollups, sessions))

@@ -31,7 +31,7 @@ from asz_collector.errors import StoreError
 from asz_collector.keys import Owned, digest
 from asz_collector.search_text import Term
 from asz_collector.store.base import ROWS_PER_STATEMENT, Document, Store
-from asz_collector.store.schema.structure import documents, pending
+from asz_collector.store.schema.structure import documents, pending, routes_behind
 from asz_collector.store.sql import AnyRow, AnySelect
 
 # After this long, the sessions that a collector took and did not finish are free for another.
@@ -52,6 +52,9 @@ _BEGIN_WRITING = (
 _KEYS = select(
     func.unnest(bindparam("owners", type_=ARRAY(Text))), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger)))
 )
+
+# Said here, since naming this dialect in the schema would make every SQLite command import it.
+routes_behind.dialect_options["postgresql"]["where"] = routes_behind.dialect_options["sqlite"]["where"]
 
 
 class PostgresStore(Store):

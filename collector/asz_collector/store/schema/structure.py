@@ -26,8 +26,8 @@ routes = session_table(
     required("read_offset"),
     required("behind"),
     Index("routes_by_source", "owner", "source"),
-    Index("routes_behind", "owner", "session", sqlite_where=text("behind > 0"), postgresql_where=text("behind > 0")),
 )
+routes_behind = Index("routes_behind", routes.c.owner, routes.c.session, sqlite_where=text("behind > 0"))
 
 # Other names of a session, such as the id of a trace whose thread is known by now.
 aliases = Table(
