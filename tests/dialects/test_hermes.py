@@ -1,4 +1,5 @@
 import contextlib
+from operator import itemgetter
 
 import pytest
 
@@ -28,6 +29,16 @@ def test_it_follows_a_database_that_is_being_written(central, laptop, hermes):
     assert eventually(lambda: server.get("/api/sessions/chat")["title"] == "Listing")
     assert [it["kind"] for it in steps(server, "chat")] == ["input", "model_call", "tool", "model_call", "text"]
     assert [it["usage"] for it in steps(server, "chat", kind="model_call")] == [None, None]
+
+
+def test_cost_is_unavailable_until_the_session_reports_usage(laptop, hermes):
+    hermes.append("chat", *exchange("One?", "1"))
+    laptop.collect()
+    assert itemgetter("cost_usd", "calls_without_usage")(laptop.json("stats")) == (None, 1)
+
+    hermes.use("chat", 100, 10, 0, 0)
+    laptop.collect()
+    assert itemgetter("input_tokens", "calls_without_usage")(laptop.json("stats")) == (100, 0)
 
 
 def test_rewritten_rows_are_neither_lost_nor_doubled(laptop, hermes):

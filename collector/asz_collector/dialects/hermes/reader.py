@@ -88,7 +88,8 @@ class _Database:
 
     def _transcribe(self) -> None:
         model = facts.only_model(self._totals, self._by_model.values())
-        setting = setting_of(self._setting.session, self._facts, model)
+        reported = facts.reported_usage(self._totals, self._by_model.values())
+        setting = setting_of(self._setting.session, self._facts, model, reports_usage=bool(reported))
         if self._rewritten or setting != self._setting or not all(map(self._append, self._appended)):
             self._setting = setting
             self._transcribe_all()

@@ -26,13 +26,14 @@ class Setting(Struct, frozen=True):
     parent: str | None = None  # The session whose messages this one may have copied.
     branched: bool = False
     started: int | None = None
+    reports_usage: bool = False
 
 
-def setting_of(session: str, facts: SessionFacts, model: str | None) -> Setting:
+def setting_of(session: str, facts: SessionFacts, model: str | None, *, reports_usage: bool) -> Setting:
     origin = facts.origin
     branched = origin is not None and origin.evidence.startswith(BRANCH_MARKER)
     parent = origin.parent if origin and (branched or origin.needs_handover) else None
-    return Setting(session, model, facts.branch, parent, branched, facts.started)
+    return Setting(session, model, facts.branch, parent, branched, facts.started, reports_usage)
 
 
 class Transcript:
@@ -62,7 +63,7 @@ class Transcript:
         message = entry.first
         if message.kind is Kind.RESPONSE:
             record.call, record.model, record.shared_key = name, self._setting.model, self._shared_key(message, name)
-            record.usage_qualification = Qualification.OBSERVED_REPORT_ONLY
+            record.usage_qualification = Qualification.OBSERVED_REPORT_ONLY if self._setting.reports_usage else None
             self._unnamed_requests = []
             record.parts = tuple(self._named(part, f"{name}/{index}") for index, part in enumerate(message.parts))
             return
