@@ -7,6 +7,7 @@ import threading
 
 import filelock
 
+from asz_agent import footprint
 from asz_agent.agent import version
 from asz_agent.client import GrpcSink
 from asz_agent.files import explain
@@ -23,6 +24,7 @@ _DISK_RETRY_SECONDS = 10
 
 def run(settings: AgentSettings, *, follow: bool) -> bool:
     """Returns False if a signal ended it."""
+    footprint.do_without_rich()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

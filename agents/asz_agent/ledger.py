@@ -25,7 +25,8 @@ class Place(NamedTuple):
 
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._execute = database.execute
+        self._database, self._execute = database, database.execute
+        self._counted = (-1, 0)
 
     def set_scope(self, description: str) -> None:
         """Places that were found under other folders or filters have to be found again."""
@@ -60,7 +61,10 @@ class Ledger:
         return (Place(*row) for row in self._execute("SELECT * FROM places"))
 
     def count_sources(self) -> int:
-        return int(self._execute("SELECT count(DISTINCT name) FROM places").fetchone()[0])
+        """Counts again only after a write, since an idle agent is asked every second."""
+        if self._counted[0] != (changes := self._database.total_changes):
+            self._counted = changes, self._execute("SELECT count(DISTINCT name) FROM places").fetchone()[0]
+        return self._counted[1]
 
     def put_place(self, place: Place) -> None:
         self._execute("REPLACE INTO places VALUES (?, ?, ?, ?, ?)", place)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from asz_agent import footprint
 from asz_agent.agent import Agent
 from asz_agent.settings import AgentSettings
 from asz_agent.sink import Sink, Unavailable
@@ -17,6 +18,7 @@ from asz_agent.watcher import Watcher
 
 _TICK_SECONDS = 0.2
 _RECENT_SECONDS = 2
+_TRIM_SECONDS = 30
 _ATTEMPTS_WHEN_NOT_FOLLOWING = 4
 
 
@@ -45,6 +47,7 @@ class Loop:
         self._watcher: Watcher | None = None
         self._watched: dict[str, int] = {}
         self._tick, self._recent = _Timer(_TICK_SECONDS), _Timer(_RECENT_SECONDS)
+        self._trim = _Timer(_TRIM_SECONDS)
         self._poll, self._rescan = _Timer(settings.poll_interval), _Timer(settings.rescan_interval)
 
     def run(self, *, follow: bool, stop: threading.Event, observe: Callable[[Agent], None]) -> None:
@@ -90,6 +93,8 @@ class Loop:
         if self._recent.is_due():
             self.agent.check_recent_files()
             self._watch()
+        if self._trim.is_due():
+            footprint.release_freed_memory()
         if self._rescan.is_due():
             self.agent.scanner.scan(thorough=True)
         elif self._poll.is_due() and (self._settings.watch == "poll" or (self._watcher and self._watcher.failure)):

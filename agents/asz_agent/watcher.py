@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 
 # How often waiting events are collected. It bounds both the delay of a line and the cost of idling.
-_STEP_MS = 20
+_STEP_MS = 40
 # The watch is known to be in place only when it first reports, which it does after this long without events.
 _QUIET_MS = 500
 
