@@ -79,7 +79,7 @@ mask_patterns: []
 watch: events
 poll_interval: 2s
 # How often every folder is walked again, in case a notification was lost.
-rescan_interval: 5m
+rescan_interval: 15m
 
 # debug, info, warning or error. Logs never hold text from a transcript.
 log_level: info

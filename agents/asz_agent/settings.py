@@ -47,7 +47,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     mask_patterns: tuple[str, ...] = ()
     watch: Literal["events", "poll"] = "events"
     poll_interval: Duration = Duration(2)
-    rescan_interval: Duration = Duration(300)
+    rescan_interval: Duration = Duration(900)
     state_dir: Path = field(default_factory=_default_state_dir)
     spool_mib: Annotated[int, Meta(gt=0)] = 512
     log_level: str = "info"
