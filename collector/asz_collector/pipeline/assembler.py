@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, select
 
@@ -20,6 +20,7 @@ from asz_collector.store.sql import AnyRow
 
 # A round smaller than this, of a file that changed lately, is taken as a sign that more will follow.
 APPEND_BYTES = 256 << 10
+COMMIT_BYTES = 4 << 20
 
 _REVISIONS = select(*sessions.c["owner", "session", "revision"])
 
@@ -29,9 +30,10 @@ class Assembler:
         self._store, self._rules = store, rules
         self.cache = SessionCache()
 
-    def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool]) -> Generator[Round]:
-        """Makes them from one snapshot. A failure may have ended that, so it is the last round."""
+    def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool]) -> list[Round]:
+        """As many as fill a commit, from one snapshot. A failure may have ended that, so it is the last round."""
         keys = [job.key for job in jobs]
+        made: list[Round] = []
         with self._store.read() as connection:
             found = self._store.select_owned(connection, _REVISIONS, sessions.c.session, keys)
             revisions = {(owner, session): revision for owner, session, revision in found}
@@ -41,13 +43,14 @@ class Assembler:
             for job in (job for job in jobs if claim(job.key)):
                 try:
                     with self._store.translating_errors():
-                        made = self._round(connection, job, revisions.get(job.key), behind[job.key])
+                        made.append(self._round(connection, job, revisions.get(job.key), behind[job.key]))
                 except StoreUnavailable:
                     raise
                 except Exception as error:
-                    yield failed(job, error)
-                    return
-                yield made
+                    return [*made, failed(job, error)]
+                if sum(it.size for it in made) >= COMMIT_BYTES:
+                    break
+        return made
 
     def _round(self, connection: Connection, job: Job, revision: int | None, behind: Sequence[AnyRow]) -> Round:
         began = time.perf_counter()

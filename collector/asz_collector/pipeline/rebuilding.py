@@ -1,7 +1,6 @@
 """Drops what is derived and queues all the evidence again."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from sqlalchemy import Connection, select
 
@@ -31,11 +30,11 @@ def rebuild(store: Store, rules: Rules) -> None:
         held = select(sources.c.owner, sources.c.modified, *evidence.SOURCE_COLUMNS).where(
             ~sources.c.forgotten, (sources.c.readable > 0) | (sources.c.generation > 0)
         )
-        for owner, rows in groupby(connection.execute(held.order_by(sources.c.owner)).all(), lambda row: row.owner):
-            arrivals = [
-                Arrival(owner, it := Source(*row[2:]), _units(connection, owner, it), row.modified) for row in rows
-            ]
-            Router(store, connection).file(arrivals)
+        arrivals = [
+            Arrival(row.owner, it := Source(*row[2:]), _units(connection, row.owner, it), row.modified)
+            for row in connection.execute(held).all()
+        ]
+        Router(store, connection).file(arrivals)
         _note(store, connection, rules)
 
 

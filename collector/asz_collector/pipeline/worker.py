@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from typing import Self
 
 from msgspec.structs import replace
@@ -23,7 +22,6 @@ from asz_collector.store.sqlite import SqliteStore
 
 JOBS_PER_TAKE = 96
 BUSY_JOBS = 32
-COMMIT_BYTES = 4 << 20
 # Landings in this process wake the worker. Polling finds those of other processes, and work that one left behind.
 POLL_SECONDS = 1.0
 
@@ -108,21 +106,13 @@ class Pipeline:
         self._assembler.cache.expire()
         jobs, has_worked = queue.take(self.store, JOBS_PER_TAKE), False
         self._is_busy = len(jobs) >= BUSY_JOBS
-        while jobs and (rounds := self._fill_a_commit(jobs)):
+        while jobs and (rounds := self._assembler.rounds(jobs, self._takes)):
             self._commit(rounds)
             jobs, has_worked = jobs[jobs.index(rounds[-1].job) + 1 :], True
         return has_worked
 
-    def _fill_a_commit(self, jobs: list[queue.Job]) -> list[Round]:
-        rounds, size = [], 0
-        with closing(
-            self._assembler.rounds(jobs, lambda key: not self._stopping.is_set() and self._claim(key))
-        ) as made:
-            for it in made:
-                rounds.append(it)
-                if (size := size + it.size) >= COMMIT_BYTES:
-                    break
-        return rounds
+    def _takes(self, key: SessionKey) -> bool:
+        return not self._stopping.is_set() and self._claim(key)
 
     def _commit(self, rounds: list[Round]) -> None:
         try:

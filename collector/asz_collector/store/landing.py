@@ -116,7 +116,7 @@ class Landing:
         self._grown: dict[Owned, tuple[Position, list[tuple[int, int, bytes]] | None]] = {}
 
     def batches(self, owned: Sequence[tuple[str, Checked]]) -> list[Receipt]:
-        """Those of many owners take no more statements than those of one."""
+        """On PostgreSQL, those of many owners take no more statements than those of one."""
         keys = [(owner, it.batch.source) for owner, it in owned]
         ids = [(owner, source_id(key.host, key.runtime, key.kind, key.name, key.copy)) for owner, key in keys]
         self._load(ids)
