@@ -26,12 +26,18 @@ class Place(NamedTuple):
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._execute = database, database.execute
-        self._counted = (-1, 0)
+        self._sources: int | None = None
+
+    def begin(self) -> None:
+        """Saves many look-ups from each taking a lock on the file. The next commit ends it."""
+        if not self._database.in_transaction:
+            self._execute("BEGIN")
 
     def set_scope(self, description: str) -> None:
         """Places that were found under other folders or filters have to be found again."""
         if self._execute("SELECT description FROM scope").fetchall() != [(description,)]:
             self._execute("DELETE FROM places")
+            self._sources = None
             self._execute("DELETE FROM scope")
             self._execute("INSERT INTO scope VALUES (?)", (description,))
 
@@ -39,7 +45,8 @@ class Ledger:
         return [Cursor(*row) for row in self._execute("SELECT * FROM cursors WHERE name = ? ORDER BY copy", (name,))]
 
     def cursor(self, name: Name, copy: int) -> Cursor | None:
-        return next((cursor for cursor in self.cursors(name) if cursor.copy == copy), None)
+        row = self._execute("SELECT * FROM cursors WHERE name = ? AND copy = ?", (name, copy)).fetchone()
+        return Cursor(*row) if row else None
 
     def all_cursors(self) -> Iterator[Cursor]:
         return (Cursor(*row) for row in self._execute("SELECT * FROM cursors"))
@@ -61,16 +68,19 @@ class Ledger:
         return (Place(*row) for row in self._execute("SELECT * FROM places"))
 
     def count_sources(self) -> int:
-        """Counts again only after a write, since an idle agent is asked every second."""
-        if self._counted[0] != (changes := self._database.total_changes):
-            self._counted = changes, self._execute("SELECT count(DISTINCT name) FROM places").fetchone()[0]
-        return self._counted[1]
+        """Counts again only when a place has gone, since every call to the collector asks."""
+        if self._sources is None:
+            self._sources = self._execute("SELECT count(DISTINCT name) FROM places").fetchone()[0]
+        return self._sources
 
     def put_place(self, place: Place) -> None:
+        if self._sources is not None and not self.places(place.name):
+            self._sources += 1
         self._execute("REPLACE INTO places VALUES (?, ?, ?, ?, ?)", place)
 
     def drop_place(self, place: Place) -> None:
         self._execute("DELETE FROM places WHERE name = ? AND path = ?", (place.name, place.path))
+        self._sources = None
 
     def mark_due(self, name: Name) -> None:
         self._execute("UPDATE places SET signature = NULL, doubtful = 1 WHERE name = ?", (name,))

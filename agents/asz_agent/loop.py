@@ -17,6 +17,8 @@ from asz_agent.sink import Sink, Unavailable
 from asz_agent.watcher import Watcher
 
 _TICK_SECONDS = 0.2
+_IDLE_TICK_SECONDS = 1
+_IDLE_AFTER_SECONDS = 30
 _RECENT_SECONDS = 2
 _TRIM_SECONDS = 30
 _ATTEMPTS_WHEN_NOT_FOLLOWING = 4
@@ -57,15 +59,18 @@ class Loop:
         agent.scanner.scan(thorough=True)
         if follow:
             self._watch()
+        busy_at = time.monotonic()
         while not stop.is_set():
-            is_busy = agent.step()
+            if is_busy := agent.step():
+                busy_at = time.monotonic()
             observe(agent)
             if not follow and not is_busy:
                 if agent.is_done:
                     return
                 if agent.delivery.failures >= _ATTEMPTS_WHEN_NOT_FOLLOWING:
                     raise Unavailable(agent.delivery.last_failure)
-            self._take_events(0 if is_busy else _TICK_SECONDS)
+            is_idle = time.monotonic() - busy_at > _IDLE_AFTER_SECONDS
+            self._take_events(0 if is_busy else _IDLE_TICK_SECONDS if is_idle else _TICK_SECONDS)
             if follow:
                 self._run_timers()
 

@@ -32,6 +32,7 @@ class Reconciler:
 
     def apply_states(self, states: Iterable[SourceState]) -> None:
         """A source with spooled batches is left alone: their receipts will tell."""
+        self._ledger.begin()
         listed = set()
         for held in map(Cursor.from_state, states):
             listed.add(hash((held.name, held.copy)))

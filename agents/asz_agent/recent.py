@@ -26,6 +26,8 @@ class RecentFiles:
     def __init__(self) -> None:
         self._files: dict[str, _Recent] = {}
         self._departed: dict[Name, list[OpenFile]] = {}
+        # No held file was changed before this, so a scan turns most files away at a glance.
+        self._earliest = 0.0
 
     def notice(self, name: Name, path: str, stat: os.stat_result | None) -> None:
         """`stat` is None for a file that is gone."""
@@ -65,9 +67,13 @@ class RecentFiles:
         if stat.st_mtime < time.time() - _RECENT_SECONDS:
             return False
         if len(self._files) < _LIMIT:
+            self._earliest = 0
             return sum(map(len, self._departed.values())) < _LIMIT
+        if stat.st_mtime <= self._earliest:
+            return False
         oldest = min(self._files, key=lambda path: self._files[path].stat.st_mtime)
-        if self._files[oldest].stat.st_mtime >= stat.st_mtime:
+        self._earliest = self._files[oldest].stat.st_mtime
+        if self._earliest >= stat.st_mtime:
             return False
         if file := self._files.pop(oldest).file:
             file.close()

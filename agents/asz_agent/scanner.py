@@ -3,9 +3,9 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from asz_agent import discovery
+from asz_agent.backlog import Due
 from asz_agent.cursor import Name, name_of
 from asz_agent.databases import Database, DatabaseUnreadable, version_signature
 from asz_agent.discovery import Folder, Unlisted
@@ -23,14 +23,6 @@ _LIVE_SECONDS = 60
 _MAX_NEW_LIVE = 64
 
 
-class _Due(NamedTuple):
-    modified: float
-    session: str
-    name: Name
-    unread: int
-    live: bool
-
-
 class Scanner:
     def __init__(
         self, settings: AgentSettings, ledger: Ledger, reader: Reader, schedule: Schedule, problems: Problems
@@ -45,8 +37,8 @@ class Scanner:
 
     def scan(self, *, thorough: bool) -> None:
         """Looks at every file. A thorough scan also has doubtful ones checked in full, and drops what is gone."""
-        due = [item for folder in self.folders for item in self._examine_all(folder, folder.walk(), thorough)]
-        self._enqueue(due)
+        self._ledger.begin()
+        self._enqueue(item for folder in self.folders for item in self._examine_all(folder, folder.walk(), thorough))
         self.notice(self._reader.recent.changed())
         if thorough:
             self._databases = dict.fromkeys(Database(*found) for found in discovery.databases(self._settings))
@@ -57,16 +49,7 @@ class Scanner:
 
     def notice(self, paths: Iterable[str]) -> None:
         """Takes files and folders that have changed, appeared or gone."""
-        due: list[_Due] = []
-        for path in paths:
-            for folder in (folder for folder in self.folders if folder.holds(path)):
-                if isinstance(source := folder.identify(path), FileSource):
-                    # The compressed file counts again once the plain one is gone.
-                    twins = (path,) if file_stat(path) else (path, path + COMPRESSED)
-                    due += filter(None, (self._examine(folder, twin, source, changed=True) for twin in twins))
-                else:
-                    due += self._examine_all(folder, folder.walk(path), thorough=False)
-        self._enqueue(due)
+        self._enqueue(item for path in paths for item in self._examine_changed(path))
 
     def requeue(self, name: Name) -> None:
         """For a source of which the collector holds something else than was thought."""
@@ -80,14 +63,23 @@ class Scanner:
             self._databases[database] = now = database.signature()
             if now and now != before:
                 try:
-                    self._enqueue(list(self._examine_database(database)))
+                    self._enqueue(self._examine_database(database))
                     self._problems.clear(database.path)
                 except DatabaseUnreadable as error:
                     self._problems.report(database.path, f"cannot be read: {error}")
 
+    def _examine_changed(self, path: str) -> Iterator[Due]:
+        for folder in (folder for folder in self.folders if folder.holds(path)):
+            if isinstance(source := folder.identify(path), FileSource):
+                # The compressed file counts again once the plain one is gone.
+                twins = (path,) if file_stat(path) else (path, path + COMPRESSED)
+                yield from filter(None, (self._examine(folder, twin, source, changed=True) for twin in twins))
+            else:
+                yield from self._examine_all(folder, folder.walk(path), thorough=False)
+
     def _examine_all(
         self, folder: Folder, found: Iterable[tuple[str, FileSource | Skipped]], thorough: bool
-    ) -> Iterator[_Due]:
+    ) -> Iterator[Due]:
         for path, source in found:
             if isinstance(source, Unlisted):
                 self._problems.report(path, f"cannot be searched: {source.reason}")
@@ -96,13 +88,13 @@ class Scanner:
 
     def _examine(
         self, folder: Folder, path: str, source: FileSource, *, changed: bool = False, thorough: bool = False
-    ) -> _Due | None:
+    ) -> Due | None:
         name = name_of(folder.runtime.name, source.kind, source.name)
         stat, known = file_stat(path), self._ledger.place(name, path)
         if source.shape == SHAPE_LINES:
             self._reader.recent.notice(name, path, stat)
         if not stat:
-            return _Due(time.time(), "", name, 0, live=True) if known else None
+            return Due(time.time(), "", name, 0, live=True) if known else None
         is_same = known is not None and known.signature == signature(stat)
         if known and known.doubtful and thorough:
             self._reader.tailer.distrust(path)
@@ -111,9 +103,9 @@ class Scanner:
         self._ledger.put_place(Place(name, path, source.shape, None, doubtful=bool(known and known.doubtful)))
         was_read = known is not None and known.signature is not None
         live = self._has_scanned and not is_same and (was_read or time.time() - stat.st_mtime < _LIVE_SECONDS)
-        return _Due(stat.st_mtime, source.session or source.name, name, self._unread(name, stat), live)
+        return Due(stat.st_mtime, source.session or source.name, name, self._unread(name, stat), live)
 
-    def _examine_database(self, database: Database) -> Iterator[_Due]:
+    def _examine_database(self, database: Database) -> Iterator[Due]:
         for source in database.sources():
             name = name_of(database.runtime.name, source.kind, source.name)
             known = self._ledger.place(name, database.path)
@@ -121,18 +113,13 @@ class Scanner:
                 self._ledger.put_place(Place(name, database.path, SHAPE_ROWS))
                 self._reader.listed[name, database.path] = source
                 was_read = known is None or known.signature is not None
-                yield _Due(source.modified_ms / 1000, source.name, name, 0, self._has_scanned and was_read)
+                yield Due(source.modified_ms / 1000, source.name, name, 0, self._has_scanned and was_read)
 
     def _unread(self, name: Name, stat: os.stat_result) -> int:
         read = max((cursor.size for cursor in self._ledger.cursors(name)), default=0)
         return stat.st_size - read if read <= stat.st_size else stat.st_size
 
-    def _enqueue(self, due: list[_Due]) -> None:
-        """The newest session goes first, with all its files."""
-        newest: dict[str, float] = {}
-        for item in due:
-            newest[item.session] = max(item.modified, newest.get(item.session, item.modified))
-        due.sort(key=lambda item: (-newest[item.session], item.session))
-        for item in due:
-            has_room = self._schedule.live_count < _MAX_NEW_LIVE or bool(self._ledger.cursors(item.name))
-            self._schedule.add(item.name, item.unread, live=item.live and has_room)
+    def _enqueue(self, due: Iterable[Due]) -> None:
+        for item in self._schedule.newest_first(due):
+            live = item.live and (self._schedule.live_count < _MAX_NEW_LIVE or self._ledger.cursors(item.name))
+            self._schedule.add(item.name, item.unread, live=bool(live))

@@ -1,8 +1,9 @@
 """Decides which source is read next: live ones in turn, and the backlog in order."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 
+from asz_agent.backlog import Backlog, Due
 from asz_agent.cursor import Job, Name
 
 # How much is read before receipts and file events get their turn.
@@ -17,7 +18,7 @@ class Schedule:
         self._start = start
         # Each holds an estimate of the bytes left to read.
         self._live: OrderedDict[Name, int] = OrderedDict()
-        self._backlog: OrderedDict[Name, int] = OrderedDict()
+        self._backlog = Backlog()
         self._running: dict[Name, Job] = {}
         self._again: set[Name] = set()
         self.unread_bytes = 0
@@ -28,6 +29,9 @@ class Schedule:
     @property
     def live_count(self) -> int:
         return len(self._live)
+
+    def newest_first(self, due: Iterable[Due]) -> Iterator[Due]:
+        return self._backlog.newest_first(due)
 
     def add(self, name: Name, unread: int, *, live: bool) -> None:
         queue = self._live if live or name in self._live else self._backlog
@@ -45,6 +49,7 @@ class Schedule:
     def close(self) -> None:
         for name in list(self._running):
             self.cancel(name)
+        self._backlog.close()
 
     def run(self, *, live: bool) -> list[Name]:
         """Reads one slice from a queue, and returns the sources that had a turn."""
@@ -55,13 +60,13 @@ class Schedule:
             served.append(name)
             budget -= _COST_OF_A_JOB + self._advance(name, queue, budget)
             if live and name in queue:
-                queue.move_to_end(name)
+                self._live.move_to_end(name)
                 if len(self._running) > _MAX_PAUSED_LIVE:
                     self.cancel(name)
                     self._backlog[name] = queue.pop(name)
         return served
 
-    def _advance(self, name: Name, queue: OrderedDict[Name, int], budget: int) -> int:
+    def _advance(self, name: Name, queue: MutableMapping[Name, int], budget: int) -> int:
         if name not in self._running:
             self._again.discard(name)
             self._running[name] = self._start(name)

@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 
-# How often waiting events are collected. It bounds both the delay of a line and the cost of idling.
+# How often waiting events are collected, which bounds both the delay of a line and the cost of idling.
 _STEP_MS = 40
-# The watch is known to be in place only when it first reports, which it does after this long without events.
-_QUIET_MS = 500
+_IDLE_STEP_MS = 200
+_IDLE_AFTER_MS = 30_000
 
 
 class Watcher:
@@ -27,24 +27,17 @@ class Watcher:
         self._thread.join()
 
     def _watch(self) -> None:
-        import watchfiles
+        # `watchfiles.watch` cannot change its step.
+        from watchfiles._rust_notify import RustNotify
 
-        events = watchfiles.watch(
-            *self._folders,
-            watch_filter=None,
-            debounce=0,
-            step=_STEP_MS,
-            stop_event=self._stop,
-            rust_timeout=_QUIET_MS,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
         try:
-            for count, changes in enumerate(events):
-                if changes:
-                    self._changed({self._as_given(path) for _, path in changes})
-                if not count:
-                    self._changed(None)
+            with RustNotify(list(self._folders), False, False, 0, True, True) as events:
+                self._changed(None)
+                step = _STEP_MS
+                while (changes := events.watch(0, step, _IDLE_AFTER_MS, self._stop)) not in ("stop", "signal"):
+                    step = _IDLE_STEP_MS if changes == "timeout" else _STEP_MS
+                    if isinstance(changes, set):
+                        self._changed({self._as_given(path) for _, path in changes})
         except (OSError, RuntimeError) as error:
             self.failure = str(error)
 
