@@ -12,11 +12,12 @@ from benchmarks.idle import write_short_sessions
 from benchmarks.live import Transcript, spaced, writing
 from samples.claude import Session
 
-# The browser's own clock leaves out the time that it takes to drive it.
-_SHOWN = """selector => new Promise(resolve => {
+# Runs in the page from its start, so the time that it takes to drive the browser is left out. The time is that of the
+# frame after the one which drew the element.
+_NOTE_SHOWN = """window.shown = new Promise(resolve => {
     const done = () => resolve(performance.now());
-    const look = () => requestAnimationFrame(document.querySelector(selector) ? done : look);
-    look();
+    const look = () => requestAnimationFrame(document.querySelector(%r) ? done : look);
+    requestAnimationFrame(look);
 })"""
 _HAS_TEXT = "words => document.querySelector('main').textContent.includes(words)"
 
@@ -66,8 +67,8 @@ def index(bench):
 
 def _load(page, url, selector):
     def once():
-        page.goto(url, wait_until="commit")
-        page.wait_for_selector(selector, state="attached")
-        return page.evaluate(_SHOWN, selector)
+        page.goto(url)
+        return page.evaluate("shown")
 
+    page.add_init_script(_NOTE_SHOWN % selector)
     return median(once() for _ in range(5))

@@ -1,9 +1,11 @@
 """The smallest sums that a query of totals needs: one for each session and value of the grouping."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, cast, exists, func, literal, null, or_, select
+from sqlalchemy import BigInteger, ColumnElement, and_, cast, exists, func, literal, literal_column, null, or_, select
 
 from asz_assembler.model import Step, Stream, Talk, Unplaced
 from asz_collector import totals
@@ -22,8 +24,11 @@ from asz_collector.totals import COUNTERS, QUARTER_MS
 OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
 OF_STEPS = ("branch", "model", "tool")
 
+_QUARTERS_A_DAY = 96
+_FORTNIGHT_SECONDS = 14 * 86_400
+
 Cell = Sequence[Any]
-"""The session's owner and number, whether it is listed, the value of the grouping, and then the COUNTERS."""
+"""The session's owner and number, whether it is listed, the value of the grouping, the COUNTERS, and any `also`."""
 
 
 class _Period(NamedTuple):
@@ -32,38 +37,81 @@ class _Period(NamedTuple):
 
 
 def cells(
-    view: View, filters: Filters, by: str | None, counted: Collection[str] = COUNTERS, *, by_session: bool = True
+    view: View,
+    filters: Filters,
+    by: str | None,
+    counted: Collection[str] = COUNTERS,
+    *,
+    by_session: bool = True,
+    also: Sequence[str] = (),
 ) -> list[Cell]:
-    """`by` is a column of `sessions` or of `rollups`.
+    """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
 
     It is quicker with few `counted` and without `by_session`. The other parts of a cell then mean nothing.
     """
     conditions = session_conditions(view, filters)
     named = {name: value for name in OF_STEPS if (value := getattr(filters, name))}
-    since, until = filters.since_ms, filters.until_ms
     identity = (sessions.c.owner, sessions.c.session, sessions.c.listed)
-    group: ColumnElement[Any] = null() if by is None else (sessions if by in OF_SESSIONS else rollups).c[by]
-    if not named and since is None and until is None and by in (None, *OF_SESSIONS):
-        return list(view.connection.execute(select(*identity, group, *sessions.c[COUNTERS]).where(*conditions)))
+    group, *others = (_column(name) for name in (by, *also))
+    whole = select(*identity, group, *sessions.c[COUNTERS], *others)
+    can_take_whole = not named and {by, *also} <= {None, *OF_SESSIONS}
     within = [rollups.c[name] == value for name, value in named.items()]
-    edges: list[Cell] = []
-    if since is not None or until is not None:
-        period = _Period(max(since or 0, 0), 2**62 if until is None else until)
+    found: list[Cell] = []
+    if filters.since_ms is not None or filters.until_ms is not None:
+        period = _Period(max(filters.since_ms or 0, 0), 2**62 if filters.until_ms is None else filters.until_ms)
         conditions.append(sessions.c.last_activity >= period.since)
         first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
-        edges = list(_edges(view, conditions, period, named, by))
+        found += _edges(view, conditions, period, named, (by, *also))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
+        if can_take_whole:
+            found += view.connection.execute(whole.where(*conditions, inside := _lies_within(first, end)))
+            conditions.append(~inside)
+    elif can_take_whole:
+        return view.connection.execute(whole.where(*conditions)).all()  # type: ignore[return-value]
     if not by_session:
         within.append(or_(*(rollups.c[name] != 0 for name in counted)))
     sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
     apart = identity if by_session else (null(), null(), null())
-    query = select(*apart, group, *sums).join_from(sessions, rollups, same_session(rollups, sessions))
-    query = query.where(*conditions, *within).group_by(*(identity if by_session else ()), *([group] if by else []))
-    return [*view.connection.execute(query), *edges]
+    keys = _days(filters.zone) if by == "quarter" else [group] if by else []
+    query = select(*apart, func.min(group) if by == "quarter" else group, *sums, *others)
+    if by_session or len(conditions) > 1 or {by, *also} & set(OF_SESSIONS):
+        query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
+    else:
+        query = query.where(view.visible(rollups))
+    query = query.where(*within).group_by(*(identity if by_session else ()), *keys, *others)
+    return [*view.connection.execute(query), *found]
+
+
+def _column(name: str | None) -> ColumnElement[Any]:
+    return null() if name is None else (sessions if name in OF_SESSIONS else rollups).c[name]
+
+
+def _lies_within(first: int, end: int) -> ColumnElement[bool]:
+    """Whether all that a session did is in these quarters, so that its own row has the sums."""
+    own = rollups.alias()
+    earliest, latest = (
+        func.coalesce(select(extreme(own.c.quarter)).where(same_session(own, sessions)).scalar_subquery(), -1)
+        for extreme in (func.min, func.max)
+    )
+    return and_(earliest >= first, latest < end)
+
+
+def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
+    """Quarters that share a day under each offset that the zone has had share a day in that zone."""
+    days = (f"(rollups.quarter + {offset + _QUARTERS_A_DAY}) / {_QUARTERS_A_DAY}" for offset in _offsets(zone))
+    return [literal_column(it) for it in (*days, "rollups.quarter < 0")]
+
+
+@functools.lru_cache(maxsize=64)
+def _offsets(zone: tzinfo | None) -> list[int]:
+    """In quarters of an hour, from 1970 until the rules only repeat."""
+    moments = (datetime.fromtimestamp(it, zone) for it in range(_FORTNIGHT_SECONDS, 2**31, _FORTNIGHT_SECONDS))
+    offsets = {moment.astimezone(zone).utcoffset() for moment in moments}
+    return sorted({int(offset.total_seconds() * 1000 // QUARTER_MS) for offset in offsets if offset is not None})
 
 
 def _edges(
-    view: View, conditions: list[ColumnElement[bool]], period: _Period, named: dict[str, str], by: str | None
+    view: View, conditions: list[ColumnElement[bool]], period: _Period, named: dict[str, str], by: Sequence[str | None]
 ) -> Iterator[Cell]:
     """Counts, step by step, the quarters of an hour that the period holds only in part."""
     cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != 2**62}
@@ -76,8 +124,15 @@ def _edges(
                 is_named = all(getattr(bucket, name) == value for name, value in named.items())
                 if time is not None and part.since <= time < part.until and is_named and any(n for _, n in amounts):
                     added = dict(amounts)
-                    value = by and getattr(row if by in OF_SESSIONS else bucket, by)
-                    yield (row.owner, row.session, row.listed, value, *(int(added.get(it, 0)) for it in COUNTERS))
+                    value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
+                    yield (
+                        row.owner,
+                        row.session,
+                        row.listed,
+                        value,
+                        *(int(added.get(it, 0)) for it in COUNTERS),
+                        *others,
+                    )
 
 
 def _shares(session: Session, part: _Period, pricer: Pricer) -> Iterator[Share]:

@@ -1,6 +1,7 @@
 """Everything that the dashboard shows, from one snapshot."""
 
-from collections import defaultdict
+import heapq
+from collections import Counter
 from datetime import date, datetime, timedelta
 from operator import itemgetter
 from typing import Any
@@ -12,7 +13,7 @@ from asz_collector.clock import now_ms
 from asz_collector.keys import SessionKey
 from asz_collector.queries import stats
 from asz_collector.queries.cells import Cell, cells
-from asz_collector.queries.lookup import link_ids, session_conditions
+from asz_collector.queries.lookup import link_ids
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View, rfc3339
 from asz_collector.store.schema.structure import sessions
@@ -28,21 +29,21 @@ _TOOLS = ("tool_calls", "tool_errors")
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
     counted = {None: COUNTERS, "cost": _COST, "tokens": _TOKENS}.get(measure) or (str(measure),)
-    by_session = cells(view, filters, None)
-    named = select(*sessions.c["owner", "session", "project", "runtime"]).where(*session_conditions(view, filters))
-    names = {(row[0], row[1]): row for row in view.connection.execute(named)}
-    days = stats.groups(cells(view, filters, "quarter", (*counted, "steps")), "day", filters)
-    models = cells(view, filters, "model", counted, by_session=False)
+    by_session = cells(view, filters, "project", also=["runtime"])
+    places = stats.merged(by_session)
+    by_time = cells(view, filters, "quarter", counted, by_session=not measure, also=["model"])
     tools = cells(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
+    day = stats.day_of(filters)
+    days = stats.sums_by(by_time, lambda cell: day(cell[3])) if measure else stats.groups(by_time, "day", filters)
     return {
-        "totals": stats.whole(by_session),
+        "totals": {"sessions": stats.count_sessions(by_session), **stats.summed(places)},
         "previous": _previous(view, filters),
         "day": _every_day(days, filters),
-        "model": stats.sums_by(models, itemgetter(3)),
+        "model": stats.sums_by(by_time, itemgetter(stats.ALSO)),
         "tool": stats.sums_by(tools, itemgetter(3)),
-        "project": stats.sums_by(by_session, lambda cell: names[cell[0], cell[1]][2]),
-        "runtime": stats.sums_by(by_session, lambda cell: names[cell[0], cell[1]][3]),
-        "owner": stats.sums_by(by_session, itemgetter(0)),
+        "project": stats.sums_by(places, itemgetter(3)),
+        "runtime": stats.sums_by(places, itemgetter(stats.ALSO)),
+        "owner": stats.sums_by(places, itemgetter(0)),
         "costliest": _costliest(view, by_session),
     }
 
@@ -64,17 +65,21 @@ def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
         last = min(filters.until_ms or now_ms(), now_ms()) - 1
         days += [datetime.fromtimestamp(moment / 1000, filters.zone).date() for moment in (since, last)]
     if not days or (max(days) - min(days)).days > MAX_FILLED_DAYS:
-        return list(by_day.values())
+        return [by_day[key] for key in sorted(by_day)]
     nothing, first = {"sessions": 0, "sessions_involved": 0, **stats.summed([])}, min(days)
     keys = ((first + timedelta(days=number)).isoformat() for number in range((max(days) - first).days + 1))
     return [by_day.get(key) or {"key": key, **nothing} for key in keys]
 
 
 def _costliest(view: View, found: list[Cell]) -> list[Json]:
-    members: dict[tuple[Any, Any], list[Cell]] = defaultdict(list)
+    costs: Counter[tuple[Any, Any]] = Counter()
     for cell in found:
-        members[cell[0], cell[1]].append(cell)
-    top = sorted(members, key=lambda key: (-sum(cell[stats.COST] for cell in members[key]), key))[:COSTLIEST]
+        if cost := cell[stats.COST]:
+            costs[cell[0], cell[1]] += cost
+    top = heapq.nsmallest(COSTLIEST, costs, key=lambda key: (-costs[key], key))
+    members: dict[tuple[Any, Any], list[Cell]] = {key: [] for key in top}
+    for cell in found:
+        members.get((cell[0], cell[1]), []).append(cell)
     rows = view.connection.execute(select(sessions).where(tuple_(sessions.c.owner, sessions.c.session).in_(top))).all()
     links = link_ids(view, rows)
     described = (

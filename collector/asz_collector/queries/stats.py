@@ -19,6 +19,7 @@ from asz_collector.totals import COUNTERS, QUARTER_MS
 
 By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host"]
 _FIRST_COUNTER = 4
+ALSO = _FIRST_COUNTER + len(COUNTERS)
 COST = _FIRST_COUNTER + COUNTERS.index("cost")
 _STEPS = _FIRST_COUNTER + COUNTERS.index("steps")
 
@@ -38,17 +39,21 @@ def stats(view: View, filters: Filters, by: By | None = None) -> Json:
 
 
 def whole(found: Sequence[Cell]) -> Json:
-    return {"sessions": len({(cell[0], cell[1]) for cell in found if cell[2]}), **summed(found)}
+    return {"sessions": count_sessions(found), **summed(found)}
+
+
+def count_sessions(found: Iterable[Cell]) -> int:
+    return len({(cell[0], cell[1]) for cell in found if cell[2]})
 
 
 def summed(found: Sequence[Cell]) -> Json:
-    columns = list(zip(*found, strict=True))[_FIRST_COUNTER:] or [()] * len(COUNTERS)
+    columns = list(zip(*found, strict=True))[_FIRST_COUNTER:ALSO] or [()] * len(COUNTERS)
     return _with_rates(totals.as_json(dict(zip(COUNTERS, map(sum, columns), strict=True))))
 
 
 def groups(found: Sequence[Cell], by: By, filters: Filters) -> list[Json]:
     """So that `sessions` adds up too, a session counts on its first day, or where most of its steps are."""
-    key_of = _day_of(filters) if by == "day" else lambda value: value or None
+    key_of = day_of(filters) if by == "day" else lambda value: value or None
     members: dict[str | None, list[Cell]] = defaultdict(list)
     weights: dict[tuple[Any, ...], Counter[str | None]] = defaultdict(Counter)
     for cell in found:
@@ -78,7 +83,18 @@ def sums_by(found: Iterable[Cell], key_of: Callable[[Cell], str | None]) -> list
     return [{"key": key, **summed(held)} for key, held in members.items()]
 
 
-def _day_of(filters: Filters) -> Callable[[Any], str | None]:
+def merged(found: Iterable[Cell]) -> list[Cell]:
+    """One cell for each owner and values of the groupings, in place of one for each session."""
+    members: dict[tuple[Any, ...], list[Cell]] = defaultdict(list)
+    for cell in found:
+        members[cell[0], cell[3], *cell[ALSO:]].append(cell[_FIRST_COUNTER:ALSO])
+    return [
+        (owner, None, None, value, *map(sum, zip(*held, strict=True)), *also)
+        for (owner, value, *also), held in members.items()
+    ]
+
+
+def day_of(filters: Filters) -> Callable[[Any], str | None]:
     zone = filters.zone
 
     @functools.cache

@@ -18,11 +18,11 @@ from asz_collector.access.hosts import check_host
 from asz_collector.errors import AszError, Unauthenticated
 from asz_collector.queries.view import Json
 from asz_collector.services import Services
-from asz_collector.web import api, openapi, operation, pages, session_pages, signin
+from asz_collector.web import api, assets, openapi, operation, pages, session_pages, signin
 from asz_collector.web.rendering import error_page
 from asz_collector.web.routing import HTML, JSON, Answer, Call, Route, Routes
 
-STATIC = Path(__file__).with_name("static")
+STATIC = assets.FOLDER
 HEALTH_CHECKS = ("/healthz", "/readyz")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -65,6 +65,7 @@ def application(services: Services) -> web.Application:
         # An id can hold braces, which aiohttp's own pattern leaves out.
         path = re.sub(r"{(\w+)}", r"{\1:[^/]+}", route.path)
         app.add_routes([web.route(route.method, path, functools.partial(_serve, services, route))])
+    app.router.add_static(assets.URL, STATIC)
     app.router.add_static("/static", STATIC)
     app.on_response_prepare.append(_add_headers)
     return app
@@ -121,4 +122,7 @@ def _failure(request: web.Request, error: AszError) -> web.StreamResponse:
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
-    response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"
+    if request.path.startswith(assets.URL) and response.status == 200:
+        response.headers["Cache-Control"] = "max-age=31536000, immutable"
+    else:
+        response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from asz_collector import figures
 from asz_collector.errors import AszError
-from asz_collector.web import markup
+from asz_collector.web import assets, markup
 
 
 def session_url(link_id: str, *rest: str) -> str:
@@ -33,7 +33,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"session_url": session_url, "url": url}
+templates.globals |= {"session_url": session_url, "url": url, "static": assets.URL}
 templates.filters |= {
     "compact": figures.compact,
     "tokens": figures.tokens,

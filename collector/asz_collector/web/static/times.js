@@ -1,19 +1,21 @@
 // The server writes times in UTC; the reader sees them in their own zone.
 
-const FORMATS = {
-  full: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }),
-  exact: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" }),
-  clock: new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" }),
-  day: new Intl.DateTimeFormat(undefined, { dateStyle: "medium" }),
+const FORMS = {
+  full: { dateStyle: "medium", timeStyle: "short" },
+  exact: { dateStyle: "medium", timeStyle: "long" },
+  clock: { timeStyle: "medium", hourCycle: "h23" },
+  day: { dateStyle: "medium" },
 };
-const RELATIVE = new Intl.RelativeTimeFormat(undefined, { numeric: "auto" });
+// Each takes milliseconds to make, and most pages need one at most.
+const formats = {};
 
 export function formatTime(moment, form) {
-  if (form !== "ago") return FORMATS[form].format(moment);
+  if (form !== "ago") return (formats[form] ??= new Intl.DateTimeFormat(undefined, FORMS[form])).format(moment);
   const minutes = Math.round((Date.now() - moment) / 60_000);
-  if (minutes < 0 || minutes >= 24 * 60) return FORMATS.day.format(moment);
-  if (minutes === 0) return RELATIVE.format(0, "second");
-  return minutes < 60 ? RELATIVE.format(-minutes, "minute") : RELATIVE.format(-Math.round(minutes / 60), "hour");
+  if (minutes < 0 || minutes >= 24 * 60) return formatTime(moment, "day");
+  const relative = (formats.ago ??= new Intl.RelativeTimeFormat(undefined, { numeric: "auto" }));
+  if (minutes === 0) return relative.format(0, "second");
+  return minutes < 60 ? relative.format(-minutes, "minute") : relative.format(-Math.round(minutes / 60), "hour");
 }
 
 export function localiseTimes(root) {
