@@ -2,18 +2,19 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import select, tuple_
+from sqlalchemy import BigInteger, cast, func, null, select, tuple_
 
 from asz_collector.clock import now_ms
 from asz_collector.keys import SessionKey
 from asz_collector.queries import stats
 from asz_collector.queries.cells import Cell, cells
-from asz_collector.queries.lookup import link_ids
+from asz_collector.queries.lookup import link_ids, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View, rfc3339
 from asz_collector.store.schema.structure import sessions
@@ -28,24 +29,42 @@ _TOOLS = ("tool_calls", "tool_errors")
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
-    counted = {None: COUNTERS, "cost": _COST, "tokens": _TOKENS}.get(measure) or (str(measure),)
-    by_session = cells(view, filters, "project", also=["runtime"])
-    places = stats.merged(by_session)
-    by_time = cells(view, filters, "quarter", counted, by_session=not measure, also=["model"])
+    count, places, by_session = _of_sessions(view, filters)
+    if measure:
+        counted = {"cost": _COST, "tokens": _TOKENS}.get(measure, (measure,))
+        timed, day = cells(view, filters, "quarter", counted, by_session=False, also=["model"]), stats.day_of(filters)
+        days, models = stats.sums_by(timed, lambda cell: day(cell[3])), stats.sums_by(timed, itemgetter(stats.ALSO))
+    else:
+        days = stats.groups(cells(view, filters, "quarter"), "day", filters)
+        models = stats.sums_by(cells(view, filters, "model", by_session=False), itemgetter(3))
     tools = cells(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
-    day = stats.day_of(filters)
-    days = stats.sums_by(by_time, lambda cell: day(cell[3])) if measure else stats.groups(by_time, "day", filters)
     return {
-        "totals": {"sessions": stats.count_sessions(by_session), **stats.summed(places)},
+        "totals": {"sessions": count, **stats.summed(places)},
         "previous": _previous(view, filters),
         "day": _every_day(days, filters),
-        "model": stats.sums_by(by_time, itemgetter(stats.ALSO)),
+        "model": models,
         "tool": stats.sums_by(tools, itemgetter(3)),
         "project": stats.sums_by(places, itemgetter(3)),
         "runtime": stats.sums_by(places, itemgetter(stats.ALSO)),
         "owner": stats.sums_by(places, itemgetter(0)),
         "costliest": _costliest(view, by_session),
     }
+
+
+def _of_sessions(view: View, filters: Filters) -> tuple[int, Sequence[Cell], Sequence[Cell]]:
+    """How many are listed, cells by project and runtime, and cells that hold the costliest sessions."""
+    if filters.narrows_steps:
+        found = cells(view, filters, "project", also=["runtime"])
+        return stats.count_sessions(found), stats.merged(found), found
+    conditions, columns = session_conditions(view, filters), sessions.c
+    sums = (cast(func.sum(columns[name]), BigInteger) for name in COUNTERS)
+    grouped = select(
+        columns.owner, null(), func.count().filter(columns.listed), columns.project, *sums, columns.runtime
+    )
+    places = view.connection.execute(grouped.where(*conditions).group_by(*columns["owner", "project", "runtime"])).all()
+    top = select(*columns["owner", "session", "listed", "project", *COUNTERS]).where(*conditions)
+    top = top.order_by(columns.cost.desc(), columns.owner, columns.session).limit(COSTLIEST)
+    return sum(place[2] for place in places), places, view.connection.execute(top).all()
 
 
 def _previous(view: View, filters: Filters) -> Json | None:
@@ -71,7 +90,7 @@ def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
     return [by_day.get(key) or {"key": key, **nothing} for key in keys]
 
 
-def _costliest(view: View, found: list[Cell]) -> list[Json]:
+def _costliest(view: View, found: Sequence[Cell]) -> list[Json]:
     costs: Counter[tuple[Any, Any]] = Counter()
     for cell in found:
         if cost := cell[stats.COST]:

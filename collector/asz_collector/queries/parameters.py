@@ -75,6 +75,11 @@ class Filters(Struct, frozen=True, kw_only=True):
             raise BadRequest(f"tz: {self.tz!r} is no time zone; give one such as UTC or Europe/Paris") from None
 
     @property
+    def narrows_steps(self) -> bool:
+        """Whether it can select part of a session."""
+        return any((self.since, self.until, self.branch, self.model, self.tool))
+
+    @property
     def since_ms(self) -> int | None:
         return self._moment("since", self.since)
 

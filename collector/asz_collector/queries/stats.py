@@ -29,7 +29,7 @@ class Grouping(Struct, frozen=True, kw_only=True):
 
 
 def stats(view: View, filters: Filters, by: By | None = None) -> Json:
-    if by is None and not any((filters.since, filters.until, filters.branch, filters.model, filters.tool)):
+    if by is None and not filters.narrows_steps:
         sums = [func.sum(sessions.c[name]).label(name) for name in COUNTERS]
         query = select(func.count().filter(sessions.c.listed).label("sessions"), *sums)
         row = view.connection.execute(query.where(*session_conditions(view, filters))).one()
