@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import time
 from statistics import median
 
 from playwright.sync_api import sync_playwright
@@ -52,8 +53,11 @@ def replay(bench):
 
 def dashboard(bench):
     with bench.machine(store=bench.large_store) as machine, browsing() as page:
-        shown = _load(page, f"{machine.serve().url}/dashboard?all=true", "main svg")
-    yield Figure("dashboard over all of the large history", shown, "ms", at_most=300)
+        url = f"{machine.serve().url}/dashboard"
+        yield Figure(
+            "dashboard over all of the large history", _load(page, f"{url}?all=true", "main svg"), "ms", at_most=300
+        )
+        yield Figure("the same as a period", _load(page, f"{url}?since=2024-01-01", "main svg"), "ms")
 
 
 def index(bench):
@@ -67,8 +71,9 @@ def index(bench):
 
 def _load(page, url, selector):
     def once():
+        time.sleep(0.5)  # The browser is still busy with the page before.
         page.goto(url)
         return page.evaluate("shown")
 
     page.add_init_script(_NOTE_SHOWN % selector)
-    return median(once() for _ in range(5))
+    return median(once() for _ in range(9))

@@ -57,6 +57,32 @@ def test_a_call_belongs_to_its_day_in_the_readers_zone(laptop):
     assert calls("--tz", "UTC", "--since", "2026-03-02T18:07:00Z") == {"2026-03-02": 1}
 
 
+@pytest.mark.parametrize("midnight", [datetime(2026, 1, 10, 23, tzinfo=UTC), datetime(2026, 7, 10, 22, tzinfo=UTC)])
+def test_days_end_at_midnight_in_winter_and_in_summer(any_store, midnight):
+    session = Session(start=midnight - timedelta(minutes=70))
+    for _ in range(4):
+        session.talk("Is it tomorrow?").wait(minutes=40)
+    any_store.collect(session)
+
+    groups = any_store.json("stats", "--by", "day", "--tz", "Europe/Paris")["groups"]
+    assert [(it["key"][-2:], it["llm_calls"]) for it in groups] == [("10", 2), ("11", 2)]
+
+
+def test_the_dashboards_of_two_periods_add_up_to_that_of_all_time(any_store):
+    any_store.collect(*(busy_session(start=START + timedelta(days=days)) for days in (0, 2)))
+    across = busy_session(start=START + timedelta(hours=1))
+    across.wait(days=2)
+    any_store.collect(across.talk("After the cut."))
+    server = any_store.serve()
+    whole = server.get("/api/dashboard")
+
+    for cut in (START + timedelta(days=1), START + timedelta(seconds=5)):
+        parts = [server.get("/api/dashboard", **{end: cut.isoformat()}) for end in ("since", "until")]
+        assert all(part["totals"]["llm_calls"] for part in parts)
+        for chart in ("project", "runtime", "model", "day", "costliest"):
+            assert sum(it["llm_calls"] for part in parts for it in part[chart]) == whole["totals"]["llm_calls"], chart
+
+
 def test_cost_by_list_price_tier_cache_life_and_own_price(laptop):
     hour = {"cache_creation_input_tokens": 100_000, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}
     calls = {
