@@ -69,7 +69,7 @@ class Gate:
             return await asyncio.to_thread(self._find, asked)
 
     def _find(self, asked: set[str]) -> dict[str, AnyRow]:
-        with self._store.read() as connection:
+        with self._store.glance() as connection:
             if not self._needs_token and tokens.any_exists(connection):
                 self._needs_token = True
             return tokens.find_valid(connection, asked)

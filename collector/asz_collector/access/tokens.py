@@ -19,6 +19,7 @@ from asz_collector.store.sql import AnyRow, select_in
 _LOCK = "\x01tokens"
 # A colon would make a qualified session id ambiguous.
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
+_VALID = select(tokens).where(tokens.c.revoked.is_(None))
 
 
 class Scope(StrEnum):
@@ -66,8 +67,7 @@ def describe_all(connection: Connection) -> list[Json]:
 
 def find_valid(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
     by_digest = {_digest(token): token for token in given}
-    valid = select(tokens).where(tokens.c.revoked.is_(None))
-    rows = select_in(connection, lambda some: valid.where(tokens.c.digest.in_(some)), by_digest)
+    rows = select_in(connection, lambda some: _VALID.where(tokens.c.digest.in_(some)), by_digest)
     return {by_digest[row.digest]: row for row in rows}
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 from asz_agent.logs import log
 from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.keys import SessionKey
+from asz_collector.pipeline import appended
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
 from asz_collector.pipeline.live import ROUTES_BEHIND, LiveSession, Rules
 from asz_collector.pipeline.rounds import Round
@@ -40,10 +41,13 @@ class Assembler:
             behind = defaultdict(list)
             for route in self._store.select_owned(connection, ROUTES_BEHIND, routes.c.session, keys):
                 behind[route.owner, route.session].append(route)
+            at_hand = appended.fetch(self._store, connection, (key for key in keys if key in revisions))
             for job in (job for job in jobs if claim(job.key)):
                 try:
                     with self._store.translating_errors():
-                        made.append(self._round(connection, job, revisions.get(job.key), behind[job.key]))
+                        made.append(
+                            self._round(connection, job, revisions.get(job.key), behind[job.key], at_hand.get(job.key))
+                        )
                 except StoreUnavailable:
                     raise
                 except Exception as error:
@@ -52,7 +56,14 @@ class Assembler:
                     break
         return made
 
-    def _round(self, connection: Connection, job: Job, revision: int | None, behind: Sequence[AnyRow]) -> Round:
+    def _round(
+        self,
+        connection: Connection,
+        job: Job,
+        revision: int | None,
+        behind: Sequence[AnyRow],
+        at_hand: appended.Appended | None,
+    ) -> Round:
         began = time.perf_counter()
         session = self.cache.pop(job.key)
         # The revisions differ after a round that was not committed, or one that another collector made.
@@ -60,7 +71,7 @@ class Assembler:
             session = LiveSession(connection, job.key, job.name, self._rules, stored=revision is not None)
             if revision is not None and not job.stale:
                 session.skip_stored()
-        result = session.advance(connection, job, behind)
+        result = session.advance(connection, job, behind, at_hand)
         if not result.emptied:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
             is_append = revision is not None and not job.stale and recent and result.size < APPEND_BYTES

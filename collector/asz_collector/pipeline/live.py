@@ -16,6 +16,7 @@ from asz_collector.clock import now_ms
 from asz_collector.dialects.base import SessionName, Source, Unit
 from asz_collector.keys import SessionKey
 from asz_collector.pipeline import rounds, summary
+from asz_collector.pipeline.appended import Appended
 from asz_collector.pipeline.judging import Judge
 from asz_collector.pipeline.reading import START, Reading
 from asz_collector.pipeline.rounds import Progress, Round
@@ -89,9 +90,11 @@ class LiveSession:
         self.tallies.absorb(self.structure)
         self._judge.absorb(self.structure, self.tallies.session[COUNTERS.index("cost")] / NANO)
 
-    def advance(self, connection: Connection, job: Job, behind: Sequence[AnyRow]) -> Round:
+    def advance(
+        self, connection: Connection, job: Job, behind: Sequence[AnyRow], at_hand: Appended | None = None
+    ) -> Round:
         result = Round(job, reset=job.stale > 0)
-        fresh = self._read(connection, behind, result)
+        fresh = self._read(connection, behind, at_hand, result)
         if not self._reading.sources:
             return Round(job, emptied=True)
         self.assemble()
@@ -120,12 +123,12 @@ class LiveSession:
         self._judge.findings.before.clear()
 
     def _read(
-        self, connection: Connection, behind: Sequence[AnyRow], result: Round
+        self, connection: Connection, behind: Sequence[AnyRow], at_hand: Appended | None, result: Round
     ) -> dict[Location, tuple[Source, Unit]]:
         fresh = {}
         for route in behind:
             source = Source(*route[5:])
-            for found in self._reading.read(connection, source):
+            for found in self._reading.read(connection, source, at_hand=at_hand):
                 fresh.update({unit.location: (source, unit) for unit in found})
                 result.size += sum(unit.location.length for unit in found)
                 if result.size >= ROUND_BYTES:

@@ -9,6 +9,7 @@ from asz_assembler.records import Kind, Location, Record, Section
 from asz_collector import units
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector.pipeline.appended import Appended
 from asz_collector.store import evidence
 from asz_collector.store.evidence import Chunk, Position
 from asz_proto.session_data_pb2 import GAP_REFUSED, GAP_TOO_LARGE
@@ -28,12 +29,16 @@ class Reading:
         self._reader = dialect_for(name.runtime).reader(name)
         self._unreadable: list[Section] = []
 
-    def read(self, connection: Connection, source: Source, until: Position | None = None) -> Iterator[list[Unit]]:
+    def read(
+        self, connection: Connection, source: Source, until: Position | None = None, *, at_hand: Appended | None = None
+    ) -> Iterator[list[Unit]]:
         """Reads on, one chunk each time that it is asked for the next units."""
         self.sources[source.id] = source
-        if until is not None and until <= self.positions.get(source.id, START):
+        position = self.positions.get(source.id, START)
+        if until is not None and until <= position:
             return
-        for chunk in evidence.chunks(connection, self._owner, source.id, self.positions.get(source.id, START)):
+        blocks = at_hand.get((source.id, position)) if at_hand else None
+        for chunk in evidence.chunks_of(blocks or evidence.blocks_from(connection, self._owner, source.id, position)):
             if until is not None and (chunk.generation, chunk.start) >= until:
                 return
             self.positions[source.id] = (chunk.generation, chunk.end)

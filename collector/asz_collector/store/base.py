@@ -1,5 +1,6 @@
 """What the two databases have in common, and the few things that each does its own way."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Column, Connection, Table, exc
+from sqlalchemy import Column, ColumnElement, Connection, Table, TableClause, exc
 
 from asz_collector.errors import StoreError, StoreUnavailable
 from asz_collector.keys import Owned
@@ -45,6 +46,10 @@ class Store(ABC):
         Derived data need not be `durable`: if power fails, the work is lost together with the note that it was done.
         """
 
+    def glance(self) -> AbstractContextManager[Connection]:
+        """For queries that need not agree with each other."""
+        return self.read()
+
     @abstractmethod
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
         """Takes the rows of `pending` that `waiting` selects, so that other collectors leave them alone for a while."""
@@ -80,18 +85,10 @@ class Store(ABC):
     def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], *, update: str = "") -> None:
         """Inserts rows, given in the table's column order, over any with the same key.
 
-        `update` replaces the SET clause for those. Many rows go in one statement, which SQLite runs without the GIL.
+        `update` replaces the SET clause for those.
         """
-        if not rows:
-            return
-        quote = connection.dialect.identifier_preparer.quote
-        keys = ", ".join(quote(column.name) for column in table.primary_key)
-        others = [quote(column.name) for column in table.columns if not column.primary_key]
-        update = update or ", ".join(f"{name} = excluded.{name}" for name in others)
-        into = f"{table.name} ({', '.join(quote(column.name) for column in table.columns)})"
-        self.insert(
-            connection, into, rows, f"ON CONFLICT ({keys}) DO " + (f"UPDATE SET {update}" if update else "NOTHING")
-        )
+        if rows:
+            self.insert(connection, into(table), rows, on_conflict(table, update))
 
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
@@ -105,16 +102,14 @@ class Store(ABC):
             yield from select_in(connection, lambda some, own=own: own.where(column.in_(some)), values)  # type: ignore[misc]
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
+        """Many rows go in one statement, which SQLite runs without the GIL."""
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             chunk = rows[start : start + ROWS_PER_STATEMENT]
             statement = f"INSERT INTO {into} VALUES {self._places(len(chunk), len(chunk[0]))} {suffix}"
-            self._execute(connection, statement, tuple(chain.from_iterable(chunk)))
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
 
     def _places(self, rows: int, width: int) -> str:
         return ",".join([f"({','.join('?' * width)})"] * rows)
-
-    def _execute(self, connection: Connection, statement: str, values: tuple[Any, ...]) -> None:
-        connection.exec_driver_sql(statement, values)
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
@@ -133,6 +128,23 @@ class Store(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@functools.cache
+def into(table: TableClause) -> str:
+    return f"{table.name} ({', '.join(map(_quoted, table.columns))})"
+
+
+@functools.cache
+def on_conflict(table: Table, update: str) -> str:
+    others = (_quoted(column) for column in table.columns if not column.primary_key)
+    update = update or ", ".join(f"{name} = excluded.{name}" for name in others)
+    action = f"UPDATE SET {update}" if update else "NOTHING"
+    return f"ON CONFLICT ({', '.join(map(_quoted, table.primary_key))}) DO {action}"
+
+
+def _quoted(column: ColumnElement[Any]) -> str:
+    return f'"{column.name}"'
 
 
 def _first_line(error: BaseException | None) -> str:

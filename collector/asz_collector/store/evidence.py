@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -100,9 +100,13 @@ def blocks_from(connection: Connection, owner: str, source: int, position: Posit
 
 
 def chunks(connection: Connection, owner: str, source: int, position: Position = (0, 0)) -> Iterator[Chunk]:
+    return chunks_of(blocks_from(connection, owner, source, position))
+
+
+def chunks_of(in_order: Iterable[AnyRow]) -> Iterator[Chunk]:
     """Pieces of a record whose end has not landed are left for later."""
     pieces: list[AnyRow] = []
-    for block in blocks_from(connection, owner, source, position):
+    for block in in_order:
         if pieces and (block.gap or block.generation != pieces[0].generation):
             pieces = []
         end = block.start + block.length

@@ -27,6 +27,7 @@ MAX_NAME_BYTES = 600
 TELEMETRY_BLOCK_BYTES = 256 << 10
 TELEMETRY_RUNTIME = "otlp"
 
+_SOURCES = select(sources)
 _AGENT_SHAPES = (pb.SHAPE_LINES, pb.SHAPE_DOCUMENT, pb.SHAPE_ROWS)
 
 
@@ -147,7 +148,7 @@ class Landing:
         self._flush()
 
     def _load(self, ids: Iterable[Owned]) -> None:
-        for row in self._store.select_owned(self._connection, select(sources), sources.c.id, ids):
+        for row in self._store.select_owned(self._connection, _SOURCES, sources.c.id, ids):
             self._heads[row.owner, row.id] = _Head(*row)
 
     def _take(self, source: Owned, checked: Checked) -> Receipt:

@@ -1,7 +1,9 @@
 """The store as a PostgreSQL database, which several collectors can share."""
 
 import functools
+import math
 import re
+import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +19,7 @@ from sqlalchemy import (
     cast,
     column,
     create_engine,
+    event,
     exc,
     func,
     make_url,
@@ -24,13 +27,15 @@ from sqlalchemy import (
     table,
     tuple_,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY
+from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY, TSVECTOR
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from asz_collector import search_text
 from asz_collector.errors import StoreError
 from asz_collector.keys import Owned, digest
 from asz_collector.search_text import Term
-from asz_collector.store.base import ROWS_PER_STATEMENT, Document, Store
+from asz_collector.store import postgres_rows
+from asz_collector.store.base import Document, Store, on_conflict
 from asz_collector.store.schema.structure import documents, pending, routes_behind
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -41,8 +46,9 @@ PIECE_WORDS = 2000
 OVERLAP_WORDS = 32
 MAX_POSITIONS = 255
 MAX_WORD_CHARACTERS = 200
+_RESTED_SECONDS = 0.2
 
-_search = table("search", column("document"), column("words"))
+_search = table("search", column("document", BigInteger), column("words", TSVECTOR))
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
 
@@ -65,7 +71,6 @@ class PostgresStore(Store):
                 url.set(drivername="postgresql+psycopg"),
                 pool_size=8,
                 max_overflow=16,
-                pool_pre_ping=True,
                 hide_parameters=True,
                 # Compiling costs more than these queries do.
                 connect_args={"connect_timeout": 5, "client_encoding": "utf8", "options": "-c jit=off"},
@@ -74,12 +79,19 @@ class PostgresStore(Store):
             raise StoreError("a PostgreSQL store needs its driver: pip install 'asz[postgres]'") from None
         except (exc.ArgumentError, ValueError):
             raise StoreError("the store's URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE") from None
+        event.listen(self._engine, "checkin", _note_use)
+        event.listen(self._engine, "checkout", _ping_if_rested)
         super().__init__(url.difference_update_query(["password"]).render_as_string(), read_only)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self.translating_errors(), self._engine.connect() as connection:
             yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    @contextmanager
+    def glance(self) -> Iterator[Connection]:
+        with self.translating_errors(), self._engine.connect() as connection:
+            yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
     def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> Iterator[Connection]:
@@ -99,23 +111,13 @@ class PostgresStore(Store):
         return sorted(rows, key=lambda row: -row.priority)
 
     def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[object]], *, update: str = "") -> None:
-        """PostgreSQL refuses NUL in text, and two rows with one key in a statement."""
+        """PostgreSQL refuses two rows with one key in a statement."""
         width = len(table.primary_key)
-        super().put(
-            connection, table, list({tuple(it[:width]): _without_nul(it) for it in rows}.values()), update=update
-        )
+        distinct = list({tuple(it[:width]): it for it in rows}.values())
+        postgres_rows.insert(connection, table, distinct, on_conflict(table, update))
 
     def _places(self, rows: int, width: int) -> str:
-        return ",".join(_numbered_places(width)[:rows])
-
-    def _execute(self, connection: Connection, statement: str, values: tuple[Any, ...]) -> None:
-        """With the server's own placeholders: the driver takes longer to convert its own than to send the rows."""
-        import psycopg
-
-        try:
-            psycopg.RawCursor(connection.connection.driver_connection).execute(statement, values)  # type: ignore[arg-type]
-        except psycopg.Error as error:
-            raise exc.DBAPIError.instance(None, None, error, psycopg.Error) from None
+        return ",".join([f"({','.join(['%s'] * width)})"] * rows)
 
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
@@ -123,8 +125,7 @@ class PostgresStore(Store):
         """In one round trip, however many owners there are."""
         if keys := set(keys):
             owners, values = map(list, zip(*keys, strict=True))
-            narrowed = query.where(tuple_(column.table.c.owner, column).in_(_KEYS))
-            yield from connection.execute(narrowed, {"owners": owners, "numbers": values})
+            yield from connection.execute(_narrowed(query, column), {"owners": owners, "numbers": values})
 
     def create_index(self, connection: Connection) -> None:
         connection.exec_driver_sql("CREATE SEQUENCE document_ids")
@@ -138,7 +139,8 @@ class PostgresStore(Store):
         ids = connection.scalars(select(func.nextval("document_ids")).select_from(func.generate_series(1, len(new))))
         numbered = list(zip(ids, new, strict=True))
         self.put(connection, documents, [(number, *document[:-1]) for number, document in numbered])
-        self.insert(connection, "search", [(number, piece) for number, it in numbered for piece in _vectors(it.text)])
+        pieces = [(number, piece) for number, it in numbered for piece in _vectors(it.text)]
+        postgres_rows.insert(connection, _search, pieces)
 
     def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
         connection.exec_driver_sql("DELETE FROM search WHERE document = ANY(%s)", ([number for number, _ in old],))
@@ -156,21 +158,29 @@ class PostgresStore(Store):
 
     def reclaim_space(self) -> None:
         """Not VACUUM FULL, which would stop every collector while it ran."""
-        with self.translating_errors(), self._engine.connect() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
+        with self.glance() as connection:
+            connection.exec_driver_sql("VACUUM")
 
     def close(self) -> None:
         self._engine.dispose()
 
 
-@functools.cache
-def _numbered_places(width: int) -> list[str]:
-    rows = (range(row * width + 1, (row + 1) * width + 1) for row in range(ROWS_PER_STATEMENT))
-    return [f"({','.join(f'${number}' for number in row)})" for row in rows]
+@functools.lru_cache(maxsize=64)
+def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
+    return query.where(tuple_(column.table.c.owner, column).in_(_KEYS))
 
 
-def _without_nul(row: Sequence[object]) -> list[object]:
-    return [value.replace("\x00", "\ufffd") if isinstance(value, str) else value for value in row]
+def _note_use(_: object, entry: ConnectionPoolEntry) -> None:
+    entry.info["used"] = time.monotonic()
+
+
+def _ping_if_rested(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+    """The database may have been restarted meanwhile. Under load, asking each time would add a third to the queries."""
+    import psycopg
+
+    if time.monotonic() - entry.info.get("used", math.inf) > _RESTED_SECONDS:
+        if connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
+            raise exc.InvalidatePoolError
 
 
 def _fold(text: str) -> str:

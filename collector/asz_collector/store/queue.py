@@ -18,6 +18,7 @@ _MERGE = (
     " CASE WHEN excluded.priority > pending.priority THEN excluded.priority ELSE pending.priority END"
 )
 
+_LOCKED = select(pending).with_for_update()
 _random = random.SystemRandom()
 
 
@@ -63,8 +64,7 @@ def take(store: Store, limit: int) -> list[Job]:
 
 def finish(store: Store, connection: Connection, caught_up: Mapping[Job, bool]) -> set[Job]:
     """Leaves out a job if another worker finished a round first or its session was removed: it must write nothing."""
-    locked = select(pending).with_for_update()
-    rows = store.select_owned(connection, locked, pending.c.session, (job.key for job in caught_up))
+    rows = store.select_owned(connection, _LOCKED, pending.c.session, (job.key for job in caught_up))
     standing = {(row.owner, row.session): row for row in rows}
     won = {job for job in caught_up if job.key in standing and standing[job.key].ticket == job.ticket}
     remaining, done = [], []
