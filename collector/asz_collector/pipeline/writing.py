@@ -7,9 +7,11 @@ from sqlalchemy import Connection, Table, bindparam
 
 from asz_assembler.records import SessionFacts
 from asz_collector.clock import now_ms
+from asz_collector.errors import StoreUnavailable
+from asz_collector.keys import SessionKey
 from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round, Row
 from asz_collector.store import queue, shared_history
-from asz_collector.store.base import Store
+from asz_collector.store.base import Lock, Store
 from asz_collector.store.bodies import encode
 from asz_collector.store.dropping import drop_derived
 from asz_collector.store.kinship import Kin
@@ -29,22 +31,29 @@ _PROGRESS = (
 
 def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
     """Returns the rounds that were written. The others lost to another worker, or their session was removed."""
-    with store.write({it.job.key.owner for it in rounds}, durable=False) as connection:
-        finished = queue.finish(store, connection, {it.job: it.caught_up for it in rounds})
-        won = [it for it in rounds if it.job in finished]
+    owners = {it.job.key.owner for it in rounds}
+    with store.write(owners, durable=False, locks=[Lock.STRUCTURE]) as connection:
+        due = queue.still_due(store, connection, [it.job for it in rounds])
+        won = [it for it in rounds if it.job in due]
         for it in won:
             if it.error:
                 _note_failure(store, connection, it)
-            elif it.emptied:
-                drop_derived(store, connection, it.job.key, it.job.name.runtime)
             elif it.reset:
                 for table in STRUCTURE_TABLES:
                     connection.execute(table.delete().where(of_session(table, it.job.key)))
         assembled = [it for it in won if not it.error and not it.emptied]
         _write_rows(store, connection, assembled)
         store.index(connection, [document for it in assembled for document in it.documents])
+        unsettled = _note_shared_keys(store, connection, assembled)
+        # Landing waits only from here on.
+        store.lock(connection, owners, Lock.EVIDENCE)
+        if queue.finish(store, connection, {it.job: it.caught_up for it in won}) != due:
+            raise StoreUnavailable("an older version of asz has assembled the same session meanwhile")
+        for it in won:
+            if it.emptied:
+                drop_derived(store, connection, it.job.key, it.job.name.runtime)
         _note_progress(connection, assembled)
-        _note_kinship(store, connection, assembled)
+        _note_kinship(store, connection, assembled, unsettled)
     return won
 
 
@@ -72,12 +81,15 @@ def _note_progress(connection: Connection, rounds: Sequence[Round]) -> None:
         connection.execute(_PROGRESS, moves)
 
 
-def _note_kinship(store: Store, connection: Connection, rounds: Sequence[Round]) -> None:
+def _note_shared_keys(store: Store, connection: Connection, rounds: Sequence[Round]) -> set[SessionKey]:
     keys = {
         it.job.key: shared_history.against_stored(connection, it.job.key, it.keys) if it.reset else it.keys
         for it in rounds
     }
-    unsettled = shared_history.apply(store, connection, keys)
+    return shared_history.apply(store, connection, keys)
+
+
+def _note_kinship(store: Store, connection: Connection, rounds: Sequence[Round], unsettled: set[SessionKey]) -> None:
     facts = {it.job.key: it.new_lineage for it in rounds if it.new_lineage}
     for owner in {key.owner for key in (*unsettled, *facts)}:
         Kin(store, connection, owner).update(

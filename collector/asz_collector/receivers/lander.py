@@ -14,6 +14,7 @@ from asz_collector.errors import Overloaded, StoreUnavailable
 from asz_collector.metrics import Metrics
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.store.agents import note_statuses
+from asz_collector.store.base import Lock
 from asz_collector.store.landing import Checked, Landing, Telemetry
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 
@@ -22,7 +23,8 @@ T = TypeVar("T")
 # Work on less than this is quicker done on the spot than handed to a thread.
 INLINE_BYTES = 16 << 10
 # Back-to-back commits of a few lines each would take the interpreter from assembly.
-BUSY_COMMIT_SECONDS = 0.1
+BUSY_COMMIT_SECONDS = 0.2
+_SECONDS_PER_SENDER = 0.02
 
 
 @dataclass
@@ -95,12 +97,17 @@ class Lander:
                 if not done.done():
                     done.set_result(None)
             if len(group) > 1:
-                await asyncio.sleep(began + BUSY_COMMIT_SECONDS - time.monotonic())
+                await asyncio.sleep(
+                    began + min(len(group) * _SECONDS_PER_SENDER, BUSY_COMMIT_SECONDS) - time.monotonic()
+                )
 
     def _commit(self, group: list[Delivery]) -> None:
         owners = {delivery.owner for delivery in group}
         try:
-            with self._metrics.landing_seconds.time(), self._pipeline.store.write(owners) as connection:
+            with (
+                self._metrics.landing_seconds.time(),
+                self._pipeline.store.write(owners, locks=[Lock.EVIDENCE]) as connection,
+            ):
                 self._write(connection, group)
         except Exception as error:
             for delivery in group:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from enum import IntEnum
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -30,6 +31,13 @@ class Document(NamedTuple):
     text: str
 
 
+class Lock(IntEnum):
+    """An owner has two, so that landing and assembly can overlap. They are always taken in this order."""
+
+    STRUCTURE = 0
+    EVIDENCE = 1  # With the routes and the queue.
+
+
 class Store(ABC):
     def __init__(self, name: str, read_only: bool) -> None:
         self.name = name  # For messages, so with no password.
@@ -40,11 +48,17 @@ class Store(ABC):
         """One consistent snapshot."""
 
     @abstractmethod
-    def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> AbstractContextManager[Connection]:
+    def write(
+        self, owners: Iterable[str] = (), *, durable: bool = True, locks: Iterable[Lock] = Lock
+    ) -> AbstractContextManager[Connection]:
         """A transaction beside which no other writes the data of `owners`.
 
         Derived data need not be `durable`: if power fails, the work is lost together with the note that it was done.
         """
+
+    @abstractmethod
+    def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
+        """Takes one that `write` was told to leave."""
 
     def glance(self) -> AbstractContextManager[Connection]:
         """For queries that need not agree with each other."""

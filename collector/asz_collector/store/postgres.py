@@ -35,7 +35,7 @@ from asz_collector.errors import StoreError
 from asz_collector.keys import Owned, digest
 from asz_collector.search_text import Term
 from asz_collector.store import postgres_rows
-from asz_collector.store.base import Document, Store, on_conflict
+from asz_collector.store.base import Document, Lock, Store, on_conflict
 from asz_collector.store.schema.structure import documents, pending, routes_behind
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -52,9 +52,9 @@ _search = table("search", column("document", BigInteger), column("words", TSVECT
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
 
-_BEGIN_WRITING = (
-    "SELECT set_config('synchronous_commit', %s, true), count(pg_advisory_xact_lock(key)) FROM unnest(%s::bigint[]) key"
-)
+_LOCK_NAMES = {Lock.STRUCTURE: "asz structure", Lock.EVIDENCE: "asz"}
+_TAKE_LOCKS = "count(pg_advisory_xact_lock(key)) FROM unnest(%s::bigint[]) key"
+_BEGIN_WRITING = f"SELECT set_config('synchronous_commit', %s, true), {_TAKE_LOCKS}"
 _KEYS = select(
     func.unnest(bindparam("owners", type_=ARRAY(Text))), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger)))
 )
@@ -94,14 +94,17 @@ class PostgresStore(Store):
             yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
-    def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> Iterator[Connection]:
+    def write(
+        self, owners: Iterable[str] = (), *, durable: bool = True, locks: Iterable[Lock] = Lock
+    ) -> Iterator[Connection]:
         if self.read_only:
             raise StoreError(f"the store {self.name} is open for reading only")
         with self.translating_errors(), self._engine.begin() as connection:
-            # In one order everywhere, so that two writers never wait for each other.
-            locks = sorted({digest("asz", owner) for owner in owners})
-            connection.exec_driver_sql(_BEGIN_WRITING, ("on" if durable else "off", locks))
+            connection.exec_driver_sql(_BEGIN_WRITING, ("on" if durable else "off", _lock_keys(owners, locks)))
             yield connection
+
+    def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
+        connection.exec_driver_sql(f"SELECT {_TAKE_LOCKS}", (_lock_keys(owners, [lock]),))
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
         free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
@@ -165,6 +168,11 @@ class PostgresStore(Store):
         self._engine.dispose()
 
 
+def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
+    """In one order everywhere, so that two writers never wait for each other."""
+    return [key for _, key in sorted({(lock, digest(_LOCK_NAMES[lock], it)) for it in owners for lock in locks})]
+
+
 @functools.lru_cache(maxsize=64)
 def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
     return query.where(tuple_(column.table.c.owner, column).in_(_KEYS))
@@ -178,9 +186,9 @@ def _ping_if_rested(connection: Any, entry: ConnectionPoolEntry, _: object) -> N
     """The database may have been restarted meanwhile. Under load, asking each time would add a third to the queries."""
     import psycopg
 
-    if time.monotonic() - entry.info.get("used", math.inf) > _RESTED_SECONDS:
-        if connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
-            raise exc.InvalidatePoolError
+    has_rested = time.monotonic() - entry.info.get("used", math.inf) > _RESTED_SECONDS
+    if has_rested and connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
+        raise exc.InvalidatePoolError
 
 
 def _fold(text: str) -> str:

@@ -1,7 +1,7 @@
 """The sessions that wait for assembly. The queue is in the store, so a crash loses no work."""
 
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -18,6 +18,7 @@ _MERGE = (
     " CASE WHEN excluded.priority > pending.priority THEN excluded.priority ELSE pending.priority END"
 )
 
+_TICKETS = select(*pending.c["owner", "session", "ticket"])
 _LOCKED = select(pending).with_for_update()
 _random = random.SystemRandom()
 
@@ -60,6 +61,12 @@ def take(store: Store, limit: int) -> list[Job]:
         Job(SessionKey(owner, session), SessionName(runtime, native_id), wanted, stale, priority, ticket)
         for owner, session, runtime, native_id, wanted, stale, priority, ticket, _ in store.lease(waiting)
     ]
+
+
+def still_due(store: Store, connection: Connection, jobs: Collection[Job]) -> set[Job]:
+    """The jobs that `finish` will accept. Only a holder of the owner's structure lock can change that."""
+    tickets = set(map(tuple, store.select_owned(connection, _TICKETS, pending.c.session, (job.key for job in jobs))))
+    return {job for job in jobs if (*job.key, job.ticket) in tickets}
 
 
 def finish(store: Store, connection: Connection, caught_up: Mapping[Job, bool]) -> set[Job]:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine, QueuePool, column, create_engine, fun
 
 from asz_collector.errors import NoStore, StoreError, StoreUnavailable
 from asz_collector.search_text import Term, indexable
-from asz_collector.store.base import Document, Store
+from asz_collector.store.base import Document, Lock, Store
 from asz_collector.store.schema.structure import documents
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -65,12 +65,17 @@ class SqliteStore(Store):
             yield connection
 
     @contextmanager
-    def write(self, owners: Iterable[str] = (), *, durable: bool = True) -> Iterator[Connection]:
+    def write(
+        self, owners: Iterable[str] = (), *, durable: bool = True, locks: Iterable[Lock] = Lock
+    ) -> Iterator[Connection]:
         with self._only_writer() as connection:
             connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
+        """The one writer has them all."""
 
     @contextmanager
     def _only_writer(self) -> Iterator[Connection]:
