@@ -2,11 +2,13 @@
 
 import psutil
 import pytest
+from sqlalchemy import func, select
 
-from asz_collector.pipeline.worker import BUSY_JOBS, Pipeline
+from asz_collector.pipeline.worker import BUSY_JOBS, HURRIED_JOBS, Pipeline
 from asz_collector.settings import Settings
 from asz_collector.store import landing, open_store, queue
 from asz_collector.store.evidence import compress
+from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep.verifying import verify
 from asz_proto.ingest_pb2 import Receipt
 from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey
@@ -51,6 +53,35 @@ def test_a_session_that_keeps_waiting_gets_ahead_of_a_newer_one(store):
     landing.land(store, "bob", [batch(Session().talk("New."), modified_ms=4000)])
 
     assert [job.key.owner for job in queue.take(store, 1)] == ["ada"]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_checks_that_a_busy_collector_puts_off_are_made_up_for(store, monkeypatch, restarts):
+    pipeline, offsets = Pipeline(store, Settings()), {Session().talk("Hello."): 0 for _ in range(HURRIED_JOBS)}
+
+    def all_write(add):
+        for session, offset in offsets.items():
+            add(session)
+            landing.land(store, "ada", [batch(session, offset)])
+            offsets[session] = len(encode(session.lines))
+        pipeline.work_once(patient=True)
+
+    def standing():
+        with store.read() as connection:
+            return queue.length(connection), connection.scalar(select(func.sum(sessions.c.findings)))
+
+    all_write(lambda session: session.talk("Once."))
+    all_write(lambda session: session.talk("Twice."))
+    all_write(lambda session: [session.tool("Bash", {"command": "make"}, "no", error=True) for _ in range(3)])
+    assert not pipeline.work_once(patient=True)
+    assert standing() == (HURRIED_JOBS, 0)
+
+    monkeypatch.setattr(queue, "QUIET_MS", -1000)
+    pipeline = Pipeline(store, Settings()) if restarts else pipeline
+    pipeline.work_once(patient=True)
+
+    assert standing() == (0, HURRIED_JOBS)
+    assert verify(store, pipeline.rules).problems == []
 
 
 def test_a_busy_collector_assembles_in_a_second_process_and_outlives_it(cluster, new_machine):

@@ -31,7 +31,7 @@ class Assembler:
         self._store, self._rules = store, rules
         self.cache = SessionCache()
 
-    def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool]) -> list[Round]:
+    def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool], *, hurry: bool = False) -> list[Round]:
         """As many as fill a commit, from one snapshot. A failure may have ended that, so it is the last round."""
         keys = [job.key for job in jobs]
         made: list[Round] = []
@@ -46,7 +46,9 @@ class Assembler:
                 try:
                     with self._store.translating_errors():
                         made.append(
-                            self._round(connection, job, revisions.get(job.key), behind[job.key], at_hand.get(job.key))
+                            self._round(
+                                connection, job, revisions.get(job.key), behind[job.key], at_hand.get(job.key), hurry
+                            )
                         )
                 except StoreUnavailable:
                     raise
@@ -63,6 +65,7 @@ class Assembler:
         revision: int | None,
         behind: Sequence[AnyRow],
         at_hand: appended.Appended | None,
+        hurry: bool,
     ) -> Round:
         began = time.perf_counter()
         session = self.cache.pop(job.key)
@@ -71,10 +74,12 @@ class Assembler:
             session = LiveSession(connection, job.key, job.name, self._rules, stored=revision is not None)
             if revision is not None and not job.stale:
                 session.skip_stored()
-        result = session.advance(connection, job, behind, at_hand)
+                session.recall_findings(connection)
+        result = session.advance(connection, job, behind, at_hand, hurry=hurry)
         if not result.emptied:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
             is_append = revision is not None and not job.stale and recent and result.size < APPEND_BYTES
+            session.is_being_written = is_append
             self.cache.keep(session, active=is_append)
         result.seconds = time.perf_counter() - began
         return result

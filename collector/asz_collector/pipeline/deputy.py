@@ -53,7 +53,7 @@ def _serve(settings: Settings, pipe: "Connection") -> None:
         while True:
             pipe.recv()
             try:
-                pipeline.work_once()
+                pipeline.work_once(patient=True)
                 pipe.send([Round(it.job, emptied=it.emptied, error=it.error, seconds=it.seconds) for it in written])
             except StoreError as error:
                 pipe.send(str(error))

@@ -20,9 +20,15 @@ class Judge:
         self._limits = limits
         self.findings: Collection[str, Finding] = Collection()
         self._by_stretch: dict[Stretch, set[str]] = defaultdict(set)
+        self._disturbed: set[Stretch] = set()
 
-    def absorb(self, structure: Structure, cost_usd: float) -> None:
-        found = {it: findings_in(structure, it, cost_usd, self._limits) for it in set(_disturbed(structure))}
+    def absorb(self, structure: Structure, cost_usd: float, *, put_off: bool = False) -> None:
+        """What is put off is judged with the next changes."""
+        self._disturbed.update(_disturbed(structure))
+        if put_off:
+            return
+        found = {it: findings_in(structure, it, cost_usd, self._limits) for it in self._disturbed}
+        self._disturbed.clear()
         for stretch, findings in found.items():
             for gone in self._by_stretch[stretch] - {it.id for it in findings}:
                 self.findings.set(gone, None)

@@ -3,6 +3,7 @@
 It is a cache and nothing more: replaying the evidence up to the stored positions gives the same state again.
 """
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -39,7 +40,12 @@ from asz_collector.totals import COUNTERS, NANO
 
 # A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
 ROUND_BYTES = 4 << 20
+# Checking a long session costs several times as much as adding a line to it, so a busy collector does it this often.
+HURRIED_CHECK_SECONDS = 15
 
+_FINDINGS = select(findings.c.id, findings.c.body).where(
+    findings.c.owner == bindparam("owner"), findings.c.session == bindparam("session")
+)
 _ROUTES = select(*routes.c["owner", "session", "read_generation", "read_offset", "behind"], *SOURCE_COLUMNS).join(
     sources, (sources.c.owner == routes.c.owner) & (sources.c.id == routes.c.source)
 )
@@ -66,6 +72,8 @@ class LiveSession:
         """Replays what the store says is already read. The structure's changes are then the whole of it."""
         self.key, self.name = key, name
         self.revision: int | None = None
+        self.is_being_written = False
+        self._judged_at = 0.0
         self.assembly = Assembly(rules.pacing, inherited_keys(connection, key) if stored else frozenset())
         self.structure = self.assembly.structure
         self.tallies = Tallies(rules.pricer)
@@ -85,19 +93,34 @@ class LiveSession:
         rounds.key_changes(self.structure, self._shared_keys)
         self._forget_changes()
 
-    def assemble(self) -> None:
+    def recall_findings(self, connection: Connection) -> None:
+        """The stored ones can be behind the stored structure, so the next round writes those that differ."""
+        stored = {row.id: row.body for row in connection.execute(_FINDINGS, self.key._asdict())}
+        current = {name: encode(it) for name, it in self._judge.findings.items()}
+        self._judge.findings.before |= dict.fromkeys(name for name, _ in stored.items() ^ current.items())
+
+    def assemble(self, *, put_off_checks: bool = False) -> None:
         self.assembly.update(self._reading.sections())
         self.tallies.absorb(self.structure)
-        self._judge.absorb(self.structure, self.tallies.session[COUNTERS.index("cost")] / NANO)
+        self._judge.absorb(self.structure, self.tallies.session[COUNTERS.index("cost")] / NANO, put_off=put_off_checks)
+        self._judged_at = self._judged_at if put_off_checks else time.monotonic()
 
     def advance(
-        self, connection: Connection, job: Job, behind: Sequence[AnyRow], at_hand: Appended | None = None
+        self,
+        connection: Connection,
+        job: Job,
+        behind: Sequence[AnyRow],
+        at_hand: Appended | None = None,
+        *,
+        hurry: bool = False,
     ) -> Round:
         result = Round(job, reset=job.stale > 0)
         fresh = self._read(connection, behind, at_hand, result)
         if not self._reading.sources:
             return Round(job, emptied=True)
-        self.assemble()
+        is_judged_lately = time.monotonic() - self._judged_at < HURRIED_CHECK_SECONDS
+        result.unchecked = hurry and self.is_being_written and job.wanted > 0 and is_judged_lately
+        self.assemble(put_off_checks=result.unchecked)
         extractor = Texts(connection, self.key.owner, self.name.runtime, fresh)
         self.revision = queue.new_token()
         result.rows = self.rows(extractor)

@@ -73,6 +73,7 @@ class Round:
     progress: list[Progress] = field(default_factory=list)
     keys: KeyChanges = field(default_factory=dict)
     new_lineage: SessionFacts | None = None  # The session's facts, if its links may have changed by them.
+    unchecked: bool = False  # Its findings are behind, so the session stays in the queue.
 
 
 def changed_rows(session: SessionKey, structure: Structure, tallies: Tallies) -> Rows:

@@ -22,6 +22,7 @@ from asz_collector.store.sqlite import SqliteStore
 
 JOBS_PER_TAKE = 96
 BUSY_JOBS = 32
+HURRIED_JOBS = 8
 # Landings in this process wake the worker. Polling finds those of other processes, and work that one left behind.
 POLL_SECONDS = 1.0
 
@@ -97,16 +98,18 @@ class Pipeline:
             log.warning("the process that assembles has ended, so this one takes over")
             self._deputy = written = None
         if written is None:
-            return self.work_once()
+            return self.work_once(patient=True)
         if written:
             self._announce(written)
         return bool(written)
 
-    def work_once(self) -> bool:
+    def work_once(self, *, patient: bool = False) -> bool:
+        """A `patient` caller will call again, so checks can be put off while many sessions wait."""
         self._assembler.cache.expire()
-        jobs, has_worked = queue.take(self.store, JOBS_PER_TAKE), False
+        jobs, has_worked = queue.take(self.store, JOBS_PER_TAKE, patient=patient), False
         self._is_busy = len(jobs) >= BUSY_JOBS
-        while jobs and (rounds := self._assembler.rounds(jobs, self._takes)):
+        hurry = patient and len(jobs) >= HURRIED_JOBS
+        while jobs and (rounds := self._assembler.rounds(jobs, self._takes, hurry=hurry)):
             self._commit(rounds)
             jobs, has_worked = jobs[jobs.index(rounds[-1].job) + 1 :], True
         return has_worked

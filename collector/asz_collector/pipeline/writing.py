@@ -47,7 +47,8 @@ def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
         unsettled = _note_shared_keys(store, connection, assembled)
         # Landing waits only from here on.
         store.lock(connection, owners, Lock.EVIDENCE)
-        if queue.finish(store, connection, {it.job: it.caught_up for it in won}) != due:
+        unchecked = {it.job for it in won if it.unchecked}
+        if queue.finish(store, connection, {it.job: it.caught_up for it in won}, unchecked) != due:
             raise StoreUnavailable("an older version of asz has assembled the same session meanwhile")
         for it in won:
             if it.emptied:

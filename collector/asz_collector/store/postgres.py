@@ -5,6 +5,7 @@ import math
 import re
 import time
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -49,6 +50,7 @@ MAX_WORD_CHARACTERS = 200
 _RESTED_SECONDS = 0.2
 
 _search = table("search", column("document", BigInteger), column("words", TSVECTOR))
+_NUMERALS = [str(number) for number in range(1, PIECE_WORDS + 1)]
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
 
@@ -202,12 +204,12 @@ def _fold(text: str) -> str:
 def _vectors(text: str) -> Iterator[str]:
     words, start = search_text.words(_fold(text)), 0
     while start < len(words):
-        positions: dict[str, list[str]] = {}
-        for position, word in enumerate(words[start : start + PIECE_WORDS], 1):
-            places = positions.setdefault(word[:MAX_WORD_CHARACTERS], [])
-            places.append(str(position))
+        positions: dict[str, list[str]] = defaultdict(list)
+        for word, numeral in zip(words[start : start + PIECE_WORDS], _NUMERALS, strict=False):
+            (places := positions[word[:MAX_WORD_CHARACTERS]]).append(numeral)
             if len(places) == MAX_POSITIONS:
                 break
+        position = int(numeral)
         yield " ".join(f"'{word}':{','.join(places)}" for word, places in positions.items())
         start += position if start + position == len(words) else position - OVERLAP_WORDS
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from asz_collector.clock import now_ms
 from asz_collector.dialects.base import SessionName
 from asz_collector.keys import SessionKey
 from asz_collector.store.base import Store
@@ -13,6 +14,7 @@ from asz_collector.store.schema.structure import pending
 
 # Each landing that finds its session waiting moves it up, so that under load the newest writers starve no one.
 AGING_MS = 2000
+QUIET_MS = 5000
 _MERGE = (
     f"wanted = pending.wanted + 1, stale = pending.stale + excluded.stale, priority = {AGING_MS} +"
     " CASE WHEN excluded.priority > pending.priority THEN excluded.priority ELSE pending.priority END"
@@ -55,8 +57,11 @@ def enqueue(store: Store, connection: Connection, requests: Iterable[Request]) -
     store.put(connection, pending, rows, update=_MERGE)
 
 
-def take(store: Store, limit: int) -> list[Job]:
+def take(store: Store, limit: int, *, patient: bool = False) -> list[Job]:
+    """A `patient` taker leaves a session that only waits to be checked until it has been quiet for a while."""
     waiting = select(pending).order_by(pending.c.priority.desc()).limit(limit)
+    if patient:
+        waiting = waiting.where((pending.c.wanted > 0) | (pending.c.priority < now_ms() - QUIET_MS))
     return [
         Job(SessionKey(owner, session), SessionName(runtime, native_id), wanted, stale, priority, ticket)
         for owner, session, runtime, native_id, wanted, stale, priority, ticket, _ in store.lease(waiting)
@@ -69,7 +74,9 @@ def still_due(store: Store, connection: Connection, jobs: Collection[Job]) -> se
     return {job for job in jobs if (*job.key, job.ticket) in tickets}
 
 
-def finish(store: Store, connection: Connection, caught_up: Mapping[Job, bool]) -> set[Job]:
+def finish(
+    store: Store, connection: Connection, caught_up: Mapping[Job, bool], unchecked: Collection[Job] = ()
+) -> set[Job]:
     """Leaves out a job if another worker finished a round first or its session was removed: it must write nothing."""
     rows = store.select_owned(connection, _LOCKED, pending.c.session, (job.key for job in caught_up))
     standing = {(row.owner, row.session): row for row in rows}
@@ -80,6 +87,8 @@ def finish(store: Store, connection: Connection, caught_up: Mapping[Job, bool]) 
         if wanted := row.wanted - served:
             priority = row.priority - served * AGING_MS
             remaining.append((*job.key, *job.name, wanted, row.stale - job.stale, priority, new_token(), 0))
+        elif job in unchecked:
+            remaining.append((*job.key, *job.name, 0, 0, now_ms(), new_token(), 0))
         else:
             done.append(job.ticket)
     store.put(connection, pending, remaining)

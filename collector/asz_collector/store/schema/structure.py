@@ -47,7 +47,7 @@ pending = session_table(
     "pending",
     required("runtime", Name),
     required("native_id", Name),
-    required("wanted"),
+    required("wanted"),  # 0 if only its checks are left, and `priority` is then the time of its last round.
     required("stale"),  # What is stored no longer follows from the evidence, and is written afresh.
     required("priority"),
     required("ticket"),  # Changes with every finished round. Of two workers on one session, only the first commits.
