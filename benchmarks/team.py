@@ -6,6 +6,7 @@ import hashlib
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 import grpc
 import psutil
@@ -27,12 +28,14 @@ from samples.processes import eventually
 AGENTS = 200
 # The delay is timed on real agents. The rest only speak the protocol: 200 processes would take both cores.
 PROCESSES = 10
-PROBES = 60
+PROBES = 100
+WARM_UP_SECONDS = 30
+RECORDS = 400  # That each session begins with, since a line costs more in a longer one.
 
 
 async def _send(address, token, start, done):
     """Ships as an agent does: on its own connection, one call at a time, with every line written since the last."""
-    session, offset, digest, written = long_session(20), 0, b"", 0
+    session, offset, digest, written = long_session(RECORDS), 0, b"", 0
     source = SourceKey(host=f"desk-{session.id}", runtime="claude-code", kind="transcript", name=session.id)
     async with grpc.aio.insecure_channel(address, (("grpc.use_local_subchannel_pool", 1),)) as channel:
         stub = IngestStub(channel)
@@ -76,19 +79,24 @@ def team(bench):
         server, timed = stack.enter_context(bench.machine(store=database)).serve(token=reader), []
         for token in issued[:PROCESSES]:
             machine = stack.enter_context(bench.machine())
-            timed.append(Transcript(machine, long_session(20)))
+            timed.append(Transcript(machine, long_session(RECORDS)))
             machine.follow(server, ASZ_TOKEN=token)
         with _sending(server.grpc, issued[PROCESSES:]), writing(timed, PROCESSES):
-            eventually(lambda: server.get("/api/stats")["sessions"] == AGENTS, pause=1)
-            time.sleep(10)
+            eventually(lambda: server.get("/api/stats")["sessions"] == AGENTS, seconds=300, pause=1)
+            time.sleep(WARM_UP_SECONDS)
             collector = [main := psutil.Process(server.process.pid), *main.children()]
             for process in collector:
                 process.cpu_percent()
+            psutil.cpu_times_percent()
             calls, began = server.get("/api/stats")["llm_calls"], time.monotonic()
             delays = [timed[number % PROCESSES].delay_to_api(server, pause=0.05) for number in spaced(PROBES)]
             rate = (server.get("/api/stats")["llm_calls"] - calls) / (time.monotonic() - began)
+            machine_times = psutil.cpu_times_percent()
             busy, resident = sum(it.cpu_percent() for it in collector), sum(it.memory_info().rss for it in collector)
     yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=1000)
+    yield Figure("median", median(delays), "ms")
     yield Figure("lines assembled", rate, "a second")
     yield Figure("collector's processor", busy, "% core")
     yield Figure("collector's memory", resident / MB, "MB")
+    yield Figure("machine idle", machine_times.idle, "%")
+    yield Figure("machine withheld by its hypervisor", getattr(machine_times, "steal", 0), "%")
