@@ -21,6 +21,13 @@ def write_short_sessions(projects, count):
         session.write(projects)
 
 
+def _memory(agent, when):
+    """A system may drop the pages of an idle program's libraries, which would flatter the first figure."""
+    memory = agent.memory_info()
+    yield Figure(f"resident {when}", memory.rss / MB, "MB", at_most=60)
+    yield Figure("of that, mapped from files", getattr(memory, "shared", 0) / MB, "MB")
+
+
 def idle(bench):
     with bench.machine() as machine:
         write_short_sessions(machine.projects, FILES)
@@ -28,12 +35,12 @@ def idle(bench):
         agent = psutil.Process(machine.follow(server).pid)
         eventually(lambda: server.get("/api/stats")["sessions"] == FILES, seconds=900, pause=1)
         time.sleep(40)
-        yield Figure(f"resident after shipping {FILES:,} files", agent.memory_info().rss / MB, "MB", at_most=60)
+        yield from _memory(agent, f"after shipping {FILES:,} files")
         agent.terminate()
         agent.wait()
         agent = psutil.Process(machine.follow(server).pid)
         time.sleep(20)
         before = sum(agent.cpu_times()[:2])
         time.sleep(SECONDS)
-        yield Figure("resident when started with all shipped", agent.memory_info().rss / MB, "MB", at_most=60)
+        yield from _memory(agent, "when started with all shipped")
         yield Figure("processor", (sum(agent.cpu_times()[:2]) - before) / SECONDS * 100, "% core", at_most=0.5)

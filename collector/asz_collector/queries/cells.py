@@ -24,6 +24,7 @@ from asz_collector.totals import COUNTERS, QUARTER_MS
 OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
 OF_STEPS = ("branch", "model", "tool")
 
+_NO_END = 2**62
 _QUARTERS_A_DAY = 96
 _FORTNIGHT_SECONDS = 14 * 86_400
 
@@ -58,7 +59,7 @@ def cells(
     within = [rollups.c[name] == value for name, value in named.items()]
     found: list[Cell] = []
     if filters.since_ms is not None or filters.until_ms is not None:
-        period = _Period(max(filters.since_ms or 0, 0), 2**62 if filters.until_ms is None else filters.until_ms)
+        period = _Period(max(filters.since_ms or 0, 0), _NO_END if filters.until_ms is None else filters.until_ms)
         conditions.append(sessions.c.last_activity >= period.since)
         first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
         found += _edges(view, conditions, period, named, (by, *also))
@@ -93,7 +94,7 @@ def _lies_within(first: int, end: int) -> ColumnElement[bool]:
         func.coalesce(select(extreme(own.c.quarter)).where(same_session(own, sessions)).scalar_subquery(), -1)
         for extreme in (func.min, func.max)
     )
-    return and_(earliest >= first, latest < end)
+    return earliest >= first if end == _NO_END // QUARTER_MS else and_(latest < end, earliest >= first)
 
 
 def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
@@ -114,7 +115,7 @@ def _edges(
     view: View, conditions: list[ColumnElement[bool]], period: _Period, named: dict[str, str], by: Sequence[str | None]
 ) -> Iterator[Cell]:
     """Counts, step by step, the quarters of an hour that the period holds only in part."""
-    cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != 2**62}
+    cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != _NO_END}
     pricer = Pricer(view.settings.prices)
     for quarter in cut:
         part = _Period(max(period.since, quarter * QUARTER_MS), min(period.until, (quarter + 1) * QUARTER_MS))

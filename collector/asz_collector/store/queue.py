@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, true
 
 from asz_collector.clock import now_ms
 from asz_collector.dialects.base import SessionName
@@ -99,6 +99,6 @@ def finish(
     return won
 
 
-def length(connection: Connection, owner: str | None = None) -> int:
-    counted = select(func.count()).select_from(pending)
+def length(connection: Connection, owner: str | None = None, *, with_unchecked: bool = True) -> int:
+    counted = select(func.count()).select_from(pending).where(true() if with_unchecked else pending.c.wanted > 0)
     return connection.scalar(counted if owner is None else counted.where(pending.c.owner == owner)) or 0

@@ -41,7 +41,7 @@ def get_readiness(call: Call) -> Json:
 
 @routes.on("/api/status")
 def get_status(call: Call) -> Json:
-    """`pending` counts the sessions with acknowledged data that is not yet assembled and searchable."""
+    """`pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked."""
     local = call.services.local
     # Read before the queue, so that nothing can pass from one to the other unseen.
     reading = local is not None and local.is_reading
@@ -63,7 +63,7 @@ def get_metrics(call: Call) -> web.Response:
     if call.caller.sees is not None:
         raise Forbidden("this needs a token that sees every owner's sessions")
     metrics, connection = call.services.metrics, call.view.connection
-    metrics.pending.set(queue.length(connection))
+    metrics.pending.set(queue.length(connection, with_unchecked=False))
     metrics.lag_bytes.set(float(connection.scalar(select(func.sum(agents.c.lag_bytes))) or 0))
     return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": "text/plain; version=0.0.4"})
 
