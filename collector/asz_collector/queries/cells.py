@@ -90,11 +90,8 @@ def _column(name: str | None) -> ColumnElement[Any]:
 def _lies_within(first: int, end: int) -> ColumnElement[bool]:
     """Whether all that a session did is in these quarters, so that its own row has the sums."""
     own = rollups.alias()
-    earliest, latest = (
-        func.coalesce(select(extreme(own.c.quarter)).where(same_session(own, sessions)).scalar_subquery(), -1)
-        for extreme in (func.min, func.max)
-    )
-    return earliest >= first if end == _NO_END // QUARTER_MS else and_(latest < end, earliest >= first)
+    earliest = select(func.min(own.c.quarter)).where(same_session(own, sessions)).scalar_subquery()
+    return and_(sessions.c.last_activity < end * QUARTER_MS, func.coalesce(earliest, -1) >= first)
 
 
 def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
