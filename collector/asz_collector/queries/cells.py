@@ -75,7 +75,8 @@ def cells(
     apart = identity if by_session else (null(), null(), null())
     keys = _days(filters.zone) if by == "quarter" else [group] if by else []
     query = select(*apart, func.min(group) if by == "quarter" else group, *sums, *others)
-    if by_session or len(conditions) > 1 or {by, *also} & set(OF_SESSIONS):
+    narrows_sessions = len(conditions) > 1  # The first only says whose they are.
+    if by_session or narrows_sessions or {by, *also} & set(OF_SESSIONS):
         query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
     else:
         query = query.where(view.visible(rollups))

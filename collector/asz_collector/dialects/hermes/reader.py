@@ -72,24 +72,23 @@ class _Database:
         self._last_key = max(key, self._last_key)
 
     def sections(self) -> Iterator[Section]:
-        self._describe()
-        self._transcribe()
+        reported = facts.reported_usage(self._totals, self._by_model.values())
+        self._describe(StreamFacts(usage=reported or None))
+        self._transcribe(reports_usage=bool(reported))
         source = self._source
         for rank, section in enumerate((self._described, self._odd, self._said)):
             yield from section.take(f"{source.id}/{rank}", (rank, source.copy, source.host), source.name)
 
-    def _describe(self) -> None:
+    def _describe(self, usage: StreamFacts) -> None:
         """Given whole each time, since a resumed session no longer has the end that it had."""
         reports = [report for report in (self._totals, *self._by_model.values()) if report]
-        usage = StreamFacts(usage=facts.reported_usage(self._totals, self._by_model.values()) or None)
         self._described.reset(
             [Record(Kind.FACTS, it.location, session_facts=self._facts, stream_facts=usage) for it in reports[:1]]
         )
 
-    def _transcribe(self) -> None:
+    def _transcribe(self, *, reports_usage: bool) -> None:
         model = facts.only_model(self._totals, self._by_model.values())
-        reported = facts.reported_usage(self._totals, self._by_model.values())
-        setting = setting_of(self._setting.session, self._facts, model, reports_usage=bool(reported))
+        setting = setting_of(self._setting.session, self._facts, model, reports_usage=reports_usage)
         if self._rewritten or setting != self._setting or not all(map(self._append, self._appended)):
             self._setting = setting
             self._transcribe_all()
