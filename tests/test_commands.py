@@ -7,7 +7,7 @@ import msgspec
 import pytest
 import yaml
 
-from asz_agent import config
+from asz_agent import __version__, config
 from asz_collector import checks
 from asz_collector.settings import Settings
 from samples.claude import Session, encode
@@ -121,3 +121,7 @@ def test_the_settings_file_holds_every_default():
 
     assert set(yaml.safe_load((ROOT / "asz.yaml").read_text())) == set(Settings.__struct_fields__)
     assert comparable(config.load(Settings, ROOT / "asz.yaml", {})) == comparable(Settings())
+
+
+def test_the_version_that_an_agent_reports_is_the_packages(laptop):
+    assert laptop.run("asz-agent", "--version").stdout.split()[-1] == __version__

@@ -1,12 +1,11 @@
 """The agent's parts, put together: scan, read into the spool, deliver. Each step is short and called from outside."""
 
-import functools
-import importlib.metadata
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
 
+from asz_agent import __version__
 from asz_agent.batches import Cutter
 from asz_agent.cursor import Name
 from asz_agent.delivery import CALL_BYTES, Delivery
@@ -24,9 +23,8 @@ from asz_agent.spool import Spool
 from asz_proto.ingest_pb2 import AgentStatus
 
 
-@functools.cache
 def version() -> str:
-    return importlib.metadata.version("asz")
+    return __version__
 
 
 class Agent:

@@ -1,3 +1,5 @@
 """Receives evidence, keeps it, assembles it and serves the result."""
 
-__version__ = "0.1.0"
+from asz_agent import __version__
+
+__all__ = ["__version__"]
