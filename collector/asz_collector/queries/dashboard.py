@@ -98,12 +98,12 @@ def _costliest(view: View, found: Sequence[Cell]) -> list[Json]:
     top = heapq.nsmallest(COSTLIEST, costs, key=lambda key: (-costs[key], key))
     members: dict[tuple[Any, Any], list[Cell]] = {key: [] for key in top}
     for cell in found:
-        members.get((cell[0], cell[1]), []).append(cell)
+        if (cell[0], cell[1]) in members:
+            members[cell[0], cell[1]].append(cell)
     rows = view.connection.execute(select(sessions).where(tuple_(sessions.c.owner, sessions.c.session).in_(top))).all()
     links = link_ids(view, rows)
-    described = (
+    return [
         {"id": row.native_id, "link_id": links[key], "title": row.title, **stats.summed(members[key])}
         for row in sorted(rows, key=lambda row: top.index((row.owner, row.session)))
         for key in [SessionKey(row.owner, row.session)]
-    )
-    return [it for it in described if it["cost_usd"]]
+    ]
