@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: view demo test lint format proto bench constraints
+.PHONY: view demo test test-install lint format proto bench constraints
 
 view: .venv/runtime
 	$(BIN)/asz view
@@ -10,7 +10,10 @@ demo: .venv/runtime
 	$(BIN)/python -m samples.demo
 
 test: .venv/development
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+test-install: .venv/development
+	$(BIN)/pytest -m install
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -12,8 +12,8 @@ import grpc
 import psutil
 
 from asz_collector.access import tokens
+from asz_collector.evidence.reading import compress
 from asz_collector.store import open_store
-from asz_collector.store.evidence import compress
 from asz_proto.ingest_pb2 import AgentStatus, Receipt, ShipRequest
 from asz_proto.ingest_pb2_grpc import IngestStub
 from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey

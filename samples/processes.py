@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from samples.inprocess import run_asz
+
 BIN = Path(sys.executable).parent
 _NOT_INHERITED = ("ASZ_", "XDG_", "OTEL_", "LANGSMITH_", "LANGCHAIN_")
 
@@ -39,6 +41,12 @@ def eventually(probe, seconds=60, pause=0.05):
     return value
 
 
+def _ended_with(status, done):
+    if status is not None and done.returncode != status:
+        raise AssertionError(f"{done.args} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done
+
+
 class Machine(contextlib.ExitStack):
     """On exit it kills what it started."""
 
@@ -57,12 +65,11 @@ class Machine(contextlib.ExitStack):
     def run(self, program, *arguments, status=0, **env):
         command = [BIN / program, *map(str, arguments)]
         done = subprocess.run(command, cwd=self.home, env=self.env | env, capture_output=True, text=True, check=False)
-        if status is not None and done.returncode != status:
-            raise AssertionError(f"{program} {arguments} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-        return done
+        return _ended_with(status, done)
 
-    def asz(self, *arguments, **options):
-        return self.run("asz", *arguments, **options)
+    def asz(self, *arguments, status=0, **env):
+        """In this process. `run` starts one, for when that is the point."""
+        return _ended_with(status, run_asz(list(map(str, arguments)), self.home, self.env | env))
 
     def json(self, *arguments, **options):
         return json.loads(self.asz(*arguments, "--json", **options).stdout)

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from asz_agent import __version__, config
-from asz_collector import checks
-from asz_collector.settings import Settings
+from asz_collector.core.settings import Settings
+from asz_collector.projections import checks
 from samples.claude import Session, encode
 from tests.support.histories import busy_session, dialogue
 

@@ -6,20 +6,20 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from asz_agent import __version__
-from asz_agent.batches import Cutter
-from asz_agent.cursor import Name
-from asz_agent.delivery import CALL_BYTES, Delivery
-from asz_agent.ledger import Ledger
+from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.privacy.redaction import Masker
 from asz_agent.problems import Problems
-from asz_agent.projects import ProjectFilter
-from asz_agent.reader import Reader
-from asz_agent.receipts import Reconciler
-from asz_agent.redaction import Masker
-from asz_agent.scanner import Scanner
-from asz_agent.schedule import Schedule
+from asz_agent.reading.batches import Cutter
+from asz_agent.reading.cursor import Name
+from asz_agent.reading.ledger import Ledger
+from asz_agent.reading.reader import Reader
+from asz_agent.reading.scanner import Scanner
+from asz_agent.reading.schedule import Schedule
 from asz_agent.settings import AgentSettings
+from asz_agent.shipping.delivery import CALL_BYTES, Delivery
+from asz_agent.shipping.receipts import Reconciler
+from asz_agent.shipping.spool import Spool
 from asz_agent.sink import Sink
-from asz_agent.spool import Spool
 from asz_proto.ingest_pb2 import AgentStatus
 
 

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import NamedTuple
 
-from asz_agent.cursor import Name
+from asz_agent.reading.cursor import Name
 
 
 class Due(NamedTuple):

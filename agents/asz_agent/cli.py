@@ -104,8 +104,8 @@ def _settings(options: dict[str, Any]) -> "AgentSettings":
 
 
 def _dry_run(settings: "AgentSettings", content: bool) -> None:
-    from asz_agent.client import GrpcSink
-    from asz_agent.dry_run import dry_run
+    from asz_agent.shipping.client import GrpcSink
+    from asz_agent.shipping.dry_run import dry_run
 
     with contextlib.closing(GrpcSink(settings)) as collector:
         dry_run(settings, collector, content=content, out=click.echo, note=lambda text: click.echo(text, err=True))

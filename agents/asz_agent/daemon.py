@@ -9,11 +9,11 @@ import filelock
 
 from asz_agent import footprint
 from asz_agent.agent import version
-from asz_agent.client import GrpcSink
-from asz_agent.files import explain
 from asz_agent.logs import log
 from asz_agent.loop import Loop
+from asz_agent.reading.files import explain
 from asz_agent.settings import AgentSettings
+from asz_agent.shipping.client import GrpcSink
 from asz_agent.state import StateError, is_damage, open_state, set_aside
 from asz_agent.status import StatusFile, state_lock
 

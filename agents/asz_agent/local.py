@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from asz_agent import discovery
 from asz_agent.agent import Agent
 from asz_agent.loop import Loop
+from asz_agent.reading import discovery
 from asz_agent.settings import AgentSettings
 from asz_agent.sink import Sink
 from asz_agent.state import load_snapshot, open_state, save_snapshot

@@ -1,65 +1,33 @@
-"""Failures that a user can act on. Each message is one line, and holds no transcript text."""
+"""Released names. Their code is in core/errors."""
 
-from typing import Any
+from asz_collector.core.errors import (
+    Ambiguous,
+    AszError,
+    BadRequest,
+    Forbidden,
+    NoStore,
+    NotFound,
+    Overloaded,
+    SchemaUnsupported,
+    StoreError,
+    StoreUnavailable,
+    TooLarge,
+    Unauthenticated,
+    UnsupportedType,
+)
 
-
-class AszError(Exception):
-    status = 500
-
-    def __init__(self, message: str, **details: Any) -> None:
-        super().__init__(message)
-        self.details = details  # Further keys of the API's error body.
-
-
-class BadRequest(AszError):
-    status = 400
-
-
-class NotFound(AszError):
-    status = 404
-
-
-class Ambiguous(AszError):
-    status = 409
-
-
-class StoreError(AszError):
-    """The store cannot be used as it is."""
-
-
-class NoStore(StoreError):
-    """Nothing has been collected there yet."""
-
-
-class StoreUnavailable(StoreError):
-    """The store is busy, full or out of reach. Nothing was written, and a later try may work."""
-
-    status = 503
-
-
-class Unauthenticated(AszError):
-    status = 401
-
-
-class Forbidden(AszError):
-    status = 403
-
-
-class TooLarge(AszError):
-    status = 413
-
-
-class UnsupportedType(AszError):
-    status = 415
-
-
-class Overloaded(AszError):
-    """Too much is being asked at once. Nothing was done, and a later try may work."""
-
-    status = 429
-
-
-class SchemaUnsupported(AszError):
-    """The session is known, but its source is too old to answer."""
-
-    status = 503
+__all__ = [
+    "Ambiguous",
+    "AszError",
+    "BadRequest",
+    "Forbidden",
+    "NoStore",
+    "NotFound",
+    "Overloaded",
+    "SchemaUnsupported",
+    "StoreError",
+    "StoreUnavailable",
+    "TooLarge",
+    "Unauthenticated",
+    "UnsupportedType",
+]

@@ -1,33 +1,5 @@
-"""The numbers by which sessions and sources are stored.
+"""Released names. Their code is in core/keys."""
 
-They are digests of names, so they are the same in every store, need no sequence, and survive a change of owner.
-"""
+from asz_collector.core.keys import NO_OWNER, Owned, SessionKey, digest, source_id
 
-from hashlib import blake2b
-from typing import NamedTuple
-
-NO_OWNER = ""
-"""The owner of what is collected locally, or before any token exists."""
-
-
-Owned = tuple[str, int]
-"""An owner, and a number that is unique within it."""
-
-
-class SessionKey(NamedTuple):
-    owner: str
-    session: int
-
-    @classmethod
-    def of(cls, owner: str, runtime: str, native_id: str) -> "SessionKey":
-        return cls(owner, digest(runtime, native_id))
-
-
-def source_id(host: str, runtime: str, kind: str, name: str, copy: int = 0) -> int:
-    return digest(host, runtime, kind, name, str(copy))
-
-
-def digest(*names: str) -> int:
-    """63 bits, to fit a signed BIGINT."""
-    joined = "\x00".join(names).encode(errors="surrogatepass")
-    return int.from_bytes(blake2b(joined, digest_size=8).digest(), "big") >> 1
+__all__ = ["NO_OWNER", "Owned", "SessionKey", "digest", "source_id"]

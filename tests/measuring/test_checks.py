@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from asz_collector.checks import RULES
-from asz_collector.pipeline import judging
+from asz_collector.projections import stretches
+from asz_collector.projections.checks import RULES
 from asz_collector.queries.findings import FindingListing, list_findings
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import viewing
@@ -89,7 +89,7 @@ def test_a_rule_finds_its_case_and_not_the_near_miss(tmp_path, rule):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_findings_kept_current_stretch_by_stretch_equal_a_fresh_judgement(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(judging, "STRETCH_STEPS", 8)
+    monkeypatch.setattr(stretches, "STRETCH_STEPS", 8)
     session, chance = Session(), random.Random(seed)
     with contextlib.closing(Desk(tmp_path)) as desk:
         for does, *arguments in chance.choices(list(CASES.values()), k=20):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from asz_assembler.assembly import Assembly
 from asz_assembler.records import MAIN
 from asz_assembler.structure import Structure
-from asz_collector import units
+from asz_collector.core import units
+from asz_collector.core.keys import source_id
+from asz_collector.core.sources import SessionName, Source
 from asz_collector.dialects import dialect_for
-from asz_collector.dialects.base import SessionName, Source
-from asz_collector.keys import source_id
 from asz_proto.session_data_pb2 import SHAPE_LINES
 
 

@@ -2,12 +2,12 @@
 
 import threading
 
+from asz_collector.core.settings import Settings
 from asz_collector.pipeline.local import collect_into
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.stats import stats
 from asz_collector.queries.view import viewing
-from asz_collector.settings import Settings
 from asz_collector.store import open_store
 from asz_collector.upkeep.verifying import verify
 

@@ -43,6 +43,7 @@ def test_compose_has_no_default_password(laptop):
     assert (refused.returncode != 0, "set DATABASE_PASSWORD" in refused.stderr) == (True, True)
 
 
+@pytest.mark.install
 @pytest.mark.timeout(900)
 def test_the_installed_collector_runs_with_the_command_and_environment_of_compose(laptop, central, cluster, tmp_path):
     service = json.loads(compose_config(laptop, DATABASE_PASSWORD="a/b@c").stdout)["services"]["collector"]

@@ -4,10 +4,11 @@ import psutil
 import pytest
 from sqlalchemy import func, select
 
+from asz_collector.core.settings import Settings
+from asz_collector.evidence.reading import compress
+from asz_collector.ingest import landing
 from asz_collector.pipeline.worker import BUSY_JOBS, HURRIED_JOBS, Pipeline
-from asz_collector.settings import Settings
-from asz_collector.store import landing, open_store, queue
-from asz_collector.store.evidence import compress
+from asz_collector.store import open_store, queue
 from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep.verifying import verify
 from asz_proto.ingest_pb2 import Receipt

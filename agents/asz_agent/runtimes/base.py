@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from asz_agent.files import UNREADABLE, open_source
+from asz_agent.reading.files import UNREADABLE, open_source
 from asz_proto.session_data_pb2 import SHAPE_LINES, Shape
 
 _HEAD_LINES = 200

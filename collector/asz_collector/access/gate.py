@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from asz_collector.access import tokens
 from asz_collector.access.tokens import Scope
-from asz_collector.errors import Forbidden, Overloaded, Unauthenticated
-from asz_collector.keys import NO_OWNER
+from asz_collector.core.errors import Forbidden, Overloaded, Unauthenticated
+from asz_collector.core.keys import NO_OWNER
 from asz_collector.store.base import Store
 from asz_collector.store.sql import AnyRow
 
@@ -69,7 +69,7 @@ class Gate:
             return await asyncio.to_thread(self._find, asked)
 
     def _find(self, asked: set[str]) -> dict[str, AnyRow]:
-        with self._store.glance() as connection:
+        with self._store.read_latest() as connection:
             if not self._needs_token and tokens.any_exists(connection):
                 self._needs_token = True
             return tokens.find_valid(connection, asked)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from asz_collector.errors import Forbidden
-from asz_collector.settings import Address, is_loopback
+from asz_collector.core.errors import Forbidden
+from asz_collector.core.settings import Address, is_loopback
 
 
 def check_host(header: str, listener: Address, allowed: Sequence[str]) -> None:

@@ -5,12 +5,12 @@ import re
 import secrets
 from collections.abc import Iterable
 from enum import StrEnum, auto
+from typing import Any
 
 from sqlalchemy import Connection, select
 
-from asz_collector.clock import now_ms
-from asz_collector.errors import BadRequest, NotFound
-from asz_collector.queries.view import Json, rfc3339
+from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.errors import BadRequest, NotFound
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import tokens
 from asz_collector.store.sql import AnyRow, select_in
@@ -51,7 +51,7 @@ def revoke(store: Store, name: str) -> None:
             raise NotFound(f"no valid token is named {name}")
 
 
-def describe_all(connection: Connection) -> list[Json]:
+def describe_all(connection: Connection) -> list[dict[str, Any]]:
     return [
         {
             "name": row.name,

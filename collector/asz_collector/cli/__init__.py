@@ -2,9 +2,9 @@
 
 import click
 
-from asz_collector import garbage
 from asz_collector.cli import access, collecting, reading, sharing, upkeep
 from asz_collector.cli.common import PlainErrors, settings_options
+from asz_collector.core import garbage
 
 
 @click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

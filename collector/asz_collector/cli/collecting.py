@@ -12,11 +12,11 @@ import click
 from asz_agent.terminal import size
 from asz_collector.cli import common, output
 from asz_collector.cli.common import F, setting, settings_options, together
-from asz_collector.figures import counted
+from asz_collector.core.figures import counted
 
 if TYPE_CHECKING:
-    from asz_collector.server import Listening
-    from asz_collector.settings import Settings
+    from asz_collector.core.settings import Settings
+    from asz_collector.server.running import Listening
 
 
 def _listener_options(function: F) -> F:
@@ -48,7 +48,7 @@ def view(otlp: bool, browse: bool | None) -> None:
     """Collects this machine's history, follows it, and serves the pages."""
     import webbrowser
 
-    from asz_collector import server
+    from asz_collector.server import running
 
     settings = common.settings()
 
@@ -60,7 +60,7 @@ def view(otlp: bool, browse: bool | None) -> None:
         if sys.stdout.isatty() if browse is None else browse:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    server.run(settings, receive=otlp, read_files=True, started=started)
+    running.run(settings, receive=otlp, read_files=True, started=started)
 
 
 @click.command()
@@ -69,12 +69,12 @@ def view(otlp: bool, browse: bool | None) -> None:
 def serve() -> None:
     """Runs the central collector, which takes data from agents and OTLP exporters."""
     from asz_agent.logs import log
-    from asz_collector import server
+    from asz_collector.server import running
 
     def started(listening: "Listening") -> None:
         log.info("listening", **{name: str(it) for name, it in listening._asdict().items()})
 
-    server.run(common.settings(), receive=True, read_files=False, started=started)
+    running.run(common.settings(), receive=True, read_files=False, started=started)
 
 
 @click.command()
@@ -115,7 +115,7 @@ def collect(once: bool) -> None:
 @common.as_json
 def sources(as_json: bool) -> None:
     """Lists the sessions and files on this machine, and what is skipped and why."""
-    from asz_agent.survey import survey
+    from asz_agent.reading.survey import survey
 
     found = sorted(survey(settings := common.settings()), key=lambda it: (it.runtime, it.session or "", it.path))
     if as_json:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from asz_agent.terminal import printable
-from asz_collector.errors import AszError, BadRequest
+from asz_collector.core.errors import AszError, BadRequest
 
 if TYPE_CHECKING:
+    from asz_collector.core.settings import Settings
     from asz_collector.queries.lookup import Session
     from asz_collector.queries.parameters import Filters
     from asz_collector.queries.view import View
-    from asz_collector.settings import Settings
     from asz_collector.store.base import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -88,8 +88,8 @@ def filter_options(function: F) -> F:
 
 def settings() -> "Settings":
     from asz_agent import config, logs
-    from asz_agent.redaction import Masker
-    from asz_collector.settings import Settings
+    from asz_agent.privacy.redaction import Masker
+    from asz_collector.core.settings import Settings
 
     options = dict(click.get_current_context().meta.get("settings", {}))
     try:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from asz_collector import figures
 from asz_collector.cli import common, output
 from asz_collector.cli.common import F, filter_options, settings_options
 from asz_collector.cli.output import local_time, print_json, print_table, print_text
+from asz_collector.core import figures
 
 if TYPE_CHECKING:
     from asz_collector.queries.view import Json

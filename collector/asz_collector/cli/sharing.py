@@ -9,7 +9,7 @@ import click
 
 from asz_collector.cli import common, output
 from asz_collector.cli.common import settings_options
-from asz_collector.figures import counted
+from asz_collector.core.figures import counted
 
 _BY_SUFFIX = {".md": "markdown", ".json": "json", ".asz": "bundle", ".bundle": "bundle"}
 
@@ -28,7 +28,7 @@ _BY_SUFFIX = {".md": "markdown", ".json": "json", ".asz": "bundle", ".bundle": "
 def export(session_id: str | None, everything: bool, chosen: Any, path: Path) -> None:
     """Writes a session to one file: a page that works offline, Markdown, JSON, or a bundle for `asz import`."""
     from asz_collector import exports
-    from asz_collector.upkeep import bundles
+    from asz_collector.ingest import bundles
 
     chosen = chosen or _BY_SUFFIX.get(path.suffix.lower(), "bundle" if everything else "html")
     if everything == (session_id is not None) or (everything and chosen != "bundle"):
@@ -59,9 +59,10 @@ def _write(pieces: Iterable[bytes], path: Path) -> None:
 def import_(file: IO[bytes], owner: str | None) -> None:
     """Adds a bundle's sessions to the store. What is there already is not doubled."""
     from asz_collector.access.tokens import check_name
-    from asz_collector.keys import NO_OWNER
+    from asz_collector.core.keys import NO_OWNER
+    from asz_collector.ingest import bundles
     from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.upkeep import adoption, bundles
+    from asz_collector.upkeep import adoption
 
     owner = NO_OWNER if owner is None else check_name("owner", owner)
     with common.writing() as (store, settings):

@@ -8,7 +8,7 @@ import click
 
 from asz_collector.cli import common, output
 from asz_collector.cli.common import settings_options
-from asz_collector.figures import counted
+from asz_collector.core.figures import counted
 
 if TYPE_CHECKING:
     from asz_collector.store.sql import AnyRow
@@ -63,7 +63,7 @@ def rebuild() -> None:
 def remask(patterns: tuple[str, ...]) -> None:
     """Masks secrets in what is already stored, by the built-in patterns and mask_patterns. It cannot be undone."""
     from asz_agent.config import SettingsError
-    from asz_agent.redaction import Masker
+    from asz_agent.privacy.redaction import Masker
     from asz_collector.pipeline.worker import Pipeline
     from asz_collector.upkeep.remasking import remask
 
@@ -100,7 +100,7 @@ def forget(session_ids: tuple[str, ...]) -> None:
 def prune(age: str, dry_run: bool) -> None:
     """Forgets the sessions whose last activity is older than AGE."""
     from asz_agent.config import Duration
-    from asz_collector.clock import now_ms
+    from asz_collector.core.clock import now_ms
     from asz_collector.upkeep import removal
 
     try:

@@ -5,37 +5,21 @@ from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from asz_assembler.records import Location, Section
+from asz_assembler.records import Section
+from asz_collector.core.sources import SessionName as SessionName
+from asz_collector.core.sources import Source as Source
+from asz_collector.core.sources import Unit as Unit
 
 
-class Source(Struct, frozen=True):
-    id: int  # A digest of the five fields of the key, so the same in every store.
-    host: str
-    runtime: str
-    kind: str
-    name: str
-    copy: int
-    shape: int  # A value of asz.v1.Shape.
-    path: str = ""
+class Filing(NamedTuple):
+    """The sessions that a source is filed under."""
 
-
-class Unit(Struct):
-    """One line (without its newline), document, row or OTLP message (without its length)."""
-
-    location: Location
-    data: bytes
-    parsed: Any = None  # The dialect's own decoding, so that `content` need not repeat it.
-
-
-class SessionName(NamedTuple):
-    runtime: str
-    id: str
-
-
-class Route(NamedTuple):
     sessions: frozenset[SessionName]
     # Names that turn out to mean the first of `sessions`. Whatever is filed under them moves there.
     aliases: frozenset[SessionName] = frozenset()
+
+
+Route = Filing  # Its released name.
 
 
 class Image(Struct, frozen=True):
@@ -91,7 +75,7 @@ class SessionReader(Protocol):
 
 
 class Dialect(Protocol):
-    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         """Says which sessions, one at least, a source belongs to now that `units` have landed.
 
         `current` is empty at first. Units are made on demand, so a dialect that knows already leaves them alone.

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from asz_assembler.records import Kind, Record, Ref, Section, SessionFacts
+from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import langgraph
-from asz_collector.dialects.base import Content, Dialect, Route, SessionName, SessionReader, Source, Unit
+from asz_collector.dialects.base import Content, Dialect, Filing, SessionReader
 from asz_collector.dialects.decoding import label
 from asz_collector.dialects.langgraph.instrumentations import instrumentation_of
 from asz_collector.dialects.span_listing import ATTRIBUTES, attributes_content, listed_span, service_of
@@ -16,7 +17,7 @@ _CLAUDE_CODE = "claude-code"
 
 
 class OtlpDialect:
-    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         """Each unit can only add a name, and a better name always wins, so the order of arrival does not matter."""
         unknown = SessionName(RUNTIME, source.name)
         if source.kind == LOGS:
@@ -25,8 +26,8 @@ class OtlpDialect:
         names = {_session_of(span, threadless) for span in map(span_of, units) if span}
         sessions = {name for name in names | current if name and name != unknown}
         if any(name.runtime == langgraph.RUNTIME and name != threadless for name in sessions):
-            return Route(frozenset(sessions - {threadless}), frozenset({unknown, threadless}))
-        return Route(frozenset(sessions), frozenset({unknown})) if sessions else Route(frozenset({unknown}))
+            return Filing(frozenset(sessions - {threadless}), frozenset({unknown, threadless}))
+        return Filing(frozenset(sessions), frozenset({unknown})) if sessions else Filing(frozenset({unknown}))
 
     def reader(self, session: SessionName) -> SessionReader:
         return _ListingReader()
@@ -51,12 +52,12 @@ def _session_of(span: Span, threadless: SessionName) -> SessionName | None:
     return None
 
 
-def _route_logs(unknown: SessionName, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+def _route_logs(unknown: SessionName, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
     session = SessionName(_CLAUDE_CODE, unknown.id)
     records = filter(None, map(log_record_of, units))
     if session in current or any(record.scope.startswith(CLAUDE_CODE_SCOPE) for record in records):
-        return Route(frozenset({session}), frozenset({unknown}))
-    return Route(frozenset({unknown}))
+        return Filing(frozenset({session}), frozenset({unknown}))
+    return Filing(frozenset({unknown}))
 
 
 class _ListingReader:

@@ -1,7 +1,8 @@
 """Telemetry that no dialect understands is still counted and shown, outside any Talk."""
 
 from asz_assembler.records import Kind, Record, Ref
-from asz_collector.dialects.base import Content, Unit
+from asz_collector.core.sources import Unit
+from asz_collector.dialects.base import Content
 from asz_collector.dialects.decoding import label
 from asz_collector.dialects.telemetry import Attributes, Span
 

@@ -11,7 +11,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Status
 
-from asz_collector.dialects.base import Source, Unit
+from asz_collector.core.sources import Source, Unit
 
 TRACE = "trace"
 LOGS = "logs"

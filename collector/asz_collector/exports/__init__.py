@@ -19,7 +19,7 @@ FILE_TYPES = {
 
 def export(session: Session, format: Format) -> Iterator[bytes]:
     if format == "bundle":
-        from asz_collector.upkeep import bundles
+        from asz_collector.ingest import bundles
 
         return bundles.export(session.view.connection, session.key)
     if format == "json":

@@ -8,10 +8,10 @@ from importlib.resources import files
 
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.overview import timeline
-from asz_collector.web.rendering import templates
-from asz_collector.web.replay import Replay
+from asz_collector.rendering.environment import templates
+from asz_collector.rendering.replay import Replay
 
-_STATIC = files("asz_collector.web") / "static"
+_STATIC = files("asz_collector.rendering") / "static"
 
 
 def session_html(session: Session) -> Iterator[str]:

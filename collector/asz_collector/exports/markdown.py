@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from asz_agent.terminal import printable
-from asz_collector import figures
-from asz_collector.errors import NotFound
+from asz_collector.core import figures
+from asz_collector.core.errors import NotFound
 from asz_collector.exports.whole import stream_talks, talk_runs
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.structure import describe_session
 from asz_collector.queries.view import Json
-from asz_collector.search_text import without_colours
+from asz_collector.store.search_text import without_colours
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|]|(?<![^\W_])_|:(?=//)")
 

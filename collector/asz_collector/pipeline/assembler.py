@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from sqlalchemy import Connection, select
 
 from asz_agent.logs import log
-from asz_collector.errors import StoreError, StoreUnavailable
-from asz_collector.keys import SessionKey
-from asz_collector.pipeline import appended
+from asz_collector.core.errors import StoreError, StoreUnavailable
+from asz_collector.core.keys import SessionKey
+from asz_collector.evidence import appended
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
 from asz_collector.pipeline.live import ROUTES_BEHIND, LiveSession, Rules
 from asz_collector.pipeline.rounds import Round

@@ -3,7 +3,7 @@
 import time
 from collections import OrderedDict
 
-from asz_collector.keys import SessionKey
+from asz_collector.core.keys import SessionKey
 from asz_collector.pipeline.live import LiveSession
 
 # A step costs about 2 KB in memory. The newest session of each tier stays whatever its size.

@@ -4,9 +4,9 @@ import contextlib
 import signal
 from typing import TYPE_CHECKING
 
-from asz_collector.errors import StoreError
+from asz_collector.core.errors import StoreError
+from asz_collector.core.settings import Settings
 from asz_collector.pipeline.rounds import Round
-from asz_collector.settings import Settings
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -41,7 +41,7 @@ def _serve(settings: Settings, pipe: "Connection") -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     from asz_agent import logs
-    from asz_collector import garbage
+    from asz_collector.core import garbage
     from asz_collector.pipeline.worker import Pipeline
     from asz_collector.store import open_store
 

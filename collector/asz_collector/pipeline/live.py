@@ -12,31 +12,31 @@ from sqlalchemy import Connection, bindparam, literal_column, select
 from asz_assembler.assembly import Assembly
 from asz_assembler.records import Location, Ref
 from asz_assembler.stages.segments import Pacing
-from asz_collector import checks
-from asz_collector.clock import now_ms
-from asz_collector.dialects.base import SessionName, Source, Unit
-from asz_collector.keys import SessionKey
+from asz_collector.core.clock import now_ms
+from asz_collector.core.counters import COUNTERS, NANO
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.settings import Settings
+from asz_collector.core.sources import SessionName, Source, Unit
+from asz_collector.evidence.appended import Appended
+from asz_collector.evidence.reading import SOURCE_COLUMNS
+from asz_collector.lineage.linking import lineage_facts
+from asz_collector.lineage.shared_history import inherited_keys
 from asz_collector.pipeline import rounds, summary
-from asz_collector.pipeline.appended import Appended
-from asz_collector.pipeline.judging import Judge
 from asz_collector.pipeline.reading import START, Reading
 from asz_collector.pipeline.rounds import Progress, Round
-from asz_collector.pipeline.tallies import Tallies
-from asz_collector.pricing import Pricer
-from asz_collector.settings import Settings
-from asz_collector.store import queue, texts
-from asz_collector.store.base import Document
+from asz_collector.projections import checks, texts
+from asz_collector.projections.pricing import Pricer
+from asz_collector.projections.stretches import FindingTracker
+from asz_collector.projections.tallies import Tallies
+from asz_collector.projections.texts import Texts
+from asz_collector.store import queue
 from asz_collector.store.bodies import encode
-from asz_collector.store.evidence import SOURCE_COLUMNS
-from asz_collector.store.kinship import lineage_facts
+from asz_collector.store.index.base import Document
 from asz_collector.store.queue import Job
 from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.findings import findings
 from asz_collector.store.schema.structure import routes, sessions
-from asz_collector.store.shared_history import inherited_keys
 from asz_collector.store.sql import AnyRow
-from asz_collector.store.texts import Texts
-from asz_collector.totals import COUNTERS, NANO
 
 # A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
 ROUND_BYTES = 4 << 20
@@ -77,7 +77,7 @@ class LiveSession:
         self.assembly = Assembly(rules.pacing, inherited_keys(connection, key) if stored else frozenset())
         self.structure = self.assembly.structure
         self.tallies = Tallies(rules.pricer)
-        self._judge = Judge(rules.thresholds)
+        self._judge = FindingTracker(rules.thresholds)
         self._reading = Reading(key.owner, name)
         self._indexed = texts.indexed(connection, key) if stored else set()
         self._prompt_title: tuple[Ref | None, str | None] = (None, None)

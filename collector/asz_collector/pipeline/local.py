@@ -2,20 +2,39 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from asz_agent import local
 from asz_agent.sink import Unavailable
-from asz_collector.errors import StoreUnavailable
-from asz_collector.keys import NO_OWNER
+from asz_collector.core.errors import StoreUnavailable
+from asz_collector.core.keys import NO_OWNER
+from asz_collector.core.settings import Settings
+from asz_collector.ingest import landing
 from asz_collector.pipeline.worker import Pipeline
-from asz_collector.settings import Settings
-from asz_collector.store import landing
 from asz_collector.store.sqlite import SqliteStore
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
 
 # With less to read, a second process would take longer to start than it saves.
 BACKFILL_BYTES = 16 << 20
+
+
+@dataclass
+class LocalFiles:
+    """How `asz view` is getting on with this machine's history."""
+
+    looked_in: list[tuple[str, Path, bool]] = field(default_factory=list)  # Runtime, folder, whether it exists.
+    scanned: bool = False
+    bytes_done: int = 0
+    bytes_total: int = 0
+
+    @property
+    def is_reading(self) -> bool:
+        return not self.scanned or self.bytes_done < self.bytes_total
+
+    def note_progress(self, done: int, total: int) -> None:
+        self.bytes_done, self.bytes_total, self.scanned = done, total, True
 
 
 def collect_into(

@@ -6,9 +6,9 @@ import signal
 from collections.abc import MutableSequence
 from typing import TYPE_CHECKING, cast
 
-from asz_collector.errors import StoreError
-from asz_collector.keys import SessionKey
-from asz_collector.settings import Settings
+from asz_collector.core.errors import StoreError
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.settings import Settings
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -71,7 +71,7 @@ def _assist(settings: Settings, slots: MutableSequence[int], dismissed: "Connect
     import multiprocessing
 
     from asz_agent import logs
-    from asz_collector import garbage
+    from asz_collector.core import garbage
 
     garbage.collect_seldom()
     from asz_collector.pipeline.worker import Pipeline

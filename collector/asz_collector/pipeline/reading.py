@@ -6,12 +6,12 @@ from sqlalchemy import Connection
 
 from asz_agent.logs import log
 from asz_assembler.records import Kind, Location, Record, Section
-from asz_collector import units
+from asz_collector.core import units
+from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
-from asz_collector.dialects.base import SessionName, Source, Unit
-from asz_collector.pipeline.appended import Appended
-from asz_collector.store import evidence
-from asz_collector.store.evidence import Chunk, Position
+from asz_collector.evidence import reading
+from asz_collector.evidence.appended import Appended
+from asz_collector.evidence.reading import Chunk, Position
 from asz_proto.session_data_pb2 import GAP_REFUSED, GAP_TOO_LARGE
 
 START: Position = (0, 0)
@@ -38,7 +38,7 @@ class Reading:
         if until is not None and until <= position:
             return
         blocks = at_hand.get((source.id, position)) if at_hand else None
-        for chunk in evidence.chunks_of(blocks or evidence.blocks_from(connection, self._owner, source.id, position)):
+        for chunk in reading.chunks_of(blocks or reading.blocks_from(connection, self._owner, source.id, position)):
             if until is not None and (chunk.generation, chunk.start) >= until:
                 return
             self.positions[source.id] = (chunk.generation, chunk.end)

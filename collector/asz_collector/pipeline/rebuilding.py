@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, select
 
-from asz_collector import __version__, units
-from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector import __version__
+from asz_collector.core import units
+from asz_collector.core.sources import SessionName, Source, Unit
+from asz_collector.evidence import reading
+from asz_collector.ingest.filing import Arrival, Router
 from asz_collector.pipeline.live import Rules
-from asz_collector.store import evidence, queue
+from asz_collector.store import queue
 from asz_collector.store.base import Store
-from asz_collector.store.routing import Arrival, Router
 from asz_collector.store.schema.base import meta, session_tables
 from asz_collector.store.schema.evidence import sources
-from asz_collector.store.schema.structure import aliases, documents, sessions
+from asz_collector.store.schema.search import documents
+from asz_collector.store.schema.structure import aliases, sessions
 
 # Raise it with any change to what a dialect, the assembler or the text extractor makes of the same evidence.
 # Stored rows are continued by replaying, and search entries are removed by extracting again, so both must not drift.
@@ -26,8 +29,8 @@ def rebuild(store: Store, rules: Rules) -> None:
     with store.write(owners) as connection:
         for table in (documents, aliases, *session_tables()):
             connection.execute(table.delete())
-        store.clear_index(connection)
-        held = select(sources.c.owner, sources.c.modified, *evidence.SOURCE_COLUMNS).where(
+        store.search.clear_index(connection)
+        held = select(sources.c.owner, sources.c.modified, *reading.SOURCE_COLUMNS).where(
             ~sources.c.forgotten, (sources.c.readable > 0) | (sources.c.generation > 0)
         )
         arrivals = [
@@ -57,6 +60,6 @@ def _note(store: Store, connection: Connection, rules: Rules) -> None:
 
 
 def _units(connection: Connection, owner: str, source: Source) -> Iterator[Unit]:
-    for chunk in evidence.chunks(connection, owner, source.id):
+    for chunk in reading.chunks(connection, owner, source.id):
         if not chunk.gap:
             yield from units.split(source, chunk.generation, chunk.start, chunk.data)

@@ -10,16 +10,16 @@ from asz_assembler.lineage import Holding
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import SessionFacts
 from asz_assembler.structure import Structure
-from asz_collector import totals
-from asz_collector.keys import SessionKey, digest
-from asz_collector.pipeline.tallies import Tallies
-from asz_collector.store.base import Document
+from asz_collector.core.keys import SessionKey, digest
+from asz_collector.evidence.reading import Position
+from asz_collector.lineage.shared_history import KeyChanges
+from asz_collector.projections import totals
+from asz_collector.projections.tallies import Tallies
 from asz_collector.store.bodies import encode, encode_step
-from asz_collector.store.evidence import Position
+from asz_collector.store.index.base import Document
 from asz_collector.store.queue import Job
 from asz_collector.store.schema import structure as tables
 from asz_collector.store.schema.findings import findings
-from asz_collector.store.shared_history import KeyChanges
 
 Row = tuple[Any, ...]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from asz_assembler.model import TalkKind
 from asz_assembler.records import MAIN, Ref, SessionFacts, StreamKind
 from asz_assembler.structure import Structure
-from asz_collector.dialects.base import Source
+from asz_collector.core.sources import Source
 
 TITLE_LENGTH = 160
 

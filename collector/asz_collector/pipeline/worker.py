@@ -7,15 +7,15 @@ from typing import Self
 from msgspec.structs import replace
 
 from asz_agent.logs import log
-from asz_collector.errors import StoreError, StoreUnavailable
-from asz_collector.keys import SessionKey
+from asz_collector.core.errors import StoreError, StoreUnavailable
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.settings import Settings
 from asz_collector.pipeline import rebuilding, writing
 from asz_collector.pipeline.assembler import Assembler, failed
 from asz_collector.pipeline.deputy import Deputy
 from asz_collector.pipeline.live import Rules
 from asz_collector.pipeline.partner import Partner
 from asz_collector.pipeline.rounds import Round
-from asz_collector.settings import Settings
 from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.sqlite import SqliteStore

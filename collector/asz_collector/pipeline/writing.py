@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, Table, bindparam
 
 from asz_assembler.records import SessionFacts
-from asz_collector.clock import now_ms
-from asz_collector.errors import StoreUnavailable
-from asz_collector.keys import SessionKey
+from asz_collector.core.clock import now_ms
+from asz_collector.core.errors import StoreUnavailable
+from asz_collector.core.keys import SessionKey
+from asz_collector.lineage import shared_history
+from asz_collector.lineage.linking import Linker
+from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round, Row
-from asz_collector.store import queue, shared_history
+from asz_collector.store import queue
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.bodies import encode
-from asz_collector.store.dropping import drop_derived
-from asz_collector.store.kinship import Kin
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import routes, sessions
 
@@ -43,7 +44,7 @@ def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
                     connection.execute(table.delete().where(of_session(table, it.job.key)))
         assembled = [it for it in won if not it.error and not it.emptied]
         _write_rows(store, connection, assembled)
-        store.index(connection, [document for it in assembled for document in it.documents])
+        store.search.index(connection, [document for it in assembled for document in it.documents])
         unsettled = _note_shared_keys(store, connection, assembled)
         # Landing waits only from here on.
         store.lock(connection, owners, Lock.EVIDENCE)
@@ -93,7 +94,7 @@ def _note_shared_keys(store: Store, connection: Connection, rounds: Sequence[Rou
 def _note_kinship(store: Store, connection: Connection, rounds: Sequence[Round], unsettled: set[SessionKey]) -> None:
     facts = {it.job.key: it.new_lineage for it in rounds if it.new_lineage}
     for owner in {key.owner for key in (*unsettled, *facts)}:
-        Kin(store, connection, owner).update(
+        Linker(store, connection, owner).update(
             {key.session for key in unsettled if key.owner == owner},
             {key.session: it for key, it in facts.items() if key.owner == owner},
         )

@@ -2,9 +2,9 @@
 
 from sqlalchemy import literal, select, tuple_
 
-from asz_collector.clock import now_ms
+from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.queries.parameters import Paging, cursor_at
-from asz_collector.queries.view import Json, View, rfc3339
+from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.access import agents
 
 # An agent reports every 30 seconds, even when it has nothing to send.

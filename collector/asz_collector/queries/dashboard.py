@@ -10,15 +10,15 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import BigInteger, cast, func, null, select, tuple_
 
-from asz_collector.clock import now_ms
-from asz_collector.keys import SessionKey
+from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.counters import COUNTERS
+from asz_collector.core.keys import SessionKey
 from asz_collector.queries import stats
-from asz_collector.queries.cells import Cell, cells
+from asz_collector.queries.grouped_sums import Sums, grouped_sums
 from asz_collector.queries.lookup import link_ids, session_conditions
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.view import Json, View, rfc3339
+from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import sessions
-from asz_collector.totals import COUNTERS
 
 COSTLIEST = 10
 MAX_FILLED_DAYS = 1500
@@ -32,12 +32,15 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     count, places, by_session = _of_sessions(view, filters)
     if measure:
         counted = {"cost": _COST, "tokens": _TOKENS}.get(measure, (measure,))
-        timed, day = cells(view, filters, "quarter", counted, by_session=False, also=["model"]), stats.day_of(filters)
-        days, models = stats.sums_by(timed, lambda cell: day(cell[3])), stats.sums_by(timed, itemgetter(stats.ALSO))
+        timed, day = (
+            grouped_sums(view, filters, "quarter", counted, by_session=False, also=["model"]),
+            stats.day_of(filters),
+        )
+        days, models = stats.sums_by(timed, lambda row: day(row[3])), stats.sums_by(timed, itemgetter(stats.ALSO))
     else:
-        days = stats.groups(cells(view, filters, "quarter"), "day", filters)
-        models = stats.sums_by(cells(view, filters, "model", by_session=False), itemgetter(3))
-    tools = cells(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
+        days = stats.groups(grouped_sums(view, filters, "quarter"), "day", filters)
+        models = stats.sums_by(grouped_sums(view, filters, "model", by_session=False), itemgetter(3))
+    tools = grouped_sums(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
     return {
         "totals": {"sessions": count, **stats.summed(places)},
         "previous": _previous(view, filters),
@@ -51,10 +54,10 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     }
 
 
-def _of_sessions(view: View, filters: Filters) -> tuple[int, Sequence[Cell], Sequence[Cell]]:
-    """How many are listed, cells by project and runtime, and cells that hold the costliest sessions."""
+def _of_sessions(view: View, filters: Filters) -> tuple[int, Sequence[Sums], Sequence[Sums]]:
+    """How many are listed, sums by project and runtime, and sums that hold the costliest sessions."""
     if filters.narrows_steps:
-        found = cells(view, filters, "project", also=["runtime"])
+        found = grouped_sums(view, filters, "project", also=["runtime"])
         return stats.count_sessions(found), stats.merged(found), found
     conditions, columns = session_conditions(view, filters), sessions.c
     sums = (cast(func.sum(columns[name]), BigInteger) for name in COUNTERS)
@@ -90,16 +93,16 @@ def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
     return [by_day.get(key) or {"key": key, **nothing} for key in keys]
 
 
-def _costliest(view: View, found: Sequence[Cell]) -> list[Json]:
+def _costliest(view: View, found: Sequence[Sums]) -> list[Json]:
     costs: Counter[tuple[Any, Any]] = Counter()
-    for cell in found:
-        if cost := cell[stats.COST]:
-            costs[cell[0], cell[1]] += cost
+    for row in found:
+        if cost := row[stats.COST]:
+            costs[row[0], row[1]] += cost
     top = heapq.nsmallest(COSTLIEST, costs, key=lambda key: (-costs[key], key))
-    members: dict[tuple[Any, Any], list[Cell]] = {key: [] for key in top}
-    for cell in found:
-        if (cell[0], cell[1]) in members:
-            members[cell[0], cell[1]].append(cell)
+    members: dict[tuple[Any, Any], list[Sums]] = {key: [] for key in top}
+    for row in found:
+        if (row[0], row[1]) in members:
+            members[row[0], row[1]].append(row)
     rows = view.connection.execute(select(sessions).where(tuple_(sessions.c.owner, sessions.c.session).in_(top))).all()
     links = link_ids(view, rows)
     return [

@@ -8,8 +8,8 @@ from sqlalchemy import select
 
 from asz_assembler.model import Step
 from asz_assembler.records import Location
+from asz_collector.core.errors import NotFound
 from asz_collector.dialects import telemetry
-from asz_collector.errors import NotFound
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.structure import describe_location
 from asz_collector.queries.talks import TEXT_LIMIT, describe_content, find_step

@@ -8,15 +8,16 @@ from sqlalchemy import Table, literal, select, tuple_
 
 from asz_assembler.model import Relation, Step, Stream, Talk
 from asz_assembler.structure import Structure
-from asz_collector import checks, totals
-from asz_collector.checks import Finding
-from asz_collector.errors import BadRequest
-from asz_collector.pipeline import judging
+from asz_collector.core import counters
+from asz_collector.core.clock import rfc3339
+from asz_collector.core.errors import BadRequest
+from asz_collector.projections import checks, stretches
+from asz_collector.projections.checks import Finding
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.sessions import running_since_ms
 from asz_collector.queries.structure import objects
-from asz_collector.queries.view import Json, View, rfc3339
+from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
 from asz_collector.store.schema.base import meta
@@ -78,8 +79,8 @@ def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Findin
     structure.steps.update(_numbered(session, tables.steps, Step))
     structure.talks.update(_numbered(session, tables.talks, Talk))
     for name in structure.streams:
-        for stretch in judging.stretches(structure, name):
-            yield from judging.findings_in(structure, stretch, session.row.cost / totals.NANO, limits)
+        for stretch in stretches.stretches(structure, name):
+            yield from stretches.findings_in(structure, stretch, session.row.cost / counters.NANO, limits)
 
 
 def _numbered(session: Session, table: Table, type_: type[StructT]) -> dict[tuple[str, int], StructT]:

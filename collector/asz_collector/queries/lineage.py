@@ -8,12 +8,13 @@ from sqlalchemy import ColumnElement, select
 
 from asz_assembler.lineage import Link
 from asz_assembler.records import Kinship, SessionFacts
-from asz_collector.errors import BadRequest, NoStore, NotFound, SchemaUnsupported
-from asz_collector.keys import SessionKey, digest
+from asz_collector.core.clock import rfc3339
+from asz_collector.core.errors import BadRequest, NoStore, NotFound, SchemaUnsupported
+from asz_collector.core.keys import SessionKey, digest
+from asz_collector.core.settings import Settings
 from asz_collector.queries.lookup import Session, find_session, link_ids
 from asz_collector.queries.parameters import parse
-from asz_collector.queries.view import Json, View, rfc3339, viewing
-from asz_collector.settings import Settings
+from asz_collector.queries.view import Json, View, viewing
 from asz_collector.store import Store, bodies, open_store
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import links

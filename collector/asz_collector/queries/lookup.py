@@ -7,13 +7,13 @@ from functools import cached_property
 from sqlalchemy import ColumnElement, Table, and_, exists, func, or_, select
 
 from asz_assembler.records import SessionFacts
-from asz_collector import totals
-from asz_collector.errors import Ambiguous, NotFound
-from asz_collector.keys import SessionKey
+from asz_collector.core import counters
+from asz_collector.core.errors import Ambiguous, NotFound
+from asz_collector.core.keys import SessionKey
+from asz_collector.dialects.contents import EvidenceReader
 from asz_collector.queries.parameters import Filters, check_text
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
-from asz_collector.store.evidence import EvidenceReader
 from asz_collector.store.schema.base import of_session, same_session
 from asz_collector.store.schema.structure import aliases, rollups, sessions
 from asz_collector.store.sql import AnyRow
@@ -104,7 +104,7 @@ def activity_conditions(filters: Filters) -> list[ColumnElement[bool]]:
     conditions = []
     if (since := filters.since_ms) is not None:
         conditions.append(sessions.c.last_activity >= since)
-        within.append(rollups.c.quarter >= totals.quarter(since))
+        within.append(rollups.c.quarter >= counters.quarter(since))
     if (until := filters.until_ms) is not None:
-        within.append(rollups.c.quarter.between(0, totals.quarter(until - 1)))
+        within.append(rollups.c.quarter.between(0, counters.quarter(until - 1)))
     return [*conditions, exists().where(same_session(rollups, sessions), *within)] if within else conditions

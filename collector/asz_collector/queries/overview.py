@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, literal, select, tuple_
 
 from asz_assembler.model import Relation, RelationKind, Step, StepKind
 from asz_assembler.records import Category, Outcome
-from asz_collector import totals
+from asz_collector.projections import totals
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from asz_agent.config import Duration
-from asz_collector.errors import BadRequest
+from asz_collector.core.errors import BadRequest
 
 T = TypeVar("T")
 ParametersT = TypeVar("ParametersT", bound=Struct)

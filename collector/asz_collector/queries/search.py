@@ -11,18 +11,19 @@ from sqlalchemy import bindparam, literal, select, tuple_
 
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import Ref
-from asz_collector import search_text
-from asz_collector.errors import BadRequest
-from asz_collector.keys import SessionKey
+from asz_collector.core.clock import rfc3339
+from asz_collector.core.errors import BadRequest
+from asz_collector.core.keys import SessionKey
+from asz_collector.projections.texts import searchable_refs
 from asz_collector.queries.lookup import Session, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
-from asz_collector.queries.view import Json, View, rfc3339
-from asz_collector.search_text import Term
-from asz_collector.store import bodies
+from asz_collector.queries.view import Json, View
+from asz_collector.store import bodies, search_text
 from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.structure import documents, sessions, steps, talks
+from asz_collector.store.schema.search import documents
+from asz_collector.store.schema.structure import sessions, steps, talks
+from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnyRow
-from asz_collector.store.texts import searchable_refs
 
 SNIPPET_BEFORE = 60
 SNIPPET_LENGTH = 220
@@ -79,7 +80,7 @@ def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
 
 def _hits(view: View, terms: Sequence[Term], query: Search, filters: Filters, paging: Paging) -> Iterator[_Hit]:
     """Sorts the matches by their small rows alone, and looks at steps only as far as a page needs."""
-    matches = view.store.documents_with(terms).where(view.visible(documents))
+    matches = view.store.search.documents_with(terms).where(view.visible(documents))
     if len(conditions := session_conditions(view, filters)) > 1:
         matches = matches.join(sessions, same_session(sessions, documents)).where(*conditions)
     if (since := filters.since_ms) is not None:

@@ -6,13 +6,13 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 
-from asz_collector import totals
-from asz_collector.clock import now_ms
-from asz_collector.errors import BadRequest
-from asz_collector.keys import SessionKey
+from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.errors import BadRequest
+from asz_collector.core.keys import SessionKey
+from asz_collector.projections import totals
 from asz_collector.queries.lookup import activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
-from asz_collector.queries.view import Json, View, rfc3339
+from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.base import of_session, same_session
 from asz_collector.store.schema.findings import findings
 from asz_collector.store.schema.kinship import conversations

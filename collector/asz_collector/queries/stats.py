@@ -9,13 +9,13 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import func, select
 
-from asz_collector import totals
-from asz_collector.queries.cells import Cell, cells
+from asz_collector.core.counters import COUNTERS, QUARTER_MS
+from asz_collector.projections import totals
+from asz_collector.queries.grouped_sums import Sums, grouped_sums
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import sessions
-from asz_collector.totals import COUNTERS, QUARTER_MS
 
 By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host"]
 _FIRST_COUNTER = 4
@@ -34,33 +34,33 @@ def stats(view: View, filters: Filters, by: By | None = None) -> Json:
         query = select(func.count().filter(sessions.c.listed).label("sessions"), *sums)
         row = view.connection.execute(query.where(*session_conditions(view, filters))).one()
         return {"sessions": row.sessions, **_with_rates(totals.as_json(row._mapping))}
-    found = cells(view, filters, "quarter" if by == "day" else by)
+    found = grouped_sums(view, filters, "quarter" if by == "day" else by)
     return whole(found) if by is None else {**whole(found), "by": by, "groups": groups(found, by, filters)}
 
 
-def whole(found: Sequence[Cell]) -> Json:
+def whole(found: Sequence[Sums]) -> Json:
     return {"sessions": count_sessions(found), **summed(found)}
 
 
-def count_sessions(found: Iterable[Cell]) -> int:
-    return len({(cell[0], cell[1]) for cell in found if cell[2]})
+def count_sessions(found: Iterable[Sums]) -> int:
+    return len({(row[0], row[1]) for row in found if row[2]})
 
 
-def summed(found: Sequence[Cell]) -> Json:
+def summed(found: Sequence[Sums]) -> Json:
     columns = list(zip(*found, strict=True))[_FIRST_COUNTER:ALSO] or [()] * len(COUNTERS)
     return _with_rates(totals.as_json(dict(zip(COUNTERS, map(sum, columns), strict=True))))
 
 
-def groups(found: Sequence[Cell], by: By, filters: Filters) -> list[Json]:
+def groups(found: Sequence[Sums], by: By, filters: Filters) -> list[Json]:
     """So that `sessions` adds up too, a session counts on its first day, or where most of its steps are."""
     key_of = day_of(filters) if by == "day" else lambda value: value or None
-    members: dict[str | None, list[Cell]] = defaultdict(list)
+    members: dict[str | None, list[Sums]] = defaultdict(list)
     weights: dict[tuple[Any, ...], Counter[str | None]] = defaultdict(Counter)
-    for cell in found:
-        key = key_of(cell[3])
-        members[key].append(cell)
-        if cell[2]:
-            weights[cell[0], cell[1]][key] += cell[_STEPS]
+    for row in found:
+        key = key_of(row[3])
+        members[key].append(row)
+        if row[2]:
+            weights[row[0], row[1]][key] += row[_STEPS]
     counted = Counter(
         min(steps, key=lambda key: (key is None, 0 if by == "day" else -steps[key], key)) for steps in weights.values()
     )
@@ -75,19 +75,19 @@ def groups(found: Sequence[Cell], by: By, filters: Filters) -> list[Json]:
     return described
 
 
-def sums_by(found: Iterable[Cell], key_of: Callable[[Cell], str | None]) -> list[Json]:
+def sums_by(found: Iterable[Sums], key_of: Callable[[Sums], str | None]) -> list[Json]:
     """Groups with no count of sessions, in no order."""
-    members: dict[str | None, list[Cell]] = defaultdict(list)
-    for cell in found:
-        members[key_of(cell) or None].append(cell)
+    members: dict[str | None, list[Sums]] = defaultdict(list)
+    for row in found:
+        members[key_of(row) or None].append(row)
     return [{"key": key, **summed(held)} for key, held in members.items()]
 
 
-def merged(found: Iterable[Cell]) -> list[Cell]:
-    """One cell for each owner and values of the groupings, in place of one for each session."""
-    members: dict[tuple[Any, ...], list[Cell]] = defaultdict(list)
-    for cell in found:
-        members[cell[0], cell[3], *cell[ALSO:]].append(cell[_FIRST_COUNTER:ALSO])
+def merged(found: Iterable[Sums]) -> list[Sums]:
+    """One row for each owner and values of the groupings, in place of one for each session."""
+    members: dict[tuple[Any, ...], list[Sums]] = defaultdict(list)
+    for row in found:
+        members[row[0], row[3], *row[ALSO:]].append(row[_FIRST_COUNTER:ALSO])
     return [
         (owner, None, None, value, *map(sum, zip(*held, strict=True)), *also)
         for (owner, value, *also), held in members.items()

@@ -8,11 +8,13 @@ from sqlalchemy import ColumnElement, Table, select
 
 from asz_assembler.model import Epoch, OpenReference, Relation, Segment, Stream, Target, Unplaced
 from asz_assembler.records import MAIN, Location, Qualification
-from asz_collector import totals
+from asz_collector.core import counters
+from asz_collector.core.clock import rfc3339
+from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Number, Paging, cursor_at
 from asz_collector.queries.sessions import WITH_CONVERSATION, describe_sessions
-from asz_collector.queries.view import Json, rfc3339
+from asz_collector.queries.view import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
 
@@ -54,11 +56,11 @@ def describe_streams(session: Session) -> list[Json]:
     """The main stream first, then by start. `rolled_up` adds the totals of every stream below."""
     rows = session.view.connection.execute(select(tables.streams).where(session.owns(tables.streams))).all()
     streams = {row.id: bodies.decode(Stream, row.body) for row in rows}
-    rolled_up: dict[str, dict[str, Any]] = {name: dict.fromkeys(totals.COUNTERS, 0) for name in streams}
+    rolled_up: dict[str, dict[str, Any]] = {name: dict.fromkeys(counters.COUNTERS, 0) for name in streams}
     for row in rows:
         name: str | None = row.id
         while name in streams and name is not None:
-            for counter in totals.COUNTERS:
+            for counter in counters.COUNTERS:
                 rolled_up[name][counter] += row._mapping[counter]
             name = streams[name].parent
     rows = sorted(rows, key=lambda row: (row.id != MAIN, streams[row.id].started or 0, row.id))

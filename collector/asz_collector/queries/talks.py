@@ -11,12 +11,14 @@ from sqlalchemy import select
 from asz_assembler.model import Run, Segment, Step, Talk
 from asz_assembler.records import MAIN, Ref
 from asz_assembler.stages.segments import membership
-from asz_collector import totals
-from asz_collector.errors import NotFound
+from asz_collector.core import counters
+from asz_collector.core.clock import rfc3339
+from asz_collector.core.errors import NotFound
+from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, check_text, cursor_at
 from asz_collector.queries.structure import describe_location, describe_relation, objects
-from asz_collector.queries.view import Json, rfc3339
+from asz_collector.queries.view import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import runs, segments, steps, streams, talks
 from asz_collector.store.sql import AnyRow
@@ -129,7 +131,7 @@ def describe_step(session: Session, row: AnyRow, text_limit: int | None = TEXT_L
         "paths": step.request.paths if step.request else (),
         "usage": asdict(step.usage) if step.usage else None,
         "usage_qualification": step.usage_qualification or (step.qualification if step.usage else None),
-        "cost_usd": None if row.cost is None else row.cost / totals.NANO,
+        "cost_usd": None if row.cost is None else row.cost / counters.NANO,
         "content": describe_content(session, step.content, text_limit),
         "result": describe_content(session, step.result, text_limit),
         "attachments": [describe_content(session, ref, text_limit) for ref in step.attachments],

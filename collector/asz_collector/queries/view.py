@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, true
 
-from asz_collector.settings import Settings
+from asz_collector.core.settings import Settings
 from asz_collector.store.base import Store
 
 Json = dict[str, Any]
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
@@ -32,9 +29,3 @@ class View:
 def viewing(store: Store, settings: Settings, owner: str | None = None) -> Iterator[View]:
     with store.read() as connection:
         yield View(store, connection, settings, owner)
-
-
-def rfc3339(milliseconds: int | None) -> str | None:
-    if not milliseconds:
-        return None
-    return (_EPOCH + timedelta(milliseconds=milliseconds)).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -5,17 +5,17 @@ import functools
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
-from asz_collector.errors import AszError
+from asz_collector.core.errors import AszError
 from asz_collector.receivers import otlp
+from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.session_data import Context, Ingest, admit
 from asz_collector.receivers.statuses import aborting
-from asz_collector.services import Services
 from asz_proto.ingest_pb2_grpc import add_IngestServicer_to_server
 
 
 class GrpcListener:
-    def __init__(self, services: Services) -> None:
-        self._settings = settings = services.settings
+    def __init__(self, intake: Intake) -> None:
+        self._settings = settings = intake.settings
         options = (
             ("grpc.so_reuseport", 0),  # Or a second collector would silently share the port.
             ("grpc.max_receive_message_length", settings.max_request_mib << 20),
@@ -25,10 +25,10 @@ class GrpcListener:
         self._server = grpc.aio.server(options=options)
         self.health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
-        add_IngestServicer_to_server(Ingest(services), self._server)
+        add_IngestServicer_to_server(Ingest(intake), self._server)
         for signal in otlp.SIGNALS:
             handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(
-                functools.partial(_export, services, signal)
+                functools.partial(_export, intake, signal)
             )
             self._server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler(signal.service, {"Export": handler})]
@@ -55,11 +55,11 @@ class GrpcListener:
         await self._server.stop(grace_seconds)
 
 
-async def _export(services: Services, signal: otlp.Signal, data: bytes, context: Context) -> bytes:
+async def _export(intake: Intake, signal: otlp.Signal, data: bytes, context: Context) -> bytes:
     """Takes bytes, so that a message which cannot be decoded gets INVALID_ARGUMENT and not INTERNAL."""
-    async with aborting(context, services.metrics):
-        with services.lander.reserve() as take:
+    async with aborting(context, intake.metrics):
+        with intake.lander.reserve() as take:
             take(len(data))
-            caller = await admit(services, context)
-            response = await otlp.export(services, signal, caller.owner, len(data), lambda: signal.parse(data), take)
+            caller = await admit(intake, context)
+            response = await otlp.export(intake, signal, caller.owner, len(data), lambda: signal.parse(data), take)
     return response.SerializeToString()

@@ -7,12 +7,12 @@ from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
-from asz_agent.redaction import Masker
-from asz_collector.errors import BadRequest
-from asz_collector.receivers import otlp_messages
-from asz_collector.receivers.lander import Delivery
-from asz_collector.receivers.otlp_messages import Taken
-from asz_collector.services import Services
+from asz_agent.privacy.redaction import Masker
+from asz_collector.core.errors import BadRequest
+from asz_collector.ingest import otlp_messages
+from asz_collector.ingest.lander import Delivery
+from asz_collector.ingest.otlp_messages import Taken
+from asz_collector.receivers.intake import Intake
 
 
 class Signal(NamedTuple):
@@ -51,7 +51,7 @@ SIGNALS = (
 
 
 async def export(
-    services: Services,
+    intake: Intake,
     signal: Signal,
     owner: str,
     size: int,
@@ -59,13 +59,13 @@ async def export(
     take: Callable[[int], None],
 ) -> Message:
     """Answers only after a durable commit. `take` has been told the `size` of the request as it arrived."""
-    limit = services.settings.max_request_mib << 20
-    taken = await services.lander.decode(size, lambda: signal.take_apart(decode(), services.masker, limit))
+    limit = intake.settings.max_request_mib << 20
+    taken = await intake.lander.decode(size, lambda: signal.take_apart(decode(), intake.masker, limit))
     take(max(sum(len(it.message) for it in taken.messages) - size, 0))
     if taken.messages:
-        await services.lander.land(Delivery(owner, telemetry=taken.messages))
-    services.metrics.received.labels(signal.name, "stored").inc(len(taken.messages))
+        await intake.lander.land(Delivery(owner, telemetry=taken.messages))
+    intake.metrics.received.labels(signal.name, "stored").inc(len(taken.messages))
     if not taken.rejected:
         return signal.response()
-    services.metrics.received.labels(signal.name, "refused").inc(taken.rejected)
+    intake.metrics.received.labels(signal.name, "refused").inc(taken.rejected)
     return signal.response(partial_success={signal.rejected_field: taken.rejected, "error_message": taken.reason})

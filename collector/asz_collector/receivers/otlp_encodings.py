@@ -11,8 +11,8 @@ import zstandard
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from asz_collector.core.errors import BadRequest, TooLarge, UnsupportedType
 from asz_collector.dialects.decoding import loads
-from asz_collector.errors import BadRequest, TooLarge, UnsupportedType
 
 
 def _inflate(body: bytes, most: int) -> bytes:

@@ -11,20 +11,20 @@ from google.protobuf.message import Message
 from asz_collector.access.gate import bearer
 from asz_collector.access.hosts import check_host
 from asz_collector.access.tokens import Scope
-from asz_collector.errors import UnsupportedType
+from asz_collector.core.errors import UnsupportedType
 from asz_collector.receivers import otlp, otlp_encodings, statuses
-from asz_collector.services import Services
+from asz_collector.receivers.intake import Intake
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # A body that is compressed can be this many times larger, which decides whether it is decoded on the event loop.
 _EXPANSION = 1000
 
 
-def application(services: Services) -> web.Application:
+def application(intake: Intake) -> web.Application:
     @web.middleware
     async def as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            check_host(request.host, services.settings.otlp_http, services.settings.allowed_hosts)
+            check_host(request.host, intake.settings.otlp_http, intake.settings.allowed_hosts)
             return await handler(request)
         except web.HTTPException as error:
             # 404 rather than 501 for a signal that asz has no use for: some exporters retry every 5xx.
@@ -34,22 +34,22 @@ def application(services: Services) -> web.Application:
         except Exception as raised:
             known = statuses.as_known(raised)
             status, message = known.status, str(known)
-        services.metrics.refusals.labels(status).inc()
+        intake.metrics.refusals.labels(status).inc()
         response = _respond(request, statuses.status_message(status, message), status)
         if statuses.is_retryable(status):
             response.headers["Retry-After"] = str(statuses.RETRY_SECONDS)
         return response
 
     app = web.Application(middlewares=[as_status], handler_args={"auto_decompress": False})
-    app.add_routes(web.post(f"/v1/{it.name}", functools.partial(_export, services, it)) for it in otlp.SIGNALS)
+    app.add_routes(web.post(f"/v1/{it.name}", functools.partial(_export, intake, it)) for it in otlp.SIGNALS)
     return app
 
 
-async def _export(services: Services, signal: otlp.Signal, request: web.Request) -> web.Response:
-    caller = await services.gate.admit(bearer(request.headers.get("Authorization")), Scope.INGEST)
+async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> web.Response:
+    caller = await intake.gate.admit(bearer(request.headers.get("Authorization")), Scope.INGEST)
     if request.content_type not in (PROTOBUF, JSON):
         raise UnsupportedType(f"Content-Type must be {PROTOBUF} or {JSON}")
-    limit, lander = services.settings.max_request_mib << 20, services.lander
+    limit, lander = intake.settings.max_request_mib << 20, intake.lander
     with lander.reserve() as take:
         data = await _read(request, limit, take)
         if encoding := request.headers.get("Content-Encoding", "").strip().lower():
@@ -63,7 +63,7 @@ async def _export(services: Services, signal: otlp.Signal, request: web.Request)
                 else signal.parse(data)
             )
 
-        return _respond(request, await otlp.export(services, signal, caller.owner, len(data), decode, take))
+        return _respond(request, await otlp.export(intake, signal, caller.owner, len(data), decode, take))
 
 
 async def _read(request: web.Request, limit: int, take: Callable[[int], None]) -> bytes:

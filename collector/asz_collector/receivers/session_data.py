@@ -8,12 +8,12 @@ import grpc
 
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.tokens import Scope
-from asz_collector.errors import TooLarge
+from asz_collector.core.errors import TooLarge
+from asz_collector.ingest import landing
+from asz_collector.ingest.lander import Delivery
 from asz_collector.queries.parameters import check_text
-from asz_collector.receivers.lander import Delivery
+from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.statuses import aborting
-from asz_collector.services import Services
-from asz_collector.store import landing
 from asz_collector.upkeep.adoption import adopt_resent
 from asz_proto.ingest_pb2 import Receipt, ShipRequest, ShipResponse, SyncRequest, SyncResponse
 from asz_proto.session_data_pb2 import SourceState
@@ -23,41 +23,41 @@ STATES_PER_MESSAGE = 1000
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
-async def admit(services: Services, context: Context) -> Caller:
+async def admit(intake: Intake, context: Context) -> Caller:
     authorization = next((value for key, value in context.invocation_metadata() or () if key == "authorization"), None)
-    return await services.gate.admit(bearer(str(authorization or "")), Scope.INGEST)
+    return await intake.gate.admit(bearer(str(authorization or "")), Scope.INGEST)
 
 
 class Ingest:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
 
     async def Sync(self, request: SyncRequest, context: Context) -> AsyncIterator[SyncResponse]:
-        async with aborting(context, self._services.metrics):
-            caller = await admit(self._services, context)
+        async with aborting(context, self._intake.metrics):
+            caller = await admit(self._intake, context)
             check_text("host", request.host)
             states = await asyncio.to_thread(self._states, caller.owner, request.host)
         for start in range(0, len(states), STATES_PER_MESSAGE):
             yield SyncResponse(sources=states[start : start + STATES_PER_MESSAGE])
 
     async def Ship(self, request: ShipRequest, context: Context) -> ShipResponse:
-        services, lander = self._services, self._services.lander
-        async with aborting(context, services.metrics):
-            caller = await admit(services, context)
+        intake, lander = self._intake, self._intake.lander
+        async with aborting(context, intake.metrics):
+            caller = await admit(intake, context)
             size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)
-            if size > services.settings.max_request_mib << 20:
-                raise TooLarge(f"a request holds {services.settings.max_request_mib} MiB at most, once decompressed")
+            if size > intake.settings.max_request_mib << 20:
+                raise TooLarge(f"a request holds {intake.settings.max_request_mib} MiB at most, once decompressed")
             with lander.reserve() as take:
                 take(size + request.ByteSize())
                 checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
                 if caller.owner and not all(batch.offset for batch in request.batches):
-                    await asyncio.to_thread(adopt_resent, services.store, caller.owner, checked)
+                    await asyncio.to_thread(adopt_resent, intake.store, caller.owner, checked)
                 status = request.status if request.status.host else None
                 receipts = await lander.land(Delivery(caller.owner, checked, status=status))
         for receipt in receipts:
-            services.metrics.received.labels("session_data", Receipt.Outcome.Name(receipt.outcome).lower()).inc()
+            intake.metrics.received.labels("session_data", Receipt.Outcome.Name(receipt.outcome).lower()).inc()
         return ShipResponse(receipts=receipts)
 
     def _states(self, owner: str, host: str) -> list[SourceState]:
-        with self._services.store.read() as connection:
+        with self._intake.store.read() as connection:
             return list(landing.source_states(connection, owner, host))

@@ -9,8 +9,8 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from asz_agent.logs import log
-from asz_collector.errors import AszError, StoreError, StoreUnavailable
-from asz_collector.metrics import Metrics
+from asz_collector.core.errors import AszError, StoreError, StoreUnavailable
+from asz_collector.core.metrics import Metrics
 
 # Short, because an exporter gives a batch up at once if the delay passes its deadline.
 RETRY_SECONDS = 1

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from asz_collector.errors import StoreError
+from asz_collector.core.errors import StoreError
 from asz_collector.store.base import Store
 
 __all__ = ["Store", "StoreError", "open_store"]

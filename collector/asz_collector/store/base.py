@@ -7,28 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, TableClause, exc
 
-from asz_collector.errors import StoreError, StoreUnavailable
-from asz_collector.keys import Owned
-from asz_collector.search_text import Term
+from asz_collector.core.errors import StoreError, StoreUnavailable
+from asz_collector.core.keys import Owned
 from asz_collector.store import migrations
+from asz_collector.store.index.base import SearchIndex
 from asz_collector.store.sql import AnyRow, AnySelect, select_in
 
 ROWS_PER_STATEMENT = 256
-
-
-class Document(NamedTuple):
-    """A row of `documents` without its id, and the text to index."""
-
-    owner: str
-    session: int
-    step: str
-    time: int
-    ref: bytes
-    text: str
 
 
 class Lock(IntEnum):
@@ -39,6 +28,8 @@ class Lock(IntEnum):
 
 
 class Store(ABC):
+    search: SearchIndex
+
     def __init__(self, name: str, read_only: bool) -> None:
         self.name = name  # For messages, so with no password.
         self.read_only = read_only
@@ -60,31 +51,17 @@ class Store(ABC):
     def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
         """Takes one that `write` was told to leave."""
 
-    def glance(self) -> AbstractContextManager[Connection]:
-        """For queries that need not agree with each other."""
+    def read_latest(self) -> AbstractContextManager[Connection]:
+        """Reads with no transaction, for queries that need not agree with each other."""
         return self.read()
+
+    def glance(self) -> AbstractContextManager[Connection]:
+        """The released name of `read_latest`."""
+        return self.read_latest()
 
     @abstractmethod
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
         """Takes the rows of `pending` that `waiting` selects, so that other collectors leave them alone for a while."""
-
-    @abstractmethod
-    def create_index(self, connection: Connection) -> None: ...
-
-    @abstractmethod
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        """Adds rows to `documents`, and their text to the search index."""
-
-    @abstractmethod
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        """Removes documents from the search index, by id and with the very text that was indexed."""
-
-    @abstractmethod
-    def clear_index(self, connection: Connection) -> None: ...
-
-    @abstractmethod
-    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
-        """Selects the documents that hold every term."""
 
     @abstractmethod
     def reclaim_space(self) -> None:

@@ -2,10 +2,7 @@
 
 import functools
 import math
-import re
 import time
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,41 +14,29 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
-    cast,
-    column,
     create_engine,
     event,
     exc,
     func,
     make_url,
     select,
-    table,
     tuple_,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, TSQUERY, TSVECTOR
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from asz_collector import search_text
-from asz_collector.errors import StoreError
-from asz_collector.keys import Owned, digest
-from asz_collector.search_text import Term
+from asz_collector.core.errors import StoreError
+from asz_collector.core.keys import Owned, digest
 from asz_collector.store import postgres_rows
-from asz_collector.store.base import Document, Lock, Store, on_conflict
-from asz_collector.store.schema.structure import documents, pending, routes_behind
+from asz_collector.store.base import Lock, Store, on_conflict
+from asz_collector.store.index.postgres import PostgresIndex
+from asz_collector.store.schema.structure import pending, routes_behind
 from asz_collector.store.sql import AnyRow, AnySelect
 
 # After this long, the sessions that a collector took and did not finish are free for another.
 LEASE_MS = 10_000
-# A tsvector keeps 256 positions of a word at most, so long text is indexed in pieces that overlap.
-PIECE_WORDS = 2000
-OVERLAP_WORDS = 32
-MAX_POSITIONS = 255
-MAX_WORD_CHARACTERS = 200
 _RESTED_SECONDS = 0.2
 
-_search = table("search", column("document", BigInteger), column("words", TSVECTOR))
-_NUMERALS = [str(number) for number in range(1, PIECE_WORDS + 1)]
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
 
 _LOCK_NAMES = {Lock.STRUCTURE: "asz structure", Lock.EVIDENCE: "asz"}
@@ -84,6 +69,7 @@ class PostgresStore(Store):
         event.listen(self._engine, "checkin", _note_use)
         event.listen(self._engine, "checkout", _ping_if_rested)
         super().__init__(url.difference_update_query(["password"]).render_as_string(), read_only)
+        self.search = PostgresIndex(self)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -91,7 +77,7 @@ class PostgresStore(Store):
             yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
 
     @contextmanager
-    def glance(self) -> Iterator[Connection]:
+    def read_latest(self) -> Iterator[Connection]:
         with self.translating_errors(), self._engine.connect() as connection:
             yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
@@ -132,38 +118,9 @@ class PostgresStore(Store):
             owners, values = map(list, zip(*keys, strict=True))
             yield from connection.execute(_narrowed(query, column), {"owners": owners, "numbers": values})
 
-    def create_index(self, connection: Connection) -> None:
-        connection.exec_driver_sql("CREATE SEQUENCE document_ids")
-        connection.exec_driver_sql("CREATE TABLE search (document BIGINT NOT NULL, words TSVECTOR NOT NULL)")
-        connection.exec_driver_sql("CREATE INDEX search_by_document ON search (document)")
-        connection.exec_driver_sql("CREATE INDEX search_by_words ON search USING gin (words)")
-
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        if not new:
-            return
-        ids = connection.scalars(select(func.nextval("document_ids")).select_from(func.generate_series(1, len(new))))
-        numbered = list(zip(ids, new, strict=True))
-        self.put(connection, documents, [(number, *document[:-1]) for number, document in numbered])
-        pieces = [(number, piece) for number, it in numbered for piece in _vectors(it.text)]
-        postgres_rows.insert(connection, _search, pieces)
-
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        connection.exec_driver_sql("DELETE FROM search WHERE document = ANY(%s)", ([number for number, _ in old],))
-
-    def clear_index(self, connection: Connection) -> None:
-        connection.exec_driver_sql("DELETE FROM search")
-
-    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
-        """Each term is looked for on its own, as two may lie in different pieces of one text."""
-        first, *others = (
-            select(_search.c.document).where(_search.c.words.op("@@")(cast(_query(it), TSQUERY))) for it in terms
-        )
-        found = first.where(*(_search.c.document.in_(other.correlate(None)) for other in others))
-        return select(documents).where(documents.c.id.in_(found))
-
     def reclaim_space(self) -> None:
         """Not VACUUM FULL, which would stop every collector while it ran."""
-        with self.glance() as connection:
+        with self.read_latest() as connection:
             connection.exec_driver_sql("VACUUM")
 
     def close(self) -> None:
@@ -191,29 +148,3 @@ def _ping_if_rested(connection: Any, entry: ConnectionPoolEntry, _: object) -> N
     has_rested = time.monotonic() - entry.info.get("used", math.inf) > _RESTED_SECONDS
     if has_rested and connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
         raise exc.InvalidatePoolError
-
-
-def _fold(text: str) -> str:
-    """As SQLite's tokenizer folds. PostgreSQL's own parser would keep paths and host names whole."""
-    text = text.lower()
-    return (
-        text if text.isascii() else unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
-    )
-
-
-def _vectors(text: str) -> Iterator[str]:
-    words, start = search_text.words(_fold(text)), 0
-    while start < len(words):
-        positions: dict[str, list[str]] = defaultdict(list)
-        for word, numeral in zip(words[start : start + PIECE_WORDS], _NUMERALS, strict=False):
-            (places := positions[word[:MAX_WORD_CHARACTERS]]).append(numeral)
-            if len(places) == MAX_POSITIONS:
-                break
-        position = int(numeral)
-        yield " ".join(f"'{word}':{','.join(places)}" for word, places in positions.items())
-        start += position if start + position == len(words) else position - OVERLAP_WORDS
-
-
-def _query(term: Term) -> str:
-    words = (f"'{_fold(word)[:MAX_WORD_CHARACTERS]}'" for word in term.words)
-    return " <-> ".join(words) + ":*" * term.is_prefix

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select, true
 
-from asz_collector.clock import now_ms
-from asz_collector.dialects.base import SessionName
-from asz_collector.keys import SessionKey
+from asz_collector.core.clock import now_ms
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.sources import SessionName
 from asz_collector.store.base import Store
 from asz_collector.store.schema.structure import pending
 

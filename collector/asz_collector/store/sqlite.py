@@ -7,23 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
-from sqlalchemy import Connection, Engine, QueuePool, column, create_engine, func, select, table
+from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
-from asz_collector.errors import NoStore, StoreError, StoreUnavailable
-from asz_collector.search_text import Term, indexable
-from asz_collector.store.base import Document, Lock, Store
-from asz_collector.store.schema.structure import documents
+from asz_collector.core.errors import NoStore, StoreError, StoreUnavailable
+from asz_collector.store.base import Lock, Store
+from asz_collector.store.index.sqlite import SqliteIndex
 from asz_collector.store.sql import AnyRow, AnySelect
 
 LOCK_SECONDS = 30
-
-_search = table("search", column("rowid"), column("text"))
 
 
 class SqliteStore(Store):
     def __init__(self, folder: Path, *, read_only: bool) -> None:
         super().__init__(str(folder), read_only)
-        self.folder = folder
+        self.folder, self.search = folder, SqliteIndex(self)
         self._path = folder.absolute() / "asz.db"
         try:
             if not read_only:
@@ -95,35 +92,6 @@ class SqliteStore(Store):
         """No lease is written: a partner claims in memory, and the ticket keeps any other process correct."""
         with self.read() as connection:
             return connection.execute(waiting).all()
-
-    def create_index(self, connection: Connection) -> None:
-        # Contentless, because snippets come from the evidence; with no column sizes, because hits are not ranked.
-        connection.exec_driver_sql(
-            "CREATE VIRTUAL TABLE search USING fts5"
-            "(text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2')"
-        )
-        # Fewer, larger segments are merged less often.
-        connection.exec_driver_sql("INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 16)")
-
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        if not new:
-            return
-        numbered = list(enumerate(new, (connection.scalar(select(func.max(documents.c.id))) or 0) + 1))
-        self.put(connection, documents, [(number, *document[:-1]) for number, document in numbered])
-        self.insert(connection, "search(rowid, text)", [(number, indexable(it.text)) for number, it in numbered])
-
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        for number, text in old:
-            self.insert(connection, "search(search, rowid, text)", [("delete", number, indexable(text))])
-
-    def clear_index(self, connection: Connection) -> None:
-        connection.exec_driver_sql("INSERT INTO search(search) VALUES ('delete-all')")
-
-    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
-        phrases = (f'"{" ".join(term.words)}"' + "*" * term.is_prefix for term in terms)
-        # The addition keeps the index as the outer loop: asked about one row at a time, it is far slower.
-        joined = select(documents).join_from(_search, documents, documents.c.id == _search.c.rowid + 0)
-        return joined.where(_search.c.text.match(" ".join(phrases)))
 
     def reclaim_space(self) -> None:
         with self.write() as connection:

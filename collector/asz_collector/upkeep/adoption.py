@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, select
 
-from asz_collector.keys import NO_OWNER, SessionKey, source_id
-from asz_collector.store import evidence
+from asz_collector.core.keys import NO_OWNER, SessionKey, source_id
+from asz_collector.evidence import reading
+from asz_collector.ingest import bundles
+from asz_collector.ingest.landing import Checked
+from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
-from asz_collector.store.dropping import drop_derived
-from asz_collector.store.landing import Checked
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.evidence import blocks, sources, telemetry_ids, tombstones
 from asz_collector.store.schema.structure import aliases, pending, routes
 from asz_collector.store.sql import select_in
-from asz_collector.upkeep import bundles
 
 # A claim must show this much of a source's start, or all of it: enough to hold ids that cannot be guessed.
 PROOF_BYTES = 4096
@@ -53,7 +53,7 @@ def _id_of(checked: Checked) -> int:
 
 def _begins_with(connection: Connection, source: int, generation: int, sent: bytes) -> bool:
     stored = b""
-    for chunk in evidence.chunks(connection, NO_OWNER, source, (generation, 0)):
+    for chunk in reading.chunks(connection, NO_OWNER, source, (generation, 0)):
         if len(stored := stored + chunk.data) >= PROOF_BYTES:
             break
     return bool(stored) and sent.startswith(stored[:PROOF_BYTES])

@@ -7,14 +7,14 @@ from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 from sqlalchemy import Connection, select
 
-from asz_agent.redaction import Masker
-from asz_collector import units
-from asz_collector.dialects.base import Source
+from asz_agent.privacy.redaction import Masker
+from asz_collector.core import units
+from asz_collector.core.sources import Source
 from asz_collector.dialects.telemetry import LOGS
+from asz_collector.evidence import reading
+from asz_collector.ingest import otlp_masking
 from asz_collector.pipeline import rebuilding
 from asz_collector.pipeline.live import Rules
-from asz_collector.receivers import otlp_masking
-from asz_collector.store import evidence
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import meta
 from asz_collector.store.schema.evidence import blocks, sources
@@ -27,7 +27,7 @@ Ranges = list[tuple[int, int]]
 def remask(store: Store, rules: Rules, masker: Masker, progress: Callable[[int, int], None] = lambda *_: None) -> int:
     """Returns how many secrets it masked. Then all is queued for assembly: titles and the index held them too."""
     with store.read() as connection:
-        held = connection.execute(select(sources.c.owner, *evidence.SOURCE_COLUMNS).where(~sources.c.forgotten)).all()
+        held = connection.execute(select(sources.c.owner, *reading.SOURCE_COLUMNS).where(~sources.c.forgotten)).all()
     count = 0
     for done, (owner, *fields) in enumerate(held):
         with store.write([owner]) as connection:
@@ -46,7 +46,7 @@ def remask(store: Store, rules: Rules, masker: Masker, progress: Callable[[int, 
 def _records(connection: Connection, owner: str, source: int) -> Iterator[list[AnyRow]]:
     """Blocks, with the pieces of one long record together, since a secret can lie across two."""
     pieces: list[AnyRow] = []
-    for block in evidence.blocks_from(connection, owner, source):
+    for block in reading.blocks_from(connection, owner, source):
         if pieces and (block.gap or block.generation != pieces[0].generation or not pieces[-1].partial):
             yield pieces
             pieces = []
@@ -57,15 +57,15 @@ def _records(connection: Connection, owner: str, source: int) -> Iterator[list[A
 
 
 def _mask(store: Store, connection: Connection, pieces: list[AnyRow], source: Source, masker: Masker) -> int:
-    before, origin = b"".join(map(evidence.block_bytes, pieces)), pieces[0].start
+    before, origin = b"".join(map(reading.block_bytes, pieces)), pieces[0].start
     after, ranges = _mask_telemetry(source, before, masker) if source.shape == SHAPE_TELEMETRY else masker.mask(before)
     if after == before:
         return 0
     for block in pieces:
         start, end = block.start - origin, block.start - origin + block.length
         added = {(origin + offset, length) for offset, length in ranges if offset < end and start < offset + length}
-        masked = msgspec.msgpack.encode(sorted(added.union(evidence.masked_ranges(block))))
-        row = {**block._mapping, "masked": masked, "data": evidence.compress(after[start:end])}
+        masked = msgspec.msgpack.encode(sorted(added.union(reading.masked_ranges(block))))
+        row = {**block._mapping, "masked": masked, "data": reading.compress(after[start:end])}
         store.put(connection, blocks, [tuple(row.values())])
     return len(ranges)
 

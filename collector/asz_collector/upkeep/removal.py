@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, select
 
-from asz_collector.keys import SessionKey
+from asz_collector.core.keys import SessionKey
+from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
-from asz_collector.store.dropping import drop_derived
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.evidence import blocks, sources, telemetry_ids, tombstones
 from asz_collector.store.schema.structure import aliases, pending, routes, sessions

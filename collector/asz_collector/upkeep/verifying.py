@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, Table, exists, select
 
 from asz_agent.terminal import printable
-from asz_collector.dialects.base import SessionName
-from asz_collector.errors import AszError, StoreError
-from asz_collector.keys import SessionKey
+from asz_collector.core.errors import AszError, StoreError
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.sources import SessionName
+from asz_collector.evidence import reading
 from asz_collector.pipeline.live import LiveSession, Rules
 from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Row
-from asz_collector.store import evidence
+from asz_collector.projections.texts import Texts
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import meta, of_session, same_session
 from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.structure import pending, routes, sessions
 from asz_collector.store.sql import AnyRow
-from asz_collector.store.texts import Texts
 
 _OF_THE_ROUND = ("revision", "changed_at")
 
@@ -59,7 +59,7 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
 def _source_problems(connection: Connection, source: AnyRow, verdict: Verdict) -> Iterator[str]:
     name = f"source {source.id:x} ({printable(source.name)})"
     generation, end = -1, 0
-    for block in evidence.blocks_from(connection, source.owner, source.id):
+    for block in reading.blocks_from(connection, source.owner, source.id):
         expected = end if block.generation == generation else 0
         if block.start != expected:
             yield f"{name}: generation {block.generation} has a hole or an overlap at byte {expected}"
@@ -68,7 +68,7 @@ def _source_problems(connection: Connection, source: AnyRow, verdict: Verdict) -
             verdict.gaps += 1
             continue
         try:
-            evidence.block_bytes(block)
+            reading.block_bytes(block)
         except StoreError:
             yield f"{name}: the block at byte {block.start} of generation {generation} is damaged"
     if (max(generation, 0), end) != (source.generation, source.size):

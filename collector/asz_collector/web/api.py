@@ -14,7 +14,6 @@ from asz_collector.queries import (
     findings,
     lineage,
     overview,
-    search,
     sessions,
     stats,
     structure,
@@ -141,12 +140,6 @@ def get_export(call: Call) -> web.Response:
     media_type, suffix = exports.FILE_TYPES[chosen]
     name = f"asz-{call.session.row.native_id}{suffix}"
     return _download(b"".join(exports.export(call.session, chosen)), media_type, name)
-
-
-@routes.on("/api/search", search.Search, Filters, search.HitPaging)
-def get_search(call: Call) -> Json:
-    """Steps whose text holds every word and quoted phrase, newest first."""
-    return search.search(call.view, call.query(search.Search), call.query(Filters), call.query(search.HitPaging))
 
 
 @routes.on("/api/findings", findings.FindingListing, Filters, Paging)

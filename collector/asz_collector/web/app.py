@@ -15,12 +15,13 @@ from aiohttp.typedefs import Handler
 from asz_agent.logs import log
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.hosts import check_host
-from asz_collector.errors import AszError, Unauthenticated
+from asz_collector.core.errors import AszError, Unauthenticated
 from asz_collector.queries.view import Json
-from asz_collector.services import Services
-from asz_collector.web import api, assets, openapi, operation, pages, session_pages, signin
-from asz_collector.web.rendering import error_page
+from asz_collector.rendering import assets
+from asz_collector.web import api, openapi, operation, pages, search_api, session_pages, signin
+from asz_collector.web.responses import error_page
 from asz_collector.web.routing import HTML, JSON, Answer, Call, Route, Routes
+from asz_collector.web.services import Services
 
 STATIC = assets.FOLDER
 HEALTH_CHECKS = ("/healthz", "/readyz")
@@ -43,7 +44,15 @@ def get_openapi(call: Call) -> Json:
     return openapi.document(route for route in ROUTES if route.media_type != HTML)
 
 
-ROUTES = (*operation.routes, *api.routes, *_own, *pages.routes, *session_pages.routes, *signin.routes)
+ROUTES = (
+    *operation.routes,
+    *api.routes,
+    *search_api.routes,
+    *_own,
+    *pages.routes,
+    *session_pages.routes,
+    *signin.routes,
+)
 
 
 def application(services: Services) -> web.Application:

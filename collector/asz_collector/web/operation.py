@@ -8,8 +8,8 @@ from prometheus_client import generate_latest
 from sqlalchemy import func, select
 
 from asz_collector import __version__
-from asz_collector.changes import Change
-from asz_collector.errors import Forbidden, StoreUnavailable
+from asz_collector.core.errors import Forbidden, StoreUnavailable
+from asz_collector.queries.changes import Change
 from asz_collector.queries.view import Json
 from asz_collector.store import queue
 from asz_collector.store.schema.access import agents

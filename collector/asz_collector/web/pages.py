@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from asz_assembler.model import StepKind
-from asz_collector import figures
+from asz_collector.core import figures
 from asz_collector.queries import agents, search, sessions
 from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters, Paging
-from asz_collector.web.rendering import page, part
+from asz_collector.web.responses import page, part
 from asz_collector.web.routing import HTML, Call, Routes
 
 DEFAULT_DAYS = 30

@@ -14,7 +14,7 @@ from asz_collector.access.tokens import Scope
 from asz_collector.queries.lookup import Session, find_session
 from asz_collector.queries.parameters import ParametersT, parse
 from asz_collector.queries.view import Json, View, viewing
-from asz_collector.services import Services
+from asz_collector.web.services import Services
 
 JSON, HTML = "application/json", "text/html"
 

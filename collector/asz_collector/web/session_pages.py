@@ -8,8 +8,8 @@ from msgspec import Meta, Struct, to_builtins
 from asz_assembler.records import MAIN
 from asz_collector.queries import evidence, overview
 from asz_collector.queries.parameters import Filters, Paging
-from asz_collector.web.rendering import page, part
-from asz_collector.web.replay import Replay
+from asz_collector.rendering.replay import Replay
+from asz_collector.web.responses import page, part
 from asz_collector.web.routing import HTML, Call, Routes
 
 routes = Routes(HTML)

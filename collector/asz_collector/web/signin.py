@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from asz_collector.access.tokens import Scope
-from asz_collector.errors import Forbidden, Unauthenticated
-from asz_collector.web.rendering import page
+from asz_collector.core.errors import Forbidden, Unauthenticated
+from asz_collector.web.responses import page
 from asz_collector.web.routing import HTML, Call, Routes
 
 COOKIE = "asz_token"

@@ -4,7 +4,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, ResourceLogs, ScopeLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
-from asz_collector.units import frame
+from asz_collector.core.units import frame
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 from samples.claude import MODEL, START, USAGE, Session
 from tests.support.assembling import source

@@ -136,7 +136,7 @@ def test_a_fork_type_child_repeats_its_call_without_counting_it(session):
 
 
 def test_a_workflow_ties_its_children_and_keeps_its_script_and_manifest(session):
-    children = session.workflow({"Read.": "ok", "Judge.": "good"})
+    children = session.workflow({"Read.": "ok", "FindingTracker.": "good"})
     it = only(pieces(session)[::-1])
     [call] = steps_of(it, "agent_call")
     names = [child.agent_id for child in children]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asz_collector import units
-from asz_collector.dialects.base import SessionName
+from asz_collector.core import units
+from asz_collector.core.sources import SessionName
 from asz_collector.dialects.claude_code import DIALECT
 from samples.claude import IMAGE, encode, text
 from tests.dialects.claude_code.exporting import exported_session

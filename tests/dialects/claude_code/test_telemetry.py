@@ -3,7 +3,7 @@
 import pytest
 
 from asz_assembler.records import Usage
-from asz_collector.units import frame
+from asz_collector.core.units import frame
 from samples.claude import Session
 from tests.dialects.claude_code.exporting import Export, exported_session
 from tests.dialects.claude_code.reading import ANSWERED, loose_ends, only, pieces, read, steps_of, texts

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from asz_collector.dialects.base import Content, Image, Source, Unit
+from asz_collector.core.sources import Source, Unit
+from asz_collector.dialects.base import Content, Image
 from asz_collector.dialects.claude_code import markup, signals, sources
 from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, SPOKEN
 from asz_collector.dialects.claude_code.lines import Block, Line, blocks_of, decode, message_blocks

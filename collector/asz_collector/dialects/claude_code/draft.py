@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from asz_assembler.records import Kind, Record, Ref
-from asz_collector.dialects.base import Unit
+from asz_collector.core.sources import Unit
 from asz_collector.dialects.claude_code.lines import Line, decode
 from asz_collector.dialects.decoding import label, time_ms
 

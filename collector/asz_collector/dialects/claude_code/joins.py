@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from asz_assembler.records import Kind, Location, Record, Ref, Section, StreamFacts, StreamKind
-from asz_collector.dialects.base import Source
+from asz_collector.core.sources import Source
 from asz_collector.dialects.claude_code import sources
 from asz_collector.dialects.claude_code.draft import RAW, looks_unique
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field, inspect
 
-from asz_collector.dialects.base import Unit
+from asz_collector.core.sources import Unit
 from asz_collector.dialects.decoding import salvage
 
 # Blocks can hold blocks. None that is read lies deeper than this.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from asz_assembler.records import Kind, Record, Section
-from asz_collector.dialects.base import SessionName, Source, Unit
+from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.claude_code import side_files, signals, sources
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.transcript import Transcript

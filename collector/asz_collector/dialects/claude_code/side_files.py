@@ -1,7 +1,7 @@
 """Reads the small files beside a transcript: workflow journals, sidecars and the title."""
 
 from asz_assembler.records import MAIN, Kind, Record, Ref, SessionFacts, StreamFacts
-from asz_collector.dialects.base import Source, Unit
+from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.claude_code import sources
 from asz_collector.dialects.claude_code.draft import RAW, drafts_of
 from asz_collector.dialects.claude_code.facts import TitleRank

@@ -6,8 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from asz_assembler.records import MAIN, Kind, Location, Outcome, Record, Ref, ToolRequest, Usage
+from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects import telemetry
-from asz_collector.dialects.base import Content, Source, Unit
+from asz_collector.dialects.base import Content
 from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import looks_unique
 from asz_collector.dialects.claude_code.tools import request_content, request_of

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from asz_assembler.records import MAIN
-from asz_collector.dialects.base import Route, SessionName, Source, Unit
+from asz_collector.core.sources import SessionName, Source, Unit
+from asz_collector.dialects.base import Filing
 from asz_collector.dialects.claude_code import lines
 from asz_collector.dialects.decoding import label
 
@@ -26,17 +27,17 @@ ATTACHMENTS = (MANIFEST, SCRIPT, TOOL_RESULT)
 _ORDER = (*TRANSCRIPTS, JOURNAL, SIDECAR, TITLE)
 
 
-def route(source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+def route(source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
     if source.kind != FLAT_AGENT:
-        return Route(_session(source.name.partition("/")[0]))
+        return Filing(_session(source.name.partition("/")[0]))
     unknown = _session(f"agent-{source.name}")
     if current - unknown:
-        return Route(current - unknown)
+        return Filing(current - unknown)
     for unit in units:
         for line in lines.decode(unit).lines:
             if session := label(line.session_id):
-                return Route(_session(session), current - _session(session))
-    return Route(unknown)
+                return Filing(_session(session), current - _session(session))
+    return Filing(unknown)
 
 
 def order_of(source: Source) -> tuple[int | str, ...]:

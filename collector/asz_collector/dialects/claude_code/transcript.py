@@ -1,7 +1,7 @@
 """Reads one generation of a transcript, main or child, line by line."""
 
 from asz_assembler.records import MAIN, Kind, Record, SessionFacts, StreamFacts, StreamKind
-from asz_collector.dialects.base import Source, Unit
+from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.claude_code import lines, sources
 from asz_collector.dialects.claude_code.conversation import Conversation
 from asz_collector.dialects.claude_code.draft import RAW, Draft, drafts_of

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from asz_collector.dialects.base import Content, Route, SessionName, Source, Unit
+from asz_collector.core.sources import SessionName, Source, Unit
+from asz_collector.dialects.base import Content, Filing
 from asz_collector.dialects.codex.content import content_at
 from asz_collector.dialects.codex.lines import lines_of
 from asz_collector.dialects.codex.reader import CodexReader
@@ -14,13 +15,13 @@ _HEAD_UNITS = 16
 
 
 class Codex:
-    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         if current:
-            return Route(current)
+            return Filing(current)
         head = (line for unit in islice(units, _HEAD_UNITS) for line in lines_of(unit))
         thread = thread_of(source, next((line for line in head if line.type), None))
         own = frozenset({SessionName(source.runtime, thread.id)})
-        return Route(frozenset({SessionName(source.runtime, thread.owner)}), own) if thread.owner else Route(own)
+        return Filing(frozenset({SessionName(source.runtime, thread.owner)}), own) if thread.owner else Filing(own)
 
     def reader(self, session: SessionName) -> CodexReader:
         return CodexReader(session.id)

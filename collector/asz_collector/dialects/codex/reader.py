@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from asz_assembler.records import MAIN, Kind, Record, Section
-from asz_collector.dialects.base import Source, Unit
+from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.codex.lines import lines_of
 from asz_collector.dialects.codex.rollout import Rollout
 from asz_collector.dialects.sections import GrowingSection

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Container
 
 from asz_assembler.records import MAIN, Kind, Kinship, Origin, SessionFacts
-from asz_collector.dialects.base import Source
+from asz_collector.core.sources import Source
 from asz_collector.dialects.codex.conversation import Conversation
 from asz_collector.dialects.codex.lines import HEADER, MADE_UP, Line
 from asz_collector.dialects.codex.thread import branch_of, session_facts, stream_facts, thread_of

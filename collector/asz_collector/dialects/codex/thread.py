@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from asz_assembler.records import Kinship, Origin, SessionFacts, StreamFacts, StreamKind
-from asz_collector.dialects.base import Source
+from asz_collector.core.sources import Source
 from asz_collector.dialects.codex.lines import HEADER, Line
 from asz_collector.dialects.decoding import count, label, time_ms
 from asz_collector.dialects.loose import Object, as_object, as_text

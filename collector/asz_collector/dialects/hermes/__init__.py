@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 
-from asz_collector.dialects.base import Content, Route, SessionName, Source, Unit
+from asz_collector.core.sources import SessionName, Source, Unit
+from asz_collector.dialects.base import Content, Filing
 from asz_collector.dialects.hermes.messages import content_at
 from asz_collector.dialects.hermes.reader import HermesReader
 
 
 class Hermes:
-    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
-        return Route(frozenset({SessionName(source.runtime, source.name)}))
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
+        return Filing(frozenset({SessionName(source.runtime, source.name)}))
 
     def reader(self, session: SessionName) -> HermesReader:
         return HermesReader(session.id)

@@ -7,7 +7,8 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from asz_assembler.records import Kind, Location, Part, PartKind, Ref
-from asz_collector.dialects.base import Content, Unit
+from asz_collector.core.sources import Unit
+from asz_collector.dialects.base import Content
 from asz_collector.dialects.decoding import label
 from asz_collector.dialects.hermes import tools
 from asz_collector.dialects.hermes.rows import SYSTEM_PROMPT, Row, row_of, seconds

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 from asz_assembler.records import Kind, Location, Record, Ref, Section, SessionFacts, StreamFacts
-from asz_collector.dialects.base import Source, Unit
+from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.hermes import facts, rows
 from asz_collector.dialects.hermes.history import History
 from asz_collector.dialects.hermes.messages import Message, messages_in

@@ -7,7 +7,8 @@ the shapes of LangChain's JSON.
 
 from collections.abc import Iterable
 
-from asz_collector.dialects.base import Content, Dialect, Route, SessionName, SessionReader, Source, Unit
+from asz_collector.core.sources import SessionName, Source, Unit
+from asz_collector.dialects.base import Content, Dialect, Filing, SessionReader
 from asz_collector.dialects.langgraph.content import content_of
 from asz_collector.dialects.langgraph.reader import ThreadReader
 from asz_collector.dialects.telemetry import span_of
@@ -16,9 +17,9 @@ RUNTIME = "langgraph"
 
 
 class LangGraphDialect:
-    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         """Traces are routed by the `otlp` dialect. A source that names this runtime itself is a session of its own."""
-        return Route(frozenset({SessionName(RUNTIME, source.name)}))
+        return Filing(frozenset({SessionName(RUNTIME, source.name)}))
 
     def reader(self, session: SessionName) -> SessionReader:
         return ThreadReader(session.id)

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from asz_assembler.records import Location, Outcome, Part, PartKind, Record, Ref, ToolRequest, Usage
-from asz_collector.dialects.base import Unit
+from asz_collector.core.sources import Unit
 from asz_collector.dialects.decoding import label, signature
 from asz_collector.dialects.langgraph.content import Piece, exception_of, reply_in, result_in
 from asz_collector.dialects.langgraph.instrumentations import (

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from asz_assembler.records import Kind, Record, Section
-from asz_collector.dialects.base import Source, Unit
+from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.langgraph.operations import Operation, operation_of
 from asz_collector.dialects.langgraph.span_tree import SpanTree
 from asz_collector.dialects.langgraph.transcript import transcribe

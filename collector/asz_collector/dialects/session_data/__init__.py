@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from asz_assembler.records import Section
+from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
-from asz_collector.dialects.base import Content, Route, SessionName, Source, Unit
+from asz_collector.dialects.base import Content, Filing
 from asz_collector.dialects.decoding import label
 from asz_collector.dialects.session_data.conversion import content_at, records_of
 from asz_collector.dialects.session_data.lines import Line, lines_of
@@ -59,7 +60,7 @@ class SessionDataReader:
 
 
 class SessionData:
-    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Route:
+    def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         sessions = set(current)
         for unit in units:
             for line in lines_of(unit):
@@ -67,7 +68,7 @@ class SessionData:
                     sessions.add(named)
                 elif not sessions or unit.location.offset == 0:
                     sessions.add(_session_of_file(source))
-        return Route(frozenset(sessions or {_session_of_file(source)}))
+        return Filing(frozenset(sessions or {_session_of_file(source)}))
 
     def reader(self, session: SessionName) -> SessionDataReader:
         return SessionDataReader(session)

@@ -24,7 +24,8 @@ from asz_assembler.records import (
     ToolRequest,
     Usage,
 )
-from asz_collector.dialects.base import Content, Edit, Image, Message, Todo, Unit
+from asz_collector.core.sources import Unit
+from asz_collector.dialects.base import Content, Edit, Image, Message, Todo
 from asz_collector.dialects.decoding import MAX_TIME_MS, count, label, signature, values_text
 from asz_collector.dialects.patches import change_of
 from asz_collector.dialects.session_data.lines import Line, lines_of

@@ -9,7 +9,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from msgspec import Struct
 
 from asz_assembler.records import Location
-from asz_collector.dialects.base import Unit
+from asz_collector.core.sources import Unit
 from asz_collector.dialects.decoding import loads, salvage
 from asz_collector.dialects.loose import Object
 from asz_proto import record_pb2 as pb

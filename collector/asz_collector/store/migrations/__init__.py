@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
-from asz_collector.errors import NoStore, StoreError
+from asz_collector.core.errors import NoStore, StoreError
 from asz_collector.store import schema
 
 if TYPE_CHECKING:
@@ -52,6 +52,6 @@ def _revision(connection: Connection) -> str | None:
 def _create(store: "Store", connection: Connection) -> None:
     """The same as running every migration, which a test holds it to, without the time that Alembic takes to load."""
     schema.metadata.create_all(connection, checkfirst=False)
-    store.create_index(connection)
+    store.search.create_index(connection)
     _version.create(connection)
     connection.execute(_version.insert().values(version_num=schema.REVISION))

@@ -3,9 +3,9 @@
 A change here needs a migration in store/migrations/versions and a new REVISION.
 """
 
-from asz_collector.store.schema import access, evidence, findings, kinship, structure
+from asz_collector.store.schema import access, evidence, findings, kinship, search, structure
 from asz_collector.store.schema.base import metadata
 
-__all__ = ["REVISION", "access", "evidence", "findings", "kinship", "metadata", "structure"]
+__all__ = ["REVISION", "access", "evidence", "findings", "kinship", "metadata", "search", "structure"]
 
-REVISION = "0001"
+REVISION = "0002"

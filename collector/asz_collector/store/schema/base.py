@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Column, ColumnElement, FromClause, MetaData, Table, Text, and_
 from sqlalchemy.schema import SchemaItem
 
-from asz_collector.keys import SessionKey
+from asz_collector.core.keys import SessionKey
 
 metadata = MetaData()
 

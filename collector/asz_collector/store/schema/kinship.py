@@ -14,11 +14,13 @@ shared_keys = session_table(
 )
 
 # A row for each session that holds a key together with another.
-heirs = session_table(
+inheritance = session_table(
     "heirs",
     required("has_own_calls", Boolean),
     required("inherited", LargeBinary),  # MessagePack: the sorted digests that another session is credited with.
 )
+
+heirs = inheritance  # Its released name, which the table keeps.
 
 # Where a session came from. `parent` need not be stored.
 links = session_table(

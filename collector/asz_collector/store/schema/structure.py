@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, Text, text
 
+from asz_collector.core.counters import COUNTERS
 from asz_collector.store.schema.base import Name, key, metadata, required, session_table
-from asz_collector.totals import COUNTERS
 
 
 def _totals() -> list[Column[Any]]:
@@ -121,17 +121,4 @@ rollups = session_table(
     key("model", Name),
     key("tool", Name),
     *_totals(),
-)
-
-# One for each text in the search index. A row stays when its step goes: removing it means extracting its text again.
-documents = Table(
-    "documents",
-    metadata,
-    key("id", BigInteger().with_variant(Integer, "sqlite")),
-    required("owner", Name),
-    required("session"),
-    required("step", Name),
-    required("time"),
-    required("ref", LargeBinary),
-    Index("documents_by_session", "owner", "session"),
 )

@@ -1,0 +1,1 @@
+"""What may leave the machine: the projects to read, and the secrets to mask."""

@@ -1,0 +1,157 @@
+"""Overwrites secrets with as many asterisks, so that positions stay true and JSON stays valid."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import re2
+
+from asz_agent.config import SettingsError
+from asz_agent.privacy.secret_patterns import Span, find_secrets
+
+# An asterisk can complete a user's pattern, so masking repeats until nothing changes.
+_MAX_PASSES = 8
+
+# PNG, JPEG, GIF, WebP and PDF, by how their first bytes look in base64.
+_IMAGE = re2.compile(rb"(?:iVBORw0KGgo|/9j/|R0lGOD[dl]h|UklGR|JVBERi0)(?:[A-Za-z0-9+/]|\\/){40,}=*")
+# A run of backslashes counts as one escape, which also keeps JSON valid that is nested in a string.
+_ESCAPE = re.compile(rb"\\++(?:u[dD][89abAB]\w\w\\++u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|[ -~])?")
+_LONGEST_ESCAPE = 32
+_KEPT = re.compile(rb'\\*+"|[\r\n]|(\\++|[^\\"\r\n]++)')
+_JSON_SCALAR = re.compile(rb'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|-?\d[\d.eE+-]*+')
+
+
+class Masker:
+    """`patterns` are in RE2 syntax and match within a line. Where one has a group `secret`, only that is masked."""
+
+    def __init__(self, patterns: Sequence[str] = (), *, enabled: bool = True) -> None:
+        self._patterns = [_compile(pattern, number) for number, pattern in enumerate(patterns, 1)]
+        self._enabled = enabled
+
+    def mask(self, data: bytes) -> tuple[bytes, list[tuple[int, int]]]:
+        """Returns bytes of equal length, and the (offset, length) of what it changed.
+
+        `data` is whole records: lines, or a document. Cut a long record into pieces only after masking it.
+        """
+        changed: list[Span] = []
+        for _ in range(_MAX_PASSES if self._enabled else 0):
+            edits = [(start, new) for start, new in self._edits(data) if not data.startswith(new, start)]
+            if not edits:
+                break
+            masked = bytearray(data)
+            for start, new in edits:
+                masked[start : start + len(new)] = new
+                changed.append((start, start + len(new)))
+            data = bytes(masked)
+        return data, [(start, end - start) for start, end in _merged(changed)]
+
+    def _edits(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        own = (span for pattern in self._patterns for span in _matches(pattern, data))
+        spans = _merged(itertools.chain(find_secrets(data), own))
+        if not spans:
+            return
+        images = [image.span() for image in _IMAGE.finditer(data)]
+        spans = [span for span in spans if not _is_inside(span, images)]
+        for record, found in _by_record(data, spans):
+            if record is None:
+                yield from (_overwrite_text(data, span) for span in found)
+            else:
+                yield from _overwrite_json(data, record, found)
+
+
+def _compile(pattern: str, number: int) -> Any:
+    options = re2.Options()
+    options.never_nl = True
+    options.log_errors = False
+    try:
+        return re2.compile(f"(?m){pattern}".encode(), options)
+    except re2.error as error:
+        # RE2 quotes the pattern after the colon, and a pattern may be the secret itself.
+        problem = error.args[0].decode(errors="replace").partition(":")[0]
+        raise SettingsError(f"mask_patterns: pattern {number} is not valid RE2 syntax: {problem}") from None
+
+
+def _matches(pattern: Any, data: bytes) -> Iterator[Span]:
+    group = pattern.groupindex.get(b"secret", 0)
+    spans = (match.span(group) for match in pattern.finditer(data))
+    return ((start, end) for start, end in spans if start < end)
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _is_inside(span: Span, regions: list[Span]) -> bool:
+    index = bisect.bisect_right(regions, span[0], key=lambda region: region[0])
+    return index > 0 and span[1] <= regions[index - 1][1]
+
+
+def _by_record(data: bytes, spans: list[Span]) -> Iterator[tuple[Span | None, list[Span]]]:
+    """Groups spans by the JSON value that holds them: the whole of `data`, or a line. None is plain text."""
+    if _is_json(data):
+        yield (0, len(data)), spans
+        return
+    index = 0
+    while index < len(spans):
+        start = data.rfind(b"\n", 0, spans[index][0]) + 1
+        end = data.find(b"\n", spans[index][1] - 1) + 1 or len(data)
+        following = bisect.bisect_left(spans, (end, 0), index + 1)
+        yield (start, end) if _is_json(data[start:end]) else None, spans[index:following]
+        index = following
+
+
+def _is_json(data: bytes) -> bool:
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    if not data[:256].lstrip().startswith((b"{", b"[")):
+        return False
+    try:
+        # The decoder refuses lone surrogates, which JavaScript writes.
+        msgspec.json.decode(data.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0"), type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _overwrite_json(data: bytes, record: Span, spans: list[Span]) -> Iterator[tuple[int, bytes]]:
+    """Overwrites within strings, and turns a number into a string. A key stays unless a whole match is inside it."""
+    first = 0
+    for scalar in _JSON_SCALAR.finditer(data, *record):
+        is_string = scalar.start(1) >= 0
+        low, high = scalar.span(1 if is_string else 0)
+        while spans[first][1] <= low:
+            first += 1
+            if first == len(spans):
+                return
+        for start, end in spans[first : bisect.bisect_left(spans, (high, 0), first)]:
+            if not is_string:
+                if high - low > 2:
+                    yield low, b'"%b"' % (b"*" * (high - low - 2))
+            elif low < high and (not scalar[2] or (low <= start and end <= high)):
+                yield _overwrite_text(data, (max(start, low), min(end, high)))
+
+
+def _overwrite_text(data: bytes, span: Span) -> tuple[int, bytes]:
+    """Takes an escape whole or not at all, and keeps quotes and line ends."""
+    start, end = _escape_around(data, span[0])[0], _escape_around(data, span[1])[1]
+    return start, _KEPT.sub(lambda run: b"*" * len(run[0]) if run[1] else run[0], data[start:end])
+
+
+def _escape_around(data: bytes, position: int) -> Span:
+    """The escape that a cut at `position` would split, or the empty span there."""
+    start = max(position - _LONGEST_ESCAPE, 0)
+    while start and data.startswith(b"\\\\", start - 1):
+        start -= 1
+    while (start := data.find(b"\\", start, position)) >= 0 and (escape := _ESCAPE.match(data, start)):
+        if escape.end() > position:
+            return escape.span()
+        start = escape.end()
+    return position, position

@@ -1,0 +1,1 @@
+"""Finds the runtimes' files, follows them, and cuts them into batches."""

@@ -1,0 +1,122 @@
+"""Reads every place of a source that is due into the spool."""
+
+import contextlib
+from pathlib import Path
+
+from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.problems import Problems
+from asz_agent.reading.batches import Cutter
+from asz_agent.reading.cursor import Cursor, Job, Name, name_of
+from asz_agent.reading.databases import Database, DatabaseUnreadable, RowReader, version_signature
+from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat, signature
+from asz_agent.reading.ledger import Ledger, Place
+from asz_agent.reading.recent import RecentFiles
+from asz_agent.reading.tailing import Tailer, find_holder, is_same_file
+from asz_agent.runtimes import all_runtimes
+from asz_agent.runtimes.base import RowSource, Runtime
+from asz_agent.shipping.spool import Spool
+from asz_proto.session_data_pb2 import SHAPE_ROWS
+
+
+class Reader:
+    def __init__(
+        self, ledger: Ledger, spool: Spool, cutter: Cutter, projects: ProjectFilter, problems: Problems
+    ) -> None:
+        self._ledger, self._projects, self._problems = ledger, projects, problems
+        self._rows = RowReader(ledger, spool, cutter)
+        self.tailer = Tailer(ledger, spool, cutter)
+        self.recent = RecentFiles()
+        # The sessions that a database has listed and that are not read yet, by name and path.
+        self.listed: dict[tuple[Name, str], RowSource] = {}
+        # A deleted file can no longer tell its project.
+        self._permitted: set[str] = set()
+
+    def read(self, name: Name) -> Job:
+        yield from self._read_departed(name)
+        places = self._present(name)
+        claimed = [cursor.path for cursor in self._ledger.cursors(name)]
+        # A file that has a cursor goes first, so that others are compared with all of it.
+        for place in sorted(places, key=lambda place: not any(is_same_file(place.path, path) for path in claimed)):
+            if place.signature is not None:
+                continue
+            try:
+                if place.shape == SHAPE_ROWS:
+                    yield from self._read_rows(place)
+                else:
+                    yield from self._read_file(place, [other.path for other in places if other is not place])
+                self._problems.clear(place.path)
+            except FileNotFoundError:
+                self._ledger.drop_place(place)
+            except (*UNREADABLE, DatabaseUnreadable) as error:
+                self._problems.report(place.path, f"cannot be read: {explain(error)}")
+                stat = file_stat(place.path)
+                self._ledger.put_place(place._replace(signature=stat and signature(stat), doubtful=True))
+
+    def can_read_again(self, cursor: Cursor) -> bool:
+        """Whether the bytes up to the cursor are still on this machine, outside the spool."""
+        places = self._present(cursor.name)
+        if not places or places[0].shape == SHAPE_ROWS:
+            return bool(places)
+        search = find_holder(cursor, places[0].shape, [place.path for place in places])
+        while True:
+            try:
+                next(search)
+            except StopIteration as result:
+                return result.value is not None
+
+    def _present(self, name: Name) -> list[Place]:
+        places = []
+        for place in self._ledger.places(name):
+            if not file_stat(place.path):
+                self._ledger.drop_place(place)
+                self._problems.clear(place.path)
+            elif place.path.endswith(COMPRESSED) and file_stat(place.path.removesuffix(COMPRESSED)):
+                self._ledger.drop_place(place)
+            else:
+                places.append(place)
+        return places
+
+    def _read_departed(self, name: Name) -> Job:
+        while departed := self.recent.departed(name):
+            file, cursors = departed[0], self._ledger.cursors(name)
+            place = self._ledger.place(name, file.path)
+            is_permitted = not self._projects or file.path in self._permitted
+            if place and is_permitted and (not cursors or any(cursor.path == file.path for cursor in cursors)):
+                with contextlib.suppress(*UNREADABLE):
+                    yield from self.tailer.read(place, file, [])
+            self.recent.release(name)
+
+    def _read_file(self, place: Place, others: list[str]) -> Job:
+        with contextlib.closing(OpenFile(place.path)) as file:
+            before = signature(file.stat())
+            project = _runtime(place).project(Path(place.path)) if self._projects else None
+            if self._projects.objection(project):
+                self._permitted.discard(place.path)
+                is_settled = project is not None
+            else:
+                if self._projects:
+                    self._permitted.add(place.path)
+                is_settled = yield from self.tailer.read(place, file, others)
+        # A change during the read leaves the place due.
+        after = file_stat(place.path)
+        if after and signature(after) == before:
+            self._ledger.put_place(place._replace(signature=before, doubtful=not is_settled))
+
+    def _read_rows(self, place: Place) -> Job:
+        database = Database(_runtime(place), place.path)
+        if not (source := self.listed.pop((place.name, place.path), None) or _look_up(database, place.name)):
+            self._ledger.drop_place(place)
+            return
+        if not self._projects.objection(source.project):
+            yield from self._rows.read(place, source, database.rows(source))
+        if (place.name, place.path) not in self.listed:
+            self._ledger.put_place(place._replace(signature=version_signature(source), doubtful=False))
+
+
+def _runtime(place: Place) -> Runtime:
+    return all_runtimes()[place.name.partition("/")[0]]
+
+
+def _look_up(database: Database, name: Name) -> RowSource | None:
+    sources = database.sources()
+    return next((source for source in sources if name_of(database.runtime.name, *source[:2]) == name), None)

@@ -1,0 +1,1 @@
+"""Holds batches until the collector has acknowledged them."""

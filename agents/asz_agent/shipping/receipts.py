@@ -1,0 +1,129 @@
+"""Brings the spool and the cursors into line with what the collector says that it holds."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from asz_agent.problems import Problems
+from asz_agent.reading.cursor import Cursor, Name
+from asz_agent.reading.ledger import Ledger
+from asz_agent.shipping.spool import Key, Spool, Spooled
+from asz_proto.ingest_pb2 import Receipt
+from asz_proto.session_data_pb2 import GAP_LOST, GAP_REFUSED, SessionData, SourceState
+
+_REFUSED_KEPT = 16
+
+
+class Reconciler:
+    def __init__(
+        self,
+        ledger: Ledger,
+        spool: Spool,
+        problems: Problems,
+        *,
+        refused_dir: Path | None,
+        can_read_again: Callable[[Cursor], bool],
+        read_again: Callable[[Name], None],
+    ) -> None:
+        self._ledger, self._spool, self._problems = ledger, spool, problems
+        self._refused_dir = refused_dir
+        self._can_read_again, self._read_again = can_read_again, read_again
+        self.acknowledged_bytes = 0
+
+    def apply_states(self, states: Iterable[SourceState]) -> None:
+        """A source with spooled batches is left alone: their receipts will tell."""
+        self._ledger.begin()
+        listed = set()
+        for held in map(Cursor.from_state, states):
+            listed.add(hash((held.name, held.copy)))
+            if (held.name, held.copy) not in self._spool.waiting:
+                self._adopt((held.name, held.copy), held)
+        keys = ((cursor.name, cursor.copy) for cursor in self._ledger.all_cursors())
+        for key in [key for key in keys if hash(key) not in listed and key not in self._spool.waiting]:
+            self._adopt(key, None)
+
+    def apply_receipts(self, sent: Sequence[Spooled], receipts: Sequence[Receipt]) -> None:
+        # After one batch of a source has failed, those behind it could only be out of step.
+        failed: set[Key] = set()
+        for spooled, receipt in zip(sent, receipts, strict=True):
+            if spooled.key in failed:
+                continue
+            held = Cursor.from_state(receipt.state) if receipt.HasField("state") else None
+            if receipt.outcome == Receipt.STORED:
+                self._stored(spooled, held)
+                continue
+            failed.add(spooled.key)
+            if receipt.outcome == Receipt.FORGOTTEN:
+                self._give_up(spooled.key)
+            elif receipt.outcome == Receipt.REFUSED:
+                self._refused(spooled, receipt.reason)
+            else:
+                self._out_of_step(spooled, held)
+
+    def _stored(self, spooled: Spooled, held: Cursor | None) -> None:
+        self._spool.remove(spooled.key, spooled.id)
+        self.acknowledged_bytes += spooled.batch.length
+        if held and spooled.key not in self._spool.waiting:
+            self._adopt(spooled.key, held)
+
+    def _adopt(self, key: Key, held: Cursor | None) -> None:
+        cursor = self._ledger.cursor(*key)
+        if cursor and held and cursor.agrees_with(held):
+            return
+        if held:
+            self._ledger.put_cursor(held)
+        else:
+            self._ledger.drop_cursor(*key)
+        self._read_again(key[0])
+
+    def _give_up(self, key: Key) -> None:
+        cursor = self._ledger.cursor(*key)
+        self._spool.discard(key)
+        self._ledger.put_cursor(Cursor(*key, forgotten=True, path=cursor.path if cursor else ""))
+        self._read_again(key[0])
+
+    def _refused(self, spooled: Spooled, reason: str) -> None:
+        batch = spooled.batch
+        if batch.gap:
+            # Not even a gap is taken, so the fault is in the key. The next sync tries it again.
+            self._problems.report(batch.path, f"the collector refuses this source: {reason}")
+            self._give_up(spooled.key)
+            return
+        self._problems.report(batch.path, f"{batch.length} bytes at {batch.offset} were refused: {reason}")
+        self._set_aside(batch)
+        self._spool.remove(spooled.key, spooled.id)
+        batch.gap = GAP_REFUSED
+        batch.ClearField("data")
+        batch.ClearField("masked")
+        self._spool.insert(batch)
+
+    def _set_aside(self, batch: SessionData) -> None:
+        if self._refused_dir:
+            with contextlib.suppress(OSError):
+                self._refused_dir.mkdir(exist_ok=True)
+                kept = sorted(self._refused_dir.iterdir(), key=lambda path: -path.stat().st_mtime)
+                for path in kept[_REFUSED_KEPT - 1 :]:
+                    path.unlink()
+                (self._refused_dir / f"{batch.digest.hex()[:16]}.pb").write_bytes(batch.SerializeToString())
+
+    def _out_of_step(self, spooled: Spooled, held: Cursor | None) -> None:
+        cursor = self._ledger.cursor(*spooled.key)
+        if cursor and cursor.generation == spooled.batch.generation and self._can_read_again(cursor):
+            self._spool.discard(spooled.key)
+            self._adopt(spooled.key, held)
+        else:
+            self._salvage(spooled, held)
+
+    def _salvage(self, spooled: Spooled, held: Cursor | None) -> None:
+        """The spool has the only copy, so it goes after what the collector holds, with a gap for what neither has."""
+        batch = spooled.batch
+        if not held or held.generation != batch.generation or held.size >= batch.offset:
+            held = held.next_generation() if held else Cursor(*spooled.key)
+            self._spool.shift_generations(spooled.key, held.generation - batch.generation)
+            self._read_again(spooled.key[0])
+        if missing := batch.offset - held.size:
+            self._problems.report(batch.path, f"{missing} bytes are neither on the collector nor on this machine")
+            gap = SessionData(source=held.key(), shape=batch.shape, path=batch.path, gap=GAP_LOST)
+            gap.generation, gap.offset, gap.length = held.generation, held.size, missing
+            gap.previous_digest, gap.digest = held.digest, batch.previous_digest
+            self._spool.insert(gap)

@@ -1,7 +1,0 @@
-"""The time as the store keeps it."""
-
-import time
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000

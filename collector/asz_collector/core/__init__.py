@@ -1,0 +1,1 @@
+"""What every room shares: errors, keys, the clock, settings, metrics and plain types."""

@@ -1,0 +1,80 @@
+"""Every setting of `asz`. asz.yaml explains them."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from msgspec import Meta, Struct, field
+
+from asz_agent.config import Duration
+from asz_agent.settings import AgentSettings
+from asz_collector.core.thresholds import thresholds
+
+Positive = Annotated[int, Meta(gt=0)]
+Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
+
+
+class Address:
+    """Where a listener binds."""
+
+    def __init__(self, host: str, port: int) -> None:
+        self.host, self.port = host, port
+
+    @classmethod
+    def parse(cls, text: object) -> "Address":
+        host, colon, port = str(text).strip().rpartition(":")
+        if not colon or not port.isdecimal() or int(port) > 65535:
+            raise ValueError(f"expected HOST:PORT such as 127.0.0.1:8787, got {text!r}")
+        return cls(host.strip("[]") or "0.0.0.0", int(port))
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(self.host)
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None
+
+
+def _default_store() -> str:
+    return str(platformdirs.user_data_path("asz", appauthor=False) / "store")
+
+
+class Settings(AgentSettings, frozen=True, kw_only=True):
+    store: str = field(default_factory=_default_store)
+    http: Address = Address("127.0.0.1", 8787)
+    grpc: Address = Address("127.0.0.1", 4317)
+    otlp_http: Address = Address("127.0.0.1", 4318)
+    allowed_hosts: tuple[str, ...] = ()
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    max_request_mib: Positive = 64
+    max_queue_mib: Positive = 128
+    rate_limit: Positive = 500
+    retention: Duration | None = None
+    idle_gap: Duration = Duration(600)
+    fetch_period: Duration = Duration(86_400)
+    prices: dict[str, Price] = field(default_factory=dict)
+    checks: dict[str, float | bool] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("tls_cert and tls_key go together: set both or neither")
+        thresholds(self.checks)

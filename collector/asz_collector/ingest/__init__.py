@@ -1,0 +1,1 @@
+"""Lands evidence, files its sources under sessions, and moves it in bundles."""

@@ -1,0 +1,24 @@
+"""What each agent last said of itself."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection
+
+from asz_collector.core.clock import now_ms
+from asz_collector.dialects.decoding import label
+from asz_collector.store.base import Store
+from asz_collector.store.schema.access import agents
+from asz_proto.ingest_pb2 import AgentStatus
+
+MAX_ERROR_LENGTH = 1000
+_MAX_NUMBER = 2**63 - 1
+
+
+def note_statuses(store: Store, connection: Connection, owned: Iterable[tuple[str, AgentStatus]]) -> None:
+    store.put(connection, agents, [_row(owner, status) for owner, status in owned])
+
+
+def _row(owner: str, status: AgentStatus) -> tuple[object, ...]:
+    numbers = (min(number, _MAX_NUMBER) for number in (status.sources, status.lag_bytes, status.spool_bytes))
+    error = status.last_error[:MAX_ERROR_LENGTH].replace("\x00", "")
+    return (owner, label(status.host), label(status.version) or "", *numbers, error, now_ms())

@@ -1,0 +1,1 @@
+"""Links between sessions, and the credit for history that several hold."""

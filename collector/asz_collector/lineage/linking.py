@@ -1,0 +1,162 @@
+"""Keeps the links between sessions, their conversations, and the credit for the history that they share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from asz_assembler.lineage import Family, Holding, Link, Member, named_link
+from asz_assembler.records import SessionFacts
+from asz_collector.core.keys import SessionKey, digest
+from asz_collector.core.sources import SessionName
+from asz_collector.lineage import shared_history
+from asz_collector.store import bodies, queue
+from asz_collector.store.base import Store
+from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.kinship import conversations, inheritance, links
+from asz_collector.store.schema.structure import sessions
+from asz_collector.store.sql import select_in
+
+
+class _Known(NamedTuple):
+    name: SessionName
+    facts: SessionFacts
+    last_activity: int
+
+
+def lineage_facts(facts: SessionFacts) -> tuple[object, ...]:
+    """All that a session's links and those of its children depend on."""
+    return (
+        facts.origin,
+        facts.conversation,
+        facts.started,
+        facts.ended,
+        facts.end_reason,
+        facts.handed_over,
+        facts.channel,
+    )
+
+
+class Linker:
+    """One owner's sessions, inside one transaction."""
+
+    def __init__(self, store: Store, connection: Connection, owner: str) -> None:
+        self._store, self._connection, self._owner = store, connection, owner
+        self._known: dict[int, _Known | None] = {}
+        self._relinked: set[int] = set()
+
+    def update(self, unsettled: set[int], facts: Mapping[int, SessionFacts]) -> None:
+        """Takes the sessions whose family needs a new verdict or whose `lineage_facts` have changed, once written."""
+        related = select(inheritance.c.session).where(inheritance.c.owner == self._owner)
+        found = select_in(self._connection, lambda some: related.where(inheritance.c.session.in_(some)), facts)
+        unsettled |= {session for (session,) in found}
+        linked = self._links("session", facts)
+        stating = {session for session, it in facts.items() if it.origin or it.conversation or session in linked}
+        self._relinked |= stating
+        self._settle(unsettled, stating | self._links("parent", facts).keys())
+
+    @contextmanager
+    def removing(self, session: int) -> Iterator[None]:
+        """Wraps the deletion of a session's rows. Its relatives may then be credited with its history."""
+        keys = shared_history.keys_of(self._connection, self._owner, [session])[session]
+        relatives = shared_history.holders(self._connection, self._owner, keys) - {session}
+        own = select(links.c.parent).where(of_session(links, SessionKey(self._owner, session)))
+        named = self._links("parent", [session, self._connection.scalar(own) or session]).keys() - {session}
+        yield
+        self._known.clear()
+        self._settle(relatives, named)
+
+    def _settle(self, unsettled: set[int], to_link: set[int]) -> None:
+        """Only a family can tell the parent of a session that names none."""
+        self._load(to_link)
+        named = {session for session in to_link if self._named_parent(session) is not None}
+        for family in shared_history.families(self._connection, self._owner, unsettled | (to_link - named)):
+            self._judge(family)
+        for session in named:
+            self._link_by_name(session)
+        self._regroup()
+
+    def _judge(self, held: dict[int, dict[int, Holding]]) -> None:
+        self._load(held)
+        present = {it.name.id: (session, it) for session in held if (it := self._known[session])}
+        family = Family(Member(name, it.facts, held[session]) for name, (session, it) in present.items())
+        for name, inherited in family.inherited().items():
+            session, known = present[name]
+            key = SessionKey(self._owner, session)
+            if shared_history.credit(self._store, self._connection, key, family.has_own_calls[name], inherited):
+                request = queue.Request(self._owner, known.name, known.last_activity, stale=True)
+                queue.enqueue(self._store, self._connection, [request])
+            if self._named_parent(session) is None:
+                self._set_link(session, known.name.runtime, family.unnamed_link(name))
+
+    def _named_parent(self, session: int) -> int | None:
+        known = self._get(session)
+        origin = known.facts.origin if known else None
+        return digest(known.name.runtime, origin.parent) if known and origin and origin.parent else None
+
+    def _link_by_name(self, session: int) -> None:
+        known, parent = self._get(session), self._named_parent(session)
+        if known is None or parent is None or known.facts.origin is None:
+            return
+        group = {session: known}
+        if known.facts.origin.names_chain:
+            others = {other: self._get(other) for other in self._links("parent", [parent])}
+            group |= {other: it for other, it in others.items() if it and it.facts.origin == known.facts.origin}
+        parent_facts = found.facts if (found := self._get(parent)) else None
+        for member, it in group.items():
+            rivals = [rival.name.id for other, rival in group.items() if other != member]
+            self._set_link(member, it.name.runtime, named_link(it.facts, known.facts.origin, parent_facts, rivals))
+
+    def _set_link(self, session: int, runtime: str, link: Link | None) -> None:
+        if self._links("session", [session]).get(session) == link:
+            return
+        self._relinked.add(session)
+        if link is None:
+            self._connection.execute(links.delete().where(of_session(links, SessionKey(self._owner, session))))
+        else:
+            parent = None if link.parent is None else digest(runtime, link.parent)
+            self._store.put(self._connection, links, [(self._owner, session, parent, bodies.encode(link))])
+
+    def _regroup(self) -> None:
+        """A conversation has the id that the application gave, or else that of its first session."""
+        while self._relinked:
+            first = self._first_of_chain(self._relinked.pop())
+            ids = {first: it.facts.conversation or it.name.id} if (it := self._get(first)) else {}
+            waiting = list(ids)
+            for parent in waiting:
+                for child, link in self._links("parent", [parent]).items():
+                    if link.joins_conversation and child not in ids and (it := self._get(child)):
+                        ids[child] = it.facts.conversation or ids[parent]
+                        waiting.append(child)
+            self._relinked -= ids.keys()
+            self._store.put(self._connection, conversations, [(self._owner, *pair) for pair in ids.items()])
+
+    def _first_of_chain(self, session: int) -> int:
+        path: dict[int, None] = {}
+        while session not in path:
+            path[session] = None
+            link, known = self._links("session", [session]).get(session), self._get(session)
+            if not (known and link and link.parent and link.joins_conversation):
+                return session
+            session = digest(known.name.runtime, link.parent)
+        walked = list(path)
+        return min(walked[walked.index(session) :])  # Any fixed member of a cycle will do.
+
+    def _links(self, column: str, values: Iterable[int]) -> dict[int, Link]:
+        query = select(links.c.session, links.c.body).where(links.c.owner == self._owner)
+        rows = select_in(self._connection, lambda some: query.where(links.c[column].in_(some)), values)
+        return {session: bodies.decode(Link, body) for session, body in rows}
+
+    def _get(self, session: int) -> _Known | None:
+        self._load([session])
+        return self._known[session]
+
+    def _load(self, wanted: Iterable[int]) -> None:
+        unknown = set(wanted) - self._known.keys()
+        self._known |= dict.fromkeys(unknown)
+        query = select(*sessions.c["session", "runtime", "native_id", "body", "last_activity"])
+        query = query.where(sessions.c.owner == self._owner)
+        for row in select_in(self._connection, lambda some: query.where(sessions.c.session.in_(some)), unknown):
+            name = SessionName(row.runtime, row.native_id)
+            self._known[row.session] = _Known(name, bodies.decode(SessionFacts, row.body), row.last_activity)

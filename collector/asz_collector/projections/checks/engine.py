@@ -1,0 +1,81 @@
+"""What a rule is given, and how rules are registered and run."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from asz_assembler.model import Relation, Step, StepKind, Talk, stable_id
+from asz_collector.core.thresholds import DEFAULTS, Thresholds
+from asz_collector.projections.totals import is_tool_call
+
+MAX_CITED_STEPS = 50
+
+
+@dataclass
+class Trajectory:
+    """A long run of one stream's steps, usually all of them, without the history that it inherited."""
+
+    stream: str
+    steps: Sequence[Step]
+    talks: Sequence[Talk]
+    last_talk: int  # The whole stream's.
+    relations: Collection[Relation]  # The whole session's.
+    session_cost: float  # In US dollars; 0 unless these steps end the stream.
+
+    @cached_property
+    def tools(self) -> list[Step]:
+        return [step for step in self.steps if is_tool_call(step)]
+
+    def of_kind(self, kind: StepKind) -> list[Step]:
+        return [step for step in self.steps if step.kind is kind]
+
+    def is_last_talk(self, number: int) -> bool:
+        return number >= self.last_talk
+
+
+class Match(NamedTuple):
+    message: str
+    steps: Sequence[Step]  # One at least.
+    provisional: bool = False  # It is no finding while the session is running.
+
+
+class Finding(Struct, frozen=True, array_like=True):
+    id: str
+    rule: str
+    message: str
+    stream: str
+    steps: tuple[str, ...]
+    time: int | None
+    provisional: bool
+
+
+Check = Callable[[Trajectory, float], Iterable[Match]]
+
+
+class Rule(NamedTuple):
+    check: Check
+    default: float
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule() -> Callable[[Check], Check]:
+    """Registers a function under its name, which is also its key in `DEFAULTS` and under `checks` in asz.yaml."""
+
+    def register(check: Check) -> Check:
+        RULES[check.__name__] = Rule(check, DEFAULTS.setdefault(check.__name__, 1))
+        return check
+
+    return register
+
+
+def evaluate(trajectory: Trajectory, limits: Thresholds) -> Iterator[Finding]:
+    for name, threshold in limits.items():
+        for message, steps, provisional in RULES[name].check(trajectory, threshold):
+            cited = tuple(step.id for step in steps[:MAX_CITED_STEPS])
+            identity = stable_id(f"{name}/{cited[0]}")
+            yield Finding(identity, name, message, trajectory.stream, cited, steps[0].time, provisional)

@@ -1,0 +1,59 @@
+"""Finds the texts of a session that search should know."""
+
+from collections.abc import Iterator, Mapping
+
+from sqlalchemy import Connection, bindparam, select
+
+from asz_agent.logs import log
+from asz_assembler.model import Step, StepKind
+from asz_assembler.records import Location, Ref
+from asz_collector.core.errors import StoreError
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.sources import Source, Unit
+from asz_collector.dialects import dialect_for
+from asz_collector.dialects.contents import EvidenceReader
+from asz_collector.store import bodies
+from asz_collector.store.schema.search import documents
+
+INDEXED = select(documents.c.id, documents.c.step, documents.c.ref).where(
+    documents.c.owner == bindparam("owner"), documents.c.session == bindparam("session")
+)
+
+
+def searchable_refs(step: Step) -> Iterator[Ref]:
+    """Injected context is left out: it repeats in every session, and would bury what people look for."""
+    if step.kind is not StepKind.INJECTED:
+        if step.content is not None:
+            yield step.content
+        if step.result is not None:
+            yield step.result
+        yield from step.attachments
+
+
+def indexed(connection: Connection, session: SessionKey) -> set[tuple[str, Ref]]:
+    return {(row.step, bodies.decode(Ref, row.ref)) for row in connection.execute(INDEXED, session._asdict())}
+
+
+class Texts:
+    """Takes text from the units just read where it can, and otherwise from the store."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        owner: str,
+        runtime: str,
+        fresh: Mapping[Location, tuple[Source, Unit]] | None = None,
+    ) -> None:
+        self._stored = EvidenceReader(connection, owner, runtime)
+        self._dialect = dialect_for(runtime)
+        self._fresh = fresh or {}
+
+    def of(self, ref: Ref) -> str | None:
+        try:
+            fresh = self._fresh.get(ref.location)
+            return self._stored.text(ref) if fresh is None else self._dialect.content(*fresh, ref.part).text
+        except StoreError:
+            raise
+        except Exception as error:
+            log.error("cannot extract a text", source=f"{ref.location.source:x}", error=type(error).__name__)
+            return None

@@ -1,0 +1,74 @@
+"""What each part of the structure adds to the totals. Inherited history adds nothing."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from asz_assembler.model import Step, StepKind, Stream, Talk, TalkKind, Unplaced
+from asz_assembler.records import MAIN, Kind, Outcome, Qualification, StreamKind, Usage
+from asz_collector.core.counters import COUNTERS, NANO
+
+Amounts = Sequence[tuple[str, int]]
+
+_COUNTED = {StepKind.BOUNDARY: "compactions", StepKind.API_ERROR: "api_errors", StepKind.INTERRUPT: "interrupts"}
+_ONE_STEP = ("steps", 1)
+
+
+def has_failed(step: Step) -> bool:
+    return step.outcome is Outcome.ERROR or step.kind is StepKind.API_ERROR
+
+
+def is_tool_call(step: Step) -> bool:
+    """Whether the model asked for it, unlike a command inside a script or a result with no request."""
+    return step.request is not None and step.key is not None
+
+
+def context_tokens(usage: Usage) -> int:
+    """All that a model call was sent."""
+    return (usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0)
+
+
+def of_step(stream: str, step: Step, cost: int | None) -> Amounts:
+    if step.inherited:
+        return ()
+    if step.kind is StepKind.MODEL_CALL:
+        if step.usage is not None:
+            return [_ONE_STEP, ("llm_calls", 1), *of_usage(stream, step.usage, cost)]
+        reported = step.usage_qualification is Qualification.OBSERVED_REPORT_ONLY
+        return _ONE_STEP, ("llm_calls", 1), ("calls_without_usage", not reported)
+    if is_tool_call(step):
+        return _ONE_STEP, ("tool_calls", 1), ("tool_errors", step.outcome is Outcome.ERROR)
+    return (_ONE_STEP, (_COUNTED[step.kind], 1)) if step.kind in _COUNTED else (_ONE_STEP,)
+
+
+def of_usage(stream: str, usage: Usage, cost: int | None, calls: int = 1) -> Amounts:
+    tokens = [
+        ("input_tokens", usage.input or 0),
+        ("output_tokens", usage.output or 0),
+        ("cache_read_tokens", usage.cache_read or 0),
+        ("cache_write_tokens", usage.cache_write or 0),
+    ]
+    if stream != MAIN:
+        tokens.append(("child_tokens", sum(amount for _, amount in tokens)))
+    return [*tokens, ("calls_without_price", calls) if cost is None else ("cost", cost)]
+
+
+def of_talk(stream: str, talk: Talk) -> Amounts:
+    if stream != MAIN or talk.inherited:
+        return ()
+    return ("talks", talk.kind is TalkKind.PROMPT), ("active_ms", talk.active_ms)
+
+
+def of_stream(stream: Stream) -> Amounts:
+    return (("child_streams", 1),) if stream.kind is StreamKind.CHILD and not stream.inherited else ()
+
+
+def of_unplaced(unplaced: Unplaced) -> Amounts:
+    return (("unreadable_records", 1),) if unplaced.kind is Kind.UNREADABLE else ()
+
+
+def as_json(sums: Mapping[Any, Any]) -> dict[str, Any]:
+    """The counters of a row as the API gives them. A cost of which nothing is known is null, not 0."""
+    counted = {name: int(sums[name] or 0) for name in COUNTERS}
+    cost = counted.pop("cost")
+    unknown = not cost and (counted["calls_without_price"] or counted["calls_without_usage"])
+    return {**counted, "cost_usd": None if unknown else cost / NANO}

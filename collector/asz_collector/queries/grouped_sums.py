@@ -1,0 +1,147 @@
+"""The smallest sums that a query of totals needs: one for each session and value of the grouping."""
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, tzinfo
+from typing import Any, NamedTuple
+
+from sqlalchemy import BigInteger, ColumnElement, and_, cast, exists, func, literal, literal_column, null, or_, select
+
+from asz_assembler.model import Step, Stream, Talk, Unplaced
+from asz_collector.core import counters
+from asz_collector.core.counters import COUNTERS, QUARTER_MS
+from asz_collector.projections import tallies, totals
+from asz_collector.projections.pricing import Pricer
+from asz_collector.projections.tallies import Bucket, Share
+from asz_collector.queries.lookup import Session, session_conditions
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.structure import objects
+from asz_collector.queries.view import View
+from asz_collector.store import bodies
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import rollups, sessions, steps, streams, talks, unplaced
+
+OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
+OF_STEPS = ("branch", "model", "tool")
+
+_NO_END = 2**62
+_QUARTERS_A_DAY = 96
+_FORTNIGHT_SECONDS = 14 * 86_400
+
+Sums = Sequence[Any]
+"""The session's owner and number, whether it is listed, the value of the grouping, the COUNTERS, and any `also`."""
+
+
+class _Period(NamedTuple):
+    since: int
+    until: int
+
+
+def grouped_sums(
+    view: View,
+    filters: Filters,
+    by: str | None,
+    counted: Collection[str] = COUNTERS,
+    *,
+    by_session: bool = True,
+    also: Sequence[str] = (),
+) -> list[Sums]:
+    """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
+
+    It is quicker with few `counted` and without `by_session`. The other parts of a row then mean nothing.
+    """
+    conditions = session_conditions(view, filters)
+    named = {name: value for name in OF_STEPS if (value := getattr(filters, name))}
+    identity = (sessions.c.owner, sessions.c.session, sessions.c.listed)
+    group, *others = (_column(name) for name in (by, *also))
+    whole = select(*identity, group, *sessions.c[COUNTERS], *others)
+    can_take_whole = not named and {by, *also} <= {None, *OF_SESSIONS}
+    within = [rollups.c[name] == value for name, value in named.items()]
+    found: list[Sums] = []
+    if filters.since_ms is not None or filters.until_ms is not None:
+        period = _Period(max(filters.since_ms or 0, 0), _NO_END if filters.until_ms is None else filters.until_ms)
+        conditions.append(sessions.c.last_activity >= period.since)
+        first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
+        found += _edges(view, conditions, period, named, (by, *also))
+        within += [rollups.c.quarter >= first, rollups.c.quarter < end]
+        if can_take_whole:
+            found += view.connection.execute(whole.where(*conditions, inside := _lies_within(first, end)))
+            conditions.append(~inside)
+    elif can_take_whole:
+        return view.connection.execute(whole.where(*conditions)).all()  # type: ignore[return-value]
+    if not by_session:
+        within.append(or_(*(rollups.c[name] != 0 for name in counted)))
+    sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
+    apart = identity if by_session else (null(), null(), null())
+    keys = _days(filters.zone) if by == "quarter" else [group] if by else []
+    query = select(*apart, func.min(group) if by == "quarter" else group, *sums, *others)
+    narrows_sessions = len(conditions) > 1  # The first only says whose they are.
+    if by_session or narrows_sessions or {by, *also} & set(OF_SESSIONS):
+        query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
+    else:
+        query = query.where(view.visible(rollups))
+    query = query.where(*within).group_by(*(identity if by_session else ()), *keys, *others)
+    return [*view.connection.execute(query), *found]
+
+
+def _column(name: str | None) -> ColumnElement[Any]:
+    return null() if name is None else (sessions if name in OF_SESSIONS else rollups).c[name]
+
+
+def _lies_within(first: int, end: int) -> ColumnElement[bool]:
+    """Whether all that a session did is in these quarters, so that its own row has the sums."""
+    own = rollups.alias()
+    earliest = select(func.min(own.c.quarter)).where(same_session(own, sessions)).scalar_subquery()
+    return and_(sessions.c.last_activity < end * QUARTER_MS, func.coalesce(earliest, -1) >= first)
+
+
+def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
+    """Quarters that share a day under each offset that the zone has had share a day in that zone."""
+    days = (f"(rollups.quarter + {offset + _QUARTERS_A_DAY}) / {_QUARTERS_A_DAY}" for offset in _offsets(zone))
+    return [literal_column(it) for it in (*days, "rollups.quarter < 0")]
+
+
+@functools.lru_cache(maxsize=64)
+def _offsets(zone: tzinfo | None) -> list[int]:
+    """In quarters of an hour, from 1970 until the rules only repeat."""
+    moments = (datetime.fromtimestamp(it, zone) for it in range(_FORTNIGHT_SECONDS, 2**31, _FORTNIGHT_SECONDS))
+    offsets = {moment.astimezone(zone).utcoffset() for moment in moments}
+    return sorted({int(offset.total_seconds() * 1000 // QUARTER_MS) for offset in offsets if offset is not None})
+
+
+def _edges(
+    view: View, conditions: list[ColumnElement[bool]], period: _Period, named: dict[str, str], by: Sequence[str | None]
+) -> Iterator[Sums]:
+    """Counts, step by step, the quarters of an hour that the period holds only in part."""
+    cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != _NO_END}
+    pricer = Pricer(view.settings.prices)
+    for quarter in cut:
+        part = _Period(max(period.since, quarter * QUARTER_MS), min(period.until, (quarter + 1) * QUARTER_MS))
+        active = exists().where(same_session(rollups, sessions), rollups.c.quarter == quarter)
+        for row in view.connection.execute(select(sessions).where(*conditions, active)).all():
+            for time, bucket, amounts in _shares(Session(view, row), part, pricer):
+                is_named = all(getattr(bucket, name) == value for name, value in named.items())
+                if time is not None and part.since <= time < part.until and is_named and any(n for _, n in amounts):
+                    added = dict(amounts)
+                    value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
+                    yield (
+                        row.owner,
+                        row.session,
+                        row.listed,
+                        value,
+                        *(int(added.get(it, 0)) for it in COUNTERS),
+                        *others,
+                    )
+
+
+def _shares(session: Session, part: _Period, pricer: Pricer) -> Iterator[Share]:
+    connection = session.view.connection
+    timed = select(steps).where(session.owns(steps), steps.c.time >= part.since, steps.c.time < part.until)
+    for row in connection.execute(timed).all():
+        yield tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost)
+    for stream, body in connection.execute(select(talks.c.stream, talks.c.body).where(session.owns(talks))).all():
+        yield tallies.talk_share(stream, bodies.decode(Talk, body))
+    for described in objects(session, streams, Stream):
+        yield from tallies.stream_shares(pricer, described)
+    for it in objects(session, unplaced, Unplaced):
+        yield Share(it.time, Bucket(counters.quarter(it.time)), totals.of_unplaced(it))

@@ -1,0 +1,1 @@
+"""Templates and markup, for pages and exports alike."""

@@ -1,0 +1,52 @@
+"""The templates, and what they may call."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+import msgspec
+
+from asz_collector.core import figures
+from asz_collector.rendering import assets, markup
+
+
+def session_url(link_id: str, *rest: str) -> str:
+    return "/".join(("/sessions", *(quote(part, safe="") for part in (link_id, *rest))))
+
+
+def url(path: str, base: Mapping[str, Any] | None = None, /, **changes: Any) -> str:
+    query = urlencode({key: value for key, value in {**(base or {}), **changes}.items() if value not in (None, "")})
+    return f"{path}?{query}" if query else path
+
+
+def _indented_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("asz_collector.rendering"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals |= {"session_url": session_url, "url": url, "static": assets.URL}
+templates.filters |= {
+    "compact": figures.compact,
+    "tokens": figures.tokens,
+    "dollars": figures.dollars,
+    "cost": figures.cost,
+    "duration": figures.duration,
+    "percent": figures.percent,
+    "counted": figures.counted,
+    "last_part": figures.last_part,
+    "markdown": markup.markdown,
+    "code": markup.code,
+    "plain": markup.plain,
+    "diff_lines": markup.diff_lines,
+    "highlighted": markup.highlighted,
+    "first_line": markup.first_line,
+    "indented_json": _indented_json,
+    "words": lambda name: str(name).replace("_", " "),
+}

@@ -1,0 +1,1 @@
+"""Wires a collector together, starts it and stops it."""

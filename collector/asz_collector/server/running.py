@@ -1,0 +1,153 @@
+"""Runs a collector: its listeners, the pipeline and, for `asz view`, the reading of local files."""
+
+import asyncio
+import contextlib
+import signal
+import ssl
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from aiohttp import web
+
+from asz_agent import local
+from asz_agent.logs import log
+from asz_agent.privacy.redaction import Masker
+from asz_collector.access.gate import Gate
+from asz_collector.core.clock import now_ms
+from asz_collector.core.errors import AszError, StoreError
+from asz_collector.core.metrics import Metrics
+from asz_collector.core.settings import Address, Settings
+from asz_collector.ingest.lander import Lander
+from asz_collector.pipeline.local import LocalFiles, collect_into
+from asz_collector.pipeline.rounds import Round
+from asz_collector.pipeline.worker import Pipeline
+from asz_collector.queries.changes import Changes
+from asz_collector.receivers.intake import Intake
+from asz_collector.store import open_store
+from asz_collector.store.base import Store
+from asz_collector.upkeep import removal
+from asz_collector.web.app import application
+from asz_collector.web.services import Services
+
+DRAIN_SECONDS = 10
+RETENTION_CHECK_SECONDS = 3600
+
+
+class Listening(NamedTuple):
+    http: Address
+    grpc: Address | None = None
+    otlp_http: Address | None = None
+
+
+def run(settings: Settings, *, receive: bool, read_files: bool, started: Callable[[Listening], None]) -> None:
+    """Returns after SIGTERM or SIGINT, once the requests under way are answered."""
+    # Assembly holds the interpreter for long stretches, and a request needs it back many times.
+    sys.setswitchinterval(0.001)
+    with open_store(settings.store) as store:
+        asyncio.run(_serve(settings, store, receive, read_files, started))
+
+
+async def _serve(
+    settings: Settings, store: Store, receive: bool, read_files: bool, started: Callable[[Listening], None]
+) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    addresses = (settings.http, settings.grpc, settings.otlp_http) if receive else (settings.http,)
+    services = _services(settings, store, exposed=not all(address.is_loopback for address in addresses))
+    services.local = LocalFiles(local.looked_in(settings)) if read_files else None
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(services.pipeline)
+        listening = Listening(await _listen(stack, application(services), settings, settings.http, "--http"))
+        if receive:
+            listening = await _receive(stack, services, listening)
+        tasks = [stopping.wait(), services.changes.watch(), _keep_retention(services)]
+        if services.local:
+            stack.callback((stop_reading := threading.Event()).set)
+            tasks.append(
+                asyncio.to_thread(
+                    collect_into, services.pipeline, settings, True, stop_reading, services.local.note_progress
+                )
+            )
+        started(listening)
+        done, running = await asyncio.wait(map(asyncio.ensure_future, tasks), return_when=asyncio.FIRST_COMPLETED)
+        services.draining = True
+        services.changes.wake_readers()
+        for task in running:
+            task.cancel()
+        for task in done:
+            task.result()
+
+
+def _services(settings: Settings, store: Store, exposed: bool) -> Services:
+    pipeline, metrics, changes = Pipeline(store, settings), Metrics(), Changes(store)
+
+    def note(rounds: Sequence[Round]) -> None:
+        for it in rounds:
+            metrics.rounds.labels("failed" if it.error else "done").inc()
+            metrics.assembly_seconds.observe(it.seconds)
+            if it.emptied:
+                changes.note_removal(it.job.key.owner, *it.job.name)
+        changes.note_commit()
+
+    pipeline.listeners.append(note)
+    return Services(settings, store, pipeline, Gate(store, settings.rate_limit, exposed=exposed), metrics, changes)
+
+
+async def _receive(stack: contextlib.AsyncExitStack, services: Services, listening: Listening) -> Listening:
+    from asz_collector.receivers import otlp_http
+    from asz_collector.receivers.grpc_server import GrpcListener
+
+    settings, store = services.settings, services.store
+    lander = Lander(store, services.pipeline.wake, services.metrics, settings.max_queue_mib << 20)
+    stack.callback(lander.close)
+    masker = Masker(settings.mask_patterns, enabled=settings.mask)
+    intake = Intake(settings, store, lander, services.gate, services.metrics, masker)
+    over_http = await _listen(stack, otlp_http.application(intake), settings, settings.otlp_http, "--otlp-http")
+    port = await (listener := GrpcListener(intake)).start()
+    stack.push_async_callback(listener.stop, DRAIN_SECONDS)
+    return listening._replace(grpc=Address(settings.grpc.host, port), otlp_http=over_http)
+
+
+async def _listen(
+    stack: contextlib.AsyncExitStack, app: web.Application, settings: Settings, address: Address, option: str
+) -> Address:
+    tls = _tls(settings)
+    # No access log: a URL can hold the text of a search.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=DRAIN_SECONDS, max_line_size=1 << 15)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, address.host, address.port, ssl_context=tls, backlog=1024).start()
+    except OSError as error:
+        reason = (error.strerror or "").rpartition(": ")[2].lower()
+        raise AszError(f"cannot listen on {address}: {reason}; choose another with {option}") from None
+    return Address(address.host, runner.addresses[0][1])
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if settings.tls_cert is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key)
+    except OSError as error:
+        raise AszError(f"cannot use {settings.tls_cert} and {settings.tls_key} for TLS: {error.strerror}") from None
+    return context
+
+
+async def _keep_retention(services: Services) -> None:
+    if (retention := services.settings.retention) is None:
+        await asyncio.Event().wait()
+        return
+    while True:
+        try:
+            old = await asyncio.to_thread(removal.older_than, services.store, now_ms() - round(retention * 1000))
+            await asyncio.to_thread(removal.forget, services.store, old, reclaim=False)
+            if old:
+                log.info("removed sessions past the retention", sessions=len(old))
+        except StoreError as error:
+            log.warning("retention waits", reason=str(error))
+        await asyncio.sleep(min(RETENTION_CHECK_SECONDS, max(retention / 10, 1)))

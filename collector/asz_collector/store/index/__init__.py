@@ -1,0 +1,1 @@
+"""The full-text index, which each database keeps in its own way."""

@@ -1,0 +1,1 @@
+"""The changes of revision 0002, a module for each group of tables."""

@@ -1,0 +1,5 @@
+"""Revision 0002 of tokens and agents."""
+
+
+def upgrade() -> None:
+    pass
