@@ -1,56 +1,10 @@
-"""Reads values whose type the writer does not guarantee, and the content parts of OpenAI's message formats."""
+"""Moved to `kit.loose`."""
 
-import re
-from typing import Any
-
-from asz_collector.dialects.base import Image, Todo
-from asz_collector.dialects.decoding import loads
-
-Object = dict[str, Any]
-
-_DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
-
-
-def as_object(value: object) -> Object:
-    return value if isinstance(value, dict) else {}
-
-
-def as_objects(value: object) -> list[Object]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def embedded_json(value: object) -> Any:
-    """The object or list that a string holds as JSON. Any other value is returned as it is."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
-        return value
-    try:
-        return loads(value)
-    except ValueError:
-        return value
-
-
-def texts_of(content: object) -> list[str]:
-    """The texts of a message's content, which is a string or a list of parts."""
-    texts = [content] if isinstance(content, str) else [as_text(part.get("text")) for part in as_objects(content)]
-    return [text for text in texts if text]
-
-
-def images_of(content: object) -> tuple[Image, ...]:
-    """The images that a message holds itself. One that it only links to is never fetched."""
-    images = []
-    for part in as_objects(content):
-        link = part.get("image_url")
-        url = as_text(as_object(link).get("url", link))
-        if match := _DATA_URL.match(url):
-            images.append(Image(match[1], url[match.end() :]))
-    return tuple(images)
-
-
-def todos_of(items: object, text_key: str) -> tuple[Todo, ...]:
-    return tuple(
-        Todo(as_text(item.get(text_key)), as_text(item.get("status")) or "pending") for item in as_objects(items)
-    )
+from asz_collector.dialects.kit.loose import Object as Object
+from asz_collector.dialects.kit.loose import as_object as as_object
+from asz_collector.dialects.kit.loose import as_objects as as_objects
+from asz_collector.dialects.kit.loose import as_text as as_text
+from asz_collector.dialects.kit.loose import embedded_json as embedded_json
+from asz_collector.dialects.kit.loose import images_of as images_of
+from asz_collector.dialects.kit.loose import texts_of as texts_of
+from asz_collector.dialects.kit.loose import todos_of as todos_of

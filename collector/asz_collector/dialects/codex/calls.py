@@ -5,8 +5,8 @@ from msgspec import Struct
 from asz_assembler.records import Kind, Part, Record, Usage
 from asz_collector.dialects.codex.lines import Line
 from asz_collector.dialects.codex.writer import Writer
-from asz_collector.dialects.decoding import count, label, signature
-from asz_collector.dialects.loose import Object, as_object
+from asz_collector.dialects.kit.decoding import count, label, signature
+from asz_collector.dialects.kit.loose import Object, as_object
 
 
 class _Call(Struct):

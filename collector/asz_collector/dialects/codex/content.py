@@ -4,7 +4,7 @@ from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.codex import prompts, tools
 from asz_collector.dialects.codex.lines import REQUEST, Line, lines_of
-from asz_collector.dialects.loose import Object, as_object, as_objects, as_text, images_of, texts_of
+from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, images_of, texts_of
 
 _CIPHERTEXT = "gAAAA"  # How a Fernet token begins.
 

@@ -9,8 +9,8 @@ from asz_collector.dialects.codex.content import text_in
 from asz_collector.dialects.codex.lines import EVENT, ITEM, STATE, Line
 from asz_collector.dialects.codex.tool_steps import ToolSteps
 from asz_collector.dialects.codex.writer import Writer
-from asz_collector.dialects.decoding import count, label
-from asz_collector.dialects.loose import as_object, as_text, texts_of
+from asz_collector.dialects.kit.decoding import count, label
+from asz_collector.dialects.kit.loose import as_object, as_text, texts_of
 
 _PROMPT_EVENTS = ("user_message", "UserMessage")
 _SEALED_SUMMARY = "The server compacted the context, and its summary is encrypted."

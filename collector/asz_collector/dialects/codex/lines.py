@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from asz_assembler.records import Location, Ref
 from asz_collector.core.sources import Unit
-from asz_collector.dialects.decoding import count, label, loads, salvage, time_ms
-from asz_collector.dialects.loose import Object, as_object, as_text
+from asz_collector.dialects.kit.decoding import count, label, loads, salvage, time_ms
+from asz_collector.dialects.kit.loose import Object, as_object, as_text
 
 HEADER = "session_meta"
 ITEM = "response_item"

@@ -2,8 +2,8 @@
 
 import re
 
-from asz_collector.dialects.decoding import label
-from asz_collector.dialects.loose import Object, as_object, as_text, embedded_json, texts_of
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, texts_of
 
 NOTIFICATION = "subagent_notification"
 ABORT_NOTICE = "turn_aborted"

@@ -9,7 +9,7 @@ from asz_assembler.records import MAIN, Kind, Record, Section
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.codex.lines import lines_of
 from asz_collector.dialects.codex.rollout import Rollout
-from asz_collector.dialects.sections import GrowingSection
+from asz_collector.dialects.kit.sections import GrowingSection
 
 
 class _File:

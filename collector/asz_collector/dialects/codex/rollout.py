@@ -9,8 +9,8 @@ from asz_collector.dialects.codex.conversation import Conversation
 from asz_collector.dialects.codex.lines import HEADER, MADE_UP, Line
 from asz_collector.dialects.codex.thread import branch_of, session_facts, stream_facts, thread_of
 from asz_collector.dialects.codex.writer import Writer
-from asz_collector.dialects.decoding import label
-from asz_collector.dialects.loose import as_text
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.loose import as_text
 
 
 class Rollout:

@@ -7,8 +7,8 @@ from msgspec import Struct
 from asz_assembler.records import Kinship, Origin, SessionFacts, StreamFacts, StreamKind
 from asz_collector.core.sources import Source
 from asz_collector.dialects.codex.lines import HEADER, Line
-from asz_collector.dialects.decoding import count, label, time_ms
-from asz_collector.dialects.loose import Object, as_object, as_text
+from asz_collector.dialects.kit.decoding import count, label, time_ms
+from asz_collector.dialects.kit.loose import Object, as_object, as_text
 
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 

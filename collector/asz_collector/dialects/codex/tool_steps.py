@@ -5,7 +5,7 @@ from asz_collector.dialects.codex import tools
 from asz_collector.dialects.codex.calls import Calls
 from asz_collector.dialects.codex.lines import REQUEST, Line
 from asz_collector.dialects.codex.writer import Writer
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
 
 _INNER_ID = "exec-"
 _INFERRED = "Codex does not name the script that ran this. It is shown under the latest one."

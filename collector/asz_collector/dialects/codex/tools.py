@@ -9,9 +9,9 @@ from typing import NamedTuple
 from asz_assembler.records import Category, ToolRequest
 from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.codex.lines import Line
-from asz_collector.dialects.decoding import MAX_TOKENS, count, label, signature, values_text
-from asz_collector.dialects.loose import Object, as_object, as_text, embedded_json, images_of, texts_of, todos_of
-from asz_collector.dialects.patches import change_of, edits_in
+from asz_collector.dialects.kit.decoding import MAX_TOKENS, count, label, signature, values_text
+from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, images_of, texts_of, todos_of
+from asz_collector.dialects.kit.patches import change_of, edits_in
 
 SPAWN = "spawn_agent"
 # Run by the server, so no output follows.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from asz_assembler.records import Kind, Record
 from asz_collector.dialects.codex.lines import Line
-from asz_collector.dialects.sections import GrowingSection
+from asz_collector.dialects.kit.sections import GrowingSection
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

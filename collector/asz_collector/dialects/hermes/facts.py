@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from asz_assembler.records import Kinship, Location, Origin, ReportedUsage, SessionFacts, Usage
-from asz_collector.dialects.decoding import count, label
 from asz_collector.dialects.hermes.rows import Row, milliseconds
-from asz_collector.dialects.loose import Object, as_object, as_text, embedded_json
+from asz_collector.dialects.kit.decoding import count, label
+from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json
 
 BRANCH_MARKER = "_branched_from"
 _MARKERS = {

@@ -9,10 +9,10 @@ from msgspec import Struct
 from asz_assembler.records import Kind, Location, Part, PartKind, Ref
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
-from asz_collector.dialects.decoding import label
 from asz_collector.dialects.hermes import tools
 from asz_collector.dialects.hermes.rows import SYSTEM_PROMPT, Row, row_of, seconds
-from asz_collector.dialects.loose import Object, as_object, as_objects, as_text, embedded_json, images_of, texts_of
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, embedded_json, images_of, texts_of
 
 SUMMARY = "summary"
 _THINKING = "thinking"

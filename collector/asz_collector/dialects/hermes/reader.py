@@ -9,7 +9,7 @@ from asz_collector.dialects.hermes import facts, rows
 from asz_collector.dialects.hermes.history import History
 from asz_collector.dialects.hermes.messages import Message, messages_in
 from asz_collector.dialects.hermes.transcript import Setting, Transcript, setting_of
-from asz_collector.dialects.sections import GrowingSection
+from asz_collector.dialects.kit.sections import GrowingSection
 
 
 class HermesReader:

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from asz_assembler.records import Location
 from asz_collector.core.sources import Unit
-from asz_collector.dialects.decoding import MAX_TIME_MS, label, loads
-from asz_collector.dialects.loose import Object, as_object
+from asz_collector.dialects.kit.decoding import MAX_TIME_MS, label, loads
+from asz_collector.dialects.kit.loose import Object, as_object
 
 SESSION = "sessions"
 MESSAGE = "messages"

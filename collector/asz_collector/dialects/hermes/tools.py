@@ -2,9 +2,9 @@
 
 from asz_assembler.records import Category, ToolRequest
 from asz_collector.dialects.base import Content, Edit
-from asz_collector.dialects.decoding import label, signature, values_text
-from asz_collector.dialects.loose import Object, as_object, as_text, embedded_json, todos_of
-from asz_collector.dialects.patches import change_of, edits_in
+from asz_collector.dialects.kit.decoding import label, signature, values_text
+from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, todos_of
+from asz_collector.dialects.kit.patches import change_of, edits_in
 
 # `delegate_task` is not among them: a delegate is a session of its own, not a stream of this one.
 _CATEGORIES = {

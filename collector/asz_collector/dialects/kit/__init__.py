@@ -1,0 +1,1 @@
+"""What dialects have in common. docs/adapters.md walks through adding a runtime with it."""

@@ -1,0 +1,42 @@
+"""The patch format of OpenAI's models, which starts with `*** Begin Patch`."""
+
+import re
+
+from asz_collector.dialects.base import Edit
+from asz_collector.dialects.kit.decoding import signature
+
+_BEGIN = "*** Begin Patch"
+_END = "\n*** End Patch"
+_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.MULTILINE)
+
+
+def edits_in(text: str) -> tuple[Edit, ...]:
+    """One Edit a file of the patch in `text`, which may be a shell command. Its hunks state no line numbers."""
+    patch = text.partition(_BEGIN)[2].partition(_END)[0].replace("\r\n", "\n")
+    fields = _FILE.split(patch)[1:]
+    return tuple(_edit(*fields[start : start + 4]) for start in range(0, len(fields), 4))
+
+
+def _edit(action: str, path: str, moved_to: str | None, body: str) -> Edit:
+    lines = [line for line in body.removesuffix("\n").split("\n") if line != "*** End of File"]
+    path = (moved_to or path).strip()
+    if action == "Add":
+        return Edit(path, before="", after="".join(f"{line[1:]}\n" for line in lines if line))
+    if action == "Delete":
+        return Edit(path, after="")
+    return Edit(path, diff="\n".join(lines) + "\n")
+
+
+def change_of(edits: tuple[Edit, ...]) -> tuple[int, int] | None:
+    """Digests of the text before and after, so that a change and its reversal give the same two, swapped."""
+    if not edits:
+        return None
+    return signature([_side(edit, "-", edit.before) for edit in edits]), signature(
+        [_side(edit, "+", edit.after) for edit in edits]
+    )
+
+
+def _side(edit: Edit, sign: str, whole: str | None) -> str | None:
+    if edit.diff is None:
+        return whole
+    return "\n".join(line[1:] for line in edit.diff.split("\n") if line.startswith((sign, " ")))

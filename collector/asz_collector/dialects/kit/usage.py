@@ -1,0 +1,25 @@
+"""Token counts, brought to the one meaning that `Usage` has."""
+
+from asz_assembler.records import Usage
+from asz_collector.dialects.kit.decoding import count
+
+
+def usage_of(
+    input: object,
+    output: object,
+    cache_read: object = None,
+    cache_write: object = None,
+    reasoning: object = None,
+    *,
+    input_holds_cache: bool = False,
+    output_holds_reasoning: bool = True,
+) -> Usage | None:
+    """Takes the values as they were recorded. None where neither input nor output is a count."""
+    taken, given, read, written, thought = map(count, (input, output, cache_read, cache_write, reasoning))
+    if taken is None and given is None:
+        return None
+    if taken is not None and input_holds_cache:
+        taken = max(0, taken - (read or 0) - (written or 0))
+    if given is not None and not output_holds_reasoning:
+        given += thought or 0
+    return Usage(taken, given, read, written, reasoning=thought)
