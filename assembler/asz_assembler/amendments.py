@@ -1,6 +1,8 @@
 """Adds to a step what other sources hold about it: attachments, and the measurements of a second witness."""
 
-from msgspec.structs import astuple, replace
+from operator import attrgetter
+
+from msgspec.structs import replace
 
 from asz_assembler.lanes import Held
 from asz_assembler.model import OpenReference, Step, StepKind, stable_id
@@ -11,6 +13,8 @@ from asz_assembler.tables import Journal, Table
 
 Subject = tuple[bool, str]
 """Whether it is a model call or a tool call, and the runtime's id for it."""
+
+_counts = attrgetter("input", "output", "cache_read", "cache_write", "cache_write_1h", "reasoning")
 
 
 class Amendments:
@@ -60,4 +64,5 @@ def _amend(step: Step, record: Record) -> Step:
 
 
 def _usage_differs(one: Usage, other: Usage) -> bool:
-    return any(None not in pair and pair[0] != pair[1] for pair in zip(astuple(one), astuple(other), strict=True))
+    pairs = zip(_counts(one), _counts(other), strict=True)
+    return any(None not in pair and pair[0] != pair[1] for pair in pairs)

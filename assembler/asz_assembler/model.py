@@ -15,6 +15,7 @@ from asz_assembler.records import (
     Outcome,
     Qualification,
     Ref,
+    Refusal,
     ReportedUsage,
     Resolution,
     StreamKind,
@@ -103,6 +104,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     within: int | None = None  # The `seq` of the tool call that it ran inside.
     attachments: tuple[Ref, ...] = ()
     candidates: tuple[int, ...] = ()  # The `seq` of each request that an ambiguous result may answer.
+    refusal: Refusal | None = None  # Its `outcome` is then an error.
 
 
 class Run(Struct, frozen=True, array_like=True, gc=False):

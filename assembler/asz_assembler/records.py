@@ -77,6 +77,11 @@ class Outcome(StrEnum):
     LAUNCHED = auto()  # Only a receipt: the work goes on in the background.
 
 
+class Refuser(StrEnum):
+    PERSON = auto()
+    RULE = auto()  # A permission rule, a mode, a hook or a sandbox.
+
+
 class Category(StrEnum):
     """What a tool does, which decides how it is drawn and checked."""
 
@@ -127,6 +132,20 @@ class Usage(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     cache_write: int | None = None
     cache_write_1h: int | None = None  # The share of `cache_write` that is kept for an hour.
     reasoning: int | None = None
+    # What else decides the price.
+    speed: str | None = None  # Such as "fast". None is the standard one, here and in `tier`.
+    tier: str | None = None  # The service tier: "priority", "flex", "batch".
+    region: str | None = None  # Where the call had to run, such as "us".
+    web_searches: int | None = None  # Those that the provider ran, and charges one by one.
+    incomplete: bool | None = None  # A count is a placeholder or was cut short: the true one is at least this.
+
+
+class Refusal(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Why a tool call that ended in an error was not allowed to run, or to finish."""
+
+    by: Refuser
+    inferred: bool = False  # From the wording of the result, where no field of the record says so.
+    reason: Ref | None = None  # What the person said with it, in their words alone.
 
 
 class ToolRequest(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -232,6 +251,7 @@ class Record(Struct, gc=False):
     note: str | None = None  # What a reader should know, such as the setting that would record what is missing.
     session_facts: SessionFacts | None = None
     stream_facts: StreamFacts | None = None
+    refusal: Refusal | None = None  # On a tool's result whose `outcome` is an error.
 
 
 class Section(Struct):

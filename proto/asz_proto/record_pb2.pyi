@@ -11,6 +11,12 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Refuser(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    REFUSER_UNSPECIFIED: _ClassVar[Refuser]
+    REFUSER_PERSON: _ClassVar[Refuser]
+    REFUSER_RULE: _ClassVar[Refuser]
+
 class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     KIND_UNSPECIFIED: _ClassVar[Kind]
@@ -89,6 +95,9 @@ class StreamKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STREAM_KIND_MAIN: _ClassVar[StreamKind]
     STREAM_KIND_CHILD: _ClassVar[StreamKind]
     STREAM_KIND_AUXILIARY: _ClassVar[StreamKind]
+REFUSER_UNSPECIFIED: Refuser
+REFUSER_PERSON: Refuser
+REFUSER_RULE: Refuser
 KIND_UNSPECIFIED: Kind
 KIND_INPUT: Kind
 KIND_QUEUED_INPUT: Kind
@@ -149,7 +158,7 @@ STREAM_KIND_CHILD: StreamKind
 STREAM_KIND_AUXILIARY: StreamKind
 
 class Record(_message.Message):
-    __slots__ = ("session", "runtime", "kind", "id", "parent", "stream", "time", "content", "name", "call", "model", "usage", "parts", "tool", "outcome", "child", "group", "branch", "shared_key", "copied", "replayed", "leading", "opens_run", "rewound", "qualification", "usage_qualification", "duration_ms", "sent", "node", "note", "session_facts", "stream_facts")
+    __slots__ = ("session", "runtime", "kind", "id", "parent", "stream", "time", "content", "name", "call", "model", "usage", "parts", "tool", "outcome", "child", "group", "branch", "shared_key", "copied", "replayed", "leading", "opens_run", "rewound", "qualification", "usage_qualification", "duration_ms", "sent", "node", "note", "session_facts", "stream_facts", "refusal")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     RUNTIME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -182,6 +191,7 @@ class Record(_message.Message):
     NOTE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FACTS_FIELD_NUMBER: _ClassVar[int]
     STREAM_FACTS_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
     session: str
     runtime: str
     kind: Kind
@@ -214,7 +224,18 @@ class Record(_message.Message):
     note: str
     session_facts: SessionFacts
     stream_facts: StreamFacts
-    def __init__(self, session: _Optional[str] = ..., runtime: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., stream: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., name: _Optional[str] = ..., call: _Optional[str] = ..., model: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tool: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., child: _Optional[str] = ..., group: _Optional[str] = ..., branch: _Optional[str] = ..., shared_key: _Optional[str] = ..., copied: _Optional[bool] = ..., replayed: _Optional[bool] = ..., leading: _Optional[bool] = ..., opens_run: _Optional[bool] = ..., rewound: _Optional[bool] = ..., qualification: _Optional[_Union[Qualification, str]] = ..., usage_qualification: _Optional[_Union[Qualification, str]] = ..., duration_ms: _Optional[int] = ..., sent: _Optional[_Union[Content, _Mapping]] = ..., node: _Optional[str] = ..., note: _Optional[str] = ..., session_facts: _Optional[_Union[SessionFacts, _Mapping]] = ..., stream_facts: _Optional[_Union[StreamFacts, _Mapping]] = ...) -> None: ...
+    refusal: Refusal
+    def __init__(self, session: _Optional[str] = ..., runtime: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., stream: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., name: _Optional[str] = ..., call: _Optional[str] = ..., model: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tool: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., child: _Optional[str] = ..., group: _Optional[str] = ..., branch: _Optional[str] = ..., shared_key: _Optional[str] = ..., copied: _Optional[bool] = ..., replayed: _Optional[bool] = ..., leading: _Optional[bool] = ..., opens_run: _Optional[bool] = ..., rewound: _Optional[bool] = ..., qualification: _Optional[_Union[Qualification, str]] = ..., usage_qualification: _Optional[_Union[Qualification, str]] = ..., duration_ms: _Optional[int] = ..., sent: _Optional[_Union[Content, _Mapping]] = ..., node: _Optional[str] = ..., note: _Optional[str] = ..., session_facts: _Optional[_Union[SessionFacts, _Mapping]] = ..., stream_facts: _Optional[_Union[StreamFacts, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
+
+class Refusal(_message.Message):
+    __slots__ = ("by", "inferred", "reason")
+    BY_FIELD_NUMBER: _ClassVar[int]
+    INFERRED_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    by: Refuser
+    inferred: bool
+    reason: str
+    def __init__(self, by: _Optional[_Union[Refuser, str]] = ..., inferred: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("kind", "content", "request")
@@ -241,20 +262,30 @@ class ToolRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., category: _Optional[_Union[Category, str]] = ..., paths: _Optional[_Iterable[str]] = ..., prompt_digest: _Optional[str] = ...) -> None: ...
 
 class Usage(_message.Message):
-    __slots__ = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "reasoning")
+    __slots__ = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "reasoning", "speed", "tier", "region", "web_searches", "incomplete")
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     CACHE_READ_FIELD_NUMBER: _ClassVar[int]
     CACHE_WRITE_FIELD_NUMBER: _ClassVar[int]
     CACHE_WRITE_1H_FIELD_NUMBER: _ClassVar[int]
     REASONING_FIELD_NUMBER: _ClassVar[int]
+    SPEED_FIELD_NUMBER: _ClassVar[int]
+    TIER_FIELD_NUMBER: _ClassVar[int]
+    REGION_FIELD_NUMBER: _ClassVar[int]
+    WEB_SEARCHES_FIELD_NUMBER: _ClassVar[int]
+    INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
     input: int
     output: int
     cache_read: int
     cache_write: int
     cache_write_1h: int
     reasoning: int
-    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ..., cache_write_1h: _Optional[int] = ..., reasoning: _Optional[int] = ...) -> None: ...
+    speed: str
+    tier: str
+    region: str
+    web_searches: int
+    incomplete: bool
+    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ..., cache_write_1h: _Optional[int] = ..., reasoning: _Optional[int] = ..., speed: _Optional[str] = ..., tier: _Optional[str] = ..., region: _Optional[str] = ..., web_searches: _Optional[int] = ..., incomplete: _Optional[bool] = ...) -> None: ...
 
 class Content(_message.Message):
     __slots__ = ("text", "arguments", "description", "command", "language", "edits", "todos", "images", "messages")

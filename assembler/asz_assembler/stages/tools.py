@@ -84,6 +84,7 @@ def _result(state: StreamState, record: Record) -> int:
         candidates=waiting if len(waiting) > 1 else (),
         duration_ms=record.duration_ms,
         node=record.node or step.node,
+        refusal=record.refusal,
         note=record.note,
     )
     if outcome is Outcome.LAUNCHED:
@@ -120,4 +121,5 @@ def _inner(state: StreamState, record: Record) -> None:
         duration_ms=record.duration_ms,
         note=record.note,
         within=outer,
+        refusal=record.refusal,
     )

@@ -161,7 +161,7 @@ def _read_call(signal: Signal, attributes: Attributes) -> None:
     else:
         # The gen_ai.usage attributes count cached tokens as input too; these do not.
         names = ("input", "output", "cache_read", "cache_creation", "cache_creation_1h")
-        counts = [_number(attributes.get(f"{name}_tokens")) for name in names]
+        counts: list[Any] = [_number(attributes.get(f"{name}_tokens")) for name in names]
         signal.usage = Usage(*counts) if any(counts) else None
 
 

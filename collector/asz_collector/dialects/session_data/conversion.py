@@ -17,6 +17,8 @@ from asz_assembler.records import (
     Qualification,
     Record,
     Ref,
+    Refusal,
+    Refuser,
     ReportedUsage,
     SessionFacts,
     StreamFacts,
@@ -50,6 +52,8 @@ def content_at(unit: Unit, part: str) -> Content:
     index, _, field = part.partition(".")
     for line in lines_of(unit):
         if str(line.index) == index:
+            if field == "reason":
+                return Content(line.message.refusal.reason)
             contents = {str(number): it.content for number, it in enumerate(line.message.parts)}
             return _content(line.message.sent if field == "sent" else contents.get(field, line.message.content))
     return Content()
@@ -64,6 +68,7 @@ def _record(line: Line, runtime: str) -> Record:
         parts, content = (Part(PartKind.TEXT, content),), None
     ignored = f"Unknown fields: {', '.join(line.unknown)}" if line.unknown else ""
     named: dict[str, Any] = {name: label(getattr(message, name)) for name in _LABELS}
+    refusal = _refusal(line)
     named |= {name: getattr(message, name) for name in _FLAGS}
     return Record(
         kind,
@@ -74,7 +79,8 @@ def _record(line: Line, runtime: str) -> Record:
         content=content,
         usage=_usage(message.usage),
         parts=parts,
-        outcome=_enum(Outcome, message, "outcome"),
+        outcome=Outcome.ERROR if refusal else _enum(Outcome, message, "outcome"),
+        refusal=refusal,
         # The prefix keeps a key from claiming the history of another runtime.
         shared_key=label(message.shared_key and f"{runtime}/{message.shared_key}"),
         fingerprint=line.fingerprint,
@@ -91,6 +97,12 @@ def _record(line: Line, runtime: str) -> Record:
 
 def _ref(line: Line, field: str) -> Ref:
     return Ref(line.location, f"{line.index}.{field}")
+
+
+def _refusal(line: Line) -> Refusal | None:
+    refusal = line.message.refusal
+    by = _enum(Refuser, refusal, "by")
+    return Refusal(by, refusal.inferred, _ref(line, "reason") if refusal.reason else None) if by else None
 
 
 def _part(line: Line, number: int) -> Part:
@@ -170,8 +182,9 @@ def _stream_facts(facts: pb.StreamFacts) -> StreamFacts:
 
 
 def _usage(usage: pb.Usage) -> Usage | None:
-    counts = {field.name: count(value) for field, value in usage.ListFields()}
-    return Usage(**counts) if counts else None
+    counts: dict[str, Any] = {field.name: count(value) for field, value in usage.ListFields() if field.has_presence}
+    terms: dict[str, Any] = {name: label(getattr(usage, name)) for name in ("speed", "tier", "region")}
+    return Usage(**counts, **terms, incomplete=usage.incomplete or None) if counts else None
 
 
 def _enum(members: type[EnumT], message: Any, field: str) -> EnumT | None:
