@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from asz_agent.terminal import printable
-from asz_collector.core.errors import AszError, BadRequest
+from asz_collector.core.errors import AszError, BadRequest, NotFound
 
 if TYPE_CHECKING:
     from asz_collector.core.settings import Settings
@@ -30,10 +30,11 @@ _FILTERS = {
     "branch": "Only this git branch.",
     "model": "Only this model.",
     "tool": "Only this tool.",
-    "since": "From this date, time or age on, such as 2026-01-31 or 7d.",
+    "since": "From this date, time or age on, such as 2026-01-31, today, monday or 7d.",
     "until": "Up to this date, time or age, and without it.",
-    "tz": "The time zone of dates and days. [default: this machine's]",
+    "tz": "The time zone of dates, days and printed times. [default: this machine's]",
 }
+_SINGLE_FILTERS = ("since", "until", "tz")
 
 
 class WrongCall(click.ClickException):
@@ -82,7 +83,10 @@ def settings_options(function: F) -> F:
 
 
 def filter_options(function: F) -> F:
-    options: list[Callable[[F], F]] = [gathered("filters", f"--{name}", help=text) for name, text in _FILTERS.items()]
+    options: list[Callable[[F], F]] = [
+        gathered("filters", f"--{name}", help=text, multiple=name not in _SINGLE_FILTERS)
+        for name, text in _FILTERS.items()
+    ]
     return together(*options)(function)
 
 
@@ -102,19 +106,28 @@ def settings() -> "Settings":
 
 
 def filters(view: "View") -> "Filters":
+    """Says on standard error why a value will find nothing."""
+    from asz_collector.cli import output
+    from asz_collector.queries import filter_values
     from asz_collector.queries.lookup import qualified_id
     from asz_collector.queries.parameters import Filters, parse
 
     given = dict(click.get_current_context().meta.get("filters", {}))
-    if given.get("session"):
-        given["session"] = qualified_id(session(view, given["session"]).row)
-    return parse(Filters, given)
+    given["session"] = [qualified_id(session(view, it).row) for it in given.get("session", ()) if it]
+    asked = parse(Filters, given)
+    for name, text in filter_values.notes(view, asked).items():
+        output.note(f"--{name}: {text}")
+    return filter_values.resolved(view, asked)
 
 
 def session(view: "View", session_id: str) -> "Session":
+    from asz_collector.queries.filter_values import unknown_session
     from asz_collector.queries.lookup import find_session
 
-    return find_session(view, session_id, by_prefix=True)
+    try:
+        return find_session(view, session_id, by_prefix=True)
+    except NotFound as error:
+        raise NotFound(f"{error}: {unknown_session(view, session_id)}") from None
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from asz_collector.core.counters import COUNTERS, QUARTER_MS
 from asz_collector.projections import tallies, totals
 from asz_collector.projections.pricing import Pricer
 from asz_collector.projections.tallies import Bucket, Share
-from asz_collector.queries.lookup import Session, session_conditions
+from asz_collector.queries.lookup import OF_STEPS, Session, rollup_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.structure import objects
 from asz_collector.queries.view import View
@@ -22,7 +22,6 @@ from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import rollups, sessions, steps, streams, talks, unplaced
 
 OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
-OF_STEPS = ("branch", "model", "tool")
 
 _NO_END = 2**62
 _QUARTERS_A_DAY = 96
@@ -51,18 +50,17 @@ def grouped_sums(
     It is quicker with few `counted` and without `by_session`. The other parts of a row then mean nothing.
     """
     conditions = session_conditions(view, filters)
-    named = {name: value for name in OF_STEPS if (value := getattr(filters, name))}
+    within = rollup_conditions(filters)
     identity = (sessions.c.owner, sessions.c.session, sessions.c.listed)
     group, *others = (_column(name) for name in (by, *also))
     whole = select(*identity, group, *sessions.c[COUNTERS], *others)
-    can_take_whole = not named and {by, *also} <= {None, *OF_SESSIONS}
-    within = [rollups.c[name] == value for name, value in named.items()]
+    can_take_whole = not within and {by, *also} <= {None, *OF_SESSIONS}
     found: list[Sums] = []
     if filters.since_ms is not None or filters.until_ms is not None:
         period = _Period(max(filters.since_ms or 0, 0), _NO_END if filters.until_ms is None else filters.until_ms)
         conditions.append(sessions.c.last_activity >= period.since)
         first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
-        found += _edges(view, conditions, period, named, (by, *also))
+        found += _edges(view, conditions, period, filters, (by, *also))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
         if can_take_whole:
             found += view.connection.execute(whole.where(*conditions, inside := _lies_within(first, end)))
@@ -110,7 +108,7 @@ def _offsets(zone: tzinfo | None) -> list[int]:
 
 
 def _edges(
-    view: View, conditions: list[ColumnElement[bool]], period: _Period, named: dict[str, str], by: Sequence[str | None]
+    view: View, conditions: list[ColumnElement[bool]], period: _Period, filters: Filters, by: Sequence[str | None]
 ) -> Iterator[Sums]:
     """Counts, step by step, the quarters of an hour that the period holds only in part."""
     cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != _NO_END}
@@ -120,7 +118,7 @@ def _edges(
         active = exists().where(same_session(rollups, sessions), rollups.c.quarter == quarter)
         for row in view.connection.execute(select(sessions).where(*conditions, active)).all():
             for time, bucket, amounts in _shares(Session(view, row), part, pricer):
-                is_named = all(getattr(bucket, name) == value for name, value in named.items())
+                is_named = all(filters.allows(name, getattr(bucket, name)) for name in OF_STEPS)
                 if time is not None and part.since <= time < part.until and is_named and any(n for _, n in amounts):
                     added = dict(amounts)
                     value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)

@@ -1,4 +1,4 @@
-"""Finds sessions: one by its id, or those that filters select."""
+"""Finds sessions, by an id or by filters, and a session's streams, Talks and steps by theirs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,11 +15,12 @@ from asz_collector.queries.parameters import Filters, check_text
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import of_session, same_session
-from asz_collector.store.schema.structure import aliases, rollups, sessions
+from asz_collector.store.schema.structure import aliases, rollups, sessions, steps, streams, talks
 from asz_collector.store.sql import AnyRow
 
 MIN_PREFIX = 4
 MAX_CANDIDATES = 20
+OF_STEPS = ("branch", "model", "tool")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,29 @@ class Session:
 
     def owns(self, table: Table) -> ColumnElement[bool]:
         return of_session(table, self.key)
+
+    def stream(self, stream_id: str) -> AnyRow:
+        return self._find(streams, "stream", stream_id)
+
+    def talk(self, talk_id: str) -> AnyRow:
+        return self._find(talks, "talk", talk_id)
+
+    def step(self, step_id: str) -> AnyRow:
+        return self._find(steps, "step", step_id)
+
+    def _find(self, table: Table, noun: str, wanted: str) -> AnyRow:
+        """By the id, or by a start of it that no other has."""
+        check_text(f"{noun} id", wanted)
+        own = select(table).where(self.owns(table))
+        if row := self.view.connection.execute(own.where(table.c.id == wanted)).first():
+            return row
+        starts = own.where(table.c.id > wanted, table.c.id < wanted + "\U0010ffff").order_by(table.c.id)
+        rows = self.view.connection.execute(starts.limit(MAX_CANDIDATES)).all() if len(wanted) >= MIN_PREFIX else []
+        if len(ids := sorted({row.id for row in rows})) > 1:
+            raise Ambiguous(f"several {noun}s begin so; use one of: {', '.join(ids)}", ids=ids)
+        if not rows:
+            raise NotFound(f"{noun} not found")
+        return rows[0]
 
 
 def qualified_id(row: AnyRow) -> str:
@@ -86,21 +110,29 @@ def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Ses
 def session_conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
     """The filters that a whole session passes or fails, as conditions on `sessions`."""
     conditions = [view.visible(sessions)]
-    if filters.session is not None:
-        conditions.append(find_session(view, filters.session).owns(sessions))
-    for name in ("runtime", "owner", "host"):
-        if (value := getattr(filters, name)) is not None:
-            conditions.append(sessions.c[name] == value)
-    if filters.project is not None:
-        project = filters.project.rstrip("/\\") or filters.project
-        ending = func.substr(sessions.c.project, func.length(sessions.c.project) - len(project))
-        conditions.append(or_(sessions.c.project == project, ending.in_([f"/{project}", f"\\{project}"])))
+    if named := filters.values("session"):
+        conditions.append(or_(*(find_session(view, it, by_prefix=True).owns(sessions) for it in named)))
+    conditions += [sessions.c[name].in_(it) for name in ("runtime", "owner", "host") if (it := filters.values(name))]
+    if projects := filters.values("project"):
+        conditions.append(or_(*map(is_project, projects)))
     return conditions
+
+
+def is_project(name: str) -> ColumnElement[bool]:
+    """By its path, or the last parts of it."""
+    project = name.rstrip("/\\") or name
+    ending = func.substr(sessions.c.project, func.length(sessions.c.project) - len(project))
+    return or_(sessions.c.project.in_([name, project]), ending.in_([f"/{project}", f"\\{project}"]))
+
+
+def rollup_conditions(filters: Filters) -> list[ColumnElement[bool]]:
+    """The branch, model and tool that the filters name, as conditions on `rollups`."""
+    return [rollups.c[name].in_(values) for name in OF_STEPS if (values := filters.values(name))]
 
 
 def activity_conditions(filters: Filters) -> list[ColumnElement[bool]]:
     """Sessions that did something in the period, with the model, tool and branch that the filters name."""
-    within = [rollups.c[name] == value for name in ("branch", "model", "tool") if (value := getattr(filters, name))]
+    within = rollup_conditions(filters)
     conditions = []
     if (since := filters.since_ms) is not None:
         conditions.append(sessions.c.last_activity >= since)

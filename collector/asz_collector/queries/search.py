@@ -121,7 +121,7 @@ def _passes(hit: _Hit, query: Search, filters: Filters) -> bool:
         (not step.inherited or filters.session is not None)
         and query.kind in (None, step.kind)
         and (hit.row.failed or not query.failed)
-        and filters.tool in (None, step.name)
+        and filters.allows("tool", step.name)
     )
 
 

@@ -1,0 +1,117 @@
+"""The values that filters can take in this store, and what to make of one that is not among them."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection
+from datetime import datetime
+
+from msgspec.structs import replace
+from sqlalchemy import Table, func, select
+
+from asz_collector.core import figures
+from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, is_project
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import View
+from asz_collector.store.schema.structure import rollups, sessions
+
+NAMES = ("project", "runtime", "owner", "host", *OF_STEPS)
+NEAREST = 3
+LISTED = 8
+
+
+def existing(view: View, name: str) -> list[str]:
+    """The values of one of NAMES in what the reader may see, the most used first. A project is its path."""
+    table = _table(name)
+    column = table.c[name]
+    query = select(column).where(view.visible(table), column != "").group_by(column)
+    return list(view.connection.scalars(query.order_by(func.count().desc(), column)))
+
+
+def resolved(view: View, filters: Filters) -> Filters:
+    """With the store's own spelling of each value that differs from it only in case or spaces."""
+    changes = {}
+    for name in NAMES:
+        given = filters.values(name)
+        meant = tuple(dict.fromkeys(it for value in given for it in _meant(view, name, value) or [value]))
+        if meant != given:
+            changes[name] = meant[0] if len(meant) == 1 else meant
+    return replace(filters, **changes)
+
+
+def notes(view: View, filters: Filters) -> dict[str, str]:
+    """By filter, what a person should know of its value: that it finds nothing, or how it was read."""
+    found = {name: " ".join(filter(None, (_note(view, name, it) for it in filters.values(name)))) for name in NAMES}
+    return {name: text for name, text in (found | _period_note(view, filters)).items() if text}
+
+
+def unknown_session(view: View, session_id: str) -> str:
+    """What to try in place of an id that finds no session."""
+    ids = view.connection.scalars(select(sessions.c.native_id).where(view.visible(sessions))).all()
+    if not ids:
+        return "the store holds no sessions"
+    wanted = session_id.strip().lower()
+    if len(wanted) < MIN_PREFIX:
+        return f"give at least {MIN_PREFIX} characters of the id"
+    starts = {it[: len(wanted)].lower(): it for it in ids}
+    close = [starts[it] for it in difflib.get_close_matches(wanted, starts, NEAREST, cutoff=0.75)]
+    close = close or [it for it in ids if wanted in it.lower()][:NEAREST]
+    return f"did you mean {' or '.join(close)}?" if close else "`asz list` shows the ids"
+
+
+def nearest(value: str, known: Collection[str]) -> list[str]:
+    """Those that hold the value, then those that are spelt much like it."""
+    wanted, by_form = _plain(value), {_plain(it): it for it in known}
+    forms = [it for it in by_form if wanted and wanted in it] + difflib.get_close_matches(wanted, by_form, NEAREST)
+    return [by_form[it] for it in dict.fromkeys(forms)][:NEAREST]
+
+
+def _table(name: str) -> Table:
+    return rollups if name in OF_STEPS else sessions
+
+
+def _meant(view: View, name: str, value: str) -> list[str]:
+    """A value that exists means itself alone: one runtime's tool is Bash, and another's is bash."""
+    table = _table(name)
+    is_it = is_project(value) if name == "project" else table.c[name] == value
+    if view.connection.execute(select(table.c.owner).where(view.visible(table), is_it).limit(1)).first():
+        return [value]
+    wanted = _plain(value)
+    ending = f"/{wanted}" if name == "project" else None
+    return [it for it in existing(view, name) if _plain(it) == wanted or (ending and _plain(it).endswith(ending))]
+
+
+def _plain(value: str) -> str:
+    text = unicodedata.normalize("NFKC", value).casefold().strip()
+    return re.sub(r"[\s_-]+", "-", text).replace("\\", "/").rstrip("/")
+
+
+def _note(view: View, name: str, value: str) -> str | None:
+    if meant := _meant(view, name, value):
+        return None if meant == [value] else f"Took {value!r} as {' or '.join(meant)}."
+    known = existing(view, name)
+    if name == "project" and not re.search(r"[/\\]", value):
+        known = list(dict.fromkeys(map(figures.last_part, known)))
+    if close := nearest(value, known):
+        return f"There is no {name} {value!r}. Did you mean {' or '.join(close)}?"
+    listed = ", ".join(known[:LISTED]) + ", …" * (len(known) > LISTED)
+    return f"There is no {name} {value!r}. " + (f"There are: {listed}" if known else f"No session has a {name}.")
+
+
+def _period_note(view: View, filters: Filters) -> dict[str, str]:
+    since, until = filters.since_ms, filters.until_ms
+    if since is None and until is None:
+        return {}
+    if since is not None and until is not None and since >= until:
+        return {"until": "The period is empty: it has to end after it begins, and its end is not part of it."}
+
+    def day(moment: int) -> str:
+        return datetime.fromtimestamp(moment / 1000, filters.zone).strftime("%Y-%m-%d %H:%M")
+
+    timed = select(func.min(sessions.c.started), func.max(sessions.c.last_activity))
+    first, last = view.connection.execute(timed.where(view.visible(sessions), sessions.c.last_activity > 0)).one()
+    if since is not None and last is not None and since > last:
+        return {"since": f"Nothing is that recent: the last activity was at {day(last)}."}
+    if until is not None and first is not None and until <= first:
+        return {"until": f"Nothing is that old: the first session began at {day(first)}."}
+    return {}
