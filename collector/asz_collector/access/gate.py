@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple
 
 from asz_collector.access import tokens
+from asz_collector.access.sight import EVERYTHING, Sight
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, Overloaded, Unauthenticated
 from asz_collector.core.keys import NO_OWNER
@@ -13,13 +14,22 @@ from asz_collector.store.sql import AnyRow
 
 # The least time between two queries, while several tokens are calling.
 BUSY_QUERY_SECONDS = 0.03
-_GRANTS = {Scope.INGEST: {Scope.INGEST}, Scope.READ: {Scope.READ}, Scope.ADMIN: {Scope.READ, Scope.ADMIN}}
 
 
 class Caller(NamedTuple):
     owner: str = NO_OWNER  # Of what it writes.
-    sees: str | None = None  # The one owner whose sessions it reads, or None for all.
+    sight: Sight = EVERYTHING
     token: str | None = None
+    name: str = ""  # The token's, or the owner of a person who has signed in. Empty where nobody has to.
+    scopes: frozenset[Scope] = frozenset(Scope)
+
+    def may(self, scope: Scope | str) -> bool:
+        return scope in self.scopes
+
+    @property
+    def sees(self) -> str | None:
+        """Its own owner, or None if it sees everyone's sessions."""
+        return None if self.sight.is_everything else self.owner
 
 
 def bearer(authorization: str | None) -> str | None:
@@ -46,10 +56,10 @@ class Gate:
             raise Unauthenticated(problem)
         if row is None:
             return Caller()
-        if scope not in _GRANTS[Scope(row.scope)]:
+        if scope not in (scopes := tokens.GRANTS[Scope(row.scope)]):
             raise Forbidden(f"this needs a token of scope {scope}, not {row.scope}")
         self._spend(row.name)
-        return Caller(row.owner, None if row.sees_all else row.owner, token)
+        return Caller(row.owner, Sight.of(None if row.sees_all else row.owner), token, row.name, scopes)
 
     async def still_admits(self, caller: Caller) -> bool:
         """For a connection that stays open: its token may have been revoked, or the first one created."""

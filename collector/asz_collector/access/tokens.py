@@ -25,7 +25,19 @@ _VALID = select(tokens).where(tokens.c.revoked.is_(None))
 class Scope(StrEnum):
     INGEST = auto()
     READ = auto()
+    ANNOTATE = auto()
     ADMIN = auto()
+    METRICS = auto()
+
+
+# What a token of each scope may do.
+GRANTS = {
+    Scope.INGEST: frozenset({Scope.INGEST}),
+    Scope.METRICS: frozenset({Scope.METRICS}),
+    Scope.READ: frozenset({Scope.READ, Scope.METRICS}),
+    Scope.ANNOTATE: frozenset({Scope.READ, Scope.METRICS, Scope.ANNOTATE}),
+    Scope.ADMIN: frozenset({Scope.READ, Scope.METRICS, Scope.ANNOTATE, Scope.ADMIN}),
+}
 
 
 def check_name(what: str, name: str) -> str:
@@ -57,7 +69,7 @@ def describe_all(connection: Connection) -> list[dict[str, Any]]:
             "name": row.name,
             "scope": row.scope,
             "owner": row.owner,
-            "sees": None if row.scope == Scope.INGEST else "all" if row.sees_all else "own",
+            "sees": None if Scope.READ not in GRANTS[row.scope] else "all" if row.sees_all else "own",
             "created_at": rfc3339(row.created),
             "revoked_at": rfc3339(row.revoked),
         }

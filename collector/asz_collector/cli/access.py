@@ -17,7 +17,7 @@ def token() -> None:
 @token.command()
 @click.argument("name")
 @settings_options
-@click.option("--scope", type=click.Choice(["ingest", "read", "admin"], case_sensitive=False), required=True)
+@click.option("--scope", type=click.Choice(["ingest", "read", "annotate", "admin", "metrics"], case_sensitive=False), required=True)
 @click.option("--owner", help="Whose sessions it writes, or the only ones that it reads. [default: NAME]")
 @click.option(
     "--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, true
+from sqlalchemy import ColumnElement, Connection, FromClause
 
+from asz_collector.access.sight import EVERYTHING, Sight
 from asz_collector.core.settings import Settings
 from asz_collector.store.base import Store
 
@@ -18,14 +19,19 @@ class View:
     store: Store
     connection: Connection
     settings: Settings
-    owner: str | None = None  # None sees every owner's sessions.
+    sight: Sight = EVERYTHING
+    # The owner and id of each session that `find_session` has handed out, for the audit log.
+    opened: set[tuple[str, str]] = field(default_factory=set, compare=False)
 
-    def visible(self, table: Table) -> ColumnElement[bool]:
-        """Every query that does not start from a session found by `find_session` needs this condition."""
-        return true() if self.owner is None else table.c.owner == self.owner
+    def visible(self, table: FromClause) -> ColumnElement[bool]:
+        """Every query needs this condition, unless it reads only the rows of a session from `find_session`.
+
+        A session can be shared alone, so seeing one says nothing of its parent, its children or its owner's others.
+        """
+        return self.sight.condition(table)
 
 
 @contextmanager
-def viewing(store: Store, settings: Settings, owner: str | None = None) -> Iterator[View]:
+def viewing(store: Store, settings: Settings, owner: Sight | str | None = None) -> Iterator[View]:
     with store.read() as connection:
-        yield View(store, connection, settings, owner)
+        yield View(store, connection, settings, owner if isinstance(owner, Sight) else Sight.of(owner))

@@ -30,7 +30,7 @@ class Call:
 
     @cached_property
     def view(self) -> View:
-        return self.closing.enter_context(viewing(self.services.store, self.services.settings, self.caller.sees))
+        return self.closing.enter_context(viewing(self.services.store, self.services.settings, self.caller.sight))
 
     @cached_property
     def session(self) -> Session:

@@ -1,0 +1,39 @@
+"""Whose sessions a caller may see."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, FromClause, and_, or_, true
+
+from asz_collector.core.keys import SessionKey
+
+
+class Sight(NamedTuple):
+    """It is worked out when a caller is let in, so that no query joins across owners for it."""
+
+    owners: frozenset[str] | None = None  # Those whose every session it sees. None for everyone.
+    shared: frozenset[SessionKey] = frozenset()  # Single sessions of other owners.
+
+    @classmethod
+    def of(cls, owner: str | None) -> "Sight":
+        return cls(None if owner is None else frozenset({owner}))
+
+    @property
+    def is_everything(self) -> bool:
+        return self.owners is None
+
+    def includes(self, session: SessionKey) -> bool:
+        return self.owners is None or session.owner in self.owners or session in self.shared
+
+    def condition(self, table: FromClause) -> ColumnElement[bool]:
+        """The same, for rows. In a table with no `session`, what is shared shows nothing."""
+        if self.owners is None:
+            return true()
+        by_owner = defaultdict(list)
+        for owner, session in sorted(self.shared) if "session" in table.c else ():
+            by_owner[owner].append(session)
+        single = (and_(table.c.owner == owner, table.c.session.in_(ids)) for owner, ids in by_owner.items())
+        return or_(table.c.owner.in_(sorted(self.owners)), *single)
+
+
+EVERYTHING = Sight()
