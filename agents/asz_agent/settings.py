@@ -41,6 +41,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     allow_cleartext_token: bool = False
     host: str = field(default_factory=socket.gethostname)
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
+    skip_runtimes: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     mask: bool = True

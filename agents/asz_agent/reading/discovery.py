@@ -63,11 +63,13 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 def homes(settings: AgentSettings) -> list[tuple[Runtime, Path]]:
     runtimes = all_runtimes()
-    if unknown := settings.roots.keys() - runtimes.keys():
-        raise SettingsError(f"roots: unknown runtime {min(unknown)!r}; the runtimes are {', '.join(runtimes)}")
+    for key, names in (("roots", settings.roots), ("skip_runtimes", settings.skip_runtimes)):
+        if unknown := set(names) - runtimes.keys():
+            raise SettingsError(f"{key}: unknown runtime {min(unknown)!r}; the runtimes are {', '.join(runtimes)}")
     return [
         (runtime, home)
         for name, runtime in runtimes.items()
+        if name not in settings.skip_runtimes
         for home in dict.fromkeys(home.absolute() for home in settings.roots.get(name, runtime.homes()))
     ]
 

@@ -40,6 +40,8 @@ class RowSource(NamedTuple):
     version: object  # Cheap to compute and comparable. The rows are read again only when it differs.
     project: str | None = None
     modified_ms: int = 0
+    # For an entry of an index: the files of its session. It may leave the machine only if all of them may.
+    transcripts: tuple[Path, ...] = ()
 
 
 class Row(NamedTuple):
