@@ -4,15 +4,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from aiohttp import web
 from msgspec import Struct
 
 from asz_collector.access.gate import Caller
 from asz_collector.access.tokens import Scope
+from asz_collector.queries.filter_values import resolved
 from asz_collector.queries.lookup import Session, find_session
-from asz_collector.queries.parameters import ParametersT, parse
+from asz_collector.queries.parameters import Filters, ParametersT, parse
 from asz_collector.queries.view import Json, View, viewing
 from asz_collector.web.services import Services
 
@@ -34,14 +35,16 @@ class Call:
 
     @cached_property
     def session(self) -> Session:
-        return find_session(self.view, self.path["id"])
+        """A request that changes something has to give the whole id."""
+        return find_session(self.view, self.path["id"], by_prefix=self.request.method in ("GET", "HEAD"))
 
     @property
     def path(self) -> Mapping[str, str]:
         return self.request.match_info
 
     def query(self, cls: type[ParametersT]) -> ParametersT:
-        return parse(cls, self.request.query)
+        parsed = parse(cls, self.request.query)
+        return cast(ParametersT, resolved(self.view, parsed)) if isinstance(parsed, Filters) else parsed
 
 
 Answer = Json | web.StreamResponse
