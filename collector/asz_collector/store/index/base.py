@@ -42,6 +42,12 @@ class SearchIndex(ABC):
     @abstractmethod
     def clear_index(self, connection: Connection) -> None: ...
 
+    def erase(self) -> None:  # noqa: B027
+        """Removes the words of dropped documents, where dropping them does not. It opens its own transactions."""
+
+    def tidy(self) -> None:  # noqa: B027
+        """For when no session waits: gives up what the index no longer needs."""
+
     @abstractmethod
     def documents_with(self, terms: Sequence[Term]) -> AnySelect:
         """Selects the documents that hold every term."""

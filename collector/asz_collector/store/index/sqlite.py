@@ -36,6 +36,10 @@ class SqliteIndex(SearchIndex):
     def clear_index(self, connection: Connection) -> None:
         connection.exec_driver_sql("INSERT INTO search(search) VALUES ('delete-all')")
 
+    def erase(self) -> None:
+        with self._store.write() as connection:
+            connection.exec_driver_sql("INSERT INTO search(search) VALUES ('optimize')")
+
     def documents_with(self, terms: Sequence[Term]) -> AnySelect:
         phrases = (f'"{" ".join(term.words)}"' + "*" * term.is_prefix for term in terms)
         # The addition keeps the index as the outer loop: asked about one row at a time, it is far slower.
