@@ -20,6 +20,9 @@ COUNTERS = (
     "cost",  # Billionths of a US dollar, so that sums are exact in any grouping.
     "active_ms",
     "unreadable_records",
+    "tool_rejections",  # Of the `tool_errors`, those that a person refused,
+    "tool_denials",  # and those that a rule denied.
+    "calls_with_incomplete_usage",  # They make the tokens and the cost a lower bound.
 )
 NANO = 10**9
 QUARTER_MS = 900_000

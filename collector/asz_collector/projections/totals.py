@@ -4,17 +4,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from asz_assembler.model import Step, StepKind, Stream, Talk, TalkKind, Unplaced
-from asz_assembler.records import MAIN, Kind, Outcome, Qualification, StreamKind, Usage
+from asz_assembler.records import MAIN, Kind, Outcome, Qualification, Refuser, StreamKind, Usage
 from asz_collector.core.counters import COUNTERS, NANO
 
 Amounts = Sequence[tuple[str, int]]
 
 _COUNTED = {StepKind.BOUNDARY: "compactions", StepKind.API_ERROR: "api_errors", StepKind.INTERRUPT: "interrupts"}
+_REFUSED = {Refuser.PERSON: "tool_rejections", Refuser.RULE: "tool_denials"}
 _ONE_STEP = ("steps", 1)
 
 
 def has_failed(step: Step) -> bool:
-    return step.outcome is Outcome.ERROR or step.kind is StepKind.API_ERROR
+    """A person's refusal is no failure of the agent."""
+    return (step.outcome is Outcome.ERROR and not is_refused(step, Refuser.PERSON)) or step.kind is StepKind.API_ERROR
+
+
+def is_refused(step: Step, by: Refuser) -> bool:
+    return step.refusal is not None and step.refusal.by is by
 
 
 def is_tool_call(step: Step) -> bool:
@@ -36,7 +42,8 @@ def of_step(stream: str, step: Step, cost: int | None) -> Amounts:
         reported = step.usage_qualification is Qualification.OBSERVED_REPORT_ONLY
         return _ONE_STEP, ("llm_calls", 1), ("calls_without_usage", not reported)
     if is_tool_call(step):
-        return _ONE_STEP, ("tool_calls", 1), ("tool_errors", step.outcome is Outcome.ERROR)
+        amounts = _ONE_STEP, ("tool_calls", 1), ("tool_errors", step.outcome is Outcome.ERROR)
+        return (*amounts, (_REFUSED[step.refusal.by], 1)) if step.refusal else amounts
     return (_ONE_STEP, (_COUNTED[step.kind], 1)) if step.kind in _COUNTED else (_ONE_STEP,)
 
 
@@ -49,6 +56,8 @@ def of_usage(stream: str, usage: Usage, cost: int | None, calls: int = 1) -> Amo
     ]
     if stream != MAIN:
         tokens.append(("child_tokens", sum(amount for _, amount in tokens)))
+    if usage.incomplete:
+        tokens.append(("calls_with_incomplete_usage", calls))
     return [*tokens, ("calls_without_price", calls) if cost is None else ("cost", cost)]
 
 
