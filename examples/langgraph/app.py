@@ -74,7 +74,7 @@ def travel_agent() -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--instrumentation", choices=INSTRUMENTATIONS, default="openinference")
-    parser.add_argument("--protocol", choices=["grpc", "http"], default="grpc")
+    parser.add_argument("--protocol", choices=["grpc", "http"], help="in place of OTEL_EXPORTER_OTLP_PROTOCOL")
     parser.add_argument("--thread", default=f"trip-{uuid.uuid4().hex[:8]}")
     options = parser.parse_args()
     with traced(options.instrumentation, options.protocol):

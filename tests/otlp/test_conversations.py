@@ -27,16 +27,15 @@ def kinds(server, session, **query):
     ("instrumentation", "protocol"),
     [
         ("openinference", "grpc"),
-        ("openinference", "http"),
-        ("traceloop", "http"),
+        ("traceloop", "http/protobuf"),
         ("langsmith", "grpc"),
-        ("genai", "http"),
+        ("genai", "http/protobuf"),
     ],
 )
 def test_the_example_app_gives_the_same_conversation(server, instrumentation, protocol):
-    thread, address = f"{instrumentation}-{protocol}", server.grpc if protocol == "grpc" else server.otlp_http
-    options = "--instrumentation", instrumentation, "--protocol", protocol, "--thread", thread
-    server.machine.run("python", EXAMPLE, *options, OTEL_EXPORTER_OTLP_ENDPOINT=f"http://{address}")
+    thread, address = instrumentation, server.grpc if protocol == "grpc" else server.otlp_http
+    exporter = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{address}", "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
+    server.machine.run("python", EXAMPLE, "--instrumentation", instrumentation, "--thread", thread, **exporter)
     server.settle()
 
     assert dialogue(server, thread) == [
