@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.overview import timeline
+from asz_collector.rendering import assets
 from asz_collector.rendering.environment import templates
 from asz_collector.rendering.replay import Replay
 
@@ -28,7 +29,7 @@ def session_html(session: Session) -> Iterator[str]:
         import_map=import_map,
         import_map_digest=base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode(),
         script=modules["asz/replay.js"],
-        styles=[_data_url("text/css", (_STATIC / name).read_text("utf-8")) for name in ("base.css", "replay.css")],
+        styles=[_data_url("text/css", (_STATIC / name).read_text("utf-8")) for name in (*assets.STYLES, "replay.css")],
     )
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, exists, func, literal, or_, select, tuple_
 
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import BadRequest
-from asz_collector.core.keys import SessionKey
+from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
@@ -137,6 +137,11 @@ def _conditions(listing: Listing) -> list[ColumnElement[bool]]:
     elif listing.fold:
         conditions.append(or_(conversations.c.id.is_(None), _IS_LATEST))
     return conditions
+
+
+def any_has_owner(view: View) -> bool:
+    owned = select(_column.owner).where(view.visible(sessions), _column.owner > NO_OWNER)
+    return view.connection.scalar(owned.limit(1)) is not None
 
 
 def running_since_ms() -> int:

@@ -13,14 +13,13 @@ from asz_assembler.records import MAIN, Ref
 from asz_assembler.stages.segments import membership
 from asz_collector.core import counters
 from asz_collector.core.clock import rfc3339
-from asz_collector.core.errors import NotFound
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, check_text, cursor_at
+from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, cursor_at
 from asz_collector.queries.structure import describe_location, describe_relation, objects
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
-from asz_collector.store.schema.structure import runs, segments, steps, streams, talks
+from asz_collector.store.schema.structure import runs, segments, steps, talks
 from asz_collector.store.sql import AnyRow
 
 # Longer text is cut in a list of steps, and `step_content` gives the rest.
@@ -38,14 +37,12 @@ class StepPaging(Paging, frozen=True, kw_only=True):
 
 def list_talks(session: Session, listing: TalkListing, paging: Paging) -> Json:
     connection, descending = session.view.connection, listing.order == "desc"
-    query = select(talks).where(session.owns(talks), talks.c.stream == listing.stream)
+    stream = MAIN if listing.stream == MAIN else session.stream(listing.stream).id
+    query = select(talks).where(session.owns(talks), talks.c.stream == stream)
     if (after := paging.position(tuple[Number])) is not None:
         query = query.where(talks.c.number < after[0] if descending else talks.c.number > after[0])
     query = query.order_by(talks.c.number.desc() if descending else talks.c.number)
     rows = connection.execute(query.limit(paging.size + 1)).all()
-    stream = select(streams.c.id).where(session.owns(streams), streams.c.id == listing.stream)
-    if not rows and listing.stream != MAIN and connection.scalar(stream) is None:
-        raise NotFound("stream not found")
     page = rows[: paging.size]
     return {"talks": describe_talks(session, page), "next": cursor_at([page[-1].number]) if rows[len(page) :] else None}
 
@@ -81,24 +78,16 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
 
 
 def find_talk(session: Session, talk_id: str) -> AnyRow:
-    check_text("talk id", talk_id)
-    row = session.view.connection.execute(select(talks).where(session.owns(talks), talks.c.id == talk_id)).first()
-    if row is None:
-        raise NotFound("talk not found")
-    return row
+    return session.talk(talk_id)
 
 
 def find_step(session: Session, step_id: str) -> AnyRow:
-    check_text("step id", step_id)
-    row = session.view.connection.execute(select(steps).where(session.owns(steps), steps.c.id == step_id)).first()
-    if row is None:
-        raise NotFound("step not found")
-    return row
+    return session.step(step_id)
 
 
 def describe_talk(session: Session, talk_id: str, paging: Paging, text_limit: int | None = TEXT_LIMIT) -> Json:
     """The Talk with one page of its steps, grouped into the runs that they belong to."""
-    row = find_talk(session, talk_id)
+    row = session.talk(talk_id)
     talk, after = bodies.decode(Talk, row.body), paging.position(tuple[Number])
     within = steps.c.number.between(talk.first_seq, talk.last_seq)
     query = select(steps).where(session.owns(steps), steps.c.stream == row.stream, within, steps.c.talk == talk.ordinal)

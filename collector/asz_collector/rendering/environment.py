@@ -1,6 +1,7 @@
 """The templates, and what they may call."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -8,7 +9,7 @@ import jinja2
 import msgspec
 
 from asz_collector.core import figures
-from asz_collector.rendering import assets, markup
+from asz_collector.rendering import assets, markup, navigation
 
 
 def session_url(link_id: str, *rest: str) -> str:
@@ -16,8 +17,18 @@ def session_url(link_id: str, *rest: str) -> str:
 
 
 def url(path: str, base: Mapping[str, Any] | None = None, /, **changes: Any) -> str:
-    query = urlencode({key: value for key, value in {**(base or {}), **changes}.items() if value not in (None, "")})
+    query = urlencode(
+        {key: value for key, value in {**(base or {}), **changes}.items() if value not in (None, "")}, doseq=True
+    )
     return f"{path}?{query}" if query else path
+
+
+def _is_date_or_none(text: object) -> bool:
+    """Whether a browser's date field can hold it."""
+    try:
+        return text is None or date.fromisoformat(str(text)).isoformat() == text
+    except ValueError:
+        return False
 
 
 def _indented_json(value: object) -> str:
@@ -31,7 +42,10 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"session_url": session_url, "url": url, "static": assets.URL}
+templates.globals |= {"session_url": session_url, "url": url, "static": assets.URL, "styles": assets.STYLES}
+templates.globals |= {"pages": navigation.PAGES, "session_tabs": navigation.SESSION_TABS}
+templates.globals["session_panels"] = navigation.SESSION_PANELS
+templates.tests["date_or_none"] = _is_date_or_none
 templates.filters |= {
     "compact": figures.compact,
     "tokens": figures.tokens,

@@ -49,12 +49,12 @@ class Replay:
 
     def show_talk(self, talk_id: str) -> "Replay":
         row = talks.find_talk(self.session, talk_id)
-        self.stream, self.talk_number, self.selected = row.stream, row.number, talk_id
+        self.stream, self.talk_number, self.selected = row.stream, row.number, row.id
         return self
 
     def show_step(self, step_id: str) -> "Replay":
         row = talks.find_step(self.session, step_id)
-        self.stream, self.talk_number, self.step_number, self.selected = row.stream, row.talk, row.number, step_id
+        self.stream, self.talk_number, self.step_number, self.selected = row.stream, row.talk, row.number, row.id
         return self
 
     @cached_property

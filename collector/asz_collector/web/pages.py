@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from asz_assembler.model import StepKind
 from asz_collector.core import figures
-from asz_collector.queries import agents, search, sessions
+from asz_collector.core.errors import NotFound
+from asz_collector.queries import agents, filter_values, search, sessions
 from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters, Paging
-from asz_collector.web.responses import page, part
+from asz_collector.web.responses import page, part, render, render_filtered
 from asz_collector.web.routing import HTML, Call, Routes
 
 DEFAULT_DAYS = 30
+MAX_OFFERED = 500
 
 routes = Routes(HTML)
 
@@ -34,24 +36,24 @@ def _filters_given(call: Call) -> dict[str, str]:
     return {key: value for key, value in _given(call).items() if key in Filters.__struct_fields__}
 
 
-def _index(call: Call) -> dict[str, Any]:
+def _index(call: Call, filters: Filters) -> dict[str, Any]:
     listing, given = call.query(sessions.Listing), _given(call)
     narrowed = not given.keys() <= {"sort", "order", "cursor", "limit", "tz", "all"}
     # A filter has to show every session that it matches, not only the latest of each conversation.
     listing = replace(listing, fold=not narrowed)
-    found = sessions.list_sessions(call.view, call.query(Filters), listing, call.query(Paging))
+    found = sessions.list_sessions(call.view, filters, listing, call.query(Paging))
     context = {"listing": listing, "given": given, "filters": _filters_given(call), "narrowed": narrowed}
     return {**found, **context, "local": call.services.local}
 
 
 @routes.on("/", Filters, sessions.Listing, Paging)
 def index_page(call: Call) -> web.Response:
-    return page("index.html", caller=call.caller, index=_index(call))
+    return render_filtered(call, "index.html", lambda filters: {"index": _index(call, filters)})
 
 
 @routes.on("/parts/sessions", Filters, sessions.Listing, Paging)
 def index_part(call: Call) -> web.Response:
-    return part("parts/index.html", "table", _index(call))
+    return part("parts/index.html", "table", _index(call, call.query(Filters)))
 
 
 def _hits(call: Call) -> dict[str, Any]:
@@ -99,6 +101,13 @@ def dashboard_page(call: Call) -> web.Response:
     )
 
 
+@routes.on("/parts/filter-values/{name}")
+def filter_values_part(call: Call) -> web.Response:
+    if call.path["name"] not in filter_values.NAMES:
+        raise NotFound("there is no such filter")
+    return part("parts/filters.html", "options", filter_values.existing(call.view, call.path["name"])[:MAX_OFFERED])
+
+
 @routes.on("/agents", Paging)
 def agents_page(call: Call) -> web.Response:
-    return page("agents.html", caller=call.caller, **agents.list_agents(call.view, call.query(Paging)))
+    return render(call, "agents.html", **agents.list_agents(call.view, call.query(Paging)))

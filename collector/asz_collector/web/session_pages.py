@@ -9,7 +9,7 @@ from asz_assembler.records import MAIN
 from asz_collector.queries import evidence, overview
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.rendering.replay import Replay
-from asz_collector.web.responses import page, part
+from asz_collector.web.responses import part, render, render_tab
 from asz_collector.web.routing import HTML, Call, Routes
 
 routes = Routes(HTML)
@@ -25,7 +25,7 @@ class Window(Struct, frozen=True, kw_only=True):
 def _replay(call: Call, replay: Replay) -> web.Response:
     if "pane" in call.request.query:
         return part("parts/talks.html", "pane", replay, replay.stream)
-    return page("session.html", caller=call.caller, r=replay)
+    return render(call, "session.html", r=replay)
 
 
 @routes.on("/sessions/{id}")
@@ -51,12 +51,12 @@ def step_page(call: Call) -> web.Response:
 @routes.on("/sessions/{id}/steps", overview.StepListing, Filters, Paging)
 def counted_steps_page(call: Call) -> web.Response:
     found = overview.list_steps(call.session, call.query(overview.StepListing), call.query(Filters), call.query(Paging))
-    return page("steps.html", caller=call.caller, r=Replay(call.session), given=dict(call.request.query), **found)
+    return render_tab(call, "steps.html", **found)
 
 
 @routes.on("/parts/sessions/{id}/header")
 def header_part(call: Call) -> web.Response:
-    return part("parts/session.html", "header", Replay(call.session))
+    return part("parts/header.html", "header", Replay(call.session))
 
 
 @routes.on("/parts/sessions/{id}/outline")

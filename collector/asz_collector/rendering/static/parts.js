@@ -45,7 +45,8 @@ async function fill(part) {
   do {
     stale.delete(part);
     try {
-      morph(part, await fetchFragment(part.dataset.src));
+      const fresh = await fetchFragment(part.dataset.src);
+      morph(part, fresh.getElementById(part.id) ?? fresh);
     } catch (error) {
       stale.add(part);
       if (!("loaded" in part.dataset)) part.textContent = `This could not be loaded: ${error.message}`;

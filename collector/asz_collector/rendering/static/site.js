@@ -1,5 +1,6 @@
 // What every served page does: the theme, search, moving through lists, and live updates.
 
+import { setUpForms } from "./forms.js";
 import { bindKeys } from "./keys.js";
 import { fetchFragment, refreshParts, throttled, watchParts } from "./parts.js";
 import { localiseTimes } from "./times.js";
@@ -9,11 +10,17 @@ const palette = document.getElementById("palette");
 const form = palette.querySelector("form");
 const hits = document.getElementById("palette-hits");
 
+/** In a cookie, so that the server draws the next page with it. */
+function remember(name, value) {
+  document.cookie = `${name}=${encodeURIComponent(value)}; path=/; max-age=31536000; samesite=lax`;
+}
+
 function setUpTheme() {
-  root.dataset.theme = localStorage.theme ?? "";
+  root.dataset.theme = document.cookie.match(/asz_theme=(\w+)/)?.[1] ?? "";
   document.getElementById("theme").addEventListener("click", () => {
     const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
+    root.dataset.theme = dark ? "light" : "dark";
+    remember("asz_theme", root.dataset.theme);
     dispatchEvent(new Event("resize")); // The time axis draws itself again.
   });
 }
@@ -37,7 +44,7 @@ async function search() {
 }
 
 function setUpSearch() {
-  document.getElementById("open-search").addEventListener("click", openSearch);
+  document.getElementById("open-search")?.addEventListener("click", openSearch);
   document.addEventListener("keydown", (event) => {
     if (event.key === "k" && (event.ctrlKey || event.metaKey)) openSearch(event);
   });
@@ -64,7 +71,8 @@ function listen(live) {
     if (document.hidden) return;
     events = new EventSource("/api/events");
     events.onopen = events.onerror = (event) => {
-      document.getElementById("offline").hidden = event.type === "open";
+      document.getElementById("connection").hidden = event.type === "open";
+      document.getElementById("connection").textContent = "No connection to asz";
       if (event.type === "open") changed();
       else if (events.readyState === EventSource.CLOSED) setTimeout(connect, 3000);
     };
@@ -78,13 +86,12 @@ function listen(live) {
   setInterval(() => live.querySelector(".running") && !document.hidden && changed(), 30_000);
 }
 
+remember("asz_zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
 setUpTheme();
 setUpSearch();
 localiseTimes(document);
 watchParts(document);
 bindKeys({ "/": openSearch });
 if (!document.getElementById("replay")) bindKeys({ j: () => moveFocus(document, 1), k: () => moveFocus(document, -1) });
-for (const control of document.querySelectorAll("[data-submits]")) {
-  control.addEventListener("change", () => control.form.requestSubmit());
-}
+setUpForms();
 for (const live of document.querySelectorAll("[data-live]")) listen(live);

@@ -1,0 +1,28 @@
+"""Where the site's bar and a session's tabs lead. A new page adds its line here."""
+
+from typing import NamedTuple
+
+from asz_collector.access.tokens import Scope
+
+
+class Place(NamedTuple):
+    path: str
+    name: str
+    scope: Scope = Scope.READ  # Only a caller who has it sees the link.
+    filtered: bool = False  # It has the filter bar, so the filters in force go along.
+
+
+PAGES = (
+    Place("/", "Sessions", filtered=True),
+    Place("/dashboard", "Dashboard", filtered=True),
+    Place("/agents", "Agents"),
+)
+
+# Their paths follow /sessions/ID.
+SESSION_TABS = (
+    Place("", "Replay"),
+    Place("/steps", "Steps"),
+)
+
+# Folds at the side of the replay. Each is fetched from its path after /parts/sessions/ID when it is unfolded.
+SESSION_PANELS: tuple[Place, ...] = ()

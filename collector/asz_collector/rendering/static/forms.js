@@ -1,0 +1,49 @@
+// What forms and buttons do on every served page.
+
+import { fetchFragment, refreshParts } from "./parts.js";
+
+/** A form with `data-send="METHOD"` goes to the API as JSON. Then the page opens `data-then`, or its parts are fetched again. */
+async function send(form, submitter) {
+  const problem = form.querySelector(".problem") ?? form.appendChild(Object.assign(document.createElement("span"), { className: "problem", role: "alert" }));
+  problem.textContent = "";
+  const fields = Object.fromEntries(new FormData(form, submitter));
+  const body = Object.keys(fields).length ? JSON.stringify(fields) : undefined;
+  form.inert = true;
+  try {
+    const response = await fetch(form.getAttribute("action"), { method: form.dataset.send, headers: { "Content-Type": "application/json" }, body });
+    if (!response.ok) throw new Error((await response.json()).error);
+  } catch (error) {
+    problem.textContent = `That did not work: ${error.message}`;
+    return;
+  } finally {
+    form.inert = false;
+  }
+  if (form.dataset.then) return location.replace(form.dataset.then);
+  form.reset();
+  form.closest("dialog")?.close();
+  refreshParts();
+}
+
+/** The values that exist are looked up only for a reader who is about to filter. */
+function offerValues(bar) {
+  for (const list of bar.querySelectorAll("datalist[data-values]:empty")) {
+    list.append("");
+    fetchFragment(list.dataset.values).then((options) => list.replaceChildren(options), console.warn);
+  }
+}
+
+export function setUpForms() {
+  document.addEventListener("change", ({ target }) => "submits" in target.dataset && target.form.requestSubmit());
+  document.addEventListener("submit", (event) => {
+    if (!event.target.dataset.send) return;
+    event.preventDefault();
+    send(event.target, event.submitter);
+  });
+  document.addEventListener("click", ({ target }) => document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal());
+  for (const bar of document.querySelectorAll(".filter-bar")) {
+    for (const type of ["pointerenter", "focusin"]) bar.addEventListener(type, () => offerValues(bar), { once: true });
+    bar.addEventListener("formdata", ({ formData }) => {
+      for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+    });
+  }
+}

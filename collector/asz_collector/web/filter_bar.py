@@ -1,0 +1,76 @@
+"""What the filter bar shows: the filters in force, the periods on offer, and what is wrong with a value."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+
+from asz_collector.core.errors import BadRequest
+from asz_collector.queries import filter_values, sessions
+from asz_collector.queries.parameters import Filters
+from asz_collector.web.routing import Call
+
+ZONE_COOKIE = "asz_zone"
+PERIODS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90}
+
+Given = dict[str, str | list[str]]
+
+
+@dataclass
+class FilterBar:
+    filters: Filters
+    given: Given  # The filters as the address has them.
+    has_owners: bool
+    problems: dict[str, str] = field(default_factory=dict)  # With one of these, nothing can be looked up.
+    notes: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def periods(self) -> dict[str, str | None]:
+        """The first day of each."""
+        today = datetime.now(self.filters.zone).date()
+        firsts = {name: (today - timedelta(days=days - 1)).isoformat() for name, days in PERIODS.items()}
+        return {**firsts, "All time": None}
+
+    @property
+    def zone(self) -> str:
+        return self.filters.tz or datetime.now().astimezone().strftime("%Z (UTC%z)").replace("UTC (UTC+0000)", "UTC")
+
+
+def given(call: Call) -> Given:
+    """The parameters of the address that are not empty."""
+    query = call.request.query
+    values = {name: [it for it in query.getall(name) if it.strip()] for name in query}
+    return {name: found[0] if len(found) == 1 else found for name, found in values.items() if found}
+
+
+def filter_bar(call: Call) -> FilterBar:
+    """Days are those of the browser's zone, unless the address names another."""
+    filters = call.query(Filters)
+    named = {name: value for name, value in given(call).items() if name in Filters.__struct_fields__}
+    bar = FilterBar(replace(filters, tz=None), named, sessions.any_has_owner(call.view))
+    with contextlib.suppress(BadRequest):
+        own = Filters(tz=unquote(call.request.cookies.get(ZONE_COOKIE, "")))
+        bar.filters = replace(filters, tz=own.tz if own.zone else None)
+    with _noting(bar, "tz"):
+        bar.filters = filters if filters.zone else bar.filters
+    since = until = None
+    with _noting(bar, "since"):
+        since = bar.filters.since_ms
+    with _noting(bar, "until"):
+        until = bar.filters.until_ms
+    if not bar.problems:
+        bar.notes = filter_values.notes(call.view, bar.filters)
+        if since is not None and until is not None and since >= until:
+            bar.problems["until"] = bar.notes.pop("until")
+    return bar
+
+
+@contextlib.contextmanager
+def _noting(bar: FilterBar, name: str) -> Iterator[None]:
+    try:
+        yield
+    except BadRequest as error:
+        bar.problems[name] = str(error).removeprefix(f"{name}: ").replace("expected", "Expected", 1)
