@@ -37,6 +37,14 @@ class StoreUnavailable(StoreError):
     status = 503
 
 
+class OwnersUnavailable(StoreUnavailable):
+    """The data of some owners is locked or out of reach. The same write may work at once without them."""
+
+    def __init__(self, message: str, owners: set[str]) -> None:
+        super().__init__(message)
+        self.owners = owners
+
+
 class Unauthenticated(AszError):
     status = 401
 

@@ -47,9 +47,15 @@ class Store(ABC):
         Derived data need not be `durable`: if power fails, the work is lost together with the note that it was done.
         """
 
+    def write_promptly(
+        self, owners: Iterable[str], *, durable: bool = True, locks: Iterable[Lock] = Lock
+    ) -> AbstractContextManager[Connection]:
+        """`write` for a caller that serves many owners. It raises `OwnersUnavailable` where that would wait long."""
+        return self.write(owners, durable=durable, locks=locks)
+
     @abstractmethod
     def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
-        """Takes one that `write` was told to leave."""
+        """Takes one that `write` was told to leave. It may raise `OwnersUnavailable`."""
 
     def read_latest(self) -> AbstractContextManager[Connection]:
         """Reads with no transaction, for queries that need not agree with each other."""

@@ -44,7 +44,12 @@ class SqliteStore(Store):
             # A cached statement keeps a copy of its last values, and a writer's can be megabytes.
             cached = 8 if mode == "rw" else 128
             connection = sqlite3.connect(
-                uri, LOCK_SECONDS, uri=True, isolation_level=None, check_same_thread=False, cached_statements=cached
+                uri,
+                timeout=LOCK_SECONDS,
+                uri=True,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=cached,
             )
             if mode == "rw":
                 connection.executescript(
