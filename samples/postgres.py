@@ -4,11 +4,17 @@ import contextlib
 import itertools
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
-from samples.processes import free_port
+import psycopg
+
+from samples.processes import eventually, free_port
+
+# Neither PostgreSQL nor PgBouncer runs as root.
+_USER = "nobody" if os.geteuid() == 0 else None
 
 
 def find_programs():
@@ -21,9 +27,7 @@ class Cluster(contextlib.AbstractContextManager):
     def __init__(self, programs):
         self.programs, self.port = programs, free_port()
         self._folder, self._numbers = Path(tempfile.mkdtemp(prefix="asz-postgres-")), itertools.count()
-        # PostgreSQL refuses to run as root.
-        self._user = "nobody" if os.geteuid() == 0 else None
-        shutil.chown(self._folder, self._user or os.geteuid())
+        shutil.chown(self._folder, _USER or os.geteuid())
         self._run("initdb", "--username=asz", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync", "data")
         self.start()
 
@@ -34,10 +38,16 @@ class Cluster(contextlib.AbstractContextManager):
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--pgdata=data", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, *options):
         name = f"store{next(self._numbers)}"
-        self._run("createdb", "--host=127.0.0.1", f"--port={self.port}", "--username=asz", name)
+        self._run("createdb", "--host=127.0.0.1", f"--port={self.port}", "--username=asz", *options, name)
         return f"postgresql://asz@127.0.0.1:{self.port}/{name}"
+
+    def files_of(self, url):
+        """Those of one database's tables and indexes."""
+        with psycopg.connect(url) as connection:
+            (number,) = connection.execute("SELECT oid FROM pg_database WHERE datname = current_database()").fetchone()
+        return list((self._folder / f"data/base/{number}").iterdir())
 
     def __exit__(self, *_):
         self.crash()
@@ -45,4 +55,33 @@ class Cluster(contextlib.AbstractContextManager):
 
     def _run(self, program, *arguments):
         command = [self.programs / program, *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=self._folder, user=_USER, check=True, stdout=subprocess.DEVNULL)
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextlib.contextmanager
+def pooled(cluster, url):
+    """The same database behind a PgBouncer that hands out its servers in turn, one transaction at a time."""
+    port = free_port()
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as settings:
+        settings.write(
+            f"[databases]\n* = host=127.0.0.1 port={cluster.port} user=asz\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        settings.flush()
+        Path(settings.name).chmod(0o644)
+        with subprocess.Popen([find_pgbouncer(), "--quiet", settings.name], user=_USER) as process:
+            try:
+                eventually(is_listening)
+                yield url.replace(f":{cluster.port}/", f":{port}/")
+            finally:
+                process.kill()

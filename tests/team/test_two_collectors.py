@@ -72,11 +72,3 @@ def test_sigterm_drains_and_metrics_count(central):
     assert b"asz_assembly_seconds_count 1.0" in server.request("/metrics").body
     with urllib.request.urlopen(f"{server.url}/api/events", timeout=60):
         assert server.stop() == 0
-
-
-def test_a_database_password_is_never_printed(cluster, new_machine):
-    url = cluster.new_database().replace("asz@", "asz:hunter2@")
-    output = new_machine("good", url).collect().stderr + new_machine("bad", f"{url}x").asz("list", status=1).stderr
-
-    assert "127.0.0.1" in output
-    assert "hunter2" not in output

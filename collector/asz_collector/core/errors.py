@@ -38,7 +38,10 @@ class StoreUnavailable(StoreError):
 
 
 class OwnersUnavailable(StoreUnavailable):
-    """The data of some owners is locked or out of reach. The same write may work at once without them."""
+    """The data of some owners is locked or out of reach. The same write may work at once without them.
+
+    `owners` is empty if the obstacle has gone meanwhile.
+    """
 
     def __init__(self, message: str, owners: set[str]) -> None:
         super().__init__(message)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from asz_collector.core.errors import Overloaded, StoreUnavailable
+from asz_collector.core.errors import Overloaded, OwnersUnavailable, StoreUnavailable
 from asz_collector.core.metrics import Metrics
 from asz_collector.ingest.agents import note_statuses
 from asz_collector.ingest.landing import Checked, Landing, Telemetry
@@ -24,6 +24,8 @@ INLINE_BYTES = 16 << 10
 # Back-to-back commits of a few lines each would take the interpreter from assembly.
 BUSY_COMMIT_SECONDS = 0.2
 _SECONDS_PER_SENDER = 0.02
+# A request whose owner is locked or out of reach is tried again for this long, within an exporter's 10 seconds.
+PATIENCE_SECONDS = 5
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Delivery:
     status: AgentStatus | None = None
     receipts: list[Receipt] = field(default_factory=list)
     error: Exception | None = None
+    arrived: float = field(default_factory=time.monotonic)
 
 
 class Lander:
@@ -92,29 +95,39 @@ class Lander:
             group, self._waiting = self._waiting, []
             began = time.monotonic()
             await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, [it for it, _ in group])
-            for _, done in group:
-                if not done.done():
+            postponed = []
+            for delivery, done in group:
+                if isinstance(delivery.error, OwnersUnavailable) and began < delivery.arrived + PATIENCE_SECONDS:
+                    postponed.append((delivery, done))
+                elif not done.done():
                     done.set_result(None)
-            if len(group) > 1:
+            self._waiting[:0] = postponed
+            if len(group) > 1 or postponed:
                 await asyncio.sleep(
                     began + min(len(group) * _SECONDS_PER_SENDER, BUSY_COMMIT_SECONDS) - time.monotonic()
                 )
 
     def _commit(self, group: list[Delivery]) -> None:
-        owners = {delivery.owner for delivery in group}
+        owners, began = {delivery.owner for delivery in group}, time.monotonic()
+        for delivery in group:
+            delivery.error = None
         try:
-            with (
-                self._metrics.landing_seconds.time(),
-                self._store.write(owners, locks=[Lock.EVIDENCE]) as connection,
-            ):
+            with self._store.write_promptly(owners, locks=[Lock.EVIDENCE]) as connection:
                 self._write(connection, group)
+        except OwnersUnavailable as error:
+            for delivery in group:
+                delivery.error = error
+            if error.owners and (others := [it for it in group if it.owner not in error.owners]):
+                self._commit(others)
         except Exception as error:
             for delivery in group:
                 if len(group) == 1 or isinstance(error, StoreUnavailable):
                     delivery.error = error
                 else:
                     self._commit([delivery])  # One request's fault must not fail the rest of its group.
-        self._landed()
+        else:
+            self._metrics.landing_seconds.observe(time.monotonic() - began)
+            self._landed()
 
     def _write(self, connection: Connection, group: list[Delivery]) -> None:
         store = self._store

@@ -12,8 +12,10 @@ def open_store(location: str | Path, *, read_only: bool = False) -> Store:
     """Creates or migrates the store, unless `read_only`; then an absent one raises `NoStore`."""
     store: Store
     if str(location).startswith(("postgresql://", "postgres://")):
-        from asz_collector.store.postgres import PostgresStore
-
+        try:
+            from asz_collector.store.postgres import PostgresStore
+        except ImportError:
+            raise StoreError("a PostgreSQL store needs its driver: pip install 'asz[postgres]'") from None
         store = PostgresStore(str(location), read_only=read_only)
     elif "://" in str(location):
         raise StoreError("the store must be a folder or a postgresql:// URL")

@@ -29,8 +29,10 @@ class Lock(IntEnum):
 
 class Store(ABC):
     search: SearchIndex
+    erases_unasked = True  # Whether `reclaim_space` does what `erase` does.
 
-    def __init__(self, name: str, read_only: bool) -> None:
+    def __init__(self, name: str, read_only: bool, location: str = "") -> None:
+        self.location = location or name  # What `open_store` takes to open it again. It may hold a password.
         self.name = name  # For messages, so with no password.
         self.read_only = read_only
 
@@ -55,7 +57,7 @@ class Store(ABC):
 
     @abstractmethod
     def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
-        """Takes one that `write` was told to leave. It may raise `OwnersUnavailable`."""
+        """Takes one that `write` was told to leave."""
 
     def read_latest(self) -> AbstractContextManager[Connection]:
         """Reads with no transaction, for queries that need not agree with each other."""
@@ -71,13 +73,24 @@ class Store(ABC):
 
     @abstractmethod
     def reclaim_space(self) -> None:
-        """Gives back the space of what was removed, and leaves no readable trace of it."""
+        """Gives back the space of what was removed, without stopping other collectors."""
+
+    def erase(self) -> None:
+        """Leaves no readable trace of what was removed in the database's files, or raises."""
+        self.reclaim_space()
 
     @abstractmethod
     def close(self) -> None: ...
 
     def prepare(self) -> None:
         migrations.bring_up_to_date(self)
+
+    def finish_creating(self, connection: Connection) -> None:  # noqa: B027
+        """The last step of the transaction that makes a new store."""
+
+    def _check_writable(self) -> None:
+        if self.read_only:
+            raise StoreError(f"the store {self.name} is open for reading only")
 
     def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], *, update: str = "") -> None:
         """Inserts rows, given in the table's column order, over any with the same key.

@@ -1,33 +1,17 @@
 """The store as a PostgreSQL database, which several collectors can share."""
 
 import functools
-import math
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Connection,
-    Table,
-    Text,
-    bindparam,
-    create_engine,
-    event,
-    exc,
-    func,
-    make_url,
-    select,
-    tuple_,
-)
+from psycopg.errors import LockNotAvailable
+from sqlalchemy import BigInteger, Column, Connection, Table, Text, bindparam, exc, func, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
-from sqlalchemy.pool import ConnectionPoolEntry
 
-from asz_collector.core.errors import StoreError
+from asz_agent.logs import log
+from asz_collector.core.errors import OwnersUnavailable, StoreError
 from asz_collector.core.keys import Owned, digest
-from asz_collector.store import postgres_rows
+from asz_collector.store import distribution, postgres_connections, postgres_erasing, postgres_rows
 from asz_collector.store.base import Lock, Store, on_conflict
 from asz_collector.store.index.postgres import PostgresIndex
 from asz_collector.store.schema.structure import pending, routes_behind
@@ -35,46 +19,72 @@ from asz_collector.store.sql import AnyRow, AnySelect
 
 # After this long, the sessions that a collector took and did not finish are free for another.
 LEASE_MS = 10_000
-_RESTED_SECONDS = 0.2
+LOCK_MS = 60_000
+PROMPT_LOCK_MS = 500
 
 _NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
 
 _LOCK_NAMES = {Lock.STRUCTURE: "asz structure", Lock.EVIDENCE: "asz"}
-_TAKE_LOCKS = "count(pg_advisory_xact_lock(key)) FROM unnest(%s::bigint[]) key"
-_BEGIN_WRITING = f"SELECT set_config('synchronous_commit', %s, true), {_TAKE_LOCKS}"
+_TAKE_LOCKS = "SELECT count(pg_advisory_xact_lock(key)) FROM unnest(%s::bigint[]) key"
+_TAKEN_LOCKS = "SELECT key FROM unnest(%s::bigint[]) key WHERE NOT pg_try_advisory_xact_lock(key)"
+# Settings last for one transaction, as a pooler hands the server to another client after it.
+_CONFIGURE = "SELECT count(set_config(name, value, true)) FROM unnest(%s::text[], %s::text[]) setting(name, value)"
 _KEYS = select(
     func.unnest(bindparam("owners", type_=ARRAY(Text))), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger)))
 )
+# The first release ignored a URL's search_path. A later store bears a comment, and is where its URL said.
+_MISPLACED_IN = """
+    SELECT quote_ident(nspname) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE relname = 'telemetry_ids' AND nspname IN (current_user, 'public') AND to_regclass('telemetry_ids') IS NULL
+        AND obj_description(pg_class.oid, 'pg_class') IS NULL
+    ORDER BY nspname = 'public'
+"""
 
 # Said here, since naming this dialect in the schema would make every SQLite command import it.
 routes_behind.dialect_options["postgresql"]["where"] = routes_behind.dialect_options["sqlite"]["where"]
 
 
 class PostgresStore(Store):
+    erases_unasked = False
+
     def __init__(self, location: str, *, read_only: bool) -> None:
-        try:
-            url = make_url(location)
-            self._engine = create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                pool_size=8,
-                max_overflow=16,
-                hide_parameters=True,
-                # Compiling costs more than these queries do.
-                connect_args={"connect_timeout": 5, "client_encoding": "utf8", "options": "-c jit=off"},
-            )
-        except ImportError:
-            raise StoreError("a PostgreSQL store needs its driver: pip install 'asz[postgres]'") from None
-        except (exc.ArgumentError, ValueError):
-            raise StoreError("the store's URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE") from None
-        event.listen(self._engine, "checkin", _note_use)
-        event.listen(self._engine, "checkout", _ping_if_rested)
-        super().__init__(url.difference_update_query(["password"]).render_as_string(), read_only)
+        self._parameters = postgres_connections.parse(location)
+        super().__init__(postgres_connections.describe(self._parameters), read_only, location)
+        self._engine = postgres_connections.engine(self._parameters)
+        self._heartbeat = postgres_connections.Heartbeat()
+        self._settings = {"jit": "off"}  # Compiling costs more than these queries do.
+        self._suspects: frozenset[str] = frozenset()  # Owners that were unavailable when last tried.
         self.search = PostgresIndex(self)
+
+    def prepare(self) -> None:
+        with self.read_latest() as connection:
+            elsewhere = connection.exec_driver_sql(_MISPLACED_IN).scalar()
+            self._encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if elsewhere:
+            log.warning("the store is not on the search_path, and is used where it is", schema=elsewhere)
+            self._parameters["options"] = f"{self._parameters.get('options', '')} -c search_path={elsewhere}"
+            self._engine.dispose()
+        super().prepare()
+        if self._encoding != "UTF8":
+            log.warning(
+                f"the database's encoding is {self._encoding}, so sessions with other characters stay empty; "
+                "restore a pg_dump of it into a UTF8 database, and run `asz rebuild`"
+            )
+
+    def finish_creating(self, connection: Connection) -> None:
+        if self._encoding != "UTF8":
+            raise StoreError(
+                f"the database's encoding is {self._encoding}, and asz needs UTF8: "
+                "create one with `createdb --encoding UTF8 --template template0`"
+            )
+        connection.exec_driver_sql("COMMENT ON TABLE telemetry_ids IS 'asz'")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self.translating_errors(), self._engine.connect() as connection:
-            yield connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+            connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+            connection.exec_driver_sql(_CONFIGURE, (list(self._settings), list(self._settings.values())))
+            yield connection
 
     @contextmanager
     def read_latest(self) -> Iterator[Connection]:
@@ -85,19 +95,65 @@ class PostgresStore(Store):
     def write(
         self, owners: Iterable[str] = (), *, durable: bool = True, locks: Iterable[Lock] = Lock
     ) -> Iterator[Connection]:
-        if self.read_only:
-            raise StoreError(f"the store {self.name} is open for reading only")
-        with self.translating_errors(), self._engine.begin() as connection:
-            connection.exec_driver_sql(_BEGIN_WRITING, ("on" if durable else "off", _lock_keys(owners, locks)))
+        with self.translating_errors(), self._transaction(set(owners), durable, list(locks), LOCK_MS) as connection:
+            yield connection
+
+    @contextmanager
+    def write_promptly(
+        self, owners: Iterable[str], *, durable: bool = True, locks: Iterable[Lock] = Lock
+    ) -> Iterator[Connection]:
+        owners, locks = set(owners), list(locks)
+        self._refuse_unavailable(owners & self._suspects, locks)
+        with self.translating_errors():
+            try:
+                with self._transaction(owners, durable, locks, PROMPT_LOCK_MS) as connection:
+                    yield connection
+            except exc.OperationalError as error:
+                if not isinstance(error.orig, LockNotAvailable):
+                    raise
+                self._refuse_unavailable(owners, [*locks, Lock.EVIDENCE])
+                raise OwnersUnavailable(f"the store {self.name} is busy", set()) from None
+
+    def _refuse_unavailable(self, owners: set[str], locks: Collection[Lock]) -> None:
+        if owners:
+            with self.read_latest() as connection:
+                taken = set(connection.exec_driver_sql(_TAKEN_LOCKS, (_lock_keys(owners, locks),)).scalars())
+            found = {owner for owner in owners if taken.intersection(_lock_keys([owner], locks))}
+            self._suspects = self._suspects - owners | found
+            if found:
+                raise OwnersUnavailable(f"another process is writing the same owner's data in {self.name}", found)
+
+    @contextmanager
+    def _transaction(self, owners: set[str], durable: bool, locks: list[Lock], lock_ms: int) -> Iterator[Connection]:
+        self._check_writable()
+        silence = str(postgres_connections.SILENCE_MS)
+        settings = {
+            "synchronous_commit": "on" if durable else "off",
+            "lock_timeout": str(lock_ms),
+            "idle_in_transaction_session_timeout": silence,
+            "tcp_user_timeout": silence,  # For a client that froze while it was being sent rows.
+        } | self._settings
+        with self._engine.begin() as connection, self._heartbeat.during(connection):
+            connection.exec_driver_sql(_CONFIGURE, (list(settings), list(settings.values())))
+            self._take_locks(connection, owners, locks)
             yield connection
 
     def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
-        connection.exec_driver_sql(f"SELECT {_TAKE_LOCKS}", (_lock_keys(owners, [lock]),))
+        self._take_locks(connection, set(owners), [lock])
+
+    def _take_locks(self, connection: Connection, owners: set[str], locks: list[Lock]) -> None:
+        if keys := _lock_keys(owners, locks):
+            connection.exec_driver_sql(_TAKE_LOCKS, (keys,))
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
+        """In one statement with no transaction around it, so a collector that freezes here holds no rows."""
+        self._check_writable()
         free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
-        taken = pending.update().where(tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)))
-        with self.write(durable=False) as connection:
+        taken = pending.update().where(
+            tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)),
+            select(func.set_config("synchronous_commit", "off", True)).scalar_subquery().is_not(None),
+        )
+        with self.read_latest() as connection:
             rows = connection.execute(taken.values(leased_until=_NOW_MS + LEASE_MS).returning(pending)).all()
         return sorted(rows, key=lambda row: -row.priority)
 
@@ -119,11 +175,17 @@ class PostgresStore(Store):
             yield from connection.execute(_narrowed(query, column), {"owners": owners, "numbers": values})
 
     def reclaim_space(self) -> None:
-        """Not VACUUM FULL, which would stop every collector while it ran."""
+        """Makes the space reusable. Parallel workers would need more shared memory than a container is given."""
         with self.read_latest() as connection:
-            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql(f"VACUUM (PARALLEL 0) {', '.join(distribution.table_names(connection))}")
+
+    def erase(self) -> None:
+        self._check_writable()
+        with self.read_latest() as connection:
+            postgres_erasing.erase(connection, distribution.table_names(connection))
 
     def close(self) -> None:
+        self._heartbeat.stop()
         self._engine.dispose()
 
 
@@ -135,16 +197,3 @@ def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
 @functools.lru_cache(maxsize=64)
 def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
     return query.where(tuple_(column.table.c.owner, column).in_(_KEYS))
-
-
-def _note_use(_: object, entry: ConnectionPoolEntry) -> None:
-    entry.info["used"] = time.monotonic()
-
-
-def _ping_if_rested(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
-    """The database may have been restarted meanwhile. Under load, asking each time would add a third to the queries."""
-    import psycopg
-
-    has_rested = time.monotonic() - entry.info.get("used", math.inf) > _RESTED_SECONDS
-    if has_rested and connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
-        raise exc.InvalidatePoolError

@@ -19,7 +19,7 @@ LOCK_SECONDS = 30
 
 class SqliteStore(Store):
     def __init__(self, folder: Path, *, read_only: bool) -> None:
-        super().__init__(str(folder), read_only)
+        super().__init__(str(folder), read_only, str(folder.absolute()))
         self.folder, self.search = folder, SqliteIndex(self)
         self._path = folder.absolute() / "asz.db"
         try:
@@ -81,8 +81,7 @@ class SqliteStore(Store):
 
     @contextmanager
     def _only_writer(self) -> Iterator[Connection]:
-        if self.read_only:
-            raise StoreError(f"the store {self.name} is open for reading only")
+        self._check_writable()
         with self._thread_lock:
             try:
                 lock = self._process_lock.acquire(LOCK_SECONDS, poll_interval=0.003)

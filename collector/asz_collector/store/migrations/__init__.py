@@ -55,3 +55,4 @@ def _create(store: "Store", connection: Connection) -> None:
     store.search.create_index(connection)
     _version.create(connection)
     connection.execute(_version.insert().values(version_num=schema.REVISION))
+    store.finish_creating(connection)
