@@ -1,4 +1,4 @@
-"""Reads the sessions of a runtime's SQLite database as sources of keyed rows."""
+"""Reads the sessions of a runtime's SQLite database, or its notes, as sources of keyed rows."""
 
 import contextlib
 import hashlib
@@ -14,6 +14,7 @@ from asz_agent.reading.batches import Cutter, Origin, Position, find_position
 from asz_agent.reading.cursor import Cursor, Job
 from asz_agent.reading.files import file_stat, is_fresh, signature
 from asz_agent.reading.ledger import Ledger, Place
+from asz_agent.runtimes import notes
 from asz_agent.runtimes.base import Row, RowSource, Runtime
 from asz_agent.shipping.spool import Spool
 from asz_proto.session_data_pb2 import SHAPE_ROWS
@@ -38,10 +39,14 @@ class Database(NamedTuple):
         return hash(tuple(map(signature, stats))), any(map(is_fresh, stats))
 
     def sources(self) -> list[RowSource]:
+        if isinstance(self.runtime, notes.WithNotes):
+            return list(self.runtime.notes(Path(self.path)))
         with self._reading() as connection:
             return list(self.runtime.row_sources(connection))
 
     def rows(self, source: RowSource) -> list[Row]:
+        if source.kind == notes.NOTE:
+            return notes.rows_of(source)
         with self._reading() as connection:
             return list(self.runtime.rows(connection, source))
 

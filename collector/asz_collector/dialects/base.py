@@ -34,6 +34,8 @@ class Edit(Struct, frozen=True):
     before: str | None = None
     after: str | None = None
     diff: str | None = None
+    everywhere: bool = False  # Each occurrence of `before` is replaced.
+    whole: bool = False  # `before` and `after` are all of the file. With no `before`, there was no such file.
 
 
 class Todo(Struct, frozen=True):

@@ -41,5 +41,7 @@ class BySource(Generic[ReaderT]):
             yield from reader.sections()
 
 
-def filed_under(source: Source, session: str) -> Filing:
-    return Filing(frozenset({SessionName(source.runtime, session)}))
+def filed_under(source: Source, session: str, parent: str | None = None) -> Filing:
+    """With `parent`, the session is a child agent's, and it goes with its own children into that of the parent."""
+    own = frozenset({SessionName(source.runtime, session)})
+    return Filing(frozenset({SessionName(source.runtime, parent)}), own) if parent else Filing(own)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from asz_assembler.records import Record, Section
+from asz_collector.core.sources import Source
 
 
 class GrowingSection:
@@ -24,3 +25,7 @@ class GrowingSection:
         revised, fresh = self._revised, self.records[0 if self._revised else self._given :]
         self._given, self._revised = len(self.records), False
         return [Section(key, order, fresh, revised, copy_of)] if fresh or revised else []
+
+    def take_for(self, source: Source, rank: int = 0) -> list[Section]:
+        """As the records of `source`. Those of a lower rank come first, and copies of one source count once."""
+        return self.take(f"{source.id}/{rank}", (rank, source.name, source.copy, source.host), source.name)

@@ -24,6 +24,7 @@ class Toolbox:
     path: Keys = ("file_path", "path")
     before: Keys = ("old_string",)
     after: Keys = ("new_string", "content")  # Of an edit, or the whole of a written file.
+    everywhere: Keys = ("replace_all",)
     patch: Keys = ("patch", "input")  # One that starts with `*** Begin Patch`. It may also be all of the arguments.
     command: Keys = ("command",)
     script: Keys = ("code",)
@@ -76,11 +77,12 @@ class Toolbox:
         fields = as_object(arguments)
         path = first_text(fields, self.path) or ""
         edits = (self._edit(path, edit) for edit in as_objects(fields.get("edits")) or [fields])
-        return tuple(filter(None, edits)) or edits_in(first_text(fields, self.patch) or as_text(arguments))
+        return edits_in(first_text(fields, self.patch) or as_text(arguments)) or tuple(filter(None, edits))
 
     def _edit(self, path: str, fields: Object) -> Edit | None:
         after = first_text(fields, self.after)
-        return None if after is None else Edit(path, first_text(fields, self.before), after)
+        everywhere = any(fields.get(key) is True for key in self.everywhere)
+        return None if after is None else Edit(path, first_text(fields, self.before), after, everywhere=everywhere)
 
 
 def resolved(paths: Iterable[str | None], cwd: str | None) -> tuple[str, ...]:

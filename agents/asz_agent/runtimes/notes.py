@@ -1,0 +1,34 @@
+"""Notes: what a runtime keeps about a session outside its transcript, such as a title in an index.
+
+Such a file names other sessions too, so it is never sent. Each session gets a source of its own with one row, which
+leaves the machine only if the transcript may.
+"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from asz_agent.runtimes.base import Row, RowSource, Runtime
+
+NOTE = "note"
+
+
+class WithNotes(Runtime):
+    """Its `databases` are the index files."""
+
+    def notes(self, path: Path) -> Iterable[RowSource]:
+        """Called after each change to an index or a transcript. `note` makes them."""
+        return ()
+
+
+def note(session: str, transcripts: Sequence[Path], **facts: str) -> RowSource:
+    """The facts that a dialect reads are `title`, `cwd` and `repository`."""
+    name = f"{session}/{'-'.join(facts)}"
+    # A file name that is not UTF-8 holds surrogates.
+    line = msgspec.json.encode({key: value.encode(errors="replace").decode() for key, value in facts.items()})
+    return RowSource(NOTE, name, line, transcripts=tuple(transcripts))
+
+
+def rows_of(source: RowSource) -> list[Row]:
+    return [Row(NOTE, source.version)] if isinstance(source.version, bytes) else []

@@ -1,0 +1,27 @@
+"""Tells a person's refusal of a tool, and a rule's denial, from the wording of its error."""
+
+import re
+
+from asz_assembler.records import Ref, Refusal, Refuser
+
+REASON = "reason"  # In a Ref: what the person said with their refusal.
+_HEAD = 2000
+
+
+class Wording:
+    """Patterns for how a runtime's errors begin. In `person`, the person's own words follow a group named `reason`."""
+
+    def __init__(self, person: str, rule: str) -> None:
+        self._person, self._rule = re.compile(person, re.DOTALL), re.compile(rule, re.DOTALL)
+
+    def refusal(self, error: str, reason: Ref | None = None, stated: Refuser | None = None) -> Refusal | None:
+        """`reason` is where `self.reason` finds the words. `stated` is who a field of the record says it was."""
+        head = error[:_HEAD]
+        by = stated or (
+            Refuser.RULE if self._rule.match(head) else Refuser.PERSON if self._person.match(head) else None
+        )
+        return by and Refusal(by, stated is None, reason if by is Refuser.PERSON and self.reason(error) else None)
+
+    def reason(self, error: str) -> str:
+        match = self._person.match(error[:_HEAD])
+        return error[match.end("reason") :].strip() if match and match.groupdict().get("reason") else ""

@@ -1,0 +1,38 @@
+"""Collects the Records of one source."""
+
+from collections.abc import Container
+from typing import Any
+
+from msgspec.structs import replace
+
+from asz_assembler.records import MAIN, Kind, Record
+from asz_collector.dialects.kit.lines import Line
+from asz_collector.dialects.kit.sections import GrowingSection
+
+
+class Writer(GrowingSection):
+    """Each Record takes the stream, time and branch that are set when it is added."""
+
+    def __init__(self, stream: str = MAIN) -> None:
+        super().__init__()
+        self.stream = stream
+        self.time: int | None = None
+        self.branch: str | None = None
+        self.copying = False  # What is added now was copied from another session.
+        self._ids: set[str] = set()
+
+    def __contains__(self, record_id: object) -> bool:
+        return record_id in self._ids
+
+    def add(self, kind: Kind, line: Line, record_id: str | None = None, **fields: Any) -> None:
+        """An id is taken once, so a line that the runtime writes again adds only what is new in it."""
+        if record_id in self._ids:
+            return
+        if record_id is not None:
+            self._ids.add(record_id)
+        usual = {"stream": self.stream, "time": self.time, "branch": self.branch, "copied": self.copying}
+        self.records.append(Record(kind, line.location, record_id, **usual | fields))
+
+    def amend(self, record_ids: Container[str | None], **changes: Any) -> None:
+        """Has the session assembled again from its start, so it is for what is rare, such as a rewind."""
+        self.reset([replace(record, **changes) if record.id in record_ids else record for record in self.records])
