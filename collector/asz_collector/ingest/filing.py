@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, and_, select
 
 from asz_agent.logs import log
+from asz_collector.annotations import keeping
 from asz_collector.core.keys import Owned, SessionKey
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Filing
+from asz_collector.evidence import fingerprints, tombstones
 from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
-from asz_collector.store.schema.evidence import tombstones
 from asz_collector.store.schema.structure import aliases, routes
 from asz_collector.store.sql import AnyRow
+from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 
 class Arrival(NamedTuple):
@@ -48,7 +50,10 @@ class _OwnedFiling(NamedTuple):
 
 _ROUTES = select(*routes.c["owner", "source", "runtime", "native_id"])
 _ALIASES = select(aliases)
-_TOMBSTONES = select(tombstones.c.owner, tombstones.c.session)
+# The first release filed the spans of every framework under this runtime.
+_EARLY_TRACES = "langgraph"
+# An id this long was made at random, so whoever else has it has the same session.
+_RANDOM_ID_LENGTH = 20
 
 
 class Router:
@@ -56,31 +61,46 @@ class Router:
         self._store, self._connection = store, connection
         self._aliases: dict[_Name, _Name | None] = {}
         self._requests: list[queue.Request] = []
+        self._moves: dict[_Name, set[_Name]] = defaultdict(set)
 
-    def file(self, arrivals: Sequence[Arrival]) -> set[Owned]:
-        """Queues the sessions that the arrivals belong to, and returns the sources of forgotten ones."""
+    def file(self, arrivals: Sequence[Arrival], *, afresh: bool = False) -> set[Owned]:
+        """Queues the sessions that the arrivals belong to, and returns the sources of forgotten ones.
+
+        With `afresh`, each arrival holds all of its source, and where that is filed now counts for nothing.
+        """
         current = self._current(arrival.key for arrival in arrivals)
-        found = [_owned_filing(arrival, current[arrival.key]) for arrival in arrivals]
+        former = self._former(it.key for it in arrivals if afresh or not current[it.key])
+        found = [_owned_filing(it, former[it.key] or (set() if afresh else current[it.key])) for it in arrivals]
         self._load_aliases(name for filing in found for name in (*filing.sessions, *filing.aliases))
-        renamed = self._add_aliases(found)
+        renamed = self._add_aliases(found, afresh)
         targets = [set(map(self._resolve, filing.sessions)) for filing in found]
-        forgotten = self._forgotten(set().union(*targets))
+        forgotten = self._forgotten(arrivals, targets, current)
         links: dict[tuple[_Name, int], int] = {}
         for arrival, names in zip(arrivals, targets, strict=True):
-            if names - forgotten:
-                links |= {(name, arrival.source.id): arrival.modified for name in names - forgotten}
+            if live := names - forgotten:
+                links |= {(name, arrival.source.id): arrival.modified for name in live}
                 for name in current[arrival.key] - names:
-                    self._unlink(name, [arrival.source.id], arrival.modified)
+                    self._unlink(name, [arrival.source.id], arrival.modified, min(live))
         for name, sources in self._filed_under(renamed).items():
-            if (target := self._resolve(name)) not in forgotten:
-                self._unlink(name, sources, 0)
+            if (target := self._resolve(name)) in forgotten:
+                tombstones.add(self._store, self._connection, [name.key])
+            else:
+                self._unlink(name, sources, 0, target)
                 links = {(target, source): 0 for source in sources} | links
         rows = [(*name.key, source, *name.session, 0, 0, 1) for name, source in links]
         self._store.put(self._connection, routes, rows, update="behind = routes.behind + 1")
         self._requests += [queue.Request(*name, modified) for (name, _), modified in links.items()]
         queue.enqueue(self._store, self._connection, self._requests)
         self._requests = []
+        self._follow_moves(afresh)
         return {arrival.key for arrival, names in zip(arrivals, targets, strict=True) if names <= forgotten}
+
+    def _former(self, sources: Iterable[Owned]) -> dict[Owned, set[_Name]]:
+        """Where sources were filed before they were pruned. What is left of one may not tell."""
+        former = defaultdict(set)
+        for row in fingerprints.former_routes_of(self._store, self._connection, sources):
+            former[row.owner, row.source].add(_name_in(row))
+        return former
 
     def _current(self, sources: Iterable[Owned]) -> dict[Owned, set[_Name]]:
         current = defaultdict(set)
@@ -107,8 +127,12 @@ class Router:
             name = target
         return name
 
-    def _add_aliases(self, found: Iterable[_OwnedFiling]) -> list[_Name]:
+    def _add_aliases(self, found: Sequence[_OwnedFiling], afresh: bool) -> list[_Name]:
         """An alias points at a name that is no alias itself, so there is never a cycle."""
+        if afresh:
+            for alias in {alias for filing in found for alias in filing.aliases if self._aliases[alias]}:
+                self._aliases[alias] = None
+                self._connection.execute(aliases.delete().filter_by(owner=alias.owner, alias=alias.key.session))
         added = {}
         for filing in found:
             for alias in sorted(filing.aliases):
@@ -119,14 +143,39 @@ class Router:
         self._store.put(self._connection, aliases, rows)
         return list(added)
 
-    def _forgotten(self, names: set[_Name]) -> set[_Name]:
-        keys = {name.key: name for name in names}
-        rows = self._store.select_owned(self._connection, _TOMBSTONES, tombstones.c.session, keys)
-        return {keys[SessionKey(*row)] for row in rows}
+    def _forgotten(
+        self, arrivals: Sequence[Arrival], targets: Sequence[set[_Name]], current: dict[Owned, set[_Name]]
+    ) -> set[_Name]:
+        store, connection = self._store, self._connection
+        keys = {name.key: name for names in targets for name in names}
+        forgotten = {keys[key] for key in tombstones.among(store, connection, keys)}
+        new = [(it, name) for it, names in zip(arrivals, targets, strict=True) for name in names - current[it.key]]
+        traced = {name for it, name in new if it.source.shape == SHAPE_TELEMETRY}
+        as_early = {name: SessionKey.of(name.owner, _EARLY_TRACES, name.session.id) for name in traced}
+        early = tombstones.among(store, connection, as_early.values(), only_early=True)
+        suspects = {name for name, key in as_early.items() if key in early}
+        unique = {name.key for _, name in new if name not in traced and len(name.session.id) >= _RANDOM_ID_LENGTH}
+        suspects |= {keys[key] for key in tombstones.early_under_another(connection, unique)}
+        return forgotten | (suspects - self._filed_under(suspects).keys())
 
-    def _unlink(self, name: _Name, sources: list[int], priority: int) -> None:
+    def _unlink(self, name: _Name, sources: list[int], priority: int, target: _Name) -> None:
         self._connection.execute(routes.delete().where(of_session(routes, name.key), routes.c.source.in_(sources)))
         self._requests.append(queue.Request(*name, priority, stale=True))
+        self._moves[name].add(target)
+
+    def _follow_moves(self, afresh: bool) -> None:
+        """A session that has lost its last source has become another, which takes its annotations and other names."""
+        moves, self._moves = self._moves, defaultdict(set)
+        for name in moves.keys() - self._filed_under(moves).keys():
+            target = min(moves[name])
+            keeping.move(self._store, self._connection, name.key, target.key)
+            if afresh:
+                pointing = aliases.update().where(is_alias_of(*name), aliases.c.alias != target.key.session)
+                self._connection.execute(pointing.values(runtime=target.session.runtime, native_id=target.session.id))
+
+
+def is_alias_of(owner: str, name: SessionName) -> ColumnElement[bool]:
+    return and_(aliases.c.owner == owner, aliases.c.runtime == name.runtime, aliases.c.native_id == name.id)
 
 
 def _name_in(row: AnyRow) -> _Name:
@@ -134,13 +183,13 @@ def _name_in(row: AnyRow) -> _Name:
 
 
 def _owned_filing(arrival: Arrival, current: set[_Name]) -> _OwnedFiling:
-    filing = _filing(arrival, frozenset(name.session for name in current))
+    filing = filing_of(arrival, frozenset(name.session for name in current))
     return _OwnedFiling(
         *({_Name(arrival.owner, name) for name in names} for names in (filing.sessions, filing.aliases))
     )
 
 
-def _filing(arrival: Arrival, current: frozenset[SessionName]) -> Filing:
+def filing_of(arrival: Arrival, current: frozenset[SessionName]) -> Filing:
     source = arrival.source
     try:
         return dialect_for(source.runtime).route(source, current, arrival.units)

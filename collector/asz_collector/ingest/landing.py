@@ -67,6 +67,9 @@ class _Head(msgspec.Struct):
     digest: bytes = b""
     forgotten: bool = False
     modified: int = 0
+    pruned: bool = False
+    screened: bool = False
+    damaged: bool = False
 
     @property
     def key(self) -> Owned:

@@ -27,7 +27,7 @@ def adopt(store: Store, owner: str, host: str | None = None) -> int:
     with store.write([owner, NO_OWNER]) as connection:
         store.put(connection, sources, [(owner, *row[1:]) for row in held if row.forgotten], update="forgotten = true")
         forgotten = connection.scalars(select(tombstones.c.session).where(tombstones.c.owner == NO_OWNER))
-        store.put(connection, tombstones, [(owner, session) for session in forgotten])
+        store.put(connection, tombstones, [(owner, session, False) for session in forgotten])
     return _move(store, owner, [row.id for row in held])
 
 

@@ -52,7 +52,7 @@ def _forget_one(store: Store, connection: Connection, row: AnyRow) -> tuple[set[
     is_target = aliases.c.owner == key.owner, aliases.c.runtime == row.runtime, aliases.c.native_id == row.native_id
     # Aliases are derived, so their names get tombstones of their own, which outlast a rebuild.
     names = {key.session, *connection.scalars(select(aliases.c.alias).where(*is_target))}
-    store.put(connection, tombstones, [(key.owner, name) for name in names])
+    store.put(connection, tombstones, [(key.owner, name, False) for name in names])
     connection.execute(aliases.delete().where(*is_target))
     kept = set(
         connection.scalars(select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held)))

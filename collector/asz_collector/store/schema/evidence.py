@@ -1,8 +1,14 @@
 """What cannot be derived again: the sources' bytes, and the record of what was removed on purpose."""
 
-from sqlalchemy import Boolean, Column, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import Boolean, Column, Index, Integer, LargeBinary, Table, Text, false
 
+from asz_collector.store.schema import annotations, erasure  # noqa: F401
 from asz_collector.store.schema.base import Name, key, metadata, required
+
+
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
 
 sources = Table(
     "sources",
@@ -23,6 +29,9 @@ sources = Table(
     required("digest", LargeBinary),
     required("forgotten", Boolean),
     required("modified"),
+    _flag("pruned"),  # It holds nothing but the gap that pruning left, and so belongs to no session.
+    _flag("screened"),  # Its newest generation can repeat pruned records, so each is compared with those.
+    _flag("damaged"),  # Its sender is asked for a damaged block again.
     Index("sources_by_host", "owner", "host"),
     sqlite_with_rowid=False,
 )
@@ -48,4 +57,44 @@ telemetry_ids = Table(
 )
 
 # Sessions that were forgotten. A source that turns out to belong to one is not taken.
-tombstones = Table("tombstones", metadata, key("owner", Name), key("session"), sqlite_with_rowid=False)
+tombstones = Table(
+    "tombstones",
+    metadata,
+    key("owner", Name),
+    key("session"),
+    # From the first release, which left no fingerprint, and filed the spans of every framework under one runtime.
+    _flag("is_early"),
+    Index("tombstones_by_session", "session"),
+    sqlite_with_rowid=False,
+)
+
+# What is kept of a source that was forgotten or pruned, to know it under another owner, host or generation.
+fingerprints = Table(
+    "fingerprints",
+    metadata,
+    key("owner", Name),
+    key("source"),
+    required("name"),  # A digest of its runtime, kind and name.
+    required("forgotten", Boolean),
+    required("marks", LargeBinary),  # MessagePack: digests of how each generation began.
+    required("records", LargeBinary),  # Eight bytes for each record that was pruned.
+    Index("fingerprints_by_name", "name"),
+)
+
+# The sessions that such a source was filed under.
+former_routes = Table(
+    "former_routes",
+    metadata,
+    key("owner", Name),
+    key("source"),
+    key("session"),
+    required("runtime", Name),
+    required("native_id", Name),
+    Index("former_routes_by_id", "native_id"),
+    sqlite_with_rowid=False,
+)
+
+# The sessions and sources, by their numbers, that went from no owner to `adopter`. What more comes of them follows.
+adoptions = Table(
+    "adoptions", metadata, key("owner", Name), key("id"), required("adopter", Name), sqlite_with_rowid=False
+)

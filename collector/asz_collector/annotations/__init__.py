@@ -1,0 +1,1 @@
+"""What people, judges and apps say about sessions and their steps. No rebuild touches it."""

@@ -1,0 +1,64 @@
+"""Writes and reads annotations, within the caller's transaction."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from asz_collector.core.keys import SessionKey, digest
+from asz_collector.store.base import Store
+from asz_collector.store.schema.annotations import all_annotations, annotations
+from asz_collector.store.schema.base import of_session
+
+Kind = Literal["title", "star", "tag", "note", "score"]
+Origin = Literal["person", "judge", "app"]
+
+_IF_NEWER = (
+    ", ".join(f'"{name}" = excluded."{name}"' for name in ("text", "number", "author", "origin", "time", "details"))
+    + " WHERE excluded.time >= annotations.time"
+)
+
+
+class Annotation(NamedTuple):
+    """A row of `annotations` or `evaluations`, after the session's key."""
+
+    id: str
+    step: str
+    kind: Kind
+    name: str
+    text: str
+    number: float | None
+    author: str
+    origin: Origin
+    time: int
+    details: str | None = None
+
+
+def id_of(step: str, kind: Kind, name: str, text: str, author: str) -> str:
+    """A place has one title, one star and each tag once. Each author has a score of a name, and any number of notes."""
+    own = {"score": (author,), "note": (author, text)}.get(kind, ())
+    return f"{digest(step, kind, name, *own):016x}"
+
+
+def put(store: Store, connection: Connection, session: SessionKey, new: Iterable[Annotation]) -> None:
+    """Of two with one id the later stays, in whichever order they come."""
+    store.put(connection, annotations, [(*session, *it) for it in new], update=_IF_NEWER)
+
+
+def of(connection: Connection, session: SessionKey, *, with_derived: bool = True) -> list[Annotation]:
+    table = all_annotations if with_derived else annotations
+    own = select(*table.c[Annotation._fields]).where(table.c.owner == session.owner, table.c.session == session.session)
+    return [Annotation(*row) for row in connection.execute(own.order_by(table.c.time, table.c.id))]
+
+
+def remove(connection: Connection, session: SessionKey, ids: Iterable[str] | None = None) -> int:
+    """With no ids, all of the session's. Returns how many there were."""
+    chosen = [] if ids is None else [annotations.c.id.in_(list(ids))]
+    return connection.execute(annotations.delete().where(of_session(annotations, session), *chosen)).rowcount
+
+
+def move(store: Store, connection: Connection, old: SessionKey, new: SessionKey) -> None:
+    """For a session that gets another owner or name."""
+    if old != new and (held := of(connection, old, with_derived=False)):
+        put(store, connection, new, held)
+        remove(connection, old)

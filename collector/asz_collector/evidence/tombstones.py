@@ -1,0 +1,49 @@
+"""The sessions that were forgotten. Nothing more of them is taken."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, select
+
+from asz_collector.core.keys import NO_OWNER, SessionKey
+from asz_collector.store.base import Store
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.evidence import tombstones
+from asz_collector.store.schema.structure import routes
+from asz_collector.store.sql import AnyRow, select_in
+
+_KEYS = select(tombstones.c.owner, tombstones.c.session)
+_EARLY = _KEYS.where(tombstones.c.is_early)
+
+
+def add(store: Store, connection: Connection, sessions: Iterable[SessionKey], *, early: bool = False) -> None:
+    store.put(connection, tombstones, [(*key, early) for key in sessions], update="is_early = tombstones.is_early")
+
+
+def among(
+    store: Store, connection: Connection, sessions: Iterable[SessionKey], *, only_early: bool = False
+) -> set[SessionKey]:
+    rows = store.select_owned(connection, _EARLY if only_early else _KEYS, tombstones.c.session, sessions)
+    return {SessionKey(*row) for row in rows}
+
+
+def early_under_another(connection: Connection, sessions: Iterable[SessionKey]) -> set[SessionKey]:
+    """Those that the first release forgot without an owner; and of those without one, that it forgot for anyone."""
+    wanted = set(sessions)
+    rows = select_in(connection, lambda some: _EARLY.where(tombstones.c.session.in_(some)), {it[1] for it in wanted})
+    found = {SessionKey(*row) for row in rows}
+    numbers = {it.session for it in found}
+    return {it for it in wanted if (NO_OWNER, it.session) in found or (it.owner == NO_OWNER and it.session in numbers)}
+
+
+def of_owner(connection: Connection, owner: str) -> dict[int, bool]:
+    """Each session's number, and whether its tombstone is an early one."""
+    rows = connection.execute(select(*tombstones.c["session", "is_early"]).where(tombstones.c.owner == owner))
+    return {row.session: row.is_early for row in rows}
+
+
+def still_filed(connection: Connection) -> list[AnyRow]:
+    """Sessions of which a part had landed before another showed that they are forgotten ones."""
+    filed = select(*routes.c["owner", "session", "runtime", "native_id"]).distinct()
+    return list(
+        connection.execute(filed.join(tombstones, same_session(tombstones, routes)).where(~tombstones.c.is_early))
+    )
