@@ -10,7 +10,7 @@ from asz_assembler.amendments import Amendments, Subject
 from asz_assembler.facts import Described, Facts
 from asz_assembler.lanes import Held, Lane
 from asz_assembler.model import StepKind, Stream
-from asz_assembler.records import MAIN, Kind, Record, Section, StreamKind
+from asz_assembler.records import MAIN, Record, Section, StreamKind
 from asz_assembler.stages import calls, children, epochs, repeats, streams, talks, tools
 from asz_assembler.stages.children import Call, Linker
 from asz_assembler.stages.segments import Pacing, Segmenter
@@ -38,7 +38,7 @@ def _read(state: StreamState, inherited: Container[str], section: Held, record: 
     epochs.cut(state, record, first_new)  # 6
     talks.place(state, record, first_new)  # 7
     inheritance.mark(state, record, first_new, inherited)
-    if record.time is not None and record.kind is not Kind.BOOKKEEPING:
+    if record.time is not None and talks.is_timed(record):
         if "started" not in state.cursors:
             state.cursors.put("started", record.time)
         if record.time > state.cursors.get("ended", -1):
@@ -81,6 +81,8 @@ class Assembly:
             for first_talk, segment in self._segmenter.update(main.talks, min(main.talks.changed)).items():  # 8
                 self.structure.segments.set((MAIN, first_talk), segment)
         touched |= self._touch_amended(linker)
+        for record in self._facts.offered.changed:
+            self.structure.offered_titles.set(record, self._facts.offered.get(record))
         for name in touched:
             if isinstance(name, str):
                 self._publish_stream(self._states[name])

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from asz_assembler.lanes import Held
+from asz_assembler.model import OfferedTitle
 from asz_assembler.records import MAIN, Location, Record, SessionFacts, StreamFacts
 from asz_assembler.tables import Journal, Table
 
@@ -23,6 +24,7 @@ class Facts:
     def __init__(self) -> None:
         self.journal = Journal()
         self.streams: Table[str, Described] = Table(self.journal)
+        self.offered: Table[str, OfferedTitle] = Table(self.journal)
         self._session: Table[str, SessionFacts] = Table(self.journal)
 
     @property
@@ -30,8 +32,11 @@ class Facts:
         return self._session.get(MAIN) or SessionFacts()
 
     def feed(self, section: Held, record: Record) -> None:
-        if record.session_facts is not None:
-            self._session.put(MAIN, _merge_session(self.session, record.session_facts))
+        if (stated := record.session_facts) is not None:
+            if record.about is None:
+                self._session.put(MAIN, _merge_session(self.session, stated))
+            elif stated.title:
+                self.offered.put(record.about, OfferedTitle(stated.title, stated.title_rank, record.location))
         if record.stream_facts is not None:
             facts, evidence = self.streams.get(record.stream) or Described()
             # The record that names the call comes first, since it is the evidence for that join.

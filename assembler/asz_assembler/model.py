@@ -129,6 +129,7 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     active_ms: int = 0  # The time between its records, without pauses of an idle gap or more.
     inherited: bool = False
     rewound: bool = False
+    ends: tuple[str, ...] = ()  # In the main stream, the ids of its last record and of its last that did any work.
 
 
 class Epoch(Struct, frozen=True, array_like=True, gc=False):
@@ -193,6 +194,14 @@ class OpenReference(Struct, frozen=True, array_like=True, gc=False):
     stream: str
     step: str | None
     location: Location | None
+
+
+class OfferedTitle(Struct, frozen=True, array_like=True, gc=False):
+    """A title that this session's evidence holds for another session."""
+
+    title: str
+    rank: int
+    location: Location
 
 
 class Unplaced(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):

@@ -181,6 +181,7 @@ class StreamFacts(Struct, frozen=True, gc=False):
     group: str | None = None  # The workflow run that it belongs to.
     prompt_digest: str | None = None  # Of its first input, where no id ties it to a call.
     usage: tuple[ReportedUsage, ...] | None = None
+    alias: str | None = None  # What the agent that started it calls it.
 
 
 class Origin(Struct, frozen=True, gc=False):
@@ -252,6 +253,9 @@ class Record(Struct, gc=False):
     session_facts: SessionFacts | None = None
     stream_facts: StreamFacts | None = None
     refusal: Refusal | None = None  # On a tool's result whose `outcome` is an error.
+    fetches: bool = False  # A result that brings the answer of a `child` that another call started.
+    alias: str | None = None  # On a result or a notification: the child's name, where its id is not given.
+    about: str | None = None  # The title in `session_facts` is that of the session which holds this record.
 
 
 class Section(Struct):

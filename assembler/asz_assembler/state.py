@@ -31,6 +31,8 @@ class Tie(Struct, frozen=True, gc=False):
     child: str | None
     group: str | None
     wakes: bool
+    fetches: bool
+    alias: str | None
 
 
 class StreamState:

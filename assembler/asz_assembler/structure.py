@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from asz_assembler.model import Epoch, OpenReference, Relation, Run, Segment, Step, Stream, Talk, Unplaced
+from asz_assembler.model import Epoch, OfferedTitle, OpenReference, Relation, Run, Segment, Step, Stream, Talk, Unplaced
 from asz_assembler.records import SessionFacts
 
 K = TypeVar("K")
@@ -49,6 +49,7 @@ class Structure:
     segments: Collection[Numbered, Segment] = field(default_factory=Collection)
     relations: Collection[str, Relation] = field(default_factory=Collection)
     open_references: Collection[str, OpenReference] = field(default_factory=Collection)
+    offered_titles: Collection[str, OfferedTitle] = field(default_factory=Collection)  # By the record that they name.
 
     def collections(self) -> dict[str, Collection[Any, Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Collection)}

@@ -158,7 +158,7 @@ STREAM_KIND_CHILD: StreamKind
 STREAM_KIND_AUXILIARY: StreamKind
 
 class Record(_message.Message):
-    __slots__ = ("session", "runtime", "kind", "id", "parent", "stream", "time", "content", "name", "call", "model", "usage", "parts", "tool", "outcome", "child", "group", "branch", "shared_key", "copied", "replayed", "leading", "opens_run", "rewound", "qualification", "usage_qualification", "duration_ms", "sent", "node", "note", "session_facts", "stream_facts", "refusal")
+    __slots__ = ("session", "runtime", "kind", "id", "parent", "stream", "time", "content", "name", "call", "model", "usage", "parts", "tool", "outcome", "child", "group", "branch", "shared_key", "copied", "replayed", "leading", "opens_run", "rewound", "qualification", "usage_qualification", "duration_ms", "sent", "node", "note", "session_facts", "stream_facts", "refusal", "fetches", "alias")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     RUNTIME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -192,6 +192,8 @@ class Record(_message.Message):
     SESSION_FACTS_FIELD_NUMBER: _ClassVar[int]
     STREAM_FACTS_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    FETCHES_FIELD_NUMBER: _ClassVar[int]
+    ALIAS_FIELD_NUMBER: _ClassVar[int]
     session: str
     runtime: str
     kind: Kind
@@ -225,7 +227,9 @@ class Record(_message.Message):
     session_facts: SessionFacts
     stream_facts: StreamFacts
     refusal: Refusal
-    def __init__(self, session: _Optional[str] = ..., runtime: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., stream: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., name: _Optional[str] = ..., call: _Optional[str] = ..., model: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tool: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., child: _Optional[str] = ..., group: _Optional[str] = ..., branch: _Optional[str] = ..., shared_key: _Optional[str] = ..., copied: _Optional[bool] = ..., replayed: _Optional[bool] = ..., leading: _Optional[bool] = ..., opens_run: _Optional[bool] = ..., rewound: _Optional[bool] = ..., qualification: _Optional[_Union[Qualification, str]] = ..., usage_qualification: _Optional[_Union[Qualification, str]] = ..., duration_ms: _Optional[int] = ..., sent: _Optional[_Union[Content, _Mapping]] = ..., node: _Optional[str] = ..., note: _Optional[str] = ..., session_facts: _Optional[_Union[SessionFacts, _Mapping]] = ..., stream_facts: _Optional[_Union[StreamFacts, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
+    fetches: bool
+    alias: str
+    def __init__(self, session: _Optional[str] = ..., runtime: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., stream: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., name: _Optional[str] = ..., call: _Optional[str] = ..., model: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tool: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., child: _Optional[str] = ..., group: _Optional[str] = ..., branch: _Optional[str] = ..., shared_key: _Optional[str] = ..., copied: _Optional[bool] = ..., replayed: _Optional[bool] = ..., leading: _Optional[bool] = ..., opens_run: _Optional[bool] = ..., rewound: _Optional[bool] = ..., qualification: _Optional[_Union[Qualification, str]] = ..., usage_qualification: _Optional[_Union[Qualification, str]] = ..., duration_ms: _Optional[int] = ..., sent: _Optional[_Union[Content, _Mapping]] = ..., node: _Optional[str] = ..., note: _Optional[str] = ..., session_facts: _Optional[_Union[SessionFacts, _Mapping]] = ..., stream_facts: _Optional[_Union[StreamFacts, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., fetches: _Optional[bool] = ..., alias: _Optional[str] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("by", "inferred", "reason")
@@ -394,7 +398,7 @@ class Origin(_message.Message):
     def __init__(self, relation: _Optional[_Union[Kinship, str]] = ..., evidence: _Optional[str] = ..., parent: _Optional[str] = ..., names_chain: _Optional[bool] = ..., needs_handover: _Optional[bool] = ...) -> None: ...
 
 class StreamFacts(_message.Message):
-    __slots__ = ("kind", "label", "role", "tool", "group", "prompt_digest", "usage")
+    __slots__ = ("kind", "label", "role", "tool", "group", "prompt_digest", "usage", "alias")
     KIND_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
@@ -402,6 +406,7 @@ class StreamFacts(_message.Message):
     GROUP_FIELD_NUMBER: _ClassVar[int]
     PROMPT_DIGEST_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    ALIAS_FIELD_NUMBER: _ClassVar[int]
     kind: StreamKind
     label: str
     role: str
@@ -409,7 +414,8 @@ class StreamFacts(_message.Message):
     group: str
     prompt_digest: str
     usage: _containers.RepeatedCompositeFieldContainer[ReportedUsage]
-    def __init__(self, kind: _Optional[_Union[StreamKind, str]] = ..., label: _Optional[str] = ..., role: _Optional[str] = ..., tool: _Optional[str] = ..., group: _Optional[str] = ..., prompt_digest: _Optional[str] = ..., usage: _Optional[_Iterable[_Union[ReportedUsage, _Mapping]]] = ...) -> None: ...
+    alias: str
+    def __init__(self, kind: _Optional[_Union[StreamKind, str]] = ..., label: _Optional[str] = ..., role: _Optional[str] = ..., tool: _Optional[str] = ..., group: _Optional[str] = ..., prompt_digest: _Optional[str] = ..., usage: _Optional[_Iterable[_Union[ReportedUsage, _Mapping]]] = ..., alias: _Optional[str] = ...) -> None: ...
 
 class ReportedUsage(_message.Message):
     __slots__ = ("model", "usage", "time", "calls")

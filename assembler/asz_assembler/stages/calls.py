@@ -1,7 +1,7 @@
 """Stage 3: group the fragments of a response into one model call, with its text and thinking."""
 
-from asz_assembler.model import StepKind
-from asz_assembler.records import Kind, PartKind, Qualification, Record
+from asz_assembler.model import Step, StepKind
+from asz_assembler.records import Kind, PartKind, Qualification, Record, Usage
 from asz_assembler.state import StreamState, name_of
 
 _STEP_KINDS = {PartKind.TEXT: StepKind.TEXT, PartKind.THINKING: StepKind.THINKING}
@@ -60,5 +60,10 @@ def _extend(state: StreamState, record: Record, call: int) -> None:
         usage_qualification=qualification,
         duration_ms=step.duration_ms if record.duration_ms is None else record.duration_ms,
         sent=record.sent or step.sent,
-        note=record.note or step.note,
+        note=record.note or (None if _is_completed(step, usage) else step.note),
     )
+
+
+def _is_completed(step: Step, usage: Usage | None) -> bool:
+    """Then its note, which said why the usage was incomplete, no longer holds."""
+    return bool(step.usage and step.usage.incomplete and usage and not usage.incomplete)

@@ -18,10 +18,10 @@ from asz_assembler.state import StreamState, Tie
 def note(state: StreamState, record: Record, seq: int | None) -> None:
     if record.replayed or record.kind is Kind.SPAN:
         return
-    if record.child or record.group or (record.kind is Kind.NOTIFICATION and record.tool):
+    if record.child or record.group or record.alias or (record.kind is Kind.NOTIFICATION and record.tool):
         key = (seq, record.tool, record.child, record.group)
         if key not in state.ties:
-            tie = Tie(record.kind, record.location, seq, record.tool, record.child, record.group, record.opens_run)
+            tie = Tie(record.kind, record.location, *key, record.opens_run, record.fetches, record.alias)
             state.ties.put(key, tie)
 
 
@@ -46,25 +46,31 @@ class Linker:
         self._states, self._children = states, children
         self._by_child: dict[str, list[_Claim]] = defaultdict(list)
         self._by_group: dict[str, list[_Claim]] = defaultdict(list)
+        self._by_alias: dict[str | None, list[Call]] = defaultdict(list)
         self._named: dict[str, list[tuple[str, Location]]] = defaultdict(list)
+        self._reports: list[_Claim] = []
         self._agent_calls = [
             Call(stream, seq) for stream in sorted(states) for seq in sorted(states[stream].agent_calls)
         ]
         for stream in sorted(states):
             for tie in sorted(states[stream].ties.values(), key=lambda tie: tie.location):
                 self._sort_tie(stream, tie)
+        for report, tie in self._reports:
+            self._join_report(report, tie)
         self._join_by_text([child for child in sorted(children) if not self._join_by_id(child)])
         self._note_missing_children()
         for child in children:
             self._note_output(child)
 
     def _sort_tie(self, stream: str, tie: Tie) -> None:
-        if tie.kind is Kind.NOTIFICATION and tie.seq is not None:
-            self._join_notification(Call(stream, tie.seq), tie)
+        if tie.seq is not None and (tie.kind is Kind.NOTIFICATION or tie.fetches):
+            self._reports.append(_Claim(Call(stream, tie.seq), tie))
         elif tie.seq is not None and tie.child:
             self._by_child[tie.child].append(_Claim(Call(stream, tie.seq), tie))
         elif tie.seq is not None and tie.group:
             self._by_group[tie.group].append(_Claim(Call(stream, tie.seq), tie))
+        elif tie.seq is not None and tie.alias:
+            self._by_alias[tie.alias].append(Call(stream, tie.seq))
         elif tie.tool and tie.child:
             self._named[tie.child].append((tie.tool, tie.location))
 
@@ -104,7 +110,7 @@ class Linker:
             self._no_call(child, next(iter(named)), evidence)
 
     def _join_by_text(self, children: list[str]) -> None:
-        """The last resort, for runtimes that record no id: the child's first input equals the call's task."""
+        """The last resort, for runtimes that record no id: the child's first input is the call's task, or its name."""
         calls: dict[str | None, list[Call]] = defaultdict(list)
         for call in self._agent_calls:
             request = self._step(call).request
@@ -112,17 +118,29 @@ class Linker:
                 calls[request.prompt_digest].append(call)
         for child in children:
             described = self._children[child]
-            if candidates := calls.get(described.facts.prompt_digest):
-                basis = "the child's first input equals the call's task"
+            by_task, by_name = calls.get(described.facts.prompt_digest, []), self._by_alias.get(described.facts.alias)
+            candidates, basis = by_task, "the child's first input equals the call's task"
+            if by_name:
+                candidates = [call for call in by_name if call in by_task] or by_name
+                basis = "the child has the name that the call gave it"
+            if candidates:
                 self._start_one_of(
                     candidates, child, Resolution.STRONG_INFERENCE, basis, described.evidence, reports=True
                 )
             else:
                 self._no_call(child, child, described.evidence)
 
-    def _join_notification(self, notification: Call, tie: Tie) -> None:
-        target = self._target(notification)
-        calls = [] if tie.child in self._children or not tie.tool else self._find(tie.tool)
+    def _join_report(self, report: Call, tie: Tie) -> None:
+        """`report` is a notification, or a call that fetched a child's answer."""
+        target = self._target(report)
+        if tie.child in self._children:
+            calls = []
+        elif tie.fetches:
+            calls = [call for call, _ in self._by_child.get(tie.child or "", [])[:1]]
+        elif tie.tool:
+            calls = self._find(tie.tool)
+        elif not (calls := self._by_alias.get(tie.alias, [])) and tie.alias:
+            return  # From a peer that this session did not start.
         source, resolution = None, Resolution.EXACT_UNIQUE
         if tie.child is not None and tie.child in self._children:
             source = _stream(tie.child)
@@ -132,10 +150,10 @@ class Linker:
             resolution = Resolution.EXACT_AMBIGUOUS
         else:
             resolution = Resolution.UNRESOLVED
-            if not self._step(notification).inherited:
-                self._open("agent call", tie.tool or tie.child or "", notification.stream, target.id, tie.location)
+            if not self._step(report).inherited:
+                self._open("agent call", tie.tool or tie.child or "", report.stream, target.id, tie.location)
         candidates = tuple(map(self._target, calls)) if source is None else ()
-        basis = "the notification names its task"
+        basis = "the result names the child" if tie.fetches else "the notification names its task"
         self._relate(RelationKind.REPORTS, source, target, resolution, basis, (tie.location,), candidates)
 
     def _note_missing_children(self) -> None:

@@ -16,6 +16,11 @@ from asz_assembler.state import NOWHERE, StreamState
 _UNTIMED = frozenset({Kind.INJECTED, Kind.SYNTHETIC, Kind.BOOKKEEPING, Kind.UNKNOWN, Kind.UNREADABLE, Kind.SPAN})
 
 
+def is_timed(record: Record) -> bool:
+    """Whether its time is one at which the session was at work."""
+    return record.time is not None and record.kind not in _UNTIMED
+
+
 def place(state: StreamState, record: Record, first_new: int) -> None:
     """Puts the steps from `first_new` on in their Run."""
     new = range(first_new, len(state.steps))
@@ -119,10 +124,14 @@ def _note_rewind(state: StreamState, record: Record) -> None:
 
 
 def _extend(state: StreamState, record: Record, run: int, new: range) -> None:
-    timed = record.time is not None and record.kind not in _UNTIMED and not record.leading
-    if not new and not timed:
+    timed = is_timed(record) and not record.leading
+    may_end = record.id is not None and state.id == MAIN and not record.leading
+    if not (new or timed or may_end):
         return
     talk = state.talks[state.runs[run].talk]
+    ends = talk.ends
+    if may_end and record.id is not None:
+        ends = (record.id,) if timed else (*ends[:1], record.id)
     reply, started, ended, active = talk.reply, talk.started, talk.ended, talk.active_ms
     for seq in new:
         step = replace(state.steps[seq], talk=talk.ordinal, run=run)
@@ -135,5 +144,5 @@ def _extend(state: StreamState, record: Record, run: int, new: range) -> None:
             active += record.time - ended
         ended = record.time if ended is None else max(ended, record.time)
     last_seq = new[-1] if new else talk.last_seq
-    talk = replace(talk, last_seq=last_seq, reply=reply, started=started, ended=ended, active_ms=active)
+    talk = replace(talk, last_seq=last_seq, reply=reply, started=started, ended=ended, active_ms=active, ends=ends)
     state.talks.put(talk.ordinal, talk)

@@ -4,11 +4,11 @@ import msgspec
 
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.base import Content, Image
-from asz_collector.dialects.claude_code import markup, signals, sources
-from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, SPOKEN
+from asz_collector.dialects.claude_code import markup, refusals, signals, sources
+from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, REASON, SPOKEN
 from asz_collector.dialects.claude_code.lines import Block, Line, blocks_of, decode, message_blocks
-from asz_collector.dialects.claude_code.tools import request_content
-from asz_collector.dialects.decoding import values_text
+from asz_collector.dialects.claude_code.tools import TOOLS
+from asz_collector.dialects.kit.decoding import values_text
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 _LANGUAGES = {sources.SCRIPT: "javascript", sources.MANIFEST: "json"}
@@ -25,6 +25,8 @@ def content(source: Source, unit: Unit, part: str) -> Content:
     line = decode(unit).lines[int(index or 0)]
     if part.isdecimal():
         return _block_content(message_blocks(line)[int(part)])
+    if part.startswith(REASON):
+        return Content(refusals.reason_in(line, message_blocks(line)[int(part.removeprefix(REASON))]))
     if part == CONTEXT:
         return Content(markup.split(message_blocks(line))[0])
     if part == SPOKEN:
@@ -34,9 +36,9 @@ def content(source: Source, unit: Unit, part: str) -> Content:
 
 def _block_content(block: Block) -> Content:
     if block.type.endswith("tool_use"):
-        return request_content(block.name, block.input)
+        return TOOLS.content(block.name, block.input)
     if block.type.endswith("tool_result"):
-        return Content(block.content) if isinstance(block.content, str) else _all_of(block.content or [])
+        return Content(block.content) if isinstance(block.content, str) else _all_of(blocks_of(block.content))
     return Content(block.text or block.thinking)
 
 

@@ -8,12 +8,14 @@ from asz_collector.dialects.claude_code.lines import Block, Line, Report, messag
 from asz_collector.dialects.claude_code.queue import Queue
 from asz_collector.dialects.claude_code.responses import Responses
 from asz_collector.dialects.claude_code.results import Results
-from asz_collector.dialects.claude_code.tools import prompt_digest
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.loose import at
+from asz_collector.dialects.kit.markup import opening_tag
+from asz_collector.dialects.kit.tools import prompt_digest
 
 WARM_UP = "Warmup"
 
-_TYPED = ("typed", "sdk")
+_TYPED = ("typed", "queued", "sdk")
 
 
 class Conversation:
@@ -21,7 +23,7 @@ class Conversation:
         self.stream = stream
         self.replaying = False  # It has so far only repeated the parent's call that forked it.
         self._session, self._auxiliary = session, auxiliary
-        self._responses, self._results = Responses(session, joins), Results(joins)
+        self._responses, self._results = Responses(session, stream, joins), Results(joins)
         self.queue = Queue(self._results)
         self._began = False
         self._prompt_id: str | None = None
@@ -51,7 +53,9 @@ class Conversation:
         record = draft.record
         if self.replaying:
             self._replayed_call = self._replayed_call or record.call
-            self.replaying = record.replayed = record.call == self._replayed_call
+            self.replaying = record.call == self._replayed_call
+            for each in records:
+                each.replayed = self.replaying
         self._began = True
         return self.queue.take_absorbed() + records
 
@@ -104,19 +108,24 @@ class Conversation:
             return Kind.SUMMARY
         if origin == "task-notification":
             return Kind.NOTIFICATION
-        if only_context and origin in (None, "human"):
+        if only_context and origin in (None, "human") and line.prompt_source != "typed":
             return Kind.INJECTED
         if self._auxiliary and not beside_result:
             return Kind.INPUT
         if self.stream != MAIN and (self.replaying or (not self._began and not beside_result)):
             return Kind.INPUT  # A child's task, even where the client wrote it, as for a skill or a fork.
+        sent = Kind.NOTIFICATION if self.stream == MAIN else Kind.INPUT  # By another agent, or a timer.
+        if origin not in (None, "human") or (origin is None and line.prompt_source == "system"):
+            return sent
         if line.is_meta:
-            if origin in (None, "human"):
-                return Kind.INJECTED
-            return Kind.NOTIFICATION if self.stream == MAIN else Kind.INPUT  # Another agent sent it.
+            return sent if markup.waking_tag(text) else Kind.INJECTED
         kind = markup.kind_of(text)
         if line.prompt_source in _TYPED and kind is not Kind.COMMAND:
             return Kind.INPUT  # A person may paste what looks like the client's own text.
+        if origin == "human" and kind in (Kind.NOTIFICATION, Kind.INJECTED):
+            return Kind.INPUT
+        if markup.sender(text):
+            return sent
         return Kind.INJECTED if beside_result and kind is Kind.INPUT else kind
 
     def _spoken(self, draft: Draft, kind: Kind, text: str) -> None:
@@ -128,10 +137,11 @@ class Conversation:
             self._results.notification(draft, text, opens_run=True)
         elif kind is Kind.COMMAND:
             record.name = label(markup.command_name(text))
-        elif kind is Kind.COMMAND_OUTPUT and markup.opening_tag(text) == "local-command-stderr":
+        elif kind is Kind.COMMAND_OUTPUT and opening_tag(text) == "local-command-stderr":
             record.outcome = Outcome.ERROR
 
     def _describe_child(self, task: Record, text: str) -> Record:
+        text = markup.readable(text) if markup.sender(text) else text
         facts = StreamFacts(label=markup.title_of(text), prompt_digest=prompt_digest(text))
         if text == WARM_UP:
             facts = StreamFacts(StreamKind.AUXILIARY, "Warm-up")
@@ -148,7 +158,7 @@ class Conversation:
         elif line.subtype == "api_error":
             draft.become(Kind.API_ERROR)
         elif line.subtype == "local_command" and isinstance(line.content, str):
-            is_command = markup.opening_tag(line.content).startswith("command-")
+            is_command = opening_tag(line.content).startswith("command-")
             self._spoken(draft, Kind.COMMAND if is_command else Kind.COMMAND_OUTPUT, line.content)
         elif line.content:
             draft.become(Kind.INJECTED, name=label(line.subtype) or "notice")
@@ -160,8 +170,9 @@ class Conversation:
         elif name == "queued_command":
             self.queue.note_attachment()
             text = markup.split(message_blocks(draft.line))[1]
-            mode = attachment.get("commandMode")
-            if mode == "task-notification" or (mode is None and markup.kind_of(text) is Kind.NOTIFICATION):
+            mode, origin = attachment.get("commandMode"), at(attachment, "origin", "kind")
+            is_machine = origin != "human" if origin else attachment.get("isMeta") or markup.waking_tag(text)
+            if mode == "task-notification" or is_machine:
                 self._results.notification(draft, text, opens_run=False)
             else:
                 draft.become(Kind.QUEUED_INPUT, SPOKEN)
@@ -170,4 +181,4 @@ class Conversation:
 
 
 def _context_name(text: str) -> str:
-    return "local-command-caveat" if markup.is_caveat(text) else markup.opening_tag(text) or "context"
+    return "local-command-caveat" if markup.is_caveat(text) else opening_tag(text) or "context"

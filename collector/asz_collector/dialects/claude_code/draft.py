@@ -8,16 +8,14 @@ from msgspec.structs import replace
 from asz_assembler.records import Kind, Record, Ref
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.claude_code.lines import Line, decode
-from asz_collector.dialects.decoding import label, time_ms
+from asz_collector.dialects.kit.decoding import label, looks_unique, time_ms
 
 # The `part` of a Ref is one of these or the index of a block. "2/" before it means the third record of a joined line.
 WHOLE = ""
 SPOKEN = "spoken"  # A line's text and images, without the context that the client put ahead of them.
 CONTEXT = "context"
+REASON = "reason"  # What a person said when they refused a tool. The index of the result follows it.
 RAW = "raw"  # The bytes of the unit, as text.
-
-MIN_UNIQUE_LENGTH = 20
-MIN_UNIQUE_CHARACTERS = 9
 
 
 class Draft(Struct, gc=False):
@@ -54,11 +52,6 @@ def drafts_of(unit: Unit, stream: str) -> list[Draft]:
             record.fingerprint = zlib.crc32(unit.data)
         drafts.append(Draft(line, record, f"{index}/" if index else ""))
     return drafts
-
-
-def looks_unique(identifier: str) -> bool:
-    """Whether it is random enough that no unrelated session has it. A gateway's `msg_1` is not."""
-    return len(identifier) >= MIN_UNIQUE_LENGTH and len(set(identifier)) >= MIN_UNIQUE_CHARACTERS
 
 
 def shared_key(draft: Draft, session: str) -> str | None:

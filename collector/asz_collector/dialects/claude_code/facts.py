@@ -1,23 +1,27 @@
 """What a main transcript says about its session: title, folder, branch, client version, start and origin."""
 
+import re
 from enum import IntEnum
 from typing import Any
 
 from asz_assembler.records import Kind, Record, SessionFacts
+from asz_assembler.stages.talks import is_timed
 from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import Draft
 from asz_collector.dialects.claude_code.lines import Line, message_blocks
 from asz_collector.dialects.claude_code.origins import Origins
-from asz_collector.dialects.claude_code.tools import path_of
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label, path_of
+
+_COMMAND_ALONE = re.compile(r"/[\w:.-]+")
 
 
 class TitleRank(IntEnum):
-    FIRST_PROMPT = 0
-    SUMMARY = 1
-    GENERATED = 2
-    AGENT_NAME = 3
-    CUSTOM = 4
+    COMMAND = 0  # One with no arguments, such as /init.
+    FIRST_PROMPT = 1
+    SUMMARY = 2
+    GENERATED = 3
+    AGENT_NAME = 4
+    CUSTOM = 5
 
 
 class Facts:
@@ -33,7 +37,7 @@ class Facts:
         line, record = draft.line, draft.record
         self.origins.note(line, record)
         self._read_title(line, record, seen)
-        started = self._stated.get("started") or (None if record.copied else record.time)
+        started = self._stated.get("started") or (record.time if _dates_session(line, record) else None)
         state = (line.cwd, line.git_branch, line.version, started, self.origins.origin, self._title)
         if state == self._state:
             return None
@@ -66,11 +70,26 @@ class Facts:
                 self._offer(line.agent_name, TitleRank.AGENT_NAME)
             case "custom-title":
                 self._offer(line.custom_title, TitleRank.CUSTOM)
-        if self._title is None and record.kind is Kind.INPUT:
-            self._offer(markup.readable(markup.split(message_blocks(line))[1]), TitleRank.FIRST_PROMPT)
+        if record.kind is Kind.INPUT and (self._title is None or self._title[1] is TitleRank.COMMAND):
+            text = markup.readable(markup.split(message_blocks(line))[1])
+            if not _COMMAND_ALONE.fullmatch(text):
+                self._offer(text, TitleRank.FIRST_PROMPT)
+            elif self._title is None:
+                self._offer(text, TitleRank.COMMAND)
         if record.id in self._summaries:
             self._offer(self._summaries.pop(record.id), TitleRank.SUMMARY)
 
     def _offer(self, text: str | None, rank: TitleRank) -> None:
         if (title := markup.title_of(text)) and (self._title is None or rank >= self._title[1]):
             self._title = (title, rank)
+
+
+def offered_title(line: Line, record: Record) -> Record:
+    """A summary as the title of whichever session holds its leaf."""
+    facts = SessionFacts(markup.title_of(line.summary), TitleRank.SUMMARY.value)
+    return Record(Kind.FACTS, record.location, session_facts=facts, about=label(line.leaf_uuid))
+
+
+def _dates_session(line: Line, record: Record) -> bool:
+    """A caveat can be days older than the command that it leads. A fork's own start is only in its input queue."""
+    return not record.copied and (is_timed(record) or line.type == "queue-operation")

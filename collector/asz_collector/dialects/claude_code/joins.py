@@ -5,7 +5,8 @@ from collections import defaultdict
 from asz_assembler.records import Kind, Location, Record, Ref, Section, StreamFacts, StreamKind
 from asz_collector.core.sources import Source
 from asz_collector.dialects.claude_code import sources
-from asz_collector.dialects.claude_code.draft import RAW, looks_unique
+from asz_collector.dialects.claude_code.draft import RAW
+from asz_collector.dialects.kit.decoding import looks_unique
 
 FileName = tuple[str, str]
 """The kind of a source, and its name within the session."""

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType, field, inspect
 
 from asz_collector.core.sources import Unit
-from asz_collector.dialects.decoding import salvage
+from asz_collector.dialects.kit.decoding import salvage
 
 # Blocks can hold blocks. None that is read lies deeper than this.
 MAX_DEPTH = 12
@@ -25,7 +25,7 @@ class Block(Struct, gc=False):
     name: str | None = None
     input: Any = None
     tool_use_id: str | None = None
-    content: "str | list[Block] | None" = None
+    content: "str | list[Block] | Block | None" = None
     is_error: bool | None = None
     source: ImageSource | None = None
     tool_name: str | None = None
@@ -41,6 +41,10 @@ class OutputDetails(Struct, gc=False):
     thinking_tokens: Any = None
 
 
+class ServerTools(Struct, gc=False):
+    web_search_requests: Any = None
+
+
 class Tokens(Struct, gc=False):
     input_tokens: Any = None
     output_tokens: Any = None
@@ -48,6 +52,14 @@ class Tokens(Struct, gc=False):
     cache_creation_input_tokens: Any = None
     cache_creation: CacheWrites | None = None
     output_tokens_details: OutputDetails | None = None
+    server_tool_use: ServerTools | None = None
+    speed: str | None = None
+    service_tier: str | None = None
+    inference_geo: str | None = None
+    # The passes that the provider made within one call, each with its `type` and perhaps another `model`.
+    iterations: "list[Tokens] | None" = None
+    type: str | None = None
+    model: str | None = None
 
 
 class Message(Struct, gc=False):
@@ -55,6 +67,7 @@ class Message(Struct, gc=False):
     model: str | None = None
     content: str | list[Block] | None = None
     usage: Tokens | None = None
+    stop_reason: str | None = None
 
 
 class Details(Struct, rename="camel", gc=False):
@@ -64,6 +77,8 @@ class Details(Struct, rename="camel", gc=False):
     trigger: str | None = None
     session_id: str | None = None
     agent_id: str | None = None
+    decision: str | None = None
+    source: str | None = None
 
 
 class Report(Struct, rename="camel", gc=False):
@@ -77,6 +92,7 @@ class Report(Struct, rename="camel", gc=False):
     background_task_id: str | None = None
     persisted_output_path: str | None = None
     script_path: str | None = None
+    name: Any = None
 
 
 class Line(Struct, rename="camel", gc=False):
@@ -101,6 +117,9 @@ class Line(Struct, rename="camel", gc=False):
     prompt_source: str | None = None
     origin: Details | None = None
     tool_use_result: Report | str | list[msgspec.Raw] | None = None
+    tool_denial_kind: str | None = None
+    permission_decision: Details | None = None
+    user_feedback: str | None = None
     # Assistant lines.
     request_id: str | None = None
     api_block_index: int | None = None
@@ -157,8 +176,14 @@ def decode(unit: Unit) -> Decoded:
     return decoded
 
 
-def blocks_of(content: str | list[Block] | None) -> list[Block]:
+def blocks_of(content: str | list[Block] | Block | None) -> list[Block]:
+    if isinstance(content, Block):
+        return [content]
     return [Block("text", content)] if isinstance(content, str) else content or []
+
+
+def first_text(result: Block) -> str:
+    return next((inner.text for inner in blocks_of(result.content) if inner.text), "")
 
 
 def message_blocks(line: Line) -> list[Block]:

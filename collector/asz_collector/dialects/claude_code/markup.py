@@ -4,9 +4,11 @@ import re
 
 from asz_assembler.records import Kind
 from asz_collector.dialects.claude_code.lines import Block
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.markup import attributes, is_wrapped, opening_tag, tagged
 
 MAX_TITLE = 120
+_MAX_TAG = 2200
 
 _KINDS = {
     "command-message": Kind.INPUT,  # A command that is sent to the model. A local one begins with its name.
@@ -17,32 +19,60 @@ _KINDS = {
     "local-command-stderr": Kind.COMMAND_OUTPUT,
     "bash-stdout": Kind.COMMAND_OUTPUT,
     "bash-stderr": Kind.COMMAND_OUTPUT,
-    "task-notification": Kind.NOTIFICATION,
 }
 _CONTEXT_TAGS = frozenset(
-    {"ide_opened_file", "ide_selection", "ide_diagnostics", "system-reminder", "fork-boilerplate"}
+    {
+        *("ide_opened_file", "ide_selection", "ide_diagnostics", "system-reminder", "fork-boilerplate"),
+        *("session-start-hook", "user-prompt-submit-hook", "post-tool-use-hook", "available-deferred-tools"),
+    }
+)
+_MESSAGE_TAGS = ("teammate-message", "agent-message", "cross-session-message")
+# What sets the model going with no person's doing.
+_WAKING_TAGS = frozenset(
+    {*_MESSAGE_TAGS, "task-notification", "bash-notification", "agent-notification", "tick", "goal", "channel"}
 )
 _SIGILS = {"bash-input": "!", "user-memory-input": "#"}
 _CAVEATS = ("<local-command-caveat>", "Caveat: The messages below")
 _INTERRUPT = "[Request interrupted by user"
-
-_OPENING = re.compile(r"\s*<([a-z_-]{1,40})>")
+_BANNER = re.compile(r"Another Claude session sent a message[^:\n]{0,40}:\s*(?=<)")
+_TRAILERS = ("Full transcript available at", "Read the output file to retrieve", "You can check its output")
+# The client's own lines that have neither a tag nor a field to mark them.
+_NOTICE = re.compile(
+    r"Operation stopped by hook(?::|$)|\w+ (?:hook feedback|operation blocked by hook):|Goal check-in:"
+    r"|A session-scoped Stop hook is now active|\[Cross-session idle notice]|Base directory for this skill:"
+    r"|Unknown (?:slash command|skill): \S+$|Caveat: The messages below were generated"
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def opening_tag(text: str) -> str:
-    match = _OPENING.match(text)
-    return match[1] if match else ""
-
-
-def tagged(text: str, tag: str) -> str | None:
-    """The text within the first such tag."""
-    _, found, rest = text.partition(f"<{tag}>")
-    return rest.partition(f"</{tag}>")[0] if found else None
-
-
 def kind_of(text: str) -> Kind:
-    return Kind.INTERRUPT if text.startswith(_INTERRUPT) else _KINDS.get(opening_tag(text), Kind.INPUT)
+    if text.startswith(_INTERRUPT):
+        return Kind.INTERRUPT
+    if waking_tag(text):
+        return Kind.NOTIFICATION
+    if _NOTICE.match(text) or (tag := opening_tag(text)) == "local-command-caveat":
+        return Kind.INJECTED
+    return _KINDS[tag] if tag in _KINDS and f"</{tag}>" in text else Kind.INPUT
+
+
+def waking_tag(text: str) -> str:
+    """Empty where other words follow the element: then a person has pasted it."""
+    banner = _BANNER.match(text)
+    tag = opening_tag(text[banner.end() :] if banner else text)
+    if tag not in _WAKING_TAGS:
+        return ""
+    _, closed, after = text.rpartition(f"</{tag}>")
+    after = after.strip()
+    is_alone = not after or after.startswith(_TRAILERS) or (opening_tag(after) in _WAKING_TAGS and is_wrapped(after))
+    return tag if banner or (closed and is_alone) else ""
+
+
+def sender(text: str) -> str | None:
+    """The agent that a message is from."""
+    if waking_tag(text) not in _MESSAGE_TAGS:
+        return None
+    given = attributes(text[text.index("<") :])
+    return label(given.get("teammate_id") or given.get("from"))
 
 
 def is_caveat(text: str) -> bool:
@@ -65,8 +95,8 @@ def split(blocks: list[Block]) -> tuple[str, str]:
     context, spoken = [], []
     for text in (block.text for block in blocks if block.text):
         start = 0
-        while (match := _OPENING.match(text, start)) and match[1] in _CONTEXT_TAGS:
-            end = text.find(closing := f"</{match[1]}>", start)
+        while (tag := opening_tag(text[start : start + _MAX_TAG])) in _CONTEXT_TAGS:
+            end = text.find(closing := f"</{tag}>", start)
             if end < 0:
                 break
             context.append(text[start : (start := end + len(closing))].strip())
@@ -77,16 +107,19 @@ def split(blocks: list[Block]) -> tuple[str, str]:
 
 def readable(text: str) -> str:
     """A command as it was typed, and output or a notification without its tags."""
+    if (tag := waking_tag(text)) in _MESSAGE_TAGS:
+        messages = (tagged(part, tag) for part in text.split(f"</{tag}>"))
+        return "\n\n".join(message.strip() for message in messages if message) or text
+    if tag:
+        return _joined(text, "summary", "result", "event") or text
     tag = opening_tag(text)
-    match _KINDS.get(tag):
+    match _KINDS.get(tag) if f"</{tag}>" in text else None:
         case Kind.INPUT | Kind.COMMAND:
             arguments = tagged(text, tag if tag in _SIGILS else "command-args") or ""
             return f"{command_name(text)} {arguments.strip()}".rstrip()
         case Kind.COMMAND_OUTPUT:
             family = tag.rpartition("-")[0]
             return without_colour(_joined(text, f"{family}-stdout", f"{family}-stderr"))
-        case Kind.NOTIFICATION:
-            return _joined(text, "summary", "result", "event") or text
     return text
 
 

@@ -2,7 +2,7 @@
 
 from asz_assembler.records import Kind, Kinship, Origin, Record
 from asz_collector.dialects.claude_code.lines import Line
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
 
 # From this version on, a resume appends to the same file.
 RESUMES_IN_PLACE = 128

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from asz_assembler.records import Kind, Record, Section
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.claude_code import side_files, signals, sources
+from asz_collector.dialects.claude_code.echoes import Echoes
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.transcript import Transcript
 from asz_collector.dialects.claude_code.turns import Turns
@@ -16,6 +17,7 @@ class Reader:
         self._session = session.id
         self._joins = Joins()
         self._turns = Turns()
+        self._echoes = Echoes()
         self._transcripts: dict[tuple[int, int], Transcript] = {}
         self._sections: dict[str, Section] = {}
 
@@ -28,8 +30,13 @@ class Reader:
         elif source.kind in sources.TRANSCRIPTS:
             if (source.id, generation) not in self._transcripts:
                 self._transcripts[source.id, generation] = Transcript(self._session, source, self._joins)
-            read = self._transcripts[source.id, generation].read
-            self._append(source, generation, [record for unit in units for record in read(unit)])
+            transcript = self._transcripts[source.id, generation]
+            records = [record for unit in units for record in transcript.read(unit)]
+            if transcript.is_auxiliary and source.kind != sources.MODEL_CALLS:
+                self._echoes.add(_section(source, generation, records))
+            else:
+                self._echoes.note_original(records)
+                self._append(source, generation, records)
         elif source.kind == sources.JOURNAL:
             records = [record for unit in units for record in side_files.journal_records(source, unit)]
             self._append(source, generation, records)
@@ -42,15 +49,14 @@ class Reader:
     def sections(self) -> list[Section]:
         sections, self._sections = self._sections, {}
         turns = self._turns.withdraw() if self._joins.has_conversation else self._turns.take_sections()
-        return [*turns, *sections.values(), *self._joins.take_sections()]
+        return [*turns, *sections.values(), *self._echoes.take_sections(), *self._joins.take_sections()]
 
     def _append(self, source: Source, generation: int, records: list[Record]) -> None:
-        key = f"{source.id}/{generation}"
-        if key in self._sections:
-            self._sections[key].records += records
+        section = _section(source, generation, records)
+        if section.key in self._sections:
+            self._sections[section.key].records += records
         elif records:
-            order = (*sources.order_of(source), generation)
-            self._sections[key] = Section(key, order, records, copy_of=f"{source.kind}/{source.name}")
+            self._sections[section.key] = section
 
     def _read_telemetry(self, source: Source, units: Sequence[Unit]) -> list[Record]:
         """Returns only what is unreadable. The rest tells the session where no file does, and else measures it."""
@@ -64,3 +70,8 @@ class Reader:
                 if measurement := signal.measurement():
                     self._joins.measure(measurement)
         return unreadable
+
+
+def _section(source: Source, generation: int, records: list[Record]) -> Section:
+    order = (*sources.order_of(source), generation)
+    return Section(f"{source.id}/{generation}", order, records, copy_of=f"{source.kind}/{source.name}")

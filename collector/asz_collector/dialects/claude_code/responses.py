@@ -1,19 +1,31 @@
 """Reads the model's side of one stream: assistant lines, and the client's records of its compaction calls."""
 
-from asz_assembler.records import Kind, Outcome, Part, PartKind, Record, Usage
-from asz_collector.dialects.claude_code.draft import SPOKEN, Draft, looks_unique, shared_key
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from asz_assembler.records import MAIN, Kind, Outcome, Part, PartKind, Record, StreamFacts, StreamKind, Usage
+from asz_collector.dialects.claude_code.draft import SPOKEN, Draft, shared_key
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.lines import Block, Message, Tokens, blocks_of, fitted
-from asz_collector.dialects.claude_code.tools import request_of
-from asz_collector.dialects.decoding import count, label
+from asz_collector.dialects.claude_code.tools import TOOLS
+from asz_collector.dialects.kit.decoding import count, label, looks_unique, values_text
 
 SYNTHETIC_MODEL = "<synthetic>"
 ABORTED = "The response was cut off, so its output count is incomplete."
+PLACEHOLDER = "The client recorded this call before it ended: its output count is too low for its text."
+# Calls that are known to be whole have at most 4.8 in the public transcripts.
+MAX_CHARACTERS_PER_TOKEN = 6
+
+_STANDARD = (None, "", "standard", "default", "auto", "global", "not_available")
+# Passes within a call that are billed, and that the call's own usage leaves out.
+_BILLED_APART = {"advisor_message": "Advisor", "compaction": "Compaction"}
 
 
 class Responses:
-    def __init__(self, session: str, joins: Joins) -> None:
-        self._session, self._joins = session, joins
+    def __init__(self, session: str, stream: str, joins: Joins) -> None:
+        self._session, self._stream, self._joins = session, stream, joins
+        self._characters = 0  # Of the latest call so far.
         self._last: Record | None = None  # The latest fragment, unless an input has come since.
         self._last_ids: tuple[str | None, str | None] = (None, None)
         self._results_since = False
@@ -37,9 +49,37 @@ class Responses:
                 records.append(_server_result(draft, index, block))
         record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), usage_of(message.usage)
         record.parts = tuple(parts)
-        record.note = ABORTED if line.is_aborted_mid_stream else None
+        earlier = self._last
         self._identify(draft, label(message.id))
+        if earlier is None or earlier.call != record.call:
+            self._characters = 0
+        if line.is_aborted_mid_stream:
+            record.note = ABORTED
+        elif message.stop_reason is None and self._outgrows_count(message, record.usage):
+            record.note = PLACEHOLDER
+        if record.note and record.usage:
+            record.usage = replace(record.usage, incomplete=True)
+        if message.usage and message.usage.iterations:
+            records += self._billed_apart(draft, message.usage.iterations)
         return records
+
+    def _outgrows_count(self, message: Message, usage: Usage | None) -> bool:
+        self._characters += sum(
+            len(it.text or it.thinking or values_text(it.input)) for it in blocks_of(message.content)
+        )
+        return usage is not None and self._characters > MAX_CHARACTERS_PER_TOKEN * ((usage.output or 0) + 1)
+
+    def _billed_apart(self, draft: Draft, passes: list[Tokens]) -> Iterator[Record]:
+        """Each is a call in a stream of its own, since its context is not the conversation's."""
+        for index, tokens in enumerate(passes):
+            if (name := _BILLED_APART.get(tokens.type or "")) and (usage := usage_of(tokens)):
+                call = draft.sibling(f"pass{index}").record
+                call.stream = name.lower() if self._stream == MAIN else f"{name.lower()}-{self._stream}"
+                call.model, call.usage = label(tokens.model) or call.model, usage
+                call.call, call.shared_key = f"{call.call}/{index}", call.shared_key and f"{call.shared_key}/{index}"
+                call.parent, call.parts, call.note = None, (), None
+                facts = StreamFacts(StreamKind.AUXILIARY, name)
+                yield from (call, Record(Kind.FACTS, call.location, stream=call.stream, stream_facts=facts))
 
     def read_side_call(self, draft: Draft, attachment: dict[str, object]) -> Record:
         """A call outside the conversation is two lines: what was `sent`, and later what `came`."""
@@ -86,14 +126,26 @@ def usage_of(tokens: Tokens | None) -> Usage | None:
     """No real call takes no tokens: zeros stand for counts that a gateway or a fork left out."""
     if tokens is None:
         return None
-    writes, details = tokens.cache_creation, tokens.output_tokens_details
+    writes, details, tools = tokens.cache_creation, tokens.output_tokens_details, tokens.server_tool_use
+    given = (
+        tokens.input_tokens,
+        tokens.output_tokens,
+        tokens.cache_read_input_tokens,
+        tokens.cache_creation_input_tokens,
+    )
+    fresh, output, read, written = counts = tuple(map(count, given))
     usage = Usage(
-        count(tokens.input_tokens),
-        count(tokens.output_tokens),
-        count(tokens.cache_read_input_tokens),
-        count(tokens.cache_creation_input_tokens),
+        fresh,
+        output,
+        read,
+        written,
         count(writes.ephemeral_1h_input_tokens) if writes else None,
         count(details.thinking_tokens) if details else None,
+        None if tokens.speed in _STANDARD else label(tokens.speed),
+        None if tokens.service_tier in _STANDARD else label(tokens.service_tier),
+        None if tokens.inference_geo in _STANDARD else label(tokens.inference_geo),
+        (tools and count(tools.web_search_requests)) or None,
+        incomplete=counts.count(None) > given.count(None) or None,
     )
     return usage if usage.input or usage.output or usage.cache_read or usage.cache_write else None
 
@@ -107,7 +159,7 @@ def _part(draft: Draft, index: int, block: Block) -> Part | None:
         return Part(PartKind.TEXT, draft.ref(index)) if block.text and not block.text.isspace() else None
     if block.type.endswith("tool_use"):
         tool_id = label(block.id) or f"{draft.record.id}#{index}"
-        return Part(PartKind.TOOL_REQUEST, draft.ref(index), request_of(tool_id, block.name, block.input))
+        return Part(PartKind.TOOL_REQUEST, draft.ref(index), TOOLS.request(tool_id, block.name, block.input))
     if block.type.endswith("thinking"):
         return Part(PartKind.THINKING, draft.ref(index) if block.thinking else None)
     return None

@@ -6,12 +6,15 @@ from asz_assembler.records import Kind, Outcome, Record
 from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import SPOKEN, Draft
 from asz_collector.dialects.claude_code.joins import Joins
-from asz_collector.dialects.claude_code.lines import Block, Report, blocks_of
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.claude_code.lines import Block, Report, first_text
+from asz_collector.dialects.claude_code.refusals import refusal_of
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.markup import tagged
 
 _AGENT_ID = re.compile("a[0-9a-f]{6,}")
 # The children of a headless run have no report, which leaves the first words of the result.
 _SPILLED = re.compile(r"<persisted-output>\n[^\n]{0,100}?saved to: ([^\n]+)")
+_LAUNCHED = ("async_launched", "teammate_spawned")
 _RECEIPTS = ("Async agent launched", "Command running in background")
 
 
@@ -24,27 +27,43 @@ class Results:
     def read(self, draft: Draft, index: int, block: Block, report: Report | None) -> Record:
         record = draft.become(Kind.TOOL_RESULT, index)
         record.tool, record.outcome = label(block.tool_use_id), Outcome.ERROR if block.is_error else Outcome.OK
+        if block.is_error:
+            record.refusal = refusal_of(draft, index, block)
         if record.tool is None or record.replayed:
             return record
-        first = block.content if isinstance(block.content, str) else _first_text(block)
+        first = block.content if isinstance(block.content, str) else first_text(block)
         spilled = _SPILLED.match(first)
         if path := (report and report.persisted_output_path) or (spilled and spilled[1]):
             self._joins.want("tool-result", _file_name(path), record)
-        if report is not None:
+        if first.startswith("<retrieval_status>success"):
+            self._read_fetched(record, first.partition("<output>")[0])
+        elif report is not None:
             self._read_report(record, record.tool, report)
         elif first.startswith(_RECEIPTS) and not block.is_error:
             record.outcome = Outcome.LAUNCHED
         return record
 
     def notification(self, draft: Draft, text: str, opens_run: bool) -> Record:
+        if sender := markup.sender(text):
+            record = draft.become(Kind.NOTIFICATION, SPOKEN, "teammate")
+            record.opens_run = opens_run
+            record.child, record.alias = (sender, None) if sender in self._children else (None, sender)
+            return record
         head = text.partition("<result>")[0]
-        record = draft.become(Kind.NOTIFICATION, SPOKEN, label(markup.tagged(head, "status")))
-        task = label(markup.tagged(head, "task-id")) or ""
-        record.tool = label(markup.tagged(head, "tool-use-id")) or self._launched_by.get(task)
-        # A task is an agent, a shell job or a workflow.
-        record.child = task if task in self._children or _AGENT_ID.fullmatch(task) else None
-        record.opens_run = opens_run
+        record = draft.become(Kind.NOTIFICATION, SPOKEN, label(tagged(head, "status") or markup.waking_tag(text)))
+        task = label(tagged(head, "task-id")) or ""
+        record.tool = label(tagged(head, "tool-use-id")) or self._launched_by.get(task)
+        record.child, record.opens_run = self._child(task), opens_run
         return record
+
+    def _child(self, task: str) -> str | None:
+        """A task is an agent, a shell job or a workflow."""
+        return task if task in self._children or _AGENT_ID.fullmatch(task) else None
+
+    def _read_fetched(self, record: Record, head: str) -> None:
+        if tagged(head, "status") not in ("running", "pending"):
+            record.child = self._child(label(tagged(head, "task_id")) or "")
+            record.fetches = record.child is not None
 
     def _read_report(self, record: Record, tool: str, report: Report) -> None:
         if child := label(report.resumed_agent_id or report.agent_id):
@@ -56,15 +75,13 @@ class Results:
             self._joins.want("manifest", report.run_id, record)
             if report.script_path:
                 self._joins.want("script", _file_name(report.script_path), record)
-        launched = report.status == "async_launched" or report.background_task_id or report.resumed_agent_id
+        elif report.status == "teammate_spawned":
+            record.alias = label(report.name)
+        launched = report.status in _LAUNCHED or report.background_task_id or report.resumed_agent_id
         if launched and record.outcome is Outcome.OK:
             record.outcome = Outcome.LAUNCHED
             if task := child or label(report.background_task_id or report.task_id):
                 self._launched_by[task] = tool
-
-
-def _first_text(block: Block) -> str:
-    return next((inner.text for inner in blocks_of(block.content) if inner.text), "")
 
 
 def _file_name(path: str) -> str:

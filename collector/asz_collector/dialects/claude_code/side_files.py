@@ -6,7 +6,7 @@ from asz_collector.dialects.claude_code import sources
 from asz_collector.dialects.claude_code.draft import RAW, drafts_of
 from asz_collector.dialects.claude_code.facts import TitleRank
 from asz_collector.dialects.claude_code.markup import title_of
-from asz_collector.dialects.decoding import label, loads
+from asz_collector.dialects.kit.decoding import label, loads
 
 
 def journal_records(source: Source, unit: Unit) -> list[Record]:
@@ -44,5 +44,6 @@ def document_record(source: Source, unit: Unit) -> Record:
         label=title_of(fields.get("description")),
         role=label(fields.get("agentType")),
         tool=label(fields.get("toolUseId")),
+        alias=label(fields.get("name") or fields.get("agentType")),  # A teammate's type is its name.
     )
     return Record(Kind.FACTS, at, stream=sources.stream_of(source), stream_facts=facts)

@@ -1,18 +1,20 @@
 """Reads Claude Code's own spans and log records. Most events are reported by several of them, each with a part."""
 
+import math
 from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from asz_assembler.records import MAIN, Kind, Location, Outcome, Record, Ref, ToolRequest, Usage
+from asz_assembler.records import MAIN, Kind, Location, Outcome, Record, Ref, Refusal, ToolRequest, Usage
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects import telemetry
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.claude_code import markup
-from asz_collector.dialects.claude_code.draft import looks_unique
-from asz_collector.dialects.claude_code.tools import request_content, request_of
-from asz_collector.dialects.decoding import MAX_TOKENS, count, label, loads
+from asz_collector.dialects.claude_code.refusals import refuser_by_source
+from asz_collector.dialects.claude_code.tools import TOOLS
+from asz_collector.dialects.kit.decoding import count, label, loads, looks_unique
 from asz_collector.dialects.telemetry import Attributes, LogRecord, Span
 
 SIDE_CALLS = "side-calls"
@@ -63,6 +65,7 @@ class Signal(Struct, gc=False):
     tool: ToolRequest | None = None
     arguments: Ref | None = None
     outcome: Outcome | None = None
+    refusal: Refusal | None = None
 
     def measurement(self) -> Record | None:
         record = Record(Kind.MEASUREMENT, self.location, time=self.time, duration_ms=self.duration_ms)
@@ -104,7 +107,7 @@ def content(source: Source, unit: Unit, part: str) -> Content:
     item = item_of(source, unit)
     attributes = item.attributes if item else {}
     if part == _ARGUMENTS:
-        return request_content(label(attributes.get("tool_name")), _arguments(attributes))
+        return TOOLS.content(label(attributes.get("tool_name")), _arguments(attributes))
     text = attributes.get(part)
     if not isinstance(text, str):
         return Content()
@@ -162,19 +165,22 @@ def _read_call(signal: Signal, attributes: Attributes) -> None:
         # The gen_ai.usage attributes count cached tokens as input too; these do not.
         names = ("input", "output", "cache_read", "cache_creation", "cache_creation_1h")
         counts: list[Any] = [_number(attributes.get(f"{name}_tokens")) for name in names]
-        signal.usage = Usage(*counts) if any(counts) else None
+        speed = "fast" if attributes.get("speed") == "fast" else None
+        signal.usage = replace(Usage(*counts), speed=speed) if any(counts) else None
 
 
 def _read_tool(signal: Signal, attributes: Attributes) -> None:
     signal.key = label(attributes.get("tool_use_id")) or ""
     arguments = _arguments(attributes)
-    signal.tool = request_of(signal.key, label(attributes.get("tool_name")), arguments)
+    signal.tool = TOOLS.request(signal.key, label(attributes.get("tool_name")), arguments)
     signal.arguments = None if arguments is None else Ref(signal.location, _ARGUMENTS)
     signal.outcome, signal.content = _outcome(attributes), _text_ref(signal, attributes, "error")
     if signal.outcome is None:
         signal.duration_ms = None  # That of the enclosing span includes the wait for permission.
     if attributes.get("decision") == "reject":
         signal.outcome = Outcome.ERROR
+        source = label(attributes.get("source") or attributes.get("decision_source"))
+        signal.refusal = Refusal(refuser_by_source(source)) if source else None
 
 
 def _arguments(attributes: Attributes) -> Any:
@@ -197,7 +203,4 @@ def _outcome(attributes: Attributes) -> Outcome | None:
 
 
 def _number(value: object) -> int | None:
-    """Some versions send numbers as text."""
-    if isinstance(value, str) and value.isdecimal() and len(value) <= len(str(MAX_TOKENS)):
-        value = int(value)
-    return count(round(value) if isinstance(value, float) else value)
+    return count(round(value) if isinstance(value, float) and math.isfinite(value) else value)

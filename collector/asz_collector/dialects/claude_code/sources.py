@@ -6,7 +6,7 @@ from asz_assembler.records import MAIN
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.base import Filing
 from asz_collector.dialects.claude_code import lines
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
 
 RUNTIME = "claude-code"
 

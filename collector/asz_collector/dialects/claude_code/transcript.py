@@ -5,10 +5,9 @@ from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.claude_code import lines, sources
 from asz_collector.dialects.claude_code.conversation import Conversation
 from asz_collector.dialects.claude_code.draft import RAW, Draft, drafts_of
-from asz_collector.dialects.claude_code.facts import Facts
+from asz_collector.dialects.claude_code.facts import Facts, offered_title
 from asz_collector.dialects.claude_code.joins import Joins
-from asz_collector.dialects.claude_code.tools import path_of
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label, path_of
 
 _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progress"})
 _METADATA = frozenset(
@@ -32,7 +31,8 @@ class Transcript:
         self._session, self._source, self._joins = session, source, joins
         self._stream = sources.stream_of(source)
         self._auxiliary = next((name for start, name in _AUXILIARY.items() if self._stream.startswith(start)), None)
-        self._own = Conversation(session, self._stream, joins, auxiliary=self._auxiliary is not None)
+        self.is_auxiliary = self._auxiliary is not None
+        self._own = Conversation(session, self._stream, joins, self.is_auxiliary)
         self._conversations: dict[str, Conversation] = {}
         self._facts = Facts(session) if self._stream == MAIN else None
         self._stream_of: dict[str, str] = {}  # By the id of each line so far.
@@ -50,6 +50,8 @@ class Transcript:
                 self._read_other(draft)
                 if record.id or record.kind is not Kind.BOOKKEEPING:
                     records.append(record)
+                if line.type == "summary" and line.leaf_uuid and line.leaf_uuid not in self._stream_of:
+                    records.append(offered_title(line, record))
             if record.id is not None:
                 self._stream_of.setdefault(record.id, record.stream)
             if self._facts and record.stream == MAIN and (facts := self._facts.read(draft, self._stream_of)):

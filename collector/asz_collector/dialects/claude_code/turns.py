@@ -18,9 +18,8 @@ from asz_assembler.records import (
     StreamFacts,
     StreamKind,
 )
-from asz_collector.dialects.claude_code.draft import looks_unique
 from asz_collector.dialects.claude_code.signals import SIDE_CALLS, Event, Signal
-from asz_collector.dialects.decoding import MAX_TIME_MS
+from asz_collector.dialects.kit.decoding import MAX_TIME_MS, looks_unique
 
 NO_PROMPT = "Set OTEL_LOG_USER_PROMPTS=1 to record prompts."
 NO_REPLY = "Set OTEL_LOG_ASSISTANT_RESPONSES=1 to record replies."
@@ -115,6 +114,7 @@ class _Turn:
         yield _fragment(tool, call, request)
         if tool.outcome:
             result = _record(Kind.TOOL_RESULT, tool, call.stream, tool=tool.key, outcome=tool.outcome)
+            result.refusal = tool.refusal
             result.id, result.content, result.duration_ms = f"result/{tool.key}", tool.content, tool.duration_ms
             result.time = result.time and result.time + (tool.duration_ms or 0)
             result.note = NO_OUTPUT if tool.arguments else NO_ARGUMENTS

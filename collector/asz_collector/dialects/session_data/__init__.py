@@ -7,7 +7,7 @@ from asz_assembler.records import Section
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Content, Filing
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.session_data.conversion import content_at, records_of
 from asz_collector.dialects.session_data.lines import Line, lines_of
 

@@ -28,15 +28,15 @@ from asz_assembler.records import (
 )
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content, Edit, Image, Message, Todo
-from asz_collector.dialects.decoding import MAX_TIME_MS, count, label, signature, values_text
-from asz_collector.dialects.patches import change_of
+from asz_collector.dialects.kit.decoding import MAX_TIME_MS, count, label, path_of, signature, values_text
+from asz_collector.dialects.kit.patches import change_of
 from asz_collector.dialects.session_data.lines import Line, lines_of
 from asz_proto import record_pb2 as pb
 
 EnumT = TypeVar("EnumT", bound=StrEnum)
 
-_LABELS = ("id", "name", "call", "model", "tool", "child", "group", "branch", "node")
-_FLAGS = ("copied", "replayed", "leading", "opens_run", "rewound")
+_LABELS = ("id", "name", "call", "model", "tool", "child", "group", "branch", "node", "alias")
+_FLAGS = ("copied", "replayed", "leading", "opens_run", "rewound", "fetches")
 
 
 def records_of(line: Line, runtime: str) -> list[Record]:
@@ -116,7 +116,7 @@ def _part(line: Line, number: int) -> Part:
         label(request.name) or "tool",
         _enum(Category, request, "category") or Category.OTHER,
         signature([content.arguments, content.text, content.command]) if ref else None,
-        tuple(filter(None, map(_path, request.paths or [edit.path for edit in content.edits]))),
+        tuple(filter(None, map(path_of, request.paths or [edit.path for edit in content.edits]))),
         change_of(content.edits),
         label(request.prompt_digest),
     )
@@ -146,8 +146,8 @@ def _session_facts(facts: pb.SessionFacts) -> SessionFacts:
     return SessionFacts(
         title=label(facts.title),
         title_rank=facts.title_rank,
-        cwd=_path(facts.cwd),
-        repository=_path(facts.repository),
+        cwd=path_of(facts.cwd),
+        repository=path_of(facts.repository),
         branch=label(facts.branch),
         version=label(facts.version),
         started=_time(facts, "started"),
@@ -178,6 +178,7 @@ def _stream_facts(facts: pb.StreamFacts) -> StreamFacts:
         group=label(facts.group),
         prompt_digest=label(facts.prompt_digest),
         usage=reported or None,
+        alias=label(facts.alias),
     )
 
 
@@ -202,7 +203,3 @@ def _optional(message: Any, field: str) -> Any:
 def _time(message: Any, field: str) -> int | None:
     milliseconds: int = getattr(message, field).ToMilliseconds() if message.HasField(field) else -1
     return milliseconds if 0 <= milliseconds < MAX_TIME_MS else None
-
-
-def _path(path: str) -> str | None:
-    return path.replace("\x00", "") or None

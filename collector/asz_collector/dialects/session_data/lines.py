@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from asz_assembler.records import Location
 from asz_collector.core.sources import Unit
-from asz_collector.dialects.decoding import loads, salvage
-from asz_collector.dialects.loose import Object
+from asz_collector.dialects.kit.lines import decode
+from asz_collector.dialects.kit.loose import Object
 from asz_proto import record_pb2 as pb
 
 
@@ -33,17 +33,11 @@ def lines_of(unit: Unit) -> list[Line]:
 
 
 def _decode(unit: Unit) -> list[Line]:
-    try:
-        value = loads(unit.data)
-        values, damaged = ([value], False) if isinstance(value, dict) else ([], True)
-    except ValueError:
-        values, damaged = salvage(unit.data, "kind")
-    fingerprint = zlib.crc32(unit.data.strip())
-    lines = [Line(unit.location, index, fingerprint, pb.Record()) for index in range(len(values) + damaged)]
-    for line, value in zip(lines, values, strict=False):
-        _fill(line.message, value, line, "")
-    if damaged:
-        lines[-1].readable = False
+    fingerprint, lines = zlib.crc32(unit.data.strip()), []
+    for found in sorted(decode(unit, "kind"), key=lambda found: found.index):
+        readable = bool(found.value) or unit.data.strip() == b"{}"
+        lines.append(line := Line(unit.location, found.index, fingerprint, pb.Record(), readable))
+        _fill(line.message, found.value, line, "")
     return lines
 
 

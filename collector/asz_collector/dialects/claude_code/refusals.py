@@ -1,0 +1,71 @@
+"""Tells a person's refusal of a tool, and a rule's denial, from a tool that ran and failed."""
+
+import re
+
+from asz_assembler.records import Refusal, Refuser
+from asz_collector.dialects.claude_code.draft import REASON, Draft
+from asz_collector.dialects.claude_code.lines import Block, Line, first_text
+
+# Only how a result begins counts, since a tool's output can quote any of this.
+_START = r"\s*(?:<tool_use_error>)?(?:Error: )?(?:%s)"
+_BY_PERSON = re.compile(
+    _START
+    % "|".join(
+        (
+            "The user doesn.t want to (?:proceed|take this action)",
+            "The agent proposed a plan that was rejected by the user",
+            "Permission for this tool use was denied",
+            "User (?:rejected|denied|refused) ",
+            r"\[Request interrupted by user",
+        )
+    )
+)
+_BY_RULE = re.compile(
+    _START
+    % "|".join(
+        (
+            r"Permission to (?:use|read|edit|write) (?s:.){1,2000}? has been denied",
+            "Permission for this action (?:has been|was) denied",
+            "Claude requested permissions to ",
+            r"This (?:Bash )?command .{0,100}?requires? approval",
+            r".{1,300}? was blocked\. For security, Claude Code",
+            "File is in a directory that is denied by your permission settings",
+            r"(?:Hook )?PreToolUse:\S+ (?:hook |denied)",
+            r"\w+ operation blocked by hook",
+        )
+    )
+)
+_REASON = re.compile(r"(?:the following reason for the rejection|[Tt]he user said):\s*")
+_CLIENT_NOTES = re.compile(r"\n\n(?:Note: The user's next message|<system-reminder>)")
+
+
+def refusal_of(draft: Draft, index: int, result: Block) -> Refusal | None:
+    """Takes a result that is an error."""
+    text = first_text(result)
+    stated = _stated(draft.line)
+    worded = Refuser.PERSON if _BY_PERSON.match(text) else Refuser.RULE if _BY_RULE.match(text) else None
+    # With nobody there to ask, the client notes a missing permission as the user's rejection.
+    by = Refuser.RULE if worded is Refuser.RULE and draft.line.permission_decision is None else stated or worded
+    if by is None:
+        return None
+    has_reason = by is Refuser.PERSON and reason_in(draft.line, result)
+    return Refusal(by, inferred=by is not stated, reason=draft.ref(f"{REASON}{index}") if has_reason else None)
+
+
+def refuser_by_source(source: str) -> Refuser:
+    """The client names where a decision came from: "user_reject", "user_abort", "config", "hook"."""
+    return Refuser.PERSON if source.startswith("user") else Refuser.RULE
+
+
+def reason_in(line: Line, result: Block) -> str:
+    _, *said = _REASON.split(first_text(result), maxsplit=1)
+    return (line.user_feedback or _CLIENT_NOTES.split("".join(said))[0]).strip()
+
+
+def _stated(line: Line) -> Refuser | None:
+    decided, kind = line.permission_decision, line.tool_denial_kind or ""
+    if decided and decided.decision == "reject" and decided.source:
+        return refuser_by_source(decided.source)
+    if kind == "user-rejected":
+        return Refuser.PERSON
+    return Refuser.RULE if kind.startswith(("permission-", "automode-")) else None
