@@ -22,6 +22,7 @@ class Gap(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     GAP_REFUSED: _ClassVar[Gap]
     GAP_PRUNED: _ClassVar[Gap]
     GAP_LOST: _ClassVar[Gap]
+    GAP_DAMAGED: _ClassVar[Gap]
 SHAPE_UNSPECIFIED: Shape
 SHAPE_LINES: Shape
 SHAPE_DOCUMENT: Shape
@@ -32,6 +33,7 @@ GAP_TOO_LARGE: Gap
 GAP_REFUSED: Gap
 GAP_PRUNED: Gap
 GAP_LOST: Gap
+GAP_DAMAGED: Gap
 
 class SourceKey(_message.Message):
     __slots__ = ("host", "runtime", "kind", "name", "copy")

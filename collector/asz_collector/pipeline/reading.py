@@ -12,11 +12,15 @@ from asz_collector.dialects import dialect_for
 from asz_collector.evidence import reading
 from asz_collector.evidence.appended import Appended
 from asz_collector.evidence.reading import Chunk, Position
-from asz_proto.session_data_pb2 import GAP_REFUSED, GAP_TOO_LARGE
+from asz_proto.session_data_pb2 import GAP_DAMAGED, GAP_REFUSED, GAP_TOO_LARGE
 
 START: Position = (0, 0)
 
-_LOST = {GAP_TOO_LARGE: "This record was too large to keep.", GAP_REFUSED: "The collector refused these bytes."}
+_LOST = {
+    GAP_TOO_LARGE: "This record was too large to keep.",
+    GAP_REFUSED: "The collector refused these bytes.",
+    GAP_DAMAGED: "These bytes are damaged in the store. The agent sends them again if it still has the file.",
+}
 
 
 class Reading:

@@ -3,9 +3,20 @@
 A change here needs a migration in store/migrations/versions and a new REVISION.
 """
 
-from asz_collector.store.schema import access, evidence, findings, kinship, search, structure
+from asz_collector.store.schema import access, annotations, erasure, evidence, findings, kinship, search, structure
 from asz_collector.store.schema.base import metadata
 
-__all__ = ["REVISION", "access", "evidence", "findings", "kinship", "metadata", "search", "structure"]
+__all__ = [
+    "REVISION",
+    "access",
+    "annotations",
+    "erasure",
+    "evidence",
+    "findings",
+    "kinship",
+    "metadata",
+    "search",
+    "structure",
+]
 
 REVISION = "0002"
