@@ -194,6 +194,8 @@ class Origin(Struct, frozen=True, gc=False):
     names_chain: bool = False
     # It continues only a parent that `handed_over` on the same `channel`, and is a fork of any other.
     needs_handover: bool = False
+    # Where it holds no copy of the history: how many bytes of the parent's main transcript it goes on from.
+    parent_bytes: int | None = None
 
 
 class SessionFacts(Struct, frozen=True, gc=False):
