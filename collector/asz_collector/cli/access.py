@@ -7,6 +7,9 @@ import click
 from asz_collector.cli import common, output
 from asz_collector.cli.common import settings_options
 
+# Each span repeats the history, so the SDKs' 512 can pass the 64 MiB of a request. These may hold 2 MiB each.
+SAFE_BATCH_SPANS = 32
+
 
 @click.group()
 @settings_options
@@ -17,7 +20,11 @@ def token() -> None:
 @token.command()
 @click.argument("name")
 @settings_options
-@click.option("--scope", type=click.Choice(["ingest", "read", "annotate", "admin", "metrics"], case_sensitive=False), required=True)
+@click.option(
+    "--scope",
+    type=click.Choice(["ingest", "read", "annotate", "admin", "metrics"], case_sensitive=False),
+    required=True,
+)
 @click.option("--owner", help="Whose sessions it writes, or the only ones that it reads. [default: NAME]")
 @click.option(
     "--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]"
@@ -36,11 +43,14 @@ def create(name: str, scope: str, owner: str | None, own: bool | None) -> None:
     if scope == "ingest":
         output.note("For a developer's machine:")
         output.note(f"  ASZ_TOKEN={secret} asz-agent --collector {host}:{settings.grpc.port}{' --tls' * tls}")
-        output.note("For an OTLP exporter:")
+        output.note(f"For an OTLP exporter over HTTP (one over gRPC takes the port {settings.grpc.port}):")
         output.note(
             f"  OTEL_EXPORTER_OTLP_ENDPOINT={base}:{settings.otlp_http.port} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
             f" OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20{secret}"
+            f" OTEL_BSP_MAX_EXPORT_BATCH_SIZE={SAFE_BATCH_SPANS}"
         )
+    elif scope == "metrics":
+        output.note(f"It reads {base}:{settings.http.port}/metrics and nothing else, sent as `Authorization: Bearer`.")
     else:
         seen = "every session" if sees_all else f"the sessions of {owner or name}"
         output.note(f"It sees {seen}. Sign in at {base}:{settings.http.port}, or send it as `Authorization: Bearer`.")
