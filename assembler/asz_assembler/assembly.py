@@ -35,6 +35,8 @@ def _read(state: StreamState, inherited: Container[str], section: Held, record: 
     call = calls.group(state, record)  # 3
     step = tools.join(state, record, call)  # 4
     children.note(state, record, plain.add(state, record) if step is None else step)  # 5
+    if record.scores and (scored := first_new if step is None else step) in state.steps:
+        state.amend_step(scored, scores=state.steps[scored].scores + record.scores)
     epochs.cut(state, record, first_new)  # 6
     talks.place(state, record, first_new)  # 7
     inheritance.mark(state, record, first_new, inherited)

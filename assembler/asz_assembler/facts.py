@@ -13,6 +13,8 @@ from asz_assembler.tables import Journal, Table
 FactsT = TypeVar("FactsT", bound=Struct)
 
 MAX_EVIDENCE = 4
+MAX_ATTRIBUTES = 64
+MAX_VALUES_OF_A_KEY = 8
 
 
 class Described(NamedTuple):
@@ -52,8 +54,18 @@ def _merge_session(known: SessionFacts, new: SessionFacts) -> SessionFacts:
         title=titled.title,
         title_rank=titled.title_rank,
         cwd=known.cwd or new.cwd,
+        attributes=_gathered(known.attributes, new.attributes),
         started=new.started if known.started is None else known.started,
     )
+
+
+def _gathered(known: tuple[tuple[str, str], ...], new: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """The first ones stand. A key whose value changes with every request leaves room for the others."""
+    for pair in new:
+        has_room = len(known) < MAX_ATTRIBUTES and pair not in known
+        if has_room and sum(key == pair[0] for key, _ in known) < MAX_VALUES_OF_A_KEY:
+            known = (*known, pair)
+    return known
 
 
 def _overlay(known: FactsT, new: FactsT) -> FactsT:

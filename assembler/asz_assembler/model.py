@@ -18,9 +18,11 @@ from asz_assembler.records import (
     Refusal,
     ReportedUsage,
     Resolution,
+    Score,
     StreamKind,
     ToolRequest,
     Usage,
+    Visit,
 )
 
 
@@ -45,6 +47,7 @@ class StepKind(StrEnum):
     API_ERROR = auto()
     INTERRUPT = auto()
     COMMAND = auto()
+    NODE = auto()
 
 
 class TalkKind(StrEnum):
@@ -52,6 +55,13 @@ class TalkKind(StrEnum):
     COMMAND = auto()
     DELEGATED = auto()
     UNATTRIBUTED = auto()  # Steps whose input is not in the evidence.
+
+
+class Ending(StrEnum):
+    FINISHED = auto()
+    FAILED = auto()
+    WAITING = auto()  # For an answer or an approval.
+    UNANSWERED = auto()  # It waited, and another Talk began.
 
 
 class Trigger(StrEnum):
@@ -105,6 +115,9 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     attachments: tuple[Ref, ...] = ()
     candidates: tuple[int, ...] = ()  # The `seq` of each request that an ambiguous result may answer.
     refusal: Refusal | None = None  # Its `outcome` is then an error.
+    ran: Ref | None = None  # The arguments that a tool ran with, where they are not those that the model asked for.
+    visit: Visit | None = None  # Of a node.
+    scores: tuple[Score, ...] = ()
 
 
 class Run(Struct, frozen=True, array_like=True, gc=False):
@@ -130,6 +143,7 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     inherited: bool = False
     rewound: bool = False
     ends: tuple[str, ...] = ()  # In the main stream, the ids of its last record and of its last that did any work.
+    ending: Ending | None = None  # Only where the evidence states it.
 
 
 class Epoch(Struct, frozen=True, array_like=True, gc=False):

@@ -18,6 +18,7 @@ _STEP_KINDS = {
     Kind.SYNTHETIC: StepKind.SYNTHETIC,
     Kind.API_ERROR: StepKind.API_ERROR,
     Kind.INTERRUPT: StepKind.INTERRUPT,
+    Kind.NODE: StepKind.NODE,
 }
 _UNPLACED = frozenset({Kind.UNKNOWN, Kind.UNREADABLE, Kind.SPAN})
 
@@ -36,6 +37,7 @@ def add(state: StreamState, record: Record) -> int | None:
             outcome=record.outcome,
             duration_ms=record.duration_ms,
             sent=record.sent,
+            visit=record.visit,
             note=record.note,
         )
         if kind is StepKind.COMMAND:

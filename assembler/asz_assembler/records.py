@@ -51,6 +51,9 @@ class Kind(StrEnum):
     SYNTHETIC = auto()
     API_ERROR = auto()
     INTERRUPT = auto()
+    NODE = auto()  # A node of a graph ran: `name`, `visit`, `outcome`, and what it returned or raised in `content`.
+    # No step. The Run finished, failed or waits, as `outcome` says. The Talk's reply is then `content`, or none.
+    ENDING = auto()
     # Records that only carry the parent chain on. With both `tool` and `child` they also tie the two together.
     BOOKKEEPING = auto()
     # Records that are counted and listed outside any Talk.
@@ -148,6 +151,24 @@ class Refusal(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
     reason: Ref | None = None  # What the person said with it, in their words alone.
 
 
+class Visit(Struct, frozen=True, array_like=True, gc=False):
+    """Where one run of a node lies on the path through its graph."""
+
+    stage: int  # Counts from 0 in each Run. The nodes of one stage ran in parallel.
+    branch: int = 0  # Which of them it is,
+    branches: int = 1  # and of how many.
+    attempt: int = 1
+
+
+class Score(Struct, frozen=True, array_like=True, gc=False):
+    """An evaluation that the application made itself."""
+
+    name: str
+    value: float | None = None
+    label: str | None = None
+    explanation: Ref | None = None
+
+
 class ToolRequest(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     id: str
     name: str
@@ -216,6 +237,7 @@ class SessionFacts(Struct, frozen=True, gc=False):
     conversation: str | None = None  # An id that the application supplies.
     origin: Origin | None = None
     lineage_unsupported: bool | None = None  # The source is too old to say where it came from.
+    attributes: tuple[tuple[str, str], ...] = ()  # The application's own keys and values. These add up.
 
 
 class Record(Struct, gc=False):
@@ -258,6 +280,9 @@ class Record(Struct, gc=False):
     fetches: bool = False  # A result that brings the answer of a `child` that another call started.
     alias: str | None = None  # On a result or a notification: the child's name, where its id is not given.
     about: str | None = None  # The title in `session_facts` is that of the session which holds this record.
+    ran: Part | None = None  # On a tool's result: the request as it was carried out.
+    visit: Visit | None = None
+    scores: tuple[Score, ...] = ()  # Of the step that it makes or answers.
 
 
 class Section(Struct):

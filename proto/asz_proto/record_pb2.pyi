@@ -44,6 +44,8 @@ class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     KIND_FACTS: _ClassVar[Kind]
     KIND_MEASUREMENT: _ClassVar[Kind]
     KIND_ATTACHMENT: _ClassVar[Kind]
+    KIND_NODE: _ClassVar[Kind]
+    KIND_ENDING: _ClassVar[Kind]
 
 class PartKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -123,6 +125,8 @@ KIND_SPAN: Kind
 KIND_FACTS: Kind
 KIND_MEASUREMENT: Kind
 KIND_ATTACHMENT: Kind
+KIND_NODE: Kind
+KIND_ENDING: Kind
 PART_KIND_UNSPECIFIED: PartKind
 PART_KIND_TEXT: PartKind
 PART_KIND_THINKING: PartKind
@@ -158,7 +162,7 @@ STREAM_KIND_CHILD: StreamKind
 STREAM_KIND_AUXILIARY: StreamKind
 
 class Record(_message.Message):
-    __slots__ = ("session", "runtime", "kind", "id", "parent", "stream", "time", "content", "name", "call", "model", "usage", "parts", "tool", "outcome", "child", "group", "branch", "shared_key", "copied", "replayed", "leading", "opens_run", "rewound", "qualification", "usage_qualification", "duration_ms", "sent", "node", "note", "session_facts", "stream_facts", "refusal", "fetches", "alias")
+    __slots__ = ("session", "runtime", "kind", "id", "parent", "stream", "time", "content", "name", "call", "model", "usage", "parts", "tool", "outcome", "child", "group", "branch", "shared_key", "copied", "replayed", "leading", "opens_run", "rewound", "qualification", "usage_qualification", "duration_ms", "sent", "node", "note", "session_facts", "stream_facts", "refusal", "fetches", "alias", "visit", "scores")
     SESSION_FIELD_NUMBER: _ClassVar[int]
     RUNTIME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -194,6 +198,8 @@ class Record(_message.Message):
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     FETCHES_FIELD_NUMBER: _ClassVar[int]
     ALIAS_FIELD_NUMBER: _ClassVar[int]
+    VISIT_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
     session: str
     runtime: str
     kind: Kind
@@ -229,7 +235,31 @@ class Record(_message.Message):
     refusal: Refusal
     fetches: bool
     alias: str
-    def __init__(self, session: _Optional[str] = ..., runtime: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., stream: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., name: _Optional[str] = ..., call: _Optional[str] = ..., model: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tool: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., child: _Optional[str] = ..., group: _Optional[str] = ..., branch: _Optional[str] = ..., shared_key: _Optional[str] = ..., copied: _Optional[bool] = ..., replayed: _Optional[bool] = ..., leading: _Optional[bool] = ..., opens_run: _Optional[bool] = ..., rewound: _Optional[bool] = ..., qualification: _Optional[_Union[Qualification, str]] = ..., usage_qualification: _Optional[_Union[Qualification, str]] = ..., duration_ms: _Optional[int] = ..., sent: _Optional[_Union[Content, _Mapping]] = ..., node: _Optional[str] = ..., note: _Optional[str] = ..., session_facts: _Optional[_Union[SessionFacts, _Mapping]] = ..., stream_facts: _Optional[_Union[StreamFacts, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., fetches: _Optional[bool] = ..., alias: _Optional[str] = ...) -> None: ...
+    visit: Visit
+    scores: _containers.RepeatedCompositeFieldContainer[Score]
+    def __init__(self, session: _Optional[str] = ..., runtime: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., id: _Optional[str] = ..., parent: _Optional[str] = ..., stream: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., name: _Optional[str] = ..., call: _Optional[str] = ..., model: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., tool: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., child: _Optional[str] = ..., group: _Optional[str] = ..., branch: _Optional[str] = ..., shared_key: _Optional[str] = ..., copied: _Optional[bool] = ..., replayed: _Optional[bool] = ..., leading: _Optional[bool] = ..., opens_run: _Optional[bool] = ..., rewound: _Optional[bool] = ..., qualification: _Optional[_Union[Qualification, str]] = ..., usage_qualification: _Optional[_Union[Qualification, str]] = ..., duration_ms: _Optional[int] = ..., sent: _Optional[_Union[Content, _Mapping]] = ..., node: _Optional[str] = ..., note: _Optional[str] = ..., session_facts: _Optional[_Union[SessionFacts, _Mapping]] = ..., stream_facts: _Optional[_Union[StreamFacts, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ..., fetches: _Optional[bool] = ..., alias: _Optional[str] = ..., visit: _Optional[_Union[Visit, _Mapping]] = ..., scores: _Optional[_Iterable[_Union[Score, _Mapping]]] = ...) -> None: ...
+
+class Visit(_message.Message):
+    __slots__ = ("stage", "branch", "branches", "attempt")
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    BRANCH_FIELD_NUMBER: _ClassVar[int]
+    BRANCHES_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    stage: int
+    branch: int
+    branches: int
+    attempt: int
+    def __init__(self, stage: _Optional[int] = ..., branch: _Optional[int] = ..., branches: _Optional[int] = ..., attempt: _Optional[int] = ...) -> None: ...
+
+class Score(_message.Message):
+    __slots__ = ("name", "value", "label")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    label: str
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ..., label: _Optional[str] = ...) -> None: ...
 
 class Refusal(_message.Message):
     __slots__ = ("by", "inferred", "reason")
@@ -350,7 +380,14 @@ class Message(_message.Message):
     def __init__(self, role: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class SessionFacts(_message.Message):
-    __slots__ = ("title", "title_rank", "cwd", "repository", "branch", "version", "started", "ended", "end_reason", "handed_over", "channel", "archived", "conversation", "origin", "lineage_unsupported")
+    __slots__ = ("title", "title_rank", "cwd", "repository", "branch", "version", "started", "ended", "end_reason", "handed_over", "channel", "archived", "conversation", "origin", "lineage_unsupported", "attributes")
+    class AttributesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     TITLE_FIELD_NUMBER: _ClassVar[int]
     TITLE_RANK_FIELD_NUMBER: _ClassVar[int]
     CWD_FIELD_NUMBER: _ClassVar[int]
@@ -366,6 +403,7 @@ class SessionFacts(_message.Message):
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     LINEAGE_UNSUPPORTED_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     title: str
     title_rank: int
     cwd: str
@@ -381,7 +419,8 @@ class SessionFacts(_message.Message):
     conversation: str
     origin: Origin
     lineage_unsupported: bool
-    def __init__(self, title: _Optional[str] = ..., title_rank: _Optional[int] = ..., cwd: _Optional[str] = ..., repository: _Optional[str] = ..., branch: _Optional[str] = ..., version: _Optional[str] = ..., started: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_reason: _Optional[str] = ..., handed_over: _Optional[bool] = ..., channel: _Optional[str] = ..., archived: _Optional[bool] = ..., conversation: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., lineage_unsupported: _Optional[bool] = ...) -> None: ...
+    attributes: _containers.ScalarMap[str, str]
+    def __init__(self, title: _Optional[str] = ..., title_rank: _Optional[int] = ..., cwd: _Optional[str] = ..., repository: _Optional[str] = ..., branch: _Optional[str] = ..., version: _Optional[str] = ..., started: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., ended: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_reason: _Optional[str] = ..., handed_over: _Optional[bool] = ..., channel: _Optional[str] = ..., archived: _Optional[bool] = ..., conversation: _Optional[str] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., lineage_unsupported: _Optional[bool] = ..., attributes: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Origin(_message.Message):
     __slots__ = ("relation", "evidence", "parent", "names_chain", "needs_handover")

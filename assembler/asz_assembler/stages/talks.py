@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from asz_assembler.model import OpenReference, Run, StepKind, Talk, TalkKind, Trigger, stable_id
 from asz_assembler.records import MAIN, Kind, Record
+from asz_assembler.stages import endings
 from asz_assembler.stages.tools import latest_request
 from asz_assembler.state import NOWHERE, StreamState
 
@@ -29,6 +30,7 @@ def place(state: StreamState, record: Record, first_new: int) -> None:
         opened = _open(state, record, first_new, run)
         if opened is not None:
             run = opened
+            endings.go_on(state, run)
             new = range(state.cursors.get("leading", first_new), new.stop)
         if opened is not None or not record.leading:
             state.cursors.drop("leading")
@@ -38,6 +40,8 @@ def place(state: StreamState, record: Record, first_new: int) -> None:
         state.run_of.put(record.id, run)
     if run != NOWHERE:
         _extend(state, record, run, new)
+        if record.kind is Kind.ENDING:
+            endings.end(state, record, run)
 
 
 def open_references(state: StreamState, is_known: Callable[[str], bool]) -> list[OpenReference]:

@@ -86,10 +86,17 @@ def _result(state: StreamState, record: Record) -> int:
         node=record.node or step.node,
         refusal=record.refusal,
         note=record.note,
+        ran=record.ran.content if record.ran and _differs(step.request, record.ran.request) else None,
     )
     if outcome is Outcome.LAUNCHED:
         state.add_step(StepKind.LAUNCH_RECEIPT, record, step.id, content=record.content, call=step.call, within=seq)
     return seq
+
+
+def _differs(asked: ToolRequest | None, ran: ToolRequest | None) -> bool:
+    if asked is None or ran is None or None in (asked.signature, ran.signature):
+        return False
+    return (asked.name, asked.signature) != (ran.name, ran.signature)
 
 
 def _another_result(state: StreamState, record: Record, seq: int, outcome: Outcome) -> None:

@@ -23,6 +23,8 @@ COUNTERS = (
     "tool_rejections",  # Of the `tool_errors`, those that a person refused,
     "tool_denials",  # and those that a rule denied.
     "calls_with_incomplete_usage",  # They make the tokens and the cost a lower bound.
+    "failed_talks",
+    "waiting_talks",
 )
 NANO = 10**9
 QUARTER_MS = 900_000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from asz_assembler.model import Step, StepKind, Stream, Talk, TalkKind, Unplaced
+from asz_assembler.model import Ending, Step, StepKind, Stream, Talk, TalkKind, Unplaced
 from asz_assembler.records import MAIN, Kind, Outcome, Qualification, Refuser, StreamKind, Usage
 from asz_collector.core.counters import COUNTERS, NANO
 
@@ -64,7 +64,8 @@ def of_usage(stream: str, usage: Usage, cost: int | None, calls: int = 1) -> Amo
 def of_talk(stream: str, talk: Talk) -> Amounts:
     if stream != MAIN or talk.inherited:
         return ()
-    return ("talks", talk.kind is TalkKind.PROMPT), ("active_ms", talk.active_ms)
+    endings = ("failed_talks", talk.ending is Ending.FAILED), ("waiting_talks", talk.ending is Ending.WAITING)
+    return ("talks", talk.kind is TalkKind.PROMPT), ("active_ms", talk.active_ms), *endings
 
 
 def of_stream(stream: Stream) -> Amounts:

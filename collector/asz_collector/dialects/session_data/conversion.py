@@ -1,5 +1,6 @@
 """From the public form of a Record, which holds its text, to the assembler's, which points at it."""
 
+import math
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -20,11 +21,13 @@ from asz_assembler.records import (
     Refusal,
     Refuser,
     ReportedUsage,
+    Score,
     SessionFacts,
     StreamFacts,
     StreamKind,
     ToolRequest,
     Usage,
+    Visit,
 )
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content, Edit, Image, Message, Todo
@@ -91,6 +94,8 @@ def _record(line: Line, runtime: str) -> Record:
         note=label(" ".join(filter(None, (message.note, ignored)))),
         session_facts=_session_facts(message.session_facts) if message.HasField("session_facts") else None,
         stream_facts=_stream_facts(message.stream_facts) if message.HasField("stream_facts") else None,
+        visit=_visit(message.visit) if message.HasField("visit") else None,
+        scores=tuple(_score(it) for it in message.scores if it.name),
         **named,
     )
 
@@ -103,6 +108,15 @@ def _refusal(line: Line) -> Refusal | None:
     refusal = line.message.refusal
     by = _enum(Refuser, refusal, "by")
     return Refusal(by, refusal.inferred, _ref(line, "reason") if refusal.reason else None) if by else None
+
+
+def _visit(visit: pb.Visit) -> Visit:
+    return Visit(visit.stage, visit.branch, visit.branches or 1, visit.attempt or 1)
+
+
+def _score(score: pb.Score) -> Score:
+    value = _optional(score, "value") if math.isfinite(score.value) else None
+    return Score(label(score.name) or "", value, label(score.label))
 
 
 def _part(line: Line, number: int) -> Part:
@@ -161,6 +175,7 @@ def _session_facts(facts: pb.SessionFacts) -> SessionFacts:
         if relation
         else None,
         lineage_unsupported=_optional(facts, "lineage_unsupported"),
+        attributes=tuple((label(key) or "", label(it) or "") for key, it in sorted(facts.attributes.items()) if key),
     )
 
 

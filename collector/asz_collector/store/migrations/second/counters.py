@@ -6,5 +6,5 @@ from sqlalchemy import BigInteger, Column
 
 def upgrade() -> None:
     for table in ("sessions", "streams", "talks", "rollups"):
-        for name in ("tool_rejections", "tool_denials", "calls_with_incomplete_usage"):
+        for name in ("tool_rejections", "tool_denials", "calls_with_incomplete_usage", "failed_talks", "waiting_talks"):
             op.add_column(table, Column(name, BigInteger, nullable=False, server_default="0"))
