@@ -51,6 +51,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
     cache_write_1h: Dollars | None = None
+    web_search: Dollars | None = None  # For a thousand searches that the provider runs.
 
 
 def _default_store() -> str:
