@@ -30,6 +30,8 @@ max_request_mib: 64
 max_queue_mib: 128
 # Requests a second that one token may make.
 rate_limit: 500
+# How many processes may assemble beside the first, under load. Not set: one for each further core, up to 7.
+workers: null
 
 # Sessions with no activity for this long are forgotten. Not set: they are kept.
 retention: null

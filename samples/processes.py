@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 from samples.inprocess import run_asz
 
 BIN = Path(sys.executable).parent
-_NOT_INHERITED = ("ASZ_", "XDG_", "OTEL_", "LANGSMITH_", "LANGCHAIN_")
+_NOT_INHERITED = ("ASZ_", "XDG_", "OTEL_", "LANGSMITH_", "LANGCHAIN_", "GEMINI_CLI_", "OPENCODE_", "COPILOT_")
 
 
 def isolated_environment(home):

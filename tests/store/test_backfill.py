@@ -24,7 +24,7 @@ def desk(tmp_path):
         desk.land()
         desk.pipeline.use_second_core()
         yield desk
-        desk.pipeline.partner.join(at_once=True)
+        desk.pipeline.pool.join(at_once=True)
 
 
 def assert_whole(desk):

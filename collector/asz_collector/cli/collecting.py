@@ -85,6 +85,7 @@ def collect(once: bool) -> None:
     """Collects this machine's history into the store, and follows it."""
     from asz_collector.pipeline.local import collect_into
     from asz_collector.pipeline.worker import Pipeline
+    from asz_collector.queries import standing
     from asz_collector.queries.parameters import Filters
     from asz_collector.queries.stats import stats
     from asz_collector.queries.view import viewing
@@ -99,7 +100,7 @@ def collect(once: bool) -> None:
         if once:
             output.assemble(pipeline)
         with viewing(store, settings) as seen:
-            totals = stats(seen, Filters())
+            totals, failed = stats(seen, Filters()), standing.failed(seen)
     output.note(f"{counted(totals['sessions'], 'session')} in {store.name}")
     if totals["unreadable_records"]:
         output.note(
@@ -107,6 +108,28 @@ def collect(once: bool) -> None:
         )
     if not totals["sessions"]:
         _say_where_it_looked(settings)
+    if failed and once:
+        missing = f"{counted(failed, 'session')} could not be assembled, so the totals are partial"
+        raise click.ClickException(f"{missing}; `asz status` says which and why")
+
+
+@click.command()
+@settings_options
+@common.as_json
+def status(as_json: bool) -> None:
+    """Says what waits for assembly or for an upgrade, and which sessions failed."""
+    from asz_collector.queries import standing
+
+    with common.reading() as view:
+        found = standing.status(view)
+    if as_json:
+        output.print_json(found)
+        return
+    output.print_text(f"{counted(found['pending'], 'session')} pending, {found['failed']} failed")
+    if upgrade := found["upgrade"]:
+        output.print_text(f"Upgrading: {upgrade['behind']} of {counted(upgrade['total'], 'session')} to go")
+    if failures := found["failures"]:
+        output.print_table(("FAILED", "RUNTIME", "WHY"), ((it["id"], it["runtime"], it["error"]) for it in failures))
 
 
 @click.command()
@@ -138,4 +161,4 @@ def _say_where_it_looked(settings: "Settings") -> None:
         output.note(f"Looked for {runtime} in {path}{'' if exists else ', which does not exist'}")
 
 
-COMMANDS = (view, serve, collect, sources)
+COMMANDS = (view, serve, collect, sources, status)

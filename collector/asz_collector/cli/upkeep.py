@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @common.as_json
 def verify(as_json: bool) -> None:
     """Checks that every source is whole, and that the stored structure equals a fresh assembly."""
-    from asz_collector.pipeline.live import Rules
+    from asz_collector.projections.rules import Rules
     from asz_collector.store import open_store
     from asz_collector.upkeep.verifying import verify
 
@@ -38,7 +38,7 @@ def verify(as_json: bool) -> None:
         )
         output.print_text(", ".join(counted(*it) for it in checked))
     if verdict.pending:
-        output.note(f"Not compared, as their assembly is under way: {counted(verdict.pending, 'session')}")
+        output.note(f"Not compared, as they wait for assembly or for an upgrade: {counted(verdict.pending, 'session')}")
     if verdict.problems:
         raise SystemExit(1)
 
@@ -72,7 +72,7 @@ def remask(patterns: tuple[str, ...]) -> None:
             masker = Masker([*settings.mask_patterns, *patterns])
         except SettingsError as error:
             raise common.WrongCall(str(error)) from None
-        pipeline = Pipeline(store, settings)
+        pipeline = Pipeline(store, settings, apply_rules=False)
         with output.progress_bar("Masking") as report:
             masked = remask(store, pipeline.rules, masker, report)
         output.assemble(pipeline)
@@ -120,7 +120,7 @@ def _remove(doomed: "Sequence[AnyRow]") -> None:
     from asz_collector.upkeep import removal
 
     with common.writing() as (store, settings):
-        pipeline = Pipeline(store, settings)
+        pipeline = Pipeline(store, settings, apply_rules=False)
         output.assemble(pipeline)
         shared = removal.forget(store, doomed)
         output.assemble(pipeline)  # Sessions that had inherited from these now count that history themselves.

@@ -69,6 +69,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     max_request_mib: Positive = 64
     max_queue_mib: Positive = 128
     rate_limit: Positive = 500
+    workers: Annotated[int, Meta(ge=0, le=64)] | None = None
     retention: Duration | None = None
     idle_gap: Duration = Duration(600)
     fetch_period: Duration = Duration(86_400)

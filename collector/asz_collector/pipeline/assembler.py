@@ -2,7 +2,6 @@
 
 import time
 import traceback
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, select
@@ -10,75 +9,101 @@ from sqlalchemy import Connection, select
 from asz_agent.logs import log
 from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import SessionKey
-from asz_collector.evidence import appended
+from asz_collector.evidence import appended, filed
+from asz_collector.pipeline import upgrading, versions
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
-from asz_collector.pipeline.live import ROUTES_BEHIND, LiveSession, Rules
+from asz_collector.pipeline.live import LiveSession
 from asz_collector.pipeline.rounds import Round
+from asz_collector.projections.rules import Rules, stored_rules
+from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
-from asz_collector.store.schema.structure import routes, sessions
+from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
 
 # A round smaller than this, of a file that changed lately, is taken as a sign that more will follow.
 APPEND_BYTES = 256 << 10
 COMMIT_BYTES = 4 << 20
 
-_REVISIONS = select(*sessions.c["owner", "session", "revision"])
+_STORED = select(*sessions.c["owner", "session", "revision", "version", "derived_by"])
+
+Claim = Callable[[SessionKey], bool]
 
 
 class Assembler:
     def __init__(self, store: Store, rules: Rules) -> None:
-        self._store, self._rules = store, rules
-        self.cache = SessionCache()
+        self._store = store
+        self._adopt(rules)
 
-    def rounds(self, jobs: Sequence[Job], claim: Callable[[SessionKey], bool], *, hurry: bool = False) -> list[Round]:
-        """As many as fill a commit, from one snapshot. A failure may have ended that, so it is the last round."""
-        keys = [job.key for job in jobs]
-        made: list[Round] = []
+    def _adopt(self, rules: Rules) -> None:
+        self._rules, self._derivation, self.cache = rules, versions.derivation(rules), SessionCache()
+
+    def rounds(self, jobs: list[Job], claim: Claim, *, hurry: bool = False) -> list[Round]:
+        """Removes from the front of `jobs` as many as fill a commit, and makes their rounds from one snapshot."""
         with self._store.read() as connection:
-            found = self._store.select_owned(connection, _REVISIONS, sessions.c.session, keys)
-            revisions = {(owner, session): revision for owner, session, revision in found}
-            behind = defaultdict(list)
-            for route in self._store.select_owned(connection, ROUTES_BEHIND, routes.c.session, keys):
-                behind[route.owner, route.session].append(route)
-            at_hand = appended.fetch(self._store, connection, (key for key in keys if key in revisions))
-            for job in (job for job in jobs if claim(job.key)):
-                try:
-                    with self._store.translating_errors():
-                        made.append(
-                            self._round(
-                                connection, job, revisions.get(job.key), behind[job.key], at_hand.get(job.key), hurry
-                            )
-                        )
-                except StoreUnavailable:
-                    raise
-                except Exception as error:
-                    return [*made, failed(job, error)]
-                if sum(it.size for it in made) >= COMMIT_BYTES:
-                    break
+            if (rules := stored_rules(connection, self._rules)) is not self._rules:
+                self._adopt(rules)
+            found = self._store.select_owned(connection, _STORED, sessions.c.session, [job.key for job in jobs])
+            stored = {SessionKey(row.owner, row.session): row for row in found}
+            newer = {key: row.version for key, row in stored.items() if row.version > self._derivation.version}
+            unfiled = {
+                key: self._derivation.filed(row.derived_by)
+                for key, row in stored.items()
+                if key not in newer and versions.FILING in self._derivation.redone(row.derived_by)
+            }
+            if not newer and not unfiled:
+                return self._rounds(connection, jobs, stored, claim, hurry)
+        if newer:
+            queue.leave_to_newer(self._store, newer)
+            jobs[:] = [job for job in jobs if job.key not in newer]
+        if unfiled:
+            upgrading.file_again(self._store, unfiled)
+            # Filing queues each session again, and one round answers both requests.
+            jobs[:] = queue.as_they_stand(self._store, jobs)
+        return []
+
+    def _rounds(
+        self, connection: Connection, jobs: list[Job], stored: dict[SessionKey, AnyRow], claim: Claim, hurry: bool
+    ) -> list[Round]:
+        unread = filed.unread(self._store, connection, [job.key for job in jobs])
+        at_hand = appended.fetch(self._store, connection, stored)
+        made: list[Round] = []
+        while jobs and sum(it.size for it in made) < COMMIT_BYTES:
+            if not claim(key := (job := jobs.pop(0)).key):
+                continue
+            try:
+                with self._store.translating_errors():
+                    made.append(self._round(connection, job, stored.get(key), unread[key], at_hand.get(key), hurry))
+            except StoreUnavailable:
+                raise
+            except Exception as error:
+                # The failure may have ended the snapshot.
+                return [*made, failed(job, error)]
         return made
 
     def _round(
         self,
         connection: Connection,
         job: Job,
-        revision: int | None,
-        behind: Sequence[AnyRow],
+        stored: AnyRow | None,
+        unread: Sequence[filed.Filed],
         at_hand: appended.Appended | None,
         hurry: bool,
     ) -> Round:
-        began = time.perf_counter()
+        began, result = time.perf_counter(), Round(job)
         session = self.cache.pop(job.key)
-        # The revisions differ after a round that was not committed, or one that another collector made.
-        if session is None or session.revision != revision or job.stale:
-            session = LiveSession(connection, job.key, job.name, self._rules, stored=revision is not None)
-            if revision is not None and not job.stale:
-                session.skip_stored()
-                session.recall_findings(connection)
-        result = session.advance(connection, job, behind, at_hand, hurry=hurry)
+        behind = self._derivation.redone(stored.derived_by) if stored else ()
+        # The revisions differ after a round that was not committed, or one that another worker made.
+        if session is None or stored is None or session.revision != stored.revision or job.stale or behind:
+            session = LiveSession(job.key, job.name, self._rules, self._derivation)
+            if stored:
+                session.replay(connection, result, behind)
+            else:
+                session.begin(connection)
+        result = session.advance(connection, result, unread, at_hand, hurry=hurry)
         if not result.emptied:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
-            is_append = revision is not None and not job.stale and recent and result.size < APPEND_BYTES
+            is_append = stored is not None and not result.reset and recent and result.size < APPEND_BYTES
             session.is_being_written = is_append
             self.cache.keep(session, active=is_append)
         result.seconds = time.perf_counter() - began

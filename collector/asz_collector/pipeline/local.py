@@ -44,9 +44,7 @@ def collect_into(
 
     def observe(done: int, total: int) -> None:
         if total - done > BACKFILL_BYTES:
-            pipeline.use_second_core()
-        elif done == total:
-            pipeline.partner.dismiss()
+            pipeline.use_second_core((total - done) // BACKFILL_BYTES)
         progress(done, total)
 
     try:

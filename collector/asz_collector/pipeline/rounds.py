@@ -4,39 +4,22 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Table
-
 from asz_assembler.lineage import Holding
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import SessionFacts
 from asz_assembler.structure import Structure
-from asz_collector.core.keys import SessionKey, digest
+from asz_collector.core.keys import digest
 from asz_collector.evidence.reading import Position
 from asz_collector.lineage.shared_history import KeyChanges
 from asz_collector.projections import totals
+from asz_collector.projections.base import Projection, Row, Rows
 from asz_collector.projections.tallies import Tallies
 from asz_collector.store.bodies import encode, encode_step
-from asz_collector.store.index.base import Document
 from asz_collector.store.queue import Job
 from asz_collector.store.schema import structure as tables
-from asz_collector.store.schema.findings import findings
 
-Row = tuple[Any, ...]
-
-# Written anew when a session is stale. Its other tables are not derived from its structure alone.
-STRUCTURE_TABLES = (
-    tables.streams,
-    tables.epochs,
-    tables.talks,
-    tables.runs,
-    tables.steps,
-    tables.unplaced,
-    tables.segments,
-    tables.relations,
-    tables.open_references,
-    tables.rollups,
-    findings,
-)
+_PLAIN_TABLES = (tables.epochs, tables.runs, tables.segments, tables.relations, tables.open_references)
+STRUCTURE_TABLES = (tables.streams, tables.talks, tables.steps, tables.unplaced, *_PLAIN_TABLES)
 
 
 class Progress(NamedTuple):
@@ -46,59 +29,48 @@ class Progress(NamedTuple):
 
 
 @dataclass
-class Rows:
-    """Whole rows to write and keys to delete, by table."""
-
-    written: dict[Table, list[Row]] = field(default_factory=lambda: defaultdict(list))
-    deleted: dict[Table, list[Row]] = field(default_factory=lambda: defaultdict(list))
-
-    def set(self, table: Table, key: Row, values: Row | None) -> None:
-        if values is None:
-            self.deleted[table].append(key)
-        else:
-            self.written[table].append(key + values)
-
-
-@dataclass
 class Round:
     job: Job
     caught_up: bool = True
     reset: bool = False  # The rows are the whole structure, and replace what is stored.
+    redone: list[type[Projection]] = field(default_factory=list)  # Their stored rows are replaced too.
     emptied: bool = False  # No source belongs to the session any more.
     error: str | None = None
     size: int = 0  # Bytes of evidence read.
     seconds: float = 0
-    rows: Rows = field(default_factory=Rows)
-    documents: list[Document] = field(default_factory=list)
+    rows: Rows = field(default_factory=lambda: defaultdict(dict))
+    items: dict[type[Projection], list[Any]] = field(default_factory=lambda: defaultdict(list))
     progress: list[Progress] = field(default_factory=list)
     keys: KeyChanges = field(default_factory=dict)
     new_lineage: SessionFacts | None = None  # The session's facts, if its links may have changed by them.
-    unchecked: bool = False  # Its findings are behind, so the session stays in the queue.
+    unchecked: bool = False  # A projection was put off, so the session stays in the queue.
+
+    def brief(self) -> "Round":
+        """All that a listener needs."""
+        return Round(self.job, emptied=self.emptied, error=self.error, size=self.size, seconds=self.seconds)
 
 
-def changed_rows(session: SessionKey, structure: Structure, tallies: Tallies) -> Rows:
-    rows = Rows()
+def add_structure(rows: Rows, structure: Structure, tallies: Tallies) -> None:
+    """The rows of what has changed."""
+    steps, costs = rows[tables.steps], tallies.costs
     for key in structure.steps.before:
         step = structure.steps.get(key)
-        rows.set(tables.steps, session + key, _step_values(step, tallies.costs.get(key)) if step else None)
+        steps[key] = _step_values(step, costs.get(key)) if step else None
     for key in structure.talks.before.keys() | tallies.talks.changed:
         talk = structure.talks.get(key)
-        rows.set(tables.talks, session + key, (talk.id, *tallies.talks[key], encode(talk)) if talk else None)
+        rows[tables.talks][key] = (talk.id, *tallies.talks[key], encode(talk)) if talk else None
     for name in structure.streams.before.keys() | tallies.streams.changed:
         stream = structure.streams.get(name)
-        rows.set(tables.streams, (*session, name), (*tallies.streams[name], encode(stream)) if stream else None)
+        rows[tables.streams][name,] = (*tallies.streams[name], encode(stream)) if stream else None
     for key in structure.unplaced.before:
         unplaced = structure.unplaced.get(key)
-        rows.set(tables.unplaced, session + key, (unplaced.kind.value, encode(unplaced)) if unplaced else None)
-    for bucket in tallies.buckets.changed:
-        sums = tallies.buckets[bucket]
-        rows.set(tables.rollups, session + bucket, sums if any(sums) else None)
-    for table in (tables.epochs, tables.runs, tables.segments, tables.relations, tables.open_references):
-        collection = structure.collections()[table.name]
+        rows[tables.unplaced][key] = (unplaced.kind.value, encode(unplaced)) if unplaced else None
+    collections = structure.collections()
+    for table in _PLAIN_TABLES:
+        collection = collections[table.name]
         for name in collection.before:
             value = collection.get(name)
-            rows.set(table, session + (name if isinstance(name, tuple) else (name,)), value and (encode(value),))
-    return rows
+            rows[table][name if isinstance(name, tuple) else (name,)] = value and (encode(value),)
 
 
 def key_changes(structure: Structure, held: Counter[str]) -> KeyChanges:

@@ -2,16 +2,76 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import Connection
 
 from asz_assembler.model import TalkKind
 from asz_assembler.records import MAIN, Ref, SessionFacts, StreamKind
 from asz_assembler.structure import Structure
+from asz_collector.core.clock import is_plausible
 from asz_collector.core.sources import Source
+from asz_collector.evidence import filed
+from asz_collector.projections.base import Subject
+from asz_collector.projections.texts import Texts
+from asz_collector.store.bodies import encode
 
 TITLE_LENGTH = 160
 
 # Where runtimes and their users keep the worktrees of a repository.
 _WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]worktrees|\.claude-worktrees|\.worktrees)[/\\].*")
+
+
+class Summary:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._prompt_title: tuple[Ref | None, str | None] = (None, None)
+
+    def columns(self, connection: Connection, texts: Texts, sources: Iterable[Source], now: int) -> dict[str, Any]:
+        structure = self._subject.structure
+        started, last_activity = self._span(connection, now)
+        return {
+            "runtime": self._subject.name.runtime,
+            "native_id": self._subject.name.id,
+            "title": self._title(texts),
+            "project": project_of(structure.facts),
+            "host": host_of(sources),
+            "started": started,
+            "last_activity": last_activity,
+            "listed": has_prompt_or_child(structure),
+            "streams": len(structure.streams),
+            "segments": len(structure.segments),
+            "open_references": len(structure.open_references),
+            "changed_at": now,
+            "body": encode(structure.facts),
+        } | self._subject.columns
+
+    def _title(self, texts: Texts) -> str | None:
+        structure = self._subject.structure
+        if structure.facts.title:
+            return shorten(structure.facts.title)
+        prompt = first_prompt(structure)
+        if prompt != self._prompt_title[0]:
+            self._prompt_title = (prompt, shorten(texts.of(prompt)) if prompt else None)
+        return self._prompt_title[1]
+
+    def _span(self, connection: Connection, now: int) -> tuple[int | None, int]:
+        """Its start and its last activity. Steps keep their stated times, but an implausible one decides neither."""
+        structure = self._subject.structure
+        streams, stated = structure.streams.values(), structure.facts.started
+        started = (
+            min((it.started for it in streams if it.started is not None), default=None) if stated is None else stated
+        )
+        ends = [it for it in (started, *(stream.ended for stream in streams)) if it is not None]
+        if all(is_plausible(it, now) for it in ends):
+            return started, max(ends, default=0)
+        times = [
+            it for it in (*ends, *(step.time for step in structure.steps.values())) if it and is_plausible(it, now)
+        ]
+        if times:
+            return started if started in times else min(times), max(times)
+        modified = filed.last_modified(connection, self._subject.key)
+        return None, min(modified, now) if is_plausible(modified, now) else now
 
 
 def project_of(facts: SessionFacts) -> str | None:

@@ -1,4 +1,4 @@
-"""Commits rounds: the structure, its totals, its search entries and the note of how far it got, all or nothing."""
+"""Commits rounds: the structure, its projections and the note of how far it got, all or nothing."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,9 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.lineage import shared_history
 from asz_collector.lineage.linking import Linker
 from asz_collector.pipeline.dropping import drop_derived
-from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round, Row
+from asz_collector.pipeline.rounds import STRUCTURE_TABLES, Round
+from asz_collector.projections.base import Row, whole_rows
+from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.store import queue
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.bodies import encode
@@ -33,18 +35,21 @@ _PROGRESS = (
 def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
     """Returns the rounds that were written. The others lost to another worker, or their session was removed."""
     owners = {it.job.key.owner for it in rounds}
-    with store.write(owners, durable=False, locks=[Lock.STRUCTURE]) as connection:
+    with store.write_promptly(owners, durable=False, locks=[Lock.STRUCTURE]) as connection:
         due = queue.still_due(store, connection, [it.job for it in rounds])
         won = [it for it in rounds if it.job in due]
         for it in won:
             if it.error:
                 _note_failure(store, connection, it)
-            elif it.reset:
-                for table in STRUCTURE_TABLES:
-                    connection.execute(table.delete().where(of_session(table, it.job.key)))
+            for table in STRUCTURE_TABLES if it.reset else ():
+                connection.execute(table.delete().where(of_session(table, it.job.key)))
+            for projection in it.redone:
+                projection.drop(store, connection, it.job.key, it.job.name.runtime)
         assembled = [it for it in won if not it.error and not it.emptied]
         _write_rows(store, connection, assembled)
-        store.search.index(connection, [document for it in assembled for document in it.documents])
+        for projection in PROJECTIONS:
+            if items := [item for it in assembled for item in it.items[projection]]:
+                projection.write(store, connection, items)
         unsettled = _note_shared_keys(store, connection, assembled)
         # Landing waits only from here on.
         store.lock(connection, owners, Lock.EVIDENCE)
@@ -62,14 +67,15 @@ def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
 def _write_rows(store: Store, connection: Connection, rounds: Sequence[Round]) -> None:
     written: dict[Table, list[Row]] = defaultdict(list)
     for it in rounds:
-        for table, rows in it.rows.written.items():
-            written[table] += rows
-        for table, keys in it.rows.deleted.items():
-            names = table.primary_key.columns.keys()
-            delete = table.delete().where(*(table.c[name] == bindparam(name) for name in names))
-            connection.execute(delete, [dict(zip(names, key, strict=True)) for key in keys])
-    for table, rows in written.items():
-        store.put(connection, table, rows)
+        for table, rows in it.rows.items():
+            written[table] += (whole := whole_rows(it.job.key, rows))
+            if len(whole) < len(rows):
+                names = table.primary_key.columns.keys()
+                delete = table.delete().where(*(table.c[name] == bindparam(name) for name in names))
+                keys = (it.job.key + place for place, values in rows.items() if values is None)
+                connection.execute(delete, [dict(zip(names, key, strict=True)) for key in keys])
+    for table, values in written.items():
+        store.put(connection, table, values)
 
 
 def _note_progress(connection: Connection, rounds: Sequence[Round]) -> None:
@@ -110,6 +116,7 @@ def _note_failure(store: Store, connection: Connection, failed: Round) -> None:
         "revision": queue.new_token(),
         "changed_at": now_ms(),
         "error": failed.error,
+        "derived_by": "",
         "body": encode(SessionFacts()),
     }
     update = "error = excluded.error, revision = excluded.revision, changed_at = excluded.changed_at"

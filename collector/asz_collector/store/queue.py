@@ -1,27 +1,31 @@
 """The sessions that wait for assembly. The queue is in the store, so a crash loses no work."""
 
 import random
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, true
+from sqlalchemy import Connection, func, select
 
 from asz_collector.core.clock import now_ms
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import SessionName
 from asz_collector.store.base import Store
+from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import pending
+from asz_collector.store.sql import AnyRow
 
 # Each landing that finds its session waiting moves it up, so that under load the newest writers starve no one.
 AGING_MS = 2000
 QUIET_MS = 5000
 _MERGE = (
-    f"wanted = pending.wanted + 1, stale = pending.stale + excluded.stale, priority = {AGING_MS} +"
+    f"wanted = pending.wanted + 1, stale = pending.stale + excluded.stale, upgrade = false,"
+    f" priority = {AGING_MS} +"
     " CASE WHEN excluded.priority > pending.priority THEN excluded.priority ELSE pending.priority END"
 )
 
 _TICKETS = select(*pending.c["owner", "session", "ticket"])
-_LOCKED = select(pending).with_for_update()
+_PENDING = select(pending)
+_LOCKED = _PENDING.with_for_update()
 _random = random.SystemRandom()
 
 
@@ -35,10 +39,10 @@ class Request(NamedTuple):
 class Job(NamedTuple):
     key: SessionKey
     name: SessionName
-    wanted: int
-    stale: int
-    priority: int
-    ticket: int
+    wanted: int = 0
+    stale: int = 0
+    priority: int = 0
+    ticket: int = 0
 
 
 def new_token() -> int:
@@ -51,21 +55,50 @@ def enqueue(store: Store, connection: Connection, requests: Iterable[Request]) -
         was_stale, highest = merged.get((owner, name), (False, 0))
         merged[owner, name] = (stale or was_stale, max(priority, highest))
     rows = [
-        (*SessionKey.of(owner, *name), *name, 1, int(stale), priority, new_token(), 0)
+        (*SessionKey.of(owner, *name), *name, 1, int(stale), priority, new_token(), 0, 0, False)
         for (owner, name), (stale, priority) in merged.items()
     ]
     store.put(connection, pending, rows, update=_MERGE)
 
 
-def take(store: Store, limit: int, *, patient: bool = False) -> list[Job]:
+def enqueue_upgrades(store: Store, connection: Connection, requests: Iterable[Request]) -> None:
+    """A session that waits already keeps its place, and its round brings it up to date."""
+    rows = [
+        (*SessionKey.of(it.owner, *it.name), *it.name, 1, 0, it.priority, new_token(), 0, 0, True) for it in requests
+    ]
+    store.put(connection, pending, rows, update="wanted = pending.wanted + 1")
+
+
+def take(
+    store: Store, limit: int, *, patient: bool = False, version: int | None = None, with_upgrades: bool = True
+) -> list[Job]:
     """A `patient` taker leaves a session that only waits to be checked until it has been quiet for a while."""
     waiting = select(pending).order_by(pending.c.priority.desc()).limit(limit)
     if patient:
         waiting = waiting.where((pending.c.wanted > 0) | (pending.c.priority < now_ms() - QUIET_MS))
-    return [
-        Job(SessionKey(owner, session), SessionName(runtime, native_id), wanted, stale, priority, ticket)
-        for owner, session, runtime, native_id, wanted, stale, priority, ticket, _ in store.lease(waiting)
-    ]
+    if version is not None:
+        waiting = waiting.where(pending.c.needs <= version)
+    return list(map(_job, store.lease(waiting if with_upgrades else waiting.where(~pending.c.upgrade))))
+
+
+def _job(row: AnyRow) -> Job:
+    owner, session, runtime, native_id, *standing = row[:8]
+    return Job(SessionKey(owner, session), SessionName(runtime, native_id), *standing)
+
+
+def as_they_stand(store: Store, jobs: Sequence[Job]) -> list[Job]:
+    """Jobs that were taken, with the requests made since. Those that another worker has finished are left out."""
+    with store.read() as connection:
+        rows = store.select_owned(connection, _PENDING, pending.c.session, (job.key for job in jobs))
+        standing = {(it.key, it.ticket): it for it in map(_job, rows)}
+    return [standing[job.key, job.ticket] for job in jobs if (job.key, job.ticket) in standing]
+
+
+def leave_to_newer(store: Store, versions: Mapping[SessionKey, int]) -> None:
+    """Only a collector of that version or a later one will take each of these sessions."""
+    with store.write({key.owner for key in versions}, durable=False) as connection:
+        for key, version in versions.items():
+            connection.execute(pending.update().where(of_session(pending, key)).values(needs=version, leased_until=0))
 
 
 def still_due(store: Store, connection: Connection, jobs: Collection[Job]) -> set[Job]:
@@ -86,9 +119,9 @@ def finish(
         row, served = standing[job.key], job.wanted * caught_up[job]
         if wanted := row.wanted - served:
             priority = row.priority - served * AGING_MS
-            remaining.append((*job.key, *job.name, wanted, row.stale - job.stale, priority, new_token(), 0))
+            remaining.append((*job.key, *job.name, wanted, row.stale - job.stale, priority, new_token(), 0, 0, False))
         elif job in unchecked:
-            remaining.append((*job.key, *job.name, 0, 0, now_ms(), new_token(), 0))
+            remaining.append((*job.key, *job.name, 0, 0, now_ms(), new_token(), 0, 0, False))
         else:
             done.append(job.ticket)
     store.put(connection, pending, remaining)
@@ -100,5 +133,7 @@ def finish(
 
 
 def length(connection: Connection, owner: str | None = None, *, with_unchecked: bool = True) -> int:
-    counted = select(func.count()).select_from(pending).where(true() if with_unchecked else pending.c.wanted > 0)
+    """Without those that only wait to be checked or upgraded, it is the backlog."""
+    counted = select(func.count()).select_from(pending)
+    counted = counted if with_unchecked else counted.where(pending.c.wanted > 0, ~pending.c.upgrade)
     return connection.scalar(counted if owner is None else counted.where(pending.c.owner == owner)) or 0

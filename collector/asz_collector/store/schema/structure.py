@@ -52,6 +52,8 @@ pending = session_table(
     required("priority"),
     required("ticket"),  # Changes with every finished round. Of two workers on one session, only the first commits.
     required("leased_until"),
+    required("needs"),  # The lowest `sessions.version` of a collector that may take it.
+    required("upgrade", Boolean),  # Nothing is new, but other code or rules derived it.
     Index("pending_by_priority", "priority"),
 )
 
@@ -63,7 +65,7 @@ sessions = session_table(
     Column("project", Name),
     Column("host", Name),
     Column("started", BigInteger),
-    required("last_activity"),  # 0 where no record has a time.
+    required("last_activity"),  # 0 where no record has a time. It is never an implausible one.
     required("listed", Boolean),  # It has a prompt Talk or a child stream.
     required("streams"),
     required("segments"),
@@ -75,10 +77,15 @@ sessions = session_table(
     required("changed_at"),
     Column("error", Text),  # Why the last round failed.
     _body(),
+    Column("first_quarter", BigInteger),  # Of its rollups.
+    Column("last_quarter", BigInteger),
+    required("version"),  # These two are a `versions.Derivation`.
+    required("derived_by", Name),
     Index("sessions_by_activity", "last_activity", "session"),
     Index("sessions_by_change", "changed_at"),
     Index("sessions_by_id", "native_id"),
 )
+sessions_failed = Index("sessions_failed", sessions.c.owner, sqlite_where=text("error IS NOT NULL"))
 
 streams = session_table("streams", key("id", Name), *_totals(), _body())
 epochs = session_table("epochs", key("stream", Name), key("number"), _body())

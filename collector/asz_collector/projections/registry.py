@@ -1,0 +1,8 @@
+"""Every projection, in the order in which they run."""
+
+from asz_collector.projections.base import Projection
+from asz_collector.projections.findings import Findings
+from asz_collector.projections.search import Search
+from asz_collector.projections.sums import Totals
+
+PROJECTIONS: list[type[Projection]] = [Totals, Findings, Search]

@@ -1,0 +1,58 @@
+"""The settings that derived results depend on. The store remembers them, so that every command derives alike."""
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from asz_assembler.stages.segments import Pacing
+from asz_collector.core.settings import Price, Settings
+from asz_collector.core.thresholds import DEFAULTS, thresholds
+from asz_collector.projections.pricing import Pricer
+from asz_collector.store.base import Store
+from asz_collector.store.schema.base import meta
+
+_NAME = "applied_rules"
+_STORED = select(meta.c.value).where(meta.c.name == _NAME)
+
+
+class _Stated(msgspec.Struct, frozen=True):
+    pacing: Pacing
+    prices: dict[str, Price]
+    checks: dict[str, float | bool]
+    price_list: str  # Of the process that applied them, so that collectors with different lists do not undo each other.
+
+
+class Rules:
+    def __init__(self, given: Settings | str) -> None:
+        """Takes settings, or the `text` of other rules."""
+        stated = msgspec.json.decode(given, type=_Stated) if isinstance(given, str) else _state(given)
+        self.text = given if isinstance(given, str) else msgspec.json.encode(stated, order="deterministic").decode()
+        self.pacing, self.prices, self.price_list = stated.pacing, stated.prices, stated.price_list
+        self.pricer = Pricer(stated.prices)
+        # A newer asz may know more checks.
+        self.thresholds = thresholds({name: it for name, it in stated.checks.items() if name in DEFAULTS})
+
+    @property
+    def has_other_list(self) -> bool:
+        """Whether this process's list prices are not the ones that these rules were applied with."""
+        return self.pricer.fingerprint != self.price_list
+
+
+def _state(settings: Settings) -> _Stated:
+    pacing = Pacing(round(settings.idle_gap * 1000), round(settings.fetch_period * 1000))
+    return _Stated(pacing, settings.prices, settings.checks, Pricer(settings.prices).fingerprint)
+
+
+def stored_rules(connection: Connection, known: Rules | None = None) -> Rules:
+    """`known` is returned if the store has the same, or none yet."""
+    text = connection.scalar(_STORED)
+    if text is None or (known and known.text == text):
+        return known or Rules(Settings())
+    return Rules(text)
+
+
+def has_rules(connection: Connection) -> bool:
+    return connection.scalar(_STORED) is not None
+
+
+def store_rules(store: Store, connection: Connection, rules: Rules) -> None:
+    store.put(connection, meta, [(_NAME, rules.text)])
