@@ -40,8 +40,8 @@ class WorkerProcess:
         """Returns once it is ready."""
         list(self._ask((location, log_level, rules, projections)))
 
-    def do(self, jobs: Sequence["Job"], hurry: bool) -> Iterator[list["Round"]]:
-        return self._ask((jobs, hurry))
+    def do(self, jobs: Sequence["Job"], load: int | None) -> Iterator[list["Round"]]:
+        return self._ask((jobs, load))
 
     def _ask(self, request: object) -> Iterator[list["Round"]]:
         try:

@@ -28,7 +28,7 @@ class Progress(NamedTuple):
     landings: int  # How many of those that the route was `behind` are now read.
 
 
-@dataclass
+@dataclass(eq=False)
 class Round:
     job: Job
     caught_up: bool = True

@@ -16,16 +16,17 @@ from asz_collector.pipeline.pool import POLL_SECONDS, Bell, Pool
 from asz_collector.pipeline.process import WorkerProcess
 from asz_collector.pipeline.rounds import Round
 from asz_collector.pipeline.versions import derivation
-from asz_collector.pipeline.working import Worker
+from asz_collector.pipeline.working import HURRIED_JOBS, Worker
 from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.projections.rules import Rules
 from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
 
+__all__ = ["BUSY_JOBS", "HURRIED_JOBS", "Pipeline"]
+
 # So many waiting sessions start one more worker process.
 BUSY_JOBS = 32
-HURRIED_JOBS = 8
 UPKEEP_SECONDS = 60
 
 Listener = Callable[[Sequence[Round]], None]
@@ -106,7 +107,7 @@ class Pipeline:
         """A `patient` caller will call again, so checks can be put off while many sessions wait."""
         with self._board.taking(self._worker, self._source(patient), len(self.pool.ready) + 1) as jobs:
             self._grow(patient)
-            self._announce(self._worker.do(jobs, patient and self._board.load >= HURRIED_JOBS, self._takes))
+            self._announce(self._worker.do(jobs, self._board.load if patient else None, self._takes))
         return bool(jobs)
 
     def _delegate_once(self, process: WorkerProcess) -> bool:
@@ -115,15 +116,15 @@ class Pipeline:
         with self._board.taking(process, self._source(in_background), workers) as jobs:
             self._grow(in_background)
             if jobs:
-                self._announce(process.do(jobs, in_background and self._board.load >= HURRIED_JOBS))
+                self._announce(process.do(jobs, self._board.load if in_background else None))
         if jobs:
             self._bell.ring()
         return bool(jobs)
 
-    def _source(self, put_off_checks: bool) -> Callable[[int], list[Job]]:
+    def _source(self, may_put_off: bool) -> Callable[[int], list[Job]]:
         def take(limit: int) -> list[Job]:
             jobs = queue.take(
-                self.store, limit, patient=put_off_checks, version=self._version, with_upgrades=self._upgrades
+                self.store, limit, patient=may_put_off, version=self._version, with_upgrades=self._upgrades
             )
             return [job for job in jobs if self._takes(job.key)]
 

@@ -1,5 +1,6 @@
 """Does jobs: assembles a round of each, and commits several rounds together."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from asz_collector.core.errors import OwnersUnavailable, StoreError, StoreUnavailable
@@ -10,29 +11,39 @@ from asz_collector.projections.rules import Rules
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
 
+HURRIED_JOBS = 8
+LOCKED_OWNER_SECONDS = 2
+
 
 class Worker:
     def __init__(self, store: Store, rules: Rules) -> None:
         self._store, self._assembler = store, Assembler(store, rules)
 
-    def do(self, jobs: Sequence[Job], hurry: bool, claim: Claim = lambda _: True) -> Iterator[list[Round]]:
-        """Yields the rounds of each commit."""
+    def do(self, jobs: Sequence[Job], load: int | None, claim: Claim = lambda _: True) -> Iterator[list[Round]]:
+        """Yields the rounds of each commit.
+
+        A caller that will call again gives the `load`, in waiting sessions. Checks may then be put off, and a locked
+        owner's rounds left for later.
+        """
         self.expire()
         left = list(jobs)
         while left:
-            if rounds := self._assembler.rounds(left, claim, hurry=hurry):
-                yield from self._commit(rounds)
+            if rounds := self._assembler.rounds(left, claim, hurry=(load or 0) >= HURRIED_JOBS):
+                yield from self._commit(rounds, None if load is None else time.monotonic() + LOCKED_OWNER_SECONDS)
 
     def expire(self) -> None:
         self._assembler.cache.expire()
 
-    def _commit(self, rounds: list[Round]) -> Iterator[list[Round]]:
+    def _commit(self, rounds: list[Round], give_up_at: float | None) -> Iterator[list[Round]]:
         try:
-            written = writing.commit(self._store, rounds)
+            written = writing.commit(self._store, rounds, promptly=give_up_at is not None)
         except OwnersUnavailable as error:
-            # Theirs stay in the queue.
-            if others := [it for it in rounds if it.job.key.owner not in error.owners]:
-                yield from self._commit(others)
+            locked = [it for it in rounds if not error.owners or it.job.key.owner in error.owners]
+            if others := [it for it in rounds if it not in locked]:
+                yield from self._commit(others, give_up_at)
+            if locked and give_up_at and time.monotonic() < give_up_at:
+                time.sleep(LOCKED_OWNER_SECONDS / 20)
+                yield from self._commit(locked, give_up_at)
         except StoreUnavailable:
             raise
         except Exception as error:
@@ -40,6 +51,6 @@ class Worker:
             if len(rounds) == 1 and rounds[0].error:
                 raise StoreError(f"the store {self._store.name} takes no writes") from None
             for it in rounds:
-                yield from self._commit([it if len(rounds) > 1 else failed(it.job, error)])
+                yield from self._commit([it if len(rounds) > 1 else failed(it.job, error)], give_up_at)
         else:
             yield [it.brief() for it in written]

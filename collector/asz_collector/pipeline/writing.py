@@ -32,10 +32,12 @@ _PROGRESS = (
 )
 
 
-def commit(store: Store, rounds: Sequence[Round]) -> list[Round]:
+def commit(store: Store, rounds: Sequence[Round], *, promptly: bool = False) -> list[Round]:
     """Returns the rounds that were written. The others lost to another worker, or their session was removed."""
     owners = {it.job.key.owner for it in rounds}
-    with store.write_promptly(owners, durable=False, locks=[Lock.STRUCTURE]) as connection:
+    with (store.write_promptly if promptly else store.write)(
+        owners, durable=False, locks=[Lock.STRUCTURE]
+    ) as connection:
         due = queue.still_due(store, connection, [it.job for it in rounds])
         won = [it for it in rounds if it.job in due]
         for it in won:
