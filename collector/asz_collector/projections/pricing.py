@@ -1,21 +1,22 @@
 """Estimates what a model call cost, at the user's own prices or else the list prices that genai-prices ships."""
 
-import functools
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from asz_assembler.records import Usage
 from asz_collector.core.counters import QUARTER_MS, quarter
 from asz_collector.core.settings import Price
+from asz_collector.projections import price_list
+from asz_collector.projections.price_list import Listed
 
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+OWN = "your settings"
 
-# The library finds the provider of a bare name. Those of gateways and of Bedrock have to be named.
-_PROVIDERS = (None, "openrouter", "aws")
 _MAX_COST = 10**15  # A million dollars for one call is a corrupt count, and sums of those would overflow.
+_MAX_REMEMBERED = 50_000
+# Anthropic's documented surcharge on tokens for inference that stays in the US, which the list leaves out.
+_REGIONS = {("anthropic", "us"): 1.1}
+_LATEST = datetime.max.replace(tzinfo=UTC)
 
 
 class Rate(NamedTuple):
@@ -40,26 +41,93 @@ class Rates(NamedTuple):
         return cls(input, output, read or input, write or input, write_1h or write or input)
 
 
+class Terms(NamedTuple):
+    """What a call asked for besides its model, as far as it changes the price."""
+
+    speed: str | None = None
+    tier: str | None = None
+    region: str | None = None
+
+    @classmethod
+    def of(cls, usage: Usage) -> "Terms":
+        return cls(usage.speed, usage.tier, usage.region)
+
+    def key(self, model: str) -> str:
+        """The name of such a call's price in the settings."""
+        return " ".join(filter(None, (model, self.speed, self.tier))).lower()
+
+
+class Quote(NamedTuple):
+    rates: Rates
+    web_search: float | None  # Dollars for a thousand.
+    source: str
+    factor: float = 1
+
+
 class Pricer:
     def __init__(self, prices: Mapping[str, Price]) -> None:
-        self._own = {model.lower(): _own_rates(price) for model, price in prices.items()}
+        self._own = {" ".join(model.lower().split()): price for model, price in prices.items()}
+        self._quotes: dict[tuple[object, ...], Quote | None] = {}
 
     @property
     def fingerprint(self) -> str:
         """Changes whenever a stored cost might."""
-        return f"{version('genai-prices')} {sorted(self._own.items())}"
+        return f"{price_list.edition()} {sorted(self._own.items())}"
 
     def cost(self, model: str | None, usage: Usage, time: int | None, calls: int = 1) -> int | None:
-        """In billionths of a US dollar; None for a model with no price. `usage` is the sum of `calls` calls."""
-        rates = model and (self._own.get(model.lower()) or _list_rates(model, quarter(time)))
-        if not rates:
+        """In billionths of a US dollar; None where a part of it has no price. `usage` is the sum of `calls` calls."""
+        parts = self._parts(model, usage, time, calls)
+        return None if parts is None else sum(parts)
+
+    def cost_by_kind(self, model: str | None, usage: Usage, time: int | None, calls: int = 1) -> dict[str, int] | None:
+        """The parts of `cost`. `other` is for the tools that the provider ran."""
+        if (parts := self._parts(model, usage, time, calls)) is None:
+            return None
+        fresh, output, read, written, for_an_hour, other = parts
+        return {
+            "input": fresh,
+            "output": output,
+            "cache_read": read,
+            "cache_write": written + for_an_hour,
+            "other": other,
+        }
+
+    def _parts(self, model: str | None, usage: Usage, time: int | None, calls: int) -> list[int] | None:
+        quote = self.quote(model, usage, time)
+        if quote is None or (usage.web_searches and quote.web_search is None):
             return None
         fresh, read, written = usage.input or 0, usage.cache_read or 0, usage.cache_write or 0
         for_an_hour = min(usage.cache_write_1h or 0, written)
         context = (fresh + read + written) // calls
         tokens = (fresh, usage.output or 0, read, written - for_an_hour, for_an_hour)
-        cost = round(1000 * sum(count * rate.at(context) for count, rate in zip(tokens, rates, strict=True)))
-        return cost if cost < _MAX_COST else None
+        scale = 1000 * quote.factor
+        parts = [round(scale * count * rate.at(context)) for count, rate in zip(tokens, quote.rates, strict=True)]
+        parts.append(round(10**6 * (usage.web_searches or 0) * (quote.web_search or 0)))
+        return parts if sum(parts) < _MAX_COST else None
+
+    def quote(self, model: str | None, usage: Usage, time: int | None) -> Quote | None:
+        """The library's own sum takes longer than all the rest of a call's assembly, so only its table is used."""
+        key = (model, usage.speed, usage.tier, usage.region, period := quarter(time))
+        if key not in self._quotes:
+            if len(self._quotes) >= _MAX_REMEMBERED:
+                self._quotes.clear()
+            when = datetime.fromtimestamp(period * QUARTER_MS / 1000, UTC) if period >= 0 else _LATEST
+            self._quotes[key] = self._find(model, Terms.of(usage), when) if model else None
+        return self._quotes.get(key)
+
+    def own_price(self, model: str, terms: Terms) -> Price | None:
+        return next(filter(None, (self._own.get(terms.key(name)) for name in price_list.spellings(model))), None)
+
+    def _find(self, model: str, terms: Terms, when: datetime) -> Quote | None:
+        # A faster speed costs a multiple, so the user's plain price never stands for it.
+        own = self.own_price(model, terms) or self.own_price(model, terms._replace(tier=None))
+        if own is not None and own.web_search is not None:
+            return Quote(_own_rates(own), own.web_search, OWN)
+        listed = price_list.find(model)
+        # A gateway's entry leaves out the speeds and tiers that it passes on to the maker.
+        varied = [it for it in listed if it.model.price_variants and (terms.speed or terms.tier)]
+        quote = _list_quote((varied or listed)[0], terms, when) if listed else None
+        return quote if own is None else Quote(_own_rates(own), quote.web_search if quote else None, OWN)
 
 
 def _own_rates(price: Price) -> Rates:
@@ -67,29 +135,33 @@ def _own_rates(price: Price) -> Rates:
     return Rates.of(Rate(price.input), Rate(price.output), *(None if it is None else Rate(it) for it in caching))
 
 
-@functools.lru_cache(maxsize=4096)
-def _list_rates(model: str, quarter: int) -> Rates | None:
-    """`calc_price` takes longer than all the rest of a call's assembly, so only its table is used."""
-    if (info := _model_info(model)) is None:
-        return None
-    when = (
-        datetime.fromtimestamp(quarter * QUARTER_MS / 1000, UTC) if quarter >= 0 else datetime.max.replace(tzinfo=UTC)
-    )
-    price = info.get_prices(when)
+def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
+    """None for terms that have a price of their own, where the list lacks that of this model."""
+    provider, model = listed
+    asked = {"speed": terms.speed, "processing" if terms.tier == "batch" else "service_tier": terms.tier}
+    context = {name: value for name, value in asked.items() if value}
+    for name, value in context.items():
+        if variants := [it for it in model.price_variants or () if it.when.get(name) == value]:
+            # A variant is dated from when the list took it up. It also holds earlier, for the same standard price.
+            if not any(it.constraint is None or it.constraint.active(when) for it in variants):
+                if model.get_prices(when) != model.get_prices(_LATEST):
+                    return None
+                when = _LATEST
+        elif name != "service_tier" or any(
+            name in it.when for each in provider.models for it in each.price_variants or ()
+        ):
+            return None
+    price = model.get_prices(when, context)
     input, output, *caching = (_rate(getattr(price, f"{name}_mtok")) for name in Rates._fields)
-    return Rates.of(input, output or Rate(0), *caching) if input else None
-
-
-@functools.lru_cache(maxsize=1024)
-def _model_info(model: str) -> "ModelInfo | None":
-    import genai_prices
-
-    for provider in _PROVIDERS:
-        try:
-            return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, provider_id=provider).model
-        except LookupError:
-            continue
-    return None
+    search = _rate(price.web_searches_kcount)
+    if input is None:
+        return None
+    return Quote(
+        Rates.of(input, output or Rate(0), *caching),
+        search.base if search else None,
+        f"list: {provider.id} {model.id}",
+        _REGIONS.get((provider.id, terms.region or ""), 1),
+    )
 
 
 def _rate(price: object) -> Rate | None:

@@ -1,0 +1,132 @@
+"""The list prices of genai-prices: those that it ships, or a newer list that the user asked for."""
+
+import contextlib
+import functools
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import platformdirs
+
+from asz_collector.core.errors import AszError
+
+if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import ModelInfo, Provider
+
+MAX_LIST_BYTES = 50 << 20
+
+# The library finds the provider of a bare name. Those of gateways and of Bedrock have to be named.
+_PROVIDERS = (None, "openrouter", "aws", "litellm")
+# A model on one's own machine can have the name of one that is sold.
+_LOCAL = re.compile(r"(?:ollama(?:_chat)?|lm_?studio|(?:hosted_)?vllm|llama[._-]?cpp|local)[/:]")
+# What clouds and gateways add to a name. Each is taken off in turn, and none changes which model is meant.
+_WINDOW = re.compile(r"\[\d+[mk]]$")
+_ADDITIONS = [
+    re.compile(pattern)
+    for pattern in (
+        r"^[^/]*/",
+        r"^.*/",
+        r"^(?:(?:anthropic|openai|google(?:-gla|-vertex)?|azure|bedrock|vertex)(?::|--)|databricks-)",
+        r"^(?:[a-z-]{2,6}\.)?(?:anthropic|openai)\.",
+        r"@[\w-]+$",
+        # Other makers sell a "-v2" or a "-thinking" as another model.
+        r"^(claude.*?)(?:-v\d+(?::\d+)?|[:-](?:thinking|beta|1m))$",
+        r"^(gpt-5.*?)(?:-|\()(?:minimal|low|medium|x?high)\)?$",
+        r"-(?:\d{8}|\d{4}-\d\d-\d\d|latest)$",
+    )
+]
+
+
+class Listed(NamedTuple):
+    provider: "Provider"
+    model: "ModelInfo"
+
+
+def spellings(model: str) -> Iterator[str]:
+    """The name as it was recorded, and then ever plainer."""
+    yield (name := model.strip().lower())
+    for addition in () if _LOCAL.match(name) else (_WINDOW, *_ADDITIONS):
+        if (plainer := addition.sub(r"\1" if addition.groups else "", name)) != name:
+            yield (name := plainer)
+
+
+@functools.lru_cache(maxsize=1024)
+def find(model: str) -> tuple[Listed, ...]:
+    """The entries for each spelling: a gateway's or a cloud's own comes before the maker's."""
+    found = []
+    for name in () if _LOCAL.match(model.lower()) else spellings(_WINDOW.sub("", model.lower())):
+        for provider in _PROVIDERS:
+            with contextlib.suppress(LookupError):
+                found.append(Listed(*_snapshot().find_provider_model(name, None, provider, None)))
+                break
+    return tuple(found)
+
+
+@functools.cache
+def edition() -> str:
+    refreshed = _refreshed()
+    return f"genai-prices {version('genai-prices')}" + (
+        f", refreshed ({zlib.crc32(refreshed):08x})" if refreshed else ""
+    )
+
+
+def refresh(url: str | None = None) -> int:
+    """Downloads the list, for this and later processes. Returns how many models it holds."""
+    from urllib.request import Request, urlopen
+
+    from genai_prices.update_prices import DEFAULT_UPDATE_URL
+
+    url = url or DEFAULT_UPDATE_URL
+    try:
+        with urlopen(Request(url, headers={"User-Agent": "asz"}), timeout=30) as response:
+            data = response.read(MAX_LIST_BYTES)
+        models = sum(len(provider.models) for provider in _parse(data).providers)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise AszError(f"no price list from {url}, so the present one stays: {str(error).splitlines()[0]}") from None
+    if not models:
+        raise AszError(f"the list at {url} holds no model, so the present one stays")
+    _path().parent.mkdir(parents=True, exist_ok=True)
+    (partial := _path().with_suffix(".new")).write_bytes(data)
+    partial.replace(_path())
+    forget()
+    return models
+
+
+def forget() -> None:
+    """Has this process read the list again."""
+    for cached in (_refreshed, _snapshot, edition, find):
+        cached.cache_clear()
+
+
+def _path() -> Path:
+    """A later release of the library brings a later list, and then this file is passed over."""
+    return platformdirs.user_data_path("asz", appauthor=False) / f"prices-{version('genai-prices')}.json"
+
+
+@functools.cache
+def _refreshed() -> bytes | None:
+    return _path().read_bytes() if _path().is_file() else None
+
+
+@functools.cache
+def _snapshot() -> "DataSnapshot":
+    from genai_prices.data_snapshot import get_snapshot
+
+    return _parse(data) if (data := _refreshed()) else get_snapshot()
+
+
+def _parse(data: bytes) -> "DataSnapshot":
+    """The library's public updater only keeps a list in memory."""
+    from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import _providers_from_raw
+    from genai_prices.units import UnitRegistry
+
+    listed = json.loads(data)
+    if isinstance(listed, dict):
+        return DataSnapshot(_providers_from_raw(listed["providers"], UnitRegistry(listed["units"])), True)
+    return DataSnapshot(_providers_from_raw(listed), True)
