@@ -7,6 +7,7 @@ from asz_assembler.model import RelationKind, Talk
 from asz_assembler.records import MAIN
 from asz_assembler.structure import Collection, Structure
 from asz_collector.projections.checks import Finding, Thresholds, Trajectory, evaluate
+from asz_collector.projections.checks.wording import ReadContent, Wording, read_nothing
 
 # A finding belongs to the stretch of its first step. Rules see that stretch and one on either side, so that a new step
 # costs the same however long its stream is.
@@ -18,16 +19,21 @@ Stretch = tuple[str, int]
 class FindingTracker:
     def __init__(self, limits: Thresholds) -> None:
         self._limits = limits
+        self._wording = Wording()
         self.findings: Collection[str, Finding] = Collection()
         self._by_stretch: dict[Stretch, set[str]] = defaultdict(set)
         self._disturbed: set[Stretch] = set()
 
-    def absorb(self, structure: Structure, cost_usd: float, *, put_off: bool = False) -> None:
-        """What is put off is judged with the next changes."""
+    def absorb(
+        self, structure: Structure, cost_usd: float, *, put_off: bool = False, read: ReadContent | None = None
+    ) -> None:
+        """What is put off is judged with the next changes. Without `read`, no message quotes a step."""
         self._disturbed.update(_disturbed(structure))
         if put_off:
             return
-        found = {it: findings_in(structure, it, cost_usd, self._limits) for it in self._disturbed}
+        self._wording.read = read or read_nothing
+        found = {it: findings_in(structure, it, cost_usd, self._limits, self._wording) for it in self._disturbed}
+        self._wording.read = read_nothing  # It holds a connection and the round's evidence.
         self._disturbed.clear()
         for stretch, findings in found.items():
             for gone in self._by_stretch[stretch] - {it.id for it in findings}:
@@ -42,7 +48,9 @@ def stretches(structure: Structure, name: str) -> Iterator[Stretch]:
     return _around(name, 0, structure.streams[name].steps if name in structure.streams else 0)
 
 
-def findings_in(structure: Structure, stretch: Stretch, cost_usd: float, limits: Thresholds) -> list[Finding]:
+def findings_in(
+    structure: Structure, stretch: Stretch, cost_usd: float, limits: Thresholds, wording: Wording | None = None
+) -> list[Finding]:
     name, start = stretch[0], stretch[1] * STRETCH_STEPS
     if (stream := structure.streams.get(name)) is None or start >= stream.steps:
         return []
@@ -56,6 +64,7 @@ def findings_in(structure: Structure, stretch: Stretch, cost_usd: float, limits:
         stream.talks - 1,
         structure.relations.values(),
         cost_usd if seen.stop == stream.steps else 0,
+        wording or Wording(),
     )
     own = {step.id for step in steps if start <= step.seq < start + STRETCH_STEPS}
     return [finding for finding in evaluate(trajectory, limits) if finding.steps[0] in own]

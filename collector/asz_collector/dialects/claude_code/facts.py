@@ -71,7 +71,8 @@ class Facts:
             case "custom-title":
                 self._offer(line.custom_title, TitleRank.CUSTOM)
         if record.kind is Kind.INPUT and (self._title is None or self._title[1] is TitleRank.COMMAND):
-            text = markup.readable(markup.split(message_blocks(line))[1])
+            context, spoken = markup.split(message_blocks(line))
+            text = markup.readable(spoken or (context if line.prompt_source == "typed" else ""))
             if not _COMMAND_ALONE.fullmatch(text):
                 self._offer(text, TitleRank.FIRST_PROMPT)
             elif self._title is None:

@@ -1,7 +1,7 @@
 """What a rule is given, and how rules are registered and run."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from asz_assembler.model import Relation, Step, StepKind, Talk, stable_id
 from asz_collector.core.thresholds import DEFAULTS, Thresholds
+from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.totals import is_tool_call
 
 MAX_CITED_STEPS = 50
@@ -24,6 +25,7 @@ class Trajectory:
     last_talk: int  # The whole stream's.
     relations: Collection[Relation]  # The whole session's.
     session_cost: float  # In US dollars; 0 unless these steps end the stream.
+    wording: Wording = field(default_factory=Wording)
 
     @cached_property
     def tools(self) -> list[Step]:
@@ -40,6 +42,8 @@ class Match(NamedTuple):
     message: str
     steps: Sequence[Step]  # One at least.
     provisional: bool = False  # It is no finding while the session is running.
+    recovered: bool | None = None  # Whether the agent got past it; None where that has no meaning.
+    guess: bool = False  # It rests on the words that a person chose.
 
 
 class Finding(Struct, frozen=True, array_like=True):
@@ -50,6 +54,8 @@ class Finding(Struct, frozen=True, array_like=True):
     steps: tuple[str, ...]
     time: int | None
     provisional: bool
+    recovered: bool | None = None
+    guess: bool = False
 
 
 Check = Callable[[Trajectory, float], Iterable[Match]]
@@ -75,7 +81,18 @@ def rule() -> Callable[[Check], Check]:
 
 def evaluate(trajectory: Trajectory, limits: Thresholds) -> Iterator[Finding]:
     for name, threshold in limits.items():
-        for message, steps, provisional in RULES[name].check(trajectory, threshold):
-            cited = tuple(step.id for step in steps[:MAX_CITED_STEPS])
+        for found in RULES[name].check(trajectory, threshold):
+            match = Match(*found)
+            cited = tuple(step.id for step in match.steps[:MAX_CITED_STEPS])
             identity = stable_id(f"{name}/{cited[0]}")
-            yield Finding(identity, name, message, trajectory.stream, cited, steps[0].time, provisional)
+            yield Finding(
+                identity,
+                name,
+                match.message,
+                trajectory.stream,
+                cited,
+                match.steps[0].time,
+                match.provisional,
+                match.recovered,
+                match.guess,
+            )
