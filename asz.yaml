@@ -44,6 +44,8 @@ fetch_period: 24h
 # US dollars for a million tokens, for models with no list price or with your own. Run `asz rebuild` after a change.
 #   prices:
 #     my-model: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75, cache_write_1h: 6}
+#     my-model fast: {input: 6, output: 30, cache_read: 0.6, cache_write: 7.5, web_search: 10}
+# A speed or service tier follows the name. web_search is for a thousand searches. `asz prices` prints what is missing.
 prices: {}
 
 # Each check's threshold, or `false` to turn it off. docs/measuring.md says what they find.
@@ -53,6 +55,9 @@ checks:
   undone_edit: true
   never_returned: true
   no_reply: true
+  repeated_denial: 3
+  repeated_refusal: 3
+  still_failing: 2
   repeated_compaction: 2
   cache_collapse: 3
   over_budget: 50
