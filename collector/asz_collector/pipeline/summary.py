@@ -1,7 +1,8 @@
 """A session's row in the index."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import Connection
@@ -17,7 +18,9 @@ from asz_collector.projections.texts import Texts
 from asz_collector.store.bodies import encode
 
 TITLE_LENGTH = 160
+TITLE_CANDIDATES = 8
 
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
 # Where runtimes and their users keep the worktrees of a repository.
 _WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]worktrees|\.claude-worktrees|\.worktrees)[/\\].*")
 
@@ -25,7 +28,7 @@ _WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]worktrees|\.claude-worktrees|\.wor
 class Summary:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._prompt_title: tuple[Ref | None, str | None] = (None, None)
+        self._shortened: dict[Ref, str | None] = {}
 
     def columns(self, connection: Connection, texts: Texts, sources: Iterable[Source], now: int) -> dict[str, Any]:
         structure = self._subject.structure
@@ -50,15 +53,21 @@ class Summary:
         structure = self._subject.structure
         if structure.facts.title:
             return shorten(structure.facts.title)
-        prompt = first_prompt(structure)
-        if prompt != self._prompt_title[0]:
-            self._prompt_title = (prompt, shorten(texts.of(prompt)) if prompt else None)
-        return self._prompt_title[1]
+        bare_command = None
+        for prompt in itertools.islice(prompts(structure), TITLE_CANDIDATES):
+            if prompt not in self._shortened:
+                self._shortened[prompt] = shorten(texts.of(prompt))
+            if (title := self._shortened[prompt]) and not _BARE_COMMAND.fullmatch(title):
+                return title
+            bare_command = bare_command or title
+        return bare_command
 
     def _span(self, connection: Connection, now: int) -> tuple[int | None, int]:
         """Its start and its last activity. Steps keep their stated times, but an implausible one decides neither."""
         structure = self._subject.structure
-        streams, stated = structure.streams.values(), structure.facts.started
+        timed = [it for it in structure.streams.values() if it.started is not None]
+        # A warm-up can come days before the work.
+        streams, stated = [it for it in timed if it.kind is not StreamKind.AUXILIARY] or timed, structure.facts.started
         started = (
             min((it.started for it in streams if it.started is not None), default=None) if stated is None else stated
         )
@@ -83,17 +92,19 @@ def host_of(sources: Iterable[Source]) -> str | None:
     return min((source.host for source in sources if source.host), default=None)
 
 
-def first_prompt(structure: Structure) -> Ref | None:
-    """The session's first prompt of its own, so that a fork is not named after its parent."""
-    inherited = None
-    for number in range(structure.streams[MAIN].talks):
-        talk = structure.talks[MAIN, number]
-        if talk.kind is TalkKind.PROMPT and talk.input is not None:
-            if not talk.inherited:
-                return talk.input
-            inherited = inherited or talk.input
-    children = sorted(name for name, stream in structure.streams.items() if stream.kind is StreamKind.CHILD)
-    return inherited or (structure.talks[children[0], 0].input if children else None)
+def prompts(structure: Structure) -> Iterator[Ref]:
+    """Those that could name the session. Its own come first, so that a fork is not named after its parent."""
+    for inherited in (False, True):
+        for number in range(structure.streams[MAIN].talks):
+            talk = structure.talks[MAIN, number]
+            if talk.kind is TalkKind.PROMPT and talk.input is not None and talk.inherited == inherited:
+                yield talk.input
+    if not any(
+        talk.kind is TalkKind.PROMPT and talk.input for (name, _), talk in structure.talks.items() if name == MAIN
+    ):
+        children = (name for name, it in structure.streams.items() if it.kind is StreamKind.CHILD and it.talks)
+        if (first := min(children, default=None)) and (asked := structure.talks[first, 0].input):
+            yield asked
 
 
 def has_prompt_or_child(structure: Structure) -> bool:

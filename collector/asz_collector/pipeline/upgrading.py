@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from asz_agent.logs import log
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import SessionName
 from asz_collector.evidence import filed
@@ -26,6 +27,8 @@ def apply_rules(store: Store, rules: Rules) -> None:
     if not is_stored:
         with store.write() as connection:
             store_rules(store, connection, rules)
+        for model in (name for name, it in rules.prices.items() if it.cache_read is None or it.cache_write is None):
+            log.warning("a price leaves out cache_read or cache_write, so those are charged as input", model=model)
     current = derivation(rules)
     _enqueue(store, current, (sessions.c.derived_by != current.parts) | sessions.c.error.is_not(None))
 
