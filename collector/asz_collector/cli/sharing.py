@@ -66,7 +66,7 @@ def import_(file: IO[bytes], owner: str | None) -> None:
 
     owner = NO_OWNER if owner is None else check_name("owner", owner)
     with common.writing() as (store, settings):
-        pipeline = Pipeline(store, settings)
+        pipeline = Pipeline(store, settings, apply_rules=False)
         try:
             outcomes = bundles.land(store, owner, bundles.read(file), adoption.adopt_resent)
         finally:
@@ -89,7 +89,7 @@ def adopt(owner: str, only_host: str | None) -> None:
     from asz_collector.upkeep import adoption
 
     with common.writing() as (store, settings):
-        pipeline = Pipeline(store, settings)
+        pipeline = Pipeline(store, settings, apply_rules=False)
         moved = adoption.adopt(store, check_name("owner", owner), only_host)
         output.assemble(pipeline)
     output.note(f"{owner} now owns {counted(moved, 'more session')}")

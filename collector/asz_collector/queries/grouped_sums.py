@@ -12,6 +12,7 @@ from asz_collector.core import counters
 from asz_collector.core.counters import COUNTERS, QUARTER_MS
 from asz_collector.projections import tallies, totals
 from asz_collector.projections.pricing import Pricer
+from asz_collector.projections.rules import stored_rules
 from asz_collector.projections.tallies import Bucket, Share
 from asz_collector.queries.lookup import OF_STEPS, Session, rollup_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
@@ -88,9 +89,7 @@ def _column(name: str | None) -> ColumnElement[Any]:
 
 def _lies_within(first: int, end: int) -> ColumnElement[bool]:
     """Whether all that a session did is in these quarters, so that its own row has the sums."""
-    own = rollups.alias()
-    earliest = select(func.min(own.c.quarter)).where(same_session(own, sessions)).scalar_subquery()
-    return and_(sessions.c.last_activity < end * QUARTER_MS, func.coalesce(earliest, -1) >= first)
+    return and_(func.coalesce(sessions.c.first_quarter, -1) >= first, sessions.c.last_quarter < end)
 
 
 def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
@@ -112,7 +111,7 @@ def _edges(
 ) -> Iterator[Sums]:
     """Counts, step by step, the quarters of an hour that the period holds only in part."""
     cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != _NO_END}
-    pricer = Pricer(view.settings.prices)
+    pricer = stored_rules(view.connection).pricer
     for quarter in cut:
         part = _Period(max(period.since, quarter * QUARTER_MS), min(period.until, (quarter + 1) * QUARTER_MS))
         active = exists().where(same_session(rollups, sessions), rollups.c.quarter == quarter)
