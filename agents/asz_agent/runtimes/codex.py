@@ -1,16 +1,30 @@
 """Codex CLI keeps one rollout file a thread, and later moves, compresses or rewrites it under the same name."""
 
+import contextlib
+import functools
 import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from asz_agent.runtimes.base import FileSource, Runtime, Skipped, first_objects
+import msgspec
+
+from asz_agent.reading.files import COMPRESSED
+from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
+from asz_agent.runtimes.notes import WithNotes, note
 
 # A reverted thread goes on in a file named `<thread id>_<rollout id>`.
 _ROLLOUT = re.compile(r"rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?(?P<name>(?P<thread>[^_]+).*)\.jsonl")
+_INDEX = "session_index.jsonl"
+# The app makes its worktrees in `worktrees/<id>/<name of the repository>` under its home.
+WORKTREE = re.compile(r".*[/\\]\.?codex[^/\\]*[/\\]worktrees[/\\][^/\\]+[/\\](?P<name>[^/\\]+)")
+_GIT_FILE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\]")
 
 
-class Codex(Runtime):
+class Codex(WithNotes):
     name = "codex"
     home_variable = "CODEX_HOME"
     default_home = "~/.codex"
@@ -21,10 +35,90 @@ class Codex(Runtime):
         return FileSource("rollout", match["name"], session=match["thread"]) if match else Skipped("not a rollout")
 
     def project(self, path: Path) -> str | None:
-        for header in islice(first_objects(path), 1):
-            if isinstance(payload := header.get("payload"), dict) and isinstance(cwd := payload.get("cwd"), str):
+        return _checkout(path)[0]
+
+    def working_folder(self, record: dict[str, Any]) -> str | None:
+        match record:
+            case {"type": "session_meta" | "turn_context", "payload": {"cwd": str(cwd)}}:
+                return cwd
+            case {"type": "event_msg", "payload": {"thread_settings": {"cwd": str(cwd)}}}:
                 return cwd
         return None
+
+    def databases(self, home: Path) -> Iterable[Path]:
+        return [home / _INDEX]
+
+    def notes(self, path: Path) -> Iterator[RowSource]:
+        if path.name == _INDEX:
+            rollouts = _rollouts(path.parent)
+            yield from (note(it, rollouts[it], title=title) for it, title in _titles(path).items() if it in rollouts)
+        elif (thread := _thread(path)) and (repository := _repository(path)):
+            yield note(thread, [path], repository=repository)
+
+
+class _Entry(msgspec.Struct):
+    id: str
+    thread_name: str
+
+
+def _titles(index: Path) -> dict[str, str]:
+    """The last line for a thread stands."""
+    titles = {}
+    with contextlib.suppress(OSError):
+        for line in index.read_text("utf-8-sig", "replace").split("\n"):
+            with contextlib.suppress(ValueError, RecursionError):
+                entry = msgspec.json.decode(line, type=_Entry)
+                titles[entry.id] = entry.thread_name
+    return titles
+
+
+def _thread(path: Path) -> str | None:
+    match = _ROLLOUT.fullmatch(path.name.removesuffix(COMPRESSED))
+    return match["thread"] if match else None
+
+
+def _rollouts(home: Path) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    for path in (path for folder in Codex.folders for path in (home / folder).rglob("rollout-*")):
+        if (thread := _thread(path)) and path.is_file():
+            found[thread].append(path)
+    return found
+
+
+def _checkout(rollout: Path) -> tuple[str | None, str | None]:
+    """The folder in which a thread began, and the address of its repository."""
+    match next(islice(first_objects(rollout), 1), None):
+        case {"payload": {"cwd": str(cwd), "git": {"repository_url": str(address)}}}:
+            return cwd, address
+        case {"payload": {"cwd": str(cwd)}}:
+            return cwd, None
+    return None, None
+
+
+def _repository(rollout: Path) -> str | None:
+    """For a thread in a worktree of the app: the checkout that the worktree was made from."""
+    cwd, address = _checkout(rollout)
+    if not (worktree := WORKTREE.match(cwd or "")):
+        return None
+    with contextlib.suppress(OSError, ValueError):
+        if stated := _GIT_FILE.match(Path(worktree[0], ".git").read_text("utf-8")):
+            return stated[1]
+    # The worktree is gone. Other threads may have run in a checkout of that name, with the same address.
+    home = next(folder.parent for folder in rollout.parents if folder.name in Codex.folders)
+    named = re.compile(rf".*?[/\\]{re.escape(worktree['name'])}(?![^/\\])")
+    folders = _checkouts(home, minute=int(time.monotonic() / 60)).get(address or "", ())
+    candidates = {match[0] for match in map(named.match, folders) if match}
+    return candidates.pop() if len(candidates) == 1 else None
+
+
+@functools.lru_cache(maxsize=1)
+def _checkouts(home: Path, minute: int) -> dict[str, set[str]]:
+    """The folders outside worktrees that threads ran in, by address. `minute` only ends the caching."""
+    found = defaultdict(set)
+    for cwd, address in (_checkout(paths[0]) for paths in _rollouts(home).values()):
+        if cwd and address and not WORKTREE.match(cwd):
+            found[address].add(cwd)
+    return found
 
 
 RUNTIME = Codex()

@@ -9,19 +9,19 @@ from asz_collector.dialects.codex.content import content_at
 from asz_collector.dialects.codex.lines import lines_of
 from asz_collector.dialects.codex.reader import CodexReader
 from asz_collector.dialects.codex.thread import thread_of
-
-# The header is the first line, but blank or damaged ones may stand before it.
-_HEAD_UNITS = 16
+from asz_collector.dialects.kit.notes import noted_session
+from asz_collector.dialects.kit.readers import HEAD_UNITS, filed_under
 
 
 class Codex:
     def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         if current:
             return Filing(current)
-        head = (line for unit in islice(units, _HEAD_UNITS) for line in lines_of(unit))
+        if session := noted_session(source):
+            return filed_under(source, session)
+        head = (line for unit in islice(units, HEAD_UNITS) for line in lines_of(unit))
         thread = thread_of(source, next((line for line in head if line.type), None))
-        own = frozenset({SessionName(source.runtime, thread.id)})
-        return Filing(frozenset({SessionName(source.runtime, thread.owner)}), own) if thread.owner else Filing(own)
+        return filed_under(source, thread.id, thread.owner)
 
     def reader(self, session: SessionName) -> CodexReader:
         return CodexReader(session.id)

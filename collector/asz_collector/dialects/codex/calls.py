@@ -1,12 +1,16 @@
 """Finds the model calls of a rollout, whose items do not say which call wrote them, and the usage of each."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from asz_assembler.records import Kind, Part, Record, Usage
 from asz_collector.dialects.codex.lines import Line
 from asz_collector.dialects.codex.writer import Writer
 from asz_collector.dialects.kit.decoding import count, label, signature
 from asz_collector.dialects.kit.loose import Object, as_object
+from asz_collector.dialects.kit.usage import usage_of
+
+_COUNTS = ("input", "output", "cached_input", "cache_write_input", "reasoning_output")
 
 
 class _Call(Struct):
@@ -22,6 +26,7 @@ class Calls:
 
     def __init__(self, writer: Writer) -> None:
         self.model: str | None = None
+        self.tier: str | None = None
         self.leading = False  # The turn has no input yet, so a call is the compaction that makes room for it.
         self._writer = writer
         self._call: _Call | None = None
@@ -81,7 +86,7 @@ class Calls:
         call.has_usage, call.takes_items = True, not call.has_items
         # With no turn id, only what a call used tells it from one that a fork made for the same prompt.
         call.shared_key = call.shared_key or f"{call.key}/{_fingerprint(usage):x}"
-        return self._write(call, line, "usage", usage=_usage(usage))
+        return self._write(call, line, "usage", usage=_usage(usage, self.tier))
 
     def _open(self) -> _Call:
         key = self._writer.next_id("call")
@@ -110,16 +115,6 @@ def _fingerprint(usage: object) -> int:
     return signature([count(counts.get(f"{name}_tokens")) for name in ("input", "cached_input", "output", "total")])
 
 
-def _usage(counts: Object) -> Usage | None:
-    """Codex counts cached tokens within the input."""
-    whole, output = count(counts.get("input_tokens")), count(counts.get("output_tokens"))
-    if whole is None and output is None:
-        return None
-    read, written = count(counts.get("cached_input_tokens")), count(counts.get("cache_write_input_tokens"))
-    return Usage(
-        input=None if whole is None else max(0, whole - (read or 0) - (written or 0)),
-        output=output,
-        cache_read=read,
-        cache_write=written,
-        reasoning=count(counts.get("reasoning_output_tokens")),
-    )
+def _usage(counts: Object, tier: str | None) -> Usage | None:
+    usage = usage_of(*(counts.get(f"{name}_tokens") for name in _COUNTS), input_holds_cache=True)
+    return replace(usage, tier=tier) if usage and tier else usage

@@ -14,6 +14,7 @@ from asz_collector.dialects.kit.loose import as_object, as_text, texts_of
 
 _PROMPT_EVENTS = ("user_message", "UserMessage")
 _SEALED_SUMMARY = "The server compacted the context, and its summary is encrypted."
+_TIERS = {"priority": "priority", "fast": "priority", "flex": "flex"}
 # Known, and either bookkeeping or a second copy of something that is read elsewhere.
 _PASSED_OVER = {
     "world_state": {""},
@@ -116,9 +117,10 @@ class Conversation:
             return
         texts = texts_of(message.get("content"))
         typed = prompts.stated_as_typed(message) if message.get("role") == "user" else False
+        event_tells = self._writes_prompt_events or (self._in_turn and prompts.is_markup(texts))
         if typed is False or (typed is None and prompts.looks_injected(texts)):
             self._injected(line, texts[0] if texts else "")
-        elif typed is None and self._writes_prompt_events and self._half_seen != EVENT and not self._writer.inherited:
+        elif typed is None and event_tells and self._half_seen != EVENT and not self._writer.inherited:
             self._doubtful = line
         else:
             self._prompt(line)
@@ -126,7 +128,7 @@ class Conversation:
     def _prompt_event(self, line: Line) -> None:
         self._writes_prompt_events = True
         # Some versions announce injected context too.
-        if line.payload.get("kind") in (None, "plain"):
+        if line.payload.get("kind") in (None, "plain") and prompts.tag_of(text_in(line)) not in prompts.WAKING_TAGS:
             self._prompt(line)
 
     def _prompt(self, line: Line) -> None:
@@ -149,6 +151,10 @@ class Conversation:
         name = prompts.tag_of(text)
         if name == prompts.NOTIFICATION:
             self._notification(line, prompts.reporting_child(text), opens_run=False)
+        elif name in prompts.WAKING_TAGS and self._in_turn and self._calls.leading:
+            # Counted among injected context, so that the ids of the turn's other steps do not depend on this rule.
+            self._writer.add(Kind.NOTIFICATION, line, Kind.INJECTED, content=line.ref(), name=name, opens_run=True)
+            self._calls.leading = False
         elif name == prompts.SHELL_COMMAND and not self._has_input:
             self._writer.add(Kind.COMMAND, line, content=line.ref(), name="shell")
         else:
@@ -204,6 +210,8 @@ class Conversation:
     def _settings(self, line: Line) -> None:
         settings = as_object(line.payload.get("thread_settings", line.payload))
         self._calls.model = label(settings.get("model")) or self._calls.model
+        if "service_tier" in settings or line.type == EVENT:
+            self._calls.tier = _TIERS.get(as_text(settings.get("service_tier")).lower())
         self.work_in(as_text(settings.get("cwd")))
 
     def _compacted(self, line: Line) -> None:

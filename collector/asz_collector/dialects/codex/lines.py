@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from asz_assembler.records import Location, Ref
 from asz_collector.core.sources import Unit
-from asz_collector.dialects.kit.decoding import count, label, loads, salvage, time_ms
+from asz_collector.dialects.kit.decoding import count, label, time_ms
+from asz_collector.dialects.kit.lines import decode
 from asz_collector.dialects.kit.loose import Object, as_object, as_text
 
 HEADER = "session_meta"
@@ -31,19 +32,10 @@ class Line(Struct, gc=False):
 
 def lines_of(unit: Unit) -> list[Line]:
     if unit.parsed is None:
-        unit.parsed = _decode(unit)
+        marker = "payload" if b'"payload"' in unit.data else "type"
+        unit.parsed = [_line(it.location, it.index, it.value) for it in decode(unit, marker)]
     lines: list[Line] = unit.parsed
     return lines
-
-
-def _decode(unit: Unit) -> list[Line]:
-    try:
-        return [_line(unit.location, 0, as_object(loads(unit.data)))]
-    except ValueError:
-        enveloped = b'"payload"' in unit.data
-        found, damaged = salvage(unit.data, "payload" if enveloped else "type")
-    lines = [_line(unit.location, index, value) for index, value in enumerate(found)]
-    return [Line(unit.location, len(lines), ""), *lines] if damaged else lines
 
 
 def _line(location: Location, index: int, value: Object) -> Line:

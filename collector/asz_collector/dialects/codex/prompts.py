@@ -4,13 +4,18 @@ import re
 
 from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, texts_of
+from asz_collector.dialects.kit.markup import is_wrapped, opening_tag
 
 NOTIFICATION = "subagent_notification"
 ABORT_NOTICE = "turn_aborted"
 SHELL_COMMAND = "user_shell_command"
 
+# With these the client starts a turn of its own, such as to go on toward a goal.
+WAKING_TAGS = ("codex_internal_context", "goal_context", "heartbeat", "hook_prompt")
+
 _INJECTED_TAGS = frozenset(
     {NOTIFICATION, ABORT_NOTICE, SHELL_COMMAND, "environment_context", "user_instructions", "user_action", "skill"}
+    | {"recommended_plugins", *WAKING_TAGS}
 )
 _AGENTS_MD = "# AGENTS.md instructions"
 _TAG = re.compile(r"\s*<(\w[\w ]{0,60})>")
@@ -31,10 +36,14 @@ def looks_injected(texts: list[str]) -> bool:
     return bool(texts) and all(text.startswith(_AGENTS_MD) or tag_of(text) in _INJECTED_TAGS for text in texts)
 
 
+def is_markup(texts: list[str]) -> bool:
+    return bool(texts) and all(text.startswith(_AGENTS_MD) or is_wrapped(text) for text in texts)
+
+
 def tag_of(text: str) -> str | None:
     """A name for injected text."""
     match = _TAG.match(text)
-    return match[1] if match else "AGENTS.md" if text.startswith(_AGENTS_MD) else None
+    return match[1] if match else "AGENTS.md" if text.startswith(_AGENTS_MD) else opening_tag(text) or None
 
 
 def cwd_in(environment_context: str) -> str | None:

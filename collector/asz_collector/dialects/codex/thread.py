@@ -4,10 +4,11 @@ import re
 
 from msgspec import Struct
 
+from asz_agent.runtimes.codex import WORKTREE
 from asz_assembler.records import Kinship, Origin, SessionFacts, StreamFacts, StreamKind
 from asz_collector.core.sources import Source
 from asz_collector.dialects.codex.lines import HEADER, Line
-from asz_collector.dialects.kit.decoding import count, label, time_ms
+from asz_collector.dialects.kit.decoding import count, label, path_of, time_ms
 from asz_collector.dialects.kit.loose import Object, as_object, as_text
 
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
@@ -45,12 +46,13 @@ def thread_of(source: Source, first: Line | None) -> Thread:
 
 def session_facts(thread: Thread, header: Object) -> SessionFacts:
     return SessionFacts(
-        cwd=as_text(header.get("cwd")).replace("\x00", "") or None,
+        cwd=path_of(header.get("cwd")),
+        repository=_remote_of_worktree(header),
         branch=branch_of(header),
         version=label(header.get("cli_version")),
         started=time_ms(header.get("timestamp")),
         channel=label(header.get("source")),
-        origin=Origin(Kinship.FORKED_FROM, "forked_from_id", thread.forked_from) if thread.forked_from else None,
+        origin=_origin(thread.forked_from, as_object(header.get("history_base"))) if thread.forked_from else None,
     )
 
 
@@ -67,6 +69,19 @@ def stream_facts(header: Object) -> StreamFacts:
 
 def branch_of(header: Object) -> str | None:
     return label(as_object(header.get("git")).get("branch"))
+
+
+def _origin(parent: str, base: Object) -> Origin:
+    end = count(base.get("end_byte_offset")) if base.get("thread_id") == parent else None
+    return Origin(Kinship.FORKED_FROM, "forked_from_id", parent, parent_bytes=end)
+
+
+def _remote_of_worktree(header: Object) -> str | None:
+    """Keeps the worktrees of a repository together, where the agent finds no checkout that they were made from."""
+    if not WORKTREE.match(as_text(header.get("cwd"))):
+        return None
+    address = as_text(as_object(header.get("git")).get("repository_url"))
+    return path_of(address.rpartition("://")[2].rpartition("@")[2].removesuffix(".git").replace(":", "/"))
 
 
 def _subagent(header: Object) -> object:

@@ -43,7 +43,14 @@ class ToolSteps:
         failed = failed or result.failed or (spawns and not result.text.startswith("{"))
         outcome = Outcome.ERROR if failed else Outcome.LAUNCHED if spawns else Outcome.OK
         self._writer.add(
-            Kind.TOOL_RESULT, line, tool=tool, outcome=outcome, child=child, content=line.ref(), duration_ms=duration
+            Kind.TOOL_RESULT,
+            line,
+            tool=tool,
+            outcome=outcome,
+            child=child,
+            content=line.ref(),
+            duration_ms=duration,
+            refusal=result.refusal,
         )
 
     def execution(self, line: Line) -> None:
@@ -60,6 +67,7 @@ class ToolSteps:
                 content=line.ref(),
                 outcome=Outcome.ERROR if result.failed else Outcome.OK,
                 duration_ms=result.duration_ms,
+                refusal=result.refusal,
                 qualification=Qualification.PROPOSED,
                 note=_INFERRED,
             )

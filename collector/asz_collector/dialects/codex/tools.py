@@ -6,12 +6,14 @@ import shlex
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from asz_assembler.records import Category, ToolRequest
+from asz_assembler.records import Category, Refusal, ToolRequest
 from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.codex.lines import Line
 from asz_collector.dialects.kit.decoding import MAX_TOKENS, count, label, signature, values_text
 from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, images_of, texts_of, todos_of
 from asz_collector.dialects.kit.patches import change_of, edits_in
+from asz_collector.dialects.kit.refusals import Wording
+from asz_collector.dialects.kit.tools import resolved
 
 SPAWN = "spawn_agent"
 # Run by the server, so no output follows.
@@ -41,10 +43,16 @@ _HEADER = re.compile(
 )
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
 # How an output begins when the tool never ran, or was stopped.
-_REFUSAL = re.compile(
+_FAILURE = re.compile(
     r"apply_patch verification failed|Script failed|(?:execution )?error: |failed (?:in sandbox|to parse function)"
     r"|unsupported (?:custom tool )?call|(?:exec_command|write_stdin) failed|(?:exec command|patch) rejected"
     r"|(?:Wall time: [^\n]*\n)?aborted(?: by user|$)"
+    r"|Rejected\(|rejected by user|approval policy is|user (?:rejected|cancelled) MCP"
+)
+_WORDING = Wording(
+    person=r"(?:Wall time: [^\n]*\n)?aborted by user|user (?:rejected|cancelled) MCP|.*?rejected by user",
+    rule=r"approval policy is|.*?(?:rejected by user approval settings|blocked by policy|execpolicy forbids"
+    r"|rejected due to unacceptable risk)|(?:exec command|patch) rejected: ",
 )
 
 
@@ -61,9 +69,9 @@ class Request(NamedTuple):
         if self.category is Category.READ:
             paths.append(as_text(arguments.get("path") or arguments.get("file_path")))
         folder = posixpath.join(cwd or "", as_text(arguments.get("workdir")))
-        absolute = tuple(dict.fromkeys(_resolve(folder, path) for path in paths if path))
-        digest = signature(self.arguments)
-        return ToolRequest(call_id, self.name, self.category, digest, absolute, change_of(self.edits))
+        return ToolRequest(
+            call_id, self.name, self.category, signature(self.arguments), resolved(paths, folder), change_of(self.edits)
+        )
 
     def content(self) -> Content:
         arguments = as_object(self.arguments)
@@ -83,6 +91,11 @@ class Result(NamedTuple):
     failed: bool
     exit_code: int | None = None
     duration_ms: int | None = None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """A command that has an exit code ran, whatever it printed."""
+        return _WORDING.refusal(self.text) if self.failed and self.exit_code in (None, -1) else None
 
     def content(self, parts: object = None) -> Content:
         text = f"Exit code {self.exit_code}\n{self.text}" if self.exit_code else self.text
@@ -120,11 +133,11 @@ def result_in(line: Line) -> Result:
         seconds = wrapped["metadata"].get("duration_seconds")
         measured = type(seconds) in (int, float) and 0 < seconds < MAX_TOKENS
         return Result(as_text(wrapped["output"]), code != 0, code, round(seconds * 1000) if measured else None)
-    refused = bool(_REFUSAL.match(text))
+    stopped = bool(_FAILURE.match(text))
     if not (header := _HEADER.match(text)):
-        return Result(text, refused)
+        return Result(text, stopped)
     code = int(stated[1]) if (stated := _EXIT_CODE.search(header["fields"])) else None
-    return Result(text[header.end() :], refused or bool(code), code)
+    return Result(text[header.end() :], stopped or bool(code), code)
 
 
 def spawned_child(result: Result) -> str | None:
@@ -178,8 +191,3 @@ def _execution_result(item: Object) -> Result:
 
 def _integer(value: object) -> int | None:
     return value if type(value) is int else None
-
-
-def _resolve(folder: str, path: str) -> str:
-    """A Windows path is left as the model wrote it."""
-    return (posixpath.normpath(posixpath.join(folder, path)) if folder.startswith("/") else path).replace("\x00", "")

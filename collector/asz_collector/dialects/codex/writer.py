@@ -2,20 +2,16 @@
 
 import re
 from collections import Counter
-from hashlib import blake2b
 from typing import Any
 
 from msgspec.structs import replace
 
 from asz_assembler.records import Kind, Record
 from asz_collector.dialects.codex.lines import Line
+from asz_collector.dialects.kit.decoding import digest
 from asz_collector.dialects.kit.sections import GrowingSection
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-def _digest(*names: str) -> str:
-    return blake2b("\n".join(names).encode(), digest_size=12).hexdigest()
 
 
 class Writer:
@@ -38,7 +34,7 @@ class Writer:
     def descend_from(self, root: str) -> None:
         """Ids derive from the oldest thread whose history the rollout holds."""
         self._root = root
-        self.turn = _digest(root)
+        self.turn = digest(root)
 
     def leave_out_inherited(self) -> None:
         self._keeps_inherited = False
@@ -46,7 +42,7 @@ class Writer:
     def begin_turn(self, name: str, unique: bool = True) -> None:
         """A turn with no id of its own is named by all that led to it."""
         self.turn_is_unique = unique and bool(_UUID.fullmatch(name))
-        self.turn = _digest(self._root if self.turn_is_unique else self.turn, name)
+        self.turn = digest(self._root if self.turn_is_unique else self.turn, name)
         self._counts.clear()
 
     def next_id(self, series: str) -> str:

@@ -6,14 +6,25 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from asz_assembler.records import Kind, Location, Part, PartKind, Ref
+from asz_assembler.records import Kind, Location, Part, PartKind, Ref, Refusal
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.hermes import tools
-from asz_collector.dialects.hermes.rows import SYSTEM_PROMPT, Row, row_of, seconds
-from asz_collector.dialects.kit.decoding import label
-from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, embedded_json, images_of, texts_of
+from asz_collector.dialects.kit.decoding import epoch_ms, label
+from asz_collector.dialects.kit.loose import (
+    Object,
+    as_object,
+    as_objects,
+    as_text,
+    embedded_json,
+    images_of,
+    nth,
+    texts_of,
+)
+from asz_collector.dialects.kit.refusals import REASON
+from asz_collector.dialects.kit.rows import Row, row_of
 
+SYSTEM_PROMPT = "system_prompts"
 SUMMARY = "summary"
 _THINKING = "thinking"
 _JSON_PREFIX = "\x00json:"
@@ -21,9 +32,13 @@ _SUMMARY_OPENINGS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
 _SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY[^\n]*---")
 _MERGED = re.compile(r"\[PRIOR CONTEXT[^\n\]]*\](.*?)\[END OF PRIOR CONTEXT[^\n\]]*\]", re.DOTALL)
 _INJECTED = re.compile(
-    r"\[Your active task list was preserved|\[(?:System|IMPORTANT: MCP servers)\b[^\]]*\]\s*$", re.DOTALL
+    r"\[Your active task list was preserved|You've reached the maximum number of tool-calling iterations"
+    r"|You just executed tool calls but returned an empty response|\[(?:System|IMPORTANT: MCP servers)\b[^\]]*\]\s*$",
+    re.DOTALL,
 )
-_NOTIFICATION = re.compile(r"\[(?:IMPORTANT|SYSTEM): Background process|\[ASYNC DELEGATION")
+_NOTIFICATION = re.compile(
+    r"\[(?:IMPORTANT|SYSTEM): Background process|\[ASYNC DELEGATION|\[Continuing toward your standing goal"
+)
 _KINDS = {
     "user": Kind.INPUT,
     "assistant": Kind.RESPONSE,
@@ -53,18 +68,22 @@ class Message(Struct, gc=False):
     name: str | None = None
     tool: str | None = None
     failed: bool = False
+    refusal: Refusal | None = None
     parts: tuple[Part, ...] = ()
 
 
 def messages_in(row: Row, born: int) -> list[Message]:
     columns, location = row.columns, row.location
     summary, text = _split(columns)
-    role, state, time = as_text(columns.get("role")), _state(columns), seconds(columns.get("timestamp"))
+    role, state = as_text(columns.get("role")), _state(columns)
+    time = None if epoch_ms(columns.get("timestamp"), 1000) is None else columns["timestamp"]
     message = Message(location, _kind(role, text, columns), "", state, time, born, location.generation)
     # A compaction shortens old results and arguments, so those are known by their ids alone.
     if message.kind is Kind.TOOL_RESULT:
         message.tool, message.name = label(columns.get("tool_call_id")), label(columns.get("tool_name"))
         message.failed, message.identity = tools.failed(text), _digest(role, message.tool or text)
+        if message.failed:
+            message.refusal = tools.WORDING.refusal(tools.error_in(text), Ref(location, REASON))
     elif message.kind is Kind.RESPONSE:
         calls = _tool_calls(columns)
         message.parts = _parts(location, text, columns, calls)
@@ -86,8 +105,10 @@ def content_at(unit: Unit, part: str) -> Content:
     if part == _THINKING:
         return Content(text=_thinking(columns))
     if part.isdecimal():
-        return next((tools.request_content(call) for call in _tool_calls(columns)[int(part) :]), Content())
+        return tools.request_content(nth(_tool_calls(columns), part))
     summary, text = _split(columns)
+    if part == REASON:
+        return Content(text=tools.WORDING.reason(tools.error_in(text)).partition(tools.AFTER_REASON)[0])
     if part == SUMMARY:
         return Content(text=summary)
     shown = tools.result_text(text) if columns.get("role") == "tool" else text

@@ -1,34 +1,19 @@
 """Keeps the newest version of each row of a session, and the rows that Hermes has since deleted."""
 
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from asz_assembler.records import Kind, Location, Record, Ref, Section, SessionFacts, StreamFacts
 from asz_collector.core.sources import Source, Unit
-from asz_collector.dialects.hermes import facts, rows
+from asz_collector.dialects.hermes import facts
 from asz_collector.dialects.hermes.history import History
-from asz_collector.dialects.hermes.messages import Message, messages_in
+from asz_collector.dialects.hermes.messages import SYSTEM_PROMPT, Message, messages_in
 from asz_collector.dialects.hermes.transcript import Setting, Transcript, setting_of
+from asz_collector.dialects.kit.lines import unread
+from asz_collector.dialects.kit.rows import Row, row_of
 from asz_collector.dialects.kit.sections import GrowingSection
 
 
-class HermesReader:
-    def __init__(self, session: str) -> None:
-        self._session = session
-        self._databases: dict[int, _Database] = {}
-
-    def read(self, source: Source, units: Sequence[Unit]) -> None:
-        if source.id not in self._databases:
-            self._databases[source.id] = _Database(self._session, source)
-        for unit in units:
-            self._databases[source.id].read(unit)
-
-    def sections(self) -> Iterator[Section]:
-        for database in self._databases.values():
-            yield from database.sections()
-
-
-class _Database:
+class Database:
     """The session as one database holds it. A new generation begins when rows were deleted, and has all that remain."""
 
     def __init__(self, session: str, source: Source) -> None:
@@ -50,20 +35,19 @@ class _Database:
         if unit.location.generation != self._generation:
             self._generation, self._by_model, self._rewritten = unit.location.generation, {}, True
             self._odd.reset([])
-        row = rows.row_of(unit)
-        if row.table == rows.MESSAGE:
+        row = row_of(unit)
+        if row.table == "messages":
             self._read_message(row)
-        elif row.table == rows.SESSION:
+        elif row.table == "sessions":
             self._facts, self._totals = facts.session_facts(row.columns), facts.report_in(row)
-        elif row.table == rows.USAGE:
+        elif row.table == "session_model_usage":
             self._by_model[row.key] = facts.report_in(row)
-        elif row.table == rows.SYSTEM_PROMPT:
+        elif row.table == SYSTEM_PROMPT:
             self._system_prompt, self._rewritten = row.location, True
         else:
-            kind = Kind.UNKNOWN if row.table else Kind.UNREADABLE
-            self._odd.records.append(Record(kind, row.location, name=row.table, fingerprint=zlib.crc32(unit.data)))
+            self._odd.records.append(unread(unit, row.table))
 
-    def _read_message(self, row: rows.Row) -> None:
+    def _read_message(self, row: Row) -> None:
         key = (len(row.key), row.key)  # Sorts row ids as numbers.
         earlier = self._messages.get(key)
         messages = self._messages[key] = messages_in(row, earlier[0].born if earlier else self._generation)
@@ -75,9 +59,8 @@ class _Database:
         reported = facts.reported_usage(self._totals, self._by_model.values())
         self._describe(StreamFacts(usage=reported or None))
         self._transcribe(reports_usage=bool(reported))
-        source = self._source
         for rank, section in enumerate((self._described, self._odd, self._said)):
-            yield from section.take(f"{source.id}/{rank}", (rank, source.copy, source.host), source.name)
+            yield from section.take_for(self._source, rank)
 
     def _describe(self, usage: StreamFacts) -> None:
         """Given whole each time, since a resumed session no longer has the end that it had."""

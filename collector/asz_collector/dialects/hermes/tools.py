@@ -1,23 +1,32 @@
 """Tool requests and their results."""
 
 from asz_assembler.records import Category, ToolRequest
-from asz_collector.dialects.base import Content, Edit
-from asz_collector.dialects.kit.decoding import label, signature, values_text
-from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, todos_of
-from asz_collector.dialects.kit.patches import change_of, edits_in
+from asz_collector.dialects.base import Content
+from asz_collector.dialects.kit.decoding import label, values_text
+from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json
+from asz_collector.dialects.kit.refusals import Wording
+from asz_collector.dialects.kit.tools import Toolbox
 
 # `delegate_task` is not among them: a delegate is a session of its own, not a stream of this one.
-_CATEGORIES = {
-    "terminal": Category.SHELL,
-    "read_file": Category.READ,
-    "write_file": Category.WRITE,
-    "patch": Category.EDIT,
-    "search_files": Category.SEARCH,
-    "todo": Category.TODO,
-    "web_search": Category.WEB,
-    "web_extract": Category.WEB,
-    "execute_code": Category.SCRIPT,
-}
+_TOOLS = Toolbox(
+    {
+        Category.SHELL: ("terminal",),
+        Category.READ: ("read_file",),
+        Category.WRITE: ("write_file",),
+        Category.EDIT: ("patch",),
+        Category.SEARCH: ("search_files",),
+        Category.TODO: ("todo",),
+        Category.WEB: ("web_search", "web_extract"),
+        Category.SCRIPT: ("execute_code",),
+    },
+    language="python",
+    description=(),
+)
+WORDING = Wording(
+    person=r"BLOCKED: (?:User denied|[\w ]{1,20} denied by user)(?P<reason>\. Reason given by the user: \")?",
+    rule=r"BLOCKED(?: \(hardline\)| by |: [\w ]{1,20} (?:flagged|timed out))|Write denied: ",
+)
+AFTER_REASON = '". The user has NOT consented'
 
 
 def call_id(call: Object) -> str | None:
@@ -30,34 +39,15 @@ def name_of(call: Object) -> str:
 
 def request_of(call: Object) -> ToolRequest:
     """Its id is empty where the row states none."""
-    name, content = name_of(call), request_content(call)
-    category = _CATEGORIES.get(name, Category.OTHER)
-    paths = [edit.path for edit in content.edits]
-    if category is Category.READ:
-        paths.append(as_text(as_object(content.arguments).get("path")))
-    change = change_of(content.edits) if category is Category.EDIT else None
-    named = tuple(dict.fromkeys(path.replace("\x00", "") for path in paths if path))
-    return ToolRequest(call_id(call) or "", name, category, signature(content.arguments), named, change)
+    return _TOOLS.request(call_id(call) or "", name_of(call), embedded_json(_function(call).get("arguments")))
 
 
 def request_content(call: Object) -> Content:
-    arguments = embedded_json(_function(call).get("arguments"))
-    content, fields = Content(text=values_text(arguments), arguments=arguments), as_object(arguments)
-    path = as_text(fields.get("path"))
-    match _CATEGORIES.get(name_of(call)):
-        case Category.SHELL:
-            content.command = as_text(fields.get("command")) or None
-        case Category.SCRIPT:
-            content.command, content.language = as_text(fields.get("code")) or None, "python"
-        case Category.WRITE if path:
-            content.edits = (Edit(path, after=as_text(fields.get("content"))),)
-        case Category.EDIT if "old_string" in fields:
-            content.edits = (Edit(path, as_text(fields["old_string"]), as_text(fields.get("new_string"))),)
-        case Category.EDIT:
-            content.edits = edits_in(as_text(fields.get("patch")))
-        case Category.TODO:
-            content.todos = todos_of(fields.get("todos"), "content")
-    return content
+    return _TOOLS.content(name_of(call), embedded_json(_function(call).get("arguments")))
+
+
+def error_in(result: str) -> str:
+    return as_text(as_object(embedded_json(result)).get("error"))
 
 
 def failed(result: str) -> bool:

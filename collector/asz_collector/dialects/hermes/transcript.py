@@ -10,7 +10,7 @@ from asz_assembler.records import Kind, Outcome, Part, Qualification, Record, Re
 from asz_collector.dialects.hermes.facts import BRANCH_MARKER
 from asz_collector.dialects.hermes.history import Entry
 from asz_collector.dialects.hermes.messages import SUMMARY, Message
-from asz_collector.dialects.hermes.rows import milliseconds
+from asz_collector.dialects.kit.decoding import epoch_ms
 
 # A branch or a successor gets its copy of the parent's messages at once. Only rows this early may be such copies, and
 # they count as copies only if the parent holds the same content.
@@ -50,7 +50,7 @@ class Transcript:
         message = entry.first
         self._seen[message.identity] += 1
         name = f"{message.identity}/{self._seen[message.identity]}"
-        record = Record(message.kind, message.location, name, time=milliseconds(message.time), name=message.name)
+        record = Record(message.kind, message.location, name, time=epoch_ms(message.time, 1000), name=message.name)
         record.branch = self._setting.branch
         reset = replace(record, kind=Kind.BOUNDARY, id=f"{name}/reset", name=None)
         reset.shared_key = self._shared_key(message, f"{name}/reset")
@@ -73,6 +73,7 @@ class Transcript:
         elif message.kind is Kind.TOOL_RESULT:
             record.tool = self._unnamed_requests.pop(0) if self._unnamed_requests else message.tool
             record.outcome = Outcome.ERROR if message.failed else Outcome.OK
+            record.refusal = message.refusal
         record.opens_run = message.kind is Kind.NOTIFICATION
         record.leading = message.kind is Kind.INJECTED
 
@@ -90,4 +91,4 @@ class Transcript:
         return f"{setting.parent if copied else setting.session}/{name}"
 
     def _is_early(self, message: Message) -> bool:
-        return (milliseconds(message.time) or 0) <= self._copying_until
+        return (epoch_ms(message.time, 1000) or 0) <= self._copying_until

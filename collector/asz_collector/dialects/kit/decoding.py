@@ -112,6 +112,11 @@ def looks_unique(identifier: str) -> bool:
     return len(identifier) >= MIN_UNIQUE_LENGTH and len(set(identifier)) >= MIN_UNIQUE_CHARACTERS
 
 
+def shared_key(identifier: str) -> str | None:
+    """For an id that a fork's copy keeps."""
+    return identifier if looks_unique(identifier) else None
+
+
 def digest(*names: str) -> str:
     """An id for what has none of its own."""
     return blake2b("\n".join(names).encode(), digest_size=12).hexdigest()

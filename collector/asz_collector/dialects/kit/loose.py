@@ -1,7 +1,7 @@
 """Reads values whose type the writer does not guarantee, and the content parts of OpenAI's message formats."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from asz_collector.dialects.base import Image, Todo
@@ -29,6 +29,11 @@ def at(value: object, *keys: str) -> Any:
     for key in keys:
         value = as_object(value).get(key)
     return value
+
+
+def nth(items: Sequence[Object], place: str) -> Object:
+    """The item that a number in a Ref's part names; empty if there is none."""
+    return items[int(place)] if place.isdecimal() and int(place) < len(items) else {}
 
 
 def first_text(fields: Object, keys: Iterable[str]) -> str | None:

@@ -4,6 +4,7 @@ from asz_assembler.records import Kind, Record, Section, SessionFacts
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.kit.decoding import label, path_of
 from asz_collector.dialects.kit.lines import lines_of
+from asz_collector.dialects.kit.loose import Object
 from asz_collector.dialects.kit.sections import GrowingSection
 
 _LAST = 99  # A note overrules what a transcript says.
@@ -20,15 +21,19 @@ class NoteReader:
         self._source = source
         self._section = GrowingSection()
 
+    def decode(self, unit: Unit) -> Object:
+        return lines_of(unit)[-1].value
+
     def read(self, unit: Unit) -> None:
-        note = lines_of(unit)[-1].value
+        note = self.decode(unit)
         facts = SessionFacts(
             title=label(note.get("title")),
             title_rank=_TITLE_RANK,
             cwd=path_of(note.get("cwd")),
             repository=path_of(note.get("repository")),
         )
-        self._section.reset([Record(Kind.FACTS, unit.location, session_facts=facts)])
+        if note:
+            self._section.reset([Record(Kind.FACTS, unit.location, session_facts=facts)])
 
     def sections(self) -> list[Section]:
         return self._section.take_for(self._source, _LAST)

@@ -7,6 +7,9 @@ from asz_assembler.records import Section
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.base import Filing
 
+# A header is the first line, but blank or damaged ones may stand before it.
+HEAD_UNITS = 16
+
 
 class SourceReader(Protocol):
     def read(self, unit: Unit) -> None: ...

@@ -1,7 +1,12 @@
 """Token counts, brought to the one meaning that `Usage` has."""
 
-from asz_assembler.records import Usage
+from collections.abc import Sequence
+from typing import Any
+
+from asz_assembler.records import ReportedUsage, Usage
 from asz_collector.dialects.kit.decoding import count
+
+_COUNTS = ("input", "output", "cache_read", "cache_write", "reasoning")
 
 
 def usage_of(
@@ -23,3 +28,15 @@ def usage_of(
     if given is not None and not output_holds_reasoning:
         given += thought or 0
     return Usage(taken, given, read, written, reasoning=thought)
+
+
+def less(whole: ReportedUsage, parts: Sequence[ReportedUsage]) -> ReportedUsage:
+    """What a sum holds beyond some of its parts."""
+    counts: dict[str, Any] = {
+        name: _less(getattr(whole.usage, name), [getattr(part.usage, name) for part in parts]) for name in _COUNTS
+    }
+    return ReportedUsage(whole.model, Usage(**counts), whole.time, _less(whole.calls, [part.calls for part in parts]))
+
+
+def _less(total: int | None, shares: list[int | None]) -> int | None:
+    return None if total is None else max(0, total - sum(share or 0 for share in shares))

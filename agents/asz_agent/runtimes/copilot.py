@@ -1,0 +1,42 @@
+"""Copilot CLI keeps a folder a session in `session-state/`. Its sign-in and settings lie beside that."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from asz_agent.runtimes.base import FileSource, Runtime, Skipped, first_objects
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
+
+_EVENTS = re.compile(r"([^/]+)(?:/events)?\.jsonl")
+_WORKSPACE = "workspace.yaml"
+
+
+class Copilot(Runtime):
+    name = "copilot"
+    home_variable = "COPILOT_HOME"
+    default_home = "~/.copilot"
+    folders = ("session-state",)
+
+    def enters(self, parts: tuple[str, ...]) -> bool:
+        return len(parts) < 2
+
+    def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
+        if parts[1:] == (_WORKSPACE,):
+            return FileSource("workspace", parts[0], SHAPE_DOCUMENT)
+        match = _EVENTS.fullmatch("/".join(parts))
+        return FileSource("events", match[1]) if match else Skipped("not a session's events")
+
+    def project(self, path: Path) -> str | None:
+        events = path.with_name("events.jsonl") if path.name == _WORKSPACE else path
+        return next(filter(None, map(self.working_folder, first_objects(events))), None)
+
+    def working_folder(self, record: dict[str, Any]) -> str | None:
+        match record:
+            case {"type": "session.start" | "session.resume", "data": {"context": {"cwd": str(cwd)}}}:
+                return cwd
+            case {"type": "session.context_changed", "data": {"cwd": str(cwd)}}:
+                return cwd
+        return None
+
+
+RUNTIME = Copilot()

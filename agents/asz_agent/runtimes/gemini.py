@@ -1,0 +1,68 @@
+"""Gemini CLI keeps a file a chat in `tmp/<project>/chats/`. Its sign-in and settings lie beside `tmp`."""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from asz_agent.runtimes.base import FileSource, RowSource, Skipped
+from asz_agent.runtimes.notes import WithNotes, note
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES
+
+# A sub-agent's chat lies in a folder that has its parent's id. A chat's name has only the start of its own.
+_CHAT = re.compile(r"[^/]+/chats/(?P<name>(?:(?P<parent>[^/]+)/[^/]+|session-[^/]+)\.json(?P<lines>l)?)")
+_SHORT_ID = re.compile(r"-([0-9a-f]{8})(?:-\d+)?\.json")
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]{1,200})"')
+_HEAD_BYTES = 4096
+
+
+class Gemini(WithNotes):
+    name = "gemini"
+    home_variable = "GEMINI_CLI_HOME"
+    folders = ("tmp",)
+
+    def homes(self) -> list[Path]:
+        """The variable stands for the user's home folder. The second place is that of the sandbox on macOS."""
+        user = Path(os.environ.get("GEMINI_CLI_HOME") or "~").expanduser()
+        return [user / ".gemini", user / ".cache" / ".gemini"]
+
+    def enters(self, parts: tuple[str, ...]) -> bool:
+        return len(parts) < 2 or parts[1] == "chats"
+
+    def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
+        if not (match := _CHAT.fullmatch("/".join(parts))):
+            return Skipped("not a chat")
+        short_id = _SHORT_ID.search(match["name"])
+        session = match["parent"][:8] if match["parent"] else short_id[1] if short_id else ""
+        return FileSource("chat", match["name"], SHAPE_LINES if match["lines"] else SHAPE_DOCUMENT, session)
+
+    def project(self, path: Path) -> str | None:
+        """A chat holds only a hash of its folder."""
+        folder = path.parents[1 if path.parent.name == "chats" else 2]
+        with contextlib.suppress(OSError):
+            if root := (folder / ".project_root").read_text("utf-8-sig", "replace").strip():
+                return root
+        with contextlib.suppress(OSError, ValueError):
+            listing = (folder.parents[1] / "projects.json").read_text("utf-8-sig")
+            for root, name in msgspec.json.decode(listing, type=_Listing).projects.items():
+                # Early versions name the folder by the hash.
+                if folder.name in (name, hashlib.sha256(root.encode()).hexdigest()):
+                    return root
+        return None
+
+    def notes(self, path: Path) -> Iterator[RowSource]:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            session = _SESSION_ID.search(file.read(_HEAD_BYTES))
+            if session and path.parent.name == "chats" and (root := self.project(path)):
+                yield note(session[1].decode(), [path], cwd=root)
+
+
+class _Listing(msgspec.Struct):
+    projects: dict[str, str]
+
+
+RUNTIME = Gemini()

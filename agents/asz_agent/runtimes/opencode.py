@@ -1,0 +1,157 @@
+"""OpenCode keeps all sessions in one SQLite database, and up to version 1.1 in a file an object under `storage/`.
+
+The database also holds credentials, so only the tables and columns that are named here are read.
+"""
+
+import contextlib
+import os
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from asz_agent.runtimes.base import FileSource, Row, RowSource, Runtime, Skipped
+from asz_agent.runtimes.rows import checksum, columns_of, row, select, signs_of_change
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
+
+_SESSION_TABLES = ("session_v2", "session")
+_SESSION_COLUMNS = (
+    *("id", "project_id", "parent_id", "fork_session_id", "directory", "title", "version", "agent", "revert"),
+    *("time_created", "time_updated", "time_archived"),
+)
+# The columns beside `id` and `data`, by table.
+_CONTENT = {"message": ("time_created",), "part": ("message_id",), "session_message": ("type", "seq", "time_created")}
+# Only recent rows change without a change to their session. Comparing all of them would read gigabytes.
+_RECENT_ROWS = 500
+_OBJECT = re.compile(r"(?P<kind>session|message|part)/(?P<folder>[^/]+)/(?P<id>[^/]+)\.json")
+_SESSION_ID = re.compile(rb'"sessionID"\s*:\s*"(\w+)"')
+
+
+class OpenCode(Runtime):
+    name = "opencode"
+    folders = ("storage",)
+
+    def homes(self) -> list[Path]:
+        return [Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "opencode"]
+
+    def databases(self, home: Path) -> Iterable[Path]:
+        named = os.environ.get("OPENCODE_DB") if home in self.homes() else None
+        return dict.fromkeys(
+            [home / "opencode.db", *sorted(home.glob("opencode-*.db")), home / (named or "opencode.db")]
+        )
+
+    def row_sources(self, database: sqlite3.Connection) -> Iterator[RowSource]:
+        recent = "SELECT session_id, id, time_updated FROM {} ORDER BY rowid DESC LIMIT {}"
+        queries = [recent.format(table, _RECENT_ROWS) for table in _CONTENT if columns_of(database, table)]
+        if columns_of(database, "event_sequence"):
+            queries.append("SELECT aggregate_id, seq FROM event_sequence")
+        changes = signs_of_change(database, queries)
+        for name, session in _sessions(database).items():
+            folder, updated = session.get("directory"), session.get("time_updated")
+            yield RowSource(
+                "rows",
+                str(name),
+                checksum([*session.values(), *changes[name]]),
+                folder if isinstance(folder, str) else None,
+                updated if isinstance(updated, int) and updated > 0 else 0,
+            )
+
+    def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
+        for session in _sessions(database, source.name).values():
+            if "worktree" in columns_of(database, "project"):
+                found = select(database, "SELECT worktree FROM project WHERE id = ?", session.get("project_id"))
+                session |= next(found, {})
+            yield row("session", "session", session)
+            present = {it.key: it for table in _CONTENT for it in _content(database, table, source.name)}
+            yield from (it for it in _undone(database, source.name) if it.key not in present)
+            yield from present.values()
+
+    def enters(self, parts: tuple[str, ...]) -> bool:
+        return parts[0] in ("session", "message", "part")
+
+    def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
+        if not (match := _OBJECT.fullmatch("/".join(parts))):
+            return Skipped("not a session, message or part")
+        session = match["id" if match["kind"] == "session" else "folder"]
+        return FileSource(match["kind"], match["id"], SHAPE_DOCUMENT, session)
+
+    def project(self, path: Path) -> str | None:
+        with contextlib.suppress(OSError, ValueError):
+            named = _SESSION_ID.search(path.read_bytes()) if path.parents[1].name != "session" else None
+            for file in path.parents[2].glob(f"session/*/{named[1].decode()}.json") if named else [path]:
+                return msgspec.json.decode(file.read_text("utf-8-sig", "replace"), type=_Session).directory
+        return None
+
+
+class _Session(msgspec.Struct):
+    directory: str
+
+
+def _sessions(database: sqlite3.Connection, *only: str) -> dict[object, dict[str, Any]]:
+    """Version 2 has a table of its own, and may leave a stale row in the old one."""
+    sessions: dict[object, dict[str, Any]] = {}
+    for table in _SESSION_TABLES:
+        present = columns_of(database, table)
+        if "id" in present:
+            listed = ", ".join(column for column in _SESSION_COLUMNS if column in present)
+            where = "id = ?" if only else "id <> ''"
+            for session in select(database, f"SELECT {listed} FROM {table} WHERE {where}", *only):
+                sessions.setdefault(session["id"], session)
+    return sessions
+
+
+def _content(database: sqlite3.Connection, table: str, session: str) -> Iterator[Row]:
+    if present := columns_of(database, table):
+        listed = ", ".join(column for column in _CONTENT[table] if column in present)
+        query = f"SELECT id, {listed}, data FROM {table} WHERE session_id = ? ORDER BY id"
+        for columns in select(database, query, session):
+            yield row(table, f"{table}/{columns['id']}", columns | {"data": _embedded(columns["data"])})
+
+
+class _Object(msgspec.Struct):
+    id: str
+    message: str | None = msgspec.field(name="messageID", default=None)
+
+
+class _Event(msgspec.Struct):
+    message: str | None = msgspec.field(name="messageID", default=None)
+    info: msgspec.Raw = msgspec.Raw()
+    part: msgspec.Raw = msgspec.Raw()
+
+
+def _undone(database: sqlite3.Connection, session: str) -> Iterable[Row]:
+    """The messages that an undo deleted and their parts, as the log of writes last has them. Those calls were made."""
+    if not columns_of(database, "event"):
+        return ()
+    removed = {event.message for event in _events(database, session, "message.removed.*")}
+    found = {}
+    for event in _events(database, session, "message.*updated.*") if removed else ():
+        with contextlib.suppress(ValueError):
+            written = event.part or event.info
+            it, table = msgspec.json.decode(written, type=_Object), "part" if event.part else "message"
+            if (it.message or it.id) in removed:
+                key = f"{table}/{it.id}"
+                found[key] = row(table, key, {"id": it.id, "removed": True, "data": _embedded(bytes(written))})
+    return found.values()
+
+
+def _events(database: sqlite3.Connection, session: str, types: str) -> Iterator[_Event]:
+    query = "SELECT data FROM event WHERE aggregate_id = ? AND type GLOB ? ORDER BY seq"
+    for (data,) in database.execute(query, (session, types)):
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
+            yield msgspec.json.decode(data, type=_Event)
+
+
+def _embedded(data: Any) -> object:
+    """JSON goes into the line as it is, where masking reads it best. Anything else goes as a string."""
+    text = data.decode(errors="replace") if isinstance(data, bytes) else str(data)
+    try:
+        return msgspec.Raw(msgspec.json.format(text, indent=-1))
+    except (ValueError, RecursionError):
+        return text
+
+
+RUNTIME = OpenCode()

@@ -1,0 +1,114 @@
+"""What a message holds, and the content that a Ref into one points at."""
+
+import re
+
+from asz_assembler.records import Category, Kind
+from asz_collector.core.sources import Unit
+from asz_collector.dialects.base import Content, Edit, Image
+from asz_collector.dialects.kit.decoding import values_text
+from asz_collector.dialects.kit.lines import line_at
+from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, nth, texts_of
+from asz_collector.dialects.kit.markup import is_wrapped, opening_tag, tagged
+from asz_collector.dialects.kit.refusals import Wording
+from asz_collector.dialects.kit.tools import Toolbox
+
+MARKER = "timestamp"
+TOOLS = Toolbox(
+    {
+        Category.SHELL: ("run_shell_command",),
+        Category.READ: ("read_file",),
+        Category.EDIT: ("replace",),
+        Category.WRITE: ("write_file",),
+        Category.SEARCH: ("glob", "grep_search", "search_file_content", "list_directory"),
+        Category.TODO: ("write_todos",),
+        Category.WEB: ("web_fetch", "google_web_search"),
+        Category.AGENT: ("invoke_agent",),
+    },
+    path=("file_path", "absolute_path"),
+    everywhere=("allow_multiple",),
+    todos=("todos", "description"),
+)
+WORDING = Wording(
+    person=r"\[Operation Cancelled\] (?:Reason: )?User ",
+    rule=r"Tool execution (?:for \"[^\"]*\" )?(?:denied by policy|blocked|requires user confirmation)",
+)
+# The command's own output comes first, and may hold such a line too.
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d+)(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z", re.M)
+_CLIENT_TAGS = ("session_context", "hook_context", "loaded_context")
+_CLIENT_WORDS = re.compile(
+    r"System: (?:Please continue|Potential loop)|Here is (?:the|a summary of changes in the) user's editor context"
+    r"|You have (?:exceeded the (?:maximum number of turns|time limit)|stopped calling tools without finishing)"
+)
+_SHELL_COMMAND = "I ran the following shell command:"
+
+
+def messages_in(record: Object) -> list[Object]:
+    """A line is one message. A document, and in some versions a `$set`, holds all of them."""
+    return [record] if "type" in record else as_objects(as_object(record.get("$set", record)).get("messages"))
+
+
+def text_of(message: Object) -> str:
+    """Where files were expanded into a prompt, `displayContent` has it as it was typed."""
+    content = message.get("displayContent") or message.get("content")
+    return as_text(content) or "".join(texts_of([part for part in as_objects(content) if not part.get("thought")]))
+
+
+def thinking_of(message: Object) -> str:
+    thoughts = as_objects(message.get("thoughts"))
+    return "\n\n".join(values_text([it.get("subject"), it.get("description")]).strip() for it in thoughts)
+
+
+def images_in(parts: object) -> tuple[Image, ...]:
+    images = (as_object(part.get("inlineData")) for part in as_objects(parts))
+    found = (Image(as_text(image.get("mimeType")), as_text(image.get("data"))) for image in images)
+    return tuple(image for image in found if image.media_type.startswith("image/"))
+
+
+def kind_of_user_text(text: str) -> tuple[Kind, str | None]:
+    if (tag := opening_tag(text)) in _CLIENT_TAGS and is_wrapped(text):
+        return Kind.INJECTED, tag
+    if text.startswith(_SHELL_COMMAND):
+        return Kind.COMMAND, "shell"
+    return Kind.INJECTED if _CLIENT_WORDS.match(text) else Kind.INPUT, None
+
+
+def result_of(call: Object) -> str:
+    responses = [as_object(at(part, "functionResponse", "response")) for part in as_objects(call.get("result"))]
+    text = values_text([it.get("error", it.get("output", it)) for it in responses]) or as_text(
+        call.get("resultDisplay")
+    )
+    return (tagged(text, "untrusted_context") or "").strip() if opening_tag(text) == "untrusted_context" else text
+
+
+def has_failed(call: Object, result: str) -> bool:
+    """A command that exits with an error still has the status "success"."""
+    code = _EXIT_CODE.search(result[-500:]) if TOOLS.category(call.get("name")) is Category.SHELL else None
+    return call.get("status") != "success" or bool(code and code[1] != "0")
+
+
+def content_at(unit: Unit, part: str) -> Content:
+    """`part` is the message's place in its record, what is wanted of it, and for a tool the call's place."""
+    record, own = line_at(unit, part, MARKER)
+    place, _, wanted = own.partition("/")
+    side, _, number = wanted.partition("/")
+    if side == "summary":
+        return Content(as_text(as_object(record.get("$set", record)).get("summary")))
+    message = nth(messages_in(record), place)
+    call = nth(as_objects(message.get("toolCalls")), number)
+    if side == "request":
+        return TOOLS.content(call.get("name"), call.get("args"))
+    if side == "result":
+        return Content(result_of(call), edits=_written(call), images=images_in(call.get("result")))
+    if side == "thinking":
+        return Content(thinking_of(message))
+    return Content(text_of(message), images=images_in(message.get("content")))
+
+
+def _written(call: Object) -> tuple[Edit, ...]:
+    """What the file really became: a person can change an edit while approving it."""
+    match call.get("resultDisplay"):
+        case {"filePath": str(path), "newContent": str(after), "isNewFile": True}:
+            return (Edit(path, None, after, whole=True),)
+        case {"filePath": str(path), "newContent": str(after), "originalContent": str(before)}:
+            return (Edit(path, before, after, whole=True),)
+    return ()

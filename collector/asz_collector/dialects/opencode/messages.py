@@ -1,0 +1,120 @@
+"""Turns a message and its parts into Records."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from asz_assembler.records import Kind, Location, PartKind, Record, Ref, Usage
+from asz_collector.dialects.kit.decoding import count, digest, epoch_ms, label
+from asz_collector.dialects.kit.loose import Object, as_object, at
+from asz_collector.dialects.kit.usage import usage_of
+from asz_collector.dialects.opencode.parts import Piece
+
+_ABORTED = "MessageAbortedError"
+_KNOWN_PARTS = {
+    *("text", "reasoning", "tool", "file", "subtask", "agent", "compaction"),
+    *("step-start", "step-finish", "snapshot", "patch", "retry"),
+}
+
+
+class Message(Struct, gc=False):
+    id: str
+    location: Location
+    role: str | None
+    created: int | None
+    completed: int | None
+    model: str | None
+    usage: Usage | None
+    error: str | None
+    is_summary: bool
+
+
+def message_of(name: str, fields: Object, location: Location) -> Message:
+    return Message(
+        name,
+        location,
+        label(fields.get("role")),
+        epoch_ms(at(fields, "time", "created")),
+        epoch_ms(at(fields, "time", "completed")),
+        label(fields.get("modelID")),
+        _usage(as_object(fields.get("tokens"))),
+        label(at(fields, "error", "name")),
+        fields.get("summary") is True,
+    )
+
+
+def _usage(tokens: Object) -> Usage | None:
+    """A call that has not ended, or that failed, has zeros. Only `total` tells whether the output holds reasoning."""
+    counts = [tokens.get("input"), tokens.get("output"), at(tokens, "cache", "read"), at(tokens, "cache", "write")]
+    stated, total = sum(count(it) or 0 for it in counts), count(tokens.get("total"))
+    # Versions without a total are older than the change.
+    usage = usage_of(*counts, tokens.get("reasoning"), output_holds_reasoning=total is None or total <= stated)
+    return usage if stated else None
+
+
+def records_of(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
+    if message.role == "user":
+        yield from _said(message, pieces)
+    elif message.role != "assistant":
+        yield _record(Kind.UNKNOWN, message, message, name=f"message/{message.role}")
+    elif message.usage or any(piece.type == "step-start" or (piece.part and piece.type != "tool") for piece in pieces):
+        yield from _call(message, pieces)
+    else:
+        yield from _run_by_person(message, pieces)
+    if message.error == _ABORTED:
+        yield _record(Kind.INTERRUPT, message, message, "/error", time=message.completed)
+    elif message.error:
+        yield _record(Kind.API_ERROR, message, message, "/error", time=message.completed, content=Ref(message.location))
+    for piece in pieces:
+        if piece.type not in _KNOWN_PARTS:
+            yield _record(Kind.UNKNOWN, message, piece, name=f"part/{piece.type}")
+
+
+def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
+    """What was typed comes first, and what was attached follows it."""
+    said = sorted((it for it in pieces if it.said), key=lambda it: (it.said is Kind.INJECTED, it.type != "text"))
+    for number, piece in enumerate(said):
+        kind = Kind.INJECTED if number or not piece.said else piece.said
+        name = (
+            "shell" if kind is Kind.COMMAND and piece.type == "text" else None if piece.type == "text" else piece.type
+        )
+        yield _record(kind, message, piece, time=message.created, content=Ref(piece.location), name=name)
+
+
+def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
+    # A fork copies a call under a new id, with its times and tokens.
+    shared = message.completed and digest(repr((message.created, message.completed, message.model, message.usage)))
+    call = {"call": message.id, "model": message.model, "shared_key": shared or None}
+    yield _record(Kind.RESPONSE, message, message, usage=message.usage, **call)
+    texts = [piece for piece in pieces if piece.part and piece.part.kind is PartKind.TEXT]
+    for piece in pieces:
+        if piece.part and not (message.is_summary and piece in texts):
+            yield _record(Kind.RESPONSE, message, piece, parts=(piece.part,), **call)
+        if piece.result:
+            yield replace(piece.result, id=f"{piece.id}/result")
+        elif piece.child and piece.part and piece.part.request:
+            yield _record(Kind.BOOKKEEPING, message, piece, "/child", tool=piece.part.request.id, child=piece.child)
+    if message.is_summary and message.completed and not message.error:
+        yield _record(Kind.BOUNDARY, message, message, "/reset", time=message.completed)
+        for piece in texts:
+            yield _record(Kind.SUMMARY, message, piece, time=message.completed, content=Ref(piece.location))
+    # The reply is whole only then, which is when a Talk ends.
+    elif message.completed and not message.error:
+        yield _record(Kind.RESPONSE, message, message, "/end", time=message.completed, **call)
+
+
+def _run_by_person(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
+    """The client writes a shell command or a command's sub-task as if a model had asked for it."""
+    for piece in pieces:
+        if piece.child:
+            yield _record(Kind.DELEGATION, message, piece, content=Ref(piece.location), child=piece.child)
+        elif piece.result:
+            yield _record(Kind.INJECTED, message, piece, content=Ref(piece.location), name="command")
+            yield replace(piece.result, kind=Kind.COMMAND_OUTPUT, id=f"{piece.id}/result")
+
+
+def _record(kind: Kind, message: Message, of: Message | Piece, suffix: str = "", **fields: Any) -> Record:
+    time = fields.pop("time", None) or (of.time if isinstance(of, Piece) else None) or message.created
+    return Record(kind, of.location, of.id + suffix, time=time, **fields)

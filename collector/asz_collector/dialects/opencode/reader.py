@@ -1,0 +1,116 @@
+"""Keeps the newest version of each object of a session and its sub-agents. Each message is a Section of its own."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from asz_assembler.records import MAIN, Kind, Kinship, Origin, Record, Section, SessionFacts, StreamFacts
+from asz_collector.core.sources import Source, Unit
+from asz_collector.dialects.kit.decoding import epoch_ms, label, path_of
+from asz_collector.dialects.kit.lines import unread
+from asz_collector.dialects.kit.loose import as_text, at
+from asz_collector.dialects.opencode.messages import Message, message_of, records_of
+from asz_collector.dialects.opencode.objects import Stored, object_in
+from asz_collector.dialects.opencode.parts import Piece, piece_of
+
+_UNTITLED = ("New session - ", "Child session - ")
+_COPIED = Origin(Kinship.FORKED_FROM, "it holds messages that are older than itself")
+
+
+class _Held(NamedTuple):
+    message: Message
+    session: str
+    removed: bool
+
+
+class _Session(NamedTuple):
+    created: int = 0
+    undone_from: str | None = None  # The first message of an undo that the next prompt will make final.
+
+
+class OpenCodeReader:
+    def __init__(self, session: str) -> None:
+        self._root = session
+        self._sessions: dict[str, _Session] = {}
+        self._messages: dict[str, _Held] = {}
+        self._pieces: defaultdict[str, dict[str, Piece]] = defaultdict(dict)
+        self._ranks: dict[str, tuple[bool, int]] = {}
+        self._generations: dict[int, int] = {}  # Of the sources that are rows.
+        self._changed: set[str] = set()
+        self._ready: dict[str, Section] = {}
+
+    def read(self, source: Source, units: Sequence[Unit]) -> None:
+        for unit in units:
+            it, generation = object_in(source, unit), unit.location.generation
+            if source.kind == "rows" and self._generations.setdefault(source.id, generation) != generation:
+                self._generations[source.id] = generation
+                self._changed.update(self._messages)
+            # An installation that was upgraded holds an object twice, and only the row goes on changing.
+            rank = (source.kind == "rows", source.id)
+            if rank >= self._ranks.setdefault(it.id, rank):
+                self._ranks[it.id] = rank
+                self._take(it, unit)
+
+    def sections(self) -> Iterator[Section]:
+        ready, self._ready, changed, self._changed = self._ready, {}, self._changed, set()
+        yield from ready.values()
+        for held in (self._messages[name] for name in sorted(changed) if name in self._messages):
+            message = held.message
+            yield Section(message.id, (1, message.created or 0), self._records(held), replaces=True)
+
+    def _take(self, it: Stored, unit: Unit) -> None:
+        session, odd = it.session or self._root, []
+        if it.table == "session":
+            self._describe(it, unit)
+        elif it.table == "message":
+            self._messages[it.id] = _Held(message_of(it.id, it.fields, unit.location), session, it.removed)
+            self._changed.add(it.id)
+        elif it.table == "part":
+            message = as_text(it.fields.get("messageID"))
+            self._pieces[message][it.id] = piece_of(it.id, it.fields, unit.location)
+            self._changed.add(message)
+        else:
+            odd.append(unread(unit, it.table and f"{it.table}/{as_text(it.fields.get('type'))}"))
+        # A file that was caught while it was rewritten is unreadable only until its next version.
+        if odd or f"{it.id}/odd" in self._ranks:
+            self._ranks[f"{it.id}/odd"] = self._ranks[it.id]
+            self._ready[f"{it.id}/odd"] = Section(f"{it.id}/odd", (2,), odd, replaces=True)
+
+    def _describe(self, it: Stored, unit: Unit) -> None:
+        fields, created = it.fields, epoch_ms(at(it.fields, "time", "created"))
+        state = _Session(created or 0, label(at(fields, "revert", "messageID")))
+        if state != self._sessions.get(it.id):
+            self._sessions[it.id] = state
+            self._changed.update(name for name, held in self._messages.items() if held.session == it.id)
+        title = None if as_text(fields.get("title")).startswith(_UNTITLED) else label(fields.get("title"))
+        record = Record(Kind.FACTS, unit.location, stream=self._stream(it.id))
+        if it.id == self._root:
+            worktree = path_of(fields.get("worktree"))
+            record.session_facts = SessionFacts(
+                title=title,
+                title_rank=1,
+                cwd=path_of(fields.get("directory")),
+                repository=None if worktree == "/" else worktree,  # Outside git.
+                version=label(fields.get("version")),
+                started=created,
+                archived=bool(at(fields, "time", "archived")),
+            )
+        else:
+            record.stream_facts = StreamFacts(label=title, role=label(fields.get("agent")))
+        self._ready[it.id] = Section(it.id, (0,), [record], replaces=True)
+
+    def _records(self, held: _Held) -> list[Record]:
+        message, session = held.message, self._sessions.get(held.session, _Session())
+        source, generation = message.location.source, message.location.generation
+        deleted = held.removed or generation < self._generations.get(source, generation)
+        rewound = deleted or (session.undone_from is not None and message.id >= session.undone_from)
+        copied = message.created is not None and message.created < session.created
+        records = list(records_of(message, [piece for _, piece in sorted(self._pieces[message.id].items())]))
+        if copied and held.session == self._root and message.role == "user":
+            records.append(Record(Kind.FACTS, message.location, session_facts=SessionFacts(origin=_COPIED)))
+        return [replace(it, stream=self._stream(held.session), copied=copied, rewound=rewound) for it in records]
+
+    def _stream(self, session: str) -> str:
+        return MAIN if session == self._root else session
