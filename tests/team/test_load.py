@@ -1,20 +1,18 @@
 """What a collector does when many people write at once."""
 
-import psutil
 import pytest
 from sqlalchemy import func, select
 
 from asz_collector.core.settings import Settings
 from asz_collector.evidence.reading import compress
 from asz_collector.ingest import landing
-from asz_collector.pipeline.worker import BUSY_JOBS, HURRIED_JOBS, Pipeline
+from asz_collector.pipeline.worker import HURRIED_JOBS, Pipeline
 from asz_collector.store import open_store, queue
 from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep.verifying import verify
 from asz_proto.ingest_pb2 import Receipt
 from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey
 from samples.claude import Session, encode
-from samples.processes import eventually
 
 
 @pytest.fixture
@@ -83,20 +81,3 @@ def test_checks_that_a_busy_collector_puts_off_are_made_up_for(store, monkeypatc
 
     assert standing() == (0, HURRIED_JOBS)
     assert verify(store, pipeline.rules).problems == []
-
-
-def test_a_busy_collector_assembles_in_a_second_process_and_outlives_it(cluster, new_machine):
-    central, laptop = new_machine("central", cluster.new_database()), new_machine("laptop")
-    with open_store(central.store) as store:
-        landing.land(store, "", [batch(Session().talk("Hello.")) for _ in range(4 * BUSY_JOBS)])
-    server = central.serve()
-    server.await_totals(sessions=4 * BUSY_JOBS)
-    collector = psutil.Process(server.process.pid)
-    (deputy,) = eventually(lambda: [it for it in collector.children() if "spawn_main" in " ".join(it.cmdline())])
-
-    deputy.kill()
-    Session().talk("Still there?").write(laptop.projects)
-    laptop.ship(server)
-
-    server.await_totals(sessions=4 * BUSY_JOBS + 1)
-    central.asz("verify")

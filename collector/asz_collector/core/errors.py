@@ -31,6 +31,10 @@ class NoStore(StoreError):
     """Nothing has been collected there yet."""
 
 
+class OlderStore(StoreError):
+    """Its tables are not yet migrated."""
+
+
 class StoreUnavailable(StoreError):
     """The store is busy, full or out of reach. Nothing was written, and a later try may work."""
 

@@ -2,14 +2,24 @@
 
 from pathlib import Path
 
-from asz_collector.core.errors import StoreError
+from asz_collector.core.errors import OlderStore, StoreError
 from asz_collector.store.base import Store
 
 __all__ = ["Store", "StoreError", "open_store"]
 
 
-def open_store(location: str | Path, *, read_only: bool = False) -> Store:
-    """Creates or migrates the store, unless `read_only`; then an absent one raises `NoStore`."""
+def open_store(location: str | Path, *, read_only: bool = False, may_migrate: bool = True) -> Store:
+    """Creates or migrates the store. With `read_only` an absent one raises `NoStore`, and only a folder is migrated."""
+    try:
+        return _prepared(location, read_only)
+    except OlderStore:
+        if "://" in str(location) or not may_migrate:
+            raise
+    _prepared(location, read_only=False).close()
+    return _prepared(location, read_only)
+
+
+def _prepared(location: str | Path, read_only: bool) -> Store:
     store: Store
     if str(location).startswith(("postgresql://", "postgres://")):
         try:

@@ -14,7 +14,7 @@ from asz_collector.core.keys import Owned, digest
 from asz_collector.store import distribution, postgres_connections, postgres_erasing, postgres_rows
 from asz_collector.store.base import Lock, Store, on_conflict
 from asz_collector.store.index.postgres import PostgresIndex
-from asz_collector.store.schema.structure import pending, routes_behind
+from asz_collector.store.schema.structure import pending, routes_behind, sessions_failed
 from asz_collector.store.sql import AnyRow, AnySelect
 
 # After this long, the sessions that a collector took and did not finish are free for another.
@@ -41,7 +41,8 @@ _MISPLACED_IN = """
 """
 
 # Said here, since naming this dialect in the schema would make every SQLite command import it.
-routes_behind.dialect_options["postgresql"]["where"] = routes_behind.dialect_options["sqlite"]["where"]
+for _partial in (routes_behind, sessions_failed):
+    _partial.dialect_options["postgresql"]["where"] = _partial.dialect_options["sqlite"]["where"]
 
 
 class PostgresStore(Store):

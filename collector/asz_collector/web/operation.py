@@ -7,8 +7,8 @@ from aiohttp import web
 from prometheus_client import generate_latest
 from sqlalchemy import func, select
 
-from asz_collector import __version__
 from asz_collector.core.errors import Forbidden, StoreUnavailable
+from asz_collector.queries import standing
 from asz_collector.queries.changes import Change
 from asz_collector.queries.view import Json
 from asz_collector.store import queue
@@ -41,11 +41,15 @@ def get_readiness(call: Call) -> Json:
 
 @routes.on("/api/status")
 def get_status(call: Call) -> Json:
-    """`pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked."""
+    """`pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked.
+
+    `upgrade` tells how many of them only wait to be derived again, and `failed` how many could not be assembled.
+    """
     local = call.services.local
     # Read before the queue, so that nothing can pass from one to the other unseen.
     reading = local is not None and local.is_reading
-    status: Json = {"version": __version__, "pending": queue.length(call.view.connection, call.caller.sees) + reading}
+    status = standing.status(call.view)
+    status["pending"] += reading
     if local is not None:
         status["local"] = {
             "looked_in": [

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
-from asz_collector.core.errors import NoStore, StoreError
+from asz_collector.core.errors import NoStore, OlderStore, StoreError
 from asz_collector.store import schema
 
 if TYPE_CHECKING:
@@ -28,7 +28,10 @@ def bring_up_to_date(store: "Store") -> None:
     if store.read_only and revision is None:
         raise NoStore(f"the store {store.name} is empty; run `asz collect --once`, `asz view` or `asz serve`")
     if store.read_only:
-        raise StoreError(f"the store {store.name} is from an older version of asz; run `asz rebuild` to upgrade it")
+        raise OlderStore(
+            f"the store {store.name} is from an older version of asz, and only a command that writes upgrades it;"
+            " stop its older collectors, then run `asz serve` or `asz collect --once`"
+        )
     with store.write([SCHEMA_LOCK]) as connection:
         if _revision(connection) is None:
             _create(store, connection)
