@@ -109,6 +109,8 @@ class Family:
             makers = [other for other in earlier if self._made[other] & self._calls[name]]
             candidates, resolution = self._nearest(makers, name), Resolution.EXACT_AMBIGUOUS
             evidence = f"{said}both hold the same message ids and both went on, so either may be the copy"
+            if origin and not any(self._made[name] & self._calls[other] for other in candidates):
+                resolution, evidence = Resolution.STRONG_INFERENCE, f"{said}the parent made the calls that it copied"
         if not candidates:
             return Link(relation, None, Resolution.UNRESOLVED, origin.evidence) if origin else None
         if len(candidates) > 1 or resolution is Resolution.EXACT_AMBIGUOUS:
