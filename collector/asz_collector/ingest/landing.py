@@ -131,7 +131,8 @@ class Landing:
                 receipt.CopyFrom(Receipt(outcome=Receipt.FORGOTTEN, state=_state(head)))
         return receipts
 
-    def telemetry(self, owner: str, messages: Iterable[Telemetry]) -> None:
+    def telemetry(self, owner: str, messages: Iterable[Telemetry]) -> set[tuple[str, str]]:
+        """Returns the kind and name of each source that is forgotten, whose messages were dropped."""
         grouped: dict[tuple[str, str], list[Telemetry]] = defaultdict(list)
         for message in messages:
             grouped[message.kind, message.name].append(message)
@@ -149,6 +150,7 @@ class Landing:
                 self._append_telemetry(head, block)
         self._store.put(self._connection, telemetry_ids, fresh)
         self._flush()
+        return {(head.kind, head.name) for head in self._heads.values() if head.forgotten}
 
     def _load(self, ids: Iterable[Owned]) -> None:
         for row in self._store.select_owned(self._connection, _SOURCES, sources.c.id, ids):

@@ -2,7 +2,6 @@
 
 from sqlalchemy import Boolean, Column, Index, Integer, LargeBinary, Table, Text, false
 
-from asz_collector.store.schema import annotations, erasure  # noqa: F401
 from asz_collector.store.schema.base import Name, key, metadata, required
 
 

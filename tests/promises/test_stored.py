@@ -1,0 +1,69 @@
+"""What the first release stored opens whole, and its steps keep their ids."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from samples.claude import Session
+from samples.spans import Thread, post
+from tests.promises import released
+from tests.support.histories import steps
+
+BUSY = "00000000-0000-4000-8000-0000000000b0"
+
+
+def put_old_store(machine, cluster=None):
+    if cluster:
+        restore = [cluster.programs / "pg_restore", "--dbname", machine.store]
+        subprocess.run(restore, input=released.fixture("postgres.dump"), check=True)
+    else:
+        Path(machine.store).mkdir()
+        Path(machine.store, "asz.db").write_bytes(released.fixture("asz.db"))
+
+
+def assert_whole(server, answers):
+    counted = {key: value for key, value in answers["stats"].items() if isinstance(value, int)}
+    assert counted.items() <= server.settle().items()
+    assert {it["id"] for it in server.get("/api/sessions", all="true")["sessions"]} == answers["steps"].keys()
+    for session, kinds in answers["steps"].items():
+        streams = [it["id"] for it in server.get(f"/api/sessions/{session}")["streams"]]
+        now = {it["id"]: it["kind"] for stream in streams for it in steps(server, session, stream=stream)}
+        assert kinds.items() <= now.items()
+    for word in ("wombat", "numbat", "dugong", "bilby", "Lisbon"):
+        assert server.get("/api/search", q=word)["hits"], word
+    assert server.get("/api/search", q="axolotl")["hits"] == []
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_store_opens_whole_and_takes_what_the_agent_had_spooled(kind, request, new_machine, laptop):
+    cluster = request.getfixturevalue("cluster") if kind == "postgresql" else None
+    central, answers = new_machine("central", cluster and cluster.new_database()), released.answers()[kind]
+    put_old_store(central, cluster)
+    server = central.serve(token=answers["token"])
+    assert_whole(server, answers)
+    assert central.json("verify")["problems"] == []
+
+    central.asz("adopt", "ada")
+    token = central.token("ada", "ingest")
+    laptop.state.mkdir()
+    (laptop.state / "state.db").write_bytes(released.fixture("state.db"))
+    Session(answers["forgotten"]).talk("The axolotl plan.").talk("It goes on.").write(laptop.projects)
+    laptop.ship(server, ASZ_TOKEN=token)
+    thread = Thread("forgotten-trip")
+    thread.turn("Any axolotls?", "None.")
+    assert post(server, thread.turn("An axolotl now?", "No."), Authorization=f"Bearer {token}").status == 200
+
+    totals = server.settle()
+    assert (totals["sessions"], totals["talks"]) == (answers["stats"]["sessions"], answers["stats"]["talks"] + 1)
+    assert [it["session_id"] for it in server.get("/api/search", q="platypus")["hits"]] == [BUSY]
+    assert server.get("/api/search", q="axolotl")["hits"] == []
+    assert central.json("verify")["problems"] == []
+
+
+def test_a_bundle_opens_whole(central):
+    (central.home / "all.asz").write_bytes(released.fixture("all.asz"))
+    central.asz("import", "all.asz")
+
+    assert_whole(central.serve(), released.answers()["sqlite"])
+    assert central.json("verify")["problems"] == []
