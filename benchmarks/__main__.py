@@ -9,7 +9,7 @@ from benchmarks.workbench import Workbench
 
 USUAL = (
     *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
-    *(spans.otlp, spans.overload, pages.replay, pages.dashboard),
+    *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard),
 )
 BENCHMARKS = {each.__name__: each for each in (*USUAL, team.team, idle.idle, pages.index)}
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)

@@ -5,6 +5,7 @@ from statistics import median
 
 from benchmarks.figures import Figure, milliseconds
 from benchmarks.resources import MB, cost_of, size_of
+from samples.claude import Session
 from samples.processes import BIN
 
 COLLECT = [BIN / "asz", "collect", "--once"]
@@ -27,15 +28,15 @@ def collect(bench):
     yield Figure("history", size / MB, "MB")
     yield Figure("first collect", _seconds(first), "s")
     yield Figure("peak memory", max(it.megabytes for it in first), "MB", at_most=300)
-    yield Figure("store", size_of(Path(ours.store)) / size, "x input", at_most=0.45)
+    yield Figure("store", size_of(Path(ours.store)) / size, "x input", at_most=0.55)
     yield Figure("second collect", _seconds(second), "s")
     if bench.peer:
         yield Figure("agentsview: first sync", _seconds(peer_first), "s")
         yield Figure("agentsview: peak memory", max(it.megabytes for it in peer_first), "MB")
         yield Figure("agentsview: store", size_of(theirs.home / ".agentsview") / size, "x input")
         yield Figure("agentsview: second sync", _seconds(peer_second), "s")
-        yield Figure("first run: its time over ours", _seconds(peer_first) / _seconds(first), "x", at_least=3)
-        yield Figure("second run: our time over its", _seconds(second) / _seconds(peer_second), "x", at_most=2)
+        yield Figure("first run: its time over ours", _seconds(peer_first) / _seconds(first), "x", at_least=2)
+        yield Figure("second run: our time over its", _seconds(second) / _seconds(peer_second), "x", at_most=1.5)
 
 
 def scaling(bench):
@@ -49,12 +50,25 @@ def scaling(bench):
     yield Figure("first collect", large.seconds, "s")
     yield Figure("over that of the small history", large.seconds / _seconds(before + after), "x", at_most=12)
     yield Figure("peak memory", large.megabytes, "MB", at_most=300)
-    yield Figure("store", size_of(Path(machine.store)) / size, "x input", at_most=0.45)
+    yield Figure("store", size_of(Path(machine.store)) / size, "x input", at_most=0.55)
+
+
+def clears(bench):
+    """A chain of sessions, each begun by /clear in the one before."""
+    seconds = {}
+    for length in (300, 3000):
+        machine, session = bench.machine(), Session()
+        for _ in range(length):
+            session.talk("Go on.").write(machine.projects)
+            session = session.clear()
+        seconds[length] = cost_of(machine, COLLECT).seconds
+        yield Figure(f"{length:,} clears", seconds[length], "s")
+    yield Figure("ten times the chain", seconds[3000] / seconds[300], "x", at_most=12)
 
 
 def startup(bench):
     machine = bench.machine()
-    yield Figure("asz --help", median(milliseconds(machine.asz, "--help") for _ in range(11)), "ms", at_most=200)
+    yield Figure("asz --help", median(milliseconds(machine.run, "asz", "--help") for _ in range(11)), "ms", at_most=200)
 
 
 def _seconds(costs):

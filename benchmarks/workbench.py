@@ -36,7 +36,7 @@ class Workbench:
     @cached_property
     def large_store(self):
         machine = self.machine(self.large_history)
-        machine.collect()
+        machine.run("asz", "collect", "--once")
         return machine.store
 
     def _generate(self, megabytes):
