@@ -1,7 +1,7 @@
 """Decides from evidence alone how sessions descend from each other, and which is credited with shared history."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -41,13 +41,12 @@ class Member(NamedTuple):
     keys: Mapping[int, Holding]
 
 
-def named_link(facts: SessionFacts, origin: Origin, parent: SessionFacts | None, rivals: Sequence[str]) -> Link:
-    """`parent` is None if that session is absent. `rivals` are the other sessions that name the same chain."""
+def named_link(facts: SessionFacts, origin: Origin, parent: SessionFacts | None, has_rivals: bool) -> Link:
+    """`parent` is None if that session is absent. Rivals are other sessions that name the same chain."""
     if parent is None:
         return Link(origin.relation, origin.parent, Resolution.UNRESOLVED, origin.evidence)
-    if origin.names_chain and rivals:
-        candidates = (origin.parent or "", *sorted(rivals))
-        return Link(origin.relation, origin.parent, Resolution.EXACT_AMBIGUOUS, origin.evidence, candidates)
+    if origin.names_chain and has_rivals:
+        return Link(origin.relation, origin.parent, Resolution.EXACT_AMBIGUOUS, origin.evidence)
     if origin.needs_handover:
         return _handover(facts, origin, parent)
     resolution = Resolution.STRONG_INFERENCE if origin.names_chain else Resolution.EXACT_UNIQUE
