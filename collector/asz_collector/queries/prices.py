@@ -11,6 +11,7 @@ from asz_assembler.records import Usage
 from asz_collector.core.clock import now_ms
 from asz_collector.projections import price_list
 from asz_collector.projections.pricing import Pricer, Terms
+from asz_collector.projections.rules import stored_rules
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.stats import stats
@@ -42,7 +43,7 @@ class Prices(TypedDict):
 
 
 def prices(view: View, filters: Filters) -> Prices:
-    pricer = Pricer(view.settings.prices)
+    pricer = stored_rules(view.connection).pricer
     used = [it for it in stats(view, filters, "model")["groups"] if it["key"]]
     models = [_described(pricer, it) for it in used]
     lines = [line for it in models if it["calls_without_price"] for line in _missing(view, filters, pricer, it)]

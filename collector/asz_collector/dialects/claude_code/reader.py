@@ -74,4 +74,4 @@ class Reader:
 
 def _section(source: Source, generation: int, records: list[Record]) -> Section:
     order = (*sources.order_of(source), generation)
-    return Section(f"{source.id}/{generation}", order, records, copy_of=f"{source.kind}/{source.name}")
+    return Section(f"{source.id}/{generation}", order, records, copy_of=f"{source.kind}/{sources.plain_name(source)}")

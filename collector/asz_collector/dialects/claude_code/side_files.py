@@ -28,7 +28,7 @@ def journal_records(source: Source, unit: Unit) -> list[Record]:
 
 def document_record(source: Source, unit: Unit) -> Record:
     at = unit.location
-    if source.kind not in (sources.SIDECAR, sources.TITLE):
+    if source.kind not in (sources.SIDECAR, sources.TITLE, sources.NOTE):
         return Record(Kind.UNKNOWN, at, content=Ref(at, RAW), name=label(source.kind))
     try:
         fields = loads(unit.data)
@@ -40,6 +40,11 @@ def document_record(source: Source, unit: Unit) -> Record:
         return Record(
             Kind.FACTS, at, session_facts=SessionFacts(title_of(fields.get("customTitle")), TitleRank.CUSTOM.value)
         )
+    if source.kind == sources.NOTE:
+        # The index lags behind the transcript, whose own custom title comes first.
+        rank = TitleRank.AGENT_NAME if "title" in fields else TitleRank.SUMMARY
+        title = title_of(fields.get("title") or fields.get("summary"))
+        return Record(Kind.FACTS, at, session_facts=SessionFacts(title, rank.value))
     facts = StreamFacts(
         label=title_of(fields.get("description")),
         role=label(fields.get("agentType")),

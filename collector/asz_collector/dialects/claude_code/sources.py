@@ -1,5 +1,6 @@
 """The kinds of source that the agent ships, and what their names say."""
 
+import re
 from collections.abc import Iterable
 
 from asz_assembler.records import MAIN
@@ -20,16 +21,19 @@ MANIFEST = "manifest"  # <session>/<run>
 SCRIPT = "script"  # <session>/<file name>
 TOOL_RESULT = "tool-result"  # <session>/<file name>
 TITLE = "title"  # <session>
+NOTE = "note"  # <session>/title or <session>/summary, from the index of a project
 
 TRANSCRIPTS = (TRANSCRIPT, FLAT_AGENT, SUBAGENT, MODEL_CALLS)
 ATTACHMENTS = (MANIFEST, SCRIPT, TOOL_RESULT)
 # Within a stream, and among facts, later kinds follow and override earlier ones.
 _ORDER = (*TRANSCRIPTS, JOURNAL, SIDECAR, TITLE)
+# What the client adds to the name of a transcript that it sets aside.
+_SET_ASIDE = re.compile(r"\.(?:orphaned|superseded)-[^/]*$")
 
 
 def route(source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
     if source.kind != FLAT_AGENT:
-        return Filing(_session(source.name.partition("/")[0]))
+        return Filing(_session(plain_name(source).partition("/")[0]))
     unknown = _session(f"agent-{source.name}")
     if current - unknown:
         return Filing(current - unknown)
@@ -42,7 +46,13 @@ def route(source: Source, current: frozenset[SessionName], units: Iterable[Unit]
 
 def order_of(source: Source) -> tuple[int | str, ...]:
     rank = _ORDER.index(source.kind) if source.kind in _ORDER else len(_ORDER)
-    return rank, source.name, source.host, source.copy
+    name = plain_name(source)
+    return rank, name, name == source.name, source.name, source.host, source.copy
+
+
+def plain_name(source: Source) -> str:
+    """A transcript that was set aside is an earlier copy of the one with this name."""
+    return _SET_ASIDE.sub("", source.name) if source.kind == TRANSCRIPT else source.name
 
 
 def stream_of(source: Source) -> str:
