@@ -13,6 +13,7 @@ from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.projections import checks, stretches
 from asz_collector.projections.checks import Finding
+from asz_collector.projections.rules import stored_rules
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.sessions import running_since_ms
@@ -20,7 +21,6 @@ from asz_collector.queries.structure import objects
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
-from asz_collector.store.schema.base import meta
 from asz_collector.store.schema.findings import findings
 
 StructT = TypeVar("StructT", bound=Struct)
@@ -34,9 +34,10 @@ def list_findings(view: View, filters: Filters, listing: FindingListing, paging:
     """Newest session first. A page ends with a whole session, so it can hold more than `limit`."""
     if listing.rule not in (None, *checks.RULES):
         raise BadRequest(f"rule: expected one of {', '.join(checks.RULES)}")
-    limits = checks.thresholds(view.settings.checks)
-    stored_rules = view.connection.scalar(select(meta.c.value).where(meta.c.name == "rules")) or ""
-    are_stored = stored_rules.endswith(f" {limits}")
+    stored = stored_rules(view.connection).thresholds
+    # Thresholds that the reader names are tried without being stored.
+    limits = checks.thresholds(view.settings.checks) if view.settings.checks else stored
+    are_stored = limits == stored
     since, until = filters.since_ms, filters.until_ms
     page: list[Json] = []
     for session in _sessions(view, filters, paging, only_flagged=are_stored):
