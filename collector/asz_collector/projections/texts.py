@@ -11,6 +11,7 @@ from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects import dialect_for
+from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
 from asz_collector.store import bodies
 from asz_collector.store.schema.search import documents
@@ -49,9 +50,12 @@ class Texts:
         self._fresh = fresh or {}
 
     def of(self, ref: Ref) -> str | None:
+        return content.text if (content := self.content(ref)) else None
+
+    def content(self, ref: Ref) -> Content | None:
         try:
             fresh = self._fresh.get(ref.location)
-            return self._stored.text(ref) if fresh is None else self._dialect.content(*fresh, ref.part).text
+            return self._stored.content(ref) if fresh is None else self._dialect.content(*fresh, ref.part)
         except StoreError:
             raise
         except Exception as error:
