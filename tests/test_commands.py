@@ -125,3 +125,12 @@ def test_the_settings_file_holds_every_default():
 
 def test_the_version_that_an_agent_reports_is_the_packages(laptop):
     assert laptop.run("asz-agent", "--version").stdout.split()[-1] == __version__
+
+
+def test_output_survives_a_code_page_that_lacks_its_characters(laptop):
+    session = Session().talk("Lisbon → Porto 🚆")
+    laptop.collect(session)
+
+    assert "Lisbon \\u2192 Porto" in laptop.run("asz", "list", PYTHONIOENCODING="cp1252").stdout
+    listed = json.loads(laptop.run("asz", "list", "--json", PYTHONIOENCODING="cp1252").stdout)
+    assert listed["sessions"][0]["title"] == "Lisbon → Porto 🚆"

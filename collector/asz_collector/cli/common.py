@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import io
 import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -45,6 +47,10 @@ class PlainErrors(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # gRPC's own log would break up the structured one. Its errors come back as exceptions.
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        for stream in (sys.stdout, sys.stderr):
+            # A pipe on Windows has a code page that lacks most characters.
+            if isinstance(stream, io.TextIOWrapper) and stream.errors in ("strict", "surrogateescape"):
+                stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

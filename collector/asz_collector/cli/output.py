@@ -1,6 +1,7 @@
 """Results on standard output and progress on standard error. Transcript text never becomes a control sequence."""
 
 import contextlib
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,6 +25,8 @@ def print_json(value: Any) -> None:
     import msgspec
 
     text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    if not (sys.stdout.encoding or "").lower().startswith("utf"):
+        text = re.sub(r"[^\x00-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
     click.echo(_RAW_CONTROLS.sub(lambda match: printable(match[0]), text))
 
 
