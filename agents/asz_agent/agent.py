@@ -6,16 +6,18 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from asz_agent import __version__
-from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.privacy.admission import Admission
 from asz_agent.privacy.redaction import Masker
 from asz_agent.problems import Problems
+from asz_agent.reading import discovery
 from asz_agent.reading.batches import Cutter
 from asz_agent.reading.cursor import Name
-from asz_agent.reading.ledger import Ledger
+from asz_agent.reading.ledger import Ledger, Scope
 from asz_agent.reading.reader import Reader
 from asz_agent.reading.scanner import Scanner
 from asz_agent.reading.schedule import Schedule
 from asz_agent.settings import AgentSettings
+from asz_agent.shipping import review
 from asz_agent.shipping.delivery import CALL_BYTES, Delivery
 from asz_agent.shipping.receipts import Reconciler
 from asz_agent.shipping.spool import Spool
@@ -43,8 +45,12 @@ class Agent:
         self._ledger = ledger = Ledger(state)
         self._spool = spool = Spool(state, ledger)
         self.problems = problems = Problems()
-        cutter = Cutter(Masker(settings.mask_patterns, enabled=settings.mask))
-        self._reader = Reader(ledger, spool, cutter, ProjectFilter(settings.include, settings.exclude), problems)
+        masker, admission = Masker(settings.mask_patterns, enabled=settings.mask), Admission(settings)
+        homes = [(runtime.name, str(home)) for runtime, home in discovery.homes(settings)]
+        scope = Scope(homes, settings.include, settings.exclude)
+        review.withdraw(spool, admission, before=ledger.set_scope(scope), now=scope)
+        review.mask_again(spool, masker)
+        self._reader = Reader(ledger, spool, Cutter(masker), admission, problems)
         self._schedule = Schedule(self._reader.read)
         self.scanner = Scanner(settings, ledger, self._reader, self._schedule, problems)
         self._reconciler = Reconciler(

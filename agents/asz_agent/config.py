@@ -14,6 +14,14 @@ import platformdirs
 SettingsT = TypeVar("SettingsT", bound=msgspec.Struct)
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+# The last is what Notepad makes of the first.
+_FILE_NAMES = ("asz.yaml", "asz.yml", "asz.yaml.txt")
+_HINTS = (
+    (r"Expected `array`, got `str`", "write a list: [first, second]"),
+    (r"Expected `str( \| null)?`, got `(int|float|bool)`", "put it in quotes"),
+    (r"Expected `str`, got `(object|array|null)`", "put each item in single quotes"),
+    (r"Expected `float[^`]*`, got `str`", "write a plain number, with a point: 0.5"),
+)
 
 
 class SettingsError(Exception):
@@ -36,7 +44,7 @@ def load(
 ) -> SettingsT:
     """`options` that are None were not given. `ignored` are the keys in the file that another program reads."""
     types = {field.name: field.type for field in msgspec.structs.fields(cls)}
-    path = config or _default_file()
+    path = config or default_file()
     given: dict[str, tuple[str, Any]] = {}
     for key, value in (_read(path) if path else {}).items():
         if key in types:
@@ -54,14 +62,30 @@ def load(
             given[key] = (f"--{key.replace('_', '-')}", options[key])
     values = {key: _convert(where, value, types[key]) for key, (where, value) in given.items() if value is not None}
     try:
-        return cls(**values)
+        settings = cls(**values)
+        if check := getattr(settings, "check", None):
+            check()
     except ValueError as error:
         raise SettingsError(f"{path or 'settings'}: {error}") from None
+    except SettingsError as error:
+        key, _, problem = str(error).partition(":")
+        raise SettingsError(f"{given[key][0] if key in given else key}:{problem}") from None
+    return settings
 
 
-def _default_file() -> Path | None:
-    candidates = (Path("asz.yaml"), platformdirs.user_config_path("asz", appauthor=False) / "asz.yaml")
-    return next((path for path in candidates if path.is_file()), None)
+def config_folder() -> Path:
+    return platformdirs.user_config_path("asz", appauthor=False)
+
+
+def default_file() -> Path | None:
+    return file_in(Path()) or file_in(config_folder())
+
+
+def file_in(folder: Path) -> Path | None:
+    first, *others = [path for name in _FILE_NAMES if (path := folder / name).is_file()] or [None]
+    if others:
+        raise SettingsError(f"{first} and {others[0]} are both there, and only one can be read; make them one")
+    return first
 
 
 def _read(path: Path) -> dict[Any, Any]:
@@ -75,20 +99,18 @@ def _read(path: Path) -> dict[Any, Any]:
 
 
 def _parse_yaml(where: str, text: bytes | str) -> Any:
-    import yaml
+    from asz_agent.strict_yaml import parse
 
     try:
-        return yaml.safe_load(text)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SettingsError(f"{where}{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise SettingsError(f"{where}: not valid YAML; save it as UTF-8 text") from None
+        return parse(text)
+    except ValueError as error:
+        raise SettingsError(f"{where}{error}") from None
 
 
 def _from_text(variable: str, text: str, wanted: Any) -> Any:
     structured = isinstance(
-        msgspec.inspect.type_info(wanted), msgspec.inspect.CollectionType | msgspec.inspect.DictType
+        msgspec.inspect.type_info(wanted),
+        msgspec.inspect.CollectionType | msgspec.inspect.DictType | msgspec.inspect.StructType,
     )
     return _parse_yaml(variable, text) if structured else text
 
@@ -97,7 +119,9 @@ def _convert(where: str, value: Any, wanted: Any) -> Any:
     try:
         return msgspec.convert(value, wanted, strict=False, dec_hook=_parse_custom)
     except msgspec.ValidationError as error:
-        raise SettingsError(f"{where}: {str(error).replace('`$', '`')}") from None
+        problem = str(error).replace("`$", "`")
+        hint = next((f"; {hint}" for sign, hint in _HINTS if re.match(sign, problem)), "")
+        raise SettingsError(f"{where}: {problem}{hint}") from None
 
 
 def _parse_custom(wanted: Any, value: Any) -> Any:

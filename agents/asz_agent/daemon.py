@@ -1,6 +1,7 @@
 """`asz-agent` as a process: one to a state folder, stopped by a signal, and outliving trouble with its own disk."""
 
 import contextlib
+import os
 import signal
 import sqlite3
 import threading
@@ -8,9 +9,10 @@ import threading
 import filelock
 
 from asz_agent import footprint
-from asz_agent.agent import version
+from asz_agent.agent import Agent, version
 from asz_agent.logs import log
 from asz_agent.loop import Loop
+from asz_agent.reading import discovery
 from asz_agent.reading.files import explain
 from asz_agent.settings import AgentSettings
 from asz_agent.shipping.client import GrpcSink
@@ -65,6 +67,18 @@ def _run_until_trouble(settings: AgentSettings, follow: bool, stop: threading.Ev
         cleanup.callback(sink.close)
         cleanup.callback(status.write, loop.agent)
         log.info("started", version=version(), collector=settings.collector, host=settings.host)
-        loop.run(follow=follow, stop=stop, observe=status.refresh)
+        places = [folder.path for folder in loop.agent.scanner.folders]
+        places += [path for _, path in discovery.databases(settings)]
+
+        def observe(agent: Agent) -> None:
+            if places and (agent.status().sources or any(map(os.path.exists, places))):
+                places.clear()
+                agent.problems.clear("sources")
+            status.refresh(agent)
+
+        if not any(map(os.path.exists, places)):
+            looked = ", ".join(places) or "nothing, since every runtime is off"
+            loop.agent.problems.report("sources", f"no folder to read; set `roots` if yours is not among: {looked}")
+        loop.run(follow=follow, stop=stop, observe=observe)
         acknowledged, total = loop.agent.progress
         log.info("stopped", acknowledged_bytes=acknowledged, lag_bytes=total - acknowledged)

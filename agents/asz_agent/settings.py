@@ -8,6 +8,7 @@ import platformdirs
 from msgspec import Meta, Struct, field
 
 from asz_agent.config import Duration
+from asz_agent.privacy.projects import ProjectFilter
 
 # In the same file, and read by `asz` alone.
 COLLECTOR_KEYS = (
@@ -29,8 +30,14 @@ COLLECTOR_KEYS = (
 )
 
 
-def _default_state_dir() -> Path:
+def default_state_dir() -> Path:
     return platformdirs.user_state_path("asz", appauthor=False) / "agent"
+
+
+class SystemName(str):
+    """The name that the machine has now, as opposed to one that a setting gives. It can change with the network."""
+
+    __slots__ = ()
 
 
 class AgentSettings(Struct, frozen=True, kw_only=True):
@@ -39,7 +46,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     tls: bool = False
     tls_ca: Path | None = None
     allow_cleartext_token: bool = False
-    host: str = field(default_factory=socket.gethostname)
+    host: str = field(default_factory=lambda: SystemName(socket.gethostname()))
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
     skip_runtimes: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
@@ -49,6 +56,19 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     watch: Literal["events", "poll"] = "events"
     poll_interval: Duration = Duration(2)
     rescan_interval: Duration = Duration(900)
-    state_dir: Path = field(default_factory=_default_state_dir)
+    state_dir: Path = field(default_factory=default_state_dir)
     spool_mib: Annotated[int, Meta(gt=0)] = 512
     log_level: str = "info"
+
+    def check(self) -> None:
+        """Raises SettingsError for what would otherwise fail only once reading has begun. Loading calls it."""
+        if self.include or self.exclude:
+            ProjectFilter(self.include, self.exclude)
+        if self.mask_patterns:
+            from asz_agent.privacy.redaction import Masker
+
+            Masker(self.mask_patterns)
+        if self.roots or self.skip_runtimes:
+            from asz_agent.reading.discovery import homes
+
+            homes(self)

@@ -1,6 +1,7 @@
-"""What a running agent leaves in its state folder for `asz-agent status`."""
+"""What a running agent leaves in its state folder for `asz-agent status`, and for its own next start."""
 
 import contextlib
+import os
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING
 import filelock
 import msgspec
 from msgspec import Struct
+
+from asz_agent.settings import AgentSettings, SystemName
 
 if TYPE_CHECKING:
     from asz_agent.agent import Agent
@@ -59,17 +62,31 @@ class StatusFile:
         if status != self._written:
             with contextlib.suppress(OSError):
                 draft = self._path.with_suffix(".new")
-                draft.write_bytes(msgspec.json.encode(status))
+                with draft.open("wb", buffering=0) as file:
+                    file.write(msgspec.json.encode(status))
+                    os.fsync(file.fileno())  # A power cut must not lose the host's name.
                 draft.replace(self._path)
                 self._written = status
 
 
 def read_status(state_dir: Path) -> Status | None:
     try:
-        status = msgspec.json.decode((state_dir / "status.json").read_bytes(), type=Status)
+        status = _last_written(state_dir)
         with state_lock(state_dir).acquire(blocking=False):
             return status
     except filelock.Timeout:
         return msgspec.structs.replace(status, running=True)
     except (OSError, msgspec.DecodeError):
         return None
+
+
+def first_host(settings: AgentSettings) -> str:
+    """The name that the agent has had so far, unless a setting gives one: under a new name all is stored again."""
+    if isinstance(settings.host, SystemName):
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            return _last_written(settings.state_dir).host
+    return str(settings.host)
+
+
+def _last_written(state_dir: Path) -> Status:
+    return msgspec.json.decode((state_dir / "status.json").read_bytes(), type=Status)

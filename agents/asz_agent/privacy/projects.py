@@ -4,11 +4,23 @@ import fnmatch
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from asz_agent.config import SettingsError
 
+UNKNOWN_PROJECT = "its project is unknown, and include or exclude is set"
+
 _ANCHORED = re.compile(r"[/*]|[a-z]:")
+# What a pattern was probably meant to be, unless a folder really has that name.
+_SLIPS = (
+    (re.compile(r"[\x00-\x1f]"), "YAML read a backslash in it as an escape; use single quotes"),
+    (
+        re.compile(r"(?:[,;]\s*|\s+(?:- )?)(?:[/~*]|[A-Za-z]:[/\\])|(?<=..):[/~]|,$"),
+        "give each folder an item of its own",
+    ),
+    (re.compile(r"\{.*,.*\}"), "braces are not expanded; give each folder an item of its own"),
+    (re.compile(r"\$\{?[A-Za-z_]|%\w+%"), "it names a variable that is not set"),
+)
 
 
 class ProjectFilter:
@@ -16,19 +28,20 @@ class ProjectFilter:
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         self._include = _patterns("include", include)
-        self._exclude = _patterns("exclude", exclude)
+        # Whoever excludes all that is in a folder means the folder too.
+        self._exclude = {re.sub(r"(?<=[^/*]/)\*\*?/$", "", it) for it in _patterns("exclude", exclude)}
 
     def __bool__(self) -> bool:
         return bool(self._include or self._exclude)
 
-    def objection(self, project: str | None) -> str | None:
-        """Why a project's sessions are held back, if they are."""
+    def objection(self, project: str | None, others: Iterable[str] = ()) -> str | None:
+        """Why a project's sessions are held back, if they are. `others` are more folders that they can reach."""
         if not self:
             return None
         if not project:
-            return "its project is unknown, and include or exclude is set"
+            return UNKNOWN_PROJECT
         folder = _normal(project)
-        if _covers(self._exclude, folder):
+        if any(_covers(self._exclude, it) for it in (folder, *map(_normal, others))):
             return "its project is excluded"
         if self._include and not _covers(self._include, folder):
             return "its project is not included"
@@ -37,8 +50,11 @@ class ProjectFilter:
 
 def _patterns(setting: str, patterns: Sequence[str]) -> set[str]:
     """A runtime may record a folder with its symbolic links resolved, so both spellings count."""
-    expanded = [os.path.expanduser(pattern.strip()) for pattern in patterns]  # noqa: PTH111 - a glob is no Path
+    expanded = [os.path.expanduser(os.path.expandvars(it.strip())) for it in patterns]  # noqa: PTH111 - a glob is no Path
     for pattern in expanded:
+        for slip, advice in _SLIPS:
+            if slip.search(pattern.removeprefix("\\\\?\\")) and not os.path.isdir(pattern):  # noqa: PTH112
+                raise SettingsError(f"{setting}: {pattern!r} is no folder: {advice}")
         if not _ANCHORED.match(_normal(pattern)):
             raise SettingsError(f"{setting}: expected a full path, or a glob such as */name, got {pattern!r}")
     resolved = (os.path.realpath(pattern) for pattern in expanded if os.path.isabs(pattern))  # noqa: PTH117

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import msgspec
 import re2
 
 from asz_agent.config import SettingsError
-from asz_agent.privacy.secret_patterns import Span, find_secrets
+from asz_agent.privacy.secret_names import Span, kind_of, spans_in
+from asz_agent.privacy.secret_patterns import find_secrets
+from asz_agent.reading.json_lines import is_json
 
 # An asterisk can complete a user's pattern, so masking repeats until nothing changes.
 _MAX_PASSES = 8
@@ -31,14 +32,15 @@ class Masker:
         self._patterns = [_compile(pattern, number) for number, pattern in enumerate(patterns, 1)]
         self._enabled = enabled
 
-    def mask(self, data: bytes) -> tuple[bytes, list[tuple[int, int]]]:
+    def mask(self, data: bytes, name: str = "") -> tuple[bytes, list[tuple[int, int]]]:
         """Returns bytes of equal length, and the (offset, length) of what it changed.
 
         `data` is whole records: lines, or a document. Cut a long record into pieces only after masking it.
+        Or it is one value, which is masked as a whole if its `name` says so.
         """
         changed: list[Span] = []
-        for _ in range(_MAX_PASSES if self._enabled else 0):
-            edits = [(start, new) for start, new in self._edits(data) if not data.startswith(new, start)]
+        for _ in range((_MAX_PASSES if self._patterns else 1) if self._enabled else 0):
+            edits = [(start, new) for start, new in self._edits(data, name) if not data.startswith(new, start)]
             if not edits:
                 break
             masked = bytearray(data)
@@ -48,14 +50,16 @@ class Masker:
             data = bytes(masked)
         return data, [(start, end - start) for start, end in _merged(changed)]
 
-    def _edits(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+    def _edits(self, data: bytes, name: str) -> Iterator[tuple[int, bytes]]:
         own = (span for pattern in self._patterns for span in _matches(pattern, data))
-        spans = _merged(itertools.chain(find_secrets(data), own))
+        named = spans_in(data, kind) if name and (kind := kind_of(name)) else ()
+        spans = _merged(itertools.chain(find_secrets(data), own, named))
         if not spans:
             return
-        images = [image.span() for image in _IMAGE.finditer(data)]
+        around = (data.rfind(b"\n", 0, spans[0][0]) + 1, data.find(b"\n", spans[-1][1]) + 1 or len(data))
+        images = [image.span() for image in _IMAGE.finditer(data, *around)]
         spans = [span for span in spans if not _is_inside(span, images)]
-        for record, found in _by_record(data, spans):
+        for record, found in _by_record(data, spans) if spans else ():
             if record is None:
                 yield from (_overwrite_text(data, span) for span in found)
             else:
@@ -63,6 +67,8 @@ class Masker:
 
 
 def _compile(pattern: str, number: int) -> Any:
+    if "\b" in pattern:
+        raise SettingsError(f"mask_patterns: in pattern {number}, YAML made a backspace of \\b; use single quotes")
     options = re2.Options()
     options.never_nl = True
     options.log_errors = False
@@ -97,7 +103,7 @@ def _is_inside(span: Span, regions: list[Span]) -> bool:
 
 def _by_record(data: bytes, spans: list[Span]) -> Iterator[tuple[Span | None, list[Span]]]:
     """Groups spans by the JSON value that holds them: the whole of `data`, or a line. None is plain text."""
-    if _is_json(data):
+    if is_json(data):
         yield (0, len(data)), spans
         return
     index = 0
@@ -105,20 +111,8 @@ def _by_record(data: bytes, spans: list[Span]) -> Iterator[tuple[Span | None, li
         start = data.rfind(b"\n", 0, spans[index][0]) + 1
         end = data.find(b"\n", spans[index][1] - 1) + 1 or len(data)
         following = bisect.bisect_left(spans, (end, 0), index + 1)
-        yield (start, end) if _is_json(data[start:end]) else None, spans[index:following]
+        yield (start, end) if is_json(data[start:end]) else None, spans[index:following]
         index = following
-
-
-def _is_json(data: bytes) -> bool:
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    if not data[:256].lstrip().startswith((b"{", b"[")):
-        return False
-    try:
-        # The decoder refuses lone surrogates, which JavaScript writes.
-        msgspec.json.decode(data.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0"), type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True
 
 
 def _overwrite_json(data: bytes, record: Span, spans: list[Span]) -> Iterator[tuple[int, bytes]]:

@@ -1,39 +1,81 @@
-"""Finds the secrets that are masked by default."""
+"""Finds the secrets that are masked by default: by their shape here, and by their names in secret_names.
+
+One pass of RE2 finds the places that are worth a look. It has no groups, which would take it off its fastest path.
+"""
 
 import re
 from collections.abc import Iterator
 
 import re2
 
-Span = tuple[int, int]
+from asz_agent.privacy import secret_names
+from asz_agent.privacy.secret_names import Span
+from asz_agent.privacy.secret_values import is_filler, is_placeholder, is_wordy, looks_random
 
+# How a token begins, and the rest of it.
 _TOKENS = (
-    r"sk-(?:ant|proj|svcacct|admin|or|lf)-[\w-]{20,}",  # Anthropic, OpenAI, OpenRouter, Langfuse
-    r"sk-[A-Za-z0-9]{32,}",  # OpenAI's older keys, DeepSeek
-    r"(?:xai-|gsk_|pplx-|hf_|r8_)[A-Za-z0-9]{30,}",  # xAI, Groq, Perplexity, Hugging Face, Replicate
-    r"lsv2_(?:pt|sk)_\w{32,}",  # LangSmith
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",  # AWS
-    r"AIza[\w-]{35,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}",  # Google
-    r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{22,}|gl(?:pat|rt|dt|ptt)-[\w-]{20,}",  # GitHub, GitLab
-    r"x(?:ox[abeprs]|app)-[A-Za-z0-9-]{10,}",  # Slack
-    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}",  # Stripe
-    r"npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{30,}|dckr_pat_[\w-]{20,}",  # package registries
-    r"SG\.[\w-]{16,}\.[\w-]{16,}|do[opr]_v1_[a-f0-9]{40,}|hvs\.[\w-]{24,}",  # SendGrid, DigitalOcean, Vault
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{2,}\.[\w-]*",  # JWT
+    (r"sk-(?:ant|proj|svcacct|admin|or|lf)-", r"[\w-]{20,}"),  # Anthropic, OpenAI, OpenRouter, Langfuse
+    (r"c?sk-", r"[A-Za-z0-9]{32,}"),  # OpenAI's older keys, DeepSeek, Cerebras
+    (r"xai-|gsk_|pplx-|hf_|r8_", r"[A-Za-z0-9]{30,}"),  # xAI, Groq, Perplexity, Hugging Face, Replicate
+    (r"nvapi-|tvly-|pcsk_|tgp_v1_|jina_", r"[\w-]{30,}"),  # NVIDIA, Tavily, Pinecone, Together, Jina
+    (r"lsv2_(?:pt|sk)_", r"\w{32,}"),  # LangSmith
+    (r"AKIA|ASIA", r"[A-Z0-9]{16}\b"),  # AWS
+    (r"ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{60,}=*"),  # Amazon Bedrock
+    (r"AIza", r"[\w-]{35,}"),  # Google
+    (r"ya29\.|GOCSPX-|1//0", r"[\w.-]{20,}[\w-]"),
+    (r"gh[pousr]_", r"[A-Za-z0-9]{30,}"),  # GitHub
+    (r"github_pat_", r"\w{22,}"),
+    (r"gl(?:pat|rt|dt|ptt|cbt|oas|soat|agent|ft|imt)-", r"[\w-]{20,}(?:\.\w+)*"),  # GitLab
+    (r"ATATT|ATCTT|ATBB", r"[\w=-]{28,}"),  # Atlassian, Bitbucket
+    (r"x(?:ox[abcdeprs]|app)-", r"[A-Za-z0-9-]{10,}"),  # Slack
+    (r"[sr]k_(?:live|test|prod)_|whsec_", r"[A-Za-z0-9]{16,}"),  # Stripe, Clerk
+    (r"shp(?:at|ca|pa|ss)_|sq0(?:atp|csp)-", r"[\w-]{22,}"),  # Shopify, Square
+    (r"npm_|rubygems_", r"[A-Za-z0-9]{36,}"),  # package registries
+    (r"pypi-AgE|dckr_[po]at_", r"[\w-]{20,}"),
+    (r"SG\.", r"[\w-]{16,}\.[\w-]{16,}"),  # SendGrid
+    (r"xkeysib-|PMAK-", r"[A-Za-z0-9-]{40,}"),  # Brevo, Postman
+    (r"do[opr]_v1_|sbp_|pul-|bkua_|sq[apu]_|sntryu_", r"[a-f0-9]{40,}"),  # DigitalOcean, Supabase, Pulumi, CI, Sentry
+    (r"dapi", r"[a-f0-9]{32}(?:-\d)?\b"),  # Databricks
+    (r"hv[sbr]\.|dp\.(?:pt|st|sa|ct)\.", r"[\w.-]{23,}[\w-]"),  # Vault, Doppler
+    (r"sb_secret_|pscale_(?:tkn|pw|oauth)_|tskey-|HRKU-", r"[\w-]{24,}"),  # Supabase, PlanetScale, Tailscale, Heroku
+    (r"nfp_|CCIPAT_|glsa_|lin_api_|ntn_|figd_|phx_", r"[\w-]{32,}"),  # Netlify, CircleCI, Grafana, Linear, Notion, ...
+    (r"NRAK-|AGE-SECRET-KEY-1", r"[A-Z0-9]{27,}"),  # New Relic, age
+    (r"(?:glc|sntrys|ops)_eyJ", r"[\w+/=-]{30,}"),  # Grafana Cloud, Sentry, 1Password
+    (r"eyJ", r"[\w-]{8,2048}+\.eyJ[\w-]{2,}\.[\w-]*"),  # JWT
 )
 # A token starts a word. In JSON that can be right after an escape which ends in a letter, or after a colour code.
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[bfnrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]*m)"
-_ASSIGNED = r"""[\\"']*\s?[ ]*[=:][ ]*[\\"']*"""
+_PREFIX = "|".join(prefix for prefix, _ in _TOKENS)
+_TOKEN = "|".join(f"(?:{prefix})({rest})" for prefix, rest in _TOKENS)
 
-# Each has one group: the secret, or the header that a private key follows.
-_PATTERNS = (
-    r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----)",
-    rf"{_WORD_START}({'|'.join(_TOKENS)})",
-    r""":\\?/\\?/[^\x00-\x20"'\\/:@]*:([^\x00-\x20"\\/]+)@""",
-    rf"(?i:secret_?access_?key){_ASSIGNED}([A-Za-z0-9+/]{{40,}})",
-    rf"(?i:authorization){_ASSIGNED}(?i:bearer|basic|token) ([\w.~+/=-]{{16,}})",
-    r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})",
+_SLASH = r"\\*/"
+_IN_COMMAND = r"""(?: +(?:[^\x00-\x20|;&"\\]|\\*"(?![,}]))++| +\\+n?){0,24}?"""
+_ARGUMENT = r"""(?:\\*["'])?"""
+_PASSWORD = r"""([^\x00-\x20"'`\\]{3,200})"""
+# Where a secret stands by its place: what RE2 looks for, and all of it, with the secret as the one group.
+_PLACES = (
+    (
+        rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:[^\x00-\x20"\\/]+@""",
+        rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:(?!\d+[?#,]|\])([^\x00-\x20"\\/]+)@(?!sha\d+:)""",
+    ),
+    (r"://[0-9a-f]+@", r"://([0-9a-f]{32,})@"),
+    (r"hooks\.slack\.com/", r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})"),
+    (r"/api/webhooks/\d", r"/api/webhooks/\d{17,20}/([\w-]{60,})"),  # Discord
+    (r"\d:AA[\w-]", r"(?<=\d{7})\d:(AA[\w-]{32,})"),  # Telegram
+    (r"curl ", rf"""curl{_IN_COMMAND} +(?:-u ?|--user[ =]){_ARGUMENT}[^\x00-\x20:"]*:{_PASSWORD}"""),
+    (r"(?:mysql[a-z]*|mariadb) -", rf"(?:mysql[a-z]*|mariadb){_IN_COMMAND} +-p{_ARGUMENT}{_PASSWORD}"),
+    (
+        r"(?:sshpass|docker login|mongosh) ",
+        rf"(?:sshpass|docker login|mongosh){_IN_COMMAND} +-p ?{_ARGUMENT}{_PASSWORD}",
+    ),
+    (r"redis-cli ", rf"redis-cli{_IN_COMMAND} +-a {_ARGUMENT}{_PASSWORD}"),
+    (
+        r"(?:IDENTIFIED BY|identified by|PASSWORD|with password) '",
+        rf"(?i:identified by|(?:with )?password) '{_PASSWORD}'",
+    ),
 )
+_BEARER = r"Bearer [\w.~+/=-]*[0-9]"
+_PRIVATE_KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 
 
 def _latin1() -> re2.Options:
@@ -43,21 +85,49 @@ def _latin1() -> re2.Options:
     return options
 
 
-_SECRET = re2.compile("|".join(_PATTERNS).encode(), _latin1())
+_SIGNS = (
+    rf"{_WORD_START}(?:{_PREFIX})[\w-]",
+    _PRIVATE_KEY,
+    _BEARER,
+    *(sign for sign, _ in _PLACES),
+    *secret_names.TRIGGERS,
+)
+_SIGN = re2.compile("|".join(_SIGNS).encode(), _latin1())
+_AT_TOKEN = re.compile(rf"{_WORD_START}({_TOKEN})".encode())
+_AT_PLACE = re.compile("|".join(whole for _, whole in _PLACES).encode())
+_AT_BEARER = re.compile(rb"Bearer ([\w.~+/=-]+[\w=])")
+_AT_PRIVATE_KEY = re.compile(_PRIVATE_KEY.encode())
+_LONGEST_TOKEN = 16 << 10
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/=]{40,}")
 _KEY_HEADERS_BYTES = 256  # The most that stands between a key's first line and its body, or its body and its end.
 _KEY_INDENT_BYTES = 64  # The most between two lines of its body: line numbers, quotes and indentation.
 
 
 def find_secrets(data: bytes) -> Iterator[Span]:
-    key_end = 0
-    for match in _SECRET.finditer(data):
-        start, end = match.span(match.lastindex)
-        if match.lastindex > 1:
-            yield start, end
-        elif start >= key_end and (body := _key_body(data, end)):
-            key_end = body[1]
-            yield body
+    position = 0
+    while sign := _SIGN.search(data, position):
+        start, end = sign.span()
+        # One sign may overlap the next, as in KEY=ghp_..., unless it is so long that this would take quadratic time.
+        position = max(start + 1, end - _KEY_INDENT_BYTES)
+        for span in _by_shape(data, start) or secret_names.values_after(data, start, end):
+            position = max(position, span[1] - 1)
+            if span[0] < span[1]:
+                yield span
+
+
+def _by_shape(data: bytes, start: int) -> list[Span]:
+    limit = start + _LONGEST_TOKEN
+    if token := _AT_TOKEN.match(data, start, limit):
+        rest = next(filter(None, token.groups()[1:]))
+        is_slug = is_wordy(rest) and len(re.findall(rb"[-_.]", rest)) > 1
+        return [] if is_slug or is_filler(rest) else [token.span(1)]
+    if place := _AT_PLACE.match(data, start, limit):
+        return [] if is_placeholder(place[place.lastindex or 0]) else [place.span(place.lastindex or 0)]
+    if bearer := _AT_BEARER.match(data, start, limit):
+        return [bearer.span(1)] if looks_random(bearer[1], 16) else []
+    if (header := _AT_PRIVATE_KEY.match(data, start)) and (body := _key_body(data, header.end())):
+        return [body]
+    return []
 
 
 def _key_body(data: bytes, header_end: int) -> Span | None:

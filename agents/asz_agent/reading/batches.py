@@ -8,6 +8,7 @@ import zstandard
 
 from asz_agent.privacy.redaction import Masker
 from asz_agent.reading.cursor import Cursor
+from asz_agent.reading.json_lines import is_whole_record
 from asz_proto.session_data_pb2 import GAP_TOO_LARGE, SHAPE_DOCUMENT, ByteRange, SessionData, Shape
 
 # A page decompresses a whole batch to show one record of it.
@@ -55,10 +56,20 @@ class Cutter:
         self._masker = masker
         self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
 
-    def cut(self, stream: BinaryIO, position: Position, origin: Origin) -> Iterator[SessionData]:
-        """Reads from the position's `record_start`, and moves the position past each batch. A half line is left."""
+    def cut(
+        self, stream: BinaryIO, position: Position, origin: Origin, end: int | None = None
+    ) -> Iterator[SessionData]:
+        """Reads from the position's `record_start`, and moves the position past each batch. A half line is left.
+
+        No record that begins at or after `end` is read.
+        """
         is_document = origin.shape == SHAPE_DOCUMENT
-        for records in _document(stream) if is_document else _lines(stream):
+        for run in _document(stream) if is_document else whole_lines(stream):
+            records = run
+            if end is not None and (room := end - position.record_start) < len(run):
+                if room <= 0:
+                    return
+                records = run[: run.find(b"\n", room - 1) + 1 or None]
             if len(records) > MAX_RECORD_BYTES:
                 hashed, length = position.hashed.copy(), 0
                 for chunk in _whole_record(records, stream, is_document):
@@ -75,15 +86,20 @@ class Cutter:
         base = position.record_start
         for start in range(position.cursor.size - base, len(records), PIECE_BYTES):
             end = min(start + PIECE_BYTES, len(records))
-            clipped = ((max(offset, start), min(offset + length, end)) for offset, length in ranges)
             batch = SessionData(
                 length=end - start,
                 data=self._compressor.compress(memoryview(masked)[start:end]),
                 partial=end < len(records),
-                masked=[ByteRange(offset=base + low, length=high - low) for low, high in clipped if low < high],
+                masked=masked_between(ranges, start, end, base),
             )
             position.hashed.update(memoryview(records)[start:end])
             yield _advance(position, origin, position.hashed, batch)
+
+
+def masked_between(ranges: list[tuple[int, int]], start: int, end: int, base: int) -> list[ByteRange]:
+    """The part of the ranges that lies in one piece of a record, which itself begins at `base`."""
+    clipped = ((max(offset, start), min(offset + length, end)) for offset, length in ranges)
+    return [ByteRange(offset=base + low, length=high - low) for low, high in clipped if low < high]
 
 
 def _advance(position: Position, origin: Origin, hashed: "hashlib._Hash", batch: SessionData) -> SessionData:
@@ -105,7 +121,7 @@ def _document(stream: BinaryIO) -> Iterator[bytes]:
     yield content
 
 
-def _lines(stream: BinaryIO) -> Iterator[bytes]:
+def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
     """Yields runs of complete lines. A long line comes alone, and one that is too long only by its beginning."""
     rest = b""
     while more := stream.read(BATCH_BYTES - len(rest)):
@@ -117,8 +133,12 @@ def _lines(stream: BinaryIO) -> Iterator[bytes]:
         elif len(block) == BATCH_BYTES:
             line, rest = block + stream.readline(MAX_RECORD_BYTES + 1 - BATCH_BYTES), b""
             if not line.endswith(b"\n") and len(line) <= MAX_RECORD_BYTES:
-                return
+                rest = line
+                break
             yield line
+    # Nothing but white space can follow a whole object on its line, and a blank line is no record.
+    if is_whole_record(rest):
+        yield rest
 
 
 def _whole_record(beginning: bytes, stream: BinaryIO, is_document: bool) -> Iterator[bytes]:

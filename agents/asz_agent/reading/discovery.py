@@ -26,14 +26,18 @@ class Folder(NamedTuple):
             path.encode()
         except UnicodeEncodeError:
             return Skipped("its path is not valid UTF-8")
-        below = path[len(self.path) + 1 :].removesuffix(COMPRESSED)
-        return self.runtime.identify(tuple(below.split(os.sep)))  # noqa: PTH206 - Path objects would slow a scan
+        return self.runtime.identify(self._parts(path.removesuffix(COMPRESSED)))
+
+    def _parts(self, path: str) -> tuple[str, ...]:
+        return tuple(path[len(self.path) + 1 :].split(os.sep))  # noqa: PTH206 - Path objects would slow a scan
 
     def walk(self, start: str | None = None) -> Iterator[tuple[str, FileSource | Skipped]]:
         """Everything below `start` but folders. Symbolic links are followed, each target once."""
         pending, linked = [start or self.path], {os.path.realpath(self.path)}
         while pending:
             folder = pending.pop()
+            if folder != self.path and not self.runtime.enters(self._parts(folder)):
+                continue
             try:
                 with os.scandir(folder) as entries:
                     for entry in entries:
@@ -66,6 +70,10 @@ def homes(settings: AgentSettings) -> list[tuple[Runtime, Path]]:
     for key, names in (("roots", settings.roots), ("skip_runtimes", settings.skip_runtimes)):
         if unknown := set(names) - runtimes.keys():
             raise SettingsError(f"{key}: unknown runtime {min(unknown)!r}; the runtimes are {', '.join(runtimes)}")
+    for name, roots in settings.roots.items():
+        for root in roots:
+            if root.name and root.name in runtimes[name].folders and not (root / root.name).is_dir():
+                raise SettingsError(f"roots: {name} wants the folder that holds `{root.name}`; write {root.parent}")
     return [
         (runtime, home)
         for name, runtime in runtimes.items()

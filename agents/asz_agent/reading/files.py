@@ -14,6 +14,7 @@ UNREADABLE = (OSError, zstandard.ZstdError)
 
 # The coarsest file times, those of FAT. A second write within the same tick leaves a file's signature as it was.
 _TIMESTAMP_TICK = 2.0
+_EDGE_BYTES = 4096
 
 
 class OpenFile:
@@ -34,6 +35,11 @@ class OpenFile:
             stream.seek(offset)
             return stream
         return _decompressed(stream, offset)
+
+    def edges(self, size: int) -> int:
+        """A cheap sign that the first `size` bytes are still the same: a hash of how they begin and end."""
+        length = min(size, _EDGE_BYTES)
+        return hash((self.at(0).read(length), self.at(size - length).read(length)))
 
     def close(self) -> None:
         self._file.close()

@@ -3,6 +3,7 @@
 It is asked of SQLite each time, so that memory does not grow with the number of files.
 """
 
+import ast
 import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,6 +24,14 @@ class Place(NamedTuple):
     doubtful: bool = False  # The signature is not enough to go by, so the next rescan reads it again.
 
 
+class Scope(NamedTuple):
+    """The settings that say what is read."""
+
+    homes: list[tuple[str, str]]  # A runtime and a folder.
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+
+
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._execute = database, database.execute
@@ -33,13 +42,15 @@ class Ledger:
         if not self._database.in_transaction:
             self._execute("BEGIN")
 
-    def set_scope(self, description: str) -> None:
-        """Places that were found under other folders or filters have to be found again."""
-        if self._execute("SELECT description FROM scope").fetchall() != [(description,)]:
+    def set_scope(self, scope: Scope) -> Scope:
+        """Returns the one before. Places that were found under other folders or filters have to be found again."""
+        row = self._execute("SELECT description FROM scope").fetchone()
+        if row != (description := repr(tuple(scope)),):
             self._execute("DELETE FROM places")
             self._sources = None
             self._execute("DELETE FROM scope")
             self._execute("INSERT INTO scope VALUES (?)", (description,))
+        return Scope(*ast.literal_eval(row[0])) if row else scope
 
     def cursors(self, name: Name) -> list[Cursor]:
         return [Cursor(*row) for row in self._execute("SELECT * FROM cursors WHERE name = ? ORDER BY copy", (name,))]

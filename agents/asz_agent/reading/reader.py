@@ -1,14 +1,15 @@
 """Reads every place of a source that is due into the spool."""
 
 import contextlib
-from pathlib import Path
 
-from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.privacy.admission import Admission
+from asz_agent.privacy.projects import UNKNOWN_PROJECT
 from asz_agent.problems import Problems
 from asz_agent.reading.batches import Cutter
 from asz_agent.reading.cursor import Cursor, Job, Name, name_of
 from asz_agent.reading.databases import Database, DatabaseUnreadable, RowReader, version_signature
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat, signature
+from asz_agent.reading.json_lines import NoRecords
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.reading.recent import RecentFiles
 from asz_agent.reading.tailing import Tailer, find_holder, is_same_file
@@ -19,10 +20,8 @@ from asz_proto.session_data_pb2 import SHAPE_ROWS
 
 
 class Reader:
-    def __init__(
-        self, ledger: Ledger, spool: Spool, cutter: Cutter, projects: ProjectFilter, problems: Problems
-    ) -> None:
-        self._ledger, self._projects, self._problems = ledger, projects, problems
+    def __init__(self, ledger: Ledger, spool: Spool, cutter: Cutter, admission: Admission, problems: Problems) -> None:
+        self._ledger, self._admission, self._problems = ledger, admission, problems
         self._rows = RowReader(ledger, spool, cutter)
         self.tailer = Tailer(ledger, spool, cutter)
         self.recent = RecentFiles()
@@ -47,7 +46,7 @@ class Reader:
                 self._problems.clear(place.path)
             except FileNotFoundError:
                 self._ledger.drop_place(place)
-            except (*UNREADABLE, DatabaseUnreadable) as error:
+            except (*UNREADABLE, DatabaseUnreadable, NoRecords) as error:
                 self._problems.report(place.path, f"cannot be read: {explain(error)}")
                 stat = file_stat(place.path)
                 self._ledger.put_place(place._replace(signature=stat and signature(stat), doubtful=True))
@@ -80,23 +79,24 @@ class Reader:
         while departed := self.recent.departed(name):
             file, cursors = departed[0], self._ledger.cursors(name)
             place = self._ledger.place(name, file.path)
-            is_permitted = not self._projects or file.path in self._permitted
+            is_permitted = not self._admission or file.path in self._permitted
             if place and is_permitted and (not cursors or any(cursor.path == file.path for cursor in cursors)):
-                with contextlib.suppress(*UNREADABLE):
-                    yield from self.tailer.read(place, file, [])
+                with contextlib.suppress(*UNREADABLE, NoRecords):
+                    end = self._admission.of_content(_runtime(place), file, place.shape).end
+                    yield from self.tailer.read(place, file, [], end)
             self.recent.release(name)
 
     def _read_file(self, place: Place, others: list[str]) -> Job:
         with contextlib.closing(OpenFile(place.path)) as file:
             before = signature(file.stat())
-            project = _runtime(place).project(Path(place.path)) if self._projects else None
-            if self._projects.objection(project):
+            verdict = self._admission.of_file(_runtime(place), file, place.shape)
+            if verdict.end == 0:
                 self._permitted.discard(place.path)
-                is_settled = project is not None
+                is_settled = verdict.objection not in (None, UNKNOWN_PROJECT)
             else:
-                if self._projects:
+                if self._admission:
                     self._permitted.add(place.path)
-                is_settled = yield from self.tailer.read(place, file, others)
+                is_settled = yield from self.tailer.read(place, file, others, verdict.end)
         # A change during the read leaves the place due.
         after = file_stat(place.path)
         if after and signature(after) == before:
@@ -104,10 +104,10 @@ class Reader:
 
     def _read_rows(self, place: Place) -> Job:
         database = Database(_runtime(place), place.path)
-        if not (source := self.listed.pop((place.name, place.path), None) or _look_up(database, place.name)):
+        if not (source := self.listed.pop((place.name, place.path), None) or look_up(database, place.name)):
             self._ledger.drop_place(place)
             return
-        if not self._projects.objection(source.project):
+        if not self._admission.objection_to_rows(database.runtime, source):
             yield from self._rows.read(place, source, database.rows(source))
         if (place.name, place.path) not in self.listed:
             self._ledger.put_place(place._replace(signature=version_signature(source), doubtful=False))
@@ -117,6 +117,6 @@ def _runtime(place: Place) -> Runtime:
     return all_runtimes()[place.name.partition("/")[0]]
 
 
-def _look_up(database: Database, name: Name) -> RowSource | None:
+def look_up(database: Database, name: Name) -> RowSource | None:
     sources = database.sources()
     return next((source for source in sources if name_of(database.runtime.name, *source[:2]) == name), None)

@@ -32,8 +32,6 @@ class Scanner:
         self.folders = discovery.folders(settings)
         self._databases: dict[Database, tuple[int, bool] | None] = {}
         self._has_scanned = False
-        homes = [(runtime.name, str(home)) for runtime, home in discovery.homes(settings)]
-        ledger.set_scope(repr((homes, settings.include, settings.exclude)))
 
     def scan(self, *, thorough: bool) -> None:
         """Looks at every file. A thorough scan also has doubtful ones checked in full, and drops what is gone."""
@@ -89,7 +87,7 @@ class Scanner:
     def _examine(
         self, folder: Folder, path: str, source: FileSource, *, changed: bool = False, thorough: bool = False
     ) -> Due | None:
-        name = name_of(folder.runtime.name, source.kind, source.name)
+        name = name_of(folder.runtime.wraps or folder.runtime.name, source.kind, source.name)
         stat, known = file_stat(path), self._ledger.place(name, path)
         if source.shape == SHAPE_LINES:
             self._reader.recent.notice(name, path, stat)

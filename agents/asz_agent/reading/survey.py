@@ -1,18 +1,21 @@
 """Lists what the agent would follow, and what it would skip and why. It sends and changes nothing."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.privacy.admission import Admission
 from asz_agent.reading import discovery
 from asz_agent.reading.databases import Database, DatabaseUnreadable
 from asz_agent.reading.discovery import Folder
-from asz_agent.reading.files import COMPRESSED, file_stat
+from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat
+from asz_agent.reading.json_lines import ends_in_half_a_line, why_no_records
 from asz_agent.runtimes.base import FileSource
 from asz_agent.settings import AgentSettings
+from asz_proto.session_data_pb2 import SHAPE_LINES
 
 
 class Finding(Struct, kw_only=True):
@@ -25,22 +28,23 @@ class Finding(Struct, kw_only=True):
     size: int | None = None  # On disk. Unknown for a session in a database.
     modified_ms: int | None = None
     skipped: str | None = None
+    note: str | None = None  # Why the end of a file that is read is not.
 
 
 def survey(settings: AgentSettings) -> Iterator[Finding]:
-    projects = ProjectFilter(settings.include, settings.exclude)
+    admission = Admission(settings)
     for folder in discovery.folders(settings):
         for path, source in folder.walk():
             if isinstance(source, FileSource):
-                yield _file(folder, path, source, projects)
+                yield _file(folder, path, source, admission)
             else:
                 yield Finding(runtime=folder.runtime.name, path=path, skipped=source.reason)
     for runtime, path in discovery.databases(settings):
         if file_stat(path):
-            yield from _sessions(Database(runtime, path), projects)
+            yield from _sessions(Database(runtime, path), admission)
 
 
-def _file(folder: Folder, path: str, source: FileSource, projects: ProjectFilter) -> Finding:
+def _file(folder: Folder, path: str, source: FileSource, admission: Admission) -> Finding:
     session = source.session or source.name
     finding = Finding(runtime=folder.runtime.name, path=path, session=session, kind=source.kind, name=source.name)
     if not (stat := file_stat(path)):
@@ -55,11 +59,30 @@ def _file(folder: Folder, path: str, source: FileSource, projects: ProjectFilter
         finding.skipped = "the plain file beside it is read"
     else:
         finding.project = folder.runtime.project(Path(path))
-        finding.skipped = projects.objection(finding.project)
+        try:
+            with contextlib.closing(OpenFile(path)) as file:
+                finding.skipped, finding.note = _held_back(folder, file, source, admission)
+        except UNREADABLE as error:
+            finding.skipped = f"cannot be read: {explain(error)}"
     return finding
 
 
-def _sessions(database: Database, projects: ProjectFilter) -> Iterator[Finding]:
+def _held_back(
+    folder: Folder, file: OpenFile, source: FileSource, admission: Admission
+) -> tuple[str | None, str | None]:
+    """Why all of a file is not read, or why its end is not."""
+    is_lines = source.shape == SHAPE_LINES
+    if is_lines and (fault := why_no_records(file.at(0))):
+        return fault, None
+    end, objection = admission.of_file(folder.runtime, file, source.shape)
+    if objection:
+        return (None, f"read up to byte {end:,}: {objection}") if end else (objection, None)
+    if is_lines and not file.path.endswith(COMPRESSED) and ends_in_half_a_line(file):
+        return None, "its last line is half-written, and waits for its end"
+    return None, None
+
+
+def _sessions(database: Database, admission: Admission) -> Iterator[Finding]:
     try:
         sources = database.sources()
     except DatabaseUnreadable as error:
@@ -74,5 +97,5 @@ def _sessions(database: Database, projects: ProjectFilter) -> Iterator[Finding]:
             name=source.name,
             project=source.project,
             modified_ms=source.modified_ms or None,
-            skipped=projects.objection(source.project),
+            skipped=admission.objection_to_rows(database.runtime, source),
         )

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from asz_agent.reading.batches import BATCH_BYTES, Cutter, Origin, Position, find_position
 from asz_agent.reading.cursor import Cursor
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, is_fresh, signature
+from asz_agent.reading.json_lines import NoRecords, why_no_records
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.shipping.spool import Spool
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, Shape
@@ -17,7 +18,6 @@ from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, Shape
 # A shorter file is hashed from its start at every change.
 LONG_FILE_BYTES = 1 << 20
 _BOOKMARKS = 128
-_GUARD_BYTES = 4096
 
 
 class _Bookmark(NamedTuple):
@@ -33,8 +33,10 @@ class Tailer:
         self._ledger, self._spool, self._cutter = ledger, spool, cutter
         self._bookmarks: dict[str, _Bookmark] = {}
 
-    def read(self, place: Place, file: OpenFile, others: Sequence[str]) -> Generator[int, None, bool]:
-        """Spools the complete records that are new. `others` are the files that have the same name now.
+    def read(
+        self, place: Place, file: OpenFile, others: Sequence[str], end: int | None = None
+    ) -> Generator[int, None, bool]:
+        """Spools the complete records that are new, up to `end`. `others` are the files that have the same name now.
 
         Returns whether the file needs no second look for as long as its signature stays.
         """
@@ -44,10 +46,12 @@ class Tailer:
         if any(cursor.forgotten for cursor in own or cursors):
             return True
         shortcut = self._bookmarked(file, stat, own)
+        if not shortcut and place.shape == SHAPE_LINES and (fault := why_no_records(file.at(0))):
+            raise NoRecords(fault)
         position = shortcut or (yield from self._locate(place, file, others, cursors, own))
         if position:
             origin = Origin(place.shape, place.path, stat.st_mtime_ns // 1_000_000)
-            for batch in self._cutter.cut(file.at(position.record_start), position, origin):
+            for batch in self._cutter.cut(file.at(position.record_start), position, origin, end):
                 self._spool.add(batch)
                 yield min(batch.length, BATCH_BYTES * 4)
             if place.shape == SHAPE_LINES:
@@ -87,7 +91,7 @@ class Tailer:
 
     def _bookmark(self, file: OpenFile, stat: os.stat_result, position: Position) -> None:
         if position.cursor.size >= LONG_FILE_BYTES and not file.path.endswith(COMPRESSED):
-            self._bookmarks[file.path] = _Bookmark(position, stat, _edges(file, position.cursor.size))
+            self._bookmarks[file.path] = _Bookmark(position, stat, file.edges(position.cursor.size))
             if len(self._bookmarks) > _BOOKMARKS:
                 del self._bookmarks[min(self._bookmarks, key=lambda path: self._bookmarks[path].stat.st_mtime)]
 
@@ -98,7 +102,7 @@ class Tailer:
         grew = os.path.samestat(stat, before) and stat.st_size > before.st_size
         is_current = any(cursor.copy == position.cursor.copy and cursor.agrees_with(position.cursor) for cursor in own)
         if is_current and (grew or signature(stat) == signature(before)):
-            return position if edges == _edges(file, position.cursor.size) else None
+            return position if edges == file.edges(position.cursor.size) else None
         return None
 
 
@@ -130,7 +134,3 @@ def _begins(file: OpenFile, other_path: str, within: int) -> Generator[int, None
             yield len(chunk)
         return True
     return False
-
-
-def _edges(file: OpenFile, size: int) -> int:
-    return hash((file.at(0).read(_GUARD_BYTES), file.at(size - _GUARD_BYTES).read(_GUARD_BYTES)))

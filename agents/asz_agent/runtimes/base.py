@@ -57,11 +57,17 @@ class Runtime:
     default_home: str | None = None
     # Below a home, the folders that are searched and watched to any depth; "" is the home itself.
     folders: tuple[str, ...] = ()
+    # The runtime whose files these are, for a program that only keeps them in another place.
+    wraps: str | None = None
 
     def homes(self) -> list[Path]:
         """Where to look unless the `roots` setting names other folders."""
         home = os.environ.get(self.home_variable or "") or self.default_home
         return [Path(home).expanduser()] if home else []
+
+    def enters(self, parts: tuple[str, ...]) -> bool:
+        """Whether a folder with this path below one of `folders` can hold a source."""
+        return True
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
         """Names a file from its path below one of `folders`, given without a final `.zst`. It reads nothing."""
@@ -70,6 +76,18 @@ class Runtime:
     def project(self, path: Path) -> str | None:
         """The working directory of the session that an identified file belongs to, if it can be told yet."""
         return None
+
+    def other_projects(self, path: Path) -> Iterable[str]:
+        """Folders that the session was given besides its working directory. `exclude` covers them too."""
+        return ()
+
+    def working_folder(self, record: dict[str, Any]) -> object:
+        """Where the session was at a line that has a key `cwd` at any depth, if the line says so."""
+        return record.get("cwd")
+
+    def main_files(self, path: Path) -> Iterable[Path]:
+        """For a child's file or a side file, the transcripts of the session that it belongs to."""
+        return ()
 
     def databases(self, home: Path) -> Iterable[Path]:
         """The SQLite files that a home may hold. Absent ones are passed over."""

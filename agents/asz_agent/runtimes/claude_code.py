@@ -1,15 +1,23 @@
 """Claude Code's files under `projects/<slug>/`, in the layouts of versions 1.0 to 2.1."""
 
+import contextlib
+import glob
 import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
+from asz_agent.reading.files import COMPRESSED
 from asz_agent.runtimes.base import FileSource, Runtime, Skipped, first_objects
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES
 
 _PART = "([^/]+)"
 _CHILD = f"{_PART}/subagents/(?:workflows/{_PART}/)?agent-{_PART}"
+
+# A transcript that Claude Code has set aside: ID.orphaned-TIME-SUFFIX.jsonl or ID.jsonl.superseded-TIME.
+_SET_ASIDE = re.compile(r"(.+?)(?:(\.orphaned-[^/]+)\.jsonl|\.jsonl(\.(?:superseded|orphaned)-[^/]+))")
 
 # The path below the slug. Its groups, joined by slashes, are the source's name.
 _LAYOUT = [
@@ -29,6 +37,10 @@ _LAYOUT = [
 ]
 
 
+class _DesktopTask(msgspec.Struct, rename="camel"):
+    user_selected_folders: tuple[str, ...] = ()
+
+
 class ClaudeCode(Runtime):
     name = "claude-code"
     home_variable = "CLAUDE_CONFIG_DIR"
@@ -39,9 +51,13 @@ class ClaudeCode(Runtime):
         below_slug = "/".join(parts[1:])
         if below_slug.startswith("memory/"):
             return Skipped("memory, not a session")
+        if aside := _SET_ASIDE.fullmatch(below_slug):
+            below_slug = f"{aside[1]}.jsonl"
         for kind, shape, pattern in _LAYOUT:
             if match := pattern.fullmatch(below_slug):
-                return FileSource(kind, "/".join(filter(None, match.groups())), shape, session=match[1])
+                # Stores already hold orphaned transcripts under their whole names.
+                suffix = aside[2] or aside[3] if aside and kind == "transcript" else ""
+                return FileSource(kind, "/".join(filter(None, match.groups())) + suffix, shape, session=match[1])
         return Skipped("not a session file")
 
     def project(self, path: Path) -> str | None:
@@ -49,22 +65,50 @@ class ClaudeCode(Runtime):
         records = itertools.chain.from_iterable(map(first_objects, _witnesses(path)))
         return next((cwd for record in records if isinstance(cwd := record.get("cwd"), str)), None)
 
+    def other_projects(self, path: Path) -> tuple[str, ...]:
+        """A task of Claude Desktop works in a virtual machine. The record beside it names the real folders."""
+        task = _located(path)[0].parent.parent
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            if task.name.startswith("local_"):
+                record = task.with_name(f"{task.name}.json").read_bytes()
+                return msgspec.json.decode(record, type=_DesktopTask).user_selected_folders
+        return ()
+
+    def main_files(self, path: Path) -> Iterator[Path]:
+        projects, (slug, session, *below) = _located(path)
+        if not below and session.startswith("agent-"):
+            named = (record["sessionId"] for record in first_objects(path) if "sessionId" in record)
+            session = str(next(named, ""))
+        elif not below:
+            return
+        if (beside := projects / slug / f"{session}.jsonl").is_file():
+            yield beside
+        elif below:
+            # A script can land under another slug than its session.
+            yield from projects.glob(f"*/{glob.escape(session)}.jsonl")
+
 
 def _witnesses(path: Path) -> Iterator[Path]:
     """The files that can tell where the session of `path` ran, the best first."""
-    projects = next(folder for folder in path.parents[1:] if _is_projects(folder, path))
-    slug, session, *below = path.relative_to(projects).parts
+    projects, (slug, session, *below) = _located(path)
     if not below:
         yield path
         return
-    yield projects / slug / f"{session}.jsonl"
-    # A script can land under another slug than its session, and a child can lack a main file.
-    yield from (other / f"{session}.jsonl" for other in projects.iterdir() if other.name != slug)
+    yield from RUNTIME.main_files(path)
+    # A child can lack a main file.
     yield from (projects / slug / session).glob("subagents/**/agent-*.jsonl")
 
 
+def _located(path: Path) -> tuple[Path, tuple[str, ...]]:
+    projects = next(folder for folder in path.parents[1:] if _is_projects(folder, path))
+    return projects, path.relative_to(projects).parts
+
+
 def _is_projects(folder: Path, path: Path) -> bool:
-    return folder.name == "projects" and isinstance(RUNTIME.identify(path.relative_to(folder).parts), FileSource)
+    *folders, name = path.relative_to(folder).parts
+    return folder.name == "projects" and isinstance(
+        RUNTIME.identify((*folders, name.removesuffix(COMPRESSED))), FileSource
+    )
 
 
 RUNTIME = ClaudeCode()

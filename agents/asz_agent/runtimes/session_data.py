@@ -1,6 +1,7 @@
 """Any runtime with an adapter, which writes Records as JSON lines. docs/adapters.md describes them."""
 
 from pathlib import Path
+from typing import Any
 
 from asz_agent.runtimes.base import FileSource, Runtime, Skipped, first_objects
 
@@ -18,11 +19,11 @@ class SessionData(Runtime):
         return FileSource("records", name) if name and suffix.lower() == _SUFFIX else Skipped("not a .jsonl file")
 
     def project(self, path: Path) -> str | None:
-        for record in first_objects(path):
-            facts = record.get("sessionFacts", record.get("session_facts"))
-            if isinstance(facts, dict) and isinstance(cwd := facts.get("cwd"), str):
-                return cwd
-        return None
+        return next((cwd for cwd in map(self.working_folder, first_objects(path)) if isinstance(cwd, str)), None)
+
+    def working_folder(self, record: dict[str, Any]) -> object:
+        facts = record.get("sessionFacts", record.get("session_facts"))
+        return facts.get("cwd") if isinstance(facts, dict) else None
 
 
 RUNTIME = SessionData()

@@ -2,9 +2,12 @@
 
 import contextlib
 import ipaddress
+import os
 import re
 import ssl
+import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -17,6 +20,7 @@ from asz_proto.ingest_pb2_grpc import IngestStub
 from asz_proto.session_data_pb2 import SessionData, SourceState
 
 _ADDRESS = re.compile(r"(?:(https?)://)?(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})/?", re.IGNORECASE)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _DEADLINE_SECONDS = 120
 _OPTIONS = (
     # Pings go out only during a call. They end one that a sleep or a change of network has cut off.
@@ -106,7 +110,7 @@ def _is_loopback(host: str) -> bool:
 
 def _authorities(settings: AgentSettings) -> bytes | None:
     if settings.tls_ca is None:
-        return None
+        return _system_authorities()
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(settings.tls_ca)
         return settings.tls_ca.read_bytes()
@@ -114,3 +118,21 @@ def _authorities(settings: AgentSettings) -> bytes | None:
         raise SettingsError(f"tls_ca: {settings.tls_ca} holds no certificate in PEM format") from None
     except OSError as error:
         raise SettingsError(f"tls_ca: {settings.tls_ca}: {error.strerror}") from None
+
+
+def _system_authorities() -> bytes | None:
+    """What Python's own connections trust. None leaves it to gRPC: the file in its variable, or the list it brings."""
+    if os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"):
+        return None
+    paths, found = ssl.get_default_verify_paths(), []
+    files = [
+        *([Path(paths.cafile)] if paths.cafile else []),
+        *(Path(paths.capath).glob("*.[0-9]") if paths.capath else ()),
+    ]
+    for file in files:
+        with contextlib.suppress(OSError):
+            found += _CERTIFICATE.findall(file.read_bytes().replace(b"\r", b""))
+    if sys.platform == "win32":
+        stored = ssl.create_default_context().get_ca_certs(binary_form=True)
+        found += [ssl.DER_cert_to_PEM_cert(it).encode() for it in stored]
+    return b"\n".join(dict.fromkeys(found)) or None

@@ -1,5 +1,6 @@
 """Holds batches, masked and compressed, from when they are read until they are acknowledged."""
 
+import itertools
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -48,20 +49,24 @@ class Spool:
         return cursor
 
     def oldest_generation(self, key: Key) -> Iterator[Spooled]:
-        """The batches that a source has to deliver first. One that is damaged is dropped, and sets `lost_batches`."""
+        """The batches that a source has to deliver first."""
+        for _, batches in itertools.groupby(self.batches(key), lambda spooled: spooled.batch.generation):
+            yield from batches
+            return
+
+    def batches(self, key: Key) -> Iterator[Spooled]:
+        """In order. One that is damaged is dropped, and sets `lost_batches`."""
         query = f"""SELECT rowid, generation, start, checksum, message FROM batches WHERE {_OF_SOURCE}
                     AND (generation, start) > (?, ?) ORDER BY generation, start LIMIT 1"""
-        generation, start, wanted = -1, -1, None
+        generation, start = -1, -1
         while row := self._execute(query, (*key, generation, start)).fetchone():
             rowid, generation, start, checksum, message = row
-            if wanted not in (None, generation):
-                return
             if zlib.crc32(message) != checksum:
                 self.remove(key, rowid)
                 self.lost_batches = True
                 continue
             batch = SessionData.FromString(message)
-            batch.generation = wanted = generation
+            batch.generation = generation
             yield Spooled(rowid, key, batch)
 
     def remove(self, key: Key, batch_id: int) -> None:
@@ -69,6 +74,14 @@ class Spool:
 
     def discard(self, key: Key) -> None:
         self._delete(key, _OF_SOURCE, key)
+
+    def take_back(self, first: Spooled) -> None:
+        """Drops a batch and those after it. With none left, the collector will say where the source stands."""
+        place = (first.batch.generation, first.batch.offset)
+        self._delete(first.key, f"{_OF_SOURCE} AND (generation, start) >= (?, ?)", (*first.key, *place))
+        self._ledger.drop_cursor(*first.key)
+        for spooled in self.batches(first.key):
+            self._ledger.put_cursor(Cursor.after(spooled.batch))
 
     def shift_generations(self, key: Key, by: int) -> None:
         for table in ("batches", "cursors"):

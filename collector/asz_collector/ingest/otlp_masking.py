@@ -8,12 +8,14 @@ from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 
 from asz_agent.privacy.redaction import Masker
+from asz_agent.privacy.secret_names import kind_of
 
 
 class _Text(NamedTuple):
     holder: Any
     field: str
     data: bytes
+    name: str = ""  # The key of its attribute, where that says that it is a secret.
 
 
 def masked(message: ResourceSpans | ResourceLogs, masker: Masker) -> tuple[bytes, list[tuple[int, int]]]:
@@ -21,17 +23,23 @@ def masked(message: ResourceSpans | ResourceLogs, masker: Masker) -> tuple[bytes
     original = message.SerializeToString()
     texts = list(_texts(message))
     if not masker.mask(b"\n".join([text.data for text in texts]))[1]:
-        return original, []
+        texts = [text for text in texts if text.name]
     places: set[tuple[int, int]] = set()
-    for holder, field, data in texts:
-        hidden, ranges = masker.mask(data)
+    for holder, field, data, name in texts:
+        hidden, ranges = masker.mask(data, name)
         if ranges:
             setattr(holder, field, hidden if field == "bytes_value" else hidden.decode())
             start = original.find(data)
             while start >= 0:
                 places.update((start + offset, length) for offset, length in ranges)
                 start = original.find(data, start + len(data))
-    return message.SerializeToString(), sorted(places)
+    if not places:
+        return original, []
+    result = message.SerializeToString()
+    # The same text may stand under another name, where it is no secret.
+    return result, sorted(
+        (start, size) for start, size in places if not result.startswith(original[start : start + size], start)
+    )
 
 
 def _texts(message: ResourceSpans | ResourceLogs) -> Iterator[_Text]:
@@ -58,21 +66,22 @@ def _texts(message: ResourceSpans | ResourceLogs) -> Iterator[_Text]:
 
 def _in_pairs(pairs: Iterable[KeyValue]) -> Iterator[_Text]:
     for pair in pairs:
-        value = pair.value
+        value, name = pair.value, pair.key
+        name = name if kind_of(name) else ""
         if text := value.string_value:
-            yield _Text(value, "string_value", text.encode())
+            yield _Text(value, "string_value", text.encode(), name)
         else:
-            yield from _in_value(value)
+            yield from _in_value(value, name)
 
 
-def _in_value(value: AnyValue) -> Iterator[_Text]:
+def _in_value(value: AnyValue, name: str = "") -> Iterator[_Text]:
     match value.WhichOneof("value"):
         case "string_value":
-            yield _Text(value, "string_value", value.string_value.encode())
+            yield _Text(value, "string_value", value.string_value.encode(), name)
         case "bytes_value":
-            yield _Text(value, "bytes_value", value.bytes_value)
+            yield _Text(value, "bytes_value", value.bytes_value, name)
         case "kvlist_value":
             yield from _in_pairs(value.kvlist_value.values)
         case "array_value":
             for item in value.array_value.values:
-                yield from _in_value(item)
+                yield from _in_value(item, name)

@@ -1,0 +1,137 @@
+"""How much of a source `include` and `exclude` let through: all, none, or what came before its session moved."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.reading.batches import whole_lines
+from asz_agent.reading.files import UNREADABLE, OpenFile, signature
+from asz_agent.runtimes.base import RowSource, Runtime
+from asz_agent.settings import AgentSettings
+from asz_proto.session_data_pb2 import SHAPE_LINES, Shape
+
+_MOVED = "its session moved into a folder that is left out"
+_CWD = re.compile(rb'"cwd"\s*:\s*("(?:[^"\\\n]|\\.)*+")')
+_TIME = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"\n]*)"')
+_REMEMBERED_FILES = 128
+
+
+class Verdict(NamedTuple):
+    end: int | None = None  # No record from this offset on may be read.
+    objection: str | None = None
+
+
+class _Search(NamedTuple):
+    """How far a file was searched for a move. `moved_at` is the time of the line that it stopped at."""
+
+    end: int
+    moved_at: bytes | None
+    stat: os.stat_result
+    edges: int
+
+
+class Admission:
+    def __init__(self, settings: AgentSettings) -> None:
+        self.projects = ProjectFilter(settings.include, settings.exclude)
+        self._searches: dict[tuple[str, bytes | None], _Search] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.projects)
+
+    def of_file(self, runtime: Runtime, file: OpenFile, shape: Shape) -> Verdict:
+        if not self:
+            return Verdict()
+        path = Path(file.path)
+        if objection := self.projects.objection(runtime.project(path), runtime.other_projects(path)):
+            return Verdict(0, objection)
+        moves = []
+        for main in runtime.main_files(path):
+            with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(str(main))) as opened:
+                moves.append(self._search(runtime, opened, None).moved_at)
+        return self.of_content(runtime, file, shape, min((time for time in moves if time is not None), default=None))
+
+    def of_content(self, runtime: Runtime, file: OpenFile, shape: Shape, since: bytes | None = None) -> Verdict:
+        """`since` is when the file's session moved. What is not known to be older is held back."""
+        if not self or shape != SHAPE_LINES:
+            return Verdict() if since is None else Verdict(0, _MOVED)
+        search = self._search(runtime, file, since)
+        return Verdict(search.end, None if search.moved_at is None else _MOVED)
+
+    def objection_to_rows(self, runtime: Runtime, source: RowSource) -> str | None:
+        if not self or not source.transcripts:
+            return self.projects.objection(source.project)
+        for path in source.transcripts:
+            try:
+                with contextlib.closing(OpenFile(str(path))) as file:
+                    objection = self.of_file(runtime, file, SHAPE_LINES).objection
+            except UNREADABLE:
+                objection = self.projects.objection(None)
+            if objection:
+                return objection
+        return None
+
+    def first_move(self, runtime: Runtime, lines: bytes) -> int | None:
+        """Where the first line begins that was written in a folder which is left out."""
+        suspects = {cwd for cwd in set(_CWD.findall(lines)) if self.projects.objection(_decoded(cwd, str))}
+        for match in _CWD.finditer(lines) if suspects else ():
+            if match[1] in suspects:
+                start = lines.rfind(b"\n", 0, match.start()) + 1
+                record = _decoded(_line_at(lines, start), dict)
+                # The key may be a tool's argument. In a damaged line there is no telling.
+                folder = runtime.working_folder(record) if record else _decoded(match[1], str)
+                if folder and isinstance(folder, str) and self.projects.objection(folder):
+                    return start
+        return None
+
+    def _search(self, runtime: Runtime, file: OpenFile, since: bytes | None) -> _Search:
+        stat, end, moved_at = file.stat(), 0, None
+        if (known := self._searches.pop((file.path, since), None)) and signature(known.stat) == signature(stat):
+            self._searches[file.path, since] = known
+            return known
+        grew = known and os.path.samestat(stat, known.stat) and stat.st_size > known.stat.st_size
+        if known and grew and file.edges(known.end) == known.edges:
+            end = known.end
+        for lines in whole_lines(file.at(end)):
+            stops = (self.first_move(runtime, lines), None if since is None else _first_since(lines, since))
+            if (stop := min((it for it in stops if it is not None), default=None)) is not None:
+                end, moved_at = end + stop, _time_of(_line_at(lines, stop)) or b""
+                break
+            end += len(lines)
+        self._searches[file.path, since] = search = _Search(end, moved_at, stat, file.edges(end))
+        if len(self._searches) > _REMEMBERED_FILES:
+            del self._searches[next(iter(self._searches))]
+        return search
+
+
+def names_a_folder(lines: bytes) -> bool:
+    return bool(_CWD.search(lines))
+
+
+def _first_since(lines: bytes, since: bytes) -> int | None:
+    start = 0
+    for line in lines.split(b"\n"):
+        if line.strip() and (_time_of(line) or since) >= since:
+            return start
+        start += len(line) + 1
+    return None
+
+
+def _time_of(line: bytes) -> bytes | None:
+    """One runtime writes all its times alike, so their text sorts as they do."""
+    return max(_TIME.findall(line), default=None)
+
+
+def _line_at(lines: bytes, start: int) -> bytes:
+    return lines[start : lines.find(b"\n", start) + 1 or None]
+
+
+def _decoded(data: bytes, kind: type) -> Any:
+    try:
+        return msgspec.json.decode(data.decode("utf-8-sig", "replace"), type=kind)
+    except (msgspec.DecodeError, RecursionError):
+        return None

@@ -1,0 +1,60 @@
+"""Tells JSON lines from what only has their name, and a whole record from half of one."""
+
+import codecs
+import re
+from typing import BinaryIO
+
+import msgspec
+
+from asz_agent.reading.files import OpenFile
+
+_BOM = codecs.BOM_UTF8
+_PEEK_BYTES = 64 << 10
+_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[\[{]\0|\0{1,3}[\[{]\0")
+_ARRAY = re.compile(rb"\s*\[\s*(?:\{|$)")
+# Loose, since a dialect can still make something of a torn line.
+_RECORD = re.compile(rb'[\s\0]*\{\s*"')
+
+
+class NoRecords(Exception):
+    """A file is no JSON lines. It is not read, since masking could not find the secrets in some such files."""
+
+
+def is_json(data: bytes) -> bool:
+    data = data.removeprefix(_BOM)
+    if not data[:256].lstrip().startswith((b"{", b"[")):
+        return False
+    try:
+        # The decoder refuses lone surrogates, which JavaScript writes.
+        msgspec.json.decode(data.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0"), type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def is_whole_record(line: bytes) -> bool:
+    return line[-256:].rstrip().endswith(b"}") and is_json(line)
+
+
+def why_no_records(stream: BinaryIO) -> str | None:
+    """None for JSON lines, and for what may still become them. For these it reads only how the first line begins."""
+    line = stream.readline(_PEEK_BYTES).removeprefix(_BOM)
+    if _WIDE.match(line):
+        return "no line is a JSON record: it is UTF-16; save it as UTF-8"
+    is_array, has_record, last = bool(_ARRAY.match(line)), False, b""
+    while line and (is_array or not has_record):
+        has_record = has_record or bool(_RECORD.match(line))
+        if line.strip() and line != b"{":
+            last = line
+        line = stream.readline(_PEEK_BYTES)
+    if is_array and last.rstrip().endswith(b"]"):
+        return "no line is a JSON record: it is one JSON array; `jq -c '.[]'` makes lines of it"
+    return "no line is a JSON record" if last and not has_record else None
+
+
+def ends_in_half_a_line(file: OpenFile) -> bool:
+    size, length = file.stat().st_size, 256
+    while b"\n" not in (tail := file.at(max(size - length, 0)).read(length)) and length < size:
+        length *= 8
+    last = tail.rpartition(b"\n")[2]
+    return bool(last.strip()) and not is_whole_record(last)

@@ -1,0 +1,114 @@
+"""Makes what an earlier run left in the spool obey the settings of this one."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import zstandard
+
+from asz_agent.logs import log
+from asz_agent.privacy.admission import Admission, names_a_folder
+from asz_agent.privacy.redaction import Masker
+from asz_agent.reading.batches import masked_between
+from asz_agent.reading.cursor import Cursor
+from asz_agent.reading.databases import Database, DatabaseUnreadable
+from asz_agent.reading.files import UNREADABLE, OpenFile
+from asz_agent.reading.ledger import Scope
+from asz_agent.reading.reader import look_up
+from asz_agent.runtimes import all_runtimes
+from asz_agent.runtimes.base import Runtime
+from asz_agent.shipping.spool import Key, Spool, Spooled
+from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS, SessionData
+
+
+def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -> None:
+    """Drops what is now left out. Files that are still there are read again, as far as they may be."""
+    if before == now:
+        return
+    has_new_filter = admission and (before.include, before.exclude) != (now.include, now.exclude)
+    # What the lines of a session say of its folder also goes for its files that are gone and name none.
+    sessions: dict[tuple[str, str], bool] = {}
+    undecided = []
+    for key in list(spool.waiting):
+        for spooled in spool.batches(key):
+            path = Path(spooled.batch.path)
+            is_permitted: bool | None = _is_below(path, now) or not _is_below(path, before)
+            if is_permitted and has_new_filter:
+                is_permitted = _is_permitted(spooled.batch, admission)
+            session = _session_of(key)
+            if is_permitted is None:
+                undecided.append(spooled._replace(batch=_without_data(spooled.batch)))
+                continue
+            sessions[session] = sessions.get(session, True) and is_permitted
+            if not is_permitted:
+                _take_back(spool, spooled)
+                break
+    for spooled in undecided:
+        if spooled.key in spool.waiting and not sessions.get(_session_of(spooled.key)):
+            _take_back(spool, spooled)
+
+
+def mask_again(spool: Spool, masker: Masker) -> None:
+    for key in list(spool.waiting):
+        for pieces in _records(spool, key):
+            origin = pieces[0].batch.offset
+            data, ranges = masker.mask(b"".join(zstandard.decompress(it.batch.data) for it in pieces))
+            for piece in pieces if ranges else ():
+                batch, start = piece.batch, piece.batch.offset - origin
+                batch.data = zstandard.ZstdCompressor(write_checksum=True).compress(data[start : start + batch.length])
+                batch.masked.extend(masked_between(ranges, start, start + batch.length, origin))
+                spool.remove(key, piece.id)
+                spool.insert(batch)
+
+
+def _records(spool: Spool, key: Key) -> Iterator[list[Spooled]]:
+    """Batches, with the pieces of one long record together, since a secret can lie across two."""
+    pieces: list[Spooled] = []
+    for spooled in spool.batches(key):
+        if pieces and not (pieces[-1].batch.partial and spooled.batch.offset and spooled.batch.data):
+            yield pieces
+            pieces = []
+        if spooled.batch.data:
+            pieces.append(spooled)
+    if pieces:
+        yield pieces
+
+
+def _is_permitted(batch: SessionData, admission: Admission) -> bool | None:
+    """None where the file is gone and the batch names no folder."""
+    runtime = all_runtimes()[batch.source.runtime]
+    if batch.shape == SHAPE_ROWS:
+        return _are_rows_permitted(runtime, batch, admission)
+    lines = zstandard.decompress(batch.data) if batch.data and batch.shape == SHAPE_LINES else b""
+    if admission.first_move(runtime, lines) is not None:
+        return False
+    with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(batch.path)) as file:
+        end, objection = admission.of_file(runtime, file, batch.shape)
+        return not objection or batch.offset + batch.length <= (end or 0)
+    return names_a_folder(lines) or None
+
+
+def _are_rows_permitted(runtime: Runtime, batch: SessionData, admission: Admission) -> bool:
+    try:
+        source = look_up(Database(runtime, batch.path), Cursor.after(batch).name)
+    except DatabaseUnreadable:
+        return False
+    return source is not None and not admission.objection_to_rows(runtime, source)
+
+
+def _take_back(spool: Spool, first: Spooled) -> None:
+    log.info("the settings now leave this out, so it is not sent", path=first.batch.path)
+    spool.take_back(first)
+
+
+def _is_below(path: Path, scope: Scope) -> bool:
+    return any(path.is_relative_to(home) for _, home in scope.homes)
+
+
+def _session_of(key: Key) -> tuple[str, str]:
+    runtime, _, session, *_ = key[0].split("/")
+    return runtime, session
+
+
+def _without_data(batch: SessionData) -> SessionData:
+    return SessionData(path=batch.path, generation=batch.generation, offset=batch.offset)
