@@ -1,12 +1,16 @@
 """Every route and RPC, with every kind of caller."""
 
 import ssl
+from collections import defaultdict
+from urllib.parse import urlencode
 
 import grpc
+import msgspec
 import pytest
 import trustme
 from grpc_health.v1 import health_pb2
 
+from asz_collector.access.tokens import GRANTS, Scope
 from asz_collector.receivers.otlp import SIGNALS
 from asz_collector.web.app import ROUTES
 from asz_proto import ingest_pb2
@@ -16,26 +20,10 @@ from samples.spans import Thread, post
 from tests.support.histories import steps
 
 OPEN = ["GET /healthz", "GET /readyz", "GET /signin", "POST /signin", "POST /signout"]
-# Another owner gets an answer, with nothing of Ada's in it.
-LISTS = [
-    *("/api/status", "/api/stats?by=project", "/api/dashboard", "/api/sessions", "/api/search?q=wombat"),
-    *("/api/findings", "/api/agents", "/api/events", "/api/openapi.json", "/metrics"),
-    *("/", "/parts/sessions", "/search?q=wombat", "/parts/search?q=wombat", "/dashboard", "/agents"),
-]
-RECORD = "record?source={source}&generation=0&offset=0&length=10"
-SENT = "/parts/sessions/{id}/steps/{step}/sent"
-# For another owner, the session does not exist.
-OF_A_SESSION = [
-    "/api/session/lineage/report?session_id={id}",
-    *(f"/api/sessions/{{id}}{end}" for end in ("", "/talks", "/talks/{talk}", "/steps", "/steps/{step}", "/files")),
-    *(f"/api/sessions/{{id}}/{end}" for end in ("steps/{step}/content", RECORD, "sources", "unplaced", "timeline")),
-    "/api/sessions/{id}/export?format=json",
-    *(f"/sessions/{{id}}{end}" for end in ("", "/streams/{stream}", "/talks/{talk}", "/steps/{step}", "/steps")),
-    *(f"/parts/sessions/{{id}}/{end}" for end in ("header", "outline", "files", "stream", "talks", "steps", RECORD)),
-    *(f"/parts/sessions/{{id}}/steps/{{step}}{end}" for end in ("", "/evidence")),
-    SENT,
-]
-ADMIN = ["DELETE /api/sessions/{id}"]
+GUARDED = [route for route in ROUTES if route.scope]
+# Values with which a route would show something of Ada's, by the name of its parameter.
+EXAMPLES = {"q": "wombat", "by": "project", "format": "json", "generation": 0, "offset": 0, "length": 10}
+EXAMPLES |= {"path": "cart.py", "sha": "abc1234"}
 RPCS = [
     "/asz.v1.Ingest/Sync",
     "/asz.v1.Ingest/Ship",
@@ -65,38 +53,47 @@ def team(tmp_path_factory):
         post(server, Thread("trip").turn("zebra", "zebra"), Authorization=f"Bearer {tokens['ingest']}")
         server.token = tokens["read"]
         server.settle()
-        sent = SENT.format(id="trip", step=steps(server, "trip", kind="model_call")[0]["id"])
         step, (talk,) = steps(server, session.id)[0], server.get(f"/api/sessions/{session.id}/talks")["talks"]
+        names = {"id": session.id, "session_id": session.id, "stream": "main", "talk": talk["id"], "step": step["id"]}
+        sent = {"id": "trip", "step": steps(server, "trip", kind="model_call")[0]["id"]}
         server.token = None
-        names = {"id": session.id, "stream": "main", "talk": talk["id"], "step": step["id"]}
         yield server, tokens, names | {"source": step["evidence"][0]["source"], "sent": sent}
 
 
-def test_the_tables_name_every_route_and_rpc(team):
+def address(route, names):
+    """Fills in the route's path, and those of its parameters that it needs to show something."""
+    values = defaultdict(lambda: "1", EXAMPLES | names | (names["sent"] if route.path.endswith("/sent") else {}))
+    wanted = [*EXAMPLES, "source", "session_id"]
+    fields = [it for struct in route.parameters for it in msgspec.structs.fields(struct)]
+    query = {it.encode_name: values[it.encode_name] for it in fields if it.required or it.encode_name in wanted}
+    return f"{route.path.format_map(values)}?{urlencode(query)}"
+
+
+def test_only_the_named_routes_are_open_and_every_rpc_is_tried(team):
     server, tokens, _ = team
-    listed = {*OPEN, *ADMIN, *(f"GET {path.partition('?')[0]}" for path in LISTS + OF_A_SESSION)}
-    assert listed == {f"{route.method} {route.path}" for route in ROUTES}
+    assert {f"{route.method} {route.path}" for route in ROUTES if not route.scope} == set(OPEN)
     ingest = ingest_pb2.DESCRIPTOR.services_by_name["Ingest"]
     served = [f"/{ingest.full_name}/{it.name}" for it in ingest.methods] + [f"/{it.service}/Export" for it in SIGNALS]
     assert served == RPCS
 
     paths = server.get("/api/openapi.json", token=tokens["read"])["paths"]
     documented = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+    listed = {f"{route.method} {route.path}" for route in ROUTES}
     assert {it for it in listed if " /api/" in it} <= documented <= listed
 
 
-@pytest.mark.parametrize("path", LISTS + OF_A_SESSION)
-def test_reading(team, path):
+@pytest.mark.parametrize("route", GUARDED, ids=lambda route: f"{route.method} {route.path}")
+def test_no_route_shows_or_changes_another_owners_session(team, route):
     server, tokens, names = team
-    target = names["sent"] if path == SENT else path.format(**names)
-    replies = {name: server.request(target, token=token) for name, token in {"none": None, **tokens}.items()}
+    target = address(route, names)
+    callers = {"none": None} | {name: tokens[name] for name in ("revoked", "ingest", "other")}
+    replies = {name: server.request(target, route.method, token=token) for name, token in callers.items()}
 
-    assert replies.pop("read").status == 200
-    for name in ("none", "revoked"):
-        assert replies[name].status == 401 or replies[name].headers["Location"].startswith("/signin")
-    assert replies["ingest"].status == 403
-    assert replies["other"].status == (403 if path == "/metrics" else 200 if path in LISTS else 404)
+    assert [replies[name].status for name in ("none", "revoked", "ingest")] == [401, 401, 403]
+    assert replies["other"].status in ((400, 404) if "sessions/{id}" in route.path else (200, 303, 400, 403, 404))
     assert [name for name, reply in replies.items() if b"zebra" in reply.body] == []
+    if route.method == "GET" and route.scope in GRANTS[Scope.READ]:
+        assert server.request(target, token=tokens["read"]).status == 200, "EXAMPLES lacks a value for this route"
 
 
 def test_only_an_admin_who_sees_a_session_may_forget_it(team):
