@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,6 +12,8 @@ from asz_agent.terminal import printable, size
 
 if TYPE_CHECKING:
     from asz_agent.settings import AgentSettings
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _PATH = click.Path(path_type=Path)
 _config = click.option("--config", type=_PATH, help="Settings file. [default: ./asz.yaml, else your config folder]")
@@ -22,46 +24,82 @@ class _WrongCall(click.ClickException):
     exit_code = 2
 
 
+def _settings_options(command: F) -> F:
+    for option in reversed(
+        (
+            _config,
+            click.option("--collector", metavar="HOST:PORT", help="Its gRPC address. [default: 127.0.0.1:4317]"),
+            click.option("--tls", is_flag=True, default=None, help="Connect with TLS."),
+            click.option("--tls-ca", metavar="FILE", help="Connect with TLS, and trust the authorities in this file."),
+            click.option("--allow-cleartext-token", is_flag=True, default=None, help="Send the token without TLS."),
+            click.option("--host", help="This machine's name at the collector. [default: its first host name]"),
+            click.option("--include", multiple=True, metavar="PATH", help="Only projects in this folder. Repeatable."),
+            click.option("--exclude", multiple=True, metavar="PATH", help="No projects in this folder. Repeatable."),
+            click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network mounts."),
+            _state_dir,
+            click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error."),
+        )
+    ):
+        command = option(command)
+    return command
+
+
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="asz")
-@_config
-@click.option("--collector", metavar="HOST:PORT", help="The collector's gRPC address. [default: 127.0.0.1:4317]")
 @click.option("--once", "-once", is_flag=True, help="Send what is there, then exit.")
 @click.option("--dry-run", is_flag=True, help="List what would be sent and skipped, and send nothing.")
 @click.option("--content", is_flag=True, help="With --dry-run, also print the text as it would be sent.")
-@click.option("--tls", is_flag=True, default=None, help="Connect with TLS.")
-@click.option("--tls-ca", metavar="FILE", help="Connect with TLS, and trust the authorities in this PEM file.")
-@click.option("--allow-cleartext-token", is_flag=True, default=None, help="Send the token without TLS to any host.")
-@click.option("--host", help="This machine's name at the collector. [default: its host name]")
-@click.option("--include", multiple=True, metavar="PATH", help="Send only projects in this folder. Repeatable.")
-@click.option("--exclude", multiple=True, metavar="PATH", help="Never send projects in this folder. Repeatable.")
-@click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network and container mounts.")
-@_state_dir
-@click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
+@_settings_options
 @click.pass_context
 def main(context: click.Context, /, once: bool, dry_run: bool, content: bool, **options: Any) -> None:
-    """Follows the files of Claude Code, Codex and Hermes, and sends them to a collector with secrets masked.
+    """Follows the files of coding agents, and sends them to a collector with secrets masked.
 
-    The token is read from ASZ_TOKEN or the settings file.
+    The token is read from ASZ_TOKEN or the settings file, or is the one that `login` or `install` stored.
     """
+    # gRPC's own log would break up the structured one. Its errors come back as exceptions.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if context.invoked_subcommand:
         return
     if content and not dry_run:
         raise click.UsageError("--content goes with --dry-run")
-    # gRPC's own log would break up the structured one. Its errors come back as exceptions.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     with _plain_errors():
-        from asz_agent import logs
-
         settings = _settings(options)
-        logs.configure(settings.log_level)
         if dry_run:
             _dry_run(settings, content)
-            return
-        from asz_agent import daemon
+        else:
+            _run(settings, once=once)
 
-        if not daemon.run(settings, follow=not once) and once:
-            raise click.ClickException("stopped before everything was acknowledged")
+
+@main.command()
+@_settings_options
+@click.pass_context
+def install(context: click.Context, /, **options: Any) -> None:
+    """Starts the agent as a service of yours, with the settings and folders that are in force now."""
+    from asz_agent.service import installing
+
+    with _plain_errors():
+        given = _given(context, options)
+        for line in installing.install(_settings(given), given):
+            click.echo(printable(line))
+
+
+@main.command()
+def uninstall() -> None:
+    """Stops and removes the service. The spool stays."""
+    from asz_agent.service import installing
+
+    with _plain_errors():
+        click.echo(printable(installing.uninstall()))
+
+
+@main.command(hidden=True)
+@click.argument("record", type=_PATH)
+def service(record: Path) -> None:
+    """What an installed service runs."""
+    from asz_agent.service.record import resume
+
+    with _plain_errors():
+        _run(resume(record), once=False)
 
 
 @main.command()
@@ -76,7 +114,7 @@ def status(context: click.Context, /, as_json: bool, **options: Any) -> None:
     from asz_agent.status import read_status
 
     with _plain_errors():
-        settings = _settings(context.find_root().params | {key: value for key, value in options.items() if value})
+        settings = _settings(_given(context, options))
     if not (found := read_status(settings.state_dir)):
         raise click.ClickException(f"no agent has run with the state folder {settings.state_dir}")
     if as_json:
@@ -95,12 +133,23 @@ def status(context: click.Context, /, as_json: bool, **options: Any) -> None:
         click.echo(printable(f"{label:<13} {value}"))
 
 
+def _given(context: click.Context, options: dict[str, Any]) -> dict[str, Any]:
+    """An option may stand before the command or after it."""
+    return context.find_root().params | {key: value for key, value in options.items() if value}
+
+
 def _settings(options: dict[str, Any]) -> "AgentSettings":
-    from asz_agent.config import load
-    from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
+    from asz_agent.starting import settings_in_force
 
     given = {key: value or None for key, value in options.items()}
-    return load(AgentSettings, given["config"], given, COLLECTOR_KEYS)
+    return settings_in_force(given["config"], given)
+
+
+def _run(settings: "AgentSettings", *, once: bool) -> None:
+    from asz_agent import daemon
+
+    if not daemon.run(settings, follow=not once) and once:
+        raise click.ClickException("stopped before everything was acknowledged")
 
 
 def _dry_run(settings: "AgentSettings", content: bool) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from asz_agent.agent import Agent
 from asz_agent.loop import Loop
 from asz_agent.reading import discovery
-from asz_agent.settings import AgentSettings
+from asz_agent.reading.files import file_stat
+from asz_agent.settings import AgentSettings, Unset
 from asz_agent.sink import Sink
 from asz_agent.state import load_snapshot, open_state, save_snapshot
 
@@ -46,6 +47,18 @@ def collect(
             loop.run(follow=follow, stop=stop, observe=observe)
         if cache:
             save_snapshot(state, cache)
+
+
+def keeping_host(settings: AgentSettings, stored: Iterable[tuple[str, str]]) -> AgentSettings:
+    """Goes on under the name that a store has this machine's files under, unless a setting gives one.
+
+    `stored` are hosts and paths of sources, newest first. Under a new name, all would be stored again.
+    """
+    if not isinstance(settings.host, Unset):
+        return settings
+    folders = discovery.folders(settings)
+    hosts = (host for host, path in stored if any(folder.holds(path) for folder in folders) and file_stat(path))
+    return replace(settings, host=next(hosts, str(settings.host)))
 
 
 def looked_in(settings: AgentSettings) -> list[tuple[str, Path, bool]]:

@@ -101,6 +101,8 @@ class Loop:
         if self._trim.is_due():
             footprint.release_freed_memory()
         if self._rescan.is_due():
+            if self._watcher and self._watcher.failure:
+                self._watched = {}  # The next look tries again.
             self.agent.scanner.scan(thorough=True)
         elif self._poll.is_due() and (self._settings.watch == "poll" or (self._watcher and self._watcher.failure)):
             self.agent.scanner.scan(thorough=False)

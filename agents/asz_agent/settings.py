@@ -34,19 +34,19 @@ def default_state_dir() -> Path:
     return platformdirs.user_state_path("asz", appauthor=False) / "agent"
 
 
-class SystemName(str):
-    """The name that the machine has now, as opposed to one that a setting gives. It can change with the network."""
+class Unset(str):
+    """The default of a setting that nobody gave. What an earlier run has kept goes before it."""
 
     __slots__ = ()
 
 
 class AgentSettings(Struct, frozen=True, kw_only=True):
-    collector: str = "127.0.0.1:4317"
+    collector: str = Unset("127.0.0.1:4317")
     token: str | None = None
     tls: bool = False
     tls_ca: Path | None = None
     allow_cleartext_token: bool = False
-    host: str = field(default_factory=lambda: SystemName(socket.gethostname()))
+    host: str = field(default_factory=lambda: Unset(socket.gethostname()))
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
     skip_runtimes: tuple[str, ...] = ()
     include: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ import filelock
 import msgspec
 from msgspec import Struct
 
-from asz_agent.settings import AgentSettings, SystemName
+from asz_agent.settings import AgentSettings, Unset
 
 if TYPE_CHECKING:
     from asz_agent.agent import Agent
@@ -38,7 +38,7 @@ def state_lock(state_dir: Path) -> filelock.BaseFileLock:
 
 class StatusFile:
     def __init__(self, state_dir: Path, collector: str) -> None:
-        self._path, self._collector = state_dir / "status.json", collector
+        self._path, self._collector = state_dir / "status.json", str(collector)
         self._written: Status | None = None
         self._next_at = 0.0
 
@@ -82,7 +82,7 @@ def read_status(state_dir: Path) -> Status | None:
 
 def first_host(settings: AgentSettings) -> str:
     """The name that the agent has had so far, unless a setting gives one: under a new name all is stored again."""
-    if isinstance(settings.host, SystemName):
+    if isinstance(settings.host, Unset):
         with contextlib.suppress(OSError, msgspec.DecodeError):
             return _last_written(settings.state_dir).host
     return str(settings.host)

@@ -1,13 +1,20 @@
 """File events from the operating system, on a thread of their own."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 # How often waiting events are collected, which bounds both the delay of a line and the cost of idling.
 _STEP_MS = 40
 _IDLE_STEP_MS = 200
 _IDLE_AFTER_MS = 30_000
+_ADDED = 1
+_LIMITS = {
+    "watch limit": "the system's limit of watches is reached; raise fs.inotify.max_user_watches",
+    "Too many open files": "the system's limit of watchers is reached; raise fs.inotify.max_user_instances",
+}
 
 
 class Watcher:
@@ -31,15 +38,21 @@ class Watcher:
         from watchfiles._rust_notify import RustNotify
 
         try:
-            with RustNotify(list(self._folders), False, False, 0, True, True) as events:
+            # Asked to ignore missing permissions, it would ignore the limit of watches too.
+            with RustNotify(list(self._folders), False, False, 0, True, False) as events:
                 self._changed(None)
                 step = _STEP_MS
                 while (changes := events.watch(0, step, _IDLE_AFTER_MS, self._stop)) not in ("stop", "signal"):
                     step = _IDLE_STEP_MS if changes == "timeout" else _STEP_MS
                     if isinstance(changes, set):
                         self._changed({self._as_given(path) for _, path in changes})
+                        if sys.platform == "linux" and any(
+                            it == _ADDED and Path(path).is_dir() for it, path in changes
+                        ):
+                            # A new folder's watch fails in silence. Only asking for one more shows the limit.
+                            RustNotify([next(iter(self._folders))], False, False, 0, False, False).close()
         except (OSError, RuntimeError) as error:
-            self.failure = str(error)
+            self.failure = next((why for sign, why in _LIMITS.items() if sign in str(error)), str(error))
 
     def _as_given(self, path: str) -> str:
         for resolved, given in self._folders.items():

@@ -1,15 +1,23 @@
 import contextlib
 import json
 import re
+import shutil
 import sqlite3
+import threading
 from pathlib import Path
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
+from asz_agent.loop import Loop
+from asz_agent.sink import Unavailable
+from asz_agent.state import open_state
+from asz_collector.pipeline.local import LocalSink
 from samples.claude import IMAGE, PIXEL, Session, text
 from samples.spans import Thread, post
 from tests.support.histories import all_bytes, dialogue, steps
+from tests.support.inprocess import Desk
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "plantedq7x9k2m4w8z1v5b3n6c0j"
@@ -107,3 +115,77 @@ def test_a_project_that_is_left_out_never_reaches_the_spool(central, laptop, cho
     spooled = everything_in(laptop.state)
     assert b"canary" in spooled
     assert b"planted" not in spooled
+
+
+def moving_session():
+    session = Session().talk("canary")
+    with session.agent("canary") as early:
+        early.reply("early child")
+    session.tool("mcp__shell", {"cwd": "/home/dev/secret"}, "an argument is no move")
+    session.cwd = "/home/dev/secret/plan"
+    session.talk("planted")
+    session.spill("ls", "planted\n" * 50)
+    session.cwd = "/home/dev/shop"
+    with session.agent("planted") as late:
+        late.reply("planted")
+    return session.talk("planted")
+
+
+@pytest.mark.parametrize("choice", [{"exclude": ["/home/dev/secret"]}, {"include": ["/home/dev/shop"]}])
+def test_a_session_is_left_out_from_the_moment_it_moves(laptop, choice):
+    session = moving_session()
+    laptop.configure(**choice)
+    laptop.collect(session)
+    laptop.collect(session.talk("planted"))
+
+    stored = everything_in(laptop.store)
+    assert [it in stored for it in (b"early child", b"is no move", b"planted")] == [True, True, False]
+    assert "moved into a folder" in laptop.asz("sources").stdout
+
+
+class Away:
+    def sync(self, host):
+        raise Unavailable("away")
+
+
+def run_agent(desk, state, sink, **settings):
+    class Spooled(Exception):
+        pass
+
+    def observe(agent):
+        if agent.delivery.failures and not agent.step():
+            raise Spooled
+
+    with (
+        contextlib.closing(Loop(replace(desk.settings, **settings), state, sink)) as loop,
+        contextlib.suppress(Spooled),
+    ):
+        loop.run(follow=False, stop=threading.Event(), observe=observe)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+@pytest.mark.parametrize(
+    ("settings", "session"),
+    [
+        ({"mask_patterns": (r"acme-\w+",)}, lambda: leaky_session("x " * (1 << 19) + "acme-planted")),
+        ({"exclude": ("/home/dev/shop",)}, lambda: leaky_session("planted")),
+        ({"exclude": ("/home/dev/secret",)}, moving_session),
+    ],
+)
+def test_the_spool_obeys_the_settings_in_force_when_it_is_sent(tmp_path, settings, session, is_deleted):
+    with contextlib.closing(Desk(tmp_path)) as desk, contextlib.closing(open_state(None)) as state:
+        session().write(desk.projects)
+        kept = Session(cwd="/home/dev/blog").talk("Kept.")
+        kept.spill("ls", "a kept side file\n" * 50)
+        kept.write(desk.projects)
+        run_agent(desk, state, Away())
+        if is_deleted:
+            shutil.rmtree(desk.projects)
+        run_agent(desk, state, LocalSink(desk.pipeline), **settings)
+        desk.pipeline.drain()
+
+        assert desk.problems() == []
+    stored = everything_in(tmp_path / "store")
+    assert b"planted" not in stored
+    assert b"a kept side file\n" * 50 in stored
+    assert b"canary" in stored or is_deleted or "/home/dev/shop" in settings["exclude"]

@@ -46,30 +46,25 @@ _ENDING = re.compile(
 _NAME_BEFORE = re.compile(rb"[\w.-]*+")
 _ESCAPE_END = re.compile(rb"[nrt]|u00[0-9a-fA-F]{2}")
 _WORDS_OF_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# By the words of a name, in lower case with spaces between them. The first that fits decides.
 _NAMES = (
-    (None, r"(?:^| )(?:by|com|sur|tres|first|second|render|num)pass$|^oldpwd$|(?:^| )(?:is|has|use|show|require) \w+$"),
-    (
-        None,
-        r"(?:page|next|prev|continuation|sync|progress|cancel\w*|resume|idempotency|lock|max|per|first|[be]os|pad|unk)"
-        r" ?token$|(?:public|pub|publishable|primary|foreign|partition|sort|cache|idempotency|row|object|session|dedup\w*"
-        r"|routing|storage|host|map|project|issue|query|lookup|group|unique|item|run|call|tool|child|lineage|hot|mon) ?key$",
-    ),
+    (None, r"^oldpwd$|(?:^| )(?:is|has|use|show|require) \w+$|(?:first|second|render|num) pass$"),
+    (None, r"(?:page|next|prev|continuation|sync|progress|cancel\w*|resume|idempotency|lock|max|per|first) ?token$"),
+    (None, r"(?:^| )(?:[be]os|pad|unk) token$|(?:public|pub|publishable|primary|foreign|partition|sort|cache) ?key$"),
+    (None, r"(?:^| )(?:idempotency|row|object|session|dedup\w*|routing|storage|host|map|project|issue|query) key$"),
+    (None, r"(?:^| )(?:lookup|group|unique|item|run|call|tool|child|lineage) key$"),
     (Kind.AUTHORIZATION, r"authorization$"),
     (Kind.COOKIE, r"cookie$"),
-    (
-        Kind.PASSWORD,
-        r"pass ?(?:word|wd|phrase|code)$|\w (?:pass|pw|pwd)$|^pwd$|secret$|^(?:require|ssh|store|key|db|pg|smtp|admin|root|user)pass$",
-    ),
-    (
-        Kind.KEY,
-        r"(?:api|access|secret|private|account|auth|signing|encryption|master|license|subscription|admin|role|shared)"
-        r" ?key$|secret key base$|key data$|(?:api|access|refresh|auth|bearer|bot|private|security|session) ?token$",
-    ),
+    (Kind.PASSWORD, r"pass ?(?:word|wd|phrase|code)$|\w (?:pass|pw|pwd)$|^pwd$|secret$"),
+    (Kind.PASSWORD, r"^(?:require|ssh|store|key|db|pg|smtp|admin|root|user)pass$"),
+    (Kind.KEY, r"(?:api|access|secret|private|account|auth|signing|encryption|master|license|subscription) ?key$"),
+    (Kind.KEY, r"(?:admin|role|shared) key$|(?:secret|private) key base$|key data$"),
+    (Kind.KEY, r"(?:api|access|refresh|auth|bearer|bot|private|security|session) ?token$"),
     (Kind.DOUBTFUL, r"token$|credentials?$|(?:^| )(?:key|auth|pass|pat|salt|sig|signature)$"),
 )
-_STAGES = frozenset(
-    "value prod production dev development staging stage test local live ci qa old new rw ro primary secondary backup "
-    "b base hex raw plain v".split()
+# What may follow without changing what a name means, as in DB_PASSWORD_PROD.
+_AFTERWORD = re.compile(
+    r" (?:value|prod|production|dev|staging|stage|test|local|live|ci|qa|old|new|r[ow]|primary|secondary|b|hex|raw|v)$"
 )
 
 _QUOTE = rb"""\\*+["']"""
@@ -112,13 +107,10 @@ def kind_of(name: str) -> Kind | None:
 
 @functools.lru_cache(maxsize=4096)
 def _kind_of(name: str) -> Kind | None:
-    words = [word.lower() for word in _WORDS_OF_NAME.findall(name)]
-    while len(words) > 1 and words[-1] in _STAGES:
-        words.pop()
-    spelled = " ".join(words)
+    spelled = _AFTERWORD.sub("", " ".join(_WORDS_OF_NAME.findall(name)).lower())
     kind = next((kind for kind, pattern in _NAMES if re.search(pattern, spelled)), None)
     # A variable such as GITHUB_TOKEN is no lexer's token.
-    return Kind.KEY if kind is Kind.DOUBTFUL and name.isupper() and words[-1] == "token" else kind
+    return Kind.KEY if kind is Kind.DOUBTFUL and name.isupper() and spelled.endswith("token") else kind
 
 
 def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:

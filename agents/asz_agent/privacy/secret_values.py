@@ -8,7 +8,8 @@ _PART = rb"(?:(?:[a-z]{1,20}+|[A-Z][a-z]{1,20}+|[A-Z]{2,20}(?![a-z]))++[A-Z]?+\d
 _WORDS = re.compile(rb"[-_./~@:$#]*+%b(?:[-_./:]++%b)*+[-_./?]*+" % (_PART, _PART))
 _WORD_IN = re.compile(_WORD)
 _TEMPLATE = re.compile(
-    rb"""\$[{(]|[$%@]\w*+[}%]|%\(\w+\)|%[sdvrq]$|\#?\{(?:\{|[\w.\[\]()' ]*+(?:[}!:]|$))|<(?:[\w ./|-]++>|%|\?|[A-Za-z_-]++$)
+    rb"""\$[{(]|[$%@]\w*+[}%]|%\(\w+\)|%[sdvrq]$|\#?\{(?:\{|[\w.\[\]()' ]*+(?:[}!:]|$))
+    |<(?:[\w ./|-]++>|%|\?|[A-Za-z_-]++$)
     |\[[A-Za-z _-]++\]$|\(\(|\\+u003[cC]|&lt;|(?:op|vault|secret|ssm|file|https?)://|(?:env|vault|file|ref|arn):
     |ENC[\[(]|!(?:vault|secret|Ref|Sub|ENV)\b|os\.environ""",
     re.VERBOSE,

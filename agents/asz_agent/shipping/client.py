@@ -121,14 +121,10 @@ def _authorities(settings: AgentSettings) -> bytes | None:
 
 
 def _system_authorities() -> bytes | None:
-    """What Python's own connections trust. None leaves it to gRPC: the file in its variable, or the list it brings."""
-    if os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"):
-        return None
+    """What Python's own connections trust, and gRPC's variable. With none, gRPC takes the list that it brings."""
     paths, found = ssl.get_default_verify_paths(), []
-    files = [
-        *([Path(paths.cafile)] if paths.cafile else []),
-        *(Path(paths.capath).glob("*.[0-9]") if paths.capath else ()),
-    ]
+    files = [Path(it) for it in (paths.cafile, os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")) if it]
+    files += Path(paths.capath).glob("*.[0-9]") if paths.capath else ()
     for file in files:
         with contextlib.suppress(OSError):
             found += _CERTIFICATE.findall(file.read_bytes().replace(b"\r", b""))

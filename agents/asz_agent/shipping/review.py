@@ -26,26 +26,24 @@ def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -
     if before == now:
         return
     has_new_filter = admission and (before.include, before.exclude) != (now.include, now.exclude)
-    # What the lines of a session say of its folder also goes for its files that are gone and name none.
+    # A file that is gone cannot be asked. It goes by what the other batches of its session show.
     sessions: dict[tuple[str, str], bool] = {}
-    undecided = []
+    gone = []
     for key in list(spool.waiting):
-        for spooled in spool.batches(key):
+        for number, spooled in enumerate(spool.batches(key)):
             path = Path(spooled.batch.path)
             is_permitted: bool | None = _is_below(path, now) or not _is_below(path, before)
             if is_permitted and has_new_filter:
                 is_permitted = _is_permitted(spooled.batch, admission)
-            session = _session_of(key)
-            if is_permitted is None:
-                undecided.append(spooled._replace(batch=_without_data(spooled.batch)))
-                continue
-            sessions[session] = sessions.get(session, True) and is_permitted
-            if not is_permitted:
+                gone += [key] if not number and not path.exists() else []
+            if is_permitted is not None:
+                sessions[_session_of(key)] = sessions.get(_session_of(key), True) and is_permitted
+            if is_permitted is False:
                 _take_back(spool, spooled)
                 break
-    for spooled in undecided:
-        if spooled.key in spool.waiting and not sessions.get(_session_of(spooled.key)):
-            _take_back(spool, spooled)
+    for key in gone:
+        if not sessions.get(_session_of(key)) and (first := next(spool.batches(key), None)):
+            _take_back(spool, first)
 
 
 def mask_again(spool: Spool, masker: Masker) -> None:
@@ -108,7 +106,3 @@ def _is_below(path: Path, scope: Scope) -> bool:
 def _session_of(key: Key) -> tuple[str, str]:
     runtime, _, session, *_ = key[0].split("/")
     return runtime, session
-
-
-def _without_data(batch: SessionData) -> SessionData:
-    return SessionData(path=batch.path, generation=batch.generation, offset=batch.offset)

@@ -1,0 +1,76 @@
+"""`asz-agent install` and `uninstall`."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from asz_agent.config import config_folder, default_file
+from asz_agent.credentials import read_credentials, remove_credentials, store_credentials, write_private
+from asz_agent.reading import discovery
+from asz_agent.service import managers
+from asz_agent.service.record import Record, read_record
+from asz_agent.settings import AgentSettings
+from asz_agent.shipping.client import GrpcSink
+
+# What tells the way to the collector, and whom to trust on it.
+_VARIABLES = re.compile(r"SSL_CERT_(FILE|DIR)|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|(?i:(https?|grpc|no|no_grpc)_proxy)")
+
+
+def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str]:
+    """Yields what to tell the user."""
+    GrpcSink(settings).close()  # What it refuses now, the service would refuse unseen.
+    manager, path = managers.of_this_system(), _record_path()
+    config = options.get("config") or default_file()
+    given = [key for key in settings.__struct_fields__ if options.get(key) or os.environ.get(f"ASZ_{key.upper()}")]
+    kept = {key: _plain(getattr(settings, key)) for key in {*given, "state_dir", "tls_ca"} - {"token"}}
+    homes: dict[str, list[str]] = {}
+    for runtime, home in discovery.homes(settings):
+        homes.setdefault(runtime.name, []).append(str(home))
+    environment = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
+    record = Record(str(config.absolute()) if config else None, kept, homes, environment)
+    if settings.token and "token" in given:
+        record.has_stored_token = True
+        yield f"The token is in {store_credentials(settings, settings.token)}, which only you can read."
+    elif path.exists() and read_credentials(settings.state_dir):
+        record.has_stored_token = read_record(path).has_stored_token
+    write_private(path, msgspec.json.format(msgspec.json.encode(record)))
+    manager.install(path)
+    yield f"Installed {manager.description}. It sends to {settings.collector} as {settings.host}."
+    yield f"It reads {config or config_folder() / 'asz.yaml'} at each start. After a change, run `install` again."
+    if given := [key for key in given if key != "token"]:
+        yield f"These settings stay as they are now, whatever that file says: {', '.join(given)}."
+    found = [home for paths in homes.values() for home in paths if Path(home).is_dir()]
+    yield f"It follows {', '.join(found)}." if found else "It has no folder to read yet; `roots` names others."
+    yield f"Its log: {manager.log(path)}"
+
+
+def uninstall() -> str:
+    manager, path = managers.of_this_system(), _record_path()
+    was_installed = manager.uninstall()
+    if path.exists():
+        if (record := read_record(path)).has_stored_token:
+            remove_credentials(Path(record.settings["state_dir"]))
+        path.unlink()
+    return f"Removed {manager.description}." if was_installed else "No service is installed."
+
+
+def _record_path() -> Path:
+    return config_folder() / "service.json"
+
+
+def _plain(value: object) -> object:
+    """A setting as it would be written in a file, with its paths in full."""
+    match value:
+        case Path():
+            return str(value.absolute())
+        case float():
+            return f"{value:f}s"
+        case tuple():
+            return list(map(_plain, value))
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+    return value

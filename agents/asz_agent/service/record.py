@@ -1,0 +1,43 @@
+"""What was in force when the service was installed. A service inherits no variable and no working folder."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from asz_agent.config import SettingsError
+from asz_agent.settings import AgentSettings
+from asz_agent.starting import settings_in_force
+
+LOG = "asz-agent.log"
+
+
+class Record(msgspec.Struct):
+    config: str | None  # It is read at each start, so that a later `exclude` in it holds.
+    settings: dict[str, Any]  # Those that came from options and variables.
+    homes: dict[str, list[str]]
+    environment: dict[str, str]
+    has_stored_token: bool = False
+
+
+def read_record(path: Path) -> Record:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Record)
+    except (OSError, msgspec.DecodeError):
+        raise SettingsError(f"{path} cannot be read; run `asz-agent install` again") from None
+
+
+def resume(path: Path) -> AgentSettings:
+    if sys.stderr is None:  # As under pythonw.exe, which opens no window.
+        sys.stderr = sys.stdout = (path.parent / LOG).open("a", buffering=1, encoding="utf-8")
+    record = read_record(path)
+    os.environ.update(record.environment)
+    # The folder that a service starts in must not supply an asz.yaml.
+    os.chdir(path.parent)
+    settings = settings_in_force(Path(record.config) if record.config else None, record.settings)
+    homes = {name: tuple(map(Path, paths)) for name, paths in record.homes.items()}
+    named = {name: roots for name, roots in settings.roots.items() if all(root.is_absolute() for root in roots)}
+    return replace(settings, roots=homes | named)
