@@ -3,7 +3,17 @@
 A change here needs a migration in store/migrations/versions and a new REVISION.
 """
 
-from asz_collector.store.schema import access, annotations, erasure, evidence, findings, kinship, search, structure
+from asz_collector.store.schema import (
+    access,
+    annotations,
+    erasure,
+    evidence,
+    findings,
+    kinship,
+    search,
+    structure,
+    work,
+)
 from asz_collector.store.schema.base import metadata
 
 __all__ = [
@@ -17,6 +27,7 @@ __all__ = [
     "metadata",
     "search",
     "structure",
+    "work",
 ]
 
 REVISION = "0002"
