@@ -125,3 +125,19 @@ def test_the_routes_statuses(laptop):
     assert server.request(f"{REPORT}/more", session_id=session.id).status == 404
     unsupported = server.request(REPORT, session_id="old")
     assert (unsupported.status, unsupported.json()["schema_unsupported"]) == (503, True)
+
+
+def test_the_order_of_several_clears_is_ambiguous_until_one_is_left(any_store):
+    chain = [Session().talk("First.")]
+    for _ in range(4):
+        chain.append(chain[-1].clear().talk("Next."))
+
+    def resolutions():
+        return [it["resolution"] for it in any_store.json("lineage", chain[0].id)["children"]]
+
+    any_store.collect(*chain[:2])
+    assert resolutions() == ["strong_inference"]
+    any_store.collect(*chain)
+    assert resolutions() == ["exact_ambiguous"] * 4
+    any_store.asz("forget", *(it.id for it in chain[2:]))
+    assert resolutions() == ["strong_inference"]

@@ -1,5 +1,6 @@
 """Keeps the links between sessions, their conversations, and the credit for the history that they share."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from asz_assembler.lineage import Family, Holding, Link, Member, named_link
-from asz_assembler.records import SessionFacts
+from asz_assembler.records import Origin, SessionFacts
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.core.sources import SessionName
 from asz_collector.lineage import shared_history
@@ -61,8 +62,11 @@ class Linker:
         """Wraps the deletion of a session's rows. Its relatives may then be credited with its history."""
         keys = shared_history.keys_of(self._connection, self._owner, [session])[session]
         relatives = shared_history.holders(self._connection, self._owner, keys) - {session}
-        own = select(links.c.parent).where(of_session(links, SessionKey(self._owner, session)))
-        named = self._links("parent", [session, self._connection.scalar(own) or session]).keys() - {session}
+        named = set(self._links("parent", [session]))
+        if (parent := self._named_parent(session)) and (own := self._links("session", [session]).get(session)):
+            # If only one of its chain is left, that one is no longer ambiguous.
+            named |= self._linked_alike(parent, [own], 3)
+        named.discard(session)
         yield
         self._known.clear()
         self._settle(relatives, named)
@@ -73,8 +77,12 @@ class Linker:
         named = {session for session in to_link if self._named_parent(session) is not None}
         for family in shared_history.families(self._connection, self._owner, unsettled | (to_link - named)):
             self._judge(family)
+        by_origin = defaultdict(set)
         for session in named:
-            self._link_by_name(session)
+            by_origin[self._named_parent(session), self._origin(session)].add(session)
+        for (parent, origin), group in by_origin.items():
+            if parent and origin:
+                self._link_by_name(group, parent, origin)
         self._regroup()
 
     def _judge(self, held: dict[int, dict[int, Holding]]) -> None:
@@ -95,18 +103,24 @@ class Linker:
         origin = known.facts.origin if known else None
         return digest(known.name.runtime, origin.parent) if known and origin and origin.parent else None
 
-    def _link_by_name(self, session: int) -> None:
-        known, parent = self._get(session), self._named_parent(session)
-        if known is None or parent is None or known.facts.origin is None:
-            return
-        group = {session: known}
-        if known.facts.origin.names_chain:
-            others = {other: self._get(other) for other in self._links("parent", [parent])}
-            group |= {other: it for other, it in others.items() if it and it.facts.origin == known.facts.origin}
+    def _origin(self, session: int) -> Origin | None:
+        return known.facts.origin if (known := self._get(session)) else None
+
+    def _link_by_name(self, group: set[int], parent: int, origin: Origin) -> None:
         parent_facts = found.facts if (found := self._get(parent)) else None
-        for member, it in group.items():
-            rivals = [rival.name.id for other, rival in group.items() if other != member]
-            self._set_link(member, it.name.runtime, named_link(it.facts, known.facts.origin, parent_facts, rivals))
+        if origin.names_chain:
+            # A chain's members have equal links, which change only with its second. So two stand for them all.
+            some = SessionFacts()
+            possible = [named_link(some, origin, *case) for case in ((None, False), (some, False), (some, True))]
+            group |= {it for it in self._linked_alike(parent, possible, len(group) + 2) if self._origin(it) == origin}
+        for member in group:
+            if it := self._get(member):
+                self._set_link(member, it.name.runtime, named_link(it.facts, origin, parent_facts, len(group) > 1))
+
+    def _linked_alike(self, parent: int, wanted: Iterable[Link], limit: int) -> set[int]:
+        children = select(links.c.session).where(links.c.owner == self._owner, links.c.parent == parent)
+        alike = children.where(links.c.body.in_([bodies.encode(it) for it in wanted]))
+        return set(self._connection.scalars(alike.limit(limit)))
 
     def _set_link(self, session: int, runtime: str, link: Link | None) -> None:
         if self._links("session", [session]).get(session) == link:
