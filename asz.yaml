@@ -64,7 +64,7 @@ checks:
 
 ## Reading this machine's files: asz-agent, asz view and asz collect
 
-# This machine's name in the store. Not set: its host name.
+# This machine's name in the store. Not set: the host name that it had when it was first read.
 host: null
 
 # Folders to read, for each of claude-code, codex, hermes and session-data. A runtime that is not named here is read
@@ -72,6 +72,9 @@ host: null
 #   roots:
 #     claude-code: [~/.claude, /mnt/devbox/.claude]
 roots: {}
+
+# Runtimes that are not read at all, such as [claude-desktop].
+skip_runtimes: []
 
 # Project folders or globs, each with everything below it. With `include`, only those are read; `exclude` wins.
 include: []

@@ -150,6 +150,8 @@ def sources(as_json: bool) -> None:
         output.print_table(("RUNTIME", "SESSION", "KIND", ">SIZE", "PATH"), rows)
     if skipped:
         output.print_table(("SKIPPED", "WHY"), ((it.path, it.skipped) for it in skipped))
+    if noted := [it for it in taken if it.note]:
+        output.print_table(("READ IN PART", "WHY"), ((it.path, it.note) for it in noted))
     if not taken:
         _say_where_it_looked(settings)
 

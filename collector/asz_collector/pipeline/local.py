@@ -10,7 +10,7 @@ from asz_agent.sink import Unavailable
 from asz_collector.core.errors import StoreUnavailable
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Settings
-from asz_collector.ingest import landing
+from asz_collector.ingest import agents, landing
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.store.sqlite import SqliteStore
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
@@ -47,8 +47,10 @@ def collect_into(
             pipeline.use_second_core((total - done) // BACKFILL_BYTES)
         progress(done, total)
 
+    with pipeline.store.read() as connection:
+        named = local.keeping_host(settings, agents.newest_files(connection, NO_OWNER))
     try:
-        local.collect(settings, LocalSink(pipeline), follow=follow, stop=stop, progress=observe, cache_dir=folder)
+        local.collect(named, LocalSink(pipeline), follow=follow, stop=stop, progress=observe, cache_dir=folder)
     except Unavailable as error:
         raise StoreUnavailable(str(error)) from None
 
