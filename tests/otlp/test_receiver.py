@@ -79,12 +79,37 @@ def test_overload_is_answered_with_a_delay(server):
     slow = http.client.HTTPConnection(server.otlp_http)
     slow.request("POST", "/v1/traces", bytes(1_000_000), PROTOBUF | {"Content-Length": "1000001"})
     spans = Thread("trip").turn("Weather?", "Sunny. " * 5000)
+    # A request that overtook the slow one would take the room, and have that one refused.
+    eventually(lambda: b"\nasz_queued_bytes 1e+06" in server.request("/metrics").body)
 
-    refused = eventually(lambda: (reply := post(server, spans)).status != 200 and reply)
+    refused = post(server, spans)
     assert refused.status in (429, 503)
     assert int(refused.headers["Retry-After"]) > 0
     slow.close()
     assert eventually(lambda: post(server, spans).status == 200)
+
+
+def test_a_batch_too_large_for_grpc_shows_in_the_log_and_the_metrics(server):
+    with grpc.insecure_channel(server.grpc) as channel, pytest.raises(grpc.RpcError) as refusal:
+        TraceServiceStub(channel).Export(export_request(Thread("trip").turn("Weather?", "Sunny. " * 200_000)))
+
+    assert refusal.value.code() is grpc.StatusCode.RESOURCE_EXHAUSTED
+    eventually(lambda: b'asz_refusals_total{status="413"} 1.0' in server.request("/metrics").body, seconds=10)
+    assert "OTEL_BSP_MAX_EXPORT_BATCH_SIZE" in server.machine.log.read_text()
+
+
+def test_the_sender_is_told_of_spans_for_a_forgotten_thread(server):
+    gone = Thread("gone")
+    post(server, gone.turn("Weather?", "Sunny."))
+    server.settle()
+    server.machine.asz("forget", "gone")
+    late = gone.turn("And now?", "Rain.")
+    reply = post(server, [*late, *Thread("kept").turn("Weather?", "Sunny.")])
+
+    told = ExportTraceServiceResponse.FromString(reply.body).partial_success
+    assert (reply.status, told.rejected_spans, "forgotten" in told.error_message) == (200, len(late), True)
+    assert f'outcome="forgotten",signal="traces"}} {len(late)}.0'.encode() in server.request("/metrics").body
+    assert server.settle()["sessions"] == 1
 
 
 def test_every_acknowledged_span_survives_sigkill(any_store):

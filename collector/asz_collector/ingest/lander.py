@@ -35,6 +35,7 @@ class Delivery:
     telemetry: Sequence[Telemetry] = ()
     status: AgentStatus | None = None
     receipts: list[Receipt] = field(default_factory=list)
+    forgotten: int = 0  # How much of `telemetry` was dropped, because its session was forgotten.
     error: Exception | None = None
     arrived: float = field(default_factory=time.monotonic)
 
@@ -136,6 +137,8 @@ class Lander:
             for delivery in group:
                 delivery.receipts = [next(receipts) for _ in delivery.batches]
         for owner in {it.owner for it in group if it.telemetry}:
-            telemetry = [message for it in group if it.owner == owner for message in it.telemetry]
-            Landing(store, connection).telemetry(owner, telemetry)
+            own = [it for it in group if it.owner == owner]
+            refused = Landing(store, connection).telemetry(owner, [message for it in own for message in it.telemetry])
+            for delivery in own if refused else ():
+                delivery.forgotten = sum((message.kind, message.name) in refused for message in delivery.telemetry)
         note_statuses(store, connection, [(it.owner, it.status) for it in group if it.status])

@@ -5,8 +5,9 @@ import functools
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
-from asz_collector.core.errors import AszError
-from asz_collector.receivers import otlp
+from asz_agent.logs import log
+from asz_collector.core.errors import AszError, TooLarge
+from asz_collector.receivers import certificates, otlp
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.session_data import Context, Ingest, admit
 from asz_collector.receivers.statuses import aborting
@@ -27,7 +28,7 @@ class GrpcListener:
         health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
         add_IngestServicer_to_server(Ingest(intake), self._server)
         for signal in otlp.SIGNALS:
-            handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(
+            handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.stream_unary_rpc_method_handler(
                 functools.partial(_export, intake, signal)
             )
             self._server.add_generic_rpc_handlers(
@@ -39,6 +40,8 @@ class GrpcListener:
         address, cert, key = self._settings.grpc, self._settings.tls_cert, self._settings.tls_key
         try:
             if cert and key:
+                if kind := certificates.unusable_key(cert.read_bytes()):
+                    log.error(f"every agent and gRPC exporter will fail on the {kind} key; {certificates.ADVICE}")
                 credentials = grpc.ssl_server_credentials([(key.read_bytes(), cert.read_bytes())])
                 port = self._server.add_secure_port(str(address), credentials)
             else:
@@ -46,6 +49,7 @@ class GrpcListener:
         except RuntimeError:
             raise AszError(
                 f"cannot listen on {address}: it is in use or not of this machine; choose another with --grpc"
+                + (f". If it is free, {certificates.ADVICE}" if cert else "")
             ) from None
         await self._server.start()
         return port
@@ -55,11 +59,21 @@ class GrpcListener:
         await self._server.stop(grace_seconds)
 
 
-async def _export(intake: Intake, signal: otlp.Signal, data: bytes, context: Context) -> bytes:
-    """Takes bytes, so that a message which cannot be decoded gets INVALID_ARGUMENT and not INTERNAL."""
+async def _export(intake: Intake, signal: otlp.Signal, _: object, context: Context) -> bytes:
+    """Takes bytes, so that a message which cannot be decoded gets INVALID_ARGUMENT and not INTERNAL.
+
+    It reads them as a stream of one, since gRPC calls no unary handler for a message that is too large.
+    """
     async with aborting(context, intake.metrics):
+        caller = await admit(intake, context)
+        data = await context.read()
+        if not isinstance(data, bytes):
+            # gRPC has answered already, and does not say why.
+            raise TooLarge(
+                f"a request was over the {intake.settings.max_request_mib} MiB of max_request_mib, or was cut short;"
+                " lower the sender's OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
+            )
         with intake.lander.reserve() as take:
             take(len(data))
-            caller = await admit(intake, context)
             response = await otlp.export(intake, signal, caller.owner, len(data), lambda: signal.parse(data), take)
     return response.SerializeToString()

@@ -12,7 +12,10 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.ingest import otlp_messages
 from asz_collector.ingest.lander import Delivery
 from asz_collector.ingest.otlp_messages import Taken
+from asz_collector.receivers import otlp_counting
 from asz_collector.receivers.intake import Intake
+
+FORGOTTEN = "the session was forgotten, and nothing more of it is kept; use a new thread or session id"
 
 
 class Signal(NamedTuple):
@@ -24,6 +27,7 @@ class Signal(NamedTuple):
     take_apart: Callable[[Any, Masker, int], Taken]
 
     def parse(self, data: bytes) -> Message:
+        otlp_counting.check_protobuf(data, self.request.DESCRIPTOR)  # type: ignore[arg-type]
         try:
             return self.request.FromString(data)
         except DecodeError:
@@ -62,10 +66,18 @@ async def export(
     limit = intake.settings.max_request_mib << 20
     taken = await intake.lander.decode(size, lambda: signal.take_apart(decode(), intake.masker, limit))
     take(max(sum(len(it.message) for it in taken.messages) - size, 0))
+    delivery = Delivery(owner, telemetry=taken.messages)
     if taken.messages:
-        await intake.lander.land(Delivery(owner, telemetry=taken.messages))
-    intake.metrics.received.labels(signal.name, "stored").inc(len(taken.messages))
-    if not taken.rejected:
+        await intake.lander.land(delivery)
+    counts = {
+        "stored": len(taken.messages) - delivery.forgotten,
+        "refused": taken.rejected,
+        "forgotten": delivery.forgotten,
+    }
+    for outcome, count in counts.items():
+        intake.metrics.received.labels(signal.name, outcome).inc(count)
+    reasons = [taken.reason] * bool(taken.rejected) + [FORGOTTEN] * bool(delivery.forgotten)
+    if not reasons:
         return signal.response()
-    intake.metrics.received.labels(signal.name, "refused").inc(taken.rejected)
-    return signal.response(partial_success={signal.rejected_field: taken.rejected, "error_message": taken.reason})
+    rejected = taken.rejected + delivery.forgotten
+    return signal.response(partial_success={signal.rejected_field: rejected, "error_message": "; ".join(reasons)})

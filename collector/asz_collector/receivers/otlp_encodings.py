@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 
 from asz_collector.core.errors import BadRequest, TooLarge, UnsupportedType
 from asz_collector.dialects.decoding import loads
+from asz_collector.receivers import otlp_counting
 
 
 def _inflate(body: bytes, most: int) -> bytes:
@@ -49,15 +50,20 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
 
 
 def parse_json(data: bytes, request: Message) -> Message:
+    otlp_counting.check_json(data)
     try:
         document = loads(data) if data.strip() else {}
         if not isinstance(document, dict):
             raise ValueError
-        for record in _members(document, "resourceSpans", "scopeSpans", "spans"):
+        records = [
+            *_members(document, "resourceSpans", "scopeSpans", "spans"),
+            *_members(document, "resourceLogs", "scopeLogs", "logRecords"),
+        ]
+        if len(records) > otlp_counting.MAX_RECORDS:
+            raise otlp_counting.too_many()
+        for record in records:
             for holder in (record, *_members(record, "links")):
                 _ids_to_base64(holder)
-        for record in _members(document, "resourceLogs", "scopeLogs", "logRecords"):
-            _ids_to_base64(record)
         return json_format.ParseDict(document, request, ignore_unknown_fields=True)
     except (ValueError, TypeError, OverflowError, json_format.ParseError):
         # The parser's own message quotes the data.

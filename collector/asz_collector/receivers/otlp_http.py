@@ -34,7 +34,7 @@ def application(intake: Intake) -> web.Application:
         except Exception as raised:
             known = statuses.as_known(raised)
             status, message = known.status, str(known)
-        intake.metrics.refusals.labels(status).inc()
+        statuses.note_refusal(intake.metrics, status, message)
         response = _respond(request, statuses.status_message(status, message), status)
         if statuses.is_retryable(status):
             response.headers["Retry-After"] = str(statuses.RETRY_SECONDS)

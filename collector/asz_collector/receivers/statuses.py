@@ -9,7 +9,7 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from asz_agent.logs import log
-from asz_collector.core.errors import AszError, StoreError, StoreUnavailable
+from asz_collector.core.errors import AszError, StoreError, StoreUnavailable, TooLarge
 from asz_collector.core.metrics import Metrics
 
 # Short, because an exporter gives a batch up at once if the delay passes its deadline.
@@ -39,6 +39,12 @@ def as_known(error: Exception) -> AszError:
     return StoreUnavailable("the collector cannot store anything just now")
 
 
+def note_refusal(metrics: Metrics, status: int, message: str) -> None:
+    metrics.refusals.labels(status).inc()
+    if status == TooLarge.status:
+        log.warning("refused a request, which its sender will drop", reason=message)
+
+
 def code_of(status: int) -> grpc.StatusCode:
     return _CODES.get(status, Code.INTERNAL)
 
@@ -62,7 +68,7 @@ async def aborting(context: "grpc.aio.ServicerContext[Any, Any]", metrics: Metri
         yield
     except Exception as raised:
         error = as_known(raised)
-        metrics.refusals.labels(error.status).inc()
+        note_refusal(metrics, error.status, str(error))
         status = status_message(error.status, str(error))
         # The Python exporter looks for the delay under a key of its own.
         trailers = [("grpc-status-details-bin", status.SerializeToString())]

@@ -52,9 +52,7 @@ def run(settings: Settings, *, receive: bool, read_files: bool, started: Callabl
 async def _serve(
     settings: Settings, store: Store, receive: bool, read_files: bool, started: Callable[[Listening], None]
 ) -> None:
-    stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    stopping = _set_by_signals()
     addresses = (settings.http, settings.grpc, settings.otlp_http) if receive else (settings.http,)
     services = _services(settings, store, exposed=not all(address.is_loopback for address in addresses))
     services.local = LocalFiles(local.looked_in(settings)) if read_files else None
@@ -79,6 +77,16 @@ async def _serve(
             task.cancel()
         for task in done:
             task.result()
+
+
+def _set_by_signals() -> asyncio.Event:
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        try:
+            loop.add_signal_handler(number, stopping.set)
+        except NotImplementedError:  # Windows.
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    return stopping
 
 
 def _services(settings: Settings, store: Store, exposed: bool) -> Services:

@@ -5,8 +5,9 @@ import asyncio
 import msgspec
 from aiohttp import web
 from prometheus_client import generate_latest
-from sqlalchemy import func, select
+from sqlalchemy import select
 
+from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, StoreUnavailable
 from asz_collector.queries import standing
 from asz_collector.queries.changes import Change
@@ -61,14 +62,17 @@ def get_status(call: Call) -> Json:
     return status
 
 
-@routes.on("/metrics", media_type="text/plain")
+@routes.on("/metrics", scope=Scope.METRICS, media_type="text/plain")
 def get_metrics(call: Call) -> web.Response:
-    """Prometheus metrics. They cover every owner, so the token must see all."""
-    if call.caller.sees is not None:
-        raise Forbidden("this needs a token that sees every owner's sessions")
+    """Prometheus metrics. They cover every owner, so the token must have the scope `metrics`, or see all."""
+    if call.caller.may(Scope.READ) and call.caller.sees is not None:
+        raise Forbidden("this needs a token of scope metrics, or one that sees every owner's sessions")
     metrics, connection = call.services.metrics, call.view.connection
     metrics.pending.set(queue.length(connection, with_unchecked=False))
-    metrics.lag_bytes.set(float(connection.scalar(select(func.sum(agents.c.lag_bytes))) or 0))
+    reports = connection.execute(select(*agents.c["owner", "host", "lag_bytes", "last_contact"])).all()
+    metrics.lag_bytes.set(sum(it.lag_bytes for it in reports))
+    for it in reports:
+        metrics.last_contact.labels(it.owner, it.host).set(it.last_contact / 1000)
     return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": "text/plain; version=0.0.4"})
 
 

@@ -1,0 +1,48 @@
+"""Small requests that would decode into millions of objects."""
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
+
+from asz_collector.core.errors import BadRequest, TooLarge
+from asz_collector.receivers import otlp, otlp_counting
+from asz_collector.receivers.otlp_encodings import parse_json
+from samples.spans import Thread, export_request
+
+TRACES = otlp.SIGNALS[0]
+
+
+@pytest.fixture(autouse=True)
+def _low_limits(monkeypatch):
+    monkeypatch.setattr(otlp_counting, "MAX_RECORDS", 100)
+    monkeypatch.setattr(otlp_counting, "MAX_PARTS", 1000)
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        export_request([Span()] * 101),
+        export_request([Span(events=[Span.Event()] * 600)] * 2),
+        ExportTraceServiceRequest(resource_spans=[ResourceSpans()] * 101),
+        ExportTraceServiceRequest(resource_spans=[ResourceSpans(scope_spans=[ScopeSpans()] * 101)]),
+    ],
+    ids=["spans", "events", "resources", "scopes"],
+)
+def test_a_flood_is_refused_undecoded(flood):
+    with pytest.raises(TooLarge):
+        TRACES.parse(flood.SerializeToString())
+
+
+@pytest.mark.parametrize("spans", [b"{}," * 101, b'{"events":[' + b"{}," * 1000 + b"{}]},"], ids=["spans", "events"])
+def test_a_flood_in_json_is_refused(spans):
+    with pytest.raises(TooLarge):
+        parse_json(b'{"resourceSpans":[{"scopeSpans":[{"spans":[%b{}]}]}]}' % spans, TRACES.request())
+
+
+def test_long_text_is_no_flood_and_a_cut_request_is_malformed():
+    sent = export_request(Thread("trip").turn("Weather?", "\x12\x00{[" * 5000))
+    assert TRACES.parse(sent.SerializeToString()) == sent
+    braces = b'{"resourceSpans":[{"schemaUrl":"\\"%b"}]}' % (b"{" * 5000)
+    assert len(parse_json(braces, TRACES.request()).resource_spans) == 1
+    with pytest.raises(BadRequest):
+        TRACES.parse(sent.SerializeToString()[:-9])
