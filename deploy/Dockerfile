@@ -1,15 +1,20 @@
-FROM python:3.12-slim AS installed
+ARG PYTHON_IMAGE=python:3.12-slim
+
+FROM ${PYTHON_IMAGE} AS installed
+ARG PIP_INDEX_URL
+RUN useradd --create-home --uid 10001 asz
+COPY deploy/install.sh /usr/local/bin/install-asz
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY proto proto
 COPY agents agents
 COPY assembler assembler
 COPY collector collector
-RUN pip install --no-cache-dir --constraint constraints.txt ".[postgres]"
-RUN useradd --create-home --uid 10001 asz
+RUN --mount=type=secret,id=pip_cert install-asz postgres,sso
 
 FROM installed AS example
-RUN pip install --no-cache-dir --constraint constraints.txt ".[example]"
+ARG PIP_INDEX_URL
+RUN --mount=type=secret,id=pip_cert install-asz example
 COPY examples/langgraph /example
 USER 10001
 CMD ["python", "/example/app.py"]

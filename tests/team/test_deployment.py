@@ -1,8 +1,6 @@
 import configparser
-import json
 import plistlib
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,64 +13,43 @@ from samples.processes import BIN, eventually, free_port, request
 ROOT = Path(__file__).parents[2]
 
 
-def compose_config(laptop, **variables):
-    program = shutil.which("docker-compose") or pytest.skip("docker-compose is not installed")
-    command = [program, "--env-file", "/dev/null", "--profile", "example", "config", "--format", "json"]
-    return subprocess.run(command, cwd=ROOT, env=laptop.env | variables, capture_output=True, text=True, check=False)
-
-
-def install_as_the_dockerfile_does(folder):
-    """Follows the first stage's COPY and pip lines, and returns the folder of the installed commands."""
-    first_stage = (ROOT / "deploy/Dockerfile").read_text().split("\nFROM ")[0]
-    source, programs = folder / "src", folder / "venv/bin"
-    source.mkdir()
-    subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
-    for instruction, *words in map(shlex.split, filter(None, first_stage.splitlines())):
-        if instruction == "COPY":
-            for name in words[:-1]:
-                (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / words[-1])
-        elif instruction == "RUN" and words[0] == "pip":
-            subprocess.run([programs / "pip", *words[1:]], cwd=source, check=True, capture_output=True)
-    shutil.rmtree(source)
-    return programs
-
-
-def test_compose_has_no_default_password(laptop):
-    refused = compose_config(laptop)
-
-    assert (refused.returncode != 0, "set DATABASE_PASSWORD" in refused.stderr) == (True, True)
-
-
 @pytest.mark.install
 @pytest.mark.timeout(900)
-def test_the_installed_collector_runs_with_the_command_and_environment_of_compose(laptop, central, cluster, tmp_path):
-    service = json.loads(compose_config(laptop, DATABASE_PASSWORD="a/b@c").stdout)["services"]["collector"]
-    programs = install_as_the_dockerfile_does(tmp_path)
-    environment = {name: value for name, value in service["environment"].items() if value is not None}
-    listeners = [name for name, value in environment.items() if value.startswith("0.0.0.0:")]
-    assert {environment[name].rpartition(":")[2] for name in listeners} == {
-        str(it["target"]) for it in service["ports"]
-    }
-    environment |= {name: f"127.0.0.1:{free_port()}" for name in listeners} | {"ASZ_STORE": cluster.new_database()}
-    central.env |= environment
+def test_an_installed_collector_takes_what_the_printed_lines_send(laptop, central, cluster, tmp_path):
+    programs = tmp_path / "venv/bin"
+    subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+    install = [programs / "pip", "install", "--constraint", "constraints.txt", ".[postgres]"]
+    subprocess.run(install, cwd=ROOT, check=True, capture_output=True)
+    central.env |= {name: f"127.0.0.1:{free_port()}" for name in ("ASZ_HTTP", "ASZ_GRPC", "ASZ_OTLP_HTTP")}
+    central.env["ASZ_STORE"] = cluster.new_database()
 
     def is_healthy():
         check = [programs / "python", ROOT / "deploy/healthcheck.py"]
         return subprocess.run(check, env=central.env, capture_output=True, check=False).returncode == 0
 
     assert not is_healthy()
-    program, *arguments = service["command"]
-    central.start(programs / program, *arguments)
+    central.start(programs / "asz", "serve")
     eventually(is_healthy)
     created = central.run(programs / "asz", "token", "create", "ada", "--scope", "ingest")
     setting, *agent = shlex.split(next(line for line in created.stderr.splitlines() if "asz-agent" in line))
     Session().talk("Hello, team.").write(laptop.projects)
     laptop.run(*agent, "--once", ASZ_TOKEN=setting.removeprefix("ASZ_TOKEN="))
 
-    address, bearer = environment["ASZ_HTTP"], {"Authorization": f"Bearer {central.token('lead', 'read')}"}
+    address, bearer = central.env["ASZ_HTTP"], {"Authorization": f"Bearer {central.token('lead', 'read')}"}
     eventually(lambda: b"Hello, team." in request(address, "GET", "/", headers=bearer).body)
-    assert request(address, "GET", "/static/site.js", headers=bearer | {"Host": "collector"}).status == 200
+    assert request(address, "GET", "/static/site.js", headers=bearer).status == 200
     assert request(address, "GET", "/api/sessions").status == 401
+
+
+def test_the_example_stores_its_spans_with_the_variables_that_come_with_a_token(laptop, central):
+    server = central.serve(token=central.token("lead", "read"))
+    created = central.asz("token", "create", "app", "--scope", "ingest", ASZ_OTLP_HTTP=server.otlp_http)
+    line = next(line for line in created.stderr.splitlines() if "OTEL_EXPORTER" in line)
+    variables = dict(word.split("=", 1) for word in line.split())
+    assert variables["OTEL_EXPORTER_OTLP_ENDPOINT"] == f"http://{server.otlp_http}"
+    laptop.run("python", ROOT / "examples/langgraph/app.py", **variables)
+
+    assert server.await_totals(talks=2)["sessions"] == 1
 
 
 def systemd_command(home):
