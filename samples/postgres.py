@@ -24,15 +24,17 @@ def find_programs():
 
 
 class Cluster(contextlib.AbstractContextManager):
-    def __init__(self, programs):
+    def __init__(self, programs, **settings):
         self.programs, self.port = programs, free_port()
+        self.address = ("127.0.0.1", self.port)
+        self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", "port": self.port, **settings}
         self._folder, self._numbers = Path(tempfile.mkdtemp(prefix="asz-postgres-")), itertools.count()
         shutil.chown(self._folder, _USER or os.geteuid())
         self._run("initdb", "--username=asz", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync", "data")
         self.start()
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
+        options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
         self._run("pg_ctl", "start", "--wait", "--pgdata=data", "--log=log", f"--options={options}")
 
     def crash(self):
@@ -41,7 +43,10 @@ class Cluster(contextlib.AbstractContextManager):
     def new_database(self, *options):
         name = f"store{next(self._numbers)}"
         self._run("createdb", "--host=127.0.0.1", f"--port={self.port}", "--username=asz", *options, name)
-        return f"postgresql://asz@127.0.0.1:{self.port}/{name}"
+        return self.url_of(name)
+
+    def url_of(self, database):
+        return f"postgresql://asz@127.0.0.1:{self.port}/{database}"
 
     def files_of(self, url):
         """Those of one database's tables and indexes."""
