@@ -9,8 +9,11 @@ from asz_collector.dialects.base import Dialect
 MODULES = {
     "claude-code": "claude_code",
     "codex": "codex",
+    "copilot": "copilot",
+    "gemini": "gemini",
     "hermes": "hermes",
     "langgraph": "langgraph",
+    "opencode": "opencode",
     "otlp": "otlp",
     "session-data": "session_data",
 }
