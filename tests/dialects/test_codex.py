@@ -1,8 +1,11 @@
+import json
+
 import pytest
 import zstandard
 
-from samples.codex import CURRENT, CWD, EARLY, TURNS, Rollout, patch, shell
+from samples.codex import CURRENT, CWD, EARLY, TURNS, Rollout, Tool, patch, shell
 from tests.support.assembling import assemble, source
+from tests.support.clients import dialogue, endings, stored_bytes
 from tests.support.histories import codex_thread
 
 VERSIONS = [EARLY, TURNS, CURRENT]
@@ -106,3 +109,68 @@ def test_a_rollout_that_is_migrated_archived_and_compressed_counts_once(laptop):
 
     assert laptop.json("stats") == once
     assert (once["sessions"], laptop.json("verify")["problems"]) == (1, [])
+
+
+def test_the_clients_own_text_and_turns_are_no_prompts_but_pasted_markup_is():
+    rollout = Rollout(TURNS)
+    rollout.begin().inject("<offered_apps>\n- mail\n</offered_apps>")
+    rollout.type("<config>Is this valid?</config>").call(say="Yes.").finish()
+    rollout.begin().inject('<codex_internal_context source="goal">Go on.</codex_internal_context>')
+    rollout.call(say="Done.").finish()
+    assembled = read(rollout)
+
+    assert dialogue(assembled) == [("<config>Is this valid?</config>", "Done.", False)]
+    assert [run[0] for run in assembled.outline()[0][1]] == ["injected", "notification"]
+
+
+def test_failures_refusals_and_denials_are_told_apart():
+    outputs = [
+        "exec command rejected by user",
+        'exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }',
+        "patch rejected: writing outside of the project; rejected by user approval settings",
+        "A log line: rejected by user",
+    ]
+    rollout = Rollout().ask("Tidy up.")
+    rollout.call(shell("make", "rejected by user", exit_code=1), *(Tool("tidy", {}, output) for output in outputs))
+
+    assert endings(read(rollout)) == ["error", ("person", None), ("person", None), ("rule", None), "ok"]
+
+
+def test_a_service_tier_holds_for_the_calls_after_it():
+    rollout = Rollout().talk("One?", "1", usage=(100.0, 10.0))
+    for tier in ("priority", None):
+        rollout.event("thread_settings_applied", thread_settings={"service_tier": tier}).talk("And?", "So.")
+
+    usages = [step.usage for step in read(rollout).steps() if step.usage]
+    assert [(it.input, it.tier) for it in usages] == [(100, None), (100, "priority"), (100, None)]
+
+
+def test_a_title_in_the_index_leaves_the_machine_only_with_its_thread(laptop):
+    shown, excluded = Rollout().talk("One?", "1"), Rollout(cwd="/home/ada/private").talk("Two?", "2")
+    names = [(shown.id, "First name"), (excluded.id, "A private name"), ("gone", "Private"), (shown.id, "Seed list")]
+    for rollout in (shown, excluded):
+        rollout.write(laptop.codex)
+    lines = [json.dumps({"id": thread, "thread_name": name}) for thread, name in names]
+    (laptop.codex / "session_index.jsonl").write_text("\ufeff" + "\r\n".join(["{", *lines]))
+    laptop.configure(exclude=["/home/ada/private"])
+    laptop.collect()
+
+    assert [it["title"] for it in laptop.json("list", "--all")["sessions"]] == ["Seed list"]
+    assert b"rivate" not in stored_bytes(laptop)
+    laptop.asz("forget", shown.id, "--yes")
+    laptop.collect()
+    assert b"Seed list" not in stored_bytes(laptop)
+
+
+def test_a_worktree_belongs_to_its_repository(laptop):
+    present = laptop.home / ".codex" / "worktrees" / "0a1b" / "orchard"
+    present.mkdir(parents=True)
+    (present / ".git").write_text("gitdir: /srv/orchard/.git/worktrees/orchard1\n")
+    gone = "/home/ada/.codex/worktrees"
+    for cwd in (present, f"{CWD}/beds", f"{gone}/2c3d/garden", f"{gone}/4e5f/pond", f"{gone}/6a7b/pond"):
+        address = f"git@example.com:ada/{'pond' if 'pond' in str(cwd) else 'garden'}.git"
+        Rollout(TURNS, cwd=str(cwd), git={"repository_url": address}).talk("One?", "1").write(laptop.codex)
+    laptop.collect()
+
+    projects = sorted(it["project"] for it in laptop.json("list")["sessions"])
+    assert projects == [CWD, f"{CWD}/beds", "/srv/orchard", "example.com/ada/pond", "example.com/ada/pond"]

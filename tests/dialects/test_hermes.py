@@ -61,3 +61,18 @@ def test_a_compaction_in_place_keeps_the_history_once(laptop, hermes):
 
     assert dialogue(laptop.serve(), "chat") == [("One?", "1"), ("Two?", "2"), ("Three?", "3")]
     assert laptop.json("stats")["compactions"] == 1
+
+
+def test_refusals_denials_and_the_agents_own_prompts_are_not_a_persons_words(laptop, hermes):
+    errors = [
+        'BLOCKED: Command denied by user. Reason given by the user: "keep it". The user has NOT consented.',
+        "BLOCKED (hardline): it wipes the disk.",
+        "No such folder.",
+    ]
+    calls = [(f"c{number}", "terminal", {"command": "rm -r a"}) for number in range(3)]
+    results = [result(call[0], {"exit_code": -1, "error": error}) for call, error in zip(calls, errors, strict=True)]
+    hermes.append("chat", user("Tidy up."), assistant(None, *calls), *results)
+    hermes.append("chat", *exchange("[Continuing toward your standing goal]\nGoal: tidy up", "Done."))
+    laptop.collect()
+
+    assert itemgetter("talks", "tool_errors", "tool_rejections", "tool_denials")(laptop.json("stats")) == (1, 3, 1, 1)

@@ -1,0 +1,104 @@
+import contextlib
+
+import pytest
+
+from asz_agent.reading.databases import Database as Reading
+from asz_agent.runtimes.opencode import RUNTIME
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_ROWS
+from samples.opencode import Database, text, tool
+from tests.support.assembling import assemble, source
+from tests.support.clients import dialogue, endings, tokens, unread
+
+
+@pytest.fixture
+def database(tmp_path):
+    with contextlib.closing(Database(tmp_path)) as database:
+        database.start("ses_a")
+        yield database
+
+
+def rows(database, generation=0):
+    reading = Reading(RUNTIME, str(database.folder / "opencode.db"))
+    return [
+        (source("opencode", "rows", it.name, SHAPE_ROWS), row.line + b"\n", generation)
+        for it in reading.sources()
+        for row in reading.rows(it)
+    ]
+
+
+def files(database):
+    database.write_files()
+    paths = sorted((database.folder / "storage").glob("*/*/*.json"))
+    return [(source("opencode", it.parts[-3], it.stem, SHAPE_DOCUMENT), it.read_bytes()) for it in paths]
+
+
+def read(pieces):
+    [assembled] = assemble(pieces).values()
+    return assembled
+
+
+def test_rows_files_and_both_together_give_the_same_steps(database):
+    database.start("ses_b", parent="ses_a")
+    database.ask("ses_a", text("A file's text.", synthetic=True), "Delegate.")
+    database.call("ses_a", tool("task", {"prompt": "Review it."}, "It is fine.", sessionId="ses_b"))
+    database.talk("ses_b", "Review it.", "It is fine.")
+    database.call("ses_a", text("All is well."), usage=(150, 5))
+    readings = [read(it) for it in (rows(database), files(database), rows(database) + files(database))]
+
+    assert len({tuple(step.id for step in it.steps()) for it in readings}) == 1
+    for assembled in readings:
+        assert dialogue(assembled) == [("Delegate.", "All is well.", False)]
+        assert (tokens(assembled), tokens(assembled, "ses_b")) == ([(100, 10), (150, 5)], [(100, 10)])
+        assert (assembled.structure.facts.title, assembled.structure.streams["ses_b"].parent) == ("Cart work", "main")
+
+
+def test_a_row_that_changes_in_place_is_one_step(database):
+    database.ask("ses_a", "Build it.")
+    message = database.call("ses_a", tool("bash", {"command": "make"}, status="running"))
+    earlier = rows(database)
+    database.put_part("ses_a", message, 0, tool("bash", {"command": "make"}, "no \ud83d rule", exit=2))
+    assembled = read(earlier + rows(database))
+
+    assert (endings(read(earlier)), endings(assembled)) == ([None], ["error"])
+    assert assembled.text(assembled.steps()[-1].result) == "no \ufffd rule"
+
+
+def test_failures_refusals_and_denials_are_told_apart(database):
+    refused = "The user rejected permission to use this specific tool call with the following feedback: use git"
+    errors = ["File not found", refused, "The user has specified a rule which prevents you from using this tool call."]
+    database.ask("ses_a", "Tidy up.")
+    database.call("ses_a", *(tool("bash", {}, error, "error") for error in errors))
+
+    assert endings(read(rows(database))) == ["error", ("person", "use git"), ("rule", None)]
+
+
+def test_a_failed_request_is_no_call_and_an_aborted_one_has_no_usage(database):
+    database.ask("ses_a", "One?")
+    database.call("ses_a", usage=(0, 0), error={"name": "APIError", "data": {"message": "Overloaded"}})
+    database.call("ses_a", text("On"), {"type": "poll"}, usage=(0, 0), error={"name": "MessageAbortedError"})
+    assembled = read(rows(database))
+
+    assert [it.kind for it in assembled.steps()] == ["input", "api_error", "model_call", "text", "interrupt"]
+    assert (tokens(assembled), unread(assembled)) == ([], [("unknown", "part/poll")])
+
+
+def test_a_summary_begins_an_epoch_and_is_no_reply(database):
+    database.talk("ses_a", "One?", "1")
+    database.ask("ses_a", {"type": "compaction", "auto": True})
+    database.call("ses_a", text("We counted."), summary=True)
+    database.ask("ses_a", text("Go on.", synthetic=True))
+    assembled = read(rows(database))
+
+    assert (dialogue(assembled), len(assembled.structure.epochs)) == ([("One?", "1", False)], 2)
+
+
+@pytest.mark.parametrize("known_from", ["the log of writes", "an earlier reading"])
+def test_an_undone_talk_stays(database, known_from):
+    undone = database.talk("ses_a", "One?", "1")
+    earlier = rows(database) if known_from == "an earlier reading" else []
+    database.undo("ses_a", undone)
+    database.talk("ses_a", "Two?", "2")
+    if earlier:
+        database.execute("DROP TABLE event")
+
+    assert dialogue(read(earlier + rows(database, 1))) == [("One?", "1", True), ("Two?", "2", False)]
