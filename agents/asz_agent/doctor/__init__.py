@@ -1,0 +1,1 @@
+"""The checks of `asz-agent doctor`, most of which `asz doctor` shares. None of them changes anything."""

@@ -1,0 +1,195 @@
+"""The checks of `asz doctor` that an agent has no part in: the store, its work, its contents and the ports."""
+
+import contextlib
+import errno
+import http.client
+import re
+import socket
+import ssl
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+
+from asz_agent import config
+from asz_agent.doctor import command, files, system
+from asz_agent.doctor import settings as settings_check
+from asz_agent.doctor.report import Result, counted, note, ok, problem
+from asz_agent.reading.survey import Finding, survey
+from asz_agent.settings import Unset
+from asz_agent.starting import completed
+from asz_agent.state import StateError
+from asz_agent.terminal import size
+from asz_assembler.model import Unplaced
+from asz_assembler.records import Kind
+from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
+from asz_collector.core.keys import NO_OWNER
+from asz_collector.core.settings import Address, Settings
+from asz_collector.ingest.landing import source_states
+from asz_collector.queries import standing
+from asz_collector.queries.agents import list_agents
+from asz_collector.queries.lookup import find_session
+from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.stats import stats
+from asz_collector.queries.view import View, viewing
+from asz_collector.store import bodies, open_store
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import sessions, unplaced
+
+_COLLECT = "run `asz collect --once`, or keep `asz view` running"
+_SAMPLED_RECORDS = 5000
+_LISTED = 10
+# A type's or a model's name comes from a transcript, so only what looks like one is printed.
+_NAME = re.compile(r"[\w$./:@\[\]-]{1,80}")
+
+
+def examine(options: dict[str, Any], wanted: str | None) -> Iterator[Result]:
+    file = options.pop("config", None)
+    try:
+        settings = config.load(Settings, file, options)
+        as_agent = completed(settings)
+    except (config.SettingsError, StateError) as error:
+        yield settings_check.refused(error)
+        return
+    yield from settings_check.in_force(settings, file, options)
+    found = list(survey(settings))
+    yield from command.machine(settings, found)
+    is_serving = _is_asz(settings.http, secure=settings.tls_cert is not None)
+    yield from _ports(settings, is_serving)
+    # A collector is dialled only if one was named, and this machine's files are then looked for there.
+    ships = not isinstance(as_agent.collector, Unset)
+    yield from _store(settings, None if ships else found, wanted, is_serving)
+    if ships:
+        yield from command.shipping(as_agent, found, wanted)
+
+
+def _ports(settings: Settings, is_serving: bool) -> Iterator[Result]:
+    for name, address in (("http", settings.http), ("grpc", settings.grpc), ("otlp_http", settings.otlp_http)):
+        error = _binding_error(address)
+        if error is None:
+            yield ok("ports", f"{name} {address} is free")
+        elif is_serving and error.errno == errno.EADDRINUSE:
+            yield ok("ports", f"{name} {address} is in use{'' if name != 'http' else ' by a running asz'}")
+        elif name == "http":
+            yield problem("ports", f"http {address}: {error.strerror}", "choose another with --http")
+        else:
+            advice = f"`asz serve` and `asz view --otlp` need it; choose another with --{name.replace('_', '-')}"
+            yield note("ports", f"{name} {address}: {error.strerror}", advice)
+    if settings.tls_cert:
+        try:
+            ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(settings.tls_cert, settings.tls_key, "")
+            yield ok("tls", f"{settings.tls_cert} and its key can be served")
+        except OSError as error:
+            advice = "`tls_cert` and `tls_key` must be a PEM chain and its own key, with no passphrase"
+            yield problem("tls", f"cannot serve {settings.tls_cert}: {error.strerror}", advice)
+
+
+def _binding_error(address: Address) -> OSError | None:
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        socket.create_server((address.host, address.port), family=family).close()
+    except OSError as error:
+        return OSError(error.errno, (error.strerror or "").partition(" (")[0].lower())
+    return None
+
+
+def _is_asz(address: Address, secure: bool) -> bool:
+    if not (error := _binding_error(address)) or error.errno != errno.EADDRINUSE:
+        return False
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host)
+    # It is this machine's own port and nothing is sent, so the certificate does not matter.
+    unchecked = ssl.create_default_context()
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+    connection = (
+        http.client.HTTPSConnection(host, address.port, timeout=3, context=unchecked)
+        if secure
+        else http.client.HTTPConnection(host, address.port, timeout=3)
+    )
+    with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
+        connection.request("GET", "/healthz")
+        return connection.getresponse().read(100).strip() == b'{"status":"ok"}'
+    return False
+
+
+def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | None, serving: bool) -> Iterator[Result]:
+    if "://" not in settings.store:
+        folder = Path(settings.store).expanduser()
+        yield system.free_space("store", folder, "store")
+    try:
+        with open_store(settings.store, read_only=True, may_migrate=False) as store, viewing(store, settings) as view:
+            totals = stats(view, Filters(), "model")
+            held = "" if "://" in settings.store else f", {size(sum(it.stat().st_size for it in folder.glob('*.db*')))}"
+            yield ok("store", f"{counted(totals['sessions'], 'session')} in {store.name}{held}")
+            yield from _work(view, serving)
+            yield from _contents(view, totals)
+            if found is not None:
+                yield from files.arrivals(found, source_states(view.connection, NO_OWNER, settings.host), wanted, _COLLECT)
+            if wanted:
+                yield _session(view, wanted)
+    except NoStore:
+        has_files = found and not all(it.skipped for it in found)
+        yield (problem if has_files else note)("store", "nothing has been collected yet", _COLLECT)
+    except OlderStore:
+        yield problem("store", "an earlier version wrote it", "start `asz view` or `asz serve`, which upgrades it")
+    except AszError as error:
+        yield problem("store", str(error), "check `store`; if it is right and within reach, run `asz verify`")
+
+
+def _work(view: View, serving: bool) -> Iterator[Result]:
+    status = standing.status(view)
+    if not status["pending"]:
+        yield ok("work", "nothing waits to be assembled")
+    else:
+        text = f"{counted(status['pending'], 'session')} to be assembled{' or upgraded' if status['upgrade'] else ''}"
+        yield note("work", text, "the running asz is at it") if serving else problem("work", text, _COLLECT)
+    if status["failed"]:
+        causes = ", ".join(sorted({it["error"].partition(":")[0] for it in status["failures"]}))
+        advice = "`asz status` lists them, and `asz rebuild` tries again; if they still fail, report it"
+        yield problem("work", f"{counted(status['failed'], 'session')} could not be assembled ({causes})", advice)
+    agents = list_agents(view, Paging(limit=200))["agents"]
+    if silent := [it["host"] for it in agents if not it["in_contact"]]:
+        advice = "run `asz-agent doctor` there, if the machine is on"
+        yield note("agents", f"{counted(len(silent), 'agent')} silent: {', '.join(silent[:_LISTED])}", advice)
+
+
+def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
+    if unpriced := {_named(it["key"]): it["calls_without_price"] for it in totals["groups"] if it["calls_without_price"]}:
+        advice = "costs leave these calls out; `asz prices` prints the lines to add"
+        yield note("prices", f"calls with no price: {_most_common(Counter(unpriced))}", advice)
+    else:
+        yield ok("prices", "every call that has usage has a price")
+    query = select(sessions.c.runtime, unplaced.c.body).join(unplaced, same_session(sessions, unplaced))
+    query = query.where(sessions.c.unknown_records > 0, unplaced.c.kind == Kind.UNKNOWN.value).limit(_SAMPLED_RECORDS)
+    rows = view.connection.execute(query)
+    if unknown := Counter(f"{runtime} {_named(bodies.decode(Unplaced, body).name)}" for runtime, body in rows):
+        advice = "they are kept, and a later asz will read them; upgrade, or report these names"
+        yield note("records", f"unknown types: {_most_common(unknown)}", advice)
+    if unreadable := totals["unreadable_records"]:
+        yield note("records", f"{counted(unreadable, 'record')} kept but unreadable", "each session's page lists its own")
+    if not (unknown or unreadable):
+        yield ok("records", "all are of known types")
+
+
+def _session(view: View, wanted: str) -> Result:
+    try:
+        row = find_session(view, wanted, by_prefix=True).row
+    except NotFound:
+        return note("session", "the store has no session whose id begins so", "a sub-agent is part of its parent")
+    except AszError:
+        return note("session", "several sessions in the store have an id that begins so", "give more of it")
+    if row.error:
+        return problem("session", f"{row.native_id} could not be assembled", "`asz status` says why")
+    if not row.listed:
+        return note("session", f"{row.native_id} has no prompt, so lists leave it out", "`asz list --all` shows it")
+    return ok("session", f"{row.native_id} is in the store, and `asz show {row.native_id}` prints it")
+
+
+def _named(name: str | None) -> str:
+    return name if name and _NAME.fullmatch(name) else "(unnamed)"
+
+
+def _most_common(counts: Counter[str]) -> str:
+    rest = f", and {len(counts) - _LISTED} more" if len(counts) > _LISTED else ""
+    return ", ".join(f"{name} ({number:,})" for name, number in counts.most_common(_LISTED)) + rest
