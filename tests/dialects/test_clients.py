@@ -95,3 +95,18 @@ def test_a_fork_counts_its_parents_history_once_and_is_linked_to_it(laptop, data
         report = laptop.json("lineage", fork)
         assert (report["parent"]["session_id"], report["manual_review"]) == (parent, False)
     assert laptop.json("verify")["problems"] == []
+
+
+def test_claude_codes_index_gives_the_titles_of_the_sessions_that_may_leave(laptop):
+    folder = laptop.projects / "-home-dev"
+    folder.mkdir(parents=True)
+    for name in ("shop", "private"):
+        prompt = {"type": "user", "uuid": name, "cwd": f"/home/dev/{name}", "message": {"content": "One?"}}
+        (folder / f"{name}.jsonl").write_text(json.dumps(prompt) + "\n")
+    entries = [{"sessionId": name, "summary": f"Work on {name}"} for name in ("shop", "private", "gone")]
+    (folder / "sessions-index.json").write_text(json.dumps({"entries": [7, *entries]}))
+    laptop.configure(exclude=["/home/dev/private"])
+    laptop.collect()
+
+    assert [it["title"] for it in laptop.json("list", "--all")["sessions"]] == ["Work on shop"]
+    assert b"private" not in stored_bytes(laptop)

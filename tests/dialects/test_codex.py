@@ -157,7 +157,7 @@ def test_a_title_in_the_index_leaves_the_machine_only_with_its_thread(laptop):
 
     assert [it["title"] for it in laptop.json("list", "--all")["sessions"]] == ["Seed list"]
     assert b"rivate" not in stored_bytes(laptop)
-    laptop.asz("forget", shown.id, "--yes")
+    laptop.asz("forget", shown.id)
     laptop.collect()
     assert b"Seed list" not in stored_bytes(laptop)
 

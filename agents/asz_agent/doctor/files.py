@@ -49,7 +49,9 @@ def folders(settings: AgentSettings, found: Sequence[Finding]) -> Iterator[Resul
         elif homes[name]:
             yield ok("folders", f"{name}: there is no folder {places}")
     if all(it.skipped for it in found):
-        yield note("folders", "no session was found", "if a client keeps its files elsewhere, name the folder in `roots`")
+        yield note(
+            "folders", "no session was found", "if a client keeps its files elsewhere, name the folder in `roots`"
+        )
 
 
 def skipped(found: Sequence[Finding]) -> Iterator[Result]:
@@ -79,10 +81,13 @@ def times(found: Sequence[Finding]) -> Iterator[Result]:
         yield ok("clock", f"it is {time.strftime('%Y-%m-%d %H:%M %Z')}, and no source is dated later")
 
 
-def arrivals(found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, cure: str) -> Iterator[Result]:
+def arrivals(
+    found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, cure: str
+) -> Iterator[Result]:
     """Compares what is found with what the store holds. `wanted` is a part of the id of a session that is missed."""
     held = {(it.source.runtime, it.source.kind, it.source.name): it for it in sorted(states, key=lambda it: it.size)}
-    verdicts = [(it, _verdict(it, held.get((it.runtime, it.kind or "", it.name or "")))) for it in found]
+    stored_as = {name: runtime.wraps or name for name, runtime in all_runtimes().items()}
+    verdicts = [(it, _verdict(it, held.get((stored_as[it.runtime], it.kind or "", it.name or "")))) for it in found]
     counts = Counter(verdict for it, verdict in verdicts if not it.skipped)
     for verdict, number in sorted(counts.items()):
         yield _arrival("arrived", counted(number, "source"), verdict, cure)

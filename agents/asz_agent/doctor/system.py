@@ -52,5 +52,7 @@ def free_space(check: str, folder: Path, setting: str, needed: int = 0) -> Resul
         return problem(check, f"{nearest} is no folder that this user may write to", f"set `{setting}` to one that is")
     free = shutil.disk_usage(nearest).free
     if free < max(needed, _MIN_FREE_BYTES):
-        return problem(check, f"only {size(free)} are free in {folder}", f"make room, or set `{setting}` to another disk")
+        return problem(
+            check, f"only {size(free)} are free in {folder}", f"make room, or set `{setting}` to another disk"
+        )
     return ok(check, f"{size(free)} are free in {folder}")

@@ -37,6 +37,9 @@ class Codex(WithNotes):
     def project(self, path: Path) -> str | None:
         return _checkout(path)[0]
 
+    def other_projects(self, path: Path) -> Iterable[str]:
+        return filter(None, [_repository(path)])
+
     def working_folder(self, record: dict[str, Any]) -> str | None:
         match record:
             case {"type": "session_meta" | "turn_context", "payload": {"cwd": str(cwd)}}:

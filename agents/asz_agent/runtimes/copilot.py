@@ -27,8 +27,11 @@ class Copilot(Runtime):
         return FileSource("events", match[1]) if match else Skipped("not a session's events")
 
     def project(self, path: Path) -> str | None:
-        events = path.with_name("events.jsonl") if path.name == _WORKSPACE else path
+        [events] = self.main_files(path) or [path]
         return next(filter(None, map(self.working_folder, first_objects(events))), None)
+
+    def main_files(self, path: Path) -> list[Path]:
+        return [path.with_name("events.jsonl")] if path.name == _WORKSPACE else []
 
     def working_folder(self, record: dict[str, Any]) -> str | None:
         match record:

@@ -23,7 +23,7 @@ class WithNotes(Runtime):
 
 
 def note(session: str, transcripts: Sequence[Path], **facts: str) -> RowSource:
-    """The facts that a dialect reads are `title`, `cwd` and `repository`."""
+    """The facts that a dialect reads are `title`, `summary`, `cwd` and `repository`."""
     name = f"{session}/{'-'.join(facts)}"
     # A file name that is not UTF-8 holds surrogates.
     line = msgspec.json.encode({key: value.encode(errors="replace").decode() for key, value in facts.items()})

@@ -17,6 +17,7 @@ from asz_agent import config
 from asz_agent.doctor import command, files, system
 from asz_agent.doctor import settings as settings_check
 from asz_agent.doctor.report import Result, counted, note, ok, problem
+from asz_agent.local import keeping_host
 from asz_agent.reading.survey import Finding, survey
 from asz_agent.settings import Unset
 from asz_agent.starting import completed
@@ -27,6 +28,7 @@ from asz_assembler.records import Kind
 from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
+from asz_collector.ingest.agents import newest_files
 from asz_collector.ingest.landing import source_states
 from asz_collector.queries import standing
 from asz_collector.queries.agents import list_agents
@@ -41,6 +43,7 @@ from asz_collector.store.schema.structure import sessions, unplaced
 _COLLECT = "run `asz collect --once`, or keep `asz view` running"
 _SAMPLED_RECORDS = 5000
 _LISTED = 10
+_SECONDS = 3
 # A type's or a model's name comes from a transcript, so only what looks like one is printed.
 _NAME = re.compile(r"[\w$./:@\[\]-]{1,80}")
 
@@ -103,9 +106,9 @@ def _is_asz(address: Address, secure: bool) -> bool:
     unchecked = ssl.create_default_context()
     unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
     connection = (
-        http.client.HTTPSConnection(host, address.port, timeout=3, context=unchecked)
+        http.client.HTTPSConnection(host, address.port, timeout=_SECONDS, context=unchecked)
         if secure
-        else http.client.HTTPConnection(host, address.port, timeout=3)
+        else http.client.HTTPConnection(host, address.port, timeout=_SECONDS)
     )
     with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
         connection.request("GET", "/healthz")
@@ -125,7 +128,8 @@ def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | No
             yield from _work(view, serving)
             yield from _contents(view, totals)
             if found is not None:
-                yield from files.arrivals(found, source_states(view.connection, NO_OWNER, settings.host), wanted, _COLLECT)
+                host = keeping_host(settings, newest_files(view.connection, NO_OWNER)).host
+                yield from files.arrivals(found, source_states(view.connection, NO_OWNER, host), wanted, _COLLECT)
             if wanted:
                 yield _session(view, wanted)
     except NoStore:
@@ -155,7 +159,9 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
 
 
 def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
-    if unpriced := {_named(it["key"]): it["calls_without_price"] for it in totals["groups"] if it["calls_without_price"]}:
+    if unpriced := {
+        _named(it["key"]): it["calls_without_price"] for it in totals["groups"] if it["calls_without_price"]
+    }:
         advice = "costs leave these calls out; `asz prices` prints the lines to add"
         yield note("prices", f"calls with no price: {_most_common(Counter(unpriced))}", advice)
     else:
@@ -167,7 +173,9 @@ def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
         advice = "they are kept, and a later asz will read them; upgrade, or report these names"
         yield note("records", f"unknown types: {_most_common(unknown)}", advice)
     if unreadable := totals["unreadable_records"]:
-        yield note("records", f"{counted(unreadable, 'record')} kept but unreadable", "each session's page lists its own")
+        yield note(
+            "records", f"{counted(unreadable, 'record')} kept but unreadable", "each session's page lists its own"
+        )
     if not (unknown or unreadable):
         yield ok("records", "all are of known types")
 

@@ -1,0 +1,113 @@
+import json
+import os
+import socket
+import time
+
+import pytest
+
+from asz_agent.doctor import system
+from samples.codex import Rollout
+from samples.processes import free_port
+
+PROMPT = "Plant the zucchini."
+
+
+@pytest.fixture
+def desk(laptop):
+    laptop.env |= {f"ASZ_{name}": f"127.0.0.1:{free_port()}" for name in ("HTTP", "GRPC", "OTLP_HTTP")}
+    return laptop
+
+
+def old_thread(machine, **header):
+    path = (rollout := Rollout(**header).talk(PROMPT, "Done.")).write(machine.codex)
+    os.utime(path, (time.time() - 3600,) * 2)
+    return rollout
+
+
+def found(report, state):
+    assert all(it["advice"] for it in report["checks"] if it["state"] == "problem")
+    return [f"{it['check']}: {it['text']}" for it in report["checks"] if it["state"] == state]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "asz.db-" not in path.name}
+
+
+def test_it_follows_a_missing_session_to_its_cause_and_changes_nothing(desk):
+    def verdict(rollout, status=0):
+        return [
+            it["text"] for it in desk.json("doctor", rollout.id, status=status)["checks"] if it["check"] == "session"
+        ]
+
+    shown, excluded = old_thread(desk), old_thread(desk, cwd="/home/ada/private")
+    desk.configure(exclude=["/home/ada/private"])
+    assert found(desk.json("doctor", status=1), "problem") == ["store: nothing has been collected yet"]
+    assert not (desk.home / "store").exists()
+
+    desk.collect()
+    before = contents(desk.home)
+    assert "is in the store" in verdict(shown)[1]
+    assert verdict(excluded)[0].endswith("its project is excluded")
+    assert contents(desk.home) == before
+
+    assert verdict(old_thread(desk), status=1)[0].endswith(": not stored")
+    desk.asz("forget", shown.id)
+    assert "removed by `asz forget`" in verdict(shown, status=1)[0]
+
+
+def test_it_names_origins_unknown_types_and_unpriced_models_but_no_secret_or_text(desk):
+    rollout = Rollout().talk(PROMPT, "Done.").line("weather_report", {}).line(f"A sentence: {PROMPT}", {})
+    rollout.line("token_usage_record", {"model": "house-model", "usage": {"input_tokens": 5, "output_tokens": 1}})
+    rollout.write(desk.codex)
+    desk.configure(token="open-sesame", mask_patterns=["hunter2"], idle_gap="5m")
+    desk.collect()
+    report = desk.asz("doctor", ASZ_SPOOL_MIB="7").stdout
+
+    for line in ("idle_gap is 5m, from asz.yaml", "spool_mib is 7, from ASZ_SPOOL_MIB", "(from CODEX_HOME)"):
+        assert line in report
+    assert "codex weather_report (1)" in report
+    assert "house-model (1)" in report
+    assert not any(text in report for text in ("open-sesame", "hunter2", "zucchini", str(desk.home)))
+
+
+def test_each_fault_of_the_machine_is_a_problem(desk, monkeypatch):
+    old_thread(desk)
+    os.utime(Rollout().write(desk.codex), (time.time() + 7200,) * 2)
+    Rollout().write(desk.codex).write_bytes('{"type": "session_meta"}\n'.encode("utf-16"))
+    (desk.home / "limit").write_text("1")
+    monkeypatch.setattr(system, "WATCH_LIMIT", desk.home / "limit")
+    desk.configure(roots={"hermes": [desk.home / "typo"]})
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        monkeypatch.setattr("asz_collector.cli.examination._SECONDS", 0.05)
+        address, store = f"127.0.0.1:{other.getsockname()[1]}", f"postgresql://ada:hunter2@127.0.0.1:{free_port()}/asz"
+        report = desk.json("doctor", status=1, ASZ_HTTP=address, ASZ_STORE=store)
+
+    checks = [line.partition(":")[0] for line in found(report, "problem")]
+    assert checks == ["folders", "skipped", "watcher", "clock", "ports", "store"]
+    assert "hunter2" not in json.dumps(report)
+
+
+def test_settings_that_are_refused_are_the_one_problem(desk):
+    (desk.home / "asz.yaml").write_text("exlude: []\n")
+
+    [problem] = found(desk.json("doctor", status=1), "problem")
+    assert "did you mean exclude?" in problem
+
+
+def test_the_agents_doctor_tries_the_way_to_the_collector(laptop, central):
+    def examine(*arguments, status=1, **env):
+        command = ("doctor", "--json", "--collector", *arguments)
+        return json.loads(laptop.run("asz-agent", *command, status=status, **env).stdout)
+
+    old_thread(laptop)
+    token, server = central.token("ada", "ingest"), central.serve()
+
+    assert "cannot connect" in found(examine(f"127.0.0.1:{free_port()}"), "problem")[0]
+    assert "does not speak TLS" in found(examine(server.grpc, "--tls"), "problem")[0]
+    assert found(examine(server.grpc), "problem")[0].startswith("token:")
+    assert found(examine(server.grpc, ASZ_TOKEN=token), "problem") == ["arrived: 1 source: not stored"]
+    assert not laptop.state.exists()
+    laptop.ship(server, ASZ_TOKEN=token)
+    report = examine(server.grpc, status=0, ASZ_TOKEN=token)
+    assert {"token: accepted", "clock: it agrees with the collector's"} <= set(found(report, "ok"))
+    assert token not in json.dumps(report)
