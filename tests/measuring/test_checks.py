@@ -52,9 +52,23 @@ def spend(session, output_tokens):
     session.reply("Long.", usage={"input_tokens": 0, "output_tokens": output_tokens})
 
 
+def refuse(session, times, words="The user doesn't want to proceed with this tool use."):
+    for _ in range(times):
+        session.tool("Bash", {"command": "rm -r build"}, words, error=True)
+
+
+def complain(session, prompts):
+    for prompt in prompts:
+        session.reply("Try now.")
+        session.prompt(prompt)
+
+
 # What a session does, with an argument that makes a finding and one that just does not.
 CASES = {
     "repeated_failure": (fail, "aaa", "aab"),
+    "repeated_refusal": (refuse, 3, 2),
+    "repeated_denial": (lambda session, times: refuse(session, times, "This command requires approval"), 3, 2),
+    "still_failing": (complain, ["It doesn't work.", "Still broken."], ["It doesn't work.", "Still, thanks."]),
     "error_run": (fail, "abcde", "abcd"),
     "undone_edit": (lambda session, texts: edit(session, *texts), ["ab", "ba"], ["ab", "bc"]),
     "never_returned": (leave_hanging, False, True),
@@ -110,3 +124,38 @@ def test_check_fails_ci_by_the_thresholds_in_the_settings(laptop):
     for setting in (4, False):
         laptop.configure(checks={"repeated_failure": setting})
         assert laptop.json("check")["findings"] == []
+
+
+def test_messages_name_what_failed_and_whether_the_agent_recovered(tmp_path):
+    def tests(session, results, last="pytest -q"):
+        for result in results:
+            session.tool("Bash", {"command": "pytest -q"}, result, error=True)
+        session.tool("Bash", {"command": last}, "passed")
+
+    stuck, mending, asked, fetched, cut_off = sessions = [Session().talk("Begin.") for _ in range(5)]
+    tests(stuck, [f"collected\nImportError: no cart\ntook 0.{n}s" for n in range(3)])
+    tests(mending, ["3 failed", "2 failed", "1 failed"], last="cd shop && pytest tests")
+    edit(asked, "ab")
+    edit(asked.talk("Take that back."), "ba")
+    child = fetched.child()
+    child.prompt("Review.")
+    fetched.result(fetched.request("Task", {"prompt": "Review."}), "", status="async_launched", agentId=child.agent_id)
+    answer = (
+        f"<retrieval_status>success</retrieval_status><task_id>{child.agent_id}</task_id><status>completed</status>"
+    )
+    fetched.tool("TaskOutput", {"task_id": child.agent_id}, answer)
+    cut_off.api_error("API Error: 500 Overloaded")
+    with contextlib.closing(Desk(tmp_path)) as desk:
+        for session in sessions:
+            session.write(desk.projects)
+        desk.collect()
+        with viewing(desk.store, desk.settings) as view:
+            found = list_findings(view, Filters(), FindingListing(), Paging())["findings"]
+
+    assert {(it["session_id"], it["message"]) for it in found} == {
+        (stuck.id, 'Bash `pytest -q` failed 3 times ("ImportError: no cart"); then it worked'),
+        (
+            cut_off.id,
+            'The talk ended without a reply, at an API error ("API Error: 500 Overloaded"); no reply has followed',
+        ),
+    }

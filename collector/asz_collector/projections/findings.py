@@ -30,7 +30,8 @@ class Findings(Projection):
 
     def project(self, change: Change) -> None:
         subject, found = self.subject, self._tracker.findings
-        self._tracker.absorb(subject.structure, subject.columns["cost"] / NANO, put_off=change.put_off)
+        cost = subject.columns["cost"] / NANO
+        self._tracker.absorb(subject.structure, cost, put_off=change.put_off, read=change.texts.content)
         for name in found.before:
             it = found.get(name)
             change.rows[findings][name,] = (it.provisional, it.time or 0, encode(it)) if it else None
