@@ -1,0 +1,1 @@
+"""What sessions did: to files, to repositories and to their own context. docs/work.md has the rules."""

@@ -1,0 +1,36 @@
+"""Paths as several machines and worktrees write them."""
+
+import posixpath
+import re
+
+from asz_assembler.records import SessionFacts
+
+_WINDOWS = re.compile(r"[A-Za-z]:[/\\]|.*\\")
+_ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")
+_WORKTREE = re.compile(r"/(?:\.claude/worktrees|\.claude-worktrees|\.worktrees)/[^/]+(?=/)")
+
+
+def plain(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def resolved(path: str, cwd: str | None) -> str:
+    """With forward slashes, and absolute where the folder is known."""
+    return plain(path if _ABSOLUTE.match(path) or not cwd else f"{cwd}/{path}")
+
+
+def ends_with(path: str, ending: str) -> bool:
+    """By whole components. A worktree stands for its repository, and on Windows case does not count."""
+    whole, end = plain(path), plain(ending.strip())
+    if _WINDOWS.match(path) or _WINDOWS.match(ending):
+        whole, end = whole.lower(), end.lower()
+    pairs = ((whole, end), (_WORKTREE.sub("", whole), _WORKTREE.sub("", end)))
+    return any(f"/{one}".endswith(f"/{other.lstrip('/')}") for one, other in pairs)
+
+
+def within(path: str, facts: SessionFacts) -> str | None:
+    """A resolved path from the session's own folder, or from its repository; None for one outside them."""
+    for root in filter(None, (facts.repository, facts.cwd)):
+        if path.startswith(start := plain(root).rstrip("/") + "/"):
+            return path.removeprefix(start)
+    return None if _ABSOLUTE.match(path) else path
