@@ -8,6 +8,7 @@ import grpc
 
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.tokens import Scope
+from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import TooLarge
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
@@ -39,6 +40,7 @@ class Ingest:
             states = await asyncio.to_thread(self._states, caller.owner, request.host)
         for start in range(0, len(states), STATES_PER_MESSAGE):
             yield SyncResponse(sources=states[start : start + STATES_PER_MESSAGE])
+        context.set_trailing_metadata((("asz-time", str(now_ms())),))  # `asz-agent doctor` compares the clocks.
 
     async def Ship(self, request: ShipRequest, context: Context) -> ShipResponse:
         intake, lander = self._intake, self._intake.lander
