@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+from asz_collector.dialects.base import Edit
+from asz_collector.dialects.kit.patches import edits_in
 from tests.support import assembling
 
 GUIDE = Path(__file__).parents[2] / "docs" / "adapters.md"
@@ -22,3 +24,9 @@ def test_the_guides_client_is_read(tmp_path, monkeypatch):
     assert defined["RUNTIME"].project(path) == assembled.structure.facts.cwd == "/home/dev/shop"
     assert (call.usage.input, assembled.content(tool.content).command) == (90, "ls")
     assert (assembled.text(tool.result), len(assembled.structure.unplaced)) == ("README.md", 1)
+
+
+def test_a_patch_that_moves_a_file_changes_both_paths():
+    patch = "*** Begin Patch\r\n*** Update File: a.py\r\n*** Move to: b.py\r\n@@\r\n-x\r\n+y\r\n*** End Patch"
+
+    assert edits_in(patch) == (Edit("b.py", diff="@@\n-x\n+y\n"), Edit("a.py", after=""))

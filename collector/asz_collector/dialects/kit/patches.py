@@ -14,7 +14,9 @@ def edits_in(text: str) -> tuple[Edit, ...]:
     """One Edit a file of the patch in `text`, which may be a shell command. Its hunks state no line numbers."""
     patch = text.partition(_BEGIN)[2].partition(_END)[0].replace("\r\n", "\n")
     fields = _FILE.split(patch)[1:]
-    return tuple(_edit(*fields[start : start + 4]) for start in range(0, len(fields), 4))
+    files = [fields[start : start + 4] for start in range(0, len(fields), 4)]
+    moved_away = (Edit(path.strip(), after="") for _, path, moved_to, _ in files if moved_to)
+    return *(_edit(*file) for file in files), *moved_away
 
 
 def _edit(action: str, path: str, moved_to: str | None, body: str) -> Edit:

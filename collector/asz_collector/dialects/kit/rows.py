@@ -14,6 +14,11 @@ class Row(Struct, gc=False):
     key: str = ""
     columns: Object = {}
 
+    @property
+    def place(self) -> str:
+        """Where a person finds it in the runtime's database."""
+        return f"table {self.table}, row {label(str(self.columns.get('id') or self.key.rpartition('/')[2]))}"
+
 
 def row_of(unit: Unit) -> Row:
     if unit.parsed is None:
