@@ -11,6 +11,8 @@ from tests.promises import released
 from tests.support.histories import steps
 
 BUSY = "00000000-0000-4000-8000-0000000000b0"
+# The files are gone from it. An agent that no longer follows a folder would not send what it has spooled of it.
+OLD_FOLDER = "/tmp/asz-fixtures/laptop/claude"
 
 
 def put_old_store(machine, cluster=None):
@@ -46,6 +48,7 @@ def test_a_store_opens_whole_and_takes_what_the_agent_had_spooled(kind, request,
 
     central.asz("adopt", "ada")
     token = central.token("ada", "ingest")
+    laptop.configure(roots={"claude-code": [OLD_FOLDER, laptop.projects.parent]})
     laptop.state.mkdir()
     (laptop.state / "state.db").write_bytes(released.fixture("state.db"))
     Session(answers["forgotten"]).talk("The axolotl plan.").talk("It goes on.").write(laptop.projects)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, select
 
+from asz_agent.privacy.redaction import Masker
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import all_annotations, annotations
@@ -62,3 +63,11 @@ def move(store: Store, connection: Connection, old: SessionKey, new: SessionKey)
     if old != new and (held := of(connection, old, with_derived=False)):
         put(store, connection, new, held)
         remove(connection, old)
+
+
+def masked(annotation: Annotation, masker: Masker) -> Annotation:
+    def mask(text: str) -> str:
+        return masker.mask(text.encode(errors="replace"))[0].decode(errors="replace")
+
+    details = annotation.details and mask(annotation.details)
+    return annotation._replace(name=mask(annotation.name), text=mask(annotation.text), details=details)

@@ -1,6 +1,8 @@
 """The commands that look after the store."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,10 +10,61 @@ import click
 
 from asz_collector.cli import common, output
 from asz_collector.cli.common import settings_options
+from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.figures import counted
 
 if TYPE_CHECKING:
+    from asz_collector.core.settings import Settings
+    from asz_collector.queries.view import View
+    from asz_collector.store.base import Store
     from asz_collector.store.sql import AnyRow
+
+
+@contextmanager
+def changing() -> Iterator[tuple["Store", "Settings"]]:
+    """For a command that changes the evidence. Afterwards what follows from that is derived, by the stored rules."""
+    from asz_collector.pipeline.worker import Pipeline
+    from asz_collector.upkeep import healing
+
+    with common.writing() as (store, settings):
+        pipeline = Pipeline(store, settings, apply_rules=False)
+        try:
+            yield store, settings
+        finally:
+            damaged = healing.note_damage(store)
+            output.assemble(pipeline)
+        if damaged:
+            output.note(_damage(damaged))
+
+
+def catch_up(store: "Store", settings: "Settings") -> None:
+    """Pays what the store owes, and says what is left."""
+    from asz_collector.queries import debts
+    from asz_collector.queries.view import viewing
+    from asz_collector.upkeep import erasing, healing
+
+    healing.note_damage(store)
+    erasing.pay(store)
+    with viewing(store, settings) as view:
+        for sentence in debts.sentences(debts.debts(view)):
+            output.note(sentence)
+
+
+def _damage(count: int) -> str:
+    return f"{counted(count, 'source')} with a damaged block. It shows as a gap until its agent sends it again."
+
+
+def _erase_what_is_owed() -> None:
+    from asz_collector.upkeep import erasing
+
+    with common.writing() as (store, _):
+        why = erasing.pay(store)
+        if why == erasing.ON_REQUEST:
+            store.reclaim_space()
+            output.note(f"Erasure is owed: the removed text is still in the database's files. {why}.")
+        elif why:
+            later = "`asz erase` tries again, and a running collector does so by itself"
+            raise click.ClickException(f"erasure is owed, as the removed text is still in the files: {why}; {later}")
 
 
 @click.command()
@@ -19,13 +72,15 @@ if TYPE_CHECKING:
 @common.as_json
 def verify(as_json: bool) -> None:
     """Checks that every source is whole, and that the stored structure equals a fresh assembly."""
+    from asz_collector.evidence import reading
     from asz_collector.projections.rules import Rules
-    from asz_collector.store import open_store
+    from asz_collector.queries import debts
     from asz_collector.upkeep.verifying import verify
 
-    settings = common.settings()
-    with open_store(settings.store, read_only=True) as store, output.progress_bar("Verifying") as report:
-        verdict = verify(store, Rules(settings), report)
+    with common.reading() as view:
+        store, rules, owed = view.store, Rules(view.settings), debts.debts(view)
+        with output.progress_bar("Verifying") as report:
+            verdict = verify(store, rules, report)
     if as_json:
         output.print_json(verdict)
     else:
@@ -39,6 +94,11 @@ def verify(as_json: bool) -> None:
         output.print_text(", ".join(counted(*it) for it in checked))
     if verdict.pending:
         output.note(f"Not compared, as they wait for assembly or for an upgrade: {counted(verdict.pending, 'session')}")
+    for sentence in debts.sentences(owed | {"damaged_sources": 0}):
+        output.note(sentence)
+    if verdict.problems and reading.noticed_damage:
+        with changing():
+            pass
     if verdict.problems:
         raise SystemExit(1)
 
@@ -49,12 +109,17 @@ def rebuild() -> None:
     """Derives structure, totals and the search index again from the evidence."""
     from asz_collector.pipeline import rebuilding
     from asz_collector.pipeline.worker import Pipeline
+    from asz_collector.upkeep import healing
 
     with common.writing() as (store, settings):
         pipeline = Pipeline(store, settings)
+        healing.look_for_damage(store)
+        damaged = healing.note_damage(store)
         rebuilding.rebuild(store, pipeline.rules)
         output.assemble(pipeline)
     output.note(f"Rebuilt {store.name}")
+    if damaged:
+        raise click.ClickException(_damage(damaged))
 
 
 @click.command()
@@ -64,20 +129,16 @@ def remask(patterns: tuple[str, ...]) -> None:
     """Masks secrets in what is already stored, by the built-in patterns and mask_patterns. It cannot be undone."""
     from asz_agent.config import SettingsError
     from asz_agent.privacy.redaction import Masker
-    from asz_collector.pipeline.worker import Pipeline
     from asz_collector.upkeep.remasking import remask
 
-    with common.writing() as (store, settings):
-        try:
-            masker = Masker([*settings.mask_patterns, *patterns])
-        except SettingsError as error:
-            raise common.WrongCall(str(error)) from None
-        pipeline = Pipeline(store, settings, apply_rules=False)
-        with output.progress_bar("Masking") as report:
-            masked = remask(store, pipeline.rules, masker, report)
-        output.assemble(pipeline)
-        store.reclaim_space()
+    try:
+        masker = Masker([*common.settings().mask_patterns, *patterns])
+    except SettingsError as error:
+        raise common.WrongCall(str(error)) from None
+    with changing() as (store, _), output.progress_bar("Masking") as report:
+        masked = remask(store, masker, report)
     output.note(f"Masked {counted(masked, 'secret')}")
+    _erase_what_is_owed()
 
 
 @click.command()
@@ -85,48 +146,76 @@ def remask(patterns: tuple[str, ...]) -> None:
 @settings_options
 def forget(session_ids: tuple[str, ...]) -> None:
     """Removes sessions for good. No agent brings them back. The runtime's own files are not touched."""
-    from asz_collector.queries.lookup import find_session
+    from asz_collector.upkeep import removal
 
     with common.reading() as view:
-        # No prefixes here: a slip must not remove another session.
-        doomed = list({(it := find_session(view, name)).key: it.row for name in session_ids}.values())
-    _remove(doomed)
+        doomed = list({(it.owner, it.session): it for it in (_to_forget(view, name) for name in session_ids)}.values())
+    with changing() as (store, _):
+        shared = removal.forget(store, doomed)
+    output.note(f"Forgot {counted(len(doomed), 'session')}")
+    if shared:
+        output.note(f"Kept {counted(shared, 'source')} that other sessions are read from too")
+    _erase_what_is_owed()
+
+
+def _to_forget(view: "View", session_id: str) -> "AnyRow":
+    """No prefixes here: a slip must not remove another session. One that was pruned can still be banned."""
+    from asz_collector.queries.lookup import find_session, qualified_id
+    from asz_collector.upkeep import removal
+
+    try:
+        return find_session(view, session_id).row
+    except NotFound:
+        if len(rows := removal.removed_before(view.store, session_id)) > 1:
+            raise Ambiguous(f"several sessions had that id; use one of: {', '.join(map(qualified_id, rows))}") from None
+        if not rows:
+            raise
+        return rows[0]
 
 
 @click.command()
 @settings_options
-@click.option("--older-than", "age", required=True, metavar="AGE", help="Such as 12h, 90d or 8w.")
+@click.option("--older-than", "age", required=True, metavar="AGE", help="Such as 12h, 90d, 8w, 6mo or 1y.")
 @click.option("--dry-run", is_flag=True, help="List the sessions, and remove nothing.")
-def prune(age: str, dry_run: bool) -> None:
-    """Forgets the sessions whose last activity is older than AGE."""
-    from asz_agent.config import Duration
-    from asz_collector.core.clock import now_ms
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
+def prune(age: str, dry_run: bool, yes: bool) -> None:
+    """Removes the sessions whose last activity is older than AGE. New work in one of them is still taken."""
+    from asz_collector.core.ages import Age
+    from asz_collector.core.clock import now_ms, rfc3339
     from asz_collector.upkeep import removal
 
     try:
-        moment = now_ms() - round(Duration.parse(age) * 1000)
+        moment = max(now_ms() - round(Age.parse(age) * 1000), 1)
     except ValueError as error:
         raise common.WrongCall(f"--older-than: {error}") from None
     with common.reading() as view:
         doomed = removal.older_than(view.store, moment)
+    since = f"with no activity since {output.local_time(rfc3339(moment))}"
     if dry_run:
         output.print_text("\n".join(row.native_id for row in doomed))
-    else:
-        _remove(doomed)
+        output.note(f"{counted(len(doomed), 'session')} {since}")
+        return
+    if doomed and not yes and sys.stdin.isatty():
+        click.confirm(f"Remove {counted(len(doomed), 'session')} {since}, for good?", abort=True, err=True)
+    with changing() as (store, _):
+        count = removal.prune(store, doomed, moment)
+    output.note(f"Pruned {counted(count, 'session')} {since}")
+    if kept := len(doomed) - count:
+        output.note(f"Kept {counted(kept, 'session')} with new work, or in one source with a newer session")
+    _erase_what_is_owed()
 
 
-def _remove(doomed: "Sequence[AnyRow]") -> None:
-    from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.upkeep import removal
+@click.command()
+@settings_options
+def erase() -> None:
+    """Rewrites the store's files, so that nothing removed can be read in them. On PostgreSQL it locks each table."""
+    from asz_collector.upkeep import erasing
 
-    with common.writing() as (store, settings):
-        pipeline = Pipeline(store, settings, apply_rules=False)
-        output.assemble(pipeline)
-        shared = removal.forget(store, doomed)
-        output.assemble(pipeline)  # Sessions that had inherited from these now count that history themselves.
-    output.note(f"Forgot {counted(len(doomed), 'session')}")
-    if shared:
-        output.note(f"Kept {counted(shared, 'source')} that other sessions are read from too")
+    with changing():
+        pass
+    with common.writing() as (store, _):
+        erasing.erase(store)
+    output.note(f"Erased what was removed from {store.name}")
 
 
 @click.command()
@@ -142,4 +231,4 @@ def backup(file: Path) -> None:
         view.store.back_up(file)
 
 
-COMMANDS = (verify, rebuild, remask, forget, prune, backup)
+COMMANDS = (verify, rebuild, remask, forget, prune, erase, backup)

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import Connection, literal_column, select
 
 from asz_collector.core.keys import Owned
-from asz_collector.evidence.reading import Position
+from asz_collector.evidence.reading import Block, Position
 from asz_collector.store.base import Store
 from asz_collector.store.schema.evidence import blocks, sources
 from asz_collector.store.schema.structure import routes
-from asz_collector.store.sql import AnyRow
 
 # More than this is read piece by piece, to bound memory.
 MAX_BYTES = 64 << 10
 
-Appended = Mapping[tuple[int, Position], Iterable[AnyRow]]
+Appended = Mapping[tuple[int, Position], Iterable[Block]]
 """For a source and a position in it, all the blocks from there on."""
 
 _BLOCKS = (
@@ -34,7 +33,7 @@ _BLOCKS = (
 
 
 def fetch(store: Store, connection: Connection, keys: Iterable[Owned]) -> Mapping[Owned, Appended]:
-    found: dict[Owned, dict[tuple[int, Position], list[AnyRow]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[Owned, dict[tuple[int, Position], list[Block]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(store.select_owned(connection, _BLOCKS, routes.c.session, keys), key=lambda row: row.start):
-        found[row.owner, row.session][row.source, (row.generation, row.read_offset)].append(row)
+        found[row.owner, row.session][row.source, (row.generation, row.read_offset)].append(Block(*row[2:]))
     return found

@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -10,16 +11,22 @@ import zstandard
 from sqlalchemy import Connection, bindparam, func, select, tuple_
 
 from asz_assembler.records import Location
-from asz_collector.core.errors import NotFound, StoreError
+from asz_collector.core import units
+from asz_collector.core.errors import NotFound
+from asz_collector.core.keys import Owned
 from asz_collector.core.sources import Source, Unit
 from asz_collector.store.schema.evidence import blocks, sources
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.sql import select_in
+from asz_proto.session_data_pb2 import GAP_DAMAGED
 
 BLOCKS_PER_QUERY = 32
 CACHED_BLOCKS = 16
 
 Position = tuple[int, int]
 """A generation, and an offset in it."""
+
+Ranges = list[tuple[int, int]]
+"""Offsets with their lengths."""
 
 SOURCE_COLUMNS = tuple(sources.c[name] for name in Source.__struct_fields__)
 
@@ -44,6 +51,33 @@ _HOLDING = select(blocks).where(
 _SOURCE = select(*SOURCE_COLUMNS).where(sources.c.owner == bindparam("owner"), sources.c.id == bindparam("source"))
 
 _codecs = threading.local()
+
+noticed_damage: set[Owned] = set()
+"""The sources in which this process has met a damaged block. A reader cannot write that down, so upkeep does."""
+
+
+class Damaged(NotFound):
+    def __init__(self) -> None:
+        super().__init__("that part of the evidence is damaged; `asz verify` has its agent send it again")
+
+
+class Block(NamedTuple):
+    """A row of `blocks`."""
+
+    owner: str
+    source: int
+    generation: int
+    start: int
+    length: int
+    gap: int
+    partial: bool
+    digest: bytes
+    masked: bytes | None
+    data: bytes | None
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length
 
 
 class Chunk(NamedTuple):
@@ -77,46 +111,95 @@ def decompress(data: bytes, length: int) -> bytes:
     raise ValueError(f"the data is not one zstd frame of {length} bytes")
 
 
-def block_bytes(block: AnyRow) -> bytes:
+def block_bytes(block: Block) -> bytes:
     try:
-        return decompress(block.data, block.length) if block.length else b""
+        return decompress(block.data or b"", block.length) if block.length else b""
     except ValueError:
-        raise StoreError(f"a block of source {block.source:x} is damaged; `asz verify` tells which") from None
+        noticed_damage.add((block.owner, block.source))
+        raise Damaged from None
 
 
-def masked_ranges(block: AnyRow) -> list[tuple[int, int]]:
-    return msgspec.msgpack.decode(block.masked, type=list[tuple[int, int]]) if block.masked else []
+def masked_ranges(block: Block) -> Ranges:
+    """Offsets in the generation. They only say where the asterisks are, so damage here costs no evidence."""
+    try:
+        return msgspec.msgpack.decode(block.masked, type=Ranges) if block.masked else []
+    except msgspec.DecodeError:
+        return []
 
 
-def blocks_from(connection: Connection, owner: str, source: int, position: Position = (0, 0)) -> Iterator[AnyRow]:
+def encode_ranges(ranges: Iterable[tuple[int, int]]) -> bytes | None:
+    return msgspec.msgpack.encode(ordered) if (ordered := sorted(set(ranges))) else None
+
+
+def blocks_from(connection: Connection, owner: str, source: int, position: Position = (0, 0)) -> Iterator[Block]:
     while True:
         where = {"owner": owner, "source": source, "generation": position[0], "start": position[1]}
         page = connection.execute(_FROM_POSITION, where).all()
-        yield from page
+        yield from map(Block._make, page)
         if len(page) < BLOCKS_PER_QUERY:
             return
         position = (page[-1].generation, page[-1].start + 1)
+
+
+def blocks_of_generation(connection: Connection, source: Owned, generation: int) -> Iterator[Block]:
+    return takewhile(lambda it: it.generation == generation, blocks_from(connection, *source, (generation, 0)))
+
+
+def block_at(connection: Connection, source: Owned, generation: int, offset: int) -> Block | None:
+    """The last one that begins at or before the offset."""
+    where = {"owner": source[0], "source": source[1], "generation": generation, "start": offset}
+    row = connection.execute(_HOLDING, where).first()
+    return None if row is None else Block(*row)
+
+
+def generations(connection: Connection, source: Owned) -> list[int]:
+    numbers = select(blocks.c.generation).filter_by(owner=source[0], source=source[1]).distinct()
+    return sorted(connection.scalars(numbers))
+
+
+def recorded_gaps(connection: Connection, owner: str, held: Iterable[int]) -> Iterator[Block]:
+    gaps = select(blocks).where(blocks.c.owner == owner, blocks.c.gap > 0).order_by(*blocks.primary_key)
+    return map(Block._make, select_in(connection, lambda some: gaps.where(blocks.c.source.in_(some)), held))
 
 
 def chunks(connection: Connection, owner: str, source: int, position: Position = (0, 0)) -> Iterator[Chunk]:
     return chunks_of(blocks_from(connection, owner, source, position))
 
 
-def chunks_of(in_order: Iterable[AnyRow]) -> Iterator[Chunk]:
-    """Pieces of a record whose end has not landed are left for later."""
-    pieces: list[AnyRow] = []
+def in_records(in_order: Iterable[Block]) -> Iterator[list[Block]]:
+    """Each block by itself, but the pieces of a long record together. The last of them can be `partial` still."""
+    pieces: list[Block] = []
     for block in in_order:
         if pieces and (block.gap or block.generation != pieces[0].generation):
+            yield pieces
             pieces = []
-        end = block.start + block.length
-        if block.gap:
-            yield Chunk(block.generation, block.start, end, b"", block.gap)
-            continue
         pieces.append(block)
-        if not block.partial and end > pieces[0].start:
-            yield Chunk(block.generation, pieces[0].start, end, b"".join(map(block_bytes, pieces)))
         if not block.partial:
+            yield pieces
             pieces = []
+    if pieces:
+        yield pieces
+
+
+def chunks_of(in_order: Iterable[Block], read: Callable[[Block], bytes] = block_bytes) -> Iterator[Chunk]:
+    """Pieces of a record whose end has not landed are left for later. A damaged block is a gap."""
+    for pieces in in_records(in_order):
+        first, last = pieces[0], pieces[-1]
+        place = first.generation, first.start, last.start + last.length
+        if first.gap:
+            yield Chunk(*place, b"", first.gap)
+        elif not last.partial and place[2] > first.start:
+            try:
+                chunk = Chunk(*place, b"".join(map(read, pieces)))
+            except Damaged:
+                chunk = Chunk(*place, b"", GAP_DAMAGED)
+            yield chunk
+
+
+def units_of(source: Source, in_order: Iterable[Chunk]) -> Iterator[Unit]:
+    for chunk in in_order:
+        if not chunk.gap:
+            yield from units.split(source, chunk.generation, chunk.start, chunk.data)
 
 
 class UnitReader:
@@ -125,7 +208,7 @@ class UnitReader:
     def __init__(self, connection: Connection, owner: str) -> None:
         self._connection, self._owner = connection, owner
         self._sources: dict[int, Source] = {}
-        self._blocks: OrderedDict[tuple[int, int, int], tuple[AnyRow, bytes]] = OrderedDict()
+        self._blocks: OrderedDict[tuple[int, int, int], tuple[Block, bytes]] = OrderedDict()
         self._last: Unit | None = None
 
     def source(self, source: int) -> Source:
@@ -155,19 +238,18 @@ class UnitReader:
             if location.offset < offset + length and offset < location.offset + location.length
         ]
 
-    def _spanned(self, location: Location) -> Iterator[tuple[AnyRow, bytes]]:
+    def _spanned(self, location: Location) -> Iterator[tuple[Block, bytes]]:
         offset = location.offset
         while offset < location.offset + location.length:
             block, data = self._holding(location, offset)
             yield block, data
             offset = block.start + block.length
 
-    def _holding(self, location: Location, offset: int) -> tuple[AnyRow, bytes]:
+    def _holding(self, location: Location, offset: int) -> tuple[Block, bytes]:
         for (source, generation, start), held in reversed(self._blocks.items()):
             if source == location.source and generation == location.generation and 0 <= offset - start < len(held[1]):
                 return held
-        where = {"owner": self._owner, "source": location.source, "generation": location.generation, "start": offset}
-        block = self._connection.execute(_HOLDING, where).first()
+        block = block_at(self._connection, (self._owner, location.source), location.generation, offset)
         if block is None or block.gap or offset >= block.start + block.length:
             raise NotFound("that evidence is not in the store")
         held = self._blocks[location.source, location.generation, block.start] = (block, block_bytes(block))

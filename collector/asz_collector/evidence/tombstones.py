@@ -8,8 +8,8 @@ from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.evidence import tombstones
-from asz_collector.store.schema.structure import routes
-from asz_collector.store.sql import AnyRow, select_in
+from asz_collector.store.schema.structure import pending
+from asz_collector.store.sql import select_in
 
 _KEYS = select(tombstones.c.owner, tombstones.c.session)
 _EARLY = _KEYS.where(tombstones.c.is_early)
@@ -41,9 +41,6 @@ def of_owner(connection: Connection, owner: str) -> dict[int, bool]:
     return {row.session: row.is_early for row in rows}
 
 
-def still_filed(connection: Connection) -> list[AnyRow]:
-    """Sessions of which a part had landed before another showed that they are forgotten ones."""
-    filed = select(*routes.c["owner", "session", "runtime", "native_id"]).distinct()
-    return list(
-        connection.execute(filed.join(tombstones, same_session(tombstones, routes)).where(~tombstones.c.is_early))
-    )
+def has_derived_rows(connection: Connection) -> bool:
+    """Whether a session that landing found to be a forgotten one still waits to have those removed."""
+    return connection.scalar(select(pending.c.session).join(tombstones, same_session(tombstones, pending))) is not None

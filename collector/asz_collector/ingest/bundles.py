@@ -1,29 +1,33 @@
-"""A bundle is sessions' evidence in one file: a line of magic, then Session Data messages, each after its length."""
+"""A bundle is sessions' evidence in one file.
+
+It has a line of magic, then Session Data messages, each after its length, then an empty one. Annotations follow in the
+same way, as JSON, where the first release does not look.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import IO
 
+import msgspec
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from asz_agent.privacy.redaction import Masker
+from asz_collector.annotations import travelling
 from asz_collector.core import units
 from asz_collector.core.errors import AszError
-from asz_collector.core.keys import SessionKey
+from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.core.sources import Source
 from asz_collector.dialects.telemetry import LOGS
-from asz_collector.evidence import reading
-from asz_collector.ingest import landing, otlp_messages
+from asz_collector.evidence import adoptions, damage, heads, reading
+from asz_collector.evidence.heads import Head
+from asz_collector.ingest import landing, masking, otlp_messages
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
-from asz_collector.store.schema.evidence import sources
-from asz_collector.store.schema.structure import routes
-from asz_collector.store.sql import AnyRow
 from asz_proto import session_data_pb2 as pb
 from asz_proto.ingest_pb2 import Receipt
 
@@ -31,85 +35,153 @@ MAGIC = b"asz bundle 1\n"
 MAX_MESSAGE_BYTES = 128 << 20
 COMMIT_BYTES = 16 << 20
 _AS_IT_IS = Masker(enabled=False)
+_END = units.frame([b""])
+_CUT_SHORT = "the bundle is damaged or cut short; import a whole copy, which adds only what is missing"
 
 Preparation = Callable[[Store, str, list[landing.Checked]], None]
-"""Is given the first batches of sources, before they land."""
+"""Is given the batches of files, before they land."""
 
 
 def export(connection: Connection, session: SessionKey | None) -> Iterator[bytes]:
     """The pieces of the bundle of one session or, for None, of everything."""
-    query = select(sources).where(~sources.c.forgotten).order_by(*sources.primary_key)
-    if session is not None:
-        held = select(routes.c.source).where(of_session(routes, session))
-        query = query.where(sources.c.owner == session.owner, sources.c.id.in_(held))
     yield MAGIC
-    for source in connection.execute(query).all():
-        for batch in batches_of(connection, source):
+    for head in heads.held(connection) if session is None else heads.of_session(connection, session):
+        for batch in _batches_of(connection, head):
             yield units.frame([batch.SerializeToString()])
-    yield units.frame([b""])  # So that a file which was cut short is not taken for a whole one.
+    yield _END  # So that a file which was cut short is not taken for a whole one.
+    if annotated := travelling.pack(connection, session):
+        yield units.frame(annotated) + _END
 
 
-def batches_of(connection: Connection, source: AnyRow) -> Iterator[pb.SessionData]:
-    """The batches that would land a row of `sources` again."""
-    key = pb.SourceKey(host=source.host, runtime=source.runtime, kind=source.kind, name=source.name, copy=source.copy)
+def _batches_of(connection: Connection, head: Head) -> Iterator[pb.SessionData]:
+    """Those that would land the source again. A record with a damaged piece is a gap."""
+    key = pb.SourceKey(host=head.host, runtime=head.runtime, kind=head.kind, name=head.name, copy=head.copy)
     digest = b""
-    for block in reading.blocks_from(connection, source.owner, source.id):
-        yield pb.SessionData(
-            source=key,
-            shape=source.shape,
-            path=source.path,
-            modified_ms=source.modified,
-            generation=block.generation,
-            offset=block.start,
-            length=block.length,
-            gap=block.gap,
-            partial=block.partial,
-            previous_digest=digest if block.start else b"",
-            digest=block.digest,
-            masked=[pb.ByteRange(offset=offset, length=length) for offset, length in reading.masked_ranges(block)],
-            data=block.data or b"",
-        )
-        digest = block.digest
+    for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
+        is_damaged = any(map(damage.is_damaged, pieces))
+        for block in pieces:
+            yield pb.SessionData(
+                source=key,
+                shape=head.shape,  # type: ignore[arg-type]
+                path=head.path,
+                modified_ms=head.modified,
+                generation=block.generation,
+                offset=block.start,
+                length=block.length,
+                gap=pb.GAP_DAMAGED if is_damaged else block.gap,  # type: ignore[arg-type]
+                partial=block.partial,
+                previous_digest=digest if block.start else b"",
+                digest=block.digest,
+                masked=_byte_ranges(block),
+                data=b"" if is_damaged else block.data or b"",
+            )
+            digest = block.digest
+
+
+def _byte_ranges(block: reading.Block) -> list[pb.ByteRange]:
+    return [pb.ByteRange(offset=offset, length=length) for offset, length in reading.masked_ranges(block)]
 
 
 def read(file: IO[bytes]) -> Iterator[pb.SessionData]:
     if file.read(len(MAGIC)) != MAGIC:
         raise AszError("this is no asz bundle; make one with `asz export --format bundle`")
+    try:
+        yield from map(pb.SessionData.FromString, _messages(file))
+    except DecodeError:
+        raise AszError(_CUT_SHORT) from None
+
+
+def _messages(file: IO[bytes], *, is_optional: bool = False) -> Iterator[bytes]:
     while len(prefix := file.read(units.LENGTH_PREFIX)) == units.LENGTH_PREFIX:
         if not (length := int.from_bytes(prefix, "big")):
             return
         if length > MAX_MESSAGE_BYTES or len(message := file.read(length)) < length:
             break
-        try:
-            yield pb.SessionData.FromString(message)
-        except DecodeError:
-            break
-    raise AszError("the bundle is damaged or cut short; import a whole copy, which adds only what is missing")
+        is_optional = False
+        yield message
+    if prefix or not is_optional:
+        raise AszError(_CUT_SHORT)
 
 
-def land(store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: Preparation) -> Counter[str]:
+def land(
+    store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: Preparation, masker: Masker = _AS_IT_IS
+) -> Counter[str]:
     """Counts the batches by outcome. Landing the same ones again changes nothing."""
     outcomes: Counter[str] = Counter()
-    for some in in_commits(batches):
-        prepare(store, owner, [landing.check(it) for it in some if not it.offset])
+    for some in in_commits(_masked(batches, masker)):
+        files = [landing.check(it) for it in some if it.shape != pb.SHAPE_TELEMETRY]
+        prepare(store, owner, files)
         with store.write([owner]) as connection:
-            outcomes += land_in(store, connection, owner, some)
+            receipts = landing.Landing(store, connection).batches([(owner, it) for it in files])
+            outcomes.update(map(_outcome, receipts))
+            outcomes += _land_telemetry(store, connection, owner, some, masker)
     return outcomes
 
 
-def land_in(store: Store, connection: Connection, owner: str, batches: list[pb.SessionData]) -> Counter[str]:
-    files = [landing.check(it) for it in batches if it.shape != pb.SHAPE_TELEMETRY]
-    receipts = landing.Landing(store, connection).batches([(owner, it) for it in files])
-    outcomes = Counter(Receipt.Outcome.Name(it.outcome).lower() for it in receipts)
-    messages = []
-    for batch in (it for it in batches if it.shape == pb.SHAPE_TELEMETRY):
+def land_annotations(store: Store, owner: str, file: IO[bytes], masker: Masker) -> int:
+    """Call it when the batches have been read, and have landed. Returns how many there are."""
+    count = 0
+    for message in _messages(file, is_optional=True):
         try:
-            messages += list(_telemetry(batch))
-            outcomes["stored"] += 1
+            name, found = travelling.unpack(message, masker)
+        except msgspec.DecodeError:
+            raise AszError(_CUT_SHORT) from None
+        number = SessionKey.of(owner, *name).session
+        with store.read() as connection:
+            holder = owner or adoptions.adopters(store, connection, [number]).get(number, NO_OWNER)
+        with store.write([holder]) as connection:
+            count += travelling.land(store, connection, SessionKey(holder, number), found)
+    return count
+
+
+def _outcome(receipt: Receipt) -> str:
+    return landing.PRUNED if receipt.reason == landing.PRUNED else Receipt.Outcome.Name(receipt.outcome).lower()
+
+
+def _masked(batches: Iterable[pb.SessionData], masker: Masker) -> Iterator[pb.SessionData]:
+    """A long record is masked as a whole, so its pieces wait for the last."""
+    pieces: list[pb.SessionData] = []
+    for batch in batches:
+        is_other = pieces and (
+            batch.gap or (batch.source, batch.generation) != (pieces[0].source, pieces[0].generation)
+        )
+        if is_other or sum(it.length for it in pieces) > landing.MAX_RECORD_BYTES:
+            yield from _masked_record(pieces, masker)
+            pieces = []
+        pieces.append(batch)
+        if batch.gap or not batch.partial:
+            yield from _masked_record(pieces, masker)
+            pieces = []
+    yield from _masked_record(pieces, masker)
+
+
+def _masked_record(pieces: list[pb.SessionData], masker: Masker) -> list[pb.SessionData]:
+    """Landing refuses what cannot be read here."""
+    if pieces and not any(
+        it.gap or it.shape == pb.SHAPE_TELEMETRY or it.length > landing.MAX_BATCH_BYTES for it in pieces
+    ):
+        head = landing.new_head(NO_OWNER, pieces[0])
+        with suppress(reading.Damaged):
+            secrets, blocks = masking.masked(head.source, [landing.block_of(head.key, it) for it in pieces], masker)
+            for batch, block in zip(pieces, blocks, strict=True) if secrets else ():
+                batch.data = block.data or b""
+                batch.ClearField("masked")
+                batch.masked.extend(_byte_ranges(block))
+    return pieces
+
+
+def _land_telemetry(
+    store: Store, connection: Connection, owner: str, batches: list[pb.SessionData], masker: Masker
+) -> Counter[str]:
+    messages, sources, outcomes = [], [], Counter[str]()
+    for batch in (it for it in batches if it.shape == pb.SHAPE_TELEMETRY and not it.gap):
+        try:
+            messages += list(_telemetry(batch, masker))
+            sources.append((batch.source.kind, batch.source.name))
         except (ValueError, DecodeError):
             outcomes["refused"] += 1
-    landing.Landing(store, connection).telemetry(owner, messages)
-    return outcomes
+    forgotten = landing.Landing(store, connection).telemetry(owner, messages)
+    return outcomes + Counter("forgotten" if it in forgotten else "stored" for it in sources)
 
 
 def in_commits(batches: Iterable[pb.SessionData]) -> Iterator[list[pb.SessionData]]:
@@ -123,17 +195,17 @@ def in_commits(batches: Iterable[pb.SessionData]) -> Iterator[list[pb.SessionDat
     yield some
 
 
-def _telemetry(batch: pb.SessionData) -> Iterator[landing.Telemetry]:
+def _telemetry(batch: pb.SessionData, masker: Masker) -> Iterator[landing.Telemetry]:
     """Spans go through the receiver's own splitting, which tells those that the store has already."""
     source = Source(0, "", landing.TELEMETRY_RUNTIME, batch.source.kind, batch.source.name, 0, pb.SHAPE_TELEMETRY)
     data = reading.decompress(batch.data, min(batch.length, MAX_MESSAGE_BYTES))
     for unit in units.split(source, 0, batch.offset, data):
         if source.kind == LOGS:
             logs = ExportLogsServiceRequest(resource_logs=[ResourceLogs.FromString(unit.data)])
-            taken = otlp_messages.log_records(logs, _AS_IT_IS, MAX_MESSAGE_BYTES)
+            taken = otlp_messages.log_records(logs, masker, MAX_MESSAGE_BYTES)
         else:
             spans = ExportTraceServiceRequest(resource_spans=[ResourceSpans.FromString(unit.data)])
-            taken = otlp_messages.spans(spans, _AS_IT_IS, MAX_MESSAGE_BYTES)
+            taken = otlp_messages.spans(spans, masker, MAX_MESSAGE_BYTES)
         start, end = unit.location.offset, unit.location.offset + unit.location.length
         masked = [(it.offset - start, it.length) for it in batch.masked if start <= it.offset < end]
-        yield from (message._replace(masked=masked) for message in taken.messages)
+        yield from (message._replace(masked=[*masked, *message.masked]) for message in taken.messages)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, select
+from sqlalchemy import Connection, select
 
 from asz_agent.logs import log
 from asz_collector.annotations import keeping
@@ -12,9 +12,11 @@ from asz_collector.core.keys import Owned, SessionKey
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Filing
-from asz_collector.evidence import fingerprints, tombstones
+from asz_collector.evidence import adoptions, fingerprints, tombstones
+from asz_collector.evidence.heads import Head
+from asz_collector.ingest import removing
 from asz_collector.store import queue
-from asz_collector.store.base import Store
+from asz_collector.store.base import Lock, Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import aliases, routes
 from asz_collector.store.sql import AnyRow
@@ -83,7 +85,7 @@ class Router:
                     self._unlink(name, [arrival.source.id], arrival.modified, min(live))
         for name, sources in self._filed_under(renamed).items():
             if (target := self._resolve(name)) in forgotten:
-                tombstones.add(self._store, self._connection, [name.key])
+                removing.forget_on_arrival(self._store, self._connection, *name)
             else:
                 self._unlink(name, sources, 0, target)
                 links = {(target, source): 0 for source in sources} | links
@@ -170,12 +172,43 @@ class Router:
             target = min(moves[name])
             keeping.move(self._store, self._connection, name.key, target.key)
             if afresh:
-                pointing = aliases.update().where(is_alias_of(*name), aliases.c.alias != target.key.session)
+                pointing = aliases.update().where(removing.is_alias_of(*name), aliases.c.alias != target.key.session)
                 self._connection.execute(pointing.values(runtime=target.session.runtime, native_id=target.session.id))
 
 
-def is_alias_of(owner: str, name: SessionName) -> ColumnElement[bool]:
-    return and_(aliases.c.owner == owner, aliases.c.runtime == name.runtime, aliases.c.native_id == name.id)
+def adopters_of(store: Store, connection: Connection, ownerless: Sequence[Arrival]) -> dict[int, str]:
+    """Who adopted these sources, or the sessions that new ones belong to. It takes those owners' locks."""
+    adopters = adoptions.adopters(store, connection, (it.source.id for it in ownerless))
+    first = {it.source.id: it for it in reversed(ownerless) if it.source.id not in adopters}
+    filings = {source: _owned_filing(it, set()).sessions for source, it in first.items()}
+    taken = adoptions.adopters(store, connection, (name.key.session for names in filings.values() for name in names))
+    for source, names in filings.items():
+        if len(owners := {taken.get(name.key.session) for name in names}) == 1 and (owner := owners.pop()):
+            adopters[source] = owner
+            adoptions.add(store, connection, [source], owner)
+    store.lock(connection, set(adopters.values()), Lock.EVIDENCE)
+    return adopters
+
+
+def sessions_of(store: Store, connection: Connection, sources: Iterable[Owned]) -> dict[SessionKey, SessionName]:
+    names = map(_name_in, store.select_owned(connection, _ROUTES, routes.c.source, sources))
+    return {name.key: name.session for name in names}
+
+
+def sharing_sources(store: Store, connection: Connection, keys: Iterable[SessionKey]) -> dict[SessionKey, SessionName]:
+    """Those of the sessions that are filed, and all that shared sources tie to them."""
+    found: dict[SessionKey, SessionName] = {}
+    while rows := list(store.select_owned(connection, _ROUTES, routes.c.session, keys)):
+        reached = sessions_of(store, connection, {(row.owner, row.source) for row in rows})
+        keys = reached.keys() - found.keys()
+        found |= reached
+    return found
+
+
+def derive_again(store: Store, connection: Connection, head: Head) -> None:
+    """Queues the sessions of a source whose bytes no longer read as they did."""
+    names = sessions_of(store, connection, [head.key]).values()
+    queue.enqueue(store, connection, [queue.Request(head.owner, it, head.modified, stale=True) for it in names])
 
 
 def _name_in(row: AnyRow) -> _Name:
@@ -183,13 +216,13 @@ def _name_in(row: AnyRow) -> _Name:
 
 
 def _owned_filing(arrival: Arrival, current: set[_Name]) -> _OwnedFiling:
-    filing = filing_of(arrival, frozenset(name.session for name in current))
+    filing = _filing(arrival, frozenset(name.session for name in current))
     return _OwnedFiling(
         *({_Name(arrival.owner, name) for name in names} for names in (filing.sessions, filing.aliases))
     )
 
 
-def filing_of(arrival: Arrival, current: frozenset[SessionName]) -> Filing:
+def _filing(arrival: Arrival, current: frozenset[SessionName]) -> Filing:
     source = arrival.source
     try:
         return dialect_for(source.runtime).route(source, current, arrival.units)

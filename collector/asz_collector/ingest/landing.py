@@ -2,21 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import chain
+from typing import NamedTuple
 
-import msgspec
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection
 
 from asz_collector.core import units
-from asz_collector.core.clock import now_ms
-from asz_collector.core.keys import Owned, source_id
-from asz_collector.core.sources import Source, Unit
-from asz_collector.evidence import reading
-from asz_collector.evidence.reading import Position
+from asz_collector.core.clock import is_plausible, now_ms
+from asz_collector.core.keys import NO_OWNER, Owned, source_id
+from asz_collector.core.sources import Unit
+from asz_collector.evidence import adoptions, damage, fingerprints, heads, reading, writing
+from asz_collector.evidence.fingerprints import Fingerprint
+from asz_collector.evidence.heads import Head
+from asz_collector.evidence.reading import Block, Position
+from asz_collector.ingest import filing, screening
 from asz_collector.ingest.filing import Arrival, Router
+from asz_collector.store import erasure
 from asz_collector.store.base import Store
-from asz_collector.store.schema.evidence import blocks, sources, telemetry_ids
-from asz_collector.store.sql import select_in
 from asz_proto import session_data_pb2 as pb
 from asz_proto.ingest_pb2 import Receipt
 
@@ -26,8 +30,8 @@ MAX_OFFSET = 1 << 60
 MAX_NAME_BYTES = 600
 TELEMETRY_BLOCK_BYTES = 256 << 10
 TELEMETRY_RUNTIME = "otlp"
+PRUNED = "pruned"  # The reason in the receipt for bytes that were stored once, and are not taken again.
 
-_SOURCES = select(sources)
 _AGENT_SHAPES = (pb.SHAPE_LINES, pb.SHAPE_DOCUMENT, pb.SHAPE_ROWS)
 
 
@@ -49,31 +53,14 @@ class Telemetry(NamedTuple):
     masked: Sequence[tuple[int, int]] = ()  # Offsets within `message`.
 
 
-class _Head(msgspec.Struct):
-    """A row of `sources`."""
+@dataclass
+class _Growth:
+    """What a call adds to a source."""
 
-    owner: str
-    id: int
-    host: str
-    runtime: str
-    kind: str
-    name: str
-    copy: int
-    shape: int
-    path: str = ""
-    generation: int = 0
-    size: int = 0
-    readable: int = 0
-    digest: bytes = b""
-    forgotten: bool = False
-    modified: int = 0
-    pruned: bool = False
-    screened: bool = False
-    damaged: bool = False
-
-    @property
-    def key(self) -> Owned:
-        return self.owner, self.id
+    unread: Position  # Where its unread units begin.
+    has_stored_pieces: bool  # They begin with those of a long record.
+    blocks: list[Block] = field(default_factory=list)
+    at_hand: dict[bytes | None, bytes] = field(default_factory=dict)  # The bytes in each block's frame.
 
 
 def check(batch: pb.SessionData) -> Checked:
@@ -103,9 +90,22 @@ def land(store: Store, owner: str, batches: Sequence[pb.SessionData]) -> list[Re
         return Landing(store, connection).batches([(owner, it) for it in checked])
 
 
+def new_head(owner: str, batch: pb.SessionData) -> Head:
+    key = batch.source
+    names = key.host, key.runtime, key.kind, key.name, key.copy
+    return Head(owner, source_id(*names), *names, batch.shape)
+
+
+def block_of(source: Owned, batch: pb.SessionData) -> Block:
+    masked = reading.encode_ranges((it.offset, it.length) for it in batch.masked) if batch.masked else None
+    partial, data = batch.partial and not batch.gap, None if batch.gap else batch.data
+    return Block(*source, batch.generation, batch.offset, batch.length, batch.gap, partial, batch.digest, masked, data)
+
+
 def source_states(connection: Connection, owner: str, host: str) -> Iterator[pb.SourceState]:
-    rows = connection.execute(select(sources).where(sources.c.owner == owner, sources.c.host == host))
-    return (_state(_Head(**row._mapping)) for row in rows)
+    held = adoptions.heads_of_host(connection, host) if owner == NO_OWNER else []
+    by_id = {head.id: head for head in (*held, *heads.of_owner(connection, owner, host))}
+    return (_state_to_send_from(connection, head) for head in by_id.values())
 
 
 class Landing:
@@ -114,20 +114,22 @@ class Landing:
     def __init__(self, store: Store, connection: Connection) -> None:
         self._store, self._connection = store, connection
         self._now = now_ms()
-        self._heads: dict[Owned, _Head] = {}
-        self._blocks: dict[tuple[str, int, int, int], tuple[Any, ...]] = {}
-        # For each source that grew: where its unread units begin, and those of its bytes that are at hand.
-        self._grown: dict[Owned, tuple[Position, list[tuple[int, int, bytes]] | None]] = {}
+        self._heads: dict[Owned, Head] = {}
+        self._grown: dict[Owned, _Growth] = {}
 
     def batches(self, owned: Sequence[tuple[str, Checked]]) -> list[Receipt]:
         """On PostgreSQL, those of many owners take no more statements than those of one."""
-        keys = [(owner, it.batch.source) for owner, it in owned]
-        ids = [(owner, source_id(key.host, key.runtime, key.kind, key.name, key.copy)) for owner, key in keys]
-        self._load(ids)
-        receipts = [self._take(source, it) for source, (_, it) in zip(ids, owned, strict=True)]
+        new = [new_head(owner, it.batch) for owner, it in owned]
+        self._load(
+            [
+                (head, units.split(head.source, 0, it.batch.offset, it.data))
+                for head, (_, it) in zip(new, owned, strict=True)
+            ]
+        )
+        receipts = [self._take(head, it) for head, (_, it) in zip(new, owned, strict=True)]
         self._flush()
-        for source, receipt in zip(ids, receipts, strict=True):
-            if (head := self._heads.get(source)) and head.forgotten:
+        for source, receipt in zip(new, receipts, strict=True):
+            if (head := self._heads.get(source.key)) and head.forgotten:
                 receipt.CopyFrom(Receipt(outcome=Receipt.FORGOTTEN, state=_state(head)))
         return receipts
 
@@ -137,82 +139,107 @@ class Landing:
         for message in messages:
             grouped[message.kind, message.name].append(message)
         # A trace can span hosts, so the key of its source names none.
-        by_source = {source_id("", TELEMETRY_RUNTIME, *key): group for key, group in grouped.items()}
-        self._load((owner, source) for source in by_source)
-        seen = self._telemetry_seen(owner, by_source)
+        new = [
+            Head(owner, source_id("", TELEMETRY_RUNTIME, *key), "", TELEMETRY_RUNTIME, *key, 0, pb.SHAPE_TELEMETRY)
+            for key in grouped
+        ]
+        self._load([(head, _units_in(head, grouped[head.kind, head.name])) for head in new])
+        coming = {head.id: [it.id for it in grouped[head.kind, head.name]] for head in new}
+        seen = set()
+        for holder in {head.owner for head in self._heads.values()}:
+            held = [head for head in self._heads.values() if head.owner == holder]
+            seen |= writing.ids_held(self._connection, holder, held, coming)
         fresh = []
-        for source, group in by_source.items():
-            new = _Head(owner, source, "", TELEMETRY_RUNTIME, group[0].kind, group[0].name, 0, pb.SHAPE_TELEMETRY)
-            head = self._heads.setdefault(new.key, new)
-            unseen = {it.id: it for it in reversed(group) if (source, it.id) not in seen and not head.forgotten}
-            fresh += [(owner, source, message_id) for message_id in unseen]
+        for head in [self._heads.setdefault(it.key, it) for it in new]:
+            group = reversed(grouped[head.kind, head.name])
+            unseen = {it.id: it for it in group if (head.id, it.id) not in seen and not head.forgotten}
+            fresh += [(*head.key, message_id) for message_id in unseen]
             for block in _in_blocks(reversed(unseen.values())):
                 self._append_telemetry(head, block)
-        self._store.put(self._connection, telemetry_ids, fresh)
         self._flush()
+        writing.put_ids(self._store, self._connection, (it for it in fresh if not self._heads[it[:2]].forgotten))
         return {(head.kind, head.name) for head in self._heads.values() if head.forgotten}
 
-    def _load(self, ids: Iterable[Owned]) -> None:
-        for row in self._store.select_owned(self._connection, _SOURCES, sources.c.id, ids):
-            self._heads[row.owner, row.id] = _Head(*row)
+    def _load(self, coming: Sequence[tuple[Head, Iterable[Unit]]]) -> None:
+        """It gives a source that has no owner to the one who adopted its session."""
+        store, connection = self._store, self._connection
+        self._heads = heads.load(store, connection, (head.key for head, _ in coming))
+        unknown = [(head, found) for head, found in coming if head.owner == NO_OWNER and head.key not in self._heads]
+        if unknown and adoptions.exist(connection):
+            arrivals = [Arrival(NO_OWNER, head.source, found, 0) for head, found in unknown]
+            adopters = filing.adopters_of(store, connection, arrivals)
+            for head, _ in unknown:
+                head.owner = adopters.get(head.id, NO_OWNER)
+            self._heads |= heads.load(store, connection, ((owner, source) for source, owner in adopters.items()))
 
-    def _take(self, source: Owned, checked: Checked) -> Receipt:
-        batch, key, head = checked.batch, checked.batch.source, self._heads.get(source)
+    def _take(self, new: Head, checked: Checked) -> Receipt:
+        batch, head = checked.batch, self._heads.get(new.key)
         outcome, reason = Receipt.STORED, checked.refusal or _misfit(head, batch)
         if reason:
             outcome = Receipt.REFUSED
         elif head and head.forgotten:
             outcome = Receipt.FORGOTTEN
         elif _continues(head, batch):
-            new = _Head(*source, key.host, key.runtime, key.kind, key.name, key.copy, batch.shape)
-            head = self._heads.setdefault(source, new)
+            head = self._heads.setdefault(new.key, new)
             self._append(head, batch, checked.data)
-        elif not self._holds(source, batch):
+        elif head:
+            return self._take_again(head, checked)
+        else:
             outcome = Receipt.OUT_OF_STEP
         return Receipt(outcome=outcome, state=_state(head) if head else None, reason=reason)
 
-    def _holds(self, source: Owned, batch: pb.SessionData) -> bool:
-        end = (batch.offset + batch.length, batch.digest)
-        if row := self._blocks.get((*source, batch.generation, batch.offset)):
-            return (row[3] + row[4], row[7]) == end
-        stored = select(blocks.c.start + blocks.c.length, blocks.c.digest).where(
-            *_blocks_of(source),
-            blocks.c.generation == batch.generation,
-            blocks.c.start < max(end[0], 1),
+    def _take_again(self, head: Head, checked: Checked) -> Receipt:
+        """A batch that adds nothing to the end of its source."""
+        batch, growth = checked.batch, self._grown.get(head.key)
+        if head.damaged:
+            self._mend(head, checked)
+        end = batch.offset + batch.length
+        new = (it for it in (growth.blocks if growth else ()) if (it.generation, it.end) == (batch.generation, end))
+        block = next(new, None) or reading.block_at(self._connection, head.key, batch.generation, max(end - 1, 0))
+        if block is None and batch.generation < head.generation:
+            block = next(reading.blocks_from(self._connection, *head.key, (batch.generation, 0)), None)
+        is_pruned = (
+            block is not None
+            and block.gap == pb.GAP_PRUNED
+            and (batch.generation, end) <= (block.generation, block.end)
         )
-        return self._connection.execute(stored.order_by(blocks.c.start.desc()).limit(1)).first() == end
+        is_held = block is not None and (block.generation, block.end, block.digest) == (
+            batch.generation,
+            end,
+            batch.digest,
+        )
+        return Receipt(
+            outcome=Receipt.STORED if is_held or is_pruned else Receipt.OUT_OF_STEP,
+            state=_state_to_send_from(self._connection, head),
+            reason=PRUNED if is_pruned else "",
+        )
 
-    def _append(self, head: _Head, batch: pb.SessionData, data: bytes) -> None:
+    def _mend(self, head: Head, checked: Checked) -> None:
+        store, connection = self._store, self._connection
+        if not (mended := damage.mend(store, connection, head, checked.batch, checked.data)):
+            return
+        # A sender whose file no longer has those bytes is not asked again.
+        head.damaged = all(mended.values()) and any(damage.damaged_blocks(connection, head))
+        heads.put(store, connection, [head])
+        if any(mended.values()):
+            filing.derive_again(store, connection, head)
+
+    def _append(self, head: Head, batch: pb.SessionData, data: bytes) -> None:
         if batch.generation != head.generation:
-            head.generation, head.size, head.readable = batch.generation, 0, 0
-        start, at_hand = self._grown.setdefault(head.key, ((head.generation, head.readable), []))
-        if batch.partial or head.readable < head.size:
-            self._grown[head.key] = (start, None)
-        elif at_hand is not None and data:
-            at_hand.append((batch.generation, batch.offset, data))
-        masked = msgspec.msgpack.encode([(it.offset, it.length) for it in batch.masked]) if batch.masked else None
-        partial = batch.partial and not batch.gap
+            head.generation, head.size, head.readable, head.damaged = batch.generation, 0, 0, False
+        growth = self._grown.get(head.key) or _Growth((head.generation, head.readable), head.readable < head.size)
+        self._grown[head.key] = growth
+        block = block_of(head.key, batch)
         if batch.length or not batch.offset:
-            place = (*head.key, batch.generation, batch.offset)
-            stored = None if batch.gap else batch.data
-            self._blocks[place] = (*place, batch.length, batch.gap, partial, batch.digest, masked, stored)
-        head.size, head.digest = batch.offset + batch.length, batch.digest
-        head.readable = head.readable if partial else head.size
+            growth.blocks.append(block)
+            growth.at_hand[block.data] = data
+        head.size, head.digest = block.end, batch.digest
+        head.readable = head.readable if block.partial else head.size
+        head.damaged |= batch.gap == pb.GAP_DAMAGED
         head.path = batch.path.replace("\x00", "")
-        head.modified = min(batch.modified_ms, self._now) if batch.modified_ms > 0 else self._now
+        head.modified = min(batch.modified_ms, self._now) if is_plausible(batch.modified_ms, self._now) else self._now
 
-    def _telemetry_seen(self, owner: str, by_source: dict[int, list[Telemetry]]) -> set[tuple[int, bytes]]:
-        held = [source for source in by_source if (owner, source) in self._heads]
-        query = select(telemetry_ids.c.source, telemetry_ids.c.id).where(telemetry_ids.c.owner == owner)
-        # A short source's ids are read whole; a long one is asked only about those that have come now.
-        short = {source for source in held if self._heads[owner, source].size < 4 * TELEMETRY_BLOCK_BYTES}
-        rows = list(select_in(self._connection, lambda some: query.where(telemetry_ids.c.source.in_(some)), short))
-        long = query.where(telemetry_ids.c.source.in_(set(held) - short))
-        ids = {message.id for source in set(held) - short for message in by_source[source]}
-        rows += select_in(self._connection, lambda some: long.where(telemetry_ids.c.id.in_(some)), ids)
-        return {(row.source, row.id) for row in rows}
-
-    def _append_telemetry(self, head: _Head, messages: list[Telemetry]) -> None:
+    def _append_telemetry(self, head: Head, messages: list[Telemetry]) -> None:
         data = units.frame(message.message for message in messages)
         batch = pb.SessionData(offset=head.size, length=len(data), data=reading.compress(data))
         offset = head.size
@@ -223,43 +250,74 @@ class Landing:
         self._append(head, batch, data)
 
     def _flush(self) -> None:
-        self._store.put(self._connection, blocks, list(self._blocks.values()))
-        heads = [self._heads[source] for source in self._grown]
-        # An empty file, or the first piece of a long line, says nothing of any session yet.
-        ready = [
-            head for head in heads if (head.generation, head.readable) > self._grown[head.key][0] or head.generation
+        """Blocks are written last, so that those of a forgotten session never touch the disk."""
+        store, connection = self._store, self._connection
+        grown = [self._heads[source] for source in self._grown]
+        suspects = [
+            it for it in grown if it.screened or it.pruned or screening.is_in_opening(self._grown[it.key].blocks)
         ]
-        arrivals = [Arrival(head.owner, _source(head), self._new_units(head), head.modified) for head in ready]
-        for forgotten in Router(self._store, self._connection).file(arrivals):
-            self._heads[forgotten].forgotten = True
-            generation, offset = self._grown[forgotten][0]
-            self._connection.execute(
-                blocks.delete().where(
-                    *_blocks_of(forgotten), blocks.c.generation >= generation, blocks.c.start >= offset
-                )
-            )
-        self._store.put(self._connection, sources, [msgspec.structs.astuple(head) for head in heads])
+        for source, known in fingerprints.bearing_on(connection, suspects).items():
+            if known:
+                self._screen(self._heads[source], known)
+        arrivals = [Arrival(it.owner, it.source, self._new_units(it), it.modified) for it in grown if self._is_news(it)]
+        for source in Router(store, connection).file(arrivals):
+            self._heads[source].forgotten = True
+        for head in (it for it in grown if it.forgotten):
+            head.path, growth = "", self._grown.pop(head.key)
+            if growth.has_stored_pieces and writing.delete(connection, head.key, growth.unread):
+                erasure.owe(connection)
+        writing.put(store, connection, (block for growth in self._grown.values() for block in growth.blocks))
+        heads.put(store, connection, grown)
 
-    def _new_units(self, head: _Head) -> Iterator[Unit]:
-        source, (start, at_hand) = _source(head), self._grown[head.key]
-        stored = reading.chunks(self._connection, *head.key, start)
-        pieces = ((it.generation, it.start, it.data) for it in stored if not it.gap) if at_hand is None else at_hand
-        for generation, offset, data in pieces:
-            yield from units.split(source, generation, offset, data)
+    def _screen(self, head: Head, known: list[Fingerprint]) -> None:
+        store, connection, growth = self._store, self._connection, self._grown[head.key]
+        head.forgotten = screening.is_forgotten(store, connection, head, growth.blocks, known)
+        pruned = [it.key for it in known if not it.forgotten]
+        # What it adds to its own pruned bytes is new, unless another copy of the file had got further.
+        repeats = any(it != head.key for it in pruned) or any(not it.start for it in growth.blocks)
+        head.screened |= bool(pruned) and repeats
+        if head.screened and not head.forgotten and not all(it.partial for it in growth.blocks):
+            blocks = list(self._unread_blocks(head))
+            growth.blocks = list(screening.without(fingerprints.pruned_records(connection, pruned), head, blocks))
+            if growth.has_stored_pieces:
+                growth.has_stored_pieces = False
+                writing.delete(connection, head.key, growth.unread)
+                erasure.owe(connection)
+
+    def _is_news(self, head: Head) -> bool:
+        """An empty file, the first piece of a long line, or what was pruned says nothing of any session."""
+        growth = self._grown[head.key]
+        if growth.blocks and all(it.gap == pb.GAP_PRUNED for it in growth.blocks):
+            head.pruned |= not any(not it.gap for it in reading.blocks_from(self._connection, *head.key))
+        elif not all(it.partial or it.gap == pb.GAP_PRUNED for it in growth.blocks):
+            head.pruned = False
+        return head.has_records and bool((head.generation, head.readable) > growth.unread or head.generation)
+
+    def _unread_blocks(self, head: Head) -> Iterator[Block]:
+        growth = self._grown[head.key]
+        stored = reading.blocks_from(self._connection, *head.key, growth.unread) if growth.has_stored_pieces else ()
+        return chain(stored, growth.blocks)
+
+    def _new_units(self, head: Head) -> Iterator[Unit]:
+        at_hand = self._grown[head.key].at_hand
+        chunks = reading.chunks_of(
+            self._unread_blocks(head), lambda it: at_hand.get(it.data) or reading.block_bytes(it)
+        )
+        return reading.units_of(head.source, chunks)
 
 
-def _blocks_of(source: Owned) -> tuple[ColumnElement[bool], ...]:
-    return blocks.c.owner == source[0], blocks.c.source == source[1]
+def _units_in(head: Head, messages: list[Telemetry]) -> Iterator[Unit]:
+    yield from units.split(head.source, 0, 0, units.frame(it.message for it in messages))
 
 
-def _continues(head: _Head | None, batch: pb.SessionData) -> bool:
+def _continues(head: Head | None, batch: pb.SessionData) -> bool:
     if head is None or batch.generation > head.generation:
         return batch.offset == 0
     follows = batch.previous_digest == head.digest or not head.size
     return batch.generation == head.generation and batch.offset == head.size and follows
 
 
-def _misfit(head: _Head | None, batch: pb.SessionData) -> str:
+def _misfit(head: Head | None, batch: pb.SessionData) -> str:
     if head is None or batch.gap:
         return ""
     if head.shape != batch.shape:
@@ -282,11 +340,17 @@ def _in_blocks(messages: Iterable[Telemetry]) -> Iterator[list[Telemetry]]:
         yield block
 
 
-def _source(head: _Head) -> Source:
-    return Source(head.id, head.host, head.runtime, head.kind, head.name, head.copy, head.shape, head.path)
+def _state_to_send_from(connection: Connection, head: Head) -> pb.SourceState:
+    """A sender is told that the source ends before a damaged block, and so sends that again if it still has it."""
+    state = _state(head)
+    if head.damaged and (block := next(damage.damaged_blocks(connection, head, head.generation), None)):
+        before = reading.block_at(connection, head.key, head.generation, block.start - 1)
+        state.size, state.digest = block.start, before.digest if before else sha256().digest()
+        state.partial = before.partial if before else head.shape == pb.SHAPE_DOCUMENT
+    return state
 
 
-def _state(head: _Head) -> pb.SourceState:
+def _state(head: Head) -> pb.SourceState:
     return pb.SourceState(
         source=pb.SourceKey(host=head.host, runtime=head.runtime, kind=head.kind, name=head.name, copy=head.copy),
         generation=head.generation,

@@ -1,11 +1,11 @@
 """Deleted text stays in a database's files until they are rewritten. That is recorded as a debt until it is done."""
 
 import secrets
+from collections.abc import Iterable
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from asz_collector.core.clock import now_ms
-from asz_collector.store.base import Store
 from asz_collector.store.schema.erasure import erasures
 
 
@@ -15,14 +15,15 @@ def owe(connection: Connection) -> None:
 
 
 def owed_since(connection: Connection) -> int | None:
-    return connection.scalar(select(func.min(erasures.c.since)))
+    since: int | None = connection.scalar(select(func.min(erasures.c.since)))
+    return since
 
 
-def pay(store: Store) -> None:
-    """Raises StoreError with the cause if the debt has to stay. With no debt, it costs one query."""
-    with store.read() as connection:
-        debts = connection.scalars(select(erasures.c.id).limit(10_000)).all()
-    if debts:
-        store.reclaim_space()
-        with store.write() as connection:
-            connection.execute(erasures.delete().where(erasures.c.id.in_(debts)))
+def debts(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(erasures.c.id)))
+
+
+def settle(connection: Connection, paid: Iterable[int]) -> None:
+    """Only those that were seen before the files were rewritten."""
+    if rows := [{"paid": it} for it in paid]:
+        connection.execute(erasures.delete().where(erasures.c.id == bindparam("paid")), rows)

@@ -15,6 +15,7 @@ from asz_collector.store.index.sqlite import SqliteIndex
 from asz_collector.store.sql import AnyRow, AnySelect
 
 LOCK_SECONDS = 30
+READER_WAIT_MS = 2000
 
 
 class SqliteStore(Store):
@@ -98,11 +99,20 @@ class SqliteStore(Store):
             return connection.execute(waiting).all()
 
     def reclaim_space(self) -> None:
-        with self.write() as connection:
-            connection.exec_driver_sql("INSERT INTO search(search) VALUES ('optimize')")
         with self._only_writer() as connection:
+            # Beside a reader, each try would only add a copy of the database to the log.
+            self._empty_log(connection)
             connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._empty_log(connection)
+
+    def _empty_log(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {READER_WAIT_MS}")
+        try:
+            is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        finally:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
+        if is_busy:
+            raise StoreUnavailable(f"another program is in the middle of reading the store {self.name}")
 
     def back_up(self, file: Path) -> None:
         file.touch(mode=0o600, exist_ok=False)

@@ -1,94 +1,139 @@
 """Gives an owner what was stored without one, so that history is not doubled when tokens come into use."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from asz_collector.core.keys import NO_OWNER, SessionKey, source_id
-from asz_collector.evidence import reading
-from asz_collector.ingest import bundles
+from asz_collector.annotations import keeping
+from asz_collector.core.keys import NO_OWNER, SessionKey
+from asz_collector.core.sources import SessionName
+from asz_collector.evidence import adoptions, fingerprints, heads, moving, reading, tombstones
+from asz_collector.evidence.heads import Head
+from asz_collector.evidence.reading import Block
+from asz_collector.ingest import filing, landing, openings, removing
 from asz_collector.ingest.landing import Checked
+from asz_collector.ingest.openings import OPENING_BYTES, Opening
+from asz_collector.pipeline import rebuilding
 from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
-from asz_collector.store.schema.evidence import blocks, sources, telemetry_ids, tombstones
 from asz_collector.store.schema.structure import aliases, pending, routes
-from asz_collector.store.sql import select_in
-
-# A claim must show this much of a source's start, or all of it: enough to hold ids that cannot be guessed.
-PROOF_BYTES = 4096
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
 
 
 def adopt(store: Store, owner: str, host: str | None = None) -> int:
     """Moves every session that has no owner, or those of one host. Returns how many."""
-    query = select(sources).where(sources.c.owner == NO_OWNER, *([sources.c.host == host] if host else []))
-    with store.read() as connection:
-        held = connection.execute(query).all()
     with store.write([owner, NO_OWNER]) as connection:
-        store.put(connection, sources, [(owner, *row[1:]) for row in held if row.forgotten], update="forgotten = true")
-        forgotten = connection.scalars(select(tombstones.c.session).where(tombstones.c.owner == NO_OWNER))
-        store.put(connection, tombstones, [(owner, session, False) for session in forgotten])
-    return _move(store, owner, [row.id for row in held])
+        held = list(heads.of_owner(connection, NO_OWNER, host))
+        # Of an early tombstone it is not known which host it is for.
+        bans = tombstones.of_owner(connection, NO_OWNER).items()
+        wanted = {session: is_early for session, is_early in bans if is_early or host is None}
+        _hand_over_bans(store, connection, owner, [it for it in held if it.forgotten], wanted)
+    return sum(_move(store, owner, it.id) for it in held if not it.forgotten)
+
+
+def may_claim(owner: str, checked: Sequence[Checked]) -> bool:
+    return owner != NO_OWNER and any(it.data and it.batch.offset < OPENING_BYTES for it in checked)
 
 
 def adopt_resent(store: Store, owner: str, checked: Sequence[Checked]) -> None:
-    """An agent that sends the first bytes of a source with no owner has that file, and gets the session."""
-    starts = {_id_of(it): it.data for it in checked if it.data and not it.batch.offset}
-    if owner == NO_OWNER or not starts:
+    """A sender that shows how a transcript with no owner begins has that file, and gets the session."""
+    sent: dict[tuple[int, int], list[Block]] = defaultdict(list)
+    for batch in (it.batch for it in checked if may_claim(owner, [it])):
+        key = landing.new_head(owner, batch).key
+        sent[key[1], batch.generation].append(landing.block_of(key, batch))
+    if not sent:
         return
-    ownerless = select(sources).where(sources.c.owner == NO_OWNER)
     with store.read() as connection:
-        found = list(select_in(connection, lambda some: ownerless.where(sources.c.id.in_(some)), starts))
-        proven = [row.id for row in found if _begins_with(connection, row.id, row.generation, starts[row.id])]
-    if forgotten := [(owner, *row[1:]) for row in found if row.forgotten]:
+        held = heads.load(store, connection, ((NO_OWNER, source) for source, _ in sent))
+        claims = [
+            (source, *_claim(store, connection, head, owner, blocks))
+            for (source, _), blocks in sent.items()
+            if (head := held.get((NO_OWNER, source))) and not head.forgotten
+        ]
+    if forgotten := [it for it in held.values() if it.forgotten]:
         with store.write([owner]) as connection:
-            store.put(connection, sources, forgotten, update="forgotten = sources.forgotten")
-    _move(store, owner, proven)
+            _hand_over_bans(store, connection, owner, forgotten, {})
+    for source, is_proved, shows_all in claims:
+        if is_proved or shows_all:
+            _move(store, owner, source, with_future=is_proved)
 
 
-def _id_of(checked: Checked) -> int:
-    key = checked.batch.source
-    return source_id(key.host, key.runtime, key.kind, key.name, key.copy)
+def _claim(store: Store, connection: Connection, head: Head, owner: str, new: list[Block]) -> tuple[bool, bool]:
+    """Whether it proves ownership; and whether it shows all there is of a session that has no conversation."""
+    earlier = reading.blocks_of_generation(connection, (owner, head.id), new[0].generation) if new[0].start else ()
+    opening = Opening.of(chain((it for it in earlier if it.start < new[0].start), new))
+    marks = [
+        mark
+        for it in fingerprints.bearing_on(connection, [head])[head.key]
+        if it.key == head.key
+        for mark in it.marks.marks
+    ]
+    filed = filing.sessions_of(store, connection, [head.key])
+    if filed:
+        marks += openings.marks_of(connection, head, min(filed.values()), head.generation)
+    borne = [it for it in marks if opening.bears(it)]
+    is_all = len(filed) == 1 == len(heads.of_session(connection, *filed)) and head.shape != SHAPE_DOCUMENT
+    return any(it.proves_ownership for it in borne), is_all and not head.generation and head.size in (
+        it.length for it in borne
+    )
 
 
-def _begins_with(connection: Connection, source: int, generation: int, sent: bytes) -> bool:
-    stored = b""
-    for chunk in reading.chunks(connection, NO_OWNER, source, (generation, 0)):
-        if len(stored := stored + chunk.data) >= PROOF_BYTES:
-            break
-    return bool(stored) and sent.startswith(stored[:PROOF_BYTES])
+def _hand_over_bans(
+    store: Store, connection: Connection, owner: str, forgotten: Sequence[Head], more: dict[int, bool]
+) -> None:
+    """An owner who holds such a session too keeps it: only the other copy was forgotten."""
+    former = fingerprints.former_routes_of(store, connection, (it.key for it in forgotten))
+    banned = {row.session: False for row in former} | more
+    filed = store.select_owned(connection, select(routes.c.session), routes.c.session, ((owner, it) for it in banned))
+    live = {row.session for row in filed}
+    for early in (False, True):
+        keys = (SessionKey(owner, it) for it, is_early in banned.items() if is_early == early and it not in live)
+        tombstones.add(store, connection, keys, early=early)
+    theirs = heads.load(store, connection, ((owner, it.id) for it in forgotten))
+    heads.put(store, connection, (replace(it, owner=owner) for it in forgotten if (owner, it.id) not in theirs))
 
 
-def _move(store: Store, owner: str, source_ids: Iterable[int]) -> int:
-    moved = 0
-    for source in source_ids:
-        with store.write([owner, NO_OWNER]) as connection:
-            moved += _move_sessions_of(store, connection, owner, source)
-    return moved
+def _move(store: Store, owner: str, source: int, *, with_future: bool = True) -> int:
+    """Sessions that share a source move together. Those that the owner has forgotten stay, as they would be lost."""
+    with store.write([owner, NO_OWNER]) as connection:
+        filed, names, held = _family(store, connection, source)
+        theirs = heads.load(store, connection, ((owner, it.id) for it in held))
+        is_banned = tombstones.among(store, connection, (SessionKey(owner, key.session) for key in names))
+        if is_banned or any(it.forgotten for it in theirs.values()):
+            return 0
+        numbers = [*(key.session for key in names), *(it.id for it in held)]
+        for key, name in names.items():
+            numbers += connection.scalars(select(aliases.c.alias).where(removing.is_alias_of(NO_OWNER, name)))
+            _unfile(store, connection, key, name)
+            keeping.move(store, connection, key, SessionKey(owner, key.session))
+        for key, name in filing.sessions_of(store, connection, theirs).items():
+            rebuilding.derive_again(store, connection, key, name)
+        moved = [moving.move(store, connection, it, owner) for it in held]
+        arrivals = [rebuilding.arrival(connection, owner, it.source, it.modified) for it in moved if it.has_records]
+        filing.Router(store, connection).file(arrivals)
+        adoptions.add(store, connection, numbers if with_future else (), owner)
+    return filed
 
 
-def _move_sessions_of(store: Store, connection: Connection, owner: str, source: int) -> int:
-    """Sessions that share a source move together."""
-    filed = select(routes).where(routes.c.owner == NO_OWNER)
-    held = {source}
-    while True:
-        sessions = filed.with_only_columns(routes.c.session).where(routes.c.source.in_(held))
-        linked = connection.execute(filed.where(routes.c.session.in_(sessions))).all()
-        if (reached := {row.source for row in linked}) <= held:
-            break
-        held |= reached
-    names = {(SessionKey(NO_OWNER, row.session), row.runtime, row.native_id) for row in linked}
-    for key, runtime, native_id in names:
-        drop_derived(store, connection, key, runtime)
-        for table in (routes, pending):
-            connection.execute(table.delete().where(of_session(table, key)))
-        target = aliases.c.runtime == runtime, aliases.c.native_id == native_id
-        connection.execute(aliases.delete().where(aliases.c.owner == NO_OWNER, *target))
-    these = sources.c.owner == NO_OWNER, sources.c.id.in_(held), ~sources.c.forgotten
-    for row in connection.execute(select(sources).where(*these)).all():
-        for some in bundles.in_commits(bundles.batches_of(connection, row)):
-            bundles.land_in(store, connection, owner, some)
-    for table in (blocks, telemetry_ids):
-        connection.execute(table.delete().where(table.c.owner == NO_OWNER, table.c.source.in_(held)))
-    connection.execute(sources.delete().where(*these))
-    return len(names)
+def _family(store: Store, connection: Connection, source: int) -> tuple[int, dict[SessionKey, SessionName], list[Head]]:
+    """How many sessions are read from it or beside it; those with any that were pruned; and all their sources."""
+    former = fingerprints.former_routes_of(store, connection, [(NO_OWNER, source)])
+    names = {SessionKey(NO_OWNER, it.session): SessionName(it.runtime, it.native_id) for it in former}
+    filed = filing.sharing_sources(
+        store, connection, [*names, *filing.sessions_of(store, connection, [(NO_OWNER, source)])]
+    )
+    names |= filed
+    keys = {(NO_OWNER, source), *(it.key for key in filed for it in heads.of_session(connection, key))}
+    keys |= {it for key, name in names.items() for it in fingerprints.former_sources(connection, key, name)}
+    return len(filed), names, [it for it in heads.load(store, connection, keys).values() if not it.forgotten]
+
+
+def _unfile(store: Store, connection: Connection, key: SessionKey, name: SessionName) -> None:
+    drop_derived(store, connection, key, name.runtime)
+    for table in (routes, pending):
+        connection.execute(table.delete().where(of_session(table, key)))
+    connection.execute(aliases.delete().where(removing.is_alias_of(key.owner, name)))

@@ -1,65 +1,86 @@
-"""Removes sessions for good. A tombstone keeps an agent from bringing one back."""
+"""Removes sessions: `forget` bans one, and `prune` leaves room for its new work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, and_, exists, or_, select
 
+from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.sources import SessionName
+from asz_collector.evidence import fingerprints, heads
+from asz_collector.ingest import filing, removing
 from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
-from asz_collector.store.schema.evidence import blocks, sources, telemetry_ids, tombstones
-from asz_collector.store.schema.structure import aliases, pending, routes, sessions
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.schema.base import of_session, same_session
+from asz_collector.store.schema.structure import pending, routes, sessions
+from asz_collector.store.sql import AnyRow, AnySelect
+from asz_collector.upkeep import foreign_titles
 
 SESSIONS_PER_COMMIT = 50
 
 
 def older_than(store: Store, moment_ms: int) -> Sequence[AnyRow]:
-    """Sessions with no activity since then. One with no recorded time goes by when its sources last changed."""
-    changed_since = exists().where(
-        routes.c.owner == sessions.c.owner,
-        routes.c.session == sessions.c.session,
-        sources.c.owner == routes.c.owner,
-        sources.c.id == routes.c.source,
-        (routes.c.behind > 0) | ((sessions.c.last_activity == 0) & (sources.c.modified >= moment_ms)),
-    )
-    old = select(*sessions.c["owner", "session", "runtime", "native_id"])
+    """Sessions with no activity since then."""
     with store.read() as connection:
-        return connection.execute(old.where(sessions.c.last_activity < moment_ms, ~changed_since)).all()
+        return connection.execute(_older_than(moment_ms)).all()
 
 
-def forget(store: Store, doomed: Sequence[AnyRow], *, reclaim: bool = True) -> int:
+def _older_than(moment_ms: int) -> AnySelect:
+    """One with no time that could be true goes by when its sources last changed."""
+    is_timed = sessions.c.last_activity.between(EARLIEST_PLAUSIBLE_MS, now_ms() + CLOCK_SKEW_MS)
+    is_old = or_(and_(is_timed, sessions.c.last_activity < moment_ms), and_(~is_timed, ~heads.changed_since(moment_ms)))
+    has_unread = exists().where(same_session(routes, sessions), routes.c.behind > 0)
+    return select(*sessions.c["owner", "session", "runtime", "native_id"]).where(is_old, ~has_unread)
+
+
+def forget(store: Store, doomed: Sequence[AnyRow], **_: bool) -> int:
     """Takes rows of `sessions`. Returns how many sources stay, because another session is read from them too."""
-    shared: set[tuple[str, int]] = set()
-    for start in range(0, len(doomed), SESSIONS_PER_COMMIT):
-        some = doomed[start : start + SESSIONS_PER_COMMIT]
+    stays: dict[tuple[str, int], bool] = {}
+    for some in _in_commits(doomed):
         with store.write({row.owner for row in some}) as connection:
             for row in some:
-                kept, removed = _forget_one(store, connection, row)
-                shared = (shared | {(row.owner, it) for it in kept}) - {(row.owner, it) for it in removed}
-    if doomed and reclaim:
-        store.reclaim_space()
-    return len(shared)
+                name = _drop(store, connection, row)
+                found = removing.forget(store, connection, row.owner, name)
+                stays |= {(row.owner, source): is_shared for source, is_shared in found.items()}
+    return sum(stays.values())
 
 
-def _forget_one(store: Store, connection: Connection, row: AnyRow) -> tuple[set[int], set[int]]:
+def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int) -> int:
+    """Returns how many went. One that has new work by now stays, and so does one that shares a source with such."""
+    count, done = 0, set[SessionKey]()
+    for some in _in_commits(doomed):
+        with store.write({row.owner for row in some}) as connection:
+            for key in (key for row in some if (key := SessionKey(row.owner, row.session)) not in done):
+                group = filing.sharing_sources(store, connection, [key])
+                done |= group.keys()
+                chosen = sessions.c.owner == key.owner, sessions.c.session.in_([it.session for it in group])
+                old = connection.execute(_older_than(moment_ms).where(*chosen)).all()
+                for row in old if len(old) == len(group) else ():
+                    removing.prune(store, connection, row.owner, _drop(store, connection, row))
+                    count += 1
+    return count
+
+
+def removed_before(store: Store, session_id: str) -> list[AnyRow]:
+    """The sessions that were pruned or forgotten, by the runtime's id or by OWNER:RUNTIME:ID."""
+    with store.read() as connection:
+        rows = fingerprints.former_routes_named(connection, session_id)
+        if len(parts := session_id.split(":", 2)) == 3:
+            rows += (
+                it
+                for it in fingerprints.former_routes_named(connection, parts[2])
+                if [it.owner, it.runtime] == parts[:2]
+            )
+    return list({(row.owner, row.session): row for row in rows}.values())
+
+
+def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
     key = SessionKey(row.owner, row.session)
-    held = set(connection.scalars(select(routes.c.source).where(of_session(routes, key))))
+    foreign_titles.remove(store, connection, key)
     drop_derived(store, connection, key, row.runtime)
-    for table in (routes, pending):
-        connection.execute(table.delete().where(of_session(table, key)))
-    is_target = aliases.c.owner == key.owner, aliases.c.runtime == row.runtime, aliases.c.native_id == row.native_id
-    # Aliases are derived, so their names get tombstones of their own, which outlast a rebuild.
-    names = {key.session, *connection.scalars(select(aliases.c.alias).where(*is_target))}
-    store.put(connection, tombstones, [(key.owner, name, False) for name in names])
-    connection.execute(aliases.delete().where(*is_target))
-    kept = set(
-        connection.scalars(select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held)))
-    )
-    removed = held - kept
-    for table in (blocks, telemetry_ids):
-        connection.execute(table.delete().where(table.c.owner == key.owner, table.c.source.in_(removed)))
-    these = sources.update().where(sources.c.owner == key.owner, sources.c.id.in_(removed))
-    connection.execute(these.values(forgotten=True, path=""))
-    return kept, removed
+    connection.execute(pending.delete().where(of_session(pending, key)))
+    return SessionName(row.runtime, row.native_id)
+
+
+def _in_commits(rows: Sequence[AnyRow]) -> Iterator[Sequence[AnyRow]]:
+    return (rows[start : start + SESSIONS_PER_COMMIT] for start in range(0, len(rows), SESSIONS_PER_COMMIT))

@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, exists, select
 
 from asz_agent.terminal import printable
-from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import SessionName
-from asz_collector.evidence import reading
+from asz_collector.evidence import damage, heads, reading
+from asz_collector.evidence.heads import Head
 from asz_collector.pipeline import comparing
 from asz_collector.projections.rules import Rules, stored_rules
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.structure import pending, routes, sessions
-from asz_collector.store.sql import AnyRow
 
 
 @dataclass
@@ -33,7 +31,7 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
     verdict = Verdict()
     with store.read() as connection:
         rules = stored_rules(connection, rules)
-        held = connection.execute(select(sources).where(~sources.c.forgotten)).all()
+        held = heads.held(connection)
         waiting = {SessionKey(*row) for row in connection.execute(select(pending.c.owner, pending.c.session))}
         waiting |= comparing.behind(connection, rules)
         filed = connection.execute(select(*routes.c["owner", "session", "runtime", "native_id"]).distinct()).all()
@@ -54,23 +52,10 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
     return verdict
 
 
-def _source_problems(connection: Connection, source: AnyRow, verdict: Verdict) -> Iterator[str]:
-    name = f"source {source.id:x} ({printable(source.name)})"
-    generation, end = -1, 0
-    for block in reading.blocks_from(connection, source.owner, source.id):
-        expected = end if block.generation == generation else 0
-        if block.start != expected:
-            yield f"{name}: generation {block.generation} has a hole or an overlap at byte {expected}"
-        generation, end = block.generation, block.start + block.length
-        if block.gap:
-            verdict.gaps += 1
-            continue
-        try:
-            reading.block_bytes(block)
-        except StoreError:
-            yield f"{name}: the block at byte {block.start} of generation {generation} is damaged"
-    if (max(generation, 0), end) != (source.generation, source.size):
-        yield f"{name}: {source.size} bytes were acknowledged, and {end} are stored"
-    filed = select(routes.c.session).where(routes.c.owner == source.owner, routes.c.source == source.id)
-    if source.readable and connection.scalar(filed.limit(1)) is None:
+def _source_problems(connection: Connection, head: Head, verdict: Verdict) -> Iterator[str]:
+    name = f"source {head.id:x} ({printable(head.name)})"
+    yield from (f"{name}: {fault}" for fault in damage.faults(connection, head))
+    verdict.gaps += len(list(reading.recorded_gaps(connection, head.owner, [head.id])))
+    filed = select(routes.c.session).where(routes.c.owner == head.owner, routes.c.source == head.id)
+    if head.readable and not head.pruned and connection.scalar(filed.limit(1)) is None:
         yield f"{name}: it is filed under no session"

@@ -32,6 +32,7 @@ sources = Table(
     _flag("screened"),  # Its newest generation can repeat pruned records, so each is compared with those.
     _flag("damaged"),  # Its sender is asked for a damaged block again.
     Index("sources_by_host", "owner", "host"),
+    Index("sources_damaged", "damaged"),
     sqlite_with_rowid=False,
 )
 
@@ -76,7 +77,7 @@ fingerprints = Table(
     required("name"),  # A digest of its runtime, kind and name.
     required("forgotten", Boolean),
     required("marks", LargeBinary),  # MessagePack: digests of how each generation began.
-    required("records", LargeBinary),  # Eight bytes for each record that was pruned.
+    required("records", LargeBinary),  # Digests of the records that were pruned, of eight bytes each.
     Index("fingerprints_by_name", "name"),
 )
 

@@ -5,12 +5,18 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from asz_collector.core.clock import EARLIEST_PLAUSIBLE_MS, now_ms
+
 _NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
     for flag in ("pruned", "screened", "damaged"):
         op.add_column("sources", sa.Column(flag, sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_index("sources_damaged", "sources", ["damaged"])
+    # A file dated 1970 says nothing of its age, and must not be pruned for it.
+    op.execute(f"UPDATE sources SET modified = {now_ms()} WHERE modified < {EARLIEST_PLAUSIBLE_MS}")
+    op.execute("INSERT INTO meta SELECT 'remask', 'due' FROM sources WHERE NOT forgotten LIMIT 1")
     op.add_column("tombstones", sa.Column("is_early", sa.Boolean, nullable=False, server_default=sa.false()))
     op.execute("UPDATE tombstones SET is_early = true")
     op.create_index("tombstones_by_session", "tombstones", ["session"])

@@ -1,0 +1,61 @@
+"""The commands that bring sessions into a store, and give them an owner."""
+
+from typing import IO
+
+import click
+
+from asz_collector.cli import output, upkeep
+from asz_collector.cli.common import settings_options
+from asz_collector.core.figures import counted
+
+
+def say_if_damaged() -> None:
+    from asz_collector.evidence.reading import noticed_damage
+
+    if noticed_damage:
+        output.note("Damaged evidence was left out as a gap; `asz verify` tells which, and has it sent again")
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"))
+@settings_options
+@click.option("--owner", metavar="NAME", help="Whose sessions they become. Give the owner of that machine's token.")
+def import_(file: IO[bytes], owner: str | None) -> None:
+    """Adds a bundle's sessions to the store, with their secrets masked. What is there already is not doubled."""
+    from asz_agent.privacy.redaction import Masker
+    from asz_collector.access.tokens import check_name
+    from asz_collector.core.keys import NO_OWNER
+    from asz_collector.ingest import bundles
+    from asz_collector.upkeep import adoption
+
+    owner = NO_OWNER if owner is None else check_name("owner", owner)
+    with upkeep.changing() as (store, settings):
+        masker = Masker(settings.mask_patterns, enabled=settings.mask)
+        outcomes = bundles.land(store, owner, bundles.read(file), adoption.adopt_resent, masker)
+        bundles.land_annotations(store, owner, file, masker)
+    output.note(f"Imported {counted(outcomes['stored'], 'block')} of evidence into {store.name}")
+    for why in ("forgotten", "pruned"):
+        if outcomes[why]:
+            output.note(f"Left out {counted(outcomes[why], 'block')} of sessions that this store has {why}")
+    if failed := outcomes["refused"] + outcomes["out_of_step"]:
+        raise click.ClickException(f"left out {counted(failed, 'block')}: damaged, or at odds with what is stored")
+
+
+@click.command()
+@click.argument("owner")
+@settings_options
+@click.option("--host", "only_host", help="Only the sessions from this host.")
+def adopt(owner: str, only_host: str | None) -> None:
+    """Gives OWNER the sessions that were stored without an owner, and whatever more comes of them."""
+    from asz_collector.access.tokens import check_name
+    from asz_collector.core.keys import NO_OWNER
+    from asz_collector.evidence import heads
+    from asz_collector.upkeep import adoption
+
+    with upkeep.changing() as (store, _):
+        moved = adoption.adopt(store, check_name("owner", owner), only_host)
+        with store.read() as connection:
+            left = sum(it.has_records for it in heads.of_owner(connection, NO_OWNER, only_host))
+    output.note(f"{owner} now owns {counted(moved, 'more session')}")
+    if left:
+        output.note(f"Left {counted(left, 'source')} without an owner, as {owner} has forgotten those sessions")

@@ -1,0 +1,88 @@
+"""Removes the evidence of a session, and keeps the fingerprints by which it is known if it comes again."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Connection, and_, select
+
+from asz_collector.annotations import keeping
+from asz_collector.core.keys import NO_OWNER, SessionKey
+from asz_collector.core.sources import SessionName
+from asz_collector.evidence import fingerprints, heads, reading, tombstones, writing
+from asz_collector.evidence.heads import Head
+from asz_collector.evidence.reading import Block
+from asz_collector.ingest import openings
+from asz_collector.store import erasure, queue
+from asz_collector.store.base import Store
+from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.structure import aliases, routes, sessions
+from asz_proto.session_data_pb2 import GAP_PRUNED
+
+
+def is_alias_of(owner: str, name: SessionName) -> ColumnElement[bool]:
+    return and_(aliases.c.owner == owner, aliases.c.runtime == name.runtime, aliases.c.native_id == name.id)
+
+
+def forget(store: Store, connection: Connection, owner: str, name: SessionName) -> dict[int, bool]:
+    """Bans the session. For each of its sources, returns whether it stays because another is read from it too."""
+    key = SessionKey.of(owner, *name)
+    # Aliases are derived, so their names get tombstones of their own, which outlast a rebuild.
+    other_names = connection.scalars(select(aliases.c.alias).where(is_alias_of(owner, name)))
+    tombstones.add(store, connection, [key, *(SessionKey(owner, it) for it in other_names)])
+    connection.execute(aliases.delete().where(is_alias_of(owner, name)))
+    pruned = fingerprints.former_sources(connection, key, name)
+    held, shared = _unfile(store, connection, key, name, heads.load(store, connection, pruned).values())
+    holders = select(sessions.c.owner).filter_by(native_id=name.id, runtime=name.runtime)
+    spared = [it for it in connection.scalars(holders) if it != owner and NO_OWNER in (it, owner)]
+    for head in (it for it in held if it.id not in shared):
+        fingerprints.add(store, connection, head, _marks(connection, head, name, spared), (), forgotten=True)
+        writing.delete(connection, head.key)
+        writing.delete_ids(connection, head.key)
+        heads.put(store, connection, [replace(head, forgotten=True, path="", damaged=False)])
+    return {head.id: head.id in shared for head in held}
+
+
+def forget_on_arrival(store: Store, connection: Connection, owner: str, name: SessionName) -> None:
+    """For a session that turns out to be a forgotten one. The pipeline removes what it has derived of it."""
+    if connection.scalar(select(routes.c.source).where(of_session(routes, key := SessionKey.of(owner, *name)))) is None:
+        tombstones.add(store, connection, [key])
+    else:
+        forget(store, connection, owner, name)
+        queue.enqueue(store, connection, [queue.Request(owner, name, stale=True)])
+
+
+def prune(store: Store, connection: Connection, owner: str, name: SessionName) -> None:
+    """Each source becomes one gap, behind which its sender goes on. Its span ids stay, so that none is taken again."""
+    held, shared = _unfile(store, connection, SessionKey.of(owner, *name), name)
+    for head in (it for it in held if it.id not in shared):
+        units = reading.units_of(head.source, reading.chunks(connection, *head.key))
+        records = [it for unit in units for it in fingerprints.pruned_digests(unit.data)]
+        fingerprints.add(store, connection, head, _marks(connection, head, name, []), records, forgotten=False)
+        writing.delete(connection, head.key)
+        writing.put(
+            store,
+            connection,
+            [Block(*head.key, head.generation, 0, head.size, GAP_PRUNED, False, head.digest, None, None)],
+        )
+        heads.put(store, connection, [replace(head, readable=head.size, pruned=True, damaged=False)])
+
+
+def _unfile(
+    store: Store, connection: Connection, key: SessionKey, name: SessionName, more: Iterable[Head] = ()
+) -> tuple[list[Head], set[int]]:
+    """Returns its sources, and the ids of those that other sessions are read from."""
+    held = {it.id: it for it in (*more, *heads.of_session(connection, key))}
+    connection.execute(routes.delete().where(of_session(routes, key)))
+    keeping.remove(connection, key)
+    erasure.owe(connection)
+    still_filed = select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held))
+    shared = set(connection.scalars(still_filed))
+    fingerprints.add_former_routes(store, connection, (it.key for it in held.values() if it.id not in shared), name)
+    return list(held.values()), shared
+
+
+def _marks(connection: Connection, head: Head, name: SessionName, spared: list[str]) -> fingerprints.Marks:
+    numbers = reading.generations(connection, head.key)
+    return fingerprints.Marks(
+        [mark for it in numbers for mark in openings.marks_of(connection, head, name, it)], spared
+    )
