@@ -33,7 +33,7 @@ rate_limit: 500
 # How many processes may assemble beside the first, under load. Not set: one for each further core, up to 7.
 workers: null
 
-# Sessions with no activity for this long are forgotten. Not set: they are kept.
+# Sessions with no activity for this long are pruned, such as 90d, 6mo or 1y. Not set: they are kept.
 retention: null
 
 # A pause between talks of this length begins a new segment.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from asz_agent.terminal import size
-from asz_collector.cli import common, output
+from asz_collector.cli import common, output, upkeep
 from asz_collector.cli.common import F, setting, settings_options, together
 from asz_collector.core.figures import counted
 
@@ -99,6 +99,7 @@ def collect(once: bool) -> None:
             collect_into(pipeline, settings, not once, stop, report)
         if once:
             output.assemble(pipeline)
+        upkeep.catch_up(store, settings)
         with viewing(store, settings) as seen:
             totals, failed = stats(seen, Filters()), standing.failed(seen)
     output.note(f"{counted(totals['sessions'], 'session')} in {store.name}")
@@ -118,7 +119,7 @@ def collect(once: bool) -> None:
 @common.as_json
 def status(as_json: bool) -> None:
     """Says what waits for assembly or for an upgrade, and which sessions failed."""
-    from asz_collector.queries import standing
+    from asz_collector.queries import debts, standing
 
     with common.reading() as view:
         found = standing.status(view)
@@ -128,6 +129,7 @@ def status(as_json: bool) -> None:
     output.print_text(f"{counted(found['pending'], 'session')} pending, {found['failed']} failed")
     if upgrade := found["upgrade"]:
         output.print_text(f"Upgrading: {upgrade['behind']} of {counted(upgrade['total'], 'session')} to go")
+    output.print_text("\n".join(debts.sentences(found)))
     if failures := found["failures"]:
         output.print_table(("FAILED", "RUNTIME", "WHY"), ((it["id"], it["runtime"], it["error"]) for it in failures))
 

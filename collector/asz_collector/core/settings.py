@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 from asz_agent.config import Duration
 from asz_agent.settings import AgentSettings
+from asz_collector.core.ages import Age
 from asz_collector.core.thresholds import thresholds
 
 Positive = Annotated[int, Meta(gt=0)]
@@ -70,7 +71,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     max_queue_mib: Positive = 128
     rate_limit: Positive = 500
     workers: Annotated[int, Meta(ge=0, le=64)] | None = None
-    retention: Duration | None = None
+    retention: Age | None = None
     idle_gap: Duration = Duration(600)
     fetch_period: Duration = Duration(86_400)
     prices: dict[str, Price] = field(default_factory=dict)

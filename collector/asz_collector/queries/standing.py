@@ -5,6 +5,7 @@ from typing import TypedDict
 from sqlalchemy import ColumnElement, func, select
 
 from asz_collector import __version__
+from asz_collector.queries import debts
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import pending, sessions
 
@@ -30,6 +31,7 @@ def status(view: View) -> Json:
         "version": __version__,
         "pending": view.connection.scalar(select(func.count()).select_from(pending).where(view.visible(pending))),
         "upgrade": upgrade(view),
+        **debts.debts(view),
         "failed": count,
         "failures": [
             {"id": it.native_id, "runtime": it.runtime, "owner": it.owner or None, "error": it.error} for it in failures
