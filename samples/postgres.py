@@ -60,7 +60,8 @@ class Cluster(contextlib.AbstractContextManager):
 
     def _run(self, program, *arguments):
         command = [self.programs / program, *arguments]
-        subprocess.run(command, cwd=self._folder, user=_USER, check=True, stdout=subprocess.DEVNULL)
+        environment = os.environ | {"HOME": str(self._folder)}
+        subprocess.run(command, cwd=self._folder, env=environment, user=_USER, check=True, stdout=subprocess.DEVNULL)
 
 
 def find_pgbouncer():

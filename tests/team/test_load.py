@@ -4,28 +4,20 @@ import pytest
 from sqlalchemy import func, select
 
 from asz_collector.core.settings import Settings
-from asz_collector.evidence.reading import compress
 from asz_collector.ingest import landing
 from asz_collector.pipeline.worker import HURRIED_JOBS, Pipeline
 from asz_collector.store import open_store, queue
 from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep.verifying import verify
 from asz_proto.ingest_pb2 import Receipt
-from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey
 from samples.claude import Session, encode
+from tests.support.landing import batch
 
 
 @pytest.fixture
 def store(any_store):
     with open_store(any_store.store) as store:
         yield store
-
-
-def batch(session, offset=0, modified_ms=0):
-    data = encode(session.lines)[offset:]
-    source = SourceKey(host="desk", runtime="claude-code", kind="transcript", name=session.id)
-    sizes = {"offset": offset, "length": len(data), "modified_ms": modified_ms}
-    return SessionData(source=source, shape=SHAPE_LINES, data=compress(data), **sizes)
 
 
 def test_owners_with_the_same_host_and_session_stay_apart_in_one_commit(store):

@@ -71,6 +71,10 @@ class Store(ABC):
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
         """Takes the rows of `pending` that `waiting` selects, so that other collectors leave them alone for a while."""
 
+    def with_evidence(self, queued: Sequence[AnyRow]) -> Sequence[AnyRow]:
+        """Those rows of `pending` whose evidence a later read will see. `lease` returns no others."""
+        return queued
+
     @abstractmethod
     def reclaim_space(self) -> None:
         """Gives back the space of what was removed, without stopping other collectors."""
@@ -87,6 +91,9 @@ class Store(ABC):
 
     def finish_creating(self, connection: Connection) -> None:  # noqa: B027
         """The last step of the transaction that makes a new store."""
+
+    def finish_migrating(self, connection: Connection) -> None:  # noqa: B027
+        """The last step of the transaction that migrates an older one."""
 
     def _check_writable(self) -> None:
         if self.read_only:

@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from psycopg.errors import LockNotAvailable
-from sqlalchemy import BigInteger, Column, Connection, Table, Text, bindparam, exc, func, select, tuple_
+from sqlalchemy import BigInteger, Column, Connection, Table, Text, any_, bindparam, exc, func, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from asz_agent.logs import log
 from asz_collector.core.errors import OwnersUnavailable, StoreError
 from asz_collector.core.keys import Owned, digest
-from asz_collector.store import distribution, postgres_connections, postgres_erasing, postgres_rows
+from asz_collector.store import citus, distribution, postgres_connections, postgres_erasing, postgres_rows, sharding
 from asz_collector.store.base import Lock, Store, on_conflict
 from asz_collector.store.index.postgres import PostgresIndex
+from asz_collector.store.migrations import SCHEMA_LOCK
 from asz_collector.store.schema.structure import pending, routes_behind, sessions_failed
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -22,16 +23,18 @@ LEASE_MS = 10_000
 LOCK_MS = 60_000
 PROMPT_LOCK_MS = 500
 
-_NOW_MS = func.floor(func.extract("epoch", func.clock_timestamp()) * 1000)
+_NOW_MS = func.floor(func.extract("epoch", func.now()) * 1000)
 
 _LOCK_NAMES = {Lock.STRUCTURE: "asz structure", Lock.EVIDENCE: "asz"}
 _TAKE_LOCKS = "SELECT count(pg_advisory_xact_lock(key)) FROM unnest(%s::bigint[]) key"
 _TAKEN_LOCKS = "SELECT key FROM unnest(%s::bigint[]) key WHERE NOT pg_try_advisory_xact_lock(key)"
 # Settings last for one transaction, as a pooler hands the server to another client after it.
-_CONFIGURE = "SELECT count(set_config(name, value, true)) FROM unnest(%s::text[], %s::text[]) setting(name, value)"
-_KEYS = select(
-    func.unnest(bindparam("owners", type_=ARRAY(Text))), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger)))
-)
+_CONFIGURE = f"""
+    SELECT to_regclass('{citus.LOCKS}') IS NOT NULL, count(set_config(name, value, true))
+    FROM unnest(%s::text[], %s::text[]) setting(name, value)
+"""
+_OWNERS = bindparam("owners", type_=ARRAY(Text))
+_KEYS = select(func.unnest(_OWNERS), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger))))
 # The first release ignored a URL's search_path. A later store bears a comment, and is where its URL said.
 _MISPLACED_IN = """
     SELECT quote_ident(nspname) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
@@ -53,7 +56,7 @@ class PostgresStore(Store):
         super().__init__(postgres_connections.describe(self._parameters), read_only, location)
         self._engine = postgres_connections.engine(self._parameters)
         self._heartbeat = postgres_connections.Heartbeat()
-        self._settings = {"jit": "off"}  # Compiling costs more than these queries do.
+        self._workers: citus.Workers | None = None  # Only if the store is sharded.
         self._suspects: frozenset[str] = frozenset()  # Owners that were unavailable when last tried.
         self.search = PostgresIndex(self)
 
@@ -66,6 +69,11 @@ class PostgresStore(Store):
             self._parameters["options"] = f"{self._parameters.get('options', '')} -c search_path={elsewhere}"
             self._engine.dispose()
         super().prepare()
+        if self._workers:
+            with self.read_latest() as connection:
+                sharding.check_coordinator(connection)
+                if sharding.remaining_tables(connection):
+                    log.warning("sharding was interrupted, and many queries fail until `asz shard` has finished it")
         if self._encoding != "UTF8":
             log.warning(
                 f"the database's encoding is {self._encoding}, so sessions with other characters stay empty; "
@@ -80,12 +88,25 @@ class PostgresStore(Store):
             )
         connection.exec_driver_sql("COMMENT ON TABLE telemetry_ids IS 'asz'")
 
+    def finish_migrating(self, connection: Connection) -> None:
+        for table in sharding.remaining_tables(connection) if self._workers else ():
+            sharding.move(connection, table)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self.translating_errors(), self._engine.connect() as connection:
             connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-            connection.exec_driver_sql(_CONFIGURE, (list(self._settings), list(self._settings.values())))
+            self._configure(connection, {})
             yield connection
+
+    def _configure(self, connection: Connection, settings: dict[str, str]) -> None:
+        """Also notices that the store has been sharded. Compiling costs more than asz's queries do."""
+        chosen = {"jit": "off", **settings, **(citus.SETTINGS if self._workers else {})}
+        may_be_sharded = connection.exec_driver_sql(_CONFIGURE, (list(chosen), list(chosen.values()))).scalar()
+        if may_be_sharded and not self._workers and sharding.has_begun(connection):
+            self._workers = citus.Workers()
+            self._configure(connection, settings)
+        connection.info[postgres_rows.SHARDED] = bool(self._workers)
 
     @contextmanager
     def read_latest(self) -> Iterator[Connection]:
@@ -109,20 +130,32 @@ class PostgresStore(Store):
             try:
                 with self._transaction(owners, durable, locks, PROMPT_LOCK_MS) as connection:
                     yield connection
-            except exc.OperationalError as error:
-                if not isinstance(error.orig, LockNotAvailable):
+            except exc.DBAPIError as error:
+                has_waited = isinstance(error.orig, LockNotAvailable)
+                # Citus reports a lost worker under many codes.
+                if has_waited or self._workers:
+                    self._refuse_unavailable(owners, [*locks, Lock.EVIDENCE] if has_waited else [])
+                if not has_waited:
                     raise
-                self._refuse_unavailable(owners, [*locks, Lock.EVIDENCE])
+                if self._workers:
+                    with self.read_latest() as connection:
+                        citus.finish_commits(connection)
                 raise OwnersUnavailable(f"the store {self.name} is busy", set()) from None
 
     def _refuse_unavailable(self, owners: set[str], locks: Collection[Lock]) -> None:
-        if owners:
-            with self.read_latest() as connection:
-                taken = set(connection.exec_driver_sql(_TAKEN_LOCKS, (_lock_keys(owners, locks),)).scalars())
-            found = {owner for owner in owners if taken.intersection(_lock_keys([owner], locks))}
-            self._suspects = self._suspects - owners | found
-            if found:
-                raise OwnersUnavailable(f"another process is writing the same owner's data in {self.name}", found)
+        if not owners:
+            return
+        with self.read_latest() as connection:
+            taken = set(connection.exec_driver_sql(_TAKEN_LOCKS, (_lock_keys(owners, locks),)).scalars())
+        found = {owner for owner in owners if taken.intersection(_lock_keys([owner], locks))}
+        reason = "another process is writing the same owner's data"
+        if self._workers:
+            with self.write() as connection:
+                if cut_off := self._workers.out_of_reach(connection, owners):
+                    found, reason = found | cut_off, "a worker is out of reach"
+        self._suspects = self._suspects - owners | found
+        if found:
+            raise OwnersUnavailable(f"in the store {self.name}, {reason}", found)
 
     @contextmanager
     def _transaction(self, owners: set[str], durable: bool, locks: list[Lock], lock_ms: int) -> Iterator[Connection]:
@@ -133,9 +166,11 @@ class PostgresStore(Store):
             "lock_timeout": str(lock_ms),
             "idle_in_transaction_session_timeout": silence,
             "tcp_user_timeout": silence,  # For a client that froze while it was being sent rows.
-        } | self._settings
+        }
         with self._engine.begin() as connection, self._heartbeat.during(connection):
-            connection.exec_driver_sql(_CONFIGURE, (list(settings), list(settings.values())))
+            self._configure(connection, settings)
+            if self._workers:
+                citus.limit_waiting(connection, lock_ms)
             self._take_locks(connection, owners, locks)
             yield connection
 
@@ -145,18 +180,30 @@ class PostgresStore(Store):
     def _take_locks(self, connection: Connection, owners: set[str], locks: list[Lock]) -> None:
         if keys := _lock_keys(owners, locks):
             connection.exec_driver_sql(_TAKE_LOCKS, (keys,))
+        if self._workers and Lock.EVIDENCE in locks and (real := owners - {SCHEMA_LOCK}):
+            citus.lock_on_workers(connection, real)
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
         """In one statement with no transaction around it, so a collector that freezes here holds no rows."""
         self._check_writable()
         free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
-        taken = pending.update().where(
-            tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)),
-            select(func.set_config("synchronous_commit", "off", True)).scalar_subquery().is_not(None),
-        )
+        taken = pending.update().where(tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)))
+        if not self._workers:  # Citus takes no such function in an update.
+            taken = taken.where(select(func.set_config("synchronous_commit", "off", True)).scalar_subquery() == "off")
         with self.read_latest() as connection:
             rows = connection.execute(taken.values(leased_until=_NOW_MS + LEASE_MS).returning(pending)).all()
-        return sorted(rows, key=lambda row: -row.priority)
+        return self.with_evidence(sorted(rows, key=lambda row: -row.priority))
+
+    def with_evidence(self, queued: Sequence[AnyRow]) -> Sequence[AnyRow]:
+        """Citus commits the queue first and the workers after it. Whoever gets an owner's lock has both behind it."""
+        while self._workers and queued:
+            try:
+                with self.write_promptly({row.owner for row in queued}, locks=[Lock.EVIDENCE]) as connection:
+                    connection.rollback()
+                break
+            except OwnersUnavailable as error:
+                queued = [row for row in queued if error.owners and row.owner not in error.owners]
+        return queued
 
     def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[object]], *, update: str = "") -> None:
         """PostgreSQL refuses two rows with one key in a statement."""
@@ -183,7 +230,7 @@ class PostgresStore(Store):
     def erase(self) -> None:
         self._check_writable()
         with self.read_latest() as connection:
-            postgres_erasing.erase(connection, distribution.table_names(connection))
+            postgres_erasing.erase(connection, distribution.table_names(connection), bool(self._workers))
 
     def close(self) -> None:
         self._heartbeat.stop()
@@ -197,4 +244,6 @@ def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
 
 @functools.lru_cache(maxsize=64)
 def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
-    return query.where(tuple_(column.table.c.owner, column).in_(_KEYS))
+    """The first condition adds nothing, but Citus finds the shards by it."""
+    owner = column.table.c.owner
+    return query.where(owner == any_(_OWNERS), tuple_(owner, column).in_(_KEYS))

@@ -12,15 +12,23 @@ from sqlalchemy.dialects import postgresql
 
 from asz_collector.store.base import ROWS_PER_STATEMENT, into
 
+# The key in `Connection.info` that is true on Citus.
+SHARDED = "sharded"
 # A JSON value holds 256 MB at most.
 _STATEMENT_BYTES = 16 << 20
 _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
 
 
 def insert(connection: Connection, table: TableClause, rows: Sequence[Sequence[object]], suffix: str = "") -> None:
-    statement = f"INSERT INTO {into(table)} {_select(table)} {suffix}"
     for start in range(0, len(rows), ROWS_PER_STATEMENT):
-        _send(connection, statement, rows[start : start + ROWS_PER_STATEMENT])
+        some = rows[start : start + ROWS_PER_STATEMENT]
+        if connection.info.get(SHARDED):
+            # Citus hands each row of VALUES straight to its shard. Those of a SELECT it would stage in files.
+            places = ",".join([f"({','.join(['%s'] * len(some[0]))})"] * len(some))
+            values = tuple(value for row in some for value in _without_nul(row))
+            connection.exec_driver_sql(f"INSERT INTO {into(table)} VALUES {places} {suffix}", values)
+        else:
+            _send(connection, f"INSERT INTO {into(table)} {_select(table)} {suffix}", some)
 
 
 def _send(connection: Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:

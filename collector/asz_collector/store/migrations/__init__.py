@@ -37,6 +37,7 @@ def bring_up_to_date(store: "Store") -> None:
             _create(store, connection)
         else:
             upgrade(connection)
+            store.finish_migrating(connection)
 
 
 def upgrade(connection: Connection) -> None:

@@ -1,0 +1,30 @@
+"""`asz shard`."""
+
+import click
+
+from asz_collector.cli import common, output
+from asz_collector.cli.common import settings_options
+
+
+@click.command()
+@settings_options
+@click.option(
+    "--shards",
+    type=click.IntRange(1, 1024),
+    default=32,
+    show_default=True,
+    help="How many parts to cut the store into: the most workers that it can use. Only the first run takes it.",
+)
+def shard(shards: int) -> None:
+    """Spreads a PostgreSQL store over a Citus cluster, by owner.
+
+    Stop the collectors first. After an interruption, run it again.
+    """
+    from asz_collector.upkeep import sharding
+
+    with common.writing() as (store, _):
+        workers = sharding.shard(store, shards, lambda table, number, total: output.note(f"{number}/{total} {table}"))
+    output.note(f"The store is sharded. Its workers are {', '.join(workers)}.")
+
+
+COMMANDS = (shard,)
