@@ -86,6 +86,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @property
+    def is_sharded(self) -> bool:
+        return False
+
     def prepare(self) -> None:
         migrations.bring_up_to_date(self)
 

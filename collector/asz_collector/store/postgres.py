@@ -60,6 +60,10 @@ class PostgresStore(Store):
         self._suspects: frozenset[str] = frozenset()  # Owners that were unavailable when last tried.
         self.search = PostgresIndex(self)
 
+    @property
+    def is_sharded(self) -> bool:
+        return self._workers is not None
+
     def prepare(self) -> None:
         with self.read_latest() as connection:
             elsewhere = connection.exec_driver_sql(_MISPLACED_IN).scalar()
@@ -106,7 +110,7 @@ class PostgresStore(Store):
         if may_be_sharded and not self._workers and sharding.has_begun(connection):
             self._workers = citus.Workers()
             self._configure(connection, settings)
-        connection.info[postgres_rows.SHARDED] = bool(self._workers)
+        connection.info[postgres_rows.SHARDED] = self.is_sharded
 
     @contextmanager
     def read_latest(self) -> Iterator[Connection]:
@@ -230,7 +234,7 @@ class PostgresStore(Store):
     def erase(self) -> None:
         self._check_writable()
         with self.read_latest() as connection:
-            postgres_erasing.erase(connection, distribution.table_names(connection), bool(self._workers))
+            postgres_erasing.erase(connection, distribution.table_names(connection), self.is_sharded)
 
     def close(self) -> None:
         self._heartbeat.stop()
