@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: view demo test test-install lint format proto bench constraints
+.PHONY: view demo test test-install test-compose lint format proto bench constraints
 
 view: .venv/runtime
 	$(BIN)/asz view
@@ -15,11 +15,16 @@ test: .venv/development
 test-install: .venv/development
 	$(BIN)/pytest -m install
 
+test-compose: .venv/development
+	@$(BIN)/pytest -m compose tests/compose
+
 lint: .venv/development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 
 format: .venv/development
 	$(BIN)/ruff check --fix .
