@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from samples import postgres
+from samples import citus, postgres
 from samples.processes import Machine, isolated_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and citus.MISSING not in report.longrepr[2]:
         report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI: {report.longrepr[2]}"
     return report
 
@@ -49,7 +49,16 @@ def central(new_machine):
     return new_machine("central")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture
+def sharded():
+    """The URL of an empty store on Citus."""
+    with citus.new_store(citus.URL or pytest.skip(citus.MISSING)) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql", *["citus"] * bool(citus.URL)])
 def any_store(request, new_machine):
     """A machine on each kind of store: a test that takes it is part of the stores' contract."""
+    if request.param == "citus":
+        return new_machine("desk", request.getfixturevalue("sharded"))
     return new_machine("desk", request.param == "postgresql" and request.getfixturevalue("cluster").new_database())

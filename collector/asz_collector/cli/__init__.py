@@ -2,7 +2,7 @@
 
 import click
 
-from asz_collector.cli import access, collecting, doctor, prices, reading, sharing, upkeep
+from asz_collector.cli import access, collecting, doctor, prices, reading, sharding, sharing, upkeep
 from asz_collector.cli.common import PlainErrors, settings_options
 from asz_collector.core import garbage
 
@@ -18,6 +18,6 @@ def main() -> None:
     garbage.collect_seldom()
 
 
-for module in (collecting, reading, prices, sharing, upkeep, doctor, access):
+for module in (collecting, reading, prices, sharding, sharing, upkeep, doctor, access):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -89,8 +89,8 @@ def _job(row: AnyRow) -> Job:
 def as_they_stand(store: Store, jobs: Sequence[Job]) -> list[Job]:
     """Jobs that were taken, with the requests made since. Those that another worker has finished are left out."""
     with store.read() as connection:
-        rows = store.select_owned(connection, _PENDING, pending.c.session, (job.key for job in jobs))
-        standing = {(it.key, it.ticket): it for it in map(_job, rows)}
+        rows = list(store.select_owned(connection, _PENDING, pending.c.session, (job.key for job in jobs)))
+    standing = {(it.key, it.ticket): it for it in map(_job, store.with_evidence(rows))}
     return [standing[job.key, job.ticket] for job in jobs if (job.key, job.ticket) in standing]
 
 
