@@ -10,12 +10,12 @@ from asz_assembler.model import Step
 from asz_assembler.records import Location
 from asz_collector.core.errors import NotFound
 from asz_collector.dialects import telemetry
+from asz_collector.evidence import damage, heads
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.structure import describe_location
 from asz_collector.queries.talks import TEXT_LIMIT, describe_content, find_step
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
-from asz_collector.store.schema.evidence import blocks, sources
 from asz_collector.store.schema.structure import routes
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY, Gap
 
@@ -69,15 +69,13 @@ def step_content(session: Session, step_id: str, piece: ContentPiece) -> Json:
 
 def list_sources(session: Session) -> Json:
     connection = session.view.connection
-    held = select(routes.c.source).where(session.owns(routes))
-    rows = connection.execute(select(sources).where(sources.c.owner == session.row.owner, sources.c.id.in_(held))).all()
-    holes = select(*blocks.c["source", "generation", "start", "length", "gap"]).where(
-        blocks.c.owner == session.row.owner, blocks.c.source.in_(held), blocks.c.gap > 0
-    )
+    rows = heads.of_session(connection, session.key)
     gaps: dict[int, list[Json]] = {row.id: [] for row in rows}
-    for source, generation, start, length, reason in connection.execute(holes):
-        why = Gap.Name(reason).removeprefix("GAP_").lower() if reason in Gap.values() else "unknown"
-        gaps[source].append({"generation": generation, "offset": start, "length": length, "reason": why})
+    for gap in damage.gaps(connection, rows):
+        why = Gap.Name(gap.gap).removeprefix("GAP_").lower() if gap.gap in Gap.values() else "unknown"
+        gaps[gap.source].append(
+            {"generation": gap.generation, "offset": gap.start, "length": gap.length, "reason": why}
+        )
     named = ("host", "runtime", "kind", "name", "path", "generation", "size")
     return {
         "sources": [
