@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 
-from asz_collector.cli import common, output
+from asz_collector.cli import common, importing, output
 from asz_collector.cli.common import settings_options
-from asz_collector.core.figures import counted
 
 _BY_SUFFIX = {".md": "markdown", ".json": "json", ".asz": "bundle", ".bundle": "bundle"}
 
@@ -38,13 +37,14 @@ def export(session_id: str | None, everything: bool, chosen: Any, path: Path) ->
         raise click.UsageError("a bundle is not text; give -o FILE")
     with common.reading() as view:
         if session_id is None:
-            _write(bundles.export(view.connection, None), path)
-            return
-        pieces = exports.export(common.session(view, session_id), chosen)
+            pieces = bundles.export(view.connection, None)
+        else:
+            pieces = exports.export(common.session(view, session_id), chosen)
         if on_terminal:
             output.print_text(b"".join(pieces).decode())
         else:
             _write(pieces, path)
+    importing.say_if_damaged()
 
 
 def _write(pieces: Iterable[bytes], path: Path) -> None:
@@ -52,47 +52,4 @@ def _write(pieces: Iterable[bytes], path: Path) -> None:
         file.writelines(pieces)
 
 
-@click.command("import")
-@click.argument("file", type=click.File("rb"))
-@settings_options
-@click.option("--owner", metavar="NAME", help="Whose sessions they become. Give the owner of that machine's token.")
-def import_(file: IO[bytes], owner: str | None) -> None:
-    """Adds a bundle's sessions to the store. What is there already is not doubled."""
-    from asz_collector.access.tokens import check_name
-    from asz_collector.core.keys import NO_OWNER
-    from asz_collector.ingest import bundles
-    from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.upkeep import adoption
-
-    owner = NO_OWNER if owner is None else check_name("owner", owner)
-    with common.writing() as (store, settings):
-        pipeline = Pipeline(store, settings, apply_rules=False)
-        try:
-            outcomes = bundles.land(store, owner, bundles.read(file), adoption.adopt_resent)
-        finally:
-            output.assemble(pipeline)
-    output.note(f"Imported {counted(outcomes['stored'], 'block')} of evidence into {store.name}")
-    if outcomes["forgotten"]:
-        output.note(f"Left out {counted(outcomes['forgotten'], 'block')} of sessions that this store has forgotten")
-    if failed := outcomes["refused"] + outcomes["out_of_step"]:
-        raise click.ClickException(f"left out {counted(failed, 'block')}: damaged, or at odds with what is stored")
-
-
-@click.command()
-@click.argument("owner")
-@settings_options
-@click.option("--host", "only_host", help="Only the sessions from this host.")
-def adopt(owner: str, only_host: str | None) -> None:
-    """Gives OWNER the sessions that were stored without an owner."""
-    from asz_collector.access.tokens import check_name
-    from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.upkeep import adoption
-
-    with common.writing() as (store, settings):
-        pipeline = Pipeline(store, settings, apply_rules=False)
-        moved = adoption.adopt(store, check_name("owner", owner), only_host)
-        output.assemble(pipeline)
-    output.note(f"{owner} now owns {counted(moved, 'more session')}")
-
-
-COMMANDS = (export, import_, adopt)
+COMMANDS = (export, importing.import_, importing.adopt)

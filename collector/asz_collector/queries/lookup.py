@@ -12,6 +12,7 @@ from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
 from asz_collector.dialects.contents import EvidenceReader
 from asz_collector.queries.parameters import Filters, check_text
+from asz_collector.queries.shown_evidence import ShownEvidence
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import of_session, same_session
@@ -40,7 +41,7 @@ class Session:
 
     @cached_property
     def evidence(self) -> EvidenceReader:
-        return EvidenceReader(self.view.connection, self.row.owner, self.row.runtime)
+        return ShownEvidence(self.view.connection, self.row.owner, self.row.runtime)
 
     def owns(self, table: Table) -> ColumnElement[bool]:
         return of_session(table, self.key)

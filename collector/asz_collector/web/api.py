@@ -22,7 +22,7 @@ from asz_collector.queries import (
 from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import Json
-from asz_collector.upkeep import removal
+from asz_collector.upkeep import erasing, removal
 from asz_collector.web.routing import JSON, Call, Routes
 
 routes = Routes(JSON)
@@ -70,7 +70,7 @@ def delete_session(call: Call) -> Json:
     call.closing.close()  # An open snapshot would keep the space from being given back.
     shared = removal.forget(call.services.store, [row])
     call.services.changes.note_removal(row.owner, row.runtime, row.native_id)
-    return {"forgotten": row.native_id, "shared_sources_kept": shared}
+    return {"forgotten": row.native_id, "shared_sources_kept": shared, "erasure_owed": erasing.pay(call.services.store)}
 
 
 @routes.on("/api/sessions/{id}/talks", talks.TalkListing, Paging)
