@@ -33,6 +33,9 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
         rules = stored_rules(connection, rules)
         held = heads.held(connection)
         waiting = {SessionKey(*row) for row in connection.execute(select(pending.c.owner, pending.c.session))}
+        # On Citus, the evidence can be newer than what was just read of the queue.
+        unread = select(routes.c.owner, routes.c.session).where(routes.c.behind > 0)
+        waiting |= {SessionKey(*row) for row in connection.execute(unread)} if store.is_sharded else set()
         waiting |= comparing.behind(connection, rules)
         filed = connection.execute(select(*routes.c["owner", "session", "runtime", "native_id"]).distinct()).all()
         verdict.sources, verdict.pending = len(held), len(waiting)
@@ -45,10 +48,12 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
                 found = comparing.problems(connection, key, SessionName(*name), rules)
                 verdict.problems += [f"session {printable(name[1])}: {problem}" for problem in found]
             progress(done, len(held) + len(filed))
-        unfounded = select(sessions).where(
-            ~exists().where(same_session(routes, sessions)), ~exists().where(same_session(pending, sessions))
-        )
-        verdict.problems += [f"session {printable(it.native_id)}: no evidence" for it in connection.execute(unfounded)]
+        unfounded = connection.execute(select(sessions).where(~exists().where(same_session(routes, sessions))))
+        verdict.problems += [
+            f"session {printable(it.native_id)}: no evidence"
+            for it in unfounded
+            if (it.owner, it.session) not in waiting
+        ]
     return verdict
 
 
