@@ -10,6 +10,7 @@ import click
 
 from asz_collector.cli import common, output
 from asz_collector.cli.common import settings_options
+from asz_collector.cli.restoring import restore
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.figures import counted
 
@@ -231,4 +232,4 @@ def backup(file: Path) -> None:
         view.store.back_up(file)
 
 
-COMMANDS = (verify, rebuild, remask, forget, prune, erase, backup)
+COMMANDS = (verify, rebuild, remask, forget, prune, erase, backup, restore)

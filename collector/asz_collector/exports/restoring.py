@@ -1,0 +1,161 @@
+"""Writes a session's files back where its client looks for them. It only ever adds files."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from sqlalchemy import Connection
+
+from asz_agent.reading import discovery
+from asz_agent.reading.files import COMPRESSED, UNREADABLE, file_stat, open_source
+from asz_agent.runtimes import all_runtimes
+from asz_agent.runtimes.base import FileSource, Runtime
+from asz_collector.core.errors import AszError
+from asz_collector.evidence import heads, reading
+from asz_collector.evidence.heads import Head
+from asz_collector.queries.lookup import Session
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, Gap
+
+_RESUME = {
+    "claude-code": "claude --resume",
+    "codex": "codex resume",
+    "copilot": "copilot --resume",
+    "gemini": "gemini --resume",
+    "opencode": "opencode --session",
+}
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+Outcome = Literal["written", "there", "differs", "outside", "unplaced", "lost"]
+PROBLEMS: dict[Outcome, str] = {
+    "differs": "another file is there, and stays",
+    "outside": "a link leads out of the folder",
+    "unplaced": "its stored path is not one that its client uses",
+    "lost": "the store does not have it whole",
+}
+
+
+class Stretch(TypedDict):
+    offset: int  # In the original file.
+    length: int
+    reason: str
+
+
+@dataclass
+class RestoredFile:
+    path: str
+    outcome: Outcome
+    masked: list[Stretch] = field(default_factory=list)
+    missing: list[Stretch] = field(default_factory=list)
+    other_versions: int = 0  # Earlier ones, and those of other hosts. They stay in the store.
+
+
+@dataclass
+class Restored:
+    folder: str
+    files: list[RestoredFile]
+    resume: str | None
+
+
+def restore(session: Session, to: Path | None = None) -> Restored:
+    connection, name = session.view.connection, session.row.runtime
+    held = [it for it in heads.of_session(connection, session.key) if it.shape in (SHAPE_LINES, SHAPE_DOCUMENT)]
+    runtime = all_runtimes().get(held[0].runtime) if held else None
+    if runtime is None:
+        raise AszError(f"this {name} session did not come from plain files, so none can be restored; try `asz export`")
+    homes = [home for it, home in discovery.homes(session.view.settings) if it is runtime] or runtime.homes()
+    root = (to or homes[0]).expanduser().absolute()
+    by_place: dict[tuple[str, ...], list[Head]] = {}
+    files = []
+    for head in sorted(held, key=lambda it: (it.modified, it.size), reverse=True):
+        if place := _place(runtime, head):
+            by_place.setdefault(place, []).append(head)
+        else:
+            files.append(RestoredFile(head.path, "unplaced"))
+    for place, versions in sorted(by_place.items()):
+        files.append(file := _restore_file(connection, versions[0], root, root.joinpath(*place)))
+        file.other_versions = sum(len(reading.generations(connection, it.key)) for it in versions) - 1
+    return Restored(str(root), files, _resume_command(session, runtime, root))
+
+
+def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
+    """The end of its stored path by which the runtime would find this very source. Whoever sent it chose that path."""
+    path = head.path.removesuffix(COMPRESSED)
+    parts = tuple(re.split(r"[\\/]" if _WINDOWS_PATH.match(path) else "/", path))
+    for start in reversed(range(len(parts))):
+        if parts[start] in ("", ".", "..") or Path(parts[start]).name != parts[start]:
+            return None
+        for folder in (Path(it).parts for it in runtime.folders):
+            below = parts[start + len(folder) :]
+            found = runtime.identify(below) if below and parts[start : start + len(folder)] == folder else None
+            if isinstance(found, FileSource) and (found.kind, found.name) == (head.kind, head.name):
+                return parts[start:]
+    return None
+
+
+def _restore_file(connection: Connection, head: Head, root: Path, path: Path) -> RestoredFile:
+    file = RestoredFile(str(path), "written")
+    if not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(root)):
+        file.outcome = "outside"
+    elif os.path.lexists(path) or os.path.lexists(f"{path}{COMPRESSED}"):
+        file.outcome = "there" if _begins_with(path, _content(connection, head, file)) else "differs"
+    elif not sum(map(len, _content(connection, head, file))) and file.missing:
+        file.outcome = "lost"
+    else:
+        _write(path, _content(connection, head, file))
+    return file
+
+
+def _content(connection: Connection, head: Head, file: RestoredFile) -> Iterator[bytes]:
+    """Its newest generation, without the gaps. It notes in `file` what is not as it was."""
+    file.masked, file.missing = [], []
+    for pieces in reading.in_records(reading.blocks_of_generation(connection, head.key, head.generation)):
+        chunk = next(reading.chunks_of(pieces), None)
+        if chunk and not chunk.gap:
+            ranges = sorted({it for piece in pieces for it in reading.masked_ranges(piece)})
+            file.masked += [Stretch(offset=offset, length=length, reason="masked") for offset, length in ranges]
+            yield chunk.data
+        elif length := pieces[-1].end - pieces[0].start:
+            is_named = chunk and chunk.gap in Gap.values()
+            reason = Gap.Name(chunk.gap).removeprefix("GAP_").lower() if chunk and is_named else "incomplete"
+            file.missing.append(Stretch(offset=pieces[0].start, length=length, reason=reason))
+
+
+def _begins_with(path: Path, content: Iterator[bytes]) -> bool:
+    """A file that has grown since is as good. What was masked can be anything."""
+    found = path if os.path.lexists(path) else Path(f"{path}{COMPRESSED}")
+    if file_stat(str(found)) and not found.is_symlink():
+        with suppress(*UNREADABLE), open_source(found) as held:
+            return all(_is_masked_form(piece, held.read(len(piece))) for piece in content)
+    return False
+
+
+def _is_masked_form(stored: bytes, original: bytes) -> bool:
+    kept = (it.span() for it in re.finditer(rb"[^*]+", stored))
+    return len(stored) == len(original) and all(stored[start:end] == original[start:end] for start, end in kept)
+
+
+def _write(path: Path, content: Iterator[bytes]) -> None:
+    for folder in reversed(path.parents):
+        if not folder.is_dir():
+            folder.mkdir(mode=0o700)
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        try:
+            file.writelines(content)
+            file.flush()
+        except BaseException:
+            path.unlink()  # Half a file would keep the next try from writing it.
+            raise
+
+
+def _resume_command(session: Session, runtime: Runtime, root: Path) -> str | None:
+    if not (command := _RESUME.get(runtime.name)) or session.row.native_id.startswith("-"):
+        return None
+    is_elsewhere = runtime.default_home and root != Path(runtime.default_home).expanduser()
+    variable = f"{runtime.home_variable}={shlex.quote(str(root))} " if is_elsewhere else ""
+    enter = f"cd {shlex.quote(cwd)} && " if (cwd := session.facts.cwd) else ""
+    return f"{enter}{variable}{command} {shlex.quote(session.row.native_id)}"
