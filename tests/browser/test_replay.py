@@ -84,7 +84,7 @@ def test_a_live_append_keeps_the_scroll_position_and_what_is_unfolded(laptop, pa
     expect(page.locator(".work").first).to_have_attribute("open", "")
     page.locator("#follow").click()
     session.talk("Followed.").write(laptop.projects)
-    expect(page.get_by_role("paragraph").filter(has_text="Followed.")).to_be_in_viewport()
+    expect(page.locator(".input", has_text="Followed.")).to_be_in_viewport()
 
 
 def test_the_index_catches_up_after_a_dropped_connection(laptop, page, show):
@@ -183,11 +183,12 @@ def test_a_model_call_shows_what_it_was_sent(laptop, page):
     expect(page.locator(f"[id='sent-body-{call['id']}']")).to_contain_text("First question?")
 
 
-@pytest.mark.parametrize("bar", ["#by-day a:not(.quiet)", "#by-tool-errors .rank"])
+@pytest.mark.parametrize("bar", ["#by-day svg a", "#by-tool-errors .rank"])
 def test_from_a_chart_to_the_step_behind_it(page, show, bar):
-    show(busy_session(), Session(cwd="/home/dev/blog").talk("Nothing fails."), path="/dashboard")
+    show(busy_session(), Session(cwd="/home/dev/blog").talk("Nothing fails."), path="/dashboard?measure=tool_calls")
     page.locator(bar).first.click()
-    page.locator("#index tr", has_text="Fix the cart.").get_by_text("matching steps").click()
+    expect(page).to_have_url(re.compile("/breakdown"))
+    page.get_by_role("link", name="Fix the cart.").click()
     page.locator("tr", has_text="pytest").locator("a[data-row]").click()
 
     expect(page.get_by_text("assert quokka_total == 3")).to_be_in_viewport()

@@ -6,9 +6,11 @@ from typing import Literal
 from asz_collector.exports.tables import stats_csv
 from asz_collector.queries.lookup import Session
 
-__all__ = ["FILE_TYPES", "Format", "export", "stats_csv"]
+__all__ = ["FILE_TYPES", "Detail", "Format", "export", "stats_csv"]
 
 Format = Literal["html", "markdown", "json", "bundle"]
+Detail = Literal["talks", "work", "full"]
+"""Of Markdown: prompts and replies; with commands, edits and failures; or all the text."""
 FILE_TYPES = {
     "html": ("text/html", ".html"),
     "markdown": ("text/markdown", ".md"),
@@ -17,7 +19,7 @@ FILE_TYPES = {
 }
 
 
-def export(session: Session, format: Format) -> Iterator[bytes]:
+def export(session: Session, format: Format, detail: Detail = "work") -> Iterator[bytes]:
     if format == "bundle":
         from asz_collector.ingest import bundles
 
@@ -29,7 +31,7 @@ def export(session: Session, format: Format) -> Iterator[bytes]:
     if format == "markdown":
         from asz_collector.exports.markdown import session_markdown
 
-        return map(str.encode, session_markdown(session))
+        return map(str.encode, session_markdown(session, detail=detail))
     from asz_collector.exports.html import session_html
 
     return map(str.encode, session_html(session))

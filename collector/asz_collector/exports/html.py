@@ -13,6 +13,7 @@ from asz_collector.rendering.environment import templates
 from asz_collector.rendering.replay import Replay
 
 _STATIC = files("asz_collector.rendering") / "static"
+_STYLES = (*assets.STYLES, "chat.css", "replay.css")
 
 
 def session_html(session: Session) -> Iterator[str]:
@@ -29,7 +30,7 @@ def session_html(session: Session) -> Iterator[str]:
         import_map=import_map,
         import_map_digest=base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode(),
         script=modules["asz/replay.js"],
-        styles=[_data_url("text/css", (_STATIC / name).read_text("utf-8")) for name in (*assets.STYLES, "replay.css")],
+        styles=[_data_url("text/css", (_STATIC / name).read_text("utf-8")) for name in _STYLES],
     )
 
 

@@ -1,78 +1,169 @@
-"""A session as Markdown. Transcript text stands in code fences, so that no viewer takes it for markup."""
+"""A session as a Markdown document, such as one pastes into a pull request."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator
 
-from asz_agent.terminal import printable
+from asz_assembler.records import MAIN
 from asz_collector.core import figures
-from asz_collector.core.errors import NotFound
+from asz_collector.exports import Detail
+from asz_collector.exports.prose import as_typed, as_written, code_span, fenced, inline
 from asz_collector.exports.whole import stream_talks, talk_runs
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.structure import describe_session
+from asz_collector.queries.measures import MEASURES
 from asz_collector.queries.view import Json
-from asz_collector.store.search_text import without_colours
+from asz_collector.rendering import markup
+from asz_collector.rendering.replay import Replay
 
-_MARKUP = re.compile(r"[\\`*\[\]<>&~|]|(?<![^\W_])_|:(?=//)")
-
-
-def session_markdown(session: Session, only_stream: str | None = None, with_steps: bool = True) -> Iterator[str]:
-    described = describe_session(session)
-    streams = [it for it in described["streams"] if only_stream in (None, it["id"])]
-    if not streams and only_stream != "main":
-        raise NotFound("stream not found")
-    yield f"# {_inline(described['title'] or described['id'])}\n\n"
-    yield from (f"- {name}: {_inline(value)}\n" for name, value in _facts(described).items() if value)
-    for stream in described["streams"]:
-        if stream["id"] != "main":
-            yield f"- Stream {_inline(stream['id'])}: {_inline(stream['label'] or stream['kind'])}\n"
-    for stream in streams:
-        if stream["id"] != "main":
-            yield f"\n# Stream {_inline(stream['id'])}\n"
-        for talk in stream_talks(session, stream["id"]):
-            marks = [talk["kind"], *(name for name in ("inherited", "rewound") if talk[name]), talk["started_at"]]
-            yield f"\n## Talk {talk['number'] + 1} ({', '.join(filter(None, marks))})\n"
-            if with_steps:
-                yield from (_step(step) for run in talk_runs(session, talk["id"]) for step in run["steps"])
-            else:
-                yield _fenced("Input", talk["input"]) + _fenced("Reply", talk["reply"])
+FAILURE_LINES = 20
+_ORIGINS = {"continues": "Continues", "forked_from": "Forked from", "cleared_from": "Began with /clear after"}
+_EVENTS = {"boundary": "The context was compacted", "interrupt": "Interrupted", "api_error": "API error"}
+_BACKGROUND = {"injected": "injected context", "thinking": "thinking", "summary": "summaries of the context"}
 
 
-def _facts(session: Json) -> dict[str, str | None]:
-    counts = (
-        ("talks", "talk"),
-        ("llm_calls", "model call"),
-        ("tool_calls", "tool call"),
-        ("tool_errors", "tool error"),
-    )
-    return {
-        "Session": session["id"],
-        "Runtime": session["runtime"],
-        "Project": session["project"],
-        "Host": session["host"],
-        "Started": session["started_at"],
-        "Totals": ", ".join(figures.counted(session[name], noun) for name, noun in counts),
-        "Tokens": f"{figures.tokens(session):,}",
-        "Estimated cost": figures.cost(session),
-    }
+def session_markdown(
+    session: Session, only_stream: str | None = None, with_steps: bool = True, detail: Detail = "full"
+) -> Iterator[str]:
+    return _Document(Replay(session, offline=True), detail if with_steps else "talks").write(only_stream)
 
 
-def _step(step: Json) -> str:
-    content, result = step["content"] or {}, step["result"] or {}
-    title = " ".join(filter(None, (step["kind"].replace("_", " ").capitalize(), step["name"])))
-    title += " (failed)" * step["failed"]
-    if step["kind"] == "model_call":
-        return ""
-    text = content.get("command") or content.get("text")
-    return (_fenced(title, text) or f"\n**{_inline(title)}**\n") + _fenced("Result", result.get("text"))
+class _Document:
+    def __init__(self, replay: Replay, detail: Detail) -> None:
+        self._replay, self._detail = replay, detail
+        self._left_out: Counter[str] = Counter()
+        children = (it for it in replay.streams if it != MAIN)
+        self._numbers = {stream: number for number, stream in enumerate(children, 1)}
+
+    def write(self, only_stream: str | None) -> Iterator[str]:
+        replay, about = self._replay, self._replay.about
+        only = only_stream and replay.show_stream(only_stream).stream
+        yield f"# {inline(about['title'] or about['id'])}\n\n"
+        yield from (f"- {name}: {inline(value)}\n" for name, value in self._facts().items() if value)
+        for stream in replay.streams.values():
+            if only not in (None, stream["id"]) or (stream["kind"] == "auxiliary" and self._detail != "full"):
+                self._left_out["other streams" if only else "auxiliary streams"] += 1
+                continue
+            if stream["id"] != MAIN:
+                yield f"\n## Child {self._numbers[stream['id']]}\n\n**{inline(stream['name'])}**"
+                yield f" (stream {code_span(stream['id'])})\n"
+            for talk in stream_talks(replay.session, stream["id"]):
+                yield from (f"\n{block}" for block in self._talk(talk))
+        if left_out := +self._left_out:
+            listed = ", ".join(f"{name} ({count:,})" for name, count in sorted(left_out.items()))
+            fuller = "" if self._detail == "full" else " `--detail full` has all the text."
+            yield f"\n---\n\nLeft out: {listed}.{fuller} The HTML export has everything.\n"
+
+    def _facts(self) -> dict[str, str | None]:
+        about, link = self._replay.about, self._replay.came_from
+        counts = {"talks": "Talk", "llm_calls": "model call", "tool_calls": "tool call", "tool_errors": "tool error"}
+        facts = {"Session": about["id"], "Runtime": about["runtime"], "Project": about["project"]}
+        if link:
+            title = (link["session"] or {}).get("title")
+            parent = (link["parent"] or "a session that is not known") + (f" ({title})" if title else "")
+            facts[_ORIGINS[link["relation"]]] = parent + ", by a guess" * link["guess"]
+        return facts | {
+            "Branch": about["branch"],
+            "Host": about["host"],
+            "Started": about["started_at"],
+            "Totals": ", ".join(figures.counted(about[name], noun) for name, noun in counts.items()),
+            "Tokens": MEASURES["tokens"].text(about),
+            "Estimated cost": figures.cost(about),
+        }
+
+    def _talk(self, talk: Json) -> Iterator[str]:
+        if talk["stream"] == MAIN:
+            marks = [name for name in ("inherited", "rewound") if talk[name]]
+            yield f"## Talk {talk['number'] + 1}" + (f" ({', '.join(marks)})" if marks else "") + "\n"
+        steps = [step for run in talk_runs(self._replay.session, talk["id"]) for step in run["steps"]]
+        if self._detail != "talks":
+            blocks = [block for step in steps for block in self._step(step)]
+            # A graph's result is a reply that no step has.
+            if talk["reply"] and all((step["content"] or {}).get("text") != talk["reply"] for step in steps):
+                blocks += ["**Reply**\n", as_written(talk["reply"])]
+            yield from blocks
+            return
+        if talk["input"]:
+            yield from ("**Prompt**\n", as_typed(talk["input"]))
+        yield from (f"{link}\n" for step in steps for link in self._children(step))
+        if talk["reply"]:
+            yield from ("**Reply**\n", as_written(talk["reply"]))
+        self._left_out["steps"] += len(steps) - bool(talk["input"]) - bool(talk["reply"])
+
+    def _step(self, step: Json) -> Iterator[str]:
+        kind, text = step["kind"], (step["content"] or {}).get("text")
+        self._left_out["images"] += sum(len((step[it] or {}).get("images", ())) for it in ("content", "result"))
+        if kind in ("tool", "agent_call"):
+            yield from self._request(step)
+            yield from self._result(step)
+        elif kind in ("input", "command") and text:
+            yield from (f"**{'Prompt' if kind == 'input' else 'Command'}**\n", as_typed(text))
+        elif kind in ("text", "agent_output") and text:
+            yield from ("**Reply**\n", as_written(text))
+        elif kind in _EVENTS:
+            yield f"*{_EVENTS[kind]}*" + (f": {inline(markup.first_line(text))}\n" if step["failed"] else "\n")
+        elif text and self._detail == "full":
+            yield from (f"**{inline(': '.join(filter(None, (_words(kind), step['name']))))}**\n", fenced(text))
+        elif text:
+            self._left_out[_BACKGROUND.get(kind, "notices")] += 1
+
+    def _request(self, step: Json) -> Iterator[str]:
+        content, refusal = step["content"] or {}, step["refusal"]
+        outcome = "failed" if step["failed"] else None
+        if refusal:
+            outcome = ("refused" if refusal["by"] == "person" else "denied") + ", it seems" * refusal["inferred"]
+        title = f"**{inline(step['name'] or 'Tool')}**" + (f" ({outcome})" if outcome else "")
+        title += f": {inline(content['description'])}" if content.get("description") else ""
+        if command := content.get("command"):
+            yield from (f"{title}\n", fenced(command, content.get("language") or "sh"))
+        elif edits := content.get("edits"):
+            for edit in edits:
+                yield f"{title} {code_span(edit['path'])}\n"
+                yield fenced("\n".join(line for _, line in markup.diff_lines(edit)), "diff")
+        elif todos := content.get("todos"):
+            yield f"{title}\n"
+            yield "".join(f"- [{'x' if it['status'] == 'completed' else ' '}] {inline(it['text'])}\n" for it in todos)
+        elif children := self._children(step):
+            yield f"{title}. {' '.join(children)}\n"
+        else:
+            yield from _arguments(title, content)
+        if refusal and refusal["reason"]:
+            yield as_typed(refusal["reason"])
+
+    def _result(self, step: Json) -> Iterator[str]:
+        text = (step["result"] or {}).get("text")
+        saved = [it["text"] for it in step["attachments"] if it["text"]]
+        if self._detail == "full":
+            yield from ("Result:\n", fenced(text)) if text else ()
+            yield from (block for it in saved for block in ("Output saved beside the transcript:\n", fenced(it)))
+            return
+        self._left_out["outputs saved beside the transcript"] += len(saved)
+        if text and step["failed"]:
+            lines = text.splitlines()
+            cut = [f"… and {len(lines) - FAILURE_LINES:,} more lines"] * (len(lines) > FAILURE_LINES)
+            yield fenced("\n".join(lines[:FAILURE_LINES] + cut))
+        elif text:
+            self._left_out["results of tools that did not fail"] += 1
+
+    def _children(self, step: Json) -> list[str]:
+        started = (it for it in self._replay.relations.get(step["id"], ()) if it["kind"] == "starts" and it["to"])
+        return [
+            f"{'Started' if it['resolution'] == 'exact_unique' else 'Probably started'} "
+            f"[child {number}: {inline(self._replay.streams[it['to']['id']]['name'])}](#child-{number})."
+            for it in started
+            if (number := self._numbers.get(it["to"]["id"]))
+        ]
 
 
-def _inline(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+def _arguments(title: str, content: Json) -> Iterator[str]:
+    arguments = content.get("arguments")
+    if isinstance(arguments, dict):
+        named = [f"{name}: {value}" for name, value in arguments.items() if isinstance(value, str | int | float)]
+        if len(named) == len(arguments) and all(len(it) <= 200 and "\n" not in it for it in named):
+            yield " ".join([title, *map(code_span, named)]) + "\n"
+            return
+    yield f"{title}\n"
+    if arguments is not None or content.get("text"):
+        yield fenced(content["text"]) if arguments is None else fenced(markup.indented_json(arguments), "json")
 
 
-def _fenced(title: str, text: str | None) -> str:
-    if not text:
-        return ""
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    lines = "\n".join(map(printable, without_colours(text).splitlines()))
-    return f"\n**{_inline(title)}**\n\n{fence}\n{lines}\n{fence}\n"
+def _words(kind: str) -> str:
+    return kind.replace("_", " ").capitalize()

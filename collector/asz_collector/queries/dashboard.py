@@ -3,35 +3,34 @@
 import heapq
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
 from sqlalchemy import BigInteger, cast, func, null, select, tuple_
 
-from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.clock import EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.queries import stats
 from asz_collector.queries.grouped_sums import Sums, grouped_sums
 from asz_collector.queries.lookup import link_ids, session_conditions
+from asz_collector.queries.measures import MEASURES, find_measure
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import sessions
 
 COSTLIEST = 10
-MAX_FILLED_DAYS = 1500
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_COST = ("cost", "llm_calls", "calls_without_usage", "calls_without_price")
-_TOOLS = ("tool_calls", "tool_errors")
+EARLIEST_DAY = datetime.fromtimestamp(EARLIEST_PLAUSIBLE_MS / 1000, UTC).date()
+_TOOLS = ("tool_calls", "tool_errors", "tool_rejections")
 
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
     count, places, by_session = _of_sessions(view, filters)
     if measure:
-        counted = {"cost": _COST, "tokens": _TOKENS}.get(measure, (measure,))
+        counted = find_measure(measure).counters
         timed, day = (
             grouped_sums(view, filters, "quarter", counted, by_session=False, also=["model"]),
             stats.day_of(filters),
@@ -45,13 +44,29 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
         "totals": {"sessions": count, **stats.summed(places)},
         "previous": _previous(view, filters),
         "day": _every_day(days, filters),
+        "undated": next((it for it in days if it["key"] is None), None),
         "model": models,
+        "unpriced": _unpriced(view, filters, models),
         "tool": stats.sums_by(tools, itemgetter(3)),
         "project": stats.sums_by(places, itemgetter(3)),
         "runtime": stats.sums_by(places, itemgetter(stats.ALSO)),
         "owner": stats.sums_by(places, itemgetter(0)),
         "costliest": _costliest(view, by_session),
     }
+
+
+def plausible_days() -> tuple[date, date]:
+    """The first and the last. Tomorrow has begun in some zone."""
+    return EARLIEST_DAY, datetime.now(UTC).date() + timedelta(days=1)
+
+
+def _unpriced(view: View, filters: Filters, models: list[Json]) -> list[Json]:
+    """The tokens of the models that have calls without a price."""
+    if not (names := tuple(it["key"] for it in models if it["calls_without_price"] and it["key"])):
+        return []
+    counted = MEASURES["tokens"].counters
+    found = grouped_sums(view, replace(filters, model=names), "model", counted, by_session=False)
+    return stats.sums_by(found, itemgetter(3))
 
 
 def _of_sessions(view: View, filters: Filters) -> tuple[int, Sequence[Sums], Sequence[Sums]]:
@@ -82,15 +97,16 @@ def _previous(view: View, filters: Filters) -> Json | None:
 def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
     """Days on which nothing happened are given too, so that a chart's axis is even."""
     by_day = {group["key"]: group for group in groups if group["key"]}
-    days = [date.fromisoformat(key) for key in by_day]
+    earliest, latest = plausible_days()
+    days = [day for day in map(date.fromisoformat, by_day) if earliest <= day <= latest]
     if days and (since := filters.since_ms) is not None and since > 0:
         last = min(filters.until_ms or now_ms(), now_ms()) - 1
-        days += [datetime.fromtimestamp(moment / 1000, filters.zone).date() for moment in (since, last)]
-    if not days or (max(days) - min(days)).days > MAX_FILLED_DAYS:
-        return [by_day[key] for key in sorted(by_day)]
-    nothing, first = {"sessions": 0, "sessions_involved": 0, **stats.summed([])}, min(days)
-    keys = ((first + timedelta(days=number)).isoformat() for number in range((max(days) - first).days + 1))
-    return [by_day.get(key) or {"key": key, **nothing} for key in keys]
+        ends = (datetime.fromtimestamp(moment / 1000, filters.zone).date() for moment in (since, last))
+        days += [day for day in ends if earliest <= day <= latest]
+    nothing, first = {"sessions": 0, "sessions_involved": 0, **stats.summed([])}, min(days, default=latest)
+    span = (max(days) - first).days + 1 if days else 0
+    keys = {(first + timedelta(days=number)).isoformat() for number in range(span)}
+    return [by_day.get(key) or {"key": key, **nothing} for key in sorted(keys | by_day.keys())]
 
 
 def _costliest(view: View, found: Sequence[Sums]) -> list[Json]:

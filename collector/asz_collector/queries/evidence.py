@@ -10,6 +10,7 @@ from asz_assembler.model import Step
 from asz_assembler.records import Location
 from asz_collector.core.errors import NotFound
 from asz_collector.dialects import telemetry
+from asz_collector.dialects.kit.rows import row_of
 from asz_collector.evidence import damage, heads
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.structure import describe_location
@@ -17,7 +18,7 @@ from asz_collector.queries.talks import TEXT_LIMIT, describe_content, find_step
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import routes
-from asz_proto.session_data_pb2 import SHAPE_TELEMETRY, Gap
+from asz_proto.session_data_pb2 import SHAPE_ROWS, SHAPE_TELEMETRY, Gap
 
 Position = Annotated[int, Meta(ge=0, le=2**60)]
 
@@ -29,6 +30,10 @@ class RecordAt(Struct, frozen=True, kw_only=True):
     length: Annotated[int, Meta(ge=0, le=300 << 20)]
     start: Position = 0  # Where in a long record's text to begin.
 
+    @property
+    def location(self) -> Location:
+        return Location(int(self.source, 16), self.generation, self.offset, self.length)
+
 
 class ContentPiece(Struct, frozen=True, kw_only=True):
     part: Literal["content", "result", "sent", "attachment"] = "content"
@@ -38,7 +43,7 @@ class ContentPiece(Struct, frozen=True, kw_only=True):
 
 def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
     """Bytes that are not UTF-8 are written as escapes, and a span is written as OTLP's JSON."""
-    location = Location(int(at.source, 16), at.generation, at.offset, at.length)
+    location = at.location
     held = select(routes.c.source).where(session.owns(routes), routes.c.source == location.source)
     if session.view.connection.scalar(held) is None:
         raise NotFound("that evidence is not of this session")
@@ -49,11 +54,22 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
     return {
         "location": describe_location(location),
         "source": {name: getattr(source, name) for name in ("host", "runtime", "kind", "name", "path")},
+        "place": place(session, location),
         "masked": len(session.evidence.masked(location)),
         "text": text[at.start : at.start + limit],
         "length": len(text),
         "truncated": len(text) > at.start + limit,
     }
+
+
+def place(session: Session, location: Location) -> str:
+    """Where a person finds the record in its source. Only in a file is that an offset."""
+    source = session.evidence.source(location.source)
+    if source.shape == SHAPE_TELEMETRY:
+        return "received over OTLP"
+    if source.shape != SHAPE_ROWS:
+        return f"byte {location.offset}"
+    return "noted by the agent" if source.kind == "note" else row_of(session.evidence.unit(location)).place
 
 
 def step_content(session: Session, step_id: str, piece: ContentPiece) -> Json:

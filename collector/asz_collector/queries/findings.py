@@ -13,11 +13,12 @@ from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.projections import checks, stretches
 from asz_collector.projections.checks import Finding
+from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.rules import stored_rules
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
-from asz_collector.queries.sessions import running_since_ms
 from asz_collector.queries.structure import objects
+from asz_collector.queries.summaries import running_since_ms
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
@@ -79,9 +80,10 @@ def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Findin
     structure.relations.update((it.id, it) for it in objects(session, tables.relations, Relation))
     structure.steps.update(_numbered(session, tables.steps, Step))
     structure.talks.update(_numbered(session, tables.talks, Talk))
+    wording = Wording(session.evidence.content)
     for name in structure.streams:
         for stretch in stretches.stretches(structure, name):
-            yield from stretches.findings_in(structure, stretch, session.row.cost / counters.NANO, limits)
+            yield from stretches.findings_in(structure, stretch, session.row.cost / counters.NANO, limits, wording)
 
 
 def _numbered(session: Session, table: Table, type_: type[StructT]) -> dict[tuple[str, int], StructT]:
@@ -99,6 +101,8 @@ def _describe(session: Session, found: list[Finding]) -> list[Json]:
             "id": it.id,
             "rule": it.rule,
             "message": it.message,
+            "recovered": it.recovered,
+            "guess": it.guess,
             "session_id": row.native_id,
             "link_id": link_id,
             "title": row.title,

@@ -106,8 +106,8 @@ def _walk(session: Session, max_hops: int) -> tuple[list[AnyRow], AnyRow | None,
 
 
 def _rows(session: Session, condition: ColumnElement[bool], *order: ColumnElement[object]) -> list[AnyRow]:
-    query = _LINKED.where(sessions.c.owner == session.row.owner, condition).order_by(*order)
-    return list(session.view.connection.execute(query.limit(MAX_CHILDREN + 2)))
+    query = _LINKED.where(session.view.visible(sessions), sessions.c.owner == session.row.owner, condition)
+    return list(session.view.connection.execute(query.order_by(*order).limit(MAX_CHILDREN + 2)))
 
 
 def _parent_of(session: Session, row: AnyRow) -> AnyRow | None:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, literal, select, tuple_
+from sqlalchemy import ColumnElement, func, literal, select, tuple_
 
 from asz_assembler.model import Relation, RelationKind, Step, StepKind
 from asz_assembler.records import Category, Outcome
-from asz_collector.projections import totals
+from asz_collector.projections import tallies, totals
 from asz_collector.queries.findings import session_findings
-from asz_collector.queries.lookup import Session
+from asz_collector.queries.lookup import OF_STEPS, Session
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.structure import describe_relation, describe_streams, objects
 from asz_collector.queries.talks import describe_step
@@ -42,6 +42,8 @@ def timeline(session: Session) -> Json:
         lanes[stream].append(
             (step.id, step.kind, step.time, step.result_time, step.name, failed, context, step.duration_ms)
         )
+    failed = select(*steps.c["id", "stream", "number", "time"]).where(session.owns(steps), steps.c.failed)
+    failed = failed.where(~steps.c.inherited).order_by(func.coalesce(steps.c.time, 0), *steps.primary_key)
     links = (
         it for it in objects(session, relations, Relation) if it.kind in (RelationKind.STARTS, RelationKind.REPORTS)
     )
@@ -53,6 +55,7 @@ def timeline(session: Session) -> Json:
         ],
         "links": [{**describe_relation(it), "evidence": None} for it in links],
         "findings": session_findings(session),
+        "failures": [row._asdict() for row in session.view.connection.execute(failed)],
     }
 
 
@@ -92,8 +95,6 @@ def _matching(
     conditions += [] if (until := filters.until_ms) is None else [steps.c.time < until]
     conditions += [tuple_(steps.c.stream, steps.c.number) > tuple_(*map(literal, after))] if after else []
     for row in session.view.connection.execute(select(steps).where(*conditions).order_by(*steps.primary_key)).all():
-        step = bodies.decode(Step, row.body)
-        model = step.name if step.kind is StepKind.MODEL_CALL else step.model
-        tool = step.name if totals.is_tool_call(step) else None
-        if filters.model in (None, model) and filters.tool in (None, tool) and filters.branch in (None, step.branch):
+        bucket = tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost).bucket
+        if all(filters.allows(name, getattr(bucket, name)) for name in OF_STEPS):
             yield row

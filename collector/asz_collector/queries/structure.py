@@ -1,6 +1,7 @@
 """One session's streams, epochs, segments, relations and open references."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from msgspec.structs import asdict
@@ -13,7 +14,8 @@ from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Number, Paging, cursor_at
-from asz_collector.queries.sessions import WITH_CONVERSATION, describe_sessions
+from asz_collector.queries.relatives import came_from
+from asz_collector.queries.summaries import describe_sessions, rows_of
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
@@ -27,42 +29,46 @@ def objects(session: Session, table: Table, type_: type[T], *where: ColumnElemen
     return (bodies.decode(type_, body) for body in session.view.connection.scalars(query))
 
 
+def summarise_session(session: Session) -> Json:
+    """The part of `describe_session` that is as quick for a long session as for a short one."""
+    facts = session.facts
+    (row,) = describe_sessions(session.view, rows_of(session.view, [session.key]))
+    return {**row, "cwd": facts.cwd, "branch": facts.branch, "version": facts.version}
+
+
 def describe_session(session: Session) -> Json:
-    view, facts = session.view, session.facts
-    epochs = view.connection.execute(
+    epochs = session.view.connection.execute(
         select(tables.epochs.c.stream, tables.epochs.c.body)
         .where(session.owns(tables.epochs))
         .order_by(*tables.epochs.primary_key)
     )
     return {
-        **describe_sessions(
-            view, view.connection.execute(WITH_CONVERSATION.where(session.owns(tables.sessions))).all()
-        )[0],
-        "cwd": facts.cwd,
-        "branch": facts.branch,
-        "version": facts.version,
+        **summarise_session(session),
+        "came_from": came_from(session),
         "streams": describe_streams(session),
         "epochs": [{"stream": stream, **asdict(bodies.decode(Epoch, body))} for stream, body in epochs],
         "segments": [describe_segment(it) for it in objects(session, tables.segments, Segment)],
-        "relations": [describe_relation(it) for it in objects(session, tables.relations, Relation)],
-        "open_references": [
-            {**asdict(it), "location": describe_location(it.location) if it.location else None}
-            for it in objects(session, tables.open_references, OpenReference)
-        ],
+        "relations": list_relations(session),
+        "open_references": list_open_references(session),
     }
+
+
+def list_relations(session: Session) -> list[Json]:
+    return [describe_relation(it) for it in objects(session, tables.relations, Relation)]
+
+
+def list_open_references(session: Session) -> list[Json]:
+    return [
+        {**asdict(it), "location": describe_location(it.location) if it.location else None}
+        for it in objects(session, tables.open_references, OpenReference)
+    ]
 
 
 def describe_streams(session: Session) -> list[Json]:
     """The main stream first, then by start. `rolled_up` adds the totals of every stream below."""
     rows = session.view.connection.execute(select(tables.streams).where(session.owns(tables.streams))).all()
     streams = {row.id: bodies.decode(Stream, row.body) for row in rows}
-    rolled_up: dict[str, dict[str, Any]] = {name: dict.fromkeys(counters.COUNTERS, 0) for name in streams}
-    for row in rows:
-        name: str | None = row.id
-        while name in streams and name is not None:
-            for counter in counters.COUNTERS:
-                rolled_up[name][counter] += row._mapping[counter]
-            name = streams[name].parent
+    rolled_up = _rolled_up(streams, {row.id: row._mapping for row in rows})
     rows = sorted(rows, key=lambda row: (row.id != MAIN, streams[row.id].started or 0, row.id))
     return [
         {
@@ -87,6 +93,21 @@ def describe_streams(session: Session) -> list[Json]:
         }
         for row in rows
     ]
+
+
+def _rolled_up(streams: Mapping[str, Stream], own: Mapping[str, Mapping[Any, int]]) -> dict[str, dict[str, int]]:
+    """A stream is added to its parent once, when all of its own children have been added to it."""
+    sums = {name: {counter: own[name][counter] for counter in counters.COUNTERS} for name in streams}
+    waiting_for = Counter(stream.parent for stream in streams.values())
+    complete = [name for name in streams if not waiting_for[name]]
+    for name in complete:
+        if (parent := streams[name].parent) is not None and parent in streams:
+            for counter, amount in sums[name].items():
+                sums[parent][counter] += amount
+            waiting_for[parent] -= 1
+            if not waiting_for[parent]:
+                complete.append(parent)
+    return sums
 
 
 def list_unplaced(session: Session, paging: Paging) -> Json:

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from asz_assembler.model import Run, Segment, Step, Talk
 from asz_assembler.records import MAIN, Ref
 from asz_assembler.stages.segments import membership
-from asz_collector.core import counters
+from asz_collector.core import counters, figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
@@ -64,6 +64,7 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
                 "kind": talk.kind,
                 "inherited": talk.inherited,
                 "rewound": talk.rewound,
+                "ending": talk.ending,
                 "epoch": talk.epoch,
                 "segment": segment.id if segment else None,
                 "relations": [describe_relation(membership(talk, segment))] if segment else [],
@@ -71,10 +72,16 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
                 "ended_at": rfc3339(talk.ended),
                 "input": session.evidence.text(talk.input),
                 "reply": session.evidence.text(talk.reply),
-                "totals": totals.as_json(row._mapping),
+                "totals": _totals_of(row),
             }
         )
     return described
+
+
+def _totals_of(row: AnyRow) -> Json:
+    """Where a runtime reports usage only for the whole stream, a Talk's cost is unknown, not 0."""
+    sums = totals.as_json(row._mapping)
+    return {**sums, "cost_usd": None} if sums["llm_calls"] and not figures.tokens(sums) else sums
 
 
 def find_talk(session: Session, talk_id: str) -> AnyRow:
@@ -116,6 +123,12 @@ def describe_step(session: Session, row: AnyRow, text_limit: int | None = TEXT_L
         "result_time": rfc3339(step.result_time),
         **{name: getattr(step, name) for name in plain + known},
         "failed": row.failed,
+        "refusal": step.refusal
+        and {
+            "by": step.refusal.by,
+            "inferred": step.refusal.inferred,
+            "reason": session.evidence.text(step.refusal.reason),
+        },
         "category": step.request.category if step.request else None,
         "paths": step.request.paths if step.request else (),
         "usage": asdict(step.usage) if step.usage else None,
@@ -124,6 +137,8 @@ def describe_step(session: Session, row: AnyRow, text_limit: int | None = TEXT_L
         "content": describe_content(session, step.content, text_limit),
         "result": describe_content(session, step.result, text_limit),
         "attachments": [describe_content(session, ref, text_limit) for ref in step.attachments],
+        "ran": describe_content(session, step.ran, text_limit),
+        "visit": asdict(step.visit) if step.visit else None,
         "has_sent": step.sent is not None,
         "evidence": [describe_location(it) for it in step.evidence],
     }

@@ -6,14 +6,19 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
-import msgspec
 
 from asz_collector.core import figures
-from asz_collector.rendering import assets, markup, navigation
+from asz_collector.queries.measures import MEASURES
+from asz_collector.rendering import assets, markup, navigation, pieces
 
 
 def session_url(link_id: str, *rest: str) -> str:
     return "/".join(("/sessions", *(quote(part, safe="") for part in (link_id, *rest))))
+
+
+def conversation_url(link_id: str) -> str:
+    """Takes the id of any of its sessions."""
+    return f"/conversations/{quote(link_id, safe='')}"
 
 
 def url(path: str, base: Mapping[str, Any] | None = None, /, **changes: Any) -> str:
@@ -31,10 +36,6 @@ def _is_date_or_none(text: object) -> bool:
         return False
 
 
-def _indented_json(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-
-
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("asz_collector.rendering"),
     autoescape=True,
@@ -44,9 +45,13 @@ templates = jinja2.Environment(
 )
 templates.globals |= {"session_url": session_url, "url": url, "static": assets.URL, "styles": assets.STYLES}
 templates.globals |= {"pages": navigation.PAGES, "session_tabs": navigation.SESSION_TABS}
-templates.globals["session_panels"] = navigation.SESSION_PANELS
+templates.globals |= {"conversation_url": conversation_url}
+templates.globals |= {"session_panels": navigation.SESSION_PANELS, "measures": MEASURES, "pieces": pieces}
 templates.tests["date_or_none"] = _is_date_or_none
 templates.filters |= {
+    "with_code": markup.with_code,
+    "classed": markup.classed,
+    "short_paths": markup.short_paths,
     "compact": figures.compact,
     "tokens": figures.tokens,
     "dollars": figures.dollars,
@@ -61,6 +66,6 @@ templates.filters |= {
     "diff_lines": markup.diff_lines,
     "highlighted": markup.highlighted,
     "first_line": markup.first_line,
-    "indented_json": _indented_json,
+    "indented_json": markup.indented_json,
     "words": lambda name: str(name).replace("_", " "),
 }

@@ -3,9 +3,11 @@
 import difflib
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import msgspec
 import pygments
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
@@ -17,7 +19,9 @@ from pygments.util import ClassNotFound
 # Parsers can take quadratic time on odd text, so longer text is shown plain.
 MAX_PARSED = 20_000
 MAX_DIFFED_LINES = 2000
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_TERMINAL_CODES = re.compile(
+    r"\x1b(?:\[[0-?]{0,36}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])"
+)
 _FORMATTER = HtmlFormatter(nowrap=True)
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
@@ -34,11 +38,22 @@ def _lexer(language: str, file_name: str) -> Lexer | None:
 def code(text: str, language: str | None = None, path: str = "") -> Markup:
     suffix = path.rpartition(".")[2][-20:]
     lexer = _lexer(language or "", f"file.{suffix}") if len(text) <= MAX_PARSED and (language or path) else None
-    return Markup(pygments.highlight(text, lexer, _FORMATTER).removesuffix("\n")) if lexer else plain(text)
+    if lexer is None:
+        return plain(text)
+    coloured = pygments.highlight(without_codes(text), lexer, _FORMATTER)
+    return Markup(coloured if text.endswith("\n") else coloured.removesuffix("\n"))
+
+
+def without_codes(text: str) -> str:
+    return _TERMINAL_CODES.sub("", text)
 
 
 def plain(text: str) -> Markup:
-    return escape(_TERMINAL_CODES.sub("", text))
+    return escape(without_codes(text))
+
+
+def indented_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
 
 def _link_open(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
@@ -63,7 +78,11 @@ _MARKDOWN.add_render_rule("td_open", _table_cell)
 
 
 def markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(text)) if len(text) <= MAX_PARSED else Markup("<pre>%s</pre>") % text
+    return (
+        Markup(_MARKDOWN.render(without_codes(text)))
+        if len(text) <= MAX_PARSED
+        else Markup("<pre>%s</pre>") % plain(text)
+    )
 
 
 def diff_lines(edit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -75,6 +94,10 @@ def diff_lines(edit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         lines = list(difflib.unified_diff(before, after, lineterm="", n=MAX_DIFFED_LINES))[3:]
     else:
         lines = [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
+    return classed(lines)
+
+
+def classed(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
     return ((_DIFF_CLASSES.get(line[:1], "same"), line) for line in lines)
 
 
@@ -86,5 +109,21 @@ def highlighted(text: str, spans: list[tuple[int, int]]) -> Markup:
     return marked + text[done:]
 
 
+def with_code(sentence: str) -> Markup:
+    """What stands between backticks is a command."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+
+
 def first_line(text: str | None) -> str:
-    return _TERMINAL_CODES.sub("", (text or "")[:400]).strip().partition("\n")[0][:200]
+    return without_codes((text or "")[:400]).strip().partition("\n")[0][:200]
+
+
+def short_paths(paths: Iterable[str | None]) -> dict[str, str]:
+    """For each path the fewest last parts that tell it from the others."""
+    parts = {path: re.split(r"[/\\]", path.rstrip("/\\")) for path in paths if path}
+    short: dict[str, str] = {}
+    for depth in range(1, max(map(len, parts.values()), default=0) + 1):
+        ends = {path: "/".join(held[-depth:]) for path, held in parts.items() if path not in short}
+        uses = Counter(ends.values())
+        short |= {path: end for path, end in ends.items() if end and uses[end] == 1}
+    return {path: short.get(path, path) for path in parts}

@@ -3,29 +3,21 @@
 A page therefore keeps its address while a session grows, and the browser fetches only those that are in view.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import Executable, select
-
-from asz_assembler.model import Run, Talk
 from asz_assembler.records import MAIN
-from asz_collector.core.errors import NotFound
-from asz_collector.queries import evidence, findings, lineage, overview, structure, talks
+from asz_collector.queries import evidence, findings, overview, relatives, structure, talks, windows
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.view import Json
+from asz_collector.rendering import pieces
 from asz_collector.rendering.environment import session_url, url
-from asz_collector.store import bodies
-from asz_collector.store.schema import structure as tables
-from asz_collector.store.sql import AnyRow
 
 TALKS_A_PAGE = 20
 STEPS_A_PAGE = 100
-SHOWN_CHARACTERS = 20_000
 SHOWN_RECORDS = 8
 SHOWN_UNPLACED = 100
 
@@ -35,45 +27,66 @@ class Replay:
         self.session = session
         self.offline = offline
         """An export has no server to fetch from, so it holds everything."""
-        self.text_limit = None if offline else SHOWN_CHARACTERS
+        self.text_limit = None if offline else pieces.FIRST
         self.stream = MAIN
         self.talk_number: int | None = None
         self.step_number: int | None = None
         self.selected: str | None = None
 
     def show_stream(self, stream: str) -> "Replay":
-        if stream != MAIN and stream not in self.streams:
-            raise NotFound("stream not found")
-        self.stream = stream
+        self.stream = MAIN if stream == MAIN else self.session.stream(stream).id
         return self
 
     def show_talk(self, talk_id: str) -> "Replay":
-        row = talks.find_talk(self.session, talk_id)
+        row = self.session.talk(talk_id)
         self.stream, self.talk_number, self.selected = row.stream, row.number, row.id
         return self
 
     def show_step(self, step_id: str) -> "Replay":
-        row = talks.find_step(self.session, step_id)
+        row = self.session.step(step_id)
         self.stream, self.talk_number, self.step_number, self.selected = row.stream, row.talk, row.number, row.id
         return self
 
     @cached_property
     def about(self) -> Json:
-        return structure.describe_session(self.session)
+        return structure.summarise_session(self.session)
 
     @cached_property
     def streams(self) -> dict[str, Json]:
-        return {stream["id"]: stream for stream in self.about["streams"]}
+        """Each with a `name` that no other has."""
+        found = structure.describe_streams(self.session)
+        names = ["Main stream" if it["id"] == MAIN else it["label"] or it["role"] or it["id"] for it in found]
+        uses, used = Counter(names), Counter[str]()
+        for stream, name in zip(found, names, strict=True):
+            used[name] += 1
+            stream["name"] = f"{name} ({used[name]})" if uses[name] > 1 else name
+        return {stream["id"]: stream for stream in found}
 
     @cached_property
     def relations(self) -> defaultdict[str, list[Json]]:
         """By the id of each step or stream that they join, or may join."""
         found = defaultdict(list)
-        for relation in self.about["relations"]:
+        for relation in structure.list_relations(self.session):
             for end in (relation["from"], relation["to"], *relation["candidates"]):
                 if end:
                     found[end["id"]].append(relation)
         return found
+
+    @cached_property
+    def came_from(self) -> Json | None:
+        return relatives.came_from(self.session)
+
+    @cached_property
+    def children(self) -> list[Json]:
+        """An export tells nothing of the sessions that came after it."""
+        return [] if self.offline else relatives.children(self.session)
+
+    @cached_property
+    def last_inherited_talk(self) -> int | None:
+        return relatives.last_inherited_talk(self.session)
+
+    def siblings(self) -> list[Json]:
+        return [] if self.offline else relatives.siblings(self.session)
 
     def tree(self) -> Iterator[tuple[int, Json]]:
         """Every stream after its parent, with its depth."""
@@ -114,60 +127,45 @@ class Replay:
             yield {"start": start, "rows": min(size, last + 1 - start), "inline": inline}
 
     def talks(self, stream: str, start: int) -> list[Json]:
-        """The talk before the page is read too, to tell whether the first one opens a segment."""
-        table = tables.talks
-        query = select(table).where(self.session.owns(table), table.c.stream == stream).order_by(table.c.number)
-        rows = self.session.view.connection.execute(
-            query.where(table.c.number.between(start - 1, start + TALKS_A_PAGE - 1))
-        ).all()
-        described, segment = talks.describe_talks(self.session, rows), None
-        for talk, row in zip(described, rows, strict=True):
-            body = bodies.decode(Talk, row.body)
-            opens_segment = segment is not None and talk["segment"] not in (None, segment)
-            talk |= {"first_step": body.first_seq, "last_step": body.last_seq, "opens_segment": opens_segment}
-            segment = talk["segment"] or segment
-        return [talk for talk in described if talk["number"] >= start]
+        return windows.talks_from(self.session, stream, start, TALKS_A_PAGE)
 
     def steps(self, stream: str, talk: int, start: int) -> list[Json]:
-        """A step that begins a run after the first has that run's `trigger`."""
-        table, runs = tables.steps, tables.runs
-        query = select(table).where(self.session.owns(table), table.c.stream == stream, table.c.talk == talk)
-        query = query.where(table.c.number.between(start - 1, start + STEPS_A_PAGE - 1)).order_by(table.c.number)
-        steps = [talks.describe_step(self.session, row, self.text_limit) for row in self._all(query)]
-        wanted = runs.c.stream == stream, runs.c.number.in_({step["run"] for step in steps})
-        triggers = {run.ordinal: run.trigger for run in structure.objects(self.session, runs, Run, *wanted)}
-        for before, step in pairwise(steps):
-            step["trigger"] = triggers[step["run"]] if step["run"] != before["run"] else None
-        return [step for step in steps if step["number"] >= start]
-
-    def _all(self, query: Executable) -> Sequence[AnyRow]:
-        return self.session.view.connection.execute(query).all()
+        return windows.steps_from(self.session, stream, talk, start, STEPS_A_PAGE, self.text_limit)
 
     def step(self, step_id: str) -> Json:
-        return talks.describe_step(self.session, talks.find_step(self.session, step_id), self.text_limit)
+        """With nothing cut."""
+        return talks.describe_step(self.session, self.session.step(step_id), None)
+
+    def whole(self, step: Json) -> Json:
+        contents = (step["content"], step["result"], step["ran"], *step["attachments"])
+        return self.step(step["id"]) if any(it and it["truncated"] for it in contents) else step
 
     def step_ids(self, stream: str, numbers: list[int]) -> list[str]:
-        table = tables.steps
-        query = select(table.c.id).where(
-            self.session.owns(table), table.c.stream == stream, table.c.number.in_(numbers)
-        )
-        return [row.id for row in self._all(query.order_by(table.c.number))]
+        return windows.step_ids(self.session, stream, numbers)
 
-    def sent(self, step_id: str) -> Json:
-        return evidence.step_content(self.session, step_id, evidence.ContentPiece(part="sent"))
+    def sent(self, step_id: str) -> Any:
+        return evidence.step_content(self.session, step_id, evidence.ContentPiece(part="sent")).get("messages", ())
 
     def records(self, locations: list[Json]) -> list[Json]:
         wanted = (evidence.RecordAt(**location) for location in locations[:SHOWN_RECORDS])
-        return [evidence.raw_record(self.session, at, SHOWN_CHARACTERS) for at in wanted]
+        return [evidence.raw_record(self.session, at, pieces.FIRST) for at in wanted]
+
+    def place(self, location: Json) -> str:
+        return evidence.place(self.session, evidence.RecordAt(**location).location)
+
+    @cached_property
+    def gaps(self) -> list[Json]:
+        sources = evidence.list_sources(self.session)["sources"]
+        return [{**gap, "source": it["path"] or it["name"]} for it in sources for gap in it["gaps"]]
 
     def findings(self) -> list[Json]:
         return findings.session_findings(self.session)
 
-    def lineage(self) -> Json:
-        return lineage.describe_lineage(self.session)
-
     def files(self) -> Any:
         return overview.changed_files(self.session)["files"]
+
+    def open_references(self) -> list[Json]:
+        return structure.list_open_references(self.session)
 
     def unplaced(self) -> Json:
         return structure.list_unplaced(self.session, Paging(limit=SHOWN_UNPLACED))

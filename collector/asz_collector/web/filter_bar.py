@@ -9,7 +9,8 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from asz_collector.core.errors import BadRequest
-from asz_collector.queries import filter_values, sessions
+from asz_collector.queries import debts, filter_values, sessions, standing
+from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.web.routing import Call
 
@@ -26,6 +27,9 @@ class FilterBar:
     has_owners: bool
     problems: dict[str, str] = field(default_factory=dict)  # With one of these, nothing can be looked up.
     notes: dict[str, str] = field(default_factory=dict)
+    failed: int = 0  # Of the sessions that they select.
+    debts: tuple[str, ...] = ()  # For an admin.
+    upgrade: standing.Upgrade | None = None
 
     @property
     def periods(self) -> dict[str, str | None]:
@@ -63,6 +67,9 @@ def filter_bar(call: Call) -> FilterBar:
         until = bar.filters.until_ms
     if not bar.problems:
         bar.notes = filter_values.notes(call.view, bar.filters)
+        bar.failed = standing.failed(call.view, *session_conditions(call.view, bar.filters))
+        bar.debts = tuple(debts.sentences(debts.debts(call.view))) if call.caller.may("admin") else ()
+        bar.upgrade = standing.upgrade(call.view)
         if since is not None and until is not None and since >= until:
             bar.problems["until"] = bar.notes.pop("until")
     return bar

@@ -6,9 +6,13 @@ from aiohttp import web
 from msgspec import Meta, Struct, to_builtins
 
 from asz_assembler.records import MAIN
-from asz_collector.queries import evidence, overview
-from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.core.errors import BadRequest
+from asz_collector.queries import breakdown, evidence, relatives
+from asz_collector.queries.parameters import Filters, Paging, Values
+from asz_collector.rendering import pieces
+from asz_collector.rendering.environment import session_url
 from asz_collector.rendering.replay import Replay
+from asz_collector.web.filter_bar import filter_bar
 from asz_collector.web.responses import part, render, render_tab
 from asz_collector.web.routing import HTML, Call, Routes
 
@@ -20,6 +24,14 @@ class Window(Struct, frozen=True, kw_only=True):
     stream: str = MAIN
     talk: Ordinal = 0
     start: Ordinal = 0
+    brief: bool = False  # Prompts and replies alone.
+
+
+class Piece(Struct, frozen=True, kw_only=True):
+    part: pieces.Part | None = None
+    index: Ordinal = 0
+    start: Ordinal = 0
+    mark: Values = None  # Words to find in the step.
 
 
 def _replay(call: Call, replay: Replay) -> web.Response:
@@ -48,10 +60,19 @@ def step_page(call: Call) -> web.Response:
     return _replay(call, Replay(call.session).show_step(call.path["step"]))
 
 
-@routes.on("/sessions/{id}/steps", overview.StepListing, Filters, Paging)
+@routes.on("/sessions/{id}/talks/{talk}/original")
+def original_talk_page(call: Call) -> web.Response:
+    session, talk = relatives.original(call.session, call.path["talk"])
+    return web.Response(status=302, headers={"Location": session_url(session, "talks", talk)})
+
+
+@routes.on("/sessions/{id}/steps", breakdown.CountedSteps, Filters, Paging)
 def counted_steps_page(call: Call) -> web.Response:
-    found = overview.list_steps(call.session, call.query(overview.StepListing), call.query(Filters), call.query(Paging))
-    return render_tab(call, "steps.html", **found)
+    bar, counted = filter_bar(call), call.query(breakdown.CountedSteps)
+    if bar.problems:
+        raise BadRequest("; ".join(f"{name}: {problem}" for name, problem in bar.problems.items()))
+    found = breakdown.by_step(call.session, bar.filters, counted, call.query(Paging))
+    return render_tab(call, "steps.html", zone=bar.zone, **found)
 
 
 @routes.on("/parts/sessions/{id}/header")
@@ -77,7 +98,9 @@ def stream_part(call: Call) -> web.Response:
 @routes.on("/parts/sessions/{id}/talks", Window)
 def talks_part(call: Call) -> web.Response:
     window = call.query(Window)
-    return part("parts/talks.html", "talks", Replay(call.session), window.stream, window.start)
+    return part(
+        "parts/talks.html", "chat" if window.brief else "talks", Replay(call.session), window.stream, window.start
+    )
 
 
 @routes.on("/parts/sessions/{id}/steps", Window)
@@ -86,15 +109,23 @@ def steps_part(call: Call) -> web.Response:
     return part("parts/steps.html", "steps", Replay(call.session), window.stream, window.talk, window.start)
 
 
-@routes.on("/parts/sessions/{id}/steps/{step}")
+@routes.on("/parts/sessions/{id}/steps/{step}", Piece)
 def step_part(call: Call) -> web.Response:
-    replay = Replay(call.session)
-    return part("parts/steps.html", "body", replay, replay.step(call.path["step"]))
+    replay, piece = Replay(call.session), call.query(Piece)
+    step = replay.step(call.path["step"])
+    if piece.mark:
+        words = [piece.mark] if isinstance(piece.mark, str) else piece.mark
+        return part("parts/texts.html", "excerpt", pieces.excerpt(step, words))
+    if piece.part is None:
+        return part("parts/steps.html", "body", replay, step)
+    step["sent"] = replay.sent(step["id"]) if piece.part == "sent" else ()
+    return part("parts/texts.html", "long_text", replay, step, piece.part, piece.index, piece.start)
 
 
 @routes.on("/parts/sessions/{id}/steps/{step}/sent")
 def sent_part(call: Call) -> web.Response:
-    return part("parts/steps.html", "sent", Replay(call.session), call.path["step"])
+    step = {"id": call.path["step"], "content": None, "sent": (replay := Replay(call.session)).sent(call.path["step"])}
+    return part("parts/texts.html", "sent", replay, step)
 
 
 @routes.on("/parts/sessions/{id}/steps/{step}/evidence")

@@ -1,6 +1,6 @@
 // The time axis: zooming, panning and picking a step.
 
-import { draw, rowHeight, TOP } from "./drawing.js";
+import { draw, MARK, rowHeight, TOP } from "./drawing.js";
 import { layOut } from "./lanes.js";
 import { formatTime } from "./times.js";
 
@@ -35,6 +35,7 @@ export class Axis {
   }
 
   select(id, stream) {
+    if (id === this.#selected && stream === this.#stream) return;
     [this.#selected, this.#stream] = [id, stream];
     this.canvas.dataset.selected = id ?? "";
     const step = this.model?.steps.get(id);
@@ -75,7 +76,7 @@ export class Axis {
   #redraw() {
     cancelAnimationFrame(this.#frame);
     this.#frame = requestAnimationFrame(() => {
-      if (!this.model) return;
+      if (!this.model || !this.canvas.clientWidth) return;
       const [from, perPixel] = [this.#range[0], this.#perPixel];
       const x = (position) => MARGIN + (position - from) / perPixel;
       draw(this.canvas, this.model, x, (left) => this.#positionAt(left), this.model.steps.get(this.#selected), this.#stream);
@@ -83,16 +84,19 @@ export class Axis {
   }
 
   #stepAt({ offsetX, offsetY }) {
-    const inChart = offsetY < TOP;
+    const [inChart, perPixel] = [offsetY < TOP, this.#perPixel];
     const row = Math.floor((offsetY - TOP) / rowHeight(this.model));
     const lanes = [...this.model.lanes.values()].filter((lane) => (inChart ? lane.id === this.#stream : lane.row === row));
-    const position = this.#positionAt(offsetX);
-    let [nearest, distance] = [null, inChart ? Infinity : REACH * this.#perPixel];
-    for (const step of lanes.flatMap((lane) => lane.steps)) {
-      if (inChart && !step.context_tokens && step.kind !== "boundary") continue;
-      if (Math.abs(step.at - position) <= distance) [nearest, distance] = [step, Math.abs(step.at - position)];
-    }
-    return nearest;
+    const steps = lanes.flatMap((lane) => lane.byRank).filter((step) => !inChart || step.context_tokens || step.kind === "boundary");
+    const x = (position) => MARGIN + (position - this.#range[0]) / perPixel;
+    const distance = (step) => Math.max(0, Math.round(x(step.at)) - offsetX, offsetX - Math.round(x(step.at)) - MARK + 1);
+    const nearest = (reach) => steps.reduce((best, step) => (distance(step) <= (best ? distance(best) : reach) ? step : best), null);
+    if (inChart) return nearest(Infinity);
+    const bars = steps.filter((step) => x(step.at) <= offsetX && offsetX <= x(step.end));
+    // A prompt or a failure is what a reader aims at, so a near miss counts.
+    const isTall = (step) => step.failed || step.kind === "input";
+    const tall = steps.findLast((step) => isTall(step) && distance(step) === 0) ?? steps.findLast((step) => isTall(step) && distance(step) <= 1);
+    return tall ?? nearest(2) ?? bars.toSorted((a, b) => b.rank - a.rank || a.end - a.at - (b.end - b.at))[0] ?? nearest(REACH);
   }
 
   #listen(onPick) {
@@ -103,7 +107,8 @@ export class Axis {
       this.canvas.setPointerCapture(event.pointerId);
     });
     on("pointermove", (event) => {
-      if (drag && (drag.moved ||= Math.abs(event.clientX - drag.left) > 3)) {
+      if (drag) drag.moved ||= Math.abs(event.clientX - drag.left) > 3;
+      if (drag?.moved) {
         const [from, to] = drag.range;
         this.#setWindow(from - (event.clientX - drag.left) * this.#perPixel, to - from);
         return;
@@ -117,7 +122,9 @@ export class Axis {
       drag = null;
       if (step) onPick(step.id);
     });
-    on("pointercancel", () => (drag = null));
+    on("pointercancel", () => {
+      drag = null;
+    });
     on("wheel", (event) => {
       const [from, to] = this.#range;
       if (event.ctrlKey || event.metaKey) this.zoom(1.004 ** event.deltaY, this.#positionAt(event.offsetX));

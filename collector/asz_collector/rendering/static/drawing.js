@@ -3,7 +3,8 @@
 import { formatTime } from "./times.js";
 
 const LABELS = 16;
-const CHART = 34;
+const CHART = 28;
+export const MARK = 3; // Its width.
 export const TOP = LABELS + CHART + 8;
 const COLOURS = { input: "accent", command: "accent", model_call: "quiet", tool: "good", agent_call: "child", notification: "child", boundary: "warn", interrupt: "warn" };
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
@@ -13,7 +14,10 @@ export const rowHeight = (model) => (model.rows > 8 ? 9 : 18);
 function palette(canvas) {
   const names = ["accent", "quiet", "good", "child", "warn", "bad", "border", "sunken", "tint", "text"];
   // Only a property that takes a colour resolves light-dark().
-  const resolve = (name) => ((canvas.style.color = `var(--${name})`), getComputedStyle(canvas).color);
+  const resolve = (name) => {
+    canvas.style.color = `var(--${name})`;
+    return getComputedStyle(canvas).color;
+  };
   return Object.fromEntries(names.map((name) => [name, resolve(name)]));
 }
 
@@ -24,15 +28,15 @@ export function draw(canvas, model, x, positionAt, selected, stream) {
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "10px system-ui, sans-serif";
+  pen.font = "11px system-ui, sans-serif";
   const scene = { pen, model, x, width, height, row, colours: palette(canvas), y: (lane) => TOP + (lane.row + 0.5) * row };
   drawClock(scene, positionAt);
   drawContext(scene, model.lanes.get(stream));
   for (const lane of model.lanes.values()) drawLane(scene, lane, lane.id === stream);
   for (const link of model.links) drawLink(scene, link);
   pen.fillStyle = scene.colours.warn;
-  for (const finding of model.findings) {
-    const step = model.steps.get(finding.steps[0]);
+  for (const id of model.findings.flatMap((finding) => finding.steps)) {
+    const step = model.steps.get(id);
     if (step) pen.fillText("▼", x(step.at) - 4, TOP);
   }
   if (selected) {
@@ -47,7 +51,7 @@ function drawClock({ pen, model, x, width, height, colours }, positionAt) {
   for (const { at } of model.scale.stretches.slice(1)) pen.fillRect(x(at - model.scale.gap) + 2, LABELS, x(at) - x(at - model.scale.gap) - 4, height);
   pen.fillStyle = colours.quiet;
   let day;
-  for (let left = 16; left < width - 110; left += 170) {
+  for (let left = 16; left < width - 80; left += 190) {
     const time = model.scale.time(Math.max(0, positionAt(left)));
     const today = formatTime(time, "day");
     pen.fillRect(left, 3, 1, 10);
@@ -79,18 +83,15 @@ function drawLane({ pen, model, x, y, row, width, colours }, lane, current) {
   if (right < 0 || left > width) return;
   pen.fillStyle = current ? colours.tint : colours.sunken;
   pen.fillRect(left - 2, middle - row / 2 + 1, right - left + 6, row - 2);
-  // Failures go on top, where nothing hides them.
-  for (const failed of [false, true]) {
-    let painted;
-    for (const step of lane.steps) {
-      const at = Math.round(x(step.at));
-      const colour = colours[step.failed ? "bad" : (COLOURS[step.kind] ?? "border")];
-      if (step.failed !== failed || x(step.end) < 0 || at > width || (painted === at + colour && x(step.end) < at + 2)) continue;
-      [pen.fillStyle, painted] = [colour, at + colour];
-      const size = row * (step.failed || step.kind === "input" ? 0.9 : step.kind === "model_call" ? 0.3 : 0.55);
-      pen.fillRect(at, middle - size / 2, 2, size);
-      pen.fillRect(at, middle, x(step.end) - at, 1);
-    }
+  let painted;
+  for (const step of lane.byRank) {
+    const at = Math.round(x(step.at));
+    const colour = colours[step.failed ? "bad" : (COLOURS[step.kind] ?? "border")];
+    if (x(step.end) < 0 || at > width || (painted === at + colour && x(step.end) < at + 2)) continue;
+    [pen.fillStyle, painted] = [colour, at + colour];
+    const size = row * (step.failed || step.kind === "input" ? 0.9 : step.kind === "model_call" ? 0.3 : 0.55);
+    pen.fillRect(at, middle - size / 2, MARK, size);
+    pen.fillRect(at, middle - 1, x(step.end) - at, 2);
   }
   if (lane.row && model.lanes.size === model.rows) {
     const name = (lane.label ?? lane.role ?? lane.id).slice(0, 40);

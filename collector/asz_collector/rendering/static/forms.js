@@ -32,6 +32,14 @@ function offerValues(bar) {
   }
 }
 
+/** A page that is served over plain HTTP may not write to the clipboard. */
+async function copy(button) {
+  if (!navigator.clipboard) return prompt("Copy this:", button.dataset.copy);
+  await navigator.clipboard.writeText(button.dataset.copy);
+  button.textContent = "Copied";
+  setTimeout(() => button.replaceChildren("Copy"), 1500);
+}
+
 export function setUpForms() {
   document.addEventListener("change", ({ target }) => "submits" in target.dataset && target.form.requestSubmit());
   document.addEventListener("submit", (event) => {
@@ -39,7 +47,11 @@ export function setUpForms() {
     event.preventDefault();
     send(event.target, event.submitter);
   });
-  document.addEventListener("click", ({ target }) => document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal());
+  document.addEventListener("click", ({ target }) => {
+    if (target.dataset.opens) document.getElementById(target.dataset.opens).showModal();
+    else if ("closes" in target.dataset) target.closest("dialog").close();
+    else if (target.dataset.copy) copy(target);
+  });
   for (const bar of document.querySelectorAll(".filter-bar")) {
     for (const type of ["pointerenter", "focusin"]) bar.addEventListener(type, () => offerValues(bar), { once: true });
     bar.addEventListener("formdata", ({ formData }) => {

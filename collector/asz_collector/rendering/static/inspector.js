@@ -1,36 +1,32 @@
 // The evidence panel, and the buttons that fetch the rest of a long text.
 
-import { fetchFragment } from "./parts.js";
+import { fetchFragment, watchParts } from "./parts.js";
 
 const panel = document.getElementById("inspector");
-const content = document.getElementById("inspected");
-let wanted;
 
-export const isInspecting = () => !panel.hidden;
-
-export function closeInspector() {
-  panel.hidden = true;
-}
-
-export async function inspect(address) {
-  [wanted, panel.hidden] = [address, false];
-  const fragment = await fetchFragment(address).catch((error) => `This could not be loaded: ${error.message}`);
-  if (wanted === address) content.replaceChildren(fragment);
+/** With no address it closes. What it shows is a part, so it is kept up to date. */
+export function inspect(address) {
+  panel.hidden = !address;
+  const shown = document.getElementById("inspected");
+  if (shown?.dataset.src === address) return;
+  shown?.remove();
+  if (!address) return;
+  const part = panel.appendChild(Object.assign(document.createElement("div"), { id: "inspected" }));
+  Object.assign(part.dataset, { src: address, calm: "" });
+  watchParts(panel);
 }
 
 export async function showMore(button) {
   button.disabled = true;
   try {
-    const piece = await (await fetch(`${button.dataset.more}&start=${button.dataset.start}`)).json();
-    const block = document.createElement("div");
-    block.textContent = piece.text;
-    // The server counts code points.
-    button.dataset.start = Number(button.dataset.start) + [...piece.text].length;
-    button.previousElementSibling.append(block);
-    button.hidden = !piece.truncated;
+    const piece = await fetchFragment(button.dataset.more);
+    button.previousElementSibling.append(...piece.querySelector("pre").childNodes);
+    const next = piece.querySelector("[data-more]");
+    if (next) [button.dataset.more, button.textContent] = [next.dataset.more, next.textContent];
+    else button.remove();
+  } catch (error) {
+    button.textContent = `That did not work (${error.message}). Try again`;
   } finally {
     button.disabled = false;
   }
 }
-
-document.getElementById("close-inspector").addEventListener("click", closeInspector);

@@ -4,6 +4,9 @@ import { FoldedScale } from "./scale.js";
 
 // With more children than this, those that do not overlap in time share a row.
 const OWN_ROWS = 5;
+// Of marks in one place, the highest is drawn on top and is the one that a click picks.
+const RANKS = { model_call: 1, notification: 2, tool: 3, boundary: 4, interrupt: 4, agent_call: 5, command: 6, input: 6 };
+const FAILED = 7;
 
 export function layOut({ columns, lanes: streams, links, findings }) {
   const steps = new Map();
@@ -12,10 +15,12 @@ export function layOut({ columns, lanes: streams, links, findings }) {
     const lane = { ...stream, steps: [] };
     for (const row of stream.steps) {
       const step = { lane };
-      columns.forEach((name, index) => (step[name] = row[index]));
+      for (const [index, name] of columns.entries()) step[name] = row[index];
+      step.rank = step.failed ? FAILED : (RANKS[step.kind] ?? 0);
       lane.steps.push(step);
       steps.set(step.id, step);
     }
+    lane.byRank = lane.steps.toSorted((a, b) => a.rank - b.rank);
     lanes.set(lane.id, lane);
   }
   const scale = new FoldedScale([...steps.values()].flatMap((step) => [step.time, step.result_time ?? step.time]));

@@ -6,9 +6,12 @@ const KEPT = new Set(["open", "aria-current", "data-loaded", "style"]);
 export function morph(element, fresh) {
   const byId = new Map([...element.children].filter((child) => child.id).map((child) => [child.id, child]));
   const wanted = new Set([...fresh.children].map((child) => child.id));
-  for (const [id, child] of byId) if (!wanted.has(id)) child.remove();
+  const gone = [...byId.values()].filter((child) => !wanted.has(child.id));
+  const staying = new Set(gone.filter(isBeingRead));
+  for (const child of gone) if (!staying.has(child)) child.remove();
   let here = element.firstChild;
   for (const node of [...fresh.childNodes]) {
+    while (staying.has(here)) here = here.nextSibling;
     const old = node.id ? byId.get(node.id) : here && !here.id && here.nodeName === node.nodeName ? here : null;
     byId.delete(node.id);
     if (old && old === here) here = here.nextSibling;
@@ -17,9 +20,16 @@ export function morph(element, fresh) {
   }
   while (here) {
     const next = here.nextSibling;
-    here.remove();
+    if (!staying.has(here)) here.remove();
     here = next;
   }
+}
+
+/** What has `data-stays` is not taken from under the reader's eyes. Its successor comes after it. */
+function isBeingRead(element) {
+  if (!("stays" in element.dataset && element.checkVisibility())) return false;
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }
 
 function update(old, fresh) {

@@ -3,7 +3,7 @@
 import { morph } from "./morph.js";
 import { localiseTimes } from "./times.js";
 
-const ROW_HEIGHTS = { talks: 170, steps: 25 };
+const ROW_HEIGHTS = { talks: 190, steps: 28 };
 const inView = new Set();
 const stale = new WeakSet();
 const loading = new WeakMap();
@@ -19,7 +19,11 @@ const observer = new IntersectionObserver(
 
 export async function fetchFragment(address) {
   const response = await fetch(address);
-  if (!response.ok) throw new Error((await response.json()).error);
+  // Only the templates escape a transcript's text, so nothing else may become markup.
+  if (!response.headers.get("Content-Type")?.startsWith("text/html")) {
+    throw Object.assign(new Error((await response.json()).error), { status: response.status });
+  }
+  if (!response.ok) throw new Error(response.statusText);
   const template = document.createElement("template");
   template.innerHTML = await response.text();
   localiseTimes(template.content);
@@ -49,7 +53,8 @@ async function fill(part) {
       morph(part, fresh.getElementById(part.id) ?? fresh);
     } catch (error) {
       stale.add(part);
-      if (!("loaded" in part.dataset)) part.textContent = `This could not be loaded: ${error.message}`;
+      if (!("loaded" in part.dataset)) part.textContent = `This could not be loaded (${error.message}). Reload the page to try again.`;
+      part.dispatchEvent(new CustomEvent("part-failed", { bubbles: true, detail: error.status }));
       return;
     }
     part.dataset.loaded = "";
@@ -59,15 +64,15 @@ async function fill(part) {
   } while (stale.has(part) && inView.has(part));
 }
 
-export function refreshParts() {
-  for (const part of document.querySelectorAll("[data-src]")) stale.add(part);
-  for (const part of inView) {
-    if (part.isConnected) load(part);
-    else inView.delete(part);
-  }
+/** Resolves when those in view are up to date. */
+export function refreshParts(selector = "[data-src]") {
+  for (const part of inView) if (!part.isConnected) inView.delete(part);
+  const parts = [...document.querySelectorAll(selector)];
+  for (const part of parts) stale.add(part);
+  return Promise.all(parts.filter((part) => inView.has(part) || "vital" in part.dataset).map(load));
 }
 
-/** Runs `action` at once, and then at most once every `pause` milliseconds. */
+/** Runs `action` at once, and then no sooner than `pause` milliseconds after each run has ended. */
 export function throttled(action, pause) {
   let waiting = false;
   let again = false;

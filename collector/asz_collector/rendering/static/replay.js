@@ -1,168 +1,128 @@
-// The replay of a session, served or exported: what is selected, and the ways to move it.
+// The replay of a session, served or exported: its controls and keys.
 
 import { Axis } from "./axis.js";
-import { closeInspector, inspect, isInspecting, showMore } from "./inspector.js";
+import { showMore } from "./inspector.js";
 import { bindKeys } from "./keys.js";
-import { fetchFragment, throttled, watchParts } from "./parts.js";
+import { enterChild, move, nextFailure, say, showTour, toggleSelected, tour } from "./moves.js";
+import { throttled } from "./parts.js";
+import { applyFolds, onReaderFolds, place } from "./place.js";
+import { isPinned, pane, panes, pin, release, scrollToEnd } from "./scrolling.js";
+import { api, byId, change, choose, follow, go, linkTo, page, replay, restore, savePlace, selected, settle } from "./selection.js";
 import { localiseTimes } from "./times.js";
 
-const byId = (id) => document.getElementById(id);
-const { api, page } = byId("replay").dataset; // An export has neither.
-const panes = byId("panes");
-const axis = new Axis(byId("axis"), (id) => go(stepLink(id)));
-const pane = () => panes.querySelector(".pane:not([hidden])");
-const stepLink = (id) => (page ? `${page}/steps/${id}` : `#${id}`);
-const isOn = (id) => byId(id)?.getAttribute("aria-pressed") === "true";
-let selected = null;
-let navigation = 0;
+const axis = new Axis(byId("axis"), (id) => go(linkTo("steps", id)));
+const onClick = (id, action) => byId(id)?.addEventListener("click", action);
+let timeline = null;
 
-function select(element) {
-  selected = element?.dataset.link ? element : null;
-  markSelection();
-  const isStep = selected?.matches(".step");
-  axis.select(isStep ? selected.id : null, pane().dataset.stream);
-  if (isStep && isInspecting()) inspectSelected();
-}
-
-function markSelection() {
-  for (const old of byId("replay").querySelectorAll("[aria-current]")) old.removeAttribute("aria-current");
-  selected?.setAttribute("aria-current", "true");
-  byId(`entry-${pane().dataset.stream}`)?.setAttribute("aria-current", "true");
-}
-
-function inspectSelected() {
-  if (page && selected?.matches(".step")) inspect(`/parts${selected.dataset.link}/evidence`);
-}
-
-function reveal(element) {
-  for (const each of panes.children) each.hidden = !each.contains(element);
-  for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  if (element.matches(".talk")) for (const fold of element.querySelectorAll(".inherited, .work")) fold.open = true;
-  if (!element.checkVisibility()) panes.dataset.kind = byId("kind").value = "";
-  if (element.matches(".pane")) panes.scrollTop = 0;
-  else element.scrollIntoView({ block: element.matches(".step") && element.offsetHeight < panes.clientHeight ? "center" : "start" });
-  select(element);
-}
-
-/** Shows the stream, talk or step at the end of an address, and fetches its pane if that is not here. */
-async function go(address, remember = true) {
-  const turn = ++navigation;
-  setFollowing(false);
-  if (remember) history.pushState(null, "", address);
-  const isStart = page ? address === page : !address;
-  let target = byId(isStart ? "main" : decodeURIComponent(address.split(/[/#]/).at(-1)));
-  if (!panes.contains(target) && page) {
-    const fragment = await fetchFragment(`${address}?pane`).catch(() => location.assign(address));
-    if (!fragment || turn !== navigation) return;
-    panes.replaceChildren(fragment);
-    settle(panes);
-    watchParts(panes);
-    target = byId(pane().dataset.selected) ?? pane();
-  }
-  if (target) reveal(target);
-}
-
-function choose(element) {
-  history.replaceState(null, "", element.dataset.link);
-  select(element);
-}
-
-function move(by) {
-  const shown = [...pane().querySelectorAll(".talk, .work[open] .step")].filter((each) => each.checkVisibility());
-  const top = panes.getBoundingClientRect().top;
-  const next = shown.includes(selected) ? shown[shown.indexOf(selected) + by] : shown.find((each) => each.getBoundingClientRect().top >= top);
-  if (!next) return;
-  choose(next);
-  next.firstElementChild.scrollIntoView({ block: "center" });
-}
-
-function toggleSelected() {
-  const fold = selected?.matches(".talk") ? selected.querySelector("details") : selected;
-  if (fold) fold.open = !fold.open;
-}
-
-function nextFailure() {
-  const steps = [...(axis.model?.steps.values() ?? [])].sort((a, b) => a.time - b.time);
-  const here = steps.findIndex((step) => step.id === selected?.id);
-  const failure = [...steps.slice(here + 1), ...steps].find((step) => step.failed);
-  if (failure) go(stepLink(failure.id));
-  else axis.tip.textContent = "No step failed.";
-}
-
-function setUnfolded(on) {
-  byId("unfold").setAttribute("aria-pressed", on);
-  for (const work of panes.querySelectorAll(".work")) work.open = on;
-}
-
-function setFollowing(on) {
-  byId("follow")?.setAttribute("aria-pressed", on);
-  if (on) settle(panes);
-}
-
-const seen = new WeakSet();
-
-/** Applies the reader's choices to what has just arrived. */
-function settle(within) {
-  for (const work of within.querySelectorAll(".work")) {
-    if (!seen.has(work) && isOn("unfold")) work.open = true;
-    seen.add(work);
-  }
-  markSelection();
-  if (!isOn("follow")) return;
-  const last = [...pane().querySelectorAll(".work")].at(-1);
-  if (last) last.open = true;
-  panes.scrollTop = panes.scrollHeight;
+async function fetchTimeline() {
+  const response = await fetch(`${api}/timeline`).catch(() => null);
+  return response?.ok ? response.json() : null;
 }
 
 async function loadTimeline() {
-  const response = await fetch(`${api}/timeline`);
-  if (response.ok) axis.show(await response.json());
+  timeline = page ? fetchTimeline() : JSON.parse(byId("timeline").textContent);
+  const found = await timeline;
+  if (found) axis.show(found);
+}
+
+async function findFailure() {
+  say("Looking…");
+  const found = await timeline;
+  if (found) await nextFailure(found.failures);
+  else say("The failures could not be loaded.");
+}
+
+function setUnfolded(isOn) {
+  release();
+  for (const id of place.folds.keys()) if (id.startsWith("work-")) place.folds.delete(id);
+  place.unfolded = isOn ? "1" : "";
+  applyFolds(panes);
+  change({});
+}
+
+function showOutline(isOn) {
+  byId("show-outline").setAttribute("aria-pressed", isOn);
+}
+
+function keepAtEnd() {
+  scrollToEnd();
+  savePlace();
+}
+
+function goUp() {
+  pane().querySelector("[data-up]")?.click();
+}
+
+/** A key that waits for a fetch holds back the keys after it. */
+let pressed = Promise.resolve();
+function inTurn(action) {
+  return () => {
+    pressed = pressed.then(action).catch(reportError);
+  };
 }
 
 document.addEventListener("click", (event) => {
-  const target = event.target.closest("[data-go], [data-inspect], [data-more], .step > summary");
+  const target = event.target.closest("[data-go], [data-inspect], [data-more], [data-tour], .step > summary, .work > summary, .skip");
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  const step = target.closest(".step");
-  if (step && step !== selected) choose(step);
-  if ("go" in target.dataset) {
-    event.preventDefault();
-    go(target.getAttribute("href"));
-  } else if (target.dataset.inspect) inspect(target.dataset.inspect);
+  const holder = target.closest(".step, .talk");
+  if (holder) choose(holder);
+  if (target.matches("summary") && event.detail) holder.focus({ preventScroll: true }); // So that Space scrolls.
+  if (target.matches("a")) event.preventDefault();
+  if (target.matches(".skip")) panes.focus();
+  else if ("go" in target.dataset) {
+    showOutline(false);
+    const arrival = go(target.getAttribute("href"), { finding: target.closest(".finding")?.id ?? "" });
+    pressed = Promise.all([pressed, arrival]);
+  } else if (target.dataset.inspect) change({ inspected: target.dataset.inspect });
   else if (target.dataset.more) showMore(target);
+  else if (target.dataset.tour === "0") change({ finding: "" });
+  else if (target.dataset.tour) tour(Number(target.dataset.tour));
 });
-document.addEventListener("part-loaded", (event) => settle(event.target));
-addEventListener("popstate", () => go(page ? location.pathname : location.hash, false));
-panes.addEventListener("wheel", (event) => event.deltaY < 0 && setFollowing(false), { passive: true });
+replay.addEventListener("selection", ({ detail }) => {
+  axis.select(detail.step, detail.stream);
+  showTour();
+});
+replay.addEventListener("part-loaded", (event) => settle(event.target));
+byId("inspector").addEventListener("part-failed", (event) => event.detail === 404 && change({ inspected: "" }));
+onReaderFolds(replay, (fold) => {
+  release();
+  change(place.inspected === "step" && !fold.open && fold.contains(selected()) ? { inspected: "" } : {});
+});
+addEventListener("popstate", restore);
+panes.addEventListener("scroll", throttled(() => isPinned() || savePlace(), 150));
 byId("kind").addEventListener("change", ({ target }) => {
-  panes.dataset.kind = target.value;
+  change({ kind: target.value });
   if (target.value) setUnfolded(true);
 });
-byId("unfold").addEventListener("click", () => setUnfolded(!isOn("unfold")));
-byId("follow")?.addEventListener("click", () => setFollowing(!isOn("follow")));
-byId("next-failure").addEventListener("click", nextFailure);
-byId("show-keys").addEventListener("click", () => byId("keys").showModal());
-byId("keys").addEventListener("click", () => byId("keys").close());
+onClick("unfold", () => setUnfolded(!place.unfolded));
+onClick("follow", () => (place.following ? release() : follow()));
+onClick("next-failure", inTurn(findFailure));
+onClick("up", goUp);
+onClick("show-outline", ({ target }) => showOutline(target.getAttribute("aria-pressed") !== "true"));
+onClick("close-inspector", () => change({ inspected: "" }));
+onClick("show-keys", () => byId("keys").showModal());
+onClick("keys", () => byId("keys").close());
 bindKeys({
-  j: () => move(1),
-  k: () => move(-1),
-  o: toggleSelected,
-  e: () => (isInspecting() ? closeInspector() : inspectSelected()),
-  f: nextFailure,
-  u: () => pane().querySelector("[data-up]")?.click(),
+  j: inTurn(() => move(1)),
+  k: inTurn(() => move(-1)),
+  o: inTurn(toggleSelected),
+  f: inTurn(findFailure),
+  n: inTurn(() => tour(1)),
+  p: inTurn(() => tour(-1)),
+  i: inTurn(enterChild),
+  u: inTurn(goUp),
+  ...(page && { e: inTurn(() => change({ inspected: place.inspected ? "" : "step" })) }),
+  Home: () => panes.scrollTo(0, 0),
+  End: () => pin(keepAtEnd),
   "+": () => axis.zoom(0.5),
   "-": () => axis.zoom(2),
   0: () => axis.zoom(0),
   "?": () => byId("keys").showModal(),
-  Escape: closeInspector,
+  Escape: () => change({ inspected: "" }),
 });
 
-if (page) {
-  const refreshTimeline = throttled(loadTimeline, 1500);
-  document.addEventListener("session-changed", refreshTimeline);
-  refreshTimeline();
-  reveal(byId(pane().dataset.selected) ?? pane());
-} else {
-  localiseTimes(document);
-  axis.show(JSON.parse(byId("timeline").textContent));
-  go(location.hash, false);
-}
+if (!page) localiseTimes(document);
+const refreshTimeline = throttled(loadTimeline, 1500);
+document.addEventListener("session-changed", refreshTimeline);
+refreshTimeline();
+pressed = restore();

@@ -2,7 +2,8 @@
 
 import { setUpForms } from "./forms.js";
 import { bindKeys } from "./keys.js";
-import { fetchFragment, refreshParts, throttled, watchParts } from "./parts.js";
+import { keepLive } from "./live.js";
+import { fetchFragment, throttled, watchParts } from "./parts.js";
 import { localiseTimes } from "./times.js";
 
 const root = document.documentElement;
@@ -58,34 +59,6 @@ function setUpSearch() {
   });
 }
 
-function listen(live) {
-  const session = live.dataset.live;
-  const changed = throttled(() => {
-    refreshParts();
-    document.dispatchEvent(new Event("session-changed"));
-  }, session === "*" ? 700 : 100);
-  let events;
-  // A browser keeps few connections to one server, so a tab that nobody sees gives its own up.
-  const connect = () => {
-    events?.close();
-    if (document.hidden) return;
-    events = new EventSource("/api/events");
-    events.onopen = events.onerror = (event) => {
-      document.getElementById("connection").hidden = event.type === "open";
-      document.getElementById("connection").textContent = "No connection to asz";
-      if (event.type === "open") changed();
-      else if (events.readyState === EventSource.CLOSED) setTimeout(connect, 3000);
-    };
-    events.onmessage = (event) => {
-      if (session === "*" || JSON.parse(event.data).sessions.some(({ id }) => id === session)) changed();
-    };
-  };
-  document.addEventListener("visibilitychange", connect);
-  connect();
-  setInterval(() => live.querySelector("[data-poll]") && changed(), 1000);
-  setInterval(() => live.querySelector(".running") && !document.hidden && changed(), 30_000);
-}
-
 remember("asz_zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
 setUpTheme();
 setUpSearch();
@@ -94,4 +67,4 @@ watchParts(document);
 bindKeys({ "/": openSearch });
 if (!document.getElementById("replay")) bindKeys({ j: () => moveFocus(document, 1), k: () => moveFocus(document, -1) });
 setUpForms();
-for (const live of document.querySelectorAll("[data-live]")) listen(live);
+keepLive();

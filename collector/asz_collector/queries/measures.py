@@ -1,0 +1,73 @@
+"""What a number on a page can count. Each is a sum of counters, so its parts add up to it in any grouping."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from asz_collector.core import figures
+from asz_collector.core.counters import NANO
+from asz_collector.core.errors import BadRequest
+
+
+class Measure(NamedTuple):
+    key: str
+    name: str
+    weights: Mapping[str, int]
+    gaps: tuple[str, ...] = ()  # Counters of the calls that belong in it, but whose amount is not known.
+    written: Callable[[Any], str] = "{:,}".format
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        return (*self.weights, *self.gaps)
+
+    def amount(self, sums: Mapping[str, Any]) -> float:
+        """Takes counters as they are stored or as the API gives them. A cost is in dollars."""
+        if self.key == "cost":
+            return (sums["cost_usd"] or 0) if "cost_usd" in sums else sums.get("cost", 0) / NANO  # type: ignore[no-any-return]
+        return sum(weight * sums.get(name, 0) for name, weight in self.weights.items())  # type: ignore[no-any-return]
+
+    def concerns(self, sums: Mapping[str, Any]) -> bool:
+        return bool(self.amount(sums)) or self._has_gaps(sums)
+
+    def text(self, sums: Mapping[str, Any]) -> str:
+        """A plus marks a lower bound."""
+        if amount := self.amount(sums):
+            return self.written(amount) + "+" * self._has_gaps(sums)
+        return "unknown" if self._has_gaps(sums) else self.written(0)
+
+    def _has_gaps(self, sums: Mapping[str, Any]) -> bool:
+        return any(sums.get(name) for name in self.gaps)
+
+
+def _counter(key: str, name: str, written: Callable[[Any], str] = "{:,}".format) -> Measure:
+    return Measure(key, name, {key: 1}, written=written)
+
+
+_UNKNOWN_USAGE = ("calls_without_usage", "calls_with_incomplete_usage")
+MEASURES = {
+    it.key: it
+    for it in (
+        Measure("cost", "Estimated cost", {"cost": 1}, (*_UNKNOWN_USAGE, "calls_without_price"), figures.dollars),
+        Measure("tokens", "Tokens", dict.fromkeys(figures.TOKEN_KINDS, 1), _UNKNOWN_USAGE, figures.compact),
+        _counter("sessions", "Sessions"),
+        _counter("talks", "Talks"),
+        _counter("steps", "Steps"),
+        _counter("llm_calls", "Model calls"),
+        _counter("tool_calls", "Tool calls"),
+        _counter("tool_errors", "Tool errors, with refusals"),
+        Measure("errors", "Errors", {"tool_errors": 1, "api_errors": 1, "tool_rejections": -1}),
+        Measure("tool_failures", "Failed tool calls", {"tool_errors": 1, "tool_rejections": -1}),
+        _counter("tool_rejections", "Refused tool calls"),
+        _counter("active_ms", "Active time", figures.duration),
+        _counter("cache_read_tokens", "Read from cache", figures.compact),
+        _counter("child_tokens", "Tokens in children", figures.compact),
+        _counter("calls_without_price", "Calls without a price"),
+        _counter("calls_without_usage", "Calls without usage"),
+        _counter("calls_with_incomplete_usage", "Calls with incomplete usage"),
+    )
+}
+
+
+def find_measure(key: str) -> Measure:
+    if key not in MEASURES:
+        raise BadRequest(f"measure: expected one of {', '.join(MEASURES)}")
+    return MEASURES[key]

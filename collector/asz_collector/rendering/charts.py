@@ -1,0 +1,78 @@
+"""The columns and the axes of a chart of days."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from asz_collector.queries.dashboard import plausible_days
+from asz_collector.queries.measures import Measure
+from asz_collector.queries.parameters import Filters
+
+MAX_COLUMNS = 130
+LABELS = 5
+_MINUTE_MS = 60_000
+
+
+class Column(NamedTuple):
+    label: str
+    title: str
+    sums: Mapping[str, Any]
+    period: Mapping[str, str | None]  # The filters that select just what it counts.
+
+
+class Chart(NamedTuple):
+    unit: str
+    columns: list[Column]
+    ticks: list[float]
+    labelled: range
+    outside: list[Column]  # What a wrong clock has dated, which would leave no room for the rest.
+
+
+def chart_of_days(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filters) -> Chart:
+    """Takes every day of a period, in order. A long period is drawn in weeks or months."""
+    first, last = plausible_days()
+    drawn = [it for it in days if first <= date.fromisoformat(it["key"]) <= last]
+    unit = "day" if len(drawn) <= MAX_COLUMNS else "week" if len(drawn) <= 7 * MAX_COLUMNS else "month"
+
+    def start(day: Mapping[str, Any]) -> date:
+        it = date.fromisoformat(day["key"])
+        return it if unit == "day" else it - timedelta(days=it.weekday() if unit == "week" else it.day - 1)
+
+    columns = [_column(list(held), measure, filters) for _, held in groupby(drawn, start)]
+    early = [it for it in days if it["key"] < first.isoformat()]
+    late = [it for it in days if it["key"] > last.isoformat()]
+    outside = [_column(held, measure, filters) for held in (early, late) if held]
+    top = max((measure.amount(it.sums) for it in columns), default=0)
+    step = max(math.ceil(len(columns) / LABELS), 1)
+    labelled = range(step // 2, len(columns), step)
+    return Chart(unit, columns, _ticks(top, measure), labelled, [it for it in outside if measure.concerns(it.sums)])
+
+
+def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filters) -> Column:
+    first, last = (date.fromisoformat(days[end]["key"]) for end in (0, -1))
+    sums: Counter[str] = Counter()
+    for day in days:
+        sums.update({name: day[name] or 0 for name in ("cost_usd", *measure.counters) if name in day})
+    own = replace(filters, since=first.isoformat(), until=(last + timedelta(days=last < date.max)).isoformat())
+    # The filters' own period can begin or end within a day.
+    since = filters.since if filters.since and (filters.since_ms or 0) > (own.since_ms or 0) else own.since
+    until = filters.until if filters.until and (filters.until_ms or 0) < (own.until_ms or 0) else own.until
+    title = f"{first.day} {first:%b %Y}" + (f" to {last.day} {last:%b %Y}" if last != first else "")
+    label = f"{first:%b %Y}" if len(days) > 7 else f"{first.day} {first:%b %Y}"
+    return Column(label, title, sums, {"since": since, "until": until})
+
+
+def _ticks(top: float, measure: Measure) -> list[float]:
+    """From 0 to `top` or a little above, in at most four round steps."""
+    unit = 0.01 if measure.key == "cost" else 1
+    if measure.key == "active_ms":
+        unit = next((it for it in (60 * _MINUTE_MS, _MINUTE_MS) if top >= 2 * it), 1000)
+    least = max(top / unit / 4, 1)
+    power = 10 ** math.floor(math.log10(least))
+    step = unit * next(power * it for it in (1, 2, 5, 10) if power * it >= least)
+    return [step * number for number in range(max(math.ceil(top / step), 1) + 1)]
