@@ -12,7 +12,7 @@ _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to:
 
 def edits_in(text: str) -> tuple[Edit, ...]:
     """One Edit a file of the patch in `text`, which may be a shell command. Its hunks state no line numbers."""
-    patch = text.partition(_BEGIN)[2].partition(_END)[0].replace("\r\n", "\n")
+    patch = text.partition(_BEGIN)[2].replace("\r\n", "\n").partition(_END)[0]
     fields = _FILE.split(patch)[1:]
     files = [fields[start : start + 4] for start in range(0, len(fields), 4)]
     moved_away = (Edit(path.strip(), after="") for _, path, moved_to, _ in files if moved_to)
