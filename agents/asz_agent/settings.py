@@ -21,6 +21,7 @@ COLLECTOR_KEYS = (
     "tls_key",
     "max_request_mib",
     "max_queue_mib",
+    "workers",
     "rate_limit",
     "retention",
     "idle_gap",
