@@ -13,8 +13,10 @@ class _Log:
     """Loads structlog at the first line, since a short command logs none and would spend a tenth of its time on it."""
 
     level: str | None = None
+    has_warned = False
 
     def __getattr__(self, method: str) -> Any:
+        self.has_warned |= method in ("warning", "error")
         return getattr(_logger(self.level), method)
 
 
@@ -24,7 +26,7 @@ log = _Log()
 def configure(level: str) -> None:
     if level.lower() not in LEVELS:
         raise SettingsError(f"log_level: expected one of {', '.join(LEVELS)}, got {level!r}")
-    log.level = level.lower()
+    log.level, log.has_warned = level.lower(), False
 
 
 @functools.lru_cache(maxsize=1)
