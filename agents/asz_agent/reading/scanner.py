@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from asz_agent.backlog import Due
 from asz_agent.problems import Problems
@@ -15,6 +16,7 @@ from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.reading.reader import Reader
 from asz_agent.reading.schedule import Schedule
 from asz_agent.runtimes.base import FileSource, Skipped
+from asz_agent.runtimes.notes import WithNotes
 from asz_agent.settings import AgentSettings
 from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS
 
@@ -31,6 +33,7 @@ class Scanner:
         self._schedule, self._problems = schedule, problems
         self.folders = discovery.folders(settings)
         self._databases: dict[Database, tuple[int, bool] | None] = {}
+        self._noted: list[Database] = []  # Files that are due, whose notes may have changed with them.
         self._has_scanned = False
 
     def scan(self, *, thorough: bool) -> None:
@@ -40,8 +43,10 @@ class Scanner:
         self.notice(self._reader.recent.changed())
         if thorough:
             self._databases = dict.fromkeys(Database(*found) for found in discovery.databases(self._settings))
-            for place in [place for place in self._ledger.all_places() if not file_stat(place.path)]:
-                self._schedule.add(place.name, 0, live=False)
+            for place in list(self._ledger.all_places()):
+                # A note that an earlier run left unread is not found again until its file changes.
+                if not file_stat(place.path) or (place.shape == SHAPE_ROWS and place.signature is None):
+                    self._schedule.add(place.name, 0, live=False)
         self.poll_databases()
         self._has_scanned = True
 
@@ -99,6 +104,8 @@ class Scanner:
         elif known and is_same and not (changed and known.doubtful):
             return None
         self._ledger.put_place(Place(name, path, source.shape, None, doubtful=bool(known and known.doubtful)))
+        if isinstance(folder.runtime, WithNotes):
+            self._noted.append(Database(folder.runtime, path))
         was_read = known is not None and known.signature is not None
         live = self._has_scanned and not is_same and (was_read or time.time() - stat.st_mtime < _LIVE_SECONDS)
         return Due(stat.st_mtime, source.session or source.name, name, self._unread(name, stat), live)
@@ -113,11 +120,15 @@ class Scanner:
                 was_read = known is None or known.signature is not None
                 yield Due(source.modified_ms / 1000, source.name, name, 0, self._has_scanned and was_read)
 
+    def _examine_notes(self) -> Iterator[Due]:
+        while self._noted:
+            yield from self._examine_database(self._noted.pop())
+
     def _unread(self, name: Name, stat: os.stat_result) -> int:
         read = max((cursor.size for cursor in self._ledger.cursors(name)), default=0)
         return stat.st_size - read if read <= stat.st_size else stat.st_size
 
     def _enqueue(self, due: Iterable[Due]) -> None:
-        for item in self._schedule.newest_first(due):
+        for item in self._schedule.newest_first(chain(due, self._examine_notes())):
             live = item.live and (self._schedule.live_count < _MAX_NEW_LIVE or self._ledger.cursors(item.name))
             self._schedule.add(item.name, item.unread, live=bool(live))

@@ -14,6 +14,7 @@ from asz_agent.reading.discovery import Folder
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat
 from asz_agent.reading.json_lines import ends_in_half_a_line, why_no_records
 from asz_agent.runtimes.base import FileSource
+from asz_agent.runtimes.notes import WithNotes
 from asz_agent.settings import AgentSettings
 from asz_proto.session_data_pb2 import SHAPE_LINES
 
@@ -40,7 +41,7 @@ def survey(settings: AgentSettings) -> Iterator[Finding]:
             else:
                 yield Finding(runtime=folder.runtime.name, path=path, skipped=source.reason)
     for runtime, path in discovery.databases(settings):
-        if file_stat(path):
+        if file_stat(path) and not isinstance(runtime, WithNotes):
             yield from _sessions(Database(runtime, path), admission)
 
 

@@ -4,13 +4,15 @@ import contextlib
 import glob
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from asz_agent.reading.files import COMPRESSED
-from asz_agent.runtimes.base import FileSource, Runtime, Skipped, first_objects
+from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
+from asz_agent.runtimes.claude_index import INDEX, titles_in
+from asz_agent.runtimes.notes import WithNotes
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES
 
 _PART = "([^/]+)"
@@ -41,7 +43,7 @@ class _DesktopTask(msgspec.Struct, rename="camel"):
     user_selected_folders: tuple[str, ...] = ()
 
 
-class ClaudeCode(Runtime):
+class ClaudeCode(WithNotes):
     name = "claude-code"
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = "~/.claude"
@@ -73,6 +75,12 @@ class ClaudeCode(Runtime):
                 record = task.with_name(f"{task.name}.json").read_bytes()
                 return msgspec.json.decode(record, type=_DesktopTask).user_selected_folders
         return ()
+
+    def databases(self, home: Path) -> Iterable[Path]:
+        return home.glob(f"projects/*/{INDEX}")
+
+    def notes(self, path: Path) -> Iterable[RowSource]:
+        return titles_in(path) if path.name == INDEX else ()
 
     def main_files(self, path: Path) -> Iterator[Path]:
         projects, (slug, session, *below) = _located(path)
