@@ -133,6 +133,18 @@ def status(context: click.Context, /, as_json: bool, **options: Any) -> None:
         click.echo(printable(f"{label:<13} {value}"))
 
 
+@main.command()
+@click.argument("session", required=False)
+@_settings_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.pass_context
+def doctor(context: click.Context, /, session: str | None, as_json: bool, **options: Any) -> None:
+    """Says why a session does not arrive, and what to do. SESSION is its id, or a part of it."""
+    from asz_agent.doctor import command, report
+
+    report.finish(command.examine(_given(context, options), session), as_json=as_json)
+
+
 def _given(context: click.Context, options: dict[str, Any]) -> dict[str, Any]:
     """An option may stand before the command or after it."""
     return context.find_root().params | {key: value for key, value in options.items() if value}

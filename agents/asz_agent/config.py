@@ -45,6 +45,25 @@ def load(
     """`options` that are None were not given. `ignored` are the keys in the file that another program reads."""
     types = {field.name: field.type for field in msgspec.structs.fields(cls)}
     path = config or default_file()
+    given = given_values(cls, path, options, ignored)
+    values = {key: _convert(where, value, types[key]) for key, (where, value) in given.items() if value is not None}
+    try:
+        settings = cls(**values)
+        if check := getattr(settings, "check", None):
+            check()
+    except ValueError as error:
+        raise SettingsError(f"{path or 'settings'}: {error}") from None
+    except SettingsError as error:
+        key, _, problem = str(error).partition(":")
+        raise SettingsError(f"{given[key][0] if key in given else key}:{problem}") from None
+    return settings
+
+
+def given_values(
+    cls: type[SettingsT], path: Path | None, options: Mapping[str, Any], ignored: Collection[str]
+) -> dict[str, tuple[str, Any]]:
+    """For each setting that was given: where, and its value as it was written."""
+    types = {field.name: field.type for field in msgspec.structs.fields(cls)}
     given: dict[str, tuple[str, Any]] = {}
     for key, value in (_read(path) if path else {}).items():
         if key in types:
@@ -60,17 +79,7 @@ def load(
             given[key] = (variable, _from_text(variable, text, wanted))
         if options.get(key) is not None:
             given[key] = (f"--{key.replace('_', '-')}", options[key])
-    values = {key: _convert(where, value, types[key]) for key, (where, value) in given.items() if value is not None}
-    try:
-        settings = cls(**values)
-        if check := getattr(settings, "check", None):
-            check()
-    except ValueError as error:
-        raise SettingsError(f"{path or 'settings'}: {error}") from None
-    except SettingsError as error:
-        key, _, problem = str(error).partition(":")
-        raise SettingsError(f"{given[key][0] if key in given else key}:{problem}") from None
-    return settings
+    return given
 
 
 def config_folder() -> Path:

@@ -16,6 +16,10 @@ from asz_agent.status import first_host
 def settings_in_force(config: Path | None, options: Mapping[str, Any]) -> AgentSettings:
     settings = load(AgentSettings, config, options, COLLECTOR_KEYS)
     logs.configure(settings.log_level)
+    return completed(settings)
+
+
+def completed(settings: AgentSettings) -> AgentSettings:
     settings = replace(settings, host=first_host(settings))
     stored = read_credentials(settings.state_dir)
     # A stored token goes to no other collector than its own.

@@ -42,15 +42,15 @@ class GrpcSink:
         address = _ADDRESS.fullmatch(settings.collector.strip())
         if not address or not 0 < int(address[3]) < 65536:
             raise SettingsError(f"collector: expected HOST:PORT such as 127.0.0.1:4317, got {settings.collector!r}")
-        self._target = f"{address[2]}:{address[3]}"
+        self.target = f"{address[2]}:{address[3]}"
         is_local = _is_loopback(address[2].strip("[]"))
-        uses_tls = settings.tls or settings.tls_ca is not None or (address[1] or "").lower() == "https"
+        self.uses_tls = uses_tls = settings.tls or settings.tls_ca is not None or (address[1] or "").lower() == "https"
         token = (settings.token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise SettingsError("token: it holds a character that no token has")
         if token and not (uses_tls or is_local or settings.allow_cleartext_token):
             raise SettingsError(
-                f"refusing to send the token to {self._target} in the clear; use --tls or --tls-ca, "
+                f"refusing to send the token to {self.target} in the clear; use --tls or --tls-ca, "
                 "or --allow-cleartext-token on a network that you trust"
             )
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
@@ -64,12 +64,20 @@ class GrpcSink:
             for response in stub.Sync(SyncRequest(host=host), metadata=self._metadata, timeout=_DEADLINE_SECONDS):
                 yield from response.sources
 
+    def probe(self, host: str, seconds: float) -> tuple[list[SourceState], int | None]:
+        """What `sync` gives, and the collector's time in Unix milliseconds."""
+        with self._calling() as stub:
+            call = stub.Sync(SyncRequest(host=host), metadata=self._metadata, timeout=seconds)
+            states = [state for response in call for state in response.sources]
+            time = dict(call.trailing_metadata() or ()).get("asz-time", "")
+        return states, int(time) if time.isdecimal() else None
+
     def ship(self, batches: Sequence[SessionData], status: AgentStatus | None = None) -> Sequence[Receipt]:
         request = ShipRequest(batches=batches, status=status)
         with self._calling() as stub:
             receipts = list(stub.Ship(request, metadata=self._metadata, timeout=_DEADLINE_SECONDS).receipts)
         if len(receipts) != len(batches):
-            raise Unavailable(f"{self._target} answered {len(batches)} batches with {len(receipts)} receipts")
+            raise Unavailable(f"{self.target} answered {len(batches)} batches with {len(receipts)} receipts")
         return receipts
 
     def close(self) -> None:
@@ -88,12 +96,12 @@ class GrpcSink:
             # A new channel connects at once, so the agent's own backoff is the only one.
             self._disconnect()
             advice = f"; {_ADVICE[error.code()]}" if error.code() in _ADVICE else ""
-            raise Unavailable(f"{self._target}: {error.code().name}: {error.details()}{advice}") from None
+            raise Unavailable(f"{self.target}: {error.code().name}: {error.details()}{advice}") from None
 
     def _connect(self) -> grpc.Channel:
         if self._credentials:
-            return grpc.secure_channel(self._target, self._credentials, self._options)
-        return grpc.insecure_channel(self._target, self._options)
+            return grpc.secure_channel(self.target, self._credentials, self._options)
+        return grpc.insecure_channel(self.target, self._options)
 
     def _disconnect(self) -> None:
         channel, self._channel = self._channel, None
