@@ -110,7 +110,7 @@ class Stream:
         self.call(block, **options)
         return block["id"]
 
-    def result(self, tool_id, content, error=False, **report):
+    def result(self, tool_id, content, /, error=False, **report):
         """`report` becomes `toolUseResult`."""
         block = {"type": "tool_result", "tool_use_id": tool_id, "content": content, "is_error": error}
         return self.prompt([block], **({"toolUseResult": report} if report else {}))

@@ -165,7 +165,8 @@ def digest(as_json: bool) -> None:
         return
     for project in found["projects"]:
         totals = project["totals"]
-        counts = f"{figures.counted(totals['talks'], 'request')}, estimated cost {figures.cost(totals)}"
+        failed = figures.counted(totals["tool_errors"] - totals["tool_rejections"], "failed call")
+        counts = f"{figures.counted(totals['talks'], 'request')}, {failed}, estimated cost {figures.cost(totals)}"
         print_text(f"== {project['project'] or 'No project'}: {counts}")
         for session in project["sessions"]:
             _print_worked(session)

@@ -7,17 +7,18 @@ from typing import TypedDict
 
 from sqlalchemy import select
 
-from asz_assembler.model import StepKind
-from asz_assembler.records import MAIN, Category
+from asz_assembler.model import Step, StepKind
+from asz_assembler.records import MAIN, Category, Ref
 from asz_collector.core import figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
+from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.work import paths, standing
 from asz_collector.queries.work.commits import Commit, PullRequest, session_commits
 from asz_collector.queries.work.files import in_period
-from asz_collector.queries.work.reading import Known, Named, Prompt, as_prompt, in_time, named, steps_of
+from asz_collector.queries.work.reading import Known, Named, Prompt, in_time, named, steps_of
 from asz_collector.queries.work.standing import Command, Note, Task
 from asz_collector.store.schema.work import edits
 
@@ -65,14 +66,16 @@ def brief(session: Session) -> Brief:
     tasks, made = standing.task_list(session, own), session_commits(session, prompts=False)
     reply = next((it for it in reversed(own) if it.kind in (StepKind.TEXT, StepKind.AGENT_OUTPUT) and it.content), None)
     text = (reply and session.evidence.text(reply.content)) or ""
-    shown = [*prompts[:1], *prompts[1:][1 - REQUESTS :]]
+    kept = {it.ordinal for it in prompts}
+    said = [(it, ref) for it in own if it.talk in kept and (ref := _words(it))]
+    shown = [*said[:1], *said[1:][1 - REQUESTS :]]
     facts = Facts(
         **named(session),
         branch=session.facts.branch,
         updated_at=rfc3339(session.row.last_activity),
         cost=figures.cost(totals.as_json(session.row._mapping)),
-        requests=[as_prompt(session, it, length=REQUEST_LENGTH) for it in shown],
-        requests_left_out=len(prompts) - len(shown),
+        requests=[_request(session, *it) for it in shown],
+        requests_left_out=len(said) - len(shown),
         tasks=tasks,
         files=changed_files(session, Filters()),
         commits=made["commits"],
@@ -93,6 +96,17 @@ def changed_files(session: Session, filters: Filters) -> list[ChangedFile]:
         path = paths.within(whole, session.facts) or whole
         files[path] = ChangedFile(path=path, edits=files[path]["edits"] + 1 if path in files else 1, step=step)
     return [files[it] for it in sorted(files)]
+
+
+def _words(step: Step) -> Ref | None:
+    """What the person said: in a prompt, while the agent worked, or on refusing a tool."""
+    return step.content if step.kind is StepKind.INPUT else step.refusal.reason if step.refusal else None
+
+
+def _request(session: Session, step: Step, words: Ref) -> Prompt:
+    text = one_line(session.evidence.text(words), REQUEST_LENGTH)
+    known: Known = "inferred" if step.refusal and step.refusal.inferred else "observed"
+    return Prompt(step=step.id, text=text, time=rfc3339(step.time), qualification=known)
 
 
 def _markdown(it: Facts) -> Iterator[str]:

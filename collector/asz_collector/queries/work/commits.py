@@ -1,22 +1,27 @@
 """The step and the prompt that made a commit, and the steps that only showed its hash."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypedDict
 
 from msgspec import Struct
 from sqlalchemy import or_, select
 
+from asz_assembler.records import Ref
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
+from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.search import HitPaging, Search, search
 from asz_collector.queries.view import View
 from asz_collector.queries.work.files import in_period
 from asz_collector.queries.work.reading import Known, Named, Prompt, named, names, open_sessions, prompt_of
+from asz_collector.store import bodies
+from asz_collector.store.schema.search import documents
+from asz_collector.store.schema.structure import steps
 from asz_collector.store.schema.work import commits
+from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnyRow
 
 SHORT = 7  # The least that git prints.
@@ -47,10 +52,7 @@ class PullRequest(TypedDict):
     time: str | None
 
 
-class Mention(TypedDict):
-    session_id: str
-    link_id: str
-    title: str | None
+class Mention(Named):
     step: str
     time: str | None
     snippet: str
@@ -69,21 +71,9 @@ class SessionCommits(TypedDict):
 def find_commits(view: View, query: CommitQuery) -> FoundCommits:
     sha = checked(query.sha)
     made = describe_commits(view, commit_rows(view, sha))
-    steps = {(it["link_id"], it["step"]) for it in made}
-    hits = search(view, Search(q=f"{sha[:SHORT]}*"), Filters(), HitPaging(limit=MAX_MENTIONS + len(made)))["hits"]
-    mentions = {
-        (hit["link_id"], hit["step"]): Mention(
-            session_id=hit["session_id"],
-            link_id=hit["link_id"],
-            title=hit["title"],
-            step=hit["step"],
-            time=hit["time"],
-            snippet=hit["snippet"],
-        )
-        for hit in hits
-        if any(len(it) >= SHORT and (it.startswith(sha) or sha.startswith(it)) for it in _HASH.findall(hit["snippet"]))
-    }
-    return FoundCommits(commits=made, mentions=[it for key, it in mentions.items() if key not in steps][:MAX_MENTIONS])
+    making = {(it["link_id"], it["step"]) for it in made}
+    mentions = {(it["link_id"], it["step"]): it for it in _mentions(view, sha, MAX_MENTIONS + len(made))}
+    return FoundCommits(commits=made, mentions=[it for key, it in mentions.items() if key not in making][:MAX_MENTIONS])
 
 
 def session_commits(session: Session, filters: Filters | None = None, *, prompts: bool = True) -> SessionCommits:
@@ -115,6 +105,26 @@ def describe_commits(view: View, rows: Collection[AnyRow]) -> list[Commit]:
     opened = open_sessions(view, {SessionKey(it.owner, it.session) for it in rows})
     known = names(view, opened.values())
     return [_commit(opened[key], known[key], it) for it in rows if (key := SessionKey(it.owner, it.session)) in opened]
+
+
+def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
+    """The search index knows every hash that was shown, so none is stored a second time."""
+    start = sha[:SHORT]
+    query = view.store.search.documents_with([Term(start, (start,), is_prefix=True)]).where(view.visible(documents))
+    rows = view.connection.execute(query.order_by(documents.c.time.desc()).limit(limit)).all()
+    opened = open_sessions(view, {SessionKey(it.owner, it.session) for it in rows})
+    known = names(view, opened.values())
+    for row in rows:
+        if (session := opened.get(SessionKey(row.owner, row.session))) is None:
+            continue
+        # An entry can outlive its step, and an inherited step is told where it was made.
+        own = select(steps.c.id).where(session.owns(steps), steps.c.id == row.step, ~steps.c.inherited)
+        text = view.connection.scalar(own) and session.evidence.text(bodies.decode(Ref, row.ref))
+        for found in re.finditer(rf"{start}[0-9a-f]{{{SHORT - len(start)},}}\b", text or ""):
+            if found[0].startswith(sha) or sha.startswith(found[0]):
+                snippet = "…" * (found.start() > 40) + one_line(found.string[max(found.start() - 40, 0) :], 140)
+                yield Mention(**known[session.key], step=row.step, time=rfc3339(row.time), snippet=snippet)
+                break
 
 
 def _once(rows: Iterable[AnyRow]) -> list[AnyRow]:
