@@ -10,6 +10,7 @@ demo: .venv/runtime
 	$(BIN)/python -m samples.demo
 
 test: .venv/development
+	$(BIN)/python -m compileall -q proto agents assembler collector
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 test-install: .venv/development

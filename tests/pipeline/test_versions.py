@@ -76,8 +76,10 @@ def test_an_upgrade_serves_old_rows_shows_its_progress_and_goes_newest_first(any
 
 
 @pytest.fixture
-def newer(monkeypatch):
+def newer(any_store, monkeypatch):
     def run(action, *arguments):
+        # Another release would be other files, which a collect notices.
+        (any_store.home / "store" / "last-collect.json").unlink(missing_ok=True)
         with monkeypatch.context() as patched:
             patched.setattr(versions, "STRUCTURE_VERSION", versions.STRUCTURE_VERSION + 1)
             return action(*arguments)

@@ -3,11 +3,12 @@
 import click
 
 from asz_collector.cli import access, collecting, doctor, prices, reading, sharding, sharing, upkeep
-from asz_collector.cli.common import PlainErrors, settings_options
+from asz_collector.cli.common import settings_options
+from asz_collector.cli.grouping import CommandsByJob
 from asz_collector.core import garbage
 
 
-@click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=CommandsByJob, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="asz")
 @settings_options
 def main() -> None:

@@ -16,6 +16,9 @@ from asz_collector.core.figures import counted
 
 if TYPE_CHECKING:
     from asz_collector.core.settings import Settings
+    from asz_collector.pipeline.process import WorkerProcess
+    from asz_collector.pipeline.unchanged import Outcome
+    from asz_collector.queries.view import Json
     from asz_collector.server.running import Listening
 
 
@@ -83,16 +86,43 @@ def serve() -> None:
 @click.option("--once", "-once", is_flag=True, help="Collect what is there, then exit.")
 def collect(once: bool) -> None:
     """Collects this machine's history into the store, and follows it."""
+    from asz_agent.logs import log
+    from asz_collector.pipeline import process
+    from asz_collector.pipeline.unchanged import LastCollect
+
+    settings, failed = common.settings(), 0
+    last = LastCollect(settings) if once and "://" not in settings.store else None
+    if not (outcome := last and last.outcome()):
+        # It loads its libraries while this process does.
+        is_backfill = last and last.first_bytes > process.BACKFILL_BYTES and process.how_many(settings.workers)
+        outcome, standing = _collect(settings, once, process.WorkerProcess() if is_backfill else None)
+        if not ((failed := standing["failed"]) or standing["pending"] or log.has_warned) and last:
+            last.note(outcome)
+    output.note(f"{counted(outcome.sessions, 'session')} in {outcome.store}")
+    if unreadable := outcome.unreadable_records:
+        output.note(f"{counted(unreadable, 'record')} kept but unreadable; each session's page lists its own")
+    if not outcome.sessions:
+        _say_where_it_looked(settings)
+    if failed and once:
+        missing = f"{counted(failed, 'session')} could not be assembled, so the totals are partial"
+        raise click.ClickException(f"{missing}; `asz status` says which and why")
+
+
+def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") -> tuple["Outcome", "Json"]:
     from asz_collector.pipeline.local import collect_into
+    from asz_collector.pipeline.unchanged import Outcome
     from asz_collector.pipeline.worker import Pipeline
     from asz_collector.queries import standing
     from asz_collector.queries.parameters import Filters
     from asz_collector.queries.stats import stats
     from asz_collector.queries.view import viewing
+    from asz_collector.store import open_store
 
     stop = threading.Event()
-    with common.writing() as (store, settings):
+    with open_store(settings.store) as store:
         pipeline = Pipeline(store, settings)
+        if started:
+            pipeline.pool.add(started)
         for number in () if once else (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
         with contextlib.nullcontext() if once else pipeline, output.progress_bar("Reading") as report:
@@ -101,17 +131,8 @@ def collect(once: bool) -> None:
             output.assemble(pipeline)
         upkeep.catch_up(store, settings)
         with viewing(store, settings) as seen:
-            totals, failed = stats(seen, Filters()), standing.failed(seen)
-    output.note(f"{counted(totals['sessions'], 'session')} in {store.name}")
-    if totals["unreadable_records"]:
-        output.note(
-            f"{counted(totals['unreadable_records'], 'record')} kept but unreadable; each session's page lists its own"
-        )
-    if not totals["sessions"]:
-        _say_where_it_looked(settings)
-    if failed and once:
-        missing = f"{counted(failed, 'session')} could not be assembled, so the totals are partial"
-        raise click.ClickException(f"{missing}; `asz status` says which and why")
+            totals, status = stats(seen, Filters()), standing.status(seen)
+    return Outcome(store.name, totals["sessions"], totals["unreadable_records"]), status
 
 
 @click.command()

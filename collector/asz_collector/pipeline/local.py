@@ -11,13 +11,11 @@ from asz_collector.core.errors import StoreUnavailable
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Settings
 from asz_collector.ingest import agents, landing
+from asz_collector.pipeline.process import BACKFILL_BYTES
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.store.sqlite import SqliteStore
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
-
-# With less to read, a second process would take longer to start than it saves.
-BACKFILL_BYTES = 16 << 20
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The worker processes of a collector. They start under load and end when it is over."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -9,10 +8,8 @@ from asz_agent.logs import log
 from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
 from asz_collector.pipeline.board import Board
-from asz_collector.pipeline.process import Died, WorkerProcess
+from asz_collector.pipeline.process import Died, WorkerProcess, how_many
 
-# More would only wait for the store.
-MAX_PROCESSES = 7
 # Landings in this process wake the workers. Polling finds those of other processes, and work that one left behind.
 POLL_SECONDS = 1.0
 # A process ends after a spell of this length in which it worked for less than this share of the time.
@@ -47,9 +44,9 @@ class Pool:
         prepare: Callable[[WorkerProcess], None],
         work_once: Callable[[WorkerProcess], bool],
     ) -> None:
-        self._size = min((os.cpu_count() or 1) - 1, MAX_PROCESSES) if size is None else size
+        self._size = how_many(size)
         self._board, self._bell, self._prepare, self._work_once = board, bell, prepare, work_once
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._threads: dict[WorkerProcess, threading.Thread] = {}
         self.ready: set[WorkerProcess] = set()
         self._dismissed: set[WorkerProcess] = set()
@@ -61,13 +58,14 @@ class Pool:
             self._dismissed.clear()
             while len(self._threads) < min(wanted, self._size) and time.monotonic() >= self._not_before:
                 try:
-                    process = WorkerProcess()
+                    self.add(WorkerProcess())
                 except OSError as error:
                     self._give_up(f"cannot start a worker process: {error.strerror}")
-                    return
-                thread = threading.Thread(target=self._drive, args=(process,), name="worker", daemon=True)
-                self._threads[process] = thread
-                thread.start()
+
+    def add(self, process: WorkerProcess) -> None:
+        with self._lock:
+            self._threads[process] = threading.Thread(target=self._drive, args=(process,), name="worker", daemon=True)
+            self._threads[process].start()
 
     def leaves(self, key: SessionKey) -> bool:
         """Whether no process has the session in memory."""

@@ -18,6 +18,15 @@ if TYPE_CHECKING:
     from asz_collector.pipeline.rounds import Round
     from asz_collector.store.queue import Job
 
+# With less to read, a process would take longer to start than it saves.
+BACKFILL_BYTES = 16 << 20
+# More would only wait for the store.
+MAX_PROCESSES = 7
+
+
+def how_many(configured: int | None) -> int:
+    return min((os.cpu_count() or 1) - 1, MAX_PROCESSES) if configured is None else configured
+
 
 class Died(Exception):
     pass
