@@ -1,8 +1,10 @@
 """The `asz` command. Each command imports what it needs when it runs, so that `asz --help` is quick."""
 
+import importlib
+import pkgutil
+
 import click
 
-from asz_collector.cli import access, collecting, doctor, prices, reading, sharding, sharing, upkeep
 from asz_collector.cli.common import settings_options
 from asz_collector.cli.grouping import CommandsByJob
 from asz_collector.core import garbage
@@ -19,6 +21,6 @@ def main() -> None:
     garbage.collect_seldom()
 
 
-for module in (collecting, reading, prices, sharding, sharing, upkeep, doctor, access):
-    for command in module.COMMANDS:
+for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    for command in getattr(importlib.import_module(module.name), "COMMANDS", ()):
         main.add_command(command)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from asz_collector.queries.view import Json
     from asz_collector.server.running import Listening
 
+_LEFT_TO_DO = ("pending", "failed", "erasure_owed_since", "damaged_sources", "remask_due")
+
 
 def _listener_options(function: F) -> F:
     options: list[Callable[[F], F]] = [
@@ -96,7 +98,8 @@ def collect(once: bool) -> None:
         # It loads its libraries while this process does.
         is_backfill = last and last.first_bytes > process.BACKFILL_BYTES and process.how_many(settings.workers)
         outcome, standing = _collect(settings, once, process.WorkerProcess() if is_backfill else None)
-        if not ((failed := standing["failed"]) or standing["pending"] or log.has_warned) and last:
+        failed = standing["failed"]
+        if last and not log.has_warned and not any(standing[name] for name in _LEFT_TO_DO):
             last.note(outcome)
     output.note(f"{counted(outcome.sessions, 'session')} in {outcome.store}")
     if unreadable := outcome.unreadable_records:
