@@ -9,11 +9,12 @@ from itertools import chain
 from typing import NamedTuple
 
 from asz_assembler.records import StreamKind
-from asz_collector.dialects.langgraph.instrumentations import Role
-from asz_collector.dialects.langgraph.operations import Operation, position
-from asz_collector.dialects.langgraph.span_tree import SpanTree
+from asz_collector.dialects.otel.conventions import Role
+from asz_collector.dialects.otel.operations import Operation, position
+from asz_collector.dialects.otel.span_tree import SpanTree
 
 _WORK = (Role.MODEL, Role.TOOL)
+_RUNS = (Role.GRAPH, Role.WORKFLOW)
 
 
 @dataclass(eq=False, slots=True)
@@ -60,7 +61,7 @@ class Layout:
         self.outermost: list[Invocation] = []
         self.enclosing_tool: dict[str, Operation] = {}
         self.echoes: dict[str, Operation] = {}
-        """For a model call, another span that describes the same call and has its usage."""
+        """For a model call, another span that describes the same call."""
         self._graphs = {each.id: found for each in tree.top_down if (found := self._graph_namespace(each)) is not None}
         self._above_graphs = tree.above_any(each for each in tree.top_down if each.id in self._graphs)
         self._above_work = tree.above_any(each for each in tree.top_down if each.role in _WORK)
@@ -79,9 +80,9 @@ class Layout:
     def _graph_namespace(self, operation: Operation) -> str | None:
         """If the span is a graph's own, what the namespaces of its nodes begin with."""
         children = self.tree.children(operation)
-        if operation.role is Role.GRAPH:
+        if operation.role in _RUNS:
             # A chain that the application wraps round its graph lacks the thread.
-            wraps = not operation.thread and any(child.role is Role.GRAPH and child.thread for child in children)
+            wraps = not operation.thread and any(child.role in _RUNS and child.thread for child in children)
             return None if wraps else ""
         if operation.role is Role.CHAIN:
             for child in children:
@@ -95,6 +96,9 @@ class Layout:
     def _adopt(self, operation: Operation, orphan: bool) -> Invocation | None:
         """Finds the invocation of a span that has no ancestor in one, if it has any."""
         turn = self._turn
+        is_agent = orphan and operation.role is Role.AGENT
+        if is_agent and turn and (turn.first.role, turn.first.parent) == (Role.AGENT, operation.parent):
+            return turn  # After a hand-off, while the span that holds both agents has not ended.
         if turn and turn.graph and not turn.graph.start_ns <= operation.start_ns <= turn.graph.end_ns:
             turn = None
         if operation.namespace:
@@ -105,7 +109,7 @@ class Layout:
         if turn is None:
             return self._open(StreamKind.MAIN, operation) if operation.role in _WORK else None
         # Without spans for nodes, calls hang right under their graph, so another parent means another graph.
-        flat = operation.instrumentation is not None and not operation.instrumentation.has_node_spans
+        flat = operation.instrumentation is not None and operation.instrumentation.calls_hang_under_agent
         if operation.role in _WORK and flat and operation.parent != turn.anchor:
             key = (turn, operation.parent or "")
             if key not in self._nested:
@@ -133,10 +137,13 @@ class Layout:
         if operation.role is Role.FOREIGN:
             return place
         invocation = place.invocation
-        if operation.id in self._graphs:
+        takes_turn = invocation and invocation.graph and invocation.graph.role is Role.WORKFLOW and not place.tool
+        if operation.id in self._graphs and not takes_turn:
             return _Place(self._open_graph(operation, place))
         if invocation is None:
             return self._enter_outside(operation)
+        if operation.role is Role.AGENT:
+            return self._enter_agent(operation, invocation, place)
         if operation.role is Role.MODEL:
             return self._enter_model(operation, invocation, place)
         if operation.role is Role.TOOL:
@@ -156,9 +163,19 @@ class Layout:
         invocation.graph = operation
         return _Place(invocation)
 
+    def _enter_agent(self, operation: Operation, invocation: Invocation, place: _Place) -> _Place:
+        if place.tool:
+            key = (invocation, f"agents under {operation.parent}")
+            if key not in self._nested:
+                child = self._nested[key] = self._open(StreamKind.CHILD, operation, parent=invocation)
+                child.graph, child.host = operation, place.tool
+            invocation = self._nested[key]
+        invocation.chains.append(operation)
+        return _Place(invocation)
+
     def _enter_model(self, operation: Operation, invocation: Invocation, place: _Place) -> _Place:
         if original := place.model or self._described_before(operation):
-            if operation.usage:
+            if operation.usage or operation.reply:
                 self.echoes.setdefault(original.id, operation)
             return place._replace(model=original)
         if place.tool:

@@ -1,29 +1,32 @@
-"""Turns one trace into Records: its facts, a stream for each invocation, and the spans that are not LangChain's."""
+"""Turns one trace into Records: its facts, a stream for each invocation, and the spans of no known kind."""
 
 import hashlib
 from collections import deque
-from collections.abc import Iterator
 
-from asz_assembler.records import MAIN, Kind, Record, SessionFacts, StreamFacts, StreamKind
-from asz_collector.dialects.langgraph.dialogue import Dialogue
-from asz_collector.dialects.langgraph.instrumentations import Role
-from asz_collector.dialects.langgraph.invocations import Invocation, Layout
-from asz_collector.dialects.langgraph.operations import milliseconds, position
-from asz_collector.dialects.langgraph.span_tree import SpanTree
+from asz_assembler.records import MAIN, Kind, Record, Score, SessionFacts, StreamFacts, StreamKind
+from asz_collector.dialects.otel.conventions import Role
+from asz_collector.dialects.otel.dialogue import Dialogue, Trace
+from asz_collector.dialects.otel.invocations import Invocation, Layout
+from asz_collector.dialects.otel.operations import position
+from asz_collector.dialects.otel.span_tree import SpanTree
+from asz_collector.dialects.telemetry import milliseconds
 
 
-def transcribe(trace: str, tree: SpanTree) -> Iterator[Record]:
+def transcribe(name: str, tree: SpanTree, scores: dict[str, tuple[Score, ...]], follows_content: bool) -> list[Record]:
+    """`scores` are by span. Those of a span that is no step go to the trace's first input."""
     if not tree.top_down:
-        return
+        return []
     layout = Layout(tree)
     invocations = _all_of(layout)
-    streams = _stream_ids(invocations)
-    yield _session_facts(tree)
+    trace = Trace(name, layout, _stream_ids(invocations), scores, follows_content)
+    records = [_session_facts(tree)]
     for invocation in invocations:
         if invocation.kind is not StreamKind.MAIN:
-            yield _stream_facts(invocation, streams[invocation])
-        yield from Dialogue(trace, layout, invocation, streams).records()
-    yield from (operation.listing for operation in tree.top_down if operation.listing)
+            records.append(_stream_facts(invocation, trace.streams[invocation]))
+        records += Dialogue(trace, invocation).records()
+    if scores and (first := next((it for it in records if it.kind in (Kind.INPUT, Kind.RESUME)), None)):
+        first.scores += tuple(score for some in scores.values() for score in some)
+    return records + [operation.listing for operation in tree.top_down if operation.listing]
 
 
 def _all_of(layout: Layout) -> list[Invocation]:
@@ -53,8 +56,11 @@ def _stream_ids(invocations: list[Invocation]) -> dict[Invocation, str]:
 def _session_facts(tree: SpanTree) -> Record:
     operations = sorted(tree.top_down, key=position)
     known = [operation for operation in operations if operation.role is not Role.FOREIGN] or operations
+    service = next((operation.service for operation in known if operation.service), None)
+    labels = dict.fromkeys(pair for operation in operations for pair in operation.labels)
     facts = SessionFacts(
-        repository=next((operation.service for operation in known if operation.service), None),
+        repository=service,
+        attributes=(("service.name", service), *labels) if service else tuple(labels),
         started=milliseconds(known[0].start_ns),
         conversation=next((operation.conversation for operation in operations if operation.conversation), None),
     )
@@ -63,7 +69,7 @@ def _session_facts(tree: SpanTree) -> Record:
 
 def _stream_facts(invocation: Invocation, stream: str) -> Record:
     first, host = invocation.first, invocation.host
-    agent = next((operation.agent for operation in invocation.work if operation.agent), None)
+    agent = next((operation.agent for operation in (*invocation.work, first) if operation.agent), None)
     if invocation.kind is StreamKind.AUXILIARY:
         label = f"Model calls inside {host.name}" if host and host.name else first.name
     else:

@@ -1,4 +1,4 @@
-"""Reads chat messages in every shape that LangChain, its callers and the `gen_ai` conventions write them."""
+"""Reads chat messages in every shape that the conventions, the frameworks and the model APIs write them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,13 +9,15 @@ from msgspec import Struct
 
 from asz_assembler.records import Usage
 from asz_collector.dialects.base import Image
-from asz_collector.dialects.decoding import count, label, loads
+from asz_collector.dialects.kit.decoding import label, loads
+from asz_collector.dialects.kit.loose import as_object, as_objects, as_text, texts_of
+from asz_collector.dialects.otel.usage import usage_from_metadata, with_terms
 
 USER = "user"
 ASSISTANT = "assistant"
 TOOL = "tool"
 
-_ROLES = {"human": USER, "ai": ASSISTANT, "function": TOOL, "developer": "system"}
+_ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "function": TOOL, "developer": "system"}
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "refusal")
 _THINKING_BLOCKS = ("thinking", "reasoning", "reasoning_content")
 
@@ -34,16 +36,13 @@ class ChatMessage(Struct):
     calls: list[ToolCall] = []
     answers: str | None = None  # The tool call that it is the result of.
     failed: bool | None = None  # Of a tool result; None where the shape has no status.
+    results: list["ChatMessage"] = []  # Those that it holds as parts.
     usage: Usage | None = None
     model: str | None = None
     response_id: str | None = None
 
 
-def mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def as_text(value: object) -> str:
+def text_of(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
@@ -67,7 +66,10 @@ def newest_first(payload: object) -> Iterator[ChatMessage]:
                 waiting.extend(item)
         elif isinstance(item, dict):
             if message := message_of(item):
-                yield message
+                # Several frameworks send the results of tools as parts of a user's message.
+                if not message.results or message.text or message.images:
+                    yield message
+                yield from reversed(message.results)
             else:
                 waiting.append(_inside(item))
         elif isinstance(item, str) and item is not payload:
@@ -77,7 +79,7 @@ def newest_first(payload: object) -> Iterator[ChatMessage]:
 def _inside(container: dict[str, Any]) -> object:
     if "generations" in container:
         # Of several candidates for one prompt, a graph goes on with the first.
-        first = mapping(_first(_first(container["generations"])))
+        first = as_object(_first(_first(container["generations"])))
         return first.get("message") or {"role": ASSISTANT, "content": first.get("text")}
     return container.get("update") if is_command(container) else container.get("messages")
 
@@ -93,6 +95,12 @@ def message_of(value: dict[str, Any]) -> ChatMessage | None:
     if role and "messages" not in value and ("content" in value or "parts" in value or "tool_calls" in value):
         return _message(role, value)
     return None
+
+
+def is_message(value: dict[str, Any]) -> bool:
+    """A state may have fields such as `type` and `content` too, so this asks for a role that messages have."""
+    message = message_of(value)
+    return message is not None and message.role in (USER, ASSISTANT, TOOL, "system")
 
 
 def _role(name: object) -> str | None:
@@ -112,8 +120,12 @@ def _message(role: object, fields: dict[str, Any]) -> ChatMessage:
     _add_content(message, content)
     if message.role == ASSISTANT:
         _add_response(message, fields)
-    elif message.role == TOOL and content and not (message.text or message.images or "parts" in fields):
-        message.text = as_text(content)
+    elif (
+        message.role == TOOL
+        and content
+        and not (message.text or message.images or message.results or "parts" in fields)
+    ):
+        message.text = text_of(content)
     return message
 
 
@@ -121,13 +133,14 @@ def _add_response(message: ChatMessage, fields: dict[str, Any]) -> None:
     if calls := _items(fields.get("tool_calls")) + _items(fields.get("invalid_tool_calls")):
         # Some providers repeat the calls as content blocks.
         message.calls = [_tool_call(call) for call in calls if isinstance(call, dict)]
-    if extra := mapping(fields.get("additional_kwargs")):
-        message.text = message.text or _string(extra.get("refusal"))
-        message.thinking = message.thinking or _thought(extra) or _thought(mapping(extra.get("reasoning")))
-    response = mapping(fields.get("response_metadata"))
+    if extra := as_object(fields.get("additional_kwargs")):
+        message.text = message.text or as_text(extra.get("refusal"))
+        message.thinking = message.thinking or _thought(extra) or _thought(as_object(extra.get("reasoning")))
+    response = as_object(fields.get("response_metadata"))
     message.model = label(response.get("model_name") or response.get("model"))
     message.response_id = label(response.get("id"))
-    message.usage = usage_from_metadata(fields.get("usage_metadata"))
+    if (stated := fields.get("usage_metadata")) is not None:
+        message.usage = with_terms(usage_from_metadata(stated), response | as_object(response.get("usage")))
 
 
 def _add_content(message: ChatMessage, content: object) -> None:
@@ -136,89 +149,81 @@ def _add_content(message: ChatMessage, content: object) -> None:
         return
     texts, thoughts = [], []
     for block in _items(content):
-        kind = mapping(block).get("type")
+        kind = as_object(block).get("type")
         if isinstance(block, str):
             texts.append(block)
         elif kind in _TEXT_BLOCKS:
-            texts.append(_string(block.get("text") or block.get("content") or block.get("refusal")))
+            texts.append(as_text(block.get("text") or block.get("content") or block.get("refusal")))
         elif kind in _THINKING_BLOCKS:
-            thoughts.append(_thought(block) or _string(block.get("content")))
+            thoughts.append(_thought(block) or as_text(block.get("content")))
         elif kind == "tool_call":
             message.calls.append(_tool_call(block))
         elif kind == "tool_call_response":
-            message.answers = label(block.get("id"))
-            texts.append(as_text(block.get("response", "")))
-        elif image := _image(mapping(block)):
+            message.results.append(_result(block.get("id"), block.get("response", block.get("result", ""))))
+        elif kind is None and isinstance(block, dict):
+            _add_untyped(message, block, thoughts if block.get("thought") is True else texts, thoughts)
+        elif image := _image(as_object(block)):
             message.images.append(image)
     # A model's blocks are pieces of one text; anyone else's are paragraphs.
     message.text = ("" if message.role == ASSISTANT else "\n").join(texts)
     message.thinking = "\n\n".join(filter(None, thoughts))
 
 
+def _add_untyped(message: ChatMessage, block: dict[str, Any], texts: list[str], thoughts: list[str]) -> None:
+    """Bedrock and Gemini name a block by its key."""
+    if call := as_object(block.get("toolUse")):
+        message.calls.append(_tool_call({"id": call.get("toolUseId"), "args": call.get("input"), **call}))
+    elif call := as_object(block.get("function_call")):
+        message.calls.append(_tool_call(call))
+    elif result := as_object(block.get("toolResult")):
+        message.results.append(_result(result.get("toolUseId"), result.get("content"), result.get("status") == "error"))
+    elif result := as_object(block.get("function_response")):
+        message.results.append(_result(result.get("id"), result.get("response")))
+    elif reasoning := as_object(block.get("reasoningContent")):
+        thoughts.append(as_text(as_object(reasoning.get("reasoningText")).get("text")))
+    elif text := as_text(block.get("text")):
+        texts.append(text)
+    elif image := _image(block):
+        message.images.append(image)
+
+
+def _result(call: object, value: object, failed: bool | None = None) -> ChatMessage:
+    return ChatMessage(TOOL, result_text(value), answers=label(call), failed=failed)
+
+
+def result_text(value: object) -> str:
+    """Of what a tool returned, which may be a list of text blocks."""
+    is_blocks = isinstance(value, list) and value and all(it.keys() <= {"text", "type"} for it in as_objects(value))
+    return (is_blocks and "\n".join(texts_of(value))) or text_of(value)
+
+
 def _thought(block: dict[str, Any]) -> str:
     for key in _THINKING_BLOCKS:
-        if text := _string(block.get(key)) or _string(mapping(block.get(key)).get("text")):
+        if text := as_text(block.get(key)) or as_text(as_object(block.get(key)).get("text")):
             return text
-    return "\n\n".join(_string(mapping(part).get("text")) for part in _items(block.get("summary")))
+    return "\n\n".join(as_text(as_object(part).get("text")) for part in _items(block.get("summary")))
 
 
 def _image(block: dict[str, Any]) -> Image | None:
     """Only an image that the message holds itself; a link is never followed."""
     link = block.get("image_url")
-    header, found, data = _string(mapping(link).get("url", link)).partition(";base64,")
+    header, found, data = as_text(as_object(link).get("url", link)).partition(";base64,")
     if found:
         media_type = header.removeprefix("data:")
     else:
-        source = mapping(block.get("source")) or block
-        media_type = _string(source.get("mime_type") or source.get("media_type"))
-        data = _string(source.get("base64") or source.get("data") or source.get("content"))
+        source = as_object(block.get("source")) or block
+        media_type = as_text(source.get("mime_type") or source.get("media_type"))
+        data = as_text(source.get("base64") or source.get("data") or source.get("content"))
     return Image(media_type, data) if data and media_type.startswith("image/") else None
 
 
 def _tool_call(call: dict[str, Any]) -> ToolCall:
-    function = mapping(call.get("function")) or call
+    function = as_object(call.get("function")) or call
     arguments = function.get("args", function.get("arguments"))
     if isinstance(arguments, str):
         with suppress(ValueError):
             arguments = loads(arguments)
     return ToolCall(label(call.get("id")), label(function.get("name")) or "unknown", arguments)
-
-
-def usage_from_metadata(value: object) -> Usage | None:
-    """Reads LangChain's `usage_metadata`."""
-    if not isinstance(value, dict):
-        return None
-    details = mapping(value.get("input_token_details"))
-    # Where the writes to the cache are split by lifetime, their sum can be left at 0.
-    for_an_hour = count(details.get("ephemeral_1h_input_tokens"))
-    by_lifetime = (for_an_hour or 0) + (count(details.get("ephemeral_5m_input_tokens")) or 0)
-    return usage_from_totals(
-        prompt=value.get("input_tokens"),
-        output=value.get("output_tokens"),
-        cache_read=details.get("cache_read"),
-        cache_write=by_lifetime or details.get("cache_creation"),
-        reasoning=mapping(value.get("output_token_details")).get("reasoning"),
-        cache_write_1h=for_an_hour,
-    )
-
-
-def usage_from_totals(
-    *,
-    prompt: object,
-    output: object,
-    cache_read: object,
-    cache_write: object,
-    reasoning: object,
-    cache_write_1h: int | None = None,
-) -> Usage | None:
-    """`prompt` includes the cached tokens, which `Usage.input` does not. No real call has only zeros."""
-    fresh, written, read, stored = count(prompt), count(output), count(cache_read), count(cache_write)
-    if not (fresh or written or read or stored):
-        return None
-    cached = (read or 0) + (stored or 0)
-    if fresh is not None and fresh >= cached:
-        fresh -= cached
-    return Usage(fresh, written, read, stored, cache_write_1h, count(reasoning))
 
 
 def _items(value: object) -> list[Any]:
@@ -227,7 +232,3 @@ def _items(value: object) -> list[Any]:
 
 def _first(value: object) -> object:
     return value[0] if isinstance(value, list) and value else value
-
-
-def _string(value: object) -> str:
-    return value if isinstance(value, str) else ""

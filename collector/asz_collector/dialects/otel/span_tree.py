@@ -1,9 +1,9 @@
 """The spans of one trace as a tree, any of whose members may be missing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from asz_collector.dialects.langgraph.operations import Operation, position
+from asz_collector.dialects.otel.operations import Operation, position
 
 
 class SpanTree:
@@ -54,17 +54,17 @@ class SpanTree:
                 found.add(ancestor.id)
         return found
 
-    def threads(self) -> dict[str, str | None]:
-        """The one thread of each span. A span that names none has that of its nearest relative."""
+    def threads(self, stated: Mapping[str, str]) -> dict[str, str | None]:
+        """The one thread of each span, given those that spans state. Any other has that of its nearest relative."""
         below: dict[str | None, str] = {}
         for operation in reversed(self.top_down):
-            if thread := operation.thread or below.get(operation.id):
+            if thread := stated.get(operation.id) or below.get(operation.id):
                 below[operation.parent] = thread
         fallback = min(below.values(), default=None)
         named: dict[str | None, str | None] = {}
         threads: dict[str, str | None] = {}
         for operation in self.top_down:
-            named[operation.id] = operation.thread or named.get(operation.parent)
+            named[operation.id] = stated.get(operation.id) or named.get(operation.parent)
             nearest = below.get(operation.id) or threads.get(operation.parent or "") or below.get(operation.parent)
             threads[operation.id] = named[operation.id] or nearest or fallback
         return threads

@@ -1,0 +1,225 @@
+"""Where the `gen_ai.*` conventions put things. Every other instrumentation is written as its differences from them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from asz_assembler.records import Outcome, Usage
+from asz_collector.dialects.kit.decoding import label, loads
+from asz_collector.dialects.otel.messages import ASSISTANT, is_command
+from asz_collector.dialects.otel.usage import usage_in, with_terms
+from asz_collector.dialects.telemetry import Attributes, Span
+
+CONVERSATION = "asz.conversation.id"
+HIDDEN = "__REDACTED__"
+NOT_RECORDED: Any = object()
+"""In place of a payload. `None` is a payload: a graph that is given it goes on from its checkpoint."""
+
+CHOICE = "gen_ai.choice"
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+_CLASS_NAME = re.compile(r"\w+(?=\()")
+_TRACEBACK = "Traceback (most recent call last)"
+_FLAT_MESSAGE = re.compile(
+    r"(\d{1,6})\.(?:message\.)?(?:(tool_calls|contents)\.(\d{1,6})\.(?:tool_call\.|message_content\.)?(?:function\.)?)?(\w+)"
+)
+
+
+class Runtime(NamedTuple):
+    name: str
+    # It has no thread id but the one that the application gives, which may also stand on a span of its own.
+    takes_app_session: bool = False
+
+
+OTEL = Runtime("otel", takes_app_session=True)
+
+
+class Role(Enum):
+    MODEL = auto()
+    TOOL = auto()
+    GRAPH = auto()  # One run of a graph or an agent. Where no span says so, a graph is a CHAIN, known by its nodes.
+    WORKFLOW = auto()  # A GRAPH in which the agents right below it take turns.
+    AGENT = auto()  # A child under a tool. Anywhere else it takes its turn in the run around it, as after a hand-off.
+    CHAIN = auto()
+    FOREIGN = auto()  # Of no known instrumentation.
+
+
+class Context(Struct, frozen=True, gc=False):
+    """What a span runs inside, as far as it says so itself."""
+
+    agent: str | None = None
+    call: str | None = None  # The tool call that it is, or that it runs inside.
+    conversation: str | None = None
+    namespace: str = ""  # "node:task|node:task": one run of a node, after those that its graph runs inside.
+    node: str | None = None
+    superstep: int | None = None
+    is_task: bool = False  # Called by a function, so its superstep is that of the function.
+    summarises: bool = False
+    is_graph: bool = False
+    is_prebuilt: bool = False  # The framework's own agent loop, whose nodes the application did not write.
+
+
+class Instrumentation:
+    content_setting = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
+    noun = "agent"
+    calls_hang_under_agent = False  # With no span between, so that another parent means another agent.
+    children_have_own_threads = False  # Which are no sessions.
+    has_call_ids = True
+    has_breakpoints = False  # A run can stop between two nodes, and wait.
+    hides_nodes = False
+    records_edges = False
+    machine_texts: tuple[str, ...] = ()  # How those messages begin that the framework writes in the user's role.
+    output_tools: tuple[str, ...] = ()  # How the names of the tools begin that only carry structured output.
+    control_flow: ClassVar[dict[str, Outcome]] = {}  # Exceptions that steer, and are no failure.
+    roles: ClassVar[dict[str, Role]] = {
+        "chat": Role.MODEL,
+        "completion": Role.MODEL,
+        "text_completion": Role.MODEL,
+        "generate_content": Role.MODEL,
+        "execute_tool": Role.TOOL,
+        "invoke_agent": Role.GRAPH,
+        "invoke_workflow": Role.WORKFLOW,
+    }
+
+    def __init__(self, runtime: Runtime = OTEL) -> None:
+        self.runtime = runtime
+
+    def role(self, span: Span) -> Role:
+        return self.roles.get(operation_name(span), Role.CHAIN)
+
+    def thread(self, span: Span) -> str | None:
+        return app_session(span)
+
+    def context(self, span: Span) -> Context:
+        get = span.attributes.get
+        return Context(label(get("gen_ai.agent.name")), label(get("gen_ai.tool.call.id")))
+
+    def labels(self, span: Span) -> Iterable[tuple[str, object]]:
+        """The tags and metadata that the application gave the run."""
+        return ()
+
+    def edges(self, span: Span) -> tuple[tuple[str, str], ...]:
+        """Those of the graph's definition."""
+        return ()
+
+    def name(self, span: Span) -> str | None:
+        """Of the tool, graph or chain."""
+        return label(span.attributes.get("gen_ai.tool.name") or span.attributes.get("gen_ai.workflow.name"))
+
+    def has_input(self, span: Span) -> bool:
+        """Whether its attributes hold it. Answers without decoding it."""
+        return "gen_ai.input.messages" in span.attributes or "gen_ai.tool.call.arguments" in span.attributes
+
+    def input(self, span: Span) -> Any:
+        """A model's messages, a tool's arguments or a chain's state."""
+        if "gen_ai.tool.call.arguments" in span.attributes:
+            return json_or_text(span.attributes["gen_ai.tool.call.arguments"])
+        if (messages := _stated(span, "gen_ai.input.messages")) is not None:
+            return json_of(messages)
+        return list(self._sent_events(span)) or flat_messages(span, "gen_ai.prompt.") or NOT_RECORDED
+
+    def output(self, span: Span) -> Any:
+        if (result := span.attributes.get("gen_ai.tool.call.result")) is not None:
+            return command if is_command(command := json_of(result)) else result
+        if (messages := _stated(span, "gen_ai.output.messages")) is not None:
+            return json_of(messages)
+        choice = next((it.attributes for it in span.events if it.name == CHOICE and not it.attributes.get("index")), {})
+        if (message := choice.get("message")) is not None:
+            message = self.event_content(message)
+            return [{"role": ASSISTANT, **(message if isinstance(message, dict) else {"content": message})}]
+        return flat_messages(span, "gen_ai.completion.")[:1] or NOT_RECORDED
+
+    def _sent_events(self, span: Span) -> Iterator[Attributes]:
+        for event in span.events:
+            fields = event.attributes
+            if (role := MESSAGE_EVENTS.get(event.name)) and ("content" in fields or "tool_calls" in fields):
+                content = self.event_content(fields.get("content"))
+                yield {"role": role, "tool_call_id": fields.get("id"), **fields, "content": content}
+
+    def event_content(self, value: object) -> Any:
+        """A message as an event holds it. The attributes of a span's event cannot hold an object, so that is JSON."""
+        decoded = json_of(value) if isinstance(value, str) and value.startswith("{") else value
+        return decoded if isinstance(decoded, dict) and decoded.keys() & {"content", "tool_calls"} else value
+
+    def instructions(self, span: Span) -> Any:
+        """The parts of a system prompt that is recorded apart from the messages."""
+        return json_of(_stated(span, "gen_ai.system_instructions"))
+
+    def question(self, span: Span) -> Any:
+        """What a span that paused asks."""
+        return exception_of(span)[1]
+
+    def model(self, span: Span) -> str | None:
+        name = label(span.attributes.get("gen_ai.response.model") or span.attributes.get("gen_ai.request.model"))
+        return None if name == "unknown" else name
+
+    def usage(self, span: Span) -> Usage | None:
+        get = span.attributes.get
+        tier = get("openai.response.service_tier") or get("gen_ai.openai.response.service_tier")
+        return with_terms(usage_in(span.attributes), {"service_tier": tier})
+
+
+def operation_name(span: Span) -> str:
+    """The second key is that of OpenLLMetry before the conventions had one."""
+    return str(span.attributes.get("gen_ai.operation.name") or span.attributes.get("llm.request.type"))
+
+
+def app_session(span: Span) -> str | None:
+    return identifier(span.attributes.get("gen_ai.conversation.id")) or identifier(span.attributes.get("session.id"))
+
+
+def exception_of(span: Span) -> tuple[str, str]:
+    """The class, without its module, and the message of the exception that ended a span. Either may be empty."""
+    event = next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
+    message = str(event.get("exception.message") or span.status_message).partition(_TRACEBACK)[0].strip()
+    name = str(span.attributes.get("error.type") or event.get("exception.type") or "").rpartition(".")[2]
+    if name in ("", "Exception") and (found := _CLASS_NAME.match(message)):
+        # LangSmith reports every exception as `Exception`, with the real one's repr as its message.
+        name = found.group()
+    return name, message
+
+
+def _stated(span: Span, key: str) -> Any:
+    """An attribute of the span, or else of one of its events."""
+    if key in span.attributes:
+        return span.attributes[key]
+    return next((event.attributes[key] for event in span.events if key in event.attributes), None)
+
+
+def flat_messages(span: Span, prefix: str) -> list[Attributes]:
+    """Messages that are spread over numbered attributes."""
+    messages: defaultdict[int, Attributes] = defaultdict(lambda: {"content": None})
+    members: defaultdict[tuple[int, str, int], Attributes] = defaultdict(dict)
+    for key, value in span.attributes.items():
+        if key.startswith(prefix) and value != HIDDEN and (found := _FLAT_MESSAGE.fullmatch(key, len(prefix))):
+            number, group, position, field = found.groups()
+            (members[int(number), group, int(position)] if group else messages[int(number)])[field] = value
+    for (index, group, _), member in sorted(members.items()):
+        field = "parts" if group == "contents" else group
+        if isinstance(siblings := messages[index].setdefault(field, []), list):
+            siblings.append(member)
+    return [messages[index] for index in sorted(messages)]
+
+
+def identifier(value: object) -> str | None:
+    """An application may number its threads."""
+    return label(str(value) if type(value) is int else value)
+
+
+def json_of(value: object) -> Any:
+    """Structured values are JSON in a string. One that a length limit has cut short counts as not recorded."""
+    if not isinstance(value, str):
+        return NOT_RECORDED if value is None else value
+    try:
+        return loads(value)
+    except ValueError:
+        return NOT_RECORDED
+
+
+def json_or_text(value: object) -> Any:
+    decoded = json_of(value)
+    return value if decoded is NOT_RECORDED else decoded

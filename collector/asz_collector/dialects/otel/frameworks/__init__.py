@@ -1,0 +1,25 @@
+"""One module a framework. Each has its `RUNTIME`, and a function `claim` that knows its spans."""
+
+from asz_collector.dialects.otel.conventions import OTEL, Instrumentation, Role, operation_name
+from asz_collector.dialects.otel.frameworks import google_adk, langgraph, openai_agents, pydantic_ai, strands
+from asz_collector.dialects.otel.openinference import OpenInference, is_openinference
+from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, Span
+
+# Where one trace holds several and they name one thread or none, its session is that of the first.
+_FRAMEWORKS = (langgraph, google_adk, pydantic_ai, strands, openai_agents)
+RUNTIMES = (*(framework.RUNTIME for framework in _FRAMEWORKS), OTEL)
+
+_GEN_AI, _OPENINFERENCE = Instrumentation(), OpenInference()
+
+
+def instrumentation_of(span: Span) -> Instrumentation | None:
+    operation = operation_name(span)
+    if operation == "create_agent" or span.scope.startswith(CLAUDE_CODE_SCOPE):
+        return None
+    # LangGraph comes last, since Traceloop writes its keys on the spans of other frameworks too.
+    for framework in reversed(_FRAMEWORKS):
+        if claimed := framework.claim(span):
+            return claimed
+    if is_openinference(span):
+        return _OPENINFERENCE
+    return None if _GEN_AI.role(span) is Role.CHAIN else _GEN_AI

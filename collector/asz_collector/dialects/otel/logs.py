@@ -1,0 +1,83 @@
+"""Log records that hold what their span does not: its messages, and evaluations of it."""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from asz_assembler.records import Location
+from asz_collector.core.sources import Unit
+from asz_collector.dialects.kit.decoding import label, looks_unique
+from asz_collector.dialects.kit.loose import as_object
+from asz_collector.dialects.otel.conventions import CHOICE, MESSAGE_EVENTS, Instrumentation
+from asz_collector.dialects.otel.evaluations import EVALUATION
+from asz_collector.dialects.otel.frameworks import instrumentation_of
+from asz_collector.dialects.otel.operations import Given, Operation, operation_of
+from asz_collector.dialects.telemetry import Event, LogRecord, Span, log_record_of
+
+_DETAILS = "gen_ai.client.inference.operation.details"
+_GEN_AI = Instrumentation()
+
+
+class Logged(Struct, gc=False):
+    """A log record, read as if it were a model call that had only this one event."""
+
+    event: str
+    operation: Operation
+
+    @property
+    def is_understood(self) -> bool:
+        return self.event in (CHOICE, _DETAILS, *MESSAGE_EVENTS) or bool(self.operation.evaluations)
+
+
+def event_name(record: LogRecord) -> str:
+    return record.event_name or str(record.attributes.get("event.name", ""))
+
+
+def source_name(message: bytes) -> str | None:
+    """What a log record is kept under: its trace, or the response that it evaluates. None if it is not to be kept."""
+    record = log_record_of(Unit(Location(0, 0, 0, 0), message))
+    if record is None or not (name := event_name(record)).startswith("gen_ai."):
+        return None
+    return record.trace_id or (
+        response_name(record.attributes.get("gen_ai.response.id")) if name == EVALUATION else None
+    )
+
+
+def response_name(response_id: object) -> str | None:
+    name = label(response_id)
+    return f"response/{name}" if name and looks_unique(name) else None
+
+
+def as_span(record: LogRecord) -> tuple[Span, Instrumentation]:
+    body = {"content": record.body} if isinstance(record.body, str) else as_object(record.body)
+    event = Event(event_name(record), record.time_ns, record.attributes | body)
+    attributes = record.attributes | {"gen_ai.operation.name": "chat"}
+    ids = (record.trace_id or "", record.span_id or "", None, event.name)
+    span = Span(*ids, record.time_ns, record.time_ns, attributes, 0, (event,), False, "", record.scope, record.resource)
+    claimed = instrumentation_of(span)
+    return span, claimed if claimed and claimed.roles.keys() >= {"chat"} else _GEN_AI
+
+
+def logged(unit: Unit, record: LogRecord, label_keys: Iterable[str]) -> Logged:
+    span, instrumentation = as_span(record)
+    return Logged(span.name, operation_of(unit, span, label_keys, instrumentation))
+
+
+def completed(model: Operation, records: Sequence[Logged]) -> Operation:
+    """The model call with the messages that its log records hold. These are in the order of time."""
+    sent = [it for it in records if it.operation.given is not Given.UNKNOWN]
+    if model.given is Given.UNKNOWN and sent:
+        last = sent[-1]
+        results = takewhile(lambda it: bool(it.operation.answers), reversed(sent))
+        model = replace(
+            model,
+            given=last.operation.given,
+            prompt=next((it.operation.prompt for it in reversed(sent) if it.operation.prompt), None),
+            answers=tuple(answer for it in results for answer in it.operation.answers),
+            # A Ref points at one record, so there is none for messages that came one by one.
+            sent=last.operation.sent if last.event == _DETAILS else None,
+        )
+    reply = model.reply or next((it.operation.reply for it in records if it.operation.reply), None)
+    return replace(model, reply=reply, usage=model.usage or next((it.operation.usage for it in records), None))

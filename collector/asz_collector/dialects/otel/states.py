@@ -1,0 +1,70 @@
+"""A graph's state as text, with the names of its fields."""
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import Any
+
+from asz_collector.dialects.kit.loose import as_object
+from asz_collector.dialects.otel.messages import USER, ChatMessage, is_command, is_message, newest_first, text_of
+
+MAX_DEPTH = 8
+# A node can return the whole history, which other steps show.
+MAX_MESSAGES = 5
+
+_EMPTY: tuple[object, ...] = (None, "", [], {})
+
+
+def updates_in(output: object) -> list[Any]:
+    """A node returns an update, a command that holds one, or several commands."""
+    commands = output if isinstance(output, list) and output and all(map(is_command, output)) else [output]
+    return [as_object(it).get("update") if is_command(it) else it for it in commands]
+
+
+def fields_of(state: object) -> dict[str, Any]:
+    """Those that hold something, beside the messages."""
+    if not isinstance(state, dict) or is_message(state) or "generations" in state:
+        return {}
+    return {key: it for key, it in state.items() if key != "messages" and key[:2] != "__" and it not in _EMPTY}
+
+
+def fields_text(value: object) -> str:
+    """A paragraph for each field."""
+    if isinstance(value, dict) and not is_message(value):
+        text = "\n\n".join("\n".join(_lines(f"{key}:", it, 0)) for key, it in value.items())
+    else:
+        text = "\n".join(_lines("", value, 0))
+    # A repr can spell out half of a surrogate pair.
+    return text.encode(errors="replace").decode()
+
+
+def shown(message: ChatMessage) -> str:
+    calls = (f"{call.name}({text_of(call.arguments)})" for call in message.calls)
+    images = (f"[{image.media_type}]" for image in message.images)
+    return "\n".join(filter(None, (message.text, *images, *calls)))
+
+
+def _lines(head: str, value: object, depth: int) -> Iterator[str]:
+    indent = "  " * max(depth - 1, 0)
+    if messages := _latest_messages(value):
+        value = [f"{message.role}: {shown(message)}" for message in messages]
+    if not isinstance(value, dict | list | tuple) or not value or depth >= MAX_DEPTH:
+        text = text_of(value) if isinstance(value, str | bool | None) or depth >= MAX_DEPTH else str(value)
+        yield f"{indent}{head} {text}" if head else text
+        return
+    if head:
+        yield indent + head
+    members = (
+        ((f"- {key}:", it) for key, it in value.items()) if isinstance(value, dict) else (("-", it) for it in value)
+    )
+    for name, member in members:
+        yield from _lines(name, member, depth + 1)
+
+
+def _latest_messages(value: object) -> list[ChatMessage]:
+    """Those since the user's last, if the value is a message or a list of them."""
+    last = value[-1] if isinstance(value, list) and value else value
+    is_pair = isinstance(last, list) and len(last) == 2 and last[0] in ("user", "human", "assistant", "ai")
+    if not is_pair and not (isinstance(last, dict) and is_message(last)):
+        return []
+    newest = list(islice(newest_first(value), MAX_MESSAGES))
+    return (list(takewhile(lambda message: message.role != USER, newest)) or newest[:1])[::-1]
