@@ -1,0 +1,24 @@
+"""Reads the rules for telemetry that the store was last given, so that every collector files alike."""
+
+import functools
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from asz_collector.core.otlp_rules import OtlpRules
+from asz_collector.store.schema.base import meta
+
+_STORED = select(meta.c.value).where(meta.c.name == "applied_rules")
+
+
+class _Rules(msgspec.Struct):
+    otlp: OtlpRules = OtlpRules()
+
+
+def stored_otlp_rules(connection: Connection) -> OtlpRules:
+    return _decoded(connection.scalar(_STORED) or "{}")
+
+
+@functools.lru_cache(maxsize=4)
+def _decoded(text: str) -> OtlpRules:
+    return msgspec.json.decode(text, type=_Rules).otlp
