@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from asz_collector.dialects.base import Edit
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
 from samples.gemini import Chat, tool
@@ -98,3 +100,12 @@ def test_an_unknown_record_is_counted_and_blocks_nothing():
 
     assert unread(assembled) == [("unknown", "$merge"), ("unreadable", None), ("unknown", "poll")]
     assert dialogue(assembled) == [("One?", "1", False)]
+
+
+def test_an_imported_chat_keeps_the_prompt_after_a_compaction():
+    chat = Chat()
+    chat.compact("We counted.", kept="One?")
+    chat.clock += timedelta(minutes=1)
+    chat.talk("Two?", "2")
+
+    assert [asked for asked, _, _ in dialogue(read(chat.imported())) if asked] == ["Two?"]

@@ -28,6 +28,8 @@ from asz_collector.dialects.kit.writer import Writer
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
 
 _IMPORTED = "Imported session from "
+# A `$patch` ends the copies of a compaction. Where it is missing, as in an imported chat, their times tell.
+_COPYING_MS = 5000
 _ENDED = ("success", "error", "cancelled")
 
 
@@ -47,7 +49,7 @@ class Chat:
         self._imported = False
         self._order: dict[str, None] = {}  # The ids of the messages that are not rewound.
         self._snapshot: tuple[Line, str, str] | None = None  # A summary, unless a real model call answers it.
-        self._in_copies = False  # Of the messages that a compaction kept.
+        self._copies_until: int | None = None  # Set while the messages that a compaction kept are written again.
 
     def read(self, unit: Unit) -> None:
         lines = lines_of(unit, messages.MARKER)
@@ -70,7 +72,7 @@ class Chat:
         for place, message in enumerate(messages.messages_in(record)):
             self._message(line, str(place), message)
         if at(record, "$patch", "removeIds") or at(record, "$set", "messages"):
-            self._in_copies = False
+            self._copies_until = None
         if (target := label(record.get("$rewindTo"))) in self._order:
             dropped = [self._order.popitem()[0]]
             while dropped[-1] != target:
@@ -98,14 +100,15 @@ class Chat:
         if is_new and self._snapshot:
             self._settle_snapshot(*self._snapshot, acknowledged=kind == "gemini" and not is_call)
         if is_call:
-            self._in_copies = self._in_copies and not is_new
+            self._copies_until = None if is_new else self._copies_until
             self._call(line, place, name, message)
-        elif is_new and not self._in_copies:
+        elif is_new and (self._copies_until is None or (out.time or 0) > self._copies_until):
             self._said(line, place, name, kind, message)
 
     def _settle_snapshot(self, line: Line, place: str, name: str, *, acknowledged: bool) -> None:
-        self._snapshot, self._in_copies = None, acknowledged
+        self._snapshot = None
         if acknowledged:
+            self._copies_until = (self._out.time or 0) + _COPYING_MS
             self._out.add(Kind.BOUNDARY, line, f"{name}/reset", shared_key=shared_key(name))
         self._out.add(Kind.SUMMARY if acknowledged else Kind.INPUT, line, name, content=line.ref(place))
 

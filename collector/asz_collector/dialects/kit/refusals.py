@@ -20,7 +20,9 @@ class Wording:
         by = stated or (
             Refuser.RULE if self._rule.match(head) else Refuser.PERSON if self._person.match(head) else None
         )
-        return by and Refusal(by, stated is None, reason if by is Refuser.PERSON and self.reason(error) else None)
+        if by is None:
+            return None
+        return Refusal(by, stated is None, reason if by is Refuser.PERSON and self.reason(error) else None)
 
     def reason(self, error: str) -> str:
         match = self._person.match(error[:_HEAD])

@@ -30,8 +30,8 @@ class Writer(GrowingSection):
             return
         if record_id is not None:
             self._ids.add(record_id)
-        usual = {"stream": self.stream, "time": self.time, "branch": self.branch, "copied": self.copying}
-        self.records.append(Record(kind, line.location, record_id, **usual | fields))
+        fields = {"stream": self.stream, "time": self.time, "branch": self.branch, "copied": self.copying, **fields}
+        self.records.append(Record(kind, line.location, record_id, **fields))
 
     def amend(self, record_ids: Container[str | None], **changes: Any) -> None:
         """Has the session assembled again from its start, so it is for what is rare, such as a rewind."""

@@ -47,7 +47,7 @@ def message_of(name: str, fields: Object, location: Location) -> Message:
 
 def _usage(tokens: Object) -> Usage | None:
     """A call that has not ended, or that failed, has zeros. Only `total` tells whether the output holds reasoning."""
-    counts = [tokens.get("input"), tokens.get("output"), at(tokens, "cache", "read"), at(tokens, "cache", "write")]
+    counts = (tokens.get("input"), tokens.get("output"), at(tokens, "cache", "read"), at(tokens, "cache", "write"))
     stated, total = sum(count(it) or 0 for it in counts), count(tokens.get("total"))
     # Versions without a total are older than the change.
     usage = usage_of(*counts, tokens.get("reasoning"), output_holds_reasoning=total is None or total <= stated)
@@ -86,7 +86,7 @@ def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
 def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
     # A fork copies a call under a new id, with its times and tokens.
     shared = message.completed and digest(repr((message.created, message.completed, message.model, message.usage)))
-    call = {"call": message.id, "model": message.model, "shared_key": shared or None}
+    call: dict[str, Any] = {"call": message.id, "model": message.model, "shared_key": shared or None}
     yield _record(Kind.RESPONSE, message, message, usage=message.usage, **call)
     texts = [piece for piece in pieces if piece.part and piece.part.kind is PartKind.TEXT]
     for piece in pieces:
