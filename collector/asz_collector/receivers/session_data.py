@@ -15,7 +15,7 @@ from asz_collector.ingest.lander import Delivery
 from asz_collector.queries.parameters import check_text
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.statuses import aborting
-from asz_collector.upkeep.adoption import adopt_resent
+from asz_collector.upkeep.adoption import adopt_resent, may_claim
 from asz_proto.ingest_pb2 import Receipt, ShipRequest, ShipResponse, SyncRequest, SyncResponse
 from asz_proto.session_data_pb2 import SourceState
 
@@ -52,7 +52,7 @@ class Ingest:
             with lander.reserve() as take:
                 take(size + request.ByteSize())
                 checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
-                if caller.owner and not all(batch.offset for batch in request.batches):
+                if may_claim(caller.owner, checked):
                     await asyncio.to_thread(adopt_resent, intake.store, caller.owner, checked)
                 status = request.status if request.status.host else None
                 receipts = await lander.land(Delivery(caller.owner, checked, status=status))

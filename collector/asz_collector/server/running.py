@@ -12,11 +12,9 @@ from typing import NamedTuple
 from aiohttp import web
 
 from asz_agent import local
-from asz_agent.logs import log
 from asz_agent.privacy.redaction import Masker
 from asz_collector.access.gate import Gate
-from asz_collector.core.clock import now_ms
-from asz_collector.core.errors import AszError, StoreError
+from asz_collector.core.errors import AszError
 from asz_collector.core.metrics import Metrics
 from asz_collector.core.settings import Address, Settings
 from asz_collector.ingest.lander import Lander
@@ -27,12 +25,11 @@ from asz_collector.queries.changes import Changes
 from asz_collector.receivers.intake import Intake
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
-from asz_collector.upkeep import removal
+from asz_collector.upkeep import routine
 from asz_collector.web.app import application
 from asz_collector.web.services import Services
 
 DRAIN_SECONDS = 10
-RETENTION_CHECK_SECONDS = 3600
 
 
 class Listening(NamedTuple):
@@ -61,7 +58,7 @@ async def _serve(
         listening = Listening(await _listen(stack, application(services), settings, settings.http, "--http"))
         if receive:
             listening = await _receive(stack, services, listening)
-        tasks = [stopping.wait(), services.changes.watch(), _keep_retention(services)]
+        tasks = [stopping.wait(), services.changes.watch(), routine.keep_up(store, settings.retention)]
         if services.local:
             stack.callback((stop_reading := threading.Event()).set)
             tasks.append(
@@ -144,18 +141,3 @@ def _tls(settings: Settings) -> ssl.SSLContext | None:
     except OSError as error:
         raise AszError(f"cannot use {settings.tls_cert} and {settings.tls_key} for TLS: {error.strerror}") from None
     return context
-
-
-async def _keep_retention(services: Services) -> None:
-    if (retention := services.settings.retention) is None:
-        await asyncio.Event().wait()
-        return
-    while True:
-        try:
-            old = await asyncio.to_thread(removal.older_than, services.store, now_ms() - round(retention * 1000))
-            await asyncio.to_thread(removal.forget, services.store, old, reclaim=False)
-            if old:
-                log.info("removed sessions past the retention", sessions=len(old))
-        except StoreError as error:
-            log.warning("retention waits", reason=str(error))
-        await asyncio.sleep(min(RETENTION_CHECK_SECONDS, max(retention / 10, 1)))
