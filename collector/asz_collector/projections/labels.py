@@ -7,6 +7,7 @@ from asz_assembler.model import Step
 from asz_assembler.records import Score
 from asz_collector.annotations.keeping import Annotation, id_of
 from asz_collector.projections.base import Change, Projection, Subject
+from asz_collector.projections.rules import Rules
 from asz_collector.store.schema.annotations import evaluations
 from asz_collector.store.schema.attributes import attributes
 
@@ -21,6 +22,10 @@ class Labels(Projection):
     def __init__(self, subject: Subject, connection: Connection, has_rows: bool) -> None:
         super().__init__(subject, connection, has_rows)
         self._attributes: set[tuple[str, str]] = set()
+
+    @classmethod
+    def settings(cls, rules: Rules) -> object:
+        return rules.otlp.attributes or None
 
     def project(self, change: Change) -> None:
         structure = self.subject.structure
