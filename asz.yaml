@@ -41,6 +41,11 @@ idle_gap: 10m
 # A segment that never pauses is cut, between talks, after this long.
 fetch_period: 24h
 
+# Two applications that use one thread id share a session. With true, its id is SERVICE/THREAD, so each has its own.
+separate_services: false
+# More keys of spans and resources to label sessions with, for `--attr KEY=VALUE`. docs/frameworks.md lists the usual.
+session_attributes: []
+
 # US dollars for a million tokens, for models with no list price or with your own. Run `asz rebuild` after a change.
 #   prices:
 #     my-model: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75, cache_write_1h: 6}

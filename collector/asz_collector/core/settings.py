@@ -74,6 +74,8 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     retention: Age | None = None
     idle_gap: Duration = Duration(600)
     fetch_period: Duration = Duration(86_400)
+    separate_services: bool = False
+    session_attributes: tuple[str, ...] = ()
     prices: dict[str, Price] = field(default_factory=dict)
     checks: dict[str, float | bool] = field(default_factory=dict)
 

@@ -43,7 +43,7 @@ class LiveSession:
         self.revision: int | None = None
         self.is_being_written = False
         self._checked_at = 0.0
-        self._reading = Reading(key.owner, name)
+        self._reading = Reading(key.owner, name, rules.otlp)
         self._lineage: tuple[object, ...] | None = None
         self._shared_keys: Counter[str] = Counter()
 

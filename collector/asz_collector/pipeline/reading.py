@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from asz_agent.logs import log
 from asz_assembler.records import Kind, Location, Record, Section
 from asz_collector.core import units
+from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.evidence import reading
@@ -26,11 +27,11 @@ _LOST = {
 class Reading:
     """A dialect's reader, how far it has read each source, and a record for whatever it could not be given."""
 
-    def __init__(self, owner: str, name: SessionName) -> None:
+    def __init__(self, owner: str, name: SessionName, rules: OtlpRules) -> None:
         self.positions: dict[int, Position] = {}
         self.sources: dict[int, Source] = {}
         self._owner = owner
-        self._reader = dialect_for(name.runtime).reader(name)
+        self._reader = dialect_for(name.runtime, rules).reader(name)
         self._unreadable: list[Section] = []
 
     def read(

@@ -28,8 +28,8 @@ def rebuild(store: Store, rules: Rules) -> None:
             projection.clear(store, connection)
         for table in (aliases, *own_tables()):
             connection.execute(table.delete())
-        Router(store, connection).file([arrival(connection, *it) for it in filed.readable(connection)])
         store_rules(store, connection, rules)
+        Router(store, connection).file([arrival(connection, *it) for it in filed.readable(connection)])
 
 
 def derive_again(store: Store, connection: Connection, key: SessionKey, name: SessionName) -> None:

@@ -32,7 +32,10 @@ class Derivation(NamedTuple):
 
 
 def derivation(rules: Rules) -> Derivation:
-    parts = [(FILING, FILING_VERSION, None), (STRUCTURE, STRUCTURE_VERSION, rules.pacing)]
+    parts = [
+        (FILING, FILING_VERSION, rules.otlp.separate_services or None),
+        (STRUCTURE, STRUCTURE_VERSION, (*rules.pacing, *rules.otlp.attributes)),
+    ]
     used = [*parts, *((it.name, it.version, it.settings(rules)) for it in PROJECTIONS)]
     words = (f"{name}:{version}{_mark(settings)}" for name, version, settings in used)
     return Derivation(sum(version for _, version, _ in used), " ".join(words))
@@ -51,6 +54,6 @@ def _name(word: str) -> str:
 @functools.lru_cache(maxsize=64)
 def _redone(wanted: str, stored: str) -> frozenset[str]:
     names = frozenset(map(_name, set(wanted.split()) - set(stored.split())))
-    # Every projection reads through the dialect. The structure's settings only move Segments, which none reads.
+    # Every projection reads through the dialect. The structure's settings only move Segments and add labels.
     is_same_code = f"{STRUCTURE}:{STRUCTURE_VERSION}:" in stored
     return names if is_same_code else names | {_name(it) for it in wanted.split()[1:]}

@@ -4,6 +4,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from asz_assembler.stages.segments import Pacing
+from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.settings import Price, Settings
 from asz_collector.core.thresholds import DEFAULTS, thresholds
 from asz_collector.projections.pricing import Pricer
@@ -19,6 +20,7 @@ class _Stated(msgspec.Struct, frozen=True):
     prices: dict[str, Price]
     checks: dict[str, float | bool]
     price_list: str  # Of the process that applied them, so that collectors with different lists do not undo each other.
+    otlp: OtlpRules = OtlpRules()
 
 
 class Rules:
@@ -27,6 +29,7 @@ class Rules:
         stated = msgspec.json.decode(given, type=_Stated) if isinstance(given, str) else _state(given)
         self.text = given if isinstance(given, str) else msgspec.json.encode(stated, order="deterministic").decode()
         self.pacing, self.prices, self.price_list = stated.pacing, stated.prices, stated.price_list
+        self.otlp = stated.otlp
         self.pricer = Pricer(stated.prices)
         # A newer asz may know more checks.
         self.thresholds = thresholds({name: it for name, it in stated.checks.items() if name in DEFAULTS})
@@ -39,7 +42,8 @@ class Rules:
 
 def _state(settings: Settings) -> _Stated:
     pacing = Pacing(round(settings.idle_gap * 1000), round(settings.fetch_period * 1000))
-    return _Stated(pacing, settings.prices, settings.checks, Pricer(settings.prices).fingerprint)
+    otlp = OtlpRules(settings.separate_services, settings.session_attributes)
+    return _Stated(pacing, settings.prices, settings.checks, Pricer(settings.prices).fingerprint, otlp)
 
 
 def stored_rules(connection: Connection, known: Rules | None = None) -> Rules:

@@ -6,6 +6,7 @@ A change here needs a migration in store/migrations/versions and a new REVISION.
 from asz_collector.store.schema import (
     access,
     annotations,
+    attributes,
     erasure,
     evidence,
     findings,
@@ -20,6 +21,7 @@ __all__ = [
     "REVISION",
     "access",
     "annotations",
+    "attributes",
     "erasure",
     "evidence",
     "findings",
