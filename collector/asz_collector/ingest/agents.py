@@ -1,16 +1,15 @@
 """What each agent last said of itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from asz_collector.core.clock import now_ms
 from asz_collector.dialects.decoding import label
+from asz_collector.evidence.heads import newest_files as newest_files
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import agents
-from asz_collector.store.schema.evidence import sources
 from asz_proto.ingest_pb2 import AgentStatus
-from asz_proto.session_data_pb2 import SHAPE_LINES
 
 MAX_ERROR_LENGTH = 1000
 _MAX_NUMBER = 2**63 - 1
@@ -24,9 +23,3 @@ def _row(owner: str, status: AgentStatus) -> tuple[object, ...]:
     numbers = (min(number, _MAX_NUMBER) for number in (status.sources, status.lag_bytes, status.spool_bytes))
     error = status.last_error[:MAX_ERROR_LENGTH].replace("\x00", "")
     return (owner, label(status.host), label(status.version) or "", *numbers, error, now_ms())
-
-
-def newest_files(connection: Connection, owner: str) -> Iterator[tuple[str, str]]:
-    """The host and path of the files that grew last."""
-    files = select(sources.c.host, sources.c.path).where(sources.c.owner == owner, sources.c.shape == SHAPE_LINES)
-    yield from connection.execute(files.order_by(sources.c.modified.desc()).limit(1000)).all()
