@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks import collecting, idle, live, pages, reading, spans, team
+from benchmarks import collecting, idle, live, pages, reading, spans, team, work
 from benchmarks.workbench import Workbench
 
 USUAL = (
     *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
-    *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard),
+    *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard, work.work),
 )
 BENCHMARKS = {each.__name__: each for each in (*USUAL, team.team, idle.idle, pages.index)}
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
