@@ -67,6 +67,19 @@ checks:
   cache_collapse: 3
   over_budget: 50
 
+# The address at which people reach the pages, for links to them. Not set: that of `http`.
+public_url: null
+
+# Budgets and alerts, which asz serve and asz view apply. docs/alerts.md has every field.
+#   alerts:
+#     - {spending: 50, per: day, by: owner}
+#     - {finding: any}
+#     - {silent: 2h}
+alerts: []
+# Where each alert is posted as JSON that Slack takes. ASZ_ALERT_WEBHOOK keeps it out of this file.
+alert_webhook: null
+alert_interval: 30s
+
 ## Reading this machine's files: asz-agent, asz view and asz collect
 
 # This machine's name in the store. Not set: the host name that it had when it was first read.

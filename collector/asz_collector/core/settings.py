@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 from asz_agent.config import Duration
 from asz_agent.settings import AgentSettings
 from asz_collector.core.ages import Age
+from asz_collector.core.alert_rules import AlertRule, Webhook
 from asz_collector.core.thresholds import thresholds
 
 Positive = Annotated[int, Meta(gt=0)]
@@ -78,6 +79,10 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     session_attributes: tuple[str, ...] = ()
     prices: dict[str, Price] = field(default_factory=dict)
     checks: dict[str, float | bool] = field(default_factory=dict)
+    public_url: str | None = None
+    alerts: tuple[AlertRule, ...] = ()
+    alert_webhook: Webhook | None = None
+    alert_interval: Duration = Duration(30)
 
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None):

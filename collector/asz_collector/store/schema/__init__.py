@@ -5,6 +5,7 @@ A change here needs a migration in store/migrations/versions and a new REVISION.
 
 from asz_collector.store.schema import (
     access,
+    alerts,
     annotations,
     attributes,
     erasure,
@@ -20,6 +21,7 @@ from asz_collector.store.schema.base import metadata
 __all__ = [
     "REVISION",
     "access",
+    "alerts",
     "annotations",
     "attributes",
     "erasure",
