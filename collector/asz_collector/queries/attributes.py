@@ -7,13 +7,16 @@ from sqlalchemy import ColumnElement, ScalarSelect, exists, func, select
 
 from asz_assembler.records import SessionFacts
 from asz_collector.core.errors import BadRequest
+from asz_collector.store import bodies
 from asz_collector.store.schema.attributes import attributes
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
+from asz_collector.store.sql import AnyRow
 
 
-def described(facts: SessionFacts) -> dict[str, list[str]]:
-    return _by_key(facts.attributes)
+def described(row: AnyRow) -> dict[str, list[str]]:
+    """Of a row of `sessions`. Several values of `service.name` mean that several applications used its id."""
+    return _by_key(bodies.decode(SessionFacts, row.body).attributes)
 
 
 def conditions(given: Iterable[str]) -> list[ColumnElement[bool]]:
