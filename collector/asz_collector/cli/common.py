@@ -15,6 +15,8 @@ from asz_agent.terminal import printable
 from asz_collector.core.errors import AszError, BadRequest, NotFound
 
 if TYPE_CHECKING:
+    from datetime import tzinfo
+
     from asz_collector.core.settings import Settings
     from asz_collector.queries.lookup import Session
     from asz_collector.queries.parameters import Filters
@@ -32,6 +34,8 @@ _FILTERS = {
     "branch": "Only this git branch.",
     "model": "Only this model.",
     "tool": "Only this tool.",
+    "tag": "Only sessions with this tag.",
+    "score": "Only sessions with this score: NAME, or a comparison such as NAME>=0.5.",
     "since": "From this date, time or age on, such as 2026-01-31, today, monday or 7d.",
     "until": "Up to this date, time or age, and without it.",
     "tz": "The time zone of dates, days and printed times. [default: this machine's]",
@@ -93,7 +97,26 @@ def filter_options(function: F) -> F:
         gathered("filters", f"--{name}", help=text, multiple=name not in _SINGLE_FILTERS)
         for name, text in _FILTERS.items()
     ]
-    return together(*options)(function)
+    starred = gathered("filters", "--starred", is_flag=True, help="Only sessions with a star.")
+    return together(*options, starred)(function)
+
+
+def paging_options(limit: int) -> Callable[[F], F]:
+    return together(
+        click.option("--limit", "-n", type=click.IntRange(1, 1000), default=limit, show_default=True),
+        click.option("--cursor", help="Go on where an earlier call stopped."),
+    )
+
+
+def zone_option(function: F) -> F:
+    """For a command that prints times and has no filters."""
+    return gathered("filters", "--tz", help=_FILTERS["tz"])(function)
+
+
+def zone() -> "tzinfo | None":
+    from asz_collector.queries.parameters import Filters
+
+    return Filters(tz=click.get_current_context().meta.get("filters", {}).get("tz")).zone
 
 
 def settings() -> "Settings":

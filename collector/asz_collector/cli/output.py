@@ -1,8 +1,10 @@
 """Results on standard output and progress on standard error. Transcript text never becomes a control sequence."""
 
 import contextlib
+import io
 import json
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -30,6 +32,14 @@ def print_json(value: Any) -> None:
     click.echo(_RAW_CONTROLS.sub(lambda match: printable(match[0]), text))
 
 
+def print_line(text: str) -> None:
+    click.echo(printable(text))
+
+
+def print_heading(text: str) -> None:
+    click.secho(printable(text), bold=True)
+
+
 def print_text(text: str | None, indent: str = "") -> None:
     for line in (text or "").splitlines():
         click.echo(indent + printable(line))
@@ -53,12 +63,48 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         click.secho("  ".join(cells).rstrip(), bold=not number or None)
 
 
+def print_page(page: dict[str, Any], name: str, as_json: bool, print_items: Callable[[list[Any]], None]) -> None:
+    if as_json:
+        print_json(page)
+    elif not page[name]:
+        note(f"No {name}.")
+    else:
+        with paged():
+            print_items(page[name])
+        if page["next"]:
+            note(f"There are more: add --cursor {page['next']}")
+
+
 def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
 def local_time(moment: str | None) -> str | None:
-    return moment and datetime.fromisoformat(moment).astimezone().strftime("%Y-%m-%d %H:%M")
+    """In the zone of --tz, or else that of TZ and the machine."""
+    from asz_collector.cli.common import zone
+
+    return moment and datetime.fromisoformat(moment).astimezone(zone()).strftime("%Y-%m-%d %H:%M")
+
+
+class _Screen(io.StringIO):
+    def isatty(self) -> bool:
+        return True
+
+
+@contextlib.contextmanager
+def paged() -> Iterator[None]:
+    """On a terminal, what is printed meanwhile goes to the pager if it is longer than the screen."""
+    if not sys.stdout.isatty():
+        yield
+        return
+    with contextlib.redirect_stdout(_Screen()) as screen:
+        yield
+    columns, lines = shutil.get_terminal_size()
+    text = screen.getvalue()
+    if sum(len(line) // columns + 1 for line in text.splitlines()) < lines:
+        click.echo(text, nl=False)
+    else:
+        click.echo_via_pager(text.removesuffix("\n"))
 
 
 @contextlib.contextmanager

@@ -25,9 +25,25 @@ def dollars(amount: float | None) -> str:
 
 
 def cost(totals: Mapping[str, Any]) -> str:
-    """A plus says that some calls are not in the sum."""
-    partial = totals["cost_usd"] is not None and (totals["calls_without_price"] or totals["calls_without_usage"])
+    """A plus says that some calls are not in the sum, or not in full."""
+    if totals.get("tool_calls") and not (totals["llm_calls"] or totals["cost_usd"]):
+        return "-"  # Tools alone: a cost belongs to a model call.
+    partial = totals["cost_usd"] is not None and (totals["calls_without_price"] or is_lower_bound(totals))
     return dollars(totals["cost_usd"]) + "+" * bool(partial)
+
+
+def is_lower_bound(totals: Mapping[str, Any]) -> bool:
+    """Of its tokens."""
+    return bool(totals["calls_without_usage"] or totals.get("calls_with_incomplete_usage"))
+
+
+def token_sum(totals: Mapping[str, Any]) -> str:
+    return compact(tokens(totals)) + "+" * is_lower_bound(totals)
+
+
+def failures(totals: Mapping[str, Any]) -> int:
+    """A person's refusal is no failure of the agent."""
+    return int(totals["tool_errors"] - totals["tool_rejections"])
 
 
 def duration(milliseconds: float) -> str:
@@ -47,3 +63,8 @@ def counted(number: int, noun: str) -> str:
 
 def last_part(path: str | None) -> str:
     return (path or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or path or ""
+
+
+def one_line(text: str | None, length: int) -> str | None:
+    line = " ".join((text or "").lstrip()[: 4 * length].split())
+    return (line if len(line) <= length else line[: length - 1] + "…") or None

@@ -11,8 +11,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def stats_csv(totals: dict[str, Any]) -> str:
     """One row for each group or, with no grouping, the one row of totals."""
-    names = [name for name in totals if name not in ("by", "groups")]
+    names = [name for name in totals if name not in ("by", "groups", "failed_sessions")]
     grouped = "groups" in totals
+    if grouped:
+        names = ["tokens", "cost_usd"] if totals["by"] == "token" else [*names, "sessions_involved"]
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow([totals["by"], *names] if grouped else names)

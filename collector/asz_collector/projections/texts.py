@@ -1,24 +1,17 @@
-"""Finds the texts of a session that search should know."""
+"""The texts of a session's steps, for the projections."""
 
 from collections.abc import Iterator, Mapping
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from asz_agent.logs import log
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import Location, Ref
 from asz_collector.core.errors import StoreError
-from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
-from asz_collector.store import bodies
-from asz_collector.store.schema.search import documents
-
-INDEXED = select(documents.c.id, documents.c.step, documents.c.ref).where(
-    documents.c.owner == bindparam("owner"), documents.c.session == bindparam("session")
-)
 
 
 def searchable_refs(step: Step) -> Iterator[Ref]:
@@ -29,10 +22,10 @@ def searchable_refs(step: Step) -> Iterator[Ref]:
         if step.result is not None:
             yield step.result
         yield from step.attachments
-
-
-def indexed(connection: Connection, session: SessionKey) -> set[tuple[str, Ref]]:
-    return {(row.step, bodies.decode(Ref, row.ref)) for row in connection.execute(INDEXED, session._asdict())}
+        if step.refusal and step.refusal.reason is not None:
+            yield step.refusal.reason
+        if step.ran is not None:
+            yield step.ran
 
 
 class Texts:

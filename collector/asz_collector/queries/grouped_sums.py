@@ -1,6 +1,7 @@
 """The smallest sums that a query of totals needs: one for each session and value of the grouping."""
 
 import functools
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
@@ -14,7 +15,14 @@ from asz_collector.projections import tallies, totals
 from asz_collector.projections.pricing import Pricer
 from asz_collector.projections.rules import stored_rules
 from asz_collector.projections.tallies import Bucket, Share
-from asz_collector.queries.lookup import OF_STEPS, Session, rollup_conditions, session_conditions
+from asz_collector.queries.lookup import (
+    OF_STEPS,
+    Session,
+    activity_conditions,
+    is_active_since,
+    rollup_conditions,
+    session_conditions,
+)
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.structure import objects
 from asz_collector.queries.view import View
@@ -58,8 +66,8 @@ def grouped_sums(
     can_take_whole = not within and {by, *also} <= {None, *OF_SESSIONS}
     found: list[Sums] = []
     if filters.since_ms is not None or filters.until_ms is not None:
-        period = _Period(max(filters.since_ms or 0, 0), _NO_END if filters.until_ms is None else filters.until_ms)
-        conditions.append(sessions.c.last_activity >= period.since)
+        period = _period(filters)
+        conditions.append(is_active_since(period.since))
         first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
         found += _edges(view, conditions, period, filters, (by, *also))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
@@ -81,6 +89,37 @@ def grouped_sums(
         query = query.where(view.visible(rollups))
     query = query.where(*within).group_by(*(identity if by_session else ()), *keys, *others)
     return [*view.connection.execute(query), *found]
+
+
+def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
+    """The grouping's value is a Talk's stream and number. What belongs to no Talk is left out."""
+    selected = [*session_conditions(view, filters), *activity_conditions(filters)]
+    if not filters.narrows_steps:
+        query = select(*sessions.c["owner", "session", "listed"], *talks.c["stream", "number"], *talks.c[COUNTERS])
+        for row in view.connection.execute(query.where(same_session(talks, sessions), *selected)):
+            yield (*row[:3], tuple(row[3:5]), *row[5:])
+        return
+    period = None if (filters.since_ms, filters.until_ms) == (None, None) else _period(filters)
+    for row in view.connection.execute(select(sessions).where(*selected)).all():
+        sums: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        for place, share in _talk_shares(Session(view, row), period):
+            if _is_selected(share, period, filters):
+                sums[place].update(dict(share.amounts))
+        yield from (
+            (row.owner, row.session, row.listed, at, *(int(it[n]) for n in COUNTERS)) for at, it in sums.items()
+        )
+
+
+def _period(filters: Filters) -> _Period:
+    return _Period(max(filters.since_ms or 0, 0), _NO_END if filters.until_ms is None else filters.until_ms)
+
+
+def _is_selected(share: Share, period: _Period | None, filters: Filters) -> bool:
+    return (
+        (period is None or (share.time is not None and period.since <= share.time < period.until))
+        and all(filters.allows(name, getattr(share.bucket, name)) for name in OF_STEPS)
+        and any(amount for _, amount in share.amounts)
+    )
 
 
 def _column(name: str | None) -> ColumnElement[Any]:
@@ -116,10 +155,9 @@ def _edges(
         part = _Period(max(period.since, quarter * QUARTER_MS), min(period.until, (quarter + 1) * QUARTER_MS))
         active = exists().where(same_session(rollups, sessions), rollups.c.quarter == quarter)
         for row in view.connection.execute(select(sessions).where(*conditions, active)).all():
-            for time, bucket, amounts in _shares(Session(view, row), part, pricer):
-                is_named = all(filters.allows(name, getattr(bucket, name)) for name in OF_STEPS)
-                if time is not None and part.since <= time < part.until and is_named and any(n for _, n in amounts):
-                    added = dict(amounts)
+            for share in _shares(Session(view, row), part, pricer):
+                if _is_selected(share, part, filters):
+                    added, bucket = dict(share.amounts), share.bucket
                     value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
                     yield (
                         row.owner,
@@ -131,13 +169,17 @@ def _edges(
                     )
 
 
-def _shares(session: Session, part: _Period, pricer: Pricer) -> Iterator[Share]:
-    connection = session.view.connection
-    timed = select(steps).where(session.owns(steps), steps.c.time >= part.since, steps.c.time < part.until)
+def _talk_shares(session: Session, part: _Period | None) -> Iterator[tuple[tuple[str, int], Share]]:
+    connection, timed = session.view.connection, select(steps).where(session.owns(steps))
+    timed = timed.where(steps.c.time >= part.since, steps.c.time < part.until) if part else timed
     for row in connection.execute(timed).all():
-        yield tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost)
-    for stream, body in connection.execute(select(talks.c.stream, talks.c.body).where(session.owns(talks))).all():
-        yield tallies.talk_share(stream, bodies.decode(Talk, body))
+        yield (row.stream, row.talk), tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost)
+    for row in connection.execute(select(*talks.c["stream", "number", "body"]).where(session.owns(talks))).all():
+        yield (row.stream, row.number), tallies.talk_share(row.stream, bodies.decode(Talk, row.body))
+
+
+def _shares(session: Session, part: _Period, pricer: Pricer) -> Iterator[Share]:
+    yield from (share for _, share in _talk_shares(session, part))
     for described in objects(session, streams, Stream):
         yield from tallies.stream_shares(pricer, described)
     for it in objects(session, unplaced, Unplaced):

@@ -3,25 +3,29 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from sqlalchemy import ColumnElement, Table, and_, exists, func, or_, select
+from sqlalchemy import ColumnElement, Table, and_, bindparam, exists, func, or_, select
 
 from asz_assembler.records import SessionFacts
 from asz_collector.core import counters
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
 from asz_collector.dialects.contents import EvidenceReader
+from asz_collector.queries import labels
 from asz_collector.queries.parameters import Filters, check_text
 from asz_collector.queries.shown_evidence import ShownEvidence
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import of_session, same_session
 from asz_collector.store.schema.structure import aliases, rollups, sessions, steps, streams, talks
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.sql import AnyRow, select_in
 
 MIN_PREFIX = 4
 MAX_CANDIDATES = 20
 OF_STEPS = ("branch", "model", "tool")
+
+_SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session"))
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,19 @@ class Session:
         return rows[0]
 
 
+class SessionCache:
+    """For rows that a query has narrowed to what the reader may see."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._known: dict[SessionKey, Session] = {}
+
+    def of(self, row: Any) -> Session:
+        if (key := SessionKey(row.owner, row.session)) not in self._known:
+            self._known[key] = Session(self._view, self._view.connection.execute(_SESSION, key._asdict()).one())
+        return self._known[key]
+
+
 def qualified_id(row: AnyRow) -> str:
     return f"{row.owner}:{row.runtime}:{row.native_id}"
 
@@ -77,10 +94,11 @@ def qualified_id(row: AnyRow) -> str:
 def link_ids(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, str]:
     """The shortest id by which `find_session` finds each: the runtime's own, unless another session has it too."""
     rows = list(rows)
-    same_id = select(sessions.c.native_id).where(
-        view.visible(sessions), sessions.c.native_id.in_({it.native_id for it in rows})
-    )
-    shared = set(view.connection.scalars(same_id.group_by(sessions.c.native_id).having(func.count() > 1)))
+    ids = select(sessions.c.native_id).where(view.visible(sessions)).group_by(sessions.c.native_id)
+    twice, named = ids.having(func.count() > 1), {it.native_id for it in rows}
+    shared = {
+        it for (it,) in select_in(view.connection, lambda some: twice.where(sessions.c.native_id.in_(some)), named)
+    }
     shared |= {".", ".."}  # A browser would resolve these as parts of a path.
     return {
         SessionKey(it.owner, it.session): qualified_id(it) if it.native_id in shared else it.native_id for it in rows
@@ -116,7 +134,7 @@ def session_conditions(view: View, filters: Filters) -> list[ColumnElement[bool]
     conditions += [sessions.c[name].in_(it) for name in ("runtime", "owner", "host") if (it := filters.values(name))]
     if projects := filters.values("project"):
         conditions.append(or_(*map(is_project, projects)))
-    return conditions
+    return [*conditions, *labels.conditions(filters)]
 
 
 def is_project(name: str) -> ColumnElement[bool]:
@@ -124,6 +142,11 @@ def is_project(name: str) -> ColumnElement[bool]:
     project = name.rstrip("/\\") or name
     ending = func.substr(sessions.c.project, func.length(sessions.c.project) - len(project))
     return or_(sessions.c.project.in_([name, project]), ending.in_([f"/{project}", f"\\{project}"]))
+
+
+def is_active_since(moment: int) -> ColumnElement[bool]:
+    """A step with an implausible time does not move a session's last activity, but counts in its stated quarter."""
+    return (sessions.c.last_activity >= moment) | (sessions.c.last_quarter > counters.quarter(moment))
 
 
 def rollup_conditions(filters: Filters) -> list[ColumnElement[bool]]:
@@ -136,7 +159,7 @@ def activity_conditions(filters: Filters) -> list[ColumnElement[bool]]:
     within = rollup_conditions(filters)
     conditions = []
     if (since := filters.since_ms) is not None:
-        conditions.append(sessions.c.last_activity >= since)
+        conditions.append(is_active_since(since))
         within.append(rollups.c.quarter >= counters.quarter(since))
     if (until := filters.until_ms) is not None:
         within.append(rollups.c.quarter.between(0, counters.quarter(until - 1)))

@@ -69,6 +69,9 @@ class Filters(Struct, frozen=True, kw_only=True):
     branch: Values = None
     model: Values = None
     tool: Values = None
+    tag: Values = None
+    starred: bool = False
+    score: Values = None  # NAME, or a comparison such as NAME>=0.5.
     since: str | None = None  # A time, a date, a day such as today or monday, or an age such as 7d. From this on.
     until: str | None = None  # Up to this, and without it.
     tz: str | None = None  # The IANA zone of dates and days; this machine's own if not given.

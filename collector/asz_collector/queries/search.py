@@ -1,44 +1,47 @@
-"""Full-text search, newest first. Snippets are cut from the evidence."""
+"""Search: the steps that hold some words, or the Talks that mean something. Snippets are cut from the evidence."""
 
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Annotated
+import functools
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
-from sqlalchemy import bindparam, literal, select, tuple_
+from sqlalchemy import ColumnElement, bindparam, exists, func, select
 
 from asz_assembler.model import Step, StepKind
-from asz_assembler.records import Ref
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
-from asz_collector.core.keys import SessionKey
 from asz_collector.projections.texts import searchable_refs
-from asz_collector.queries.lookup import Session, link_ids, session_conditions
-from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
+from asz_collector.queries import suggestions
+from asz_collector.queries.lookup import OF_STEPS, Session, SessionCache, link_ids, session_conditions
+from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
+from asz_collector.queries.snippets import Cutter, Snippet
 from asz_collector.queries.view import Json, View
-from asz_collector.store import bodies, search_text
+from asz_collector.store import bodies
+from asz_collector.store.index import terms
+from asz_collector.store.index.base import Match, Narrowing, newest_first
+from asz_collector.store.index.terms import Wanted
 from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.search import documents
-from asz_collector.store.schema.structure import sessions, steps, talks
-from asz_collector.store.search_text import Term
+from asz_collector.store.schema.structure import rollups, sessions, steps, talks
 from asz_collector.store.sql import AnyRow
 
-SNIPPET_BEFORE = 60
-SNIPPET_LENGTH = 220
-MAX_CANDIDATES = 20_000
+WITHOUT_TEXT = (StepKind.MODEL_CALL, StepKind.INJECTED, StepKind.BOUNDARY)
 
 # Built once, since that takes longer than running them.
-_SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session"))
+_OWN_STEPS = (steps.c.owner == bindparam("owner"), steps.c.session == bindparam("session"))
 _STEP = (
     select(steps, talks.c.id.label("talk_id"))
     .outerjoin(
         talks, same_session(talks, steps) & (talks.c.stream == steps.c.stream) & (talks.c.number == steps.c.talk)
     )
-    .where(
-        steps.c.owner == bindparam("owner"), steps.c.session == bindparam("session"), steps.c.id == bindparam("step")
-    )
+    .where(*_OWN_STEPS, steps.c.id == bindparam("step"))
+)
+_CALL_FROM = (
+    select(steps.c.body)
+    .where(*_OWN_STEPS, steps.c.stream == bindparam("stream"), steps.c.number >= bindparam("number"))
+    .where(steps.c.kind == StepKind.MODEL_CALL.value)
+    .order_by(steps.c.number)
+    .limit(1)
 )
 
 
@@ -51,138 +54,164 @@ class HitPaging(Paging, frozen=True, kw_only=True):
 class Search(Struct, frozen=True, kw_only=True):
     q: str = ""
     kind: StepKind | None = None
-    failed: bool = False
+    failed: bool = False  # With it, `q` can be empty.
+    any: bool = False  # One of the words is enough.
+    without: Values = None  # Words and phrases that a step must not hold.
+    sort: Literal["newest", "relevance"] = "newest"
+    mode: Literal["words", "meaning"] = "words"
+
+    @property
+    def wanted(self) -> Wanted:
+        without = self.without if isinstance(self.without, str) else " ".join(self.without or ())
+        return Wanted(terms.parse(self.q), not self.any, terms.parse(without))
 
 
-class _Hit(Struct):
-    document: AnyRow
+class Hit(NamedTuple):
+    match: Match
+    session: Session
     row: AnyRow
     step: Step
-    ref: Ref
+
+    def texts(self) -> Iterator[tuple[str, bool]]:
+        """Each with whether it is part of the step's result."""
+        for ref in searchable_refs(self.step):
+            if text := self.session.evidence.text(ref):
+                yield text, ref not in (self.step.content, self.step.ran)
 
 
 def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
-    if not query.q.strip():
+    if not query.q.strip() and (not query.failed or query.without or query.mode == "meaning"):
         raise BadRequest("q: give some text to search for")
-    terms = search_text.parse(query.q)
-    hits = list(islice(_hits(view, terms, query, filters, paging), paging.size + 1)) if terms else []
-    page = hits[: paging.size]
+    finder, wanted = Finder(view, query, filters), query.wanted
+    if query.sort == "relevance" and wanted.terms:
+        skipped = max((paging.position(tuple[Number]) or (0,))[0], 0)
+        hits = list(islice(finder.best(wanted), skipped, min(skipped + paging.size + 1, 2**62)))
+        following: object = [skipped + paging.size]
+    else:
+        before = paging.position(tuple[Number, str, Number, str])
+        hits = list(islice(finder.newest(wanted, before and Match(*before)), paging.size + 1))
+        following = hits[-2].match if hits[1:] else None
+    page, cutter = hits[: paging.size], Cutter(wanted.terms)
     found = {
-        key: Session(view, view.connection.execute(_SESSION, key._asdict()).one())
-        for key in {_key(hit) for hit in page}
+        "hits": describe(view, [(it, *_snippet(it, cutter)) for it in page]),
+        "next": cursor_at(following) if len(hits) > len(page) else None,
     }
-    links, pattern = link_ids(view, (it.row for it in found.values())), _pattern(terms)
-    return {
-        "hits": [_describe(hit, found[_key(hit)], links[_key(hit)], pattern) for hit in page],
-        "next": cursor_at((page[-1].document.time, page[-1].document.id)) if len(hits) > len(page) else None,
-    }
+    return {**found, "suggestions": [] if hits or paging.cursor else suggestions.suggest(wanted, finder.texts)}
 
 
-def _hits(view: View, terms: Sequence[Term], query: Search, filters: Filters, paging: Paging) -> Iterator[_Hit]:
-    """Sorts the matches by their small rows alone, and looks at steps only as far as a page needs."""
-    matches = view.store.search.documents_with(terms).where(view.visible(documents))
-    if len(conditions := session_conditions(view, filters)) > 1:
-        matches = matches.join(sessions, same_session(sessions, documents)).where(*conditions)
-    if (since := filters.since_ms) is not None:
-        matches = matches.where(documents.c.time >= since)
-    if (until := filters.until_ms) is not None:
-        matches = matches.where(documents.c.time < until)
-    after, size, seen = paging.position(tuple[Number, Number]), 2 * paging.size + 10, set()
-    while True:
-        batch = (
-            matches.where(tuple_(documents.c.time, documents.c.id) < tuple_(*map(literal, after))) if after else matches
+class Finder:
+    """Gives the steps that pass a caller's filters, and looks at no more of them than are taken."""
+
+    def __init__(self, view: View, query: Search, filters: Filters) -> None:
+        self._view, self._query, self._filters = view, query, filters
+        self._sessions = SessionCache(view)
+        self._of_sessions = session_conditions(view, filters)[1:]  # The first only says whose they are.
+        self._of_sessions += [
+            exists().where(same_session(rollups, sessions), rollups.c[name].in_(values))
+            for name in OF_STEPS
+            if (values := filters.values(name)) and not filters.session
+        ]
+        self.within = Narrowing(self._conditions, filters.since_ms, filters.until_ms)
+
+    def newest(self, wanted: Wanted, before: Match | None = None) -> Iterator[Hit]:
+        view = self._view
+        if wanted.terms:
+            return self.hits(view.store.search.newest(view.connection, wanted, self.within, before))
+        if self._query.q.strip():
+            return iter(())
+        columns = (
+            func.coalesce(steps.c.time, 0).label("time"),
+            steps.c.owner,
+            steps.c.session,
+            steps.c.id.label("step"),
         )
-        found = view.connection.execute(
-            batch.order_by(documents.c.time.desc(), documents.c.id.desc()).limit(size)
-        ).all()
-        for document in found:
-            key = SessionKey(document.owner, document.session)
-            hit = None if (key, document.step) in seen else _current(view, key, document)
-            if hit and _passes(hit, query, filters):
-                seen.add((key, document.step))
-                yield hit
-        if len(found) < size:
-            return
-        after, size = (found[-1].time, found[-1].id), min(size * 8, MAX_CANDIDATES)
+        failed = select(*columns).where(steps.c.failed).subquery()
+        return self.hits(newest_first(view.connection, self.within.apply(select(failed), failed), before))
+
+    def best(self, wanted: Wanted) -> Iterator[Hit]:
+        return self.hits(self._view.store.search.best(self._view.connection, wanted, self.within))
+
+    def texts(self, wanted: Wanted) -> Iterator[Any]:
+        return (functools.partial(_plain_texts, it) for it in self.newest(wanted))
+
+    def hits(self, matches: Iterator[Match]) -> Iterator[Hit]:
+        for match, _ in groupby(matches):
+            if row := self._view.connection.execute(_STEP, match._asdict()).first():
+                hit = Hit(match, self._sessions.of(match), row, bodies.decode(Step, row.body))
+                if self._passes(hit):
+                    yield hit
+
+    def _conditions(self, found: Any) -> list[ColumnElement[bool]]:
+        conditions = [self._view.visible(found)]
+        if self._of_sessions:
+            conditions.append(exists().where(same_session(sessions, found), *self._of_sessions))
+        of_step = [steps.c.kind == self._query.kind.value] if self._query.kind else []
+        of_step += [steps.c.failed] if self._query.failed else []
+        if of_step:
+            conditions.append(exists().where(same_session(steps, found), steps.c.id == found.c.step, *of_step))
+        return conditions
+
+    def _passes(self, hit: Hit) -> bool:
+        filters, step = self._filters, hit.step
+        return (
+            (not step.inherited or bool(filters.session))
+            and filters.allows("tool", step.name)
+            and (not filters.branch or filters.allows("branch", step.branch or hit.session.facts.branch))
+            and (not filters.model or filters.allows("model", self._model(hit)))
+        )
+
+    def _model(self, hit: Hit) -> str | None:
+        """The one that wrote a step, or else the one that was called next in its Talk."""
+        step = hit.step
+        if step.model:
+            return step.model
+        place = {
+            **hit.match._asdict(),
+            "stream": hit.row.stream,
+            "number": step.seq if step.call is None else step.call,
+        }
+        body = self._view.connection.scalar(_CALL_FROM, place)
+        call = body and bodies.decode(Step, body)
+        return call.name if call and call.talk == step.talk else None
 
 
-def _current(view: View, key: SessionKey, document: AnyRow) -> _Hit | None:
-    """A document outlives its step, or the step's use of that text."""
-    row = view.connection.execute(_STEP, {**key._asdict(), "step": document.step}).first()
-    if row is None:
-        return None
-    step, ref = bodies.decode(Step, row.body), bodies.decode(Ref, document.ref)
-    return _Hit(document, row, step, ref) if ref in searchable_refs(step) else None
+def _plain_texts(hit: Hit) -> list[str]:
+    return [text for text, _ in hit.texts()]
 
 
-def _passes(hit: _Hit, query: Search, filters: Filters) -> bool:
-    step = hit.step
-    return (
-        (not step.inherited or filters.session is not None)
-        and query.kind in (None, step.kind)
-        and (hit.row.failed or not query.failed)
-        and filters.allows("tool", step.name)
-    )
+def _snippet(hit: Hit, cutter: Cutter) -> tuple[Snippet, bool]:
+    """From the text that shows most of the terms. With none to show, it is the start of the last."""
+    best, row = (Snippet("", [], 0), False), hit.session.row
+    for text, in_result in hit.texts():
+        snippet = cutter.cut(text)
+        if snippet.terms > best[0].terms or not best[0].terms:
+            best = snippet, in_result
+        if snippet.terms and cutter.is_complete(snippet):
+            return best
+    if not best[0].terms and (named := cutter.cut(f"{row.title or ''} {row.native_id}")).terms:
+        return named, False
+    return best
 
 
-def _key(hit: _Hit) -> SessionKey:
-    return SessionKey(hit.document.owner, hit.document.session)
-
-
-def _describe(hit: _Hit, session: Session, link_id: str, pattern: re.Pattern[str]) -> Json:
-    step, stream = hit.step, hit.row.stream
-    snippet, highlights = _snippet(session.evidence.text(hit.ref) or "", pattern)
-    return {
-        "session_id": session.row.native_id,
-        "link_id": link_id,
-        "title": session.row.title,
-        "project": session.row.project,
-        "runtime": session.row.runtime,
-        "stream": stream,
-        "talk": hit.row.talk_id,
-        "step": step.id,
-        "kind": step.kind,
-        "name": step.name,
-        "in_result": hit.ref != step.content,
-        "failed": hit.row.failed,
-        "time": rfc3339(step.time),
-        "snippet": snippet,
-        "highlights": highlights,
-    }
-
-
-def _pattern(terms: Sequence[Term]) -> re.Pattern[str]:
-    """Finds the terms in folded text, as whole words where the script has spaces."""
-    phrases = (r"[\W_]{0,40}".join(map(re.escape, re.findall(r"[^\W_]+", _fold(term.typed)))) for term in terms)
-    return re.compile("|".join(_as_words(phrase) for phrase in phrases if phrase) or "(?!)")
-
-
-def _as_words(phrase: str) -> str:
-    # The check follows the first letter, so that the search can still skip ahead to that letter.
-    start = f"{phrase[0]}(?<![a-z0-9].)" if phrase[0].isascii() else phrase[0]
-    return start + phrase[1:] + ("(?![a-z0-9])" if phrase[-1].isascii() else "")
-
-
-class _Folding(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        folded = self[code] = unicodedata.normalize("NFD", chr(code).lower())[0]
-        return folded
-
-
-_FOLDING = _Folding()
-_ALPHABETS = re.compile("[\x80-\u1fff]+")
-
-
-def _fold(text: str) -> str:
-    """Lower case with no accents, character for character, so that positions stay true."""
-    return (text if text.isascii() else _ALPHABETS.sub(lambda run: run[0].translate(_FOLDING), text)).lower()
-
-
-def _snippet(text: str, pattern: re.Pattern[str]) -> tuple[str, list[tuple[int, int]]]:
-    """The text around the first match, and where the matches are in it, in code points."""
-    text = search_text.without_colours(text)
-    first = pattern.search(_fold(text))
-    start = max(first.start() - SNIPPET_BEFORE, 0) if first else 0
-    cut = " ".join(text[start : start + SNIPPET_LENGTH].split())
-    snippet = "…" * (start > 0) + cut + "…" * (start + SNIPPET_LENGTH < len(text))
-    return snippet, [match.span() for match in pattern.finditer(_fold(snippet))]
+def describe(view: View, found: list[tuple[Hit, Snippet, bool]]) -> list[Json]:
+    links = link_ids(view, {hit.session.row for hit, _, _ in found})
+    return [
+        {
+            "session_id": session.row.native_id,
+            "link_id": links[session.key],
+            "title": session.row.title,
+            "project": session.row.project,
+            "runtime": session.row.runtime,
+            "stream": row.stream,
+            "talk": row.talk_id,
+            "step": step.id,
+            "kind": step.kind,
+            "name": step.name,
+            "in_result": in_result,
+            "failed": row.failed,
+            "time": rfc3339(step.time),
+            "snippet": snippet.text,
+            "highlights": snippet.highlights,
+        }
+        for (_, session, row, step), snippet, in_result in found
+    ]

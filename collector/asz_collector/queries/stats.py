@@ -4,38 +4,120 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 from sqlalchemy import func, select
 
+from asz_assembler.model import Talk
+from asz_assembler.records import MAIN
 from asz_collector.core.counters import COUNTERS, QUARTER_MS
+from asz_collector.core.errors import BadRequest
+from asz_collector.core.figures import one_line
+from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries.grouped_sums import Sums, grouped_sums
-from asz_collector.queries.lookup import session_conditions
+from asz_collector.queries import spending, standing
+from asz_collector.queries.grouped_sums import Sums, grouped_sums, talk_sums
+from asz_collector.queries.lookup import SessionCache, link_ids, session_conditions
+from asz_collector.queries.outline import LINE_CHARACTERS, numbered_talk
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json, View
+from asz_collector.store import bodies
 from asz_collector.store.schema.structure import sessions
+from asz_collector.store.sql import AnyRow
 
-By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host"]
+By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host", "session", "talk", "token"]
+_COLUMNS = ("project", "branch", "model", "tool", "runtime", "owner", "host")
 _FIRST_COUNTER = 4
 ALSO = _FIRST_COUNTER + len(COUNTERS)
 COST = _FIRST_COUNTER + COUNTERS.index("cost")
 _STEPS = _FIRST_COUNTER + COUNTERS.index("steps")
 
 
+# The prompt of a Talk is read from the evidence, so only the costliest are given one.
+TALKS_WITH_PROMPTS = 200
+
+
 class Grouping(Struct, frozen=True, kw_only=True):
-    by: By | None = None
+    by: str | None = None  # One of `By`, or attr:KEY.
 
 
-def stats(view: View, filters: Filters, by: By | None = None) -> Json:
+def stats(view: View, filters: Filters, by: str | None = None) -> Json:
+    conditions, by = session_conditions(view, filters), _checked(by)
+    # Only where there are some, as it is no sum: it says that the sums are partial.
+    failed = {"failed_sessions": count} if (count := standing.failed(view, *conditions)) else {}
     if by is None and not filters.narrows_steps:
         sums = [func.sum(sessions.c[name]).label(name) for name in COUNTERS]
         query = select(func.count().filter(sessions.c.listed).label("sessions"), *sums)
-        row = view.connection.execute(query.where(*session_conditions(view, filters))).one()
-        return {"sessions": row.sessions, **_with_rates(totals.as_json(row._mapping))}
-    found = grouped_sums(view, filters, "quarter" if by == "day" else by)
-    return whole(found) if by is None else {**whole(found), "by": by, "groups": groups(found, by, filters)}
+        row = view.connection.execute(query.where(*conditions)).one()
+        return {"sessions": row.sessions, **_with_rates(totals.as_json(row._mapping)), **failed}
+    found = grouped_sums(view, filters, "quarter" if by == "day" else by if by in _COLUMNS else None)
+    total = {**whole(found), **failed}
+    if by is None:
+        return total
+    if by == "token":
+        grouped = spending.by_kind(view, filters, total)
+    elif by == "session":
+        grouped = _by_session(view, filters, found)
+    elif by == "talk":
+        grouped = _by_talk(view, filters, found)
+    else:
+        grouped = groups(found, by, filters)
+    return {**total, "by": by, "groups": grouped}
+
+
+def _checked(by: str | None) -> str | None:
+    if by is None or (by := by.strip()).lower() in get_args(By):
+        return by and by.lower()
+    raise BadRequest(f"by: expected one of {', '.join(get_args(By))}")
+
+
+def _regrouped(found: Iterable[Sums], value_of: Callable[[Sums], Any]) -> list[Sums]:
+    return [(*row[:3], value_of(row), *row[_FIRST_COUNTER:]) for row in found]
+
+
+def _selected(view: View, filters: Filters) -> dict[SessionKey, AnyRow]:
+    named = select(*sessions.c["owner", "session", "runtime", "native_id", "title"])
+    rows = view.connection.execute(named.where(*session_conditions(view, filters)))
+    return {SessionKey(row.owner, row.session): row for row in rows}
+
+
+def _by_session(view: View, filters: Filters, found: Sequence[Sums]) -> list[Json]:
+    rows = _selected(view, filters)
+    links = link_ids(view, rows.values())
+    titles = {links[key]: row.title for key, row in rows.items()}
+    grouped = groups(_regrouped(found, lambda row: links[SessionKey(*row[:2])]), "session", filters)
+    return [{**it, "link_id": it["key"], "title": titles[it["key"]]} for it in grouped]
+
+
+def _by_talk(view: View, filters: Filters, found: Sequence[Sums]) -> list[Json]:
+    """What belongs to no Talk, such as usage that is reported for a whole stream, is the group with no key."""
+    links, opened = link_ids(view, _selected(view, filters).values()), SessionCache(view)
+    own = [row for row in talk_sums(view, filters) if any(row[_FIRST_COUNTER:])]
+    rest = {SessionKey(*row[:2]): [*row[:3], None, *[0] * len(COUNTERS)] for row in found}
+    for sign, rows in ((1, found), (-1, own)):
+        for row in rows:
+            left = rest[SessionKey(*row[:2])]
+            left[_FIRST_COUNTER:] = (
+                a + sign * b for a, b in zip(left[_FIRST_COUNTER:], row[_FIRST_COUNTER:ALSO], strict=True)
+            )
+
+    def key_of(row: Sums) -> str:
+        return f"{links[SessionKey(*row[:2])]}/{row[3][0]}/{row[3][1] + 1}"
+
+    places = {key_of(row): (SessionKey(*row[:2]), *row[3]) for row in own}
+    outside = [row for row in rest.values() if any(row[_FIRST_COUNTER:])]
+    grouped = groups([*_regrouped(own, key_of), *outside], "talk", filters)
+    for rank, it in enumerate(grouped):
+        it |= dict.fromkeys(("link_id", "stream", "talk", "talk_id", "title"))
+        if it["key"]:
+            key, stream, number = places[it["key"]]
+            it |= {"link_id": links[key], "stream": stream, "talk": number + 1}
+            if rank < TALKS_WITH_PROMPTS or stream != MAIN:
+                talk = bodies.decode(Talk, numbered_talk(opened.of(key), stream, str(number + 1)).body)
+                prompt = opened.of(key).evidence.text(talk.input) if rank < TALKS_WITH_PROMPTS else None
+                it |= {"talk_id": talk.id, "title": one_line(prompt, LINE_CHARACTERS)}
+    return grouped
 
 
 def whole(found: Sequence[Sums]) -> Json:
@@ -51,7 +133,7 @@ def summed(found: Sequence[Sums]) -> Json:
     return _with_rates(totals.as_json(dict(zip(COUNTERS, map(sum, columns), strict=True))))
 
 
-def groups(found: Sequence[Sums], by: By, filters: Filters) -> list[Json]:
+def groups(found: Sequence[Sums], by: str, filters: Filters) -> list[Json]:
     """So that `sessions` adds up too, a session counts on its first day, or where most of its steps are."""
     key_of = day_of(filters) if by == "day" else lambda value: value or None
     members: dict[str | None, list[Sums]] = defaultdict(list)
@@ -69,6 +151,8 @@ def groups(found: Sequence[Sums], by: By, filters: Filters) -> list[Json]:
         {"key": key, "sessions": counted[key], "sessions_involved": involved[key], **summed(held)}
         for key, held in members.items()
     ]
+    for it in described if by == "tool" else ():
+        it["cost_usd"] = None if it["key"] and not it["cost_usd"] else it["cost_usd"]  # A cost is a model call's.
     described.sort(key=lambda it: (it["key"] is None, it["key"]))
     if by != "day":
         described.sort(key=lambda it: (it["key"] is None, -(it["cost_usd"] or 0), -it["tool_calls"]))

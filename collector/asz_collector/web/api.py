@@ -11,9 +11,12 @@ from asz_collector.access.tokens import Scope
 from asz_collector.queries import (
     agents,
     evidence,
+    filter_values,
     findings,
     lineage,
+    outline,
     overview,
+    prices,
     sessions,
     stats,
     structure,
@@ -36,6 +39,16 @@ class Encoding(Struct, frozen=True, kw_only=True):
     format: Literal["json", "csv"] = "json"
 
 
+class Extent(Struct, frozen=True, kw_only=True):
+    whole: bool = False  # No text is cut, however long it is.
+
+
+@routes.on("/api/filters", Filters)
+def get_filter_notes(call: Call) -> Json:
+    """For each filter whose value finds nothing, the nearest values or the reason."""
+    return {"notes": filter_values.notes(call.view, call.query(Filters))}
+
+
 @routes.on("/api/stats", Filters, stats.Grouping, Encoding)
 def get_stats(call: Call) -> Json | web.Response:
     """Totals, and with `by` groups that add up to them."""
@@ -43,6 +56,12 @@ def get_stats(call: Call) -> Json | web.Response:
     if call.query(Encoding).format == "csv":
         return _download(exports.stats_csv(found).encode(), "text/csv", "asz-stats.csv")
     return found
+
+
+@routes.on("/api/prices", Filters)
+def get_prices(call: Call) -> Json:
+    """Each model that was called, its price and where that came from."""
+    return dict(prices.prices(call.view, call.query(Filters)))
 
 
 @routes.on("/api/dashboard", Filters)
@@ -79,6 +98,12 @@ def get_talks(call: Call) -> Json:
     return talks.list_talks(call.session, call.query(talks.TalkListing), call.query(Paging))
 
 
+@routes.on("/api/sessions/{id}/outline", outline.Outlining, Paging)
+def get_outline(call: Call) -> Json:
+    """A line for each talk of one stream: its prompt, totals and findings, and how it ended."""
+    return outline.outline(call.session, call.query(outline.Outlining), call.query(Paging))
+
+
 @routes.on("/api/sessions/{id}/talks/{talk}", talks.StepPaging)
 def get_talk(call: Call) -> Json:
     """A talk's runs and steps, with content and evidence locations."""
@@ -91,10 +116,11 @@ def get_steps(call: Call) -> Json:
     return overview.list_steps(call.session, call.query(overview.StepListing), call.query(Filters), call.query(Paging))
 
 
-@routes.on("/api/sessions/{id}/steps/{step}")
+@routes.on("/api/sessions/{id}/steps/{step}", Extent)
 def get_step(call: Call) -> Json:
     """One step."""
-    return talks.describe_step(call.session, talks.find_step(call.session, call.path["step"]))
+    limit = None if call.query(Extent).whole else talks.TEXT_LIMIT
+    return talks.describe_step(call.session, call.session.step(call.path["step"]), limit)
 
 
 @routes.on("/api/sessions/{id}/steps/{step}/content", evidence.ContentPiece)

@@ -1,20 +1,54 @@
-"""What both indexes do."""
+"""What both indexes do.
 
+The index has generations. When the words that it keeps change, a migration sets the old tables aside under another
+name. Each session moves to the new ones as it is derived again, search reads both meanwhile, and `tidy` drops a
+generation that has become empty. A document's id is never used twice.
+"""
+
+import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import BigInteger, ColumnElement, Connection, TableClause, Text, column, literal, table, tuple_
 
-from asz_collector.store.search_text import Term
-from asz_collector.store.sql import AnySelect
+from asz_collector.core.keys import SessionKey
+from asz_collector.store import search_text
+from asz_collector.store.index.terms import Phrase, Term, Wanted
+from asz_collector.store.index.words import searchable, words
+from asz_collector.store.schema.search import documents
+from asz_collector.store.sql import VALUES_PER_QUERY, AnySelect
 
 if TYPE_CHECKING:
     from asz_collector.store.base import Store
 
+_FIRST_BATCH, _LARGEST_BATCH = 128, 20_000
+
+
+class Generation(NamedTuple):
+    number: int
+    name: str  # Of the table of words.
+    documents: TableClause
+
+
+CURRENT = Generation(2, "search", documents)
+_TYPES: dict[str, Any] = {"id": BigInteger, "owner": Text, "session": BigInteger, "step": Text, "time": BigInteger}
+OLDER = (Generation(1, "search_1", table("search_1_documents", *(column(*it) for it in _TYPES.items()))),)
+
+
+class Entry(NamedTuple):
+    """A row of `documents` without its id, and what `searchable` gave for the step's texts."""
+
+    owner: str
+    session: int
+    step: str
+    time: int
+    digest: bytes
+    words: str
+
 
 class Document(NamedTuple):
-    """A row of `documents` without its id, and the text to index."""
+    """What the released `index` takes: an entry with its text as it is."""
 
     owner: str
     session: int
@@ -22,6 +56,28 @@ class Document(NamedTuple):
     time: int
     ref: bytes
     text: str
+
+
+class Match(NamedTuple):
+    """A step. These sort in the order of time, alike in both stores."""
+
+    time: int
+    owner: str
+    session: int
+    step: str
+
+
+class Narrowing(NamedTuple):
+    """Which matches count. `conditions` is given a table with the columns of a Match."""
+
+    conditions: Callable[[Any], Sequence[ColumnElement[bool]]]
+    since: int | None = None
+    until: int | None = None
+
+    def apply(self, query: AnySelect, found: Any) -> AnySelect:
+        query = query.with_only_columns(*found.c[Match._fields]).where(*self.conditions(found))
+        query = query if self.since is None else query.where(found.c.time >= self.since)
+        return query if self.until is None else query.where(found.c.time < self.until)
 
 
 class SearchIndex(ABC):
@@ -32,22 +88,98 @@ class SearchIndex(ABC):
     def create_index(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        """Adds rows to `documents`, and their text to the search index."""
+    def add(self, connection: Connection, entries: Sequence[Entry], /) -> None: ...
 
-    @abstractmethod
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        """Removes documents from the search index, by id and with the very text that was indexed."""
+    def drop(self, connection: Connection, session: SessionKey) -> None:
+        """Its steps are found no more. Their words are gone once `erase` has run."""
+        for it in self._generations(connection):
+            own = it.documents.c
+            self._remove(connection, it, (own.owner == session.owner) & (own.session == session.session))
 
-    @abstractmethod
-    def clear_index(self, connection: Connection) -> None: ...
+    def drop_steps(self, connection: Connection, session: SessionKey, steps: Sequence[str]) -> None:
+        own = (documents.c.owner == session.owner) & (documents.c.session == session.session)
+        for start in range(0, len(steps), VALUES_PER_QUERY):
+            self._remove(connection, CURRENT, own & documents.c.step.in_(steps[start : start + VALUES_PER_QUERY]))
+
+    def clear_index(self, connection: Connection) -> None:
+        connection.execute(documents.delete())
+        for it in self._generations(connection)[1:]:
+            self._drop_generation(connection, it)
 
     def erase(self) -> None:  # noqa: B027
         """Removes the words of dropped documents, where dropping them does not. It opens its own transactions."""
 
-    def tidy(self) -> None:  # noqa: B027
+    def tidy(self) -> None:
         """For when no session waits: gives up what the index no longer needs."""
+        with self._store.read() as connection:
+            older = self._generations(connection)[1:]
+            emptied = [it for it in older if not connection.execute(it.documents.select().limit(1)).first()]
+        for it in emptied:
+            with self._store.write() as connection:
+                self._drop_generation(connection, it)
+
+    def newest(
+        self, connection: Connection, wanted: Wanted, within: Narrowing, before: Match | None = None
+    ) -> Iterator[Match]:
+        """An older generation can give a step twice in a row."""
+        found = (self._newest(connection, it, wanted, within, before) for it in self._generations(connection))
+        return heapq.merge(*found, reverse=True)
+
+    def best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:
+        """The most relevant first. What is still in an older generation comes last."""
+        yield from self._best(connection, wanted, within)
+        for it in self._generations(connection)[1:]:
+            yield from self._newest(connection, it, wanted, within, None)
+
+    def _newest(
+        self, connection: Connection, generation: Generation, wanted: Wanted, within: Narrowing, before: Match | None
+    ) -> Iterator[Match]:
+        return newest_first(connection, within.apply(self._matching(generation, wanted), generation.documents), before)
+
+    def _generations(self, connection: Connection) -> list[Generation]:
+        return [CURRENT, *(it for it in OLDER if self._has_table(connection, it.name))]
 
     @abstractmethod
-    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
-        """Selects the documents that hold every term."""
+    def _has_table(self, connection: Connection, name: str) -> bool: ...
+
+    @abstractmethod
+    def _matching(self, generation: Generation, wanted: Wanted) -> AnySelect:
+        """Selects from its documents."""
+
+    @abstractmethod
+    def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]: ...
+
+    @abstractmethod
+    def _remove(self, connection: Connection, generation: Generation, which: ColumnElement[bool]) -> None: ...
+
+    @abstractmethod
+    def _drop_generation(self, connection: Connection, generation: Generation) -> None: ...
+
+    # The first release's interface, which `Store` still offers.
+
+    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
+        self.add(connection, [Entry(*it[:-1], searchable([it.text])) for it in new])
+
+    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
+        for number, _ in old:
+            self._remove(connection, CURRENT, documents.c.id == number)
+
+    def documents_with(self, terms: Sequence[search_text.Term]) -> AnySelect:
+        # Their words are split already, and only lack the folding.
+        phrases = (Phrase(tuple(it for word in term.words for it in words(word)[:1]), term.is_prefix) for term in terms)
+        found = self._matching(CURRENT, Wanted(tuple(Term("", ((it,),)) for it in phrases)))
+        return found.with_only_columns(
+            *documents.c["id", "owner", "session", "step", "time"], documents.c.digest.label("ref")
+        )
+
+
+def newest_first(connection: Connection, query: AnySelect, before: Match | None) -> Iterator[Match]:
+    """Takes a query that selects the columns of a Match, and has the database sort it, in growing batches."""
+    order, size = list(query.selected_columns), _FIRST_BATCH
+    while True:
+        batch = query.where(tuple_(*order) < tuple_(*map(literal, before))) if before else query
+        rows = connection.execute(batch.order_by(*(it.desc() for it in order)).limit(size)).all()
+        yield from map(Match._make, rows)
+        if len(rows) < size:
+            return
+        before, size = Match(*rows[-1]), min(size * 8, _LARGEST_BATCH)

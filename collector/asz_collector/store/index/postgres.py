@@ -1,17 +1,17 @@
-"""The index as a table of tsvectors."""
+"""The index as a table of tsvectors, made here: PostgreSQL's own parser would keep paths and host names whole."""
 
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import BigInteger, Connection, cast, column, func, select, table
+from sqlalchemy import BigInteger, ColumnElement, Connection, Text, and_, cast, column, exists, func, select, table
 from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR
 
-from asz_collector.store import postgres_rows, search_text
-from asz_collector.store.index.base import Document, SearchIndex
+from asz_collector.store import postgres_rows
+from asz_collector.store.index.base import CURRENT, Entry, Generation, Match, Narrowing, SearchIndex
+from asz_collector.store.index.terms import Phrase, Term, Wanted
+from asz_collector.store.index.words import WORD
 from asz_collector.store.schema.search import documents
-from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnySelect
 
 # A tsvector keeps 256 positions of a word at most, so long text is indexed in pieces that overlap.
@@ -19,53 +19,86 @@ PIECE_WORDS = 2000
 OVERLAP_WORDS = 32
 MAX_POSITIONS = 255
 MAX_WORD_CHARACTERS = 200
+RANKED_BATCH = 200
 
-_search = table("search", column("document", BigInteger), column("words", TSVECTOR))
 _NUMERALS = [str(number) for number in range(1, PIECE_WORDS + 1)]
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_BY_LENGTH = 1  # ts_rank divides by the logarithm of the text's length.
 
 
 class PostgresIndex(SearchIndex):
     def create_index(self, connection: Connection) -> None:
-        connection.exec_driver_sql("CREATE SEQUENCE document_ids")
-        connection.exec_driver_sql("CREATE TABLE search (document BIGINT NOT NULL, words TSVECTOR NOT NULL)")
-        connection.exec_driver_sql("CREATE INDEX search_by_document ON search (document)")
-        connection.exec_driver_sql("CREATE INDEX search_by_words ON search USING gin (words)")
+        for statement in (
+            "CREATE SEQUENCE document_ids",
+            'CREATE TABLE search (owner TEXT COLLATE "C" NOT NULL, document BIGINT NOT NULL, words TSVECTOR NOT NULL)',
+            "CREATE INDEX search_by_owner ON search (owner, document)",
+            "CREATE INDEX search_by_word ON search USING gin (words)",
+        ):
+            connection.exec_driver_sql(statement)
 
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        if not new:
+    def add(self, connection: Connection, entries: Sequence[Entry], /) -> None:
+        if not entries:
             return
-        ids = connection.scalars(select(func.nextval("document_ids")).select_from(func.generate_series(1, len(new))))
-        numbered = list(zip(ids, new, strict=True))
-        self._store.put(connection, documents, [(number, *document[:-1]) for number, document in numbered])
-        pieces = [(number, piece) for number, it in numbered for piece in _vectors(it.text)]
-        postgres_rows.insert(connection, _search, pieces)
-
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        connection.exec_driver_sql("DELETE FROM search WHERE document = ANY(%s)", ([number for number, _ in old],))
+        ids = select(func.nextval("document_ids")).select_from(func.generate_series(1, len(entries)))
+        numbered = list(zip(connection.scalars(ids), entries, strict=True))
+        self._store.put(connection, documents, [(*it[:3], number, it.time, it.digest) for number, it in numbered])
+        pieces = [(it.owner, number, piece) for number, it in numbered for piece in _vectors(it.words)]
+        postgres_rows.insert(connection, _PIECES, pieces)
 
     def clear_index(self, connection: Connection) -> None:
+        super().clear_index(connection)
         connection.exec_driver_sql("DELETE FROM search")
 
-    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
+    def _remove(self, connection: Connection, generation: Generation, which: ColumnElement[bool]) -> None:
+        pieces = _pieces(generation)
+        connection.execute(pieces.delete().where(_joined(generation, pieces), which))
+        connection.execute(generation.documents.delete().where(which))
+
+    def _drop_generation(self, connection: Connection, generation: Generation) -> None:
+        connection.exec_driver_sql(f"DROP TABLE IF EXISTS {generation.name}, {generation.documents.name}")
+
+    def _has_table(self, connection: Connection, name: str) -> bool:
+        return bool(connection.exec_driver_sql("SELECT to_regclass(%s)::text", (name,)).scalar())
+
+    def _matching(self, generation: Generation, wanted: Wanted) -> AnySelect:
         """Each term is looked for on its own, as two may lie in different pieces of one text."""
-        first, *others = (
-            select(_search.c.document).where(_search.c.words.op("@@")(cast(_query(it), TSQUERY))) for it in terms
-        )
-        found = first.where(*(_search.c.document.in_(other.correlate(None)) for other in others))
-        return select(documents).where(documents.c.id.in_(found))
+
+        def holds_any(terms: Sequence[Term]) -> ColumnElement[bool]:
+            pieces = _pieces(generation).alias()
+            return exists().where(_joined(generation, pieces), pieces.c.words.op("@@")(_query(terms)))
+
+        groups = [(it,) for it in wanted.terms] if wanted.needs_all else [wanted.terms]
+        found = select(generation.documents).where(*map(holds_any, groups))
+        return found.where(~holds_any(wanted.without)) if wanted.without else found
+
+    def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:
+        ranks = (func.max(func.ts_rank(_PIECES.c.words, _query([it]), _BY_LENGTH)) for it in wanted.terms)
+        rank = select(sum(ranks, start=cast(0, BigInteger))).where(_joined(CURRENT, _PIECES)).scalar_subquery()
+        query = within.apply(self._matching(CURRENT, wanted), documents)
+        query = query.order_by(rank.desc(), *(it.desc() for it in query.selected_columns))
+        skipped, size = 0, RANKED_BATCH
+        while True:
+            rows = connection.execute(query.offset(skipped).limit(size)).all()
+            yield from map(Match._make, rows)
+            if len(rows) < size:
+                return
+            skipped, size = skipped + size, size * 4
 
 
-def _fold(text: str) -> str:
-    """As SQLite's tokenizer folds. PostgreSQL's own parser would keep paths and host names whole."""
-    text = text.lower()
-    return (
-        text if text.isascii() else unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
-    )
+def _pieces(generation: Generation) -> Any:
+    return table(generation.name, column("owner", Text), column("document", BigInteger), column("words", TSVECTOR))
+
+
+_PIECES = _pieces(CURRENT)
+
+
+def _joined(generation: Generation, pieces: Any) -> ColumnElement[bool]:
+    """The first generation's pieces have no owner."""
+    found = generation.documents.c
+    return and_(pieces.c.document == found.id, *[pieces.c.owner == found.owner] * (generation is CURRENT))
 
 
 def _vectors(text: str) -> Iterator[str]:
-    words, start = search_text.words(_fold(text)), 0
+    words, start = WORD.findall(text.lower()), 0
     while start < len(words):
         positions: dict[str, list[str]] = defaultdict(list)
         for word, numeral in zip(words[start : start + PIECE_WORDS], _NUMERALS, strict=False):
@@ -77,6 +110,9 @@ def _vectors(text: str) -> Iterator[str]:
         start += position if start + position == len(words) else position - OVERLAP_WORDS
 
 
-def _query(term: Term) -> str:
-    words = (f"'{_fold(word)[:MAX_WORD_CHARACTERS]}'" for word in term.words)
-    return " <-> ".join(words) + ":*" * term.is_prefix
+def _query(terms: Sequence[Term]) -> ColumnElement[Any]:
+    return cast(" | ".join(" & ".join(map(_phrase, way)) for term in terms for way in term.ways), TSQUERY)
+
+
+def _phrase(phrase: Phrase) -> str:
+    return " <-> ".join(f"'{word[:MAX_WORD_CHARACTERS]}'" for word in phrase.words) + ":*" * phrase.is_prefix

@@ -1,18 +1,30 @@
-"""The entries of the search index."""
+"""The entries of the search index, and the failed tool calls."""
 
-from sqlalchemy import BigInteger, Index, Integer, LargeBinary, Table
+from sqlalchemy import BigInteger, Column, LargeBinary, Table
 
-from asz_collector.store.schema.base import Name, key, metadata, required
+from asz_collector.store.schema.base import Name, key, metadata, required, session_table
 
-# One for each text in the search index. A row stays when its step goes: removing it means extracting its text again.
+# One for each step with text. Only the index deletes them, as it has to remove their words too.
 documents = Table(
     "documents",
     metadata,
-    key("id", BigInteger().with_variant(Integer, "sqlite")),
-    required("owner", Name),
-    required("session"),
-    required("step", Name),
+    key("owner", Name),
+    key("session"),
+    key("step", Name),
+    key("id"),
     required("time"),
-    required("ref", LargeBinary),
-    Index("documents_by_session", "owner", "session"),
+    required("digest", LargeBinary),  # Of where its texts are.
+    sqlite_with_rowid=False,
+)
+
+# `message` is a digest, and the text stays in the evidence. An unknown name is "".
+failures = session_table(
+    "failures",
+    key("step", Name),
+    required("message"),
+    required("refused_by", Name),
+    Column("time", BigInteger),
+    required("tool", Name),
+    required("model", Name),
+    required("branch", Name),
 )

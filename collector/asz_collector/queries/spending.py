@@ -1,0 +1,60 @@
+"""Where the cost went: by kind of token. It is worked out on request, call by call."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from asz_assembler.model import Step, Stream
+from asz_assembler.records import Usage
+from asz_collector.core.counters import NANO
+from asz_collector.projections.rules import stored_rules
+from asz_collector.queries.lookup import activity_conditions, session_conditions
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import Json, View
+from asz_collector.store import bodies
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import sessions, steps, streams
+
+KINDS = ("input", "output", "cache_read", "cache_write", "other")
+
+
+class _Used(NamedTuple):
+    model: str | None
+    usage: Usage
+    time: int | None
+    calls: int
+    branch: str | None
+
+
+def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
+    """Takes the totals under the same filters. `other` is for the tools that the provider ran."""
+    pricer, costs = stored_rules(view.connection).pricer, Counter[str]()
+    since, until = filters.since_ms, filters.until_ms
+    for it in () if filters.tool else _used(view, filters):
+        is_timely = (since, until) == (None, None) or (
+            it.time is not None and (since or 0) <= it.time < (until or 2**62)
+        )
+        if is_timely and filters.allows("model", it.model) and filters.allows("branch", it.branch):
+            costs.update(pricer.cost_by_kind(*it[:4]) or {})
+    return [
+        {
+            "key": kind,
+            "tokens": totals.get(f"{kind}_tokens"),
+            "cost_usd": None if totals["cost_usd"] is None else costs[kind] / NANO,
+        }
+        for kind in KINDS
+        if kind != "other" or costs[kind]
+    ]
+
+
+def _used(view: View, filters: Filters) -> Iterator[_Used]:
+    selected = [*session_conditions(view, filters), *activity_conditions(filters)]
+    priced = select(steps.c.body).where(same_session(steps, sessions), steps.c.cost > 0, ~steps.c.inherited, *selected)
+    for body in view.connection.scalars(priced.execution_options(yield_per=5000)):
+        if (step := bodies.decode(Step, body)).usage:
+            yield _Used(step.name, step.usage, step.time, 1, step.branch)
+    for body in view.connection.scalars(select(streams.c.body).where(same_session(streams, sessions), *selected)):
+        for it in bodies.decode(Stream, body).usage:
+            yield _Used(it.model, it.usage, it.time, it.calls or 1, None)

@@ -1,0 +1,104 @@
+"""The words that the index keeps of a text. A change here needs a new generation of the index."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from asz_collector.store.search_text import without_colours
+
+# Folded text has no punctuation outside ASCII, so both databases can take these for letters.
+BREAK = "¶"  # A word that no phrase reaches across.
+INNER = "·"  # Before the end of a name, from one of its parts on.
+MAX_NAME_CHARACTERS = 80
+
+# Scripts written with no spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+UNSPACED = re.compile(
+    "[\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005-\u3007\u3041-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uac00-\ud7a3\U00020000-\U0003134a]+"
+)
+WORD = re.compile("[0-9a-z\x80-\U0010ffff]+")
+
+_ASCII = bytes(range(128))
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
+# Accents, the optional vowels of Hebrew and Arabic, and what only chooses a character's look.
+_IGNORED = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0640\u064b-\u065f\u0670\xad\u200c-\u200f\u2060"
+    "\u20d0-\u20ff\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+_STROKED = str.maketrans("øØłŁđĐı", "oOlLdDi")
+# The capital that begins a later part of a name: getUser, HTTPServer.
+_PART = "[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z][a-z]))"
+_PART_START, _NAME_END = re.compile(_PART), re.compile(f"{_PART}[A-Za-z0-9]+")
+_FEW_CHARACTERS = 12
+
+
+class _Folding(dict[int, str]):
+    """It leaves ASCII's capitals, which tell the parts of a name."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        if code < 128:
+            folded = character
+        elif _IGNORED.match(character):
+            folded = ""
+        elif unicodedata.category(character)[0] not in "LMN" or unicodedata.category(character) == "No":
+            folded = " "
+        else:
+            parts = unicodedata.normalize("NFKD", character).translate(_STROKED)
+            parts = "".join(
+                it if it.isascii() else unicodedata.normalize("NFKD", it.casefold().lower()) for it in parts
+            )
+            folded = "".join(it if unicodedata.category(it)[0] in "LMN" else " " for it in _IGNORED.sub("", parts))
+        self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+
+
+def fold(text: str) -> str:
+    """Character by character: no accents, one Unicode form, and a space for a sign outside ASCII."""
+    return text if text.isascii() else _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
+
+
+def searchable(texts: Iterable[str]) -> str:
+    """The words of the texts, and then the ends of their names, apart by ASCII that is no letter or digit."""
+    text = f" {BREAK} ".join(map(_spaced, texts))
+    ends = {end for name in set(_NAME_END.findall(text)) for end in _ends(name)}
+    return f"{text} {' '.join(ends)}" if ends else text
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(_spaced(text).lower())
+
+
+def _spaced(text: str) -> str:
+    text = without_colours(text).replace("\x00", " ")
+    if text.isascii():
+        return text
+    # Most text has only a few other characters, such as arrows, and this finds them far faster than a pattern does.
+    others = set(text.encode(errors="replace").translate(None, _ASCII).decode())
+    if 0 < len(others) <= _FEW_CHARACTERS and all(_FOLDING[ord(it)].isascii() for it in others):
+        for it in others:
+            text = text.replace(it, _FOLDING[ord(it)])
+        if text.isascii():
+            return text
+    return _NOT_ASCII.sub(
+        lambda run: UNSPACED.sub(_pairs, unicodedata.normalize("NFC", run[0].translate(_FOLDING))), text
+    )
+
+
+def _pairs(run: re.Match[str]) -> str:
+    """They overlap, and the last character also stands alone, so that every character begins some word."""
+    text = run[0]
+    return f" {' '.join(text[index : index + 2] for index in range(len(text)))} "
+
+
+@functools.lru_cache(maxsize=8192)
+def _ends(name: str) -> list[str]:
+    """UserById gives ·userbyid, ·byid and ·id. A random id, whose case changes all the time, gives none."""
+    starts = [0, *(it.start() for it in _PART_START.finditer(name))]
+    if len(name) > MAX_NAME_CHARACTERS or (len(starts) > 4 and len(name) < 3.5 * len(starts)):
+        return []
+    return [INNER + name[start:].lower() for start in starts if len(name) - start > 1]

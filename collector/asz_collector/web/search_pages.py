@@ -1,0 +1,45 @@
+"""The pages of search and of recurring errors."""
+
+from aiohttp import web
+
+from asz_assembler.model import StepKind
+from asz_collector.core.errors import BadRequest
+from asz_collector.queries import errors, search
+from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.view import Json
+from asz_collector.web.responses import part, render_filtered
+from asz_collector.web.routing import HTML, Call, Routes
+
+STEPS_IN_A_LIST, STEPS_OF_ONE = 5, 500
+
+routes = Routes(HTML)
+
+
+def _found(call: Call, filters: Filters) -> Json:
+    wanted, paging = call.query(search.Search), call.query(search.HitPaging)
+    if not (wanted.q.strip() or wanted.failed):
+        return {}
+    try:
+        return search.search(call.view, wanted, filters, paging)
+    except BadRequest as error:
+        return {"problem": str(error)}
+
+
+@routes.on("/search", search.Search, Filters, search.HitPaging)
+def search_page(call: Call) -> web.Response:
+    kinds = [(it.value, it.replace("_", " ").capitalize()) for it in StepKind if it not in search.WITHOUT_TEXT]
+    wanted = call.query(search.Search)
+    return render_filtered(call, "search.html", lambda it: {"found": _found(call, it)}, wanted=wanted, kinds=kinds)
+
+
+@routes.on("/parts/search", search.Search, Filters, search.HitPaging)
+def search_part(call: Call) -> web.Response:
+    return part("parts/search.html", "hits", _found(call, call.query(Filters)))
+
+
+@routes.on("/errors", errors.ErrorListing, Filters, Paging)
+def errors_page(call: Call) -> web.Response:
+    group = call.query(errors.ErrorListing).group
+    listing = errors.ErrorListing(group=group, steps=STEPS_OF_ONE if group else STEPS_IN_A_LIST)
+    paging = call.query(Paging)
+    return render_filtered(call, "recurring.html", lambda it: errors.list_errors(call.view, it, listing, paging))
