@@ -1,5 +1,6 @@
 """Lets the agent's code ship into a store in the same process."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from asz_collector.core.errors import StoreUnavailable
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Settings
 from asz_collector.ingest import agents, landing
+from asz_collector.pipeline import last_collect
 from asz_collector.pipeline.process import BACKFILL_BYTES
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.store.sqlite import SqliteStore
@@ -36,8 +38,15 @@ class LocalFiles:
 
 
 def collect_into(
-    pipeline: Pipeline, settings: Settings, follow: bool, stop: threading.Event, progress: Callable[[int, int], None]
+    pipeline: Pipeline,
+    settings: Settings,
+    follow: bool,
+    stop: threading.Event,
+    progress: Callable[[int, int], None],
+    *,
+    record: bool = True,
 ) -> None:
+    """With `record`, the store remembers what these settings let it read, and `asz mcp` goes on under that."""
     folder = pipeline.store.folder if isinstance(pipeline.store, SqliteStore) else None
 
     def observe(done: int, total: int) -> None:
@@ -48,7 +57,8 @@ def collect_into(
     with pipeline.store.read() as connection:
         named = local.keeping_host(settings, agents.newest_files(connection, NO_OWNER))
     try:
-        local.collect(named, LocalSink(pipeline), follow=follow, stop=stop, progress=observe, cache_dir=folder)
+        with last_collect.recording(pipeline.store, settings, follow) if record else contextlib.nullcontext():
+            local.collect(named, LocalSink(pipeline), follow=follow, stop=stop, progress=observe, cache_dir=folder)
     except Unavailable as error:
         raise StoreUnavailable(str(error)) from None
 

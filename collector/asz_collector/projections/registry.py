@@ -1,6 +1,7 @@
 """Every projection, in the order in which they run."""
 
 from asz_collector.projections.base import Projection
+from asz_collector.projections.failures import Failures
 from asz_collector.projections.findings import Findings
 from asz_collector.projections.labels import Labels
 from asz_collector.projections.search import Search
@@ -8,4 +9,4 @@ from asz_collector.projections.sums import Totals
 from asz_collector.projections.titles import Titles
 from asz_collector.projections.work import Work
 
-PROJECTIONS: list[type[Projection]] = [Totals, Findings, Titles, Work, Labels, Search]
+PROJECTIONS: list[type[Projection]] = [Totals, Findings, Titles, Work, Labels, Failures, Search]
