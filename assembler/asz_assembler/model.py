@@ -144,6 +144,7 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     rewound: bool = False
     ends: tuple[str, ...] = ()  # In the main stream, the ids of its last record and of its last that did any work.
     ending: Ending | None = None  # Only where the evidence states it.
+    nodes: int = 0  # How many of its steps are those of a graph's nodes.
 
 
 class Epoch(Struct, frozen=True, array_like=True, gc=False):

@@ -42,6 +42,9 @@ def place(state: StreamState, record: Record, first_new: int) -> None:
         _extend(state, record, run, new)
         if record.kind is Kind.ENDING:
             endings.end(state, record, run)
+        elif record.kind is Kind.NODE:
+            talk = state.talks[state.runs[run].talk]
+            state.talks.put(talk.ordinal, replace(talk, nodes=talk.nodes + 1))
 
 
 def open_references(state: StreamState, is_known: Callable[[str], bool]) -> list[OpenReference]:
