@@ -15,6 +15,8 @@ class Place(NamedTuple):
 PAGES = (
     Place("/", "Sessions", filtered=True),
     Place("/dashboard", "Dashboard", filtered=True),
+    Place("/digest", "Digest", filtered=True),
+    Place("/files", "Files"),
     Place("/agents", "Agents"),
 )
 
@@ -22,6 +24,9 @@ PAGES = (
 SESSION_TABS = (
     Place("", "Replay"),
     Place("/steps", "Steps"),
+    Place("/changes", "Changes"),
+    Place("/context", "Context"),
+    Place("/brief", "Brief"),
 )
 
 # Folds at the side of the replay. Each is fetched from its path after /parts/sessions/ID when it is unfolded.
