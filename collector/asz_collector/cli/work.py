@@ -22,8 +22,7 @@ _session = click.argument("session_id", metavar="ID")
 
 @click.command()
 @click.argument("path")
-@click.option("--limit", "-n", type=click.IntRange(1, 1000), default=50, show_default=True)
-@click.option("--cursor", help="Go on where an earlier call stopped.")
+@common.paging_options(50)
 @common.filter_options
 @_reads
 def files(path: str, limit: int, cursor: str | None, as_json: bool) -> None:
@@ -84,6 +83,7 @@ def diff(session_id: str, path: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("sha")
+@common.zone_option
 @_reads
 def commit(sha: str, as_json: bool) -> None:
     """Find the session, the step and the prompt that made a commit."""
@@ -136,6 +136,7 @@ def blame(place: str, as_json: bool) -> None:
 
 @click.command()
 @_session
+@common.zone_option
 @_reads
 def context(session_id: str, as_json: bool) -> None:
     """Say where a session's input tokens and their cost went."""

@@ -52,11 +52,10 @@ class Reader:
         return [*turns, *sections.values(), *self._echoes.take_sections(), *self._joins.take_sections()]
 
     def _append(self, source: Source, generation: int, records: list[Record]) -> None:
-        section = _section(source, generation, records)
-        if section.key in self._sections:
-            self._sections[section.key].records += records
+        if (key := f"{source.id}/{generation}") in self._sections:
+            self._sections[key].records += records
         elif records:
-            self._sections[section.key] = section
+            self._sections[key] = _section(source, generation, records)
 
     def _read_telemetry(self, source: Source, units: Sequence[Unit]) -> list[Record]:
         """Returns only what is unreadable. The rest tells the session where no file does, and else measures it."""

@@ -1,7 +1,7 @@
 """Leads from lines of a file to the steps that wrote them, by what git says of each and by the recorded edits."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypedDict
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from asz_assembler.model import Step
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
+from asz_collector.dialects.base import Edit
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters, Number
 from asz_collector.queries.view import View
@@ -22,6 +23,7 @@ from asz_collector.store.sql import AnyRow
 MAX_SESSIONS = 200  # The latest that changed the file.
 # A shorter line, such as a closing brace, is anybody's. It matches only together with a neighbour.
 DISTINCT_LENGTH = 12
+PIECE_LENGTH = 4
 CLOCK_SLACK_MS = 300_000
 
 
@@ -66,6 +68,11 @@ class _Writing(NamedTuple):
     neighbours: frozenset[tuple[str, str]]
 
 
+class _Written(NamedTuple):
+    lines: dict[str, list[_Writing]]  # By their text, without the space around it.
+    pieces: list[tuple[str, _Writing]]  # The ends of a replaced text, which can be parts of lines.
+
+
 def blame(view: View, lines: Sequence[Line]) -> Blame:
     opened: dict[SessionKey, Session] = {}
     written = {path: _writings(view, path, opened) for path in {it.path for it in lines}}
@@ -74,7 +81,13 @@ def blame(view: View, lines: Sequence[Line]) -> Blame:
     blamed = []
     for line in lines:
         makers = {SessionKey(it.owner, it.session): it for it in made.get(line.sha or "", ())}
-        found = _best(line, written[line.path].get(line.text.strip(), []), makers)
+        whole, pieces = written[line.path]
+        found = _best(line, whole.get(line.text.strip(), []), makers)
+        if found is None:
+            holds = [
+                it for text, it in pieces if text in line.text and (it.key in makers or len(text) >= DISTINCT_LENGTH)
+            ]
+            found = _best(line, holds, makers)
         answer = Blamed(line=line.number, text=line.text, sha=line.sha, written_by=None, qualification=None, basis="")
         if found is None:
             answer["basis"] = "no recorded edit of an agent wrote it" + ", though a session committed it" * bool(makers)
@@ -102,29 +115,28 @@ def _best(line: Line, writings: list[_Writing], makers: dict[SessionKey, AnyRow]
     return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
-def _writings(view: View, path: str, opened: dict[SessionKey, Session]) -> dict[str, list[_Writing]]:
-    """By the text of each line that was added, without the space around it."""
+def _writings(view: View, path: str, opened: dict[SessionKey, Session]) -> _Written:
     touches = files.touches(view, path, Filters())[:MAX_SESSIONS]
     opened |= open_sessions(view, {it.key for it in touches} - opened.keys())
-    found = defaultdict(list)
+    found = _Written(defaultdict(list), [])
     for key, rows in files.edit_rows(view, path, touches, Filters()).items():
-        for row in rows:
-            for is_new, signed in _changes(opened[key], row):
-                after = [line[1:].strip() for line in signed if line.startswith(("+", " "))]
-                writing = _Writing(key, row, is_new, frozenset(pairwise(after)))
-                for text in {line[1:].strip() for line in signed if line.startswith("+")}:
-                    found[text].append(writing)
+        for row, edit in [(it, edit) for it in rows for edit in _edits(opened[key], it)]:
+            signed = patching.lines_of(patching.shown(edit))
+            after = [line[1:].strip() for line in signed if line.startswith(("+", " "))]
+            added = {line[1:].strip() for line in signed if line.startswith("+")}
+            is_new = edit.whole or edit.before is not None or edit.diff is not None
+            writing = _Writing(key, row, is_new, frozenset(pairwise(after)))
+            for text in added:
+                found.lines[text].append(writing)
+            if edit.before and not edit.whole:
+                ends = added & {*after[:1], *after[-1:]}
+                found.pieces.extend((it, writing._replace(is_new=False)) for it in ends if len(it) >= PIECE_LENGTH)
     return found
 
 
-def _changes(session: Session, row: AnyRow) -> Iterator[tuple[bool, list[str]]]:
+def _edits(session: Session, row: AnyRow) -> list[Edit]:
     path = paths.resolved(row.path, session.facts.cwd)
-    for edit in edits_of(session, bodies.decode(Step, session.step(row.step).body)):
-        if edit.path == path:
-            yield (
-                edit.whole or edit.before is not None or edit.diff is not None,
-                patching.lines_of(patching.shown(edit)),
-            )
+    return [it for it in edits_of(session, bodies.decode(Step, session.step(row.step).body)) if it.path == path]
 
 
 def _author(session: Session, row: AnyRow) -> Author:

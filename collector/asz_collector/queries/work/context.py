@@ -217,7 +217,7 @@ class _Auditor:
 
     def _costly(self, stream: str, held: Held, step: Step) -> CostlyStep:
         content = self._session.evidence.content(step.content) if step.content else None
-        words = content and (content.command or content.text)
+        words = (content.command or content.text) if content else None
         return CostlyStep(
             step=step.id,
             stream=stream,

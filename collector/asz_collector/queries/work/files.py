@@ -79,7 +79,7 @@ def touches(view: View, path: str, filters: Filters) -> list[Touch]:
     latest: dict[SessionKey, int] = defaultdict(int)
     matching: dict[SessionKey, list[str]] = defaultdict(list)
     matches: dict[tuple[str, str | None], bool] = {}
-    for owner, session, recorded, project, time in view.connection.execute(query):
+    for owner, session, recorded, project, time in map(tuple, view.connection.execute(query)):
         if (recorded, project) not in matches:
             whole = paths.resolved(recorded, project)
             matches[recorded, project] = paths.ends_with(recorded, path) or paths.ends_with(whole, path)
