@@ -9,12 +9,14 @@ from sqlalchemy import Connection, select
 from asz_agent.logs import log
 from asz_collector.annotations import keeping
 from asz_collector.core.keys import Owned, SessionKey
+from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Filing
 from asz_collector.evidence import adoptions, fingerprints, tombstones
 from asz_collector.evidence.heads import Head
 from asz_collector.ingest import removing
+from asz_collector.ingest.otlp_rules import stored_otlp_rules
 from asz_collector.store import queue
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.schema.base import of_session
@@ -72,7 +74,9 @@ class Router:
         """
         current = self._current(arrival.key for arrival in arrivals)
         former = self._former(it.key for it in arrivals if afresh or not current[it.key])
-        found = [_owned_filing(it, former[it.key] or (set() if afresh else current[it.key])) for it in arrivals]
+        has_spans = any(it.source.shape == SHAPE_TELEMETRY for it in arrivals)
+        rules = stored_otlp_rules(self._connection) if has_spans else None
+        found = [_owned_filing(it, former[it.key] or (set() if afresh else current[it.key]), rules) for it in arrivals]
         self._load_aliases(name for filing in found for name in (*filing.sessions, *filing.aliases))
         renamed = self._add_aliases(found, afresh)
         targets = [set(map(self._resolve, filing.sessions)) for filing in found]
@@ -215,17 +219,17 @@ def _name_in(row: AnyRow) -> _Name:
     return _Name(row.owner, SessionName(row.runtime, row.native_id))
 
 
-def _owned_filing(arrival: Arrival, current: set[_Name]) -> _OwnedFiling:
-    filing = _filing(arrival, frozenset(name.session for name in current))
+def _owned_filing(arrival: Arrival, current: set[_Name], rules: OtlpRules | None) -> _OwnedFiling:
+    filing = _filing(arrival, frozenset(name.session for name in current), rules)
     return _OwnedFiling(
         *({_Name(arrival.owner, name) for name in names} for names in (filing.sessions, filing.aliases))
     )
 
 
-def _filing(arrival: Arrival, current: frozenset[SessionName]) -> Filing:
+def _filing(arrival: Arrival, current: frozenset[SessionName], rules: OtlpRules | None = None) -> Filing:
     source = arrival.source
     try:
-        return dialect_for(source.runtime).route(source, current, arrival.units)
+        return dialect_for(source.runtime, rules).route(source, current, arrival.units)
     except Exception as error:
         # The evidence must land whatever a dialect makes of it; `asz rebuild` files it again.
         log.error("cannot tell the session of a source", source=f"{source.id:x}", error=type(error).__name__)
