@@ -145,7 +145,7 @@ def test_the_migrations_make_the_schema_that_a_new_store_has(kind, request, tmp_
 
 
 def _is_not_the_search_index(name, kind, _):
-    return not (kind == "table" and name.startswith("search"))
+    return not (kind in ("table", "index") and name.startswith("search"))
 
 
 def test_a_store_from_a_newer_version_is_refused_in_one_line(any_store):
