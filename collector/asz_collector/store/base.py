@@ -14,7 +14,9 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, TableClause, ex
 from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import Owned
 from asz_collector.store import migrations
+from asz_collector.store.index.base import Document as Document
 from asz_collector.store.index.base import SearchIndex
+from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnyRow, AnySelect, select_in
 
 ROWS_PER_STATEMENT = 256
@@ -89,6 +91,23 @@ class Store(ABC):
     @property
     def is_sharded(self) -> bool:
         return False
+
+    # The released names of what `search` does.
+
+    def create_index(self, connection: Connection) -> None:
+        self.search.create_index(connection)
+
+    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
+        self.search.index(connection, new)
+
+    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
+        self.search.unindex(connection, old)
+
+    def clear_index(self, connection: Connection) -> None:
+        self.search.clear_index(connection)
+
+    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
+        return self.search.documents_with(terms)
 
     def prepare(self) -> None:
         migrations.bring_up_to_date(self)

@@ -8,7 +8,7 @@ from asz_collector.store import schema
 SMALL_TABLES = frozenset({"agents", "alembic_version", "erasures", "meta", "pending", "tokens"})
 
 # The store makes these itself, as only PostgreSQL has them.
-_UNDECLARED = ("alembic_version", "search")
+_UNDECLARED = ("alembic_version", "search", "search_1", "search_1_documents")
 
 
 def table_names(connection: Connection) -> list[str]:
