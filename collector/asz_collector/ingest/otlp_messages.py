@@ -10,6 +10,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans
 
 from asz_agent.privacy.redaction import Masker
 from asz_collector.core.errors import TooLarge
+from asz_collector.dialects.otel.logs import source_name
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, LOGS, TRACE
 from asz_collector.ingest.landing import MAX_NAME_BYTES, Telemetry
 from asz_collector.ingest.otlp_masking import masked
@@ -17,6 +18,7 @@ from asz_collector.ingest.otlp_masking import masked
 TRACE_ID_BYTES = 16
 SPAN_ID_BYTES = 8
 MAX_RECORDS = 500_000
+_KEPT_LOGS = "asz keeps only gen_ai.* log records that have a trace id, and those of Claude Code that have a session.id"
 
 
 class Taken(NamedTuple):
@@ -49,18 +51,24 @@ def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int) -
     for resource in request.resource_logs:
         for scoped in resource.scope_logs:
             for record in scoped.log_records:
-                pairs = (*record.attributes, *resource.resource.attributes)
-                session = next((pair.value.string_value for pair in pairs if pair.key == "session.id"), "")
-                if not scoped.scope.name.startswith(CLAUDE_CODE_SCOPE) or not _is_name(session):
-                    rejected += 1
-                    continue
                 logs = ScopeLogs(scope=scoped.scope, schema_url=scoped.schema_url, log_records=[record])
                 one = ResourceLogs(resource=resource.resource, schema_url=resource.schema_url, scope_logs=[logs])
+                if not _is_name(name := _source_name(one)):
+                    rejected += 1
+                    continue
                 digest = blake2b(record.SerializeToString(deterministic=True), digest_size=16).digest()
                 data, ranges = masked(one, masker)
                 budget.spend(len(data))
-                messages.append(Telemetry(LOGS, session, digest, data, ranges))
-    return Taken(messages, rejected, "asz keeps only the log records of Claude Code that have a session.id")
+                messages.append(Telemetry(LOGS, name, digest, data, ranges))
+    return Taken(messages, rejected, _KEPT_LOGS)
+
+
+def _source_name(one: ResourceLogs) -> str:
+    scoped = one.scope_logs[0]
+    if not scoped.scope.name.startswith(CLAUDE_CODE_SCOPE):
+        return source_name(one.SerializeToString()) or ""
+    pairs = (*scoped.log_records[0].attributes, *one.resource.attributes)
+    return next((pair.value.string_value for pair in pairs if pair.key == "session.id"), "")
 
 
 class _Budget:
