@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from asz_collector.store import schema
 
 # These do not grow with the history. Every unique key of any other table begins with the owner.
-SMALL_TABLES = frozenset({"agents", "alembic_version", "erasures", "meta", "pending", "tokens"})
+SMALL_TABLES = frozenset({"agents", "alembic_version", "alerts", "erasures", "meta", "pending", "tokens"})
 
 # The store makes these itself, as only PostgreSQL has them.
 _UNDECLARED = ("alembic_version", "search", "search_1", "search_1_documents")
