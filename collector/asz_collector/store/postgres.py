@@ -5,16 +5,31 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from psycopg.errors import LockNotAvailable
-from sqlalchemy import BigInteger, Column, Connection, Table, Text, any_, bindparam, exc, func, select, tuple_
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    FromClause,
+    Join,
+    Table,
+    Text,
+    any_,
+    bindparam,
+    exc,
+    func,
+    select,
+    tuple_,
+)
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from asz_agent.logs import log
 from asz_collector.core.errors import OwnersUnavailable, StoreError
-from asz_collector.core.keys import Owned, digest
+from asz_collector.core.keys import NO_OWNER, Owned, digest
 from asz_collector.store import citus, distribution, postgres_connections, postgres_erasing, postgres_rows, sharding
 from asz_collector.store.base import Lock, Store, on_conflict
 from asz_collector.store.index.postgres import PostgresIndex
 from asz_collector.store.migrations import SCHEMA_LOCK
+from asz_collector.store.schema.evidence import sources, tombstones
 from asz_collector.store.schema.structure import pending, routes_behind, sessions_failed
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -110,7 +125,7 @@ class PostgresStore(Store):
         if may_be_sharded and not self._workers and sharding.has_begun(connection):
             self._workers = citus.Workers()
             self._configure(connection, settings)
-        connection.info[postgres_rows.SHARDED] = self.is_sharded
+        connection.info[distribution.SHARDED] = self.is_sharded
 
     @contextmanager
     def read_latest(self) -> Iterator[Connection]:
@@ -214,6 +229,8 @@ class PostgresStore(Store):
         width = len(table.primary_key)
         distinct = list({tuple(it[:width]): it for it in rows}.values())
         postgres_rows.insert(connection, table, distinct, on_conflict(table, update))
+        if self._workers and table in (sources, tombstones) and any(row[0] == NO_OWNER for row in distinct):
+            sharding.note_ownerless(connection)
 
     def _places(self, rows: int, width: int) -> str:
         return ",".join([f"({','.join(['%s'] * width)})"] * rows)
@@ -248,6 +265,13 @@ def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
 
 @functools.lru_cache(maxsize=64)
 def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
-    """The first condition adds nothing, but Citus finds the shards by it."""
-    owner = column.table.c.owner
-    return query.where(owner == any_(_OWNERS), tuple_(owner, column).in_(_KEYS))
+    """The conditions on the owner alone add nothing, but Citus finds the shards by them."""
+    tables = [table for joined in query.get_final_froms() for table in _inner_tables(joined) if "owner" in table.c]
+    keyed = tuple_(column.table.c.owner, column).in_(_KEYS)
+    return query.where(keyed, *(table.c.owner == any_(_OWNERS) for table in tables))
+
+
+def _inner_tables(joined: FromClause) -> list[FromClause]:
+    if not isinstance(joined, Join):
+        return [joined]
+    return _inner_tables(joined.left) + ([] if joined.isouter else _inner_tables(joined.right))

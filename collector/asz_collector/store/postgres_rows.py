@@ -11,9 +11,8 @@ from sqlalchemy import Connection, LargeBinary, TableClause
 from sqlalchemy.dialects import postgresql
 
 from asz_collector.store.base import ROWS_PER_STATEMENT, into
+from asz_collector.store.distribution import SHARDED
 
-# The key in `Connection.info` that is true on Citus.
-SHARDED = "sharded"
 # A JSON value holds 256 MB at most.
 _STATEMENT_BYTES = 16 << 20
 _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]

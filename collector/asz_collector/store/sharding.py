@@ -66,6 +66,11 @@ def move(connection: Connection, table: str) -> None:
         # Not a reference table, which takes no write while any worker is down.
         connection.exec_driver_sql("SELECT citus_add_local_table_to_metadata(%s)", (table,))
         return
+    if (
+        table in ("sources", "tombstones")
+        and connection.exec_driver_sql(f"SELECT true FROM {table} WHERE owner = '' LIMIT 1").scalar()
+    ):
+        note_ownerless(connection)
     has_key = "SELECT true FROM pg_index WHERE indrelid = %s::regclass AND indisprimary"
     if not connection.exec_driver_sql(has_key, (table,)).scalar():
         connection.exec_driver_sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL")  # Rebalancing needs one or the other.
@@ -74,3 +79,7 @@ def move(connection: Connection, table: str) -> None:
     )
     # Or the coordinator would keep a hidden copy, which no `forget` reaches.
     connection.exec_driver_sql("SELECT truncate_local_data_after_distributing_table(%s)", (table,))
+
+
+def note_ownerless(connection: Connection) -> None:
+    connection.exec_driver_sql("INSERT INTO meta VALUES (%s, %s) ON CONFLICT DO NOTHING", distribution.HELD_OWNERLESS)
