@@ -18,7 +18,7 @@ from asz_collector.access.hosts import check_host
 from asz_collector.core.errors import AszError, Unauthenticated
 from asz_collector.queries.view import Json
 from asz_collector.rendering import assets
-from asz_collector.web import api, openapi, operation, pages, search_api, session_pages, signin
+from asz_collector.web import api, openapi, operation, pages, search_api, session_pages, signin, work_api, work_pages
 from asz_collector.web.responses import error_page
 from asz_collector.web.routing import HTML, JSON, Answer, Call, Route, Routes
 from asz_collector.web.services import Services
@@ -48,9 +48,11 @@ ROUTES = (
     *operation.routes,
     *api.routes,
     *search_api.routes,
+    *work_api.routes,
     *_own,
     *pages.routes,
     *session_pages.routes,
+    *work_pages.routes,
     *signin.routes,
 )
 
