@@ -30,6 +30,28 @@ max_request_mib: 64
 max_queue_mib: 128
 # Requests a second that one token may make.
 rate_limit: 500
+
+# Where people open the pages, such as https://asz.example.com. Single sign-on, `asz-agent login` and links use it.
+public_url: null
+# A browser has to sign in again after this long.
+signin_lifetime: 24h
+# How long the audit log keeps an event.
+audit_retention: 365d
+
+# Single sign-on with OpenID Connect: docs/access.md. ASZ_SSO_CLIENT_SECRET keeps the secret out of this file.
+sso_issuer: null
+sso_client_id: null
+sso_client_secret: null
+sso_scopes: openid email profile
+# The claim that names a new person's owner, and the one that lists their groups.
+sso_owner_claim: email
+sso_groups_claim: groups
+# The groups of each role. With `member` set, nobody outside these groups gets in.
+#   sso_roles: {admin: [asz-admins], reader: [security], member: [engineering]}
+sso_roles: {}
+#   sso_teams:
+#     payments: {members: [payments], leads: [payments-leads]}
+sso_teams: {}
 # How many processes may assemble beside the first, under load. Not set: one for each further core, up to 7.
 workers: null
 

@@ -2,7 +2,7 @@
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import platformdirs
 from msgspec import Meta, Struct, field
@@ -14,6 +14,7 @@ from asz_collector.core.alert_rules import AlertRule, Webhook
 from asz_collector.core.thresholds import thresholds
 
 Positive = Annotated[int, Meta(gt=0)]
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s?#]+$")]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 
 
@@ -56,6 +57,13 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     web_search: Dollars | None = None  # For a thousand searches that the provider runs.
 
 
+class Team(Struct, frozen=True, forbid_unknown_fields=True):
+    """Groups of the identity provider."""
+
+    members: tuple[str, ...] = ()
+    leads: tuple[str, ...] = ()
+
+
 def _default_store() -> str:
     return str(platformdirs.user_data_path("asz", appauthor=False) / "store")
 
@@ -71,6 +79,17 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     max_request_mib: Positive = 64
     max_queue_mib: Positive = 128
     rate_limit: Positive = 500
+    public_url: Url | None = None
+    signin_lifetime: Duration = Duration(86_400)
+    audit_retention: Duration = Duration(365 * 86_400)
+    sso_issuer: Url | None = None
+    sso_client_id: str | None = None
+    sso_client_secret: str | None = None
+    sso_scopes: str = "openid email profile"
+    sso_owner_claim: str = "email"
+    sso_groups_claim: str = "groups"
+    sso_roles: dict[Literal["admin", "reader", "member"], tuple[str, ...]] = field(default_factory=dict)
+    sso_teams: dict[str, Team] = field(default_factory=dict)
     workers: Annotated[int, Meta(ge=0, le=64)] | None = None
     retention: Age | None = None
     idle_gap: Duration = Duration(600)
@@ -87,4 +106,6 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("tls_cert and tls_key go together: set both or neither")
+        if self.sso_issuer and not (self.sso_client_id and self.public_url):
+            raise ValueError("sso_issuer needs sso_client_id, and public_url for the provider to return to")
         thresholds(self.checks)
