@@ -39,6 +39,10 @@ COLLECTOR_KEYS = (
     "fetch_period",
     "prices",
     "checks",
+    "public_url",
+    "alerts",
+    "alert_webhook",
+    "alert_interval",
 )
 
 
