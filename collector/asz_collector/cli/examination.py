@@ -32,6 +32,7 @@ from asz_collector.ingest.agents import newest_files
 from asz_collector.ingest.landing import source_states
 from asz_collector.queries import standing
 from asz_collector.queries.agents import list_agents
+from asz_collector.queries.alerts import list_alerts
 from asz_collector.queries.lookup import find_session
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.stats import stats
@@ -152,6 +153,9 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         causes = ", ".join(sorted({it["error"].partition(":")[0] for it in status["failures"]}))
         advice = "`asz status` lists them, and `asz rebuild` tries again; if they still fail, report it"
         yield problem("work", f"{counted(status['failed'], 'session')} could not be assembled ({causes})", advice)
+    if errors := [it["delivery_error"] for it in list_alerts(view, Paging())["alerts"] if it["delivery"] == "retrying"]:
+        advice = "check `alert_webhook`; `asz alerts --test` tries it"
+        yield problem("alerts", f"{counted(len(errors), 'alert')} not delivered: {errors[0]}", advice)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if silent := [it["host"] for it in agents if not it["in_contact"]]:
         advice = "run `asz-agent doctor` there, if the machine is on"
