@@ -1,11 +1,15 @@
 import json
 import os
 import socket
+import ssl
 import time
+from types import SimpleNamespace
 
 import pytest
+import trustme
 
-from asz_agent.doctor import system
+from asz_agent.doctor import collector, system
+from asz_agent.settings import AgentSettings
 from samples.codex import Rollout
 from samples.processes import free_port
 
@@ -27,6 +31,10 @@ def old_thread(machine, **header):
 def found(report, state):
     assert all(it["advice"] for it in report["checks"] if it["state"] == "problem")
     return [f"{it['check']}: {it['text']}" for it in report["checks"] if it["state"] == state]
+
+
+def reached(address, **settings):
+    return {it.check: it for it in collector.reach(AgentSettings(collector=address, **settings))}
 
 
 def contents(folder):
@@ -102,12 +110,29 @@ def test_the_agents_doctor_tries_the_way_to_the_collector(laptop, central):
     old_thread(laptop)
     token, server = central.token("ada", "ingest"), central.serve()
 
-    assert "cannot connect" in found(examine(f"127.0.0.1:{free_port()}"), "problem")[0]
-    assert "does not speak TLS" in found(examine(server.grpc, "--tls"), "problem")[0]
-    assert found(examine(server.grpc), "problem")[0].startswith("token:")
+    assert "cannot connect" in reached(f"127.0.0.1:{free_port()}")["collector"].text
+    assert "does not speak TLS" in reached(server.grpc, tls=True)["tls"].text
+    assert reached(server.grpc)["token"].state == "problem"
     assert found(examine(server.grpc, ASZ_TOKEN=token), "problem") == ["arrived: 1 source: not stored"]
     assert not laptop.state.exists()
     laptop.ship(server, ASZ_TOKEN=token)
     report = examine(server.grpc, status=0, ASZ_TOKEN=token)
     assert {"token: accepted", "clock: it agrees with the collector's"} <= set(found(report, "ok"))
     assert token not in json.dumps(report)
+
+
+def test_it_tells_what_is_wrong_with_tls_and_with_the_clock(central, monkeypatch):
+    authority, trusted, chain = trustme.CA(), central.home / "ca.pem", central.home / "chain.pem"
+    authority.cert_pem.write_to_path(trusted)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(chain)
+    server = central.serve("--tls-cert", chain, "--tls-key", chain, tls=ssl.create_default_context(cafile=trusted))
+
+    assert "the agent does not" in reached(server.grpc)["tls"].text
+    assert "is not trusted" in reached(server.grpc, tls=True)["tls"].text
+    assert "more days" in reached(server.grpc, tls_ca=trusted)["tls"].text
+    monkeypatch.setattr(collector, "time", SimpleNamespace(time=lambda: time.time() - 600))
+    assert "s behind the collector" in reached(server.grpc, tls_ca=trusted)["clock"].text
+    addresses = {"ASZ_HTTP": server.http, "ASZ_GRPC": server.grpc, "ASZ_OTLP_HTTP": server.otlp_http}
+    assert (
+        "by a running asz" in central.asz("doctor", ASZ_TLS_CERT=str(chain), ASZ_TLS_KEY=str(chain), **addresses).stdout
+    )
