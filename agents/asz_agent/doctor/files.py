@@ -33,7 +33,7 @@ def folders(settings: AgentSettings, found: Sequence[Finding]) -> Iterator[Resul
     for runtime, home in discovery.homes(settings):
         homes[runtime.name].append(home)
     for name, runtime in all_runtimes().items():
-        variable = runtime.home_variable if os.environ.get(runtime.home_variable or "") else None
+        variable = runtime.home_variable if os.environ.get(runtime.home_variable or "") and not runtime.wraps else None
         origin = "roots" if name in settings.roots else variable
         present = [home for home in homes[name] if home.is_dir()]
         sessions = {it.session for it in found if it.runtime == name and it.session and not it.skipped}
