@@ -32,6 +32,7 @@ max_queue_mib: 128
 rate_limit: 500
 
 # Where people open the pages, such as https://asz.example.com. Single sign-on, `asz-agent login` and links use it.
+# Not set: the address of `http`.
 public_url: null
 # A browser has to sign in again after this long.
 signin_lifetime: 24h
@@ -88,9 +89,6 @@ checks:
   repeated_compaction: 2
   cache_collapse: 3
   over_budget: 50
-
-# The address at which people reach the pages, for links to them. Not set: that of `http`.
-public_url: null
 
 # Budgets and alerts, which asz serve and asz view apply. docs/alerts.md has every field.
 #   alerts:

@@ -98,7 +98,6 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     session_attributes: tuple[str, ...] = ()
     prices: dict[str, Price] = field(default_factory=dict)
     checks: dict[str, float | bool] = field(default_factory=dict)
-    public_url: str | None = None
     alerts: tuple[AlertRule, ...] = ()
     alert_webhook: Webhook | None = None
     alert_interval: Duration = Duration(30)
