@@ -105,8 +105,8 @@ alert_interval: 30s
 # This machine's name in the store. Not set: the host name that it had when it was first read.
 host: null
 
-# Folders to read, for each of claude-code, codex, hermes and session-data. A runtime that is not named here is read
-# from CLAUDE_CONFIG_DIR, CODEX_HOME or HERMES_HOME, else from ~/.claude, ~/.codex or ~/.hermes.
+# Folders to read, by runtime. One that is not named here is read where its own variable says, such as
+# CLAUDE_CONFIG_DIR, else at its usual place. docs/runtimes.md lists the names and the places.
 #   roots:
 #     claude-code: [~/.claude, /mnt/devbox/.claude]
 roots: {}
