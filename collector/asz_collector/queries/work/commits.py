@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import TypedDict
 
 from msgspec import Struct
 from sqlalchemy import or_, select
 
-from asz_assembler.records import Ref
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.search import Finder, Search
 from asz_collector.queries.view import View
 from asz_collector.queries.work.files import in_period
 from asz_collector.queries.work.reading import Known, Named, Prompt, named, names, open_sessions, prompt_of
-from asz_collector.store import bodies
-from asz_collector.store.schema.search import documents
-from asz_collector.store.schema.structure import steps
 from asz_collector.store.schema.work import commits
-from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnyRow
 
 SHORT = 7  # The least that git prints.
@@ -109,22 +106,15 @@ def describe_commits(view: View, rows: Collection[AnyRow]) -> list[Commit]:
 
 def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
     """The search index knows every hash that was shown, so none is stored a second time."""
-    start = sha[:SHORT]
-    query = view.store.search.documents_with([Term(start, (start,), is_prefix=True)]).where(view.visible(documents))
-    rows = view.connection.execute(query.order_by(documents.c.time.desc()).limit(limit)).all()
-    opened = open_sessions(view, {SessionKey(it.owner, it.session) for it in rows})
-    known = names(view, opened.values())
-    for row in rows:
-        if (session := opened.get(SessionKey(row.owner, row.session))) is None:
-            continue
-        # An entry can outlive its step, and an inherited step is told where it was made.
-        own = select(steps.c.id).where(session.owns(steps), steps.c.id == row.step, ~steps.c.inherited)
-        text = view.connection.scalar(own) and session.evidence.text(bodies.decode(Ref, row.ref))
-        for found in re.finditer(rf"{start}[0-9a-f]{{{SHORT - len(start)},}}\b", text or ""):
-            if found[0].startswith(sha) or sha.startswith(found[0]):
-                snippet = "…" * (found.start() > 40) + one_line(found.string[max(found.start() - 40, 0) :], 140)
-                yield Mention(**known[session.key], step=row.step, time=rfc3339(row.time), snippet=snippet)
-                break
+    query = Search(q=f"{sha[:SHORT]}*")
+    hits = list(islice(Finder(view, query, Filters()).newest(query.wanted), limit))
+    known = names(view, (it.session for it in hits))
+    shown = re.compile(rf"{sha[:SHORT]}[0-9a-f]{{{max(SHORT - len(sha), 0)},}}\b")
+    for hit in hits:
+        found = (it for text, _ in hit.texts() for it in shown.finditer(text))
+        if match := next((it for it in found if it[0].startswith(sha) or sha.startswith(it[0])), None):
+            snippet = "…" * (match.start() > 40) + one_line(match.string[max(match.start() - 40, 0) :], 140)
+            yield Mention(**known[hit.session.key], step=hit.step.id, time=rfc3339(hit.step.time), snippet=snippet)
 
 
 def _once(rows: Iterable[AnyRow]) -> list[AnyRow]:
