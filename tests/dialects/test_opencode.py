@@ -102,3 +102,14 @@ def test_an_undone_talk_stays(database, known_from):
         database.execute("DROP TABLE event")
 
     assert dialogue(read(earlier + rows(database, 1))) == [("One?", "1", True), ("Two?", "2", False)]
+
+
+def test_the_messages_of_version_2_are_kept_and_counted(database):
+    database.connection.executescript(
+        "ALTER TABLE session RENAME TO session_v2; DROP TABLE message; DROP TABLE part;"
+        "CREATE TABLE session_message (id, session_id, type, seq, time_updated, data);"
+        """INSERT INTO session_message VALUES ('msg_1', 'ses_a', 'user', 1, 1, '{"text": "One?"}')"""
+    )
+    assembled = read(rows(database))
+
+    assert (unread(assembled), assembled.structure.facts.title) == ([("unknown", "session_message/user")], "Cart work")
