@@ -25,7 +25,7 @@ from asz_collector.queries.changes import Changes
 from asz_collector.receivers.intake import Intake
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
-from asz_collector.upkeep import routine
+from asz_collector.upkeep import alerting, routine
 from asz_collector.web.app import application
 from asz_collector.web.services import Services
 
@@ -59,6 +59,7 @@ async def _serve(
         if receive:
             listening = await _receive(stack, services, listening)
         tasks = [stopping.wait(), services.changes.watch(), routine.keep_up(store, settings.retention)]
+        tasks.append(alerting.watch(store, settings))
         if services.local:
             stack.callback((stop_reading := threading.Event()).set)
             tasks.append(
