@@ -84,6 +84,19 @@ def install(context: click.Context, /, **options: Any) -> None:
 
 
 @main.command()
+@click.argument("address", metavar="[COLLECTOR]", required=False)
+@_settings_options
+@click.pass_context
+def login(context: click.Context, /, address: str | None, **options: Any) -> None:
+    """Gets this machine a token, once you have approved it in a browser. COLLECTOR is the gRPC address, HOST:PORT."""
+    from asz_agent.login import log_in
+
+    with _plain_errors():
+        for line in log_in(_given(context, options | {"collector": address or options["collector"]})):
+            click.echo(printable(line))
+
+
+@main.command()
 def uninstall() -> None:
     """Stops and removes the service. The spool stays."""
     from asz_agent.service import installing

@@ -23,7 +23,6 @@ COLLECTOR_KEYS = (
     "max_queue_mib",
     "workers",
     "rate_limit",
-    "public_url",
     "signin_lifetime",
     "audit_retention",
     "sso_issuer",

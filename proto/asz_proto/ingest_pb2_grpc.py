@@ -140,3 +140,125 @@ class Ingest:
             timeout,
             metadata,
             _registered_method=True)
+
+
+class EnrolmentStub:
+    """How a machine gets a token: it shows a code, a person approves that in the pages, and it asks until they have.
+    Neither call needs a token. UNAVAILABLE also means that too many are asking.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.Start = channel.unary_unary(
+                '/asz.v1.Enrolment/Start',
+                request_serializer=asz_dot_v1_dot_ingest__pb2.StartRequest.SerializeToString,
+                response_deserializer=asz_dot_v1_dot_ingest__pb2.StartResponse.FromString,
+                _registered_method=True)
+        self.Finish = channel.unary_unary(
+                '/asz.v1.Enrolment/Finish',
+                request_serializer=asz_dot_v1_dot_ingest__pb2.FinishRequest.SerializeToString,
+                response_deserializer=asz_dot_v1_dot_ingest__pb2.FinishResponse.FromString,
+                _registered_method=True)
+
+
+class EnrolmentServicer:
+    """How a machine gets a token: it shows a code, a person approves that in the pages, and it asks until they have.
+    Neither call needs a token. UNAVAILABLE also means that too many are asking.
+    """
+
+    def Start(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Finish(self, request, context):
+        """NOT_FOUND once the code is used, refused or too old.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_EnrolmentServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'Start': grpc.unary_unary_rpc_method_handler(
+                    servicer.Start,
+                    request_deserializer=asz_dot_v1_dot_ingest__pb2.StartRequest.FromString,
+                    response_serializer=asz_dot_v1_dot_ingest__pb2.StartResponse.SerializeToString,
+            ),
+            'Finish': grpc.unary_unary_rpc_method_handler(
+                    servicer.Finish,
+                    request_deserializer=asz_dot_v1_dot_ingest__pb2.FinishRequest.FromString,
+                    response_serializer=asz_dot_v1_dot_ingest__pb2.FinishResponse.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'asz.v1.Enrolment', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('asz.v1.Enrolment', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class Enrolment:
+    """How a machine gets a token: it shows a code, a person approves that in the pages, and it asks until they have.
+    Neither call needs a token. UNAVAILABLE also means that too many are asking.
+    """
+
+    @staticmethod
+    def Start(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/asz.v1.Enrolment/Start',
+            asz_dot_v1_dot_ingest__pb2.StartRequest.SerializeToString,
+            asz_dot_v1_dot_ingest__pb2.StartResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Finish(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/asz.v1.Enrolment/Finish',
+            asz_dot_v1_dot_ingest__pb2.FinishRequest.SerializeToString,
+            asz_dot_v1_dot_ingest__pb2.FinishResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)

@@ -8,15 +8,24 @@ import ssl
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import grpc
 
 from asz_agent.config import SettingsError
 from asz_agent.settings import AgentSettings
 from asz_agent.sink import Unavailable
-from asz_proto.ingest_pb2 import AgentStatus, Receipt, ShipRequest, SyncRequest
-from asz_proto.ingest_pb2_grpc import IngestStub
+from asz_proto.ingest_pb2 import (
+    AgentStatus,
+    FinishRequest,
+    FinishResponse,
+    Receipt,
+    ShipRequest,
+    StartRequest,
+    StartResponse,
+    SyncRequest,
+)
+from asz_proto.ingest_pb2_grpc import EnrolmentStub, IngestStub
 from asz_proto.session_data_pb2 import SessionData, SourceState
 
 _ADDRESS = re.compile(r"(?:(https?)://)?(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})/?", re.IGNORECASE)
@@ -31,7 +40,7 @@ _OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
 )
 _ADVICE = {
-    grpc.StatusCode.UNAUTHENTICATED: "set ASZ_TOKEN to a token of scope ingest",
+    grpc.StatusCode.UNAUTHENTICATED: "run `asz-agent login`, or set ASZ_TOKEN to a token of scope ingest",
     grpc.StatusCode.PERMISSION_DENIED: "the token needs the scope ingest",
     grpc.StatusCode.UNIMPLEMENTED: "is this the gRPC port of `asz serve`?",
 }
@@ -80,18 +89,26 @@ class GrpcSink:
             raise Unavailable(f"{self.target} answered {len(batches)} batches with {len(receipts)} receipts")
         return receipts
 
+    def start_enrolment(self, host: str) -> StartResponse:
+        with self._calling(EnrolmentStub) as stub:
+            return cast(StartResponse, stub.Start(StartRequest(host=host), timeout=_DEADLINE_SECONDS))
+
+    def finish_enrolment(self, secret: str) -> FinishResponse:
+        with self._calling(EnrolmentStub) as stub:
+            return cast(FinishResponse, stub.Finish(FinishRequest(secret=secret), timeout=_DEADLINE_SECONDS))
+
     def close(self) -> None:
         """Ends a call that is under way on another thread."""
         self._is_closed = True
         self._disconnect()
 
     @contextlib.contextmanager
-    def _calling(self) -> Iterator[Any]:
+    def _calling(self, stub: Any = IngestStub) -> Iterator[Any]:
         if self._is_closed:
             raise Unavailable("the agent is stopping")
         self._channel = channel = self._channel or self._connect()
         try:
-            yield IngestStub(channel)
+            yield stub(channel)
         except grpc.RpcError as error:
             # A new channel connects at once, so the agent's own backoff is the only one.
             self._disconnect()

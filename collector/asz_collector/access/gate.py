@@ -1,35 +1,24 @@
-"""Decides who a caller is and what it may do."""
+"""Lets callers in, or says why not."""
 
 import asyncio
 import time
-from typing import NamedTuple
 
-from asz_collector.access import tokens
-from asz_collector.access.sight import EVERYTHING, Sight
+from asz_collector.access import callers, signins, tokens
+from asz_collector.access.callers import Caller
+from asz_collector.access.notes import Notes
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, Overloaded, Unauthenticated
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.store.base import Store
 from asz_collector.store.sql import AnyRow
 
+__all__ = ["Allowance", "Caller", "Gate", "bearer"]
+
 # The least time between two queries, while several tokens are calling.
 BUSY_QUERY_SECONDS = 0.03
+WRONG_CODES, WRONG_CODES_SECONDS = 10, 600
 
-
-class Caller(NamedTuple):
-    owner: str = NO_OWNER  # Of what it writes.
-    sight: Sight = EVERYTHING
-    token: str | None = None
-    name: str = ""  # The token's, or the owner of a person who has signed in. Empty where nobody has to.
-    scopes: frozenset[Scope] = frozenset(Scope)
-
-    def may(self, scope: Scope | str) -> bool:
-        return scope in self.scopes
-
-    @property
-    def sees(self) -> str | None:
-        """Its own owner, or None if it sees everyone's sessions."""
-        return None if self.sight.is_everything else self.owner
+_Found = tuple[AnyRow, Caller]
 
 
 def bearer(authorization: str | None) -> str | None:
@@ -37,58 +26,110 @@ def bearer(authorization: str | None) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
+class Allowance:
+    """For each name, a token bucket that fills within `seconds`."""
+
+    def __init__(self, size: int, seconds: float, refusal: str) -> None:
+        self._size, self._rate, self._refusal = size, size / seconds, refusal
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def spend(self, name: str) -> None:
+        now = time.monotonic()
+        left, then = self._buckets.get(name, (self._size, now))
+        left = min(self._size, left + (now - then) * self._rate)
+        if left < 1:
+            raise Overloaded(self._refusal)
+        self._buckets[name] = (left - 1, now)
+
+    def refund(self, name: str) -> None:
+        left, then = self._buckets[name]
+        self._buckets[name] = (left + 1, then)
+
+
 class Gate:
-    """Asks the store each time, so a token that is created or revoked counts at once on every collector."""
+    """Asks the store each time, so access that is given or ended counts at once on every collector."""
 
     def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
-        self._store, self._rate = store, rate_limit
+        self._store = store
         self._needs_token = exposed
+        self.notes = Notes(store)
+        self.requests = Allowance(rate_limit, 1, f"this token is over its limit of {rate_limit} requests a second")
+        self.codes = Allowance(WRONG_CODES, WRONG_CODES_SECONDS, "too many wrong codes; wait a minute")
         self._turn, self._rests_until = asyncio.Lock(), 0.0
         self._asked: set[str] = set()
-        self._next: asyncio.Task[dict[str, AnyRow]] | None = None
-        self._allowances: dict[str, tuple[float, float]] = {}
+        self._next: asyncio.Task[dict[str, _Found]] | None = None
 
-    async def admit(self, token: str | None, scope: Scope) -> Caller:
-        """Raises Unauthenticated, Forbidden or Overloaded."""
-        row = None if self._needs_token and not token else await self._look_up(token)
-        if row is None and self._needs_token:
-            problem = "the token is unknown or revoked" if token else "a token is needed, as `Authorization: Bearer`"
-            raise Unauthenticated(problem)
-        if row is None:
-            return Caller()
-        if scope not in (scopes := tokens.GRANTS[Scope(row.scope)]):
-            raise Forbidden(f"this needs a token of scope {scope}, not {row.scope}")
-        self._spend(row.name)
-        return Caller(row.owner, Sight.of(None if row.sees_all else row.owner), token, row.name, scopes)
+    async def admit(self, token: str | None, scope: Scope, *, signin: str | None = None, host: str = "") -> Caller:
+        """Raises Unauthenticated, Forbidden or Overloaded. The refusal of an agent is noted under its `host`."""
+        row = None
+        try:
+            if signin and not token:
+                caller = await asyncio.to_thread(self._signed_in, signin)
+            else:
+                row, caller = await self._by_token(token)
+            if caller is None and self._needs_token:
+                raise Unauthenticated(_why_unknown(token, row, signin))
+            caller = caller or Caller()
+            if not caller.may(scope):
+                raise Forbidden(_why_forbidden(caller, row, scope))
+        except (Unauthenticated, Forbidden) as error:
+            if host:
+                self.notes.refused(row.owner if row else NO_OWNER, host, str(error))
+            raise
+        if caller.name:
+            self.requests.spend(caller.name)
+        if row:
+            self.notes.used(row)
+        return caller
 
-    async def still_admits(self, caller: Caller) -> bool:
-        """For a connection that stays open: its token may have been revoked, or the first one created."""
-        return await self._look_up(caller.token) is not None or not self._needs_token
+    async def again(self, caller: Caller) -> Caller | None:
+        """For a connection that stays open: its access may have changed or ended, or the first token been created."""
+        if caller.signin:
+            return await asyncio.to_thread(self._signed_in, caller.signin)
+        return (await self._by_token(caller.token))[1] or (None if self._needs_token else Caller())
 
-    async def _look_up(self, token: str | None) -> AnyRow | None:
+    async def is_open(self) -> bool:
+        """Whether anyone may do anything, as on a laptop."""
+        return await self.again(Caller()) is not None
+
+    def _signed_in(self, signin: str) -> Caller | None:
+        with self._store.read_latest() as connection:
+            self._needs_token = self._needs_token or tokens.any_exists(connection)
+            return signins.caller_of(connection, signin)
+
+    async def _by_token(self, token: str | None) -> tuple[AnyRow | None, Caller | None]:
         """Callers that arrive during one query share the next."""
+        if self._needs_token and not token:
+            return None, None
         self._asked.add(token or "")
         self._next = self._next or asyncio.create_task(self._look_up_asked())
-        return (await asyncio.shield(self._next)).get(token or "")
+        row, caller = (await asyncio.shield(self._next)).get(token or "", (None, None))
+        return row, caller if row and tokens.state_of(row) == "valid" else None
 
-    async def _look_up_asked(self) -> dict[str, AnyRow]:
+    async def _look_up_asked(self) -> dict[str, _Found]:
         async with self._turn:
             await asyncio.sleep(self._rests_until - time.monotonic())
             asked, self._asked, self._next = self._asked - {""}, set(), None
             self._rests_until = time.monotonic() + BUSY_QUERY_SECONDS * (len(asked) > 1)
             return await asyncio.to_thread(self._find, asked)
 
-    def _find(self, asked: set[str]) -> dict[str, AnyRow]:
+    def _find(self, asked: set[str]) -> dict[str, _Found]:
         with self._store.read_latest() as connection:
-            if not self._needs_token and tokens.any_exists(connection):
-                self._needs_token = True
-            return tokens.find_valid(connection, asked)
+            self._needs_token = self._needs_token or tokens.any_exists(connection)
+            found = tokens.find(connection, asked).items()
+            return {token: (row, callers.of_token(connection, row)._replace(token=token)) for token, row in found}
 
-    def _spend(self, name: str) -> None:
-        """A token bucket that holds one second's worth of requests."""
-        now = time.monotonic()
-        left, then = self._allowances.get(name, (self._rate, now))
-        left = min(self._rate, left + (now - then) * self._rate)
-        if left < 1:
-            raise Overloaded(f"this token is over its limit of {self._rate} requests a second")
-        self._allowances[name] = (left - 1, now)
+
+def _why_unknown(token: str | None, row: AnyRow | None, signin: str | None) -> str:
+    if row:
+        return f"the token {row.name} {'is revoked' if row.revoked else 'has expired'}"
+    if token:
+        return "the token is unknown or revoked"
+    return "your sign-in has ended" if signin else "a token is needed, as `Authorization: Bearer`"
+
+
+def _why_forbidden(caller: Caller, row: AnyRow | None, scope: Scope) -> str:
+    if not caller.name:
+        return "nobody signs in to this collector, so it has no access to manage; `asz token create` changes that"
+    needed = scope if scope in tokens.GRANTS else Scope.ADMIN
+    return f"this needs a token of scope {needed}, not {row.scope}" if row else f"this needs the scope {needed}"

@@ -7,19 +7,21 @@ from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, or_, select
 
+from asz_collector.access import audit
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import BadRequest, NotFound
 from asz_collector.store.base import Store
-from asz_collector.store.schema.access import tokens
+from asz_collector.store.schema.access import identities, tokens
 from asz_collector.store.sql import AnyRow, select_in
 
-# No owner has this name, so it serves as the lock of the tokens.
-_LOCK = "\x01tokens"
+# No owner has this name, so it serves as the lock of tokens, people and enrolments.
+LOCK = "\x01tokens"
 # A colon would make a qualified session id ambiguous.
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
-_VALID = select(tokens).where(tokens.c.revoked.is_(None))
+_ALL = select(tokens)
+_ANY = select(select(tokens.c.name).exists() | select(identities.c.id).exists())
 
 
 class Scope(StrEnum):
@@ -28,6 +30,9 @@ class Scope(StrEnum):
     ANNOTATE = auto()
     ADMIN = auto()
     METRICS = auto()
+    # No token has only these. They go as far as `Caller.controls` says.
+    FORGET = auto()
+    MANAGE = auto()  # Sharing, tokens and machines.
 
 
 # What a token of each scope may do.
@@ -36,7 +41,7 @@ GRANTS = {
     Scope.METRICS: frozenset({Scope.METRICS}),
     Scope.READ: frozenset({Scope.READ, Scope.METRICS}),
     Scope.ANNOTATE: frozenset({Scope.READ, Scope.METRICS, Scope.ANNOTATE}),
-    Scope.ADMIN: frozenset({Scope.READ, Scope.METRICS, Scope.ANNOTATE, Scope.ADMIN}),
+    Scope.ADMIN: frozenset(Scope) - {Scope.INGEST},
 }
 
 
@@ -46,47 +51,120 @@ def check_name(what: str, name: str) -> str:
     return name
 
 
-def create(store: Store, name: str, scope: Scope, owner: str | None = None, *, sees_all: bool = True) -> str:
-    token = f"asz_{secrets.token_urlsafe(32)}"
-    row = (_digest(token), check_name("name", name), scope.value, check_name("owner", owner or name), sees_all)
-    with store.write([_LOCK]) as connection:
-        if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, tokens.c.revoked.is_(None))):
-            raise BadRequest(f"a token named {name} exists; revoke it first, or choose another name")
-        store.put(connection, tokens, [(*row, now_ms(), None)])
+def create(
+    store: Store,
+    name: str,
+    scope: Scope,
+    owner: str | None = None,
+    *,
+    sees_all: bool = True,
+    lifetime_ms: int | None = None,
+    actor: str = audit.COMMAND_LINE,
+    holder: str | None = None,
+) -> str:
+    check_name("name", name)
+    with store.write([LOCK]) as connection:
+        if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _is_valid())):
+            raise BadRequest(f"a token named {name} exists; `asz token rotate {name}` replaces it, and keeps its owner")
+        revoke_where(connection, tokens.c.name == name)  # An expired one gives up its name.
+        owner = check_name("owner", owner or name)
+        audit.record(connection, actor, "token.create", owner, detail=f"{name}, scope {scope}")
+        return issue(connection, name, scope, owner, lifetime_ms, sees_all=sees_all, holder=holder)
+
+
+def issue(connection: Connection, name: str, scope: str, owner: str, lifetime_ms: int | None, **columns: Any) -> str:
+    token, now = f"asz_{secrets.token_urlsafe(32)}", now_ms()
+    row = {"digest": digest(token), "name": name, "scope": str(scope), "owner": owner, "created": now}
+    connection.execute(tokens.insert().values(**row, expires=lifetime_ms and now + lifetime_ms, **columns))
     return token
 
 
-def revoke(store: Store, name: str) -> None:
-    valid = tokens.update().where(tokens.c.name == check_name("name", name), tokens.c.revoked.is_(None))
-    with store.write([_LOCK]) as connection:
-        if not connection.execute(valid.values(revoked=now_ms())).rowcount:
-            raise NotFound(f"no valid token is named {name}")
+def rotate(
+    store: Store, name: str, *, grace_ms: int = 0, actor: str = audit.COMMAND_LINE, holder: str | None = None
+) -> str:
+    """A new secret with the same name, owner, rights and lifetime. The old one works for `grace_ms` more."""
+    with store.write([LOCK]) as connection:
+        old = newest(connection, name)
+        if grace_ms:
+            ends = now_ms() + grace_ms
+            lasts_longer = or_(tokens.c.expires.is_(None), tokens.c.expires > ends)
+            connection.execute(tokens.update().where(tokens.c.name == name, lasts_longer).values(expires=ends))
+        else:
+            revoke_where(connection, tokens.c.name == name)
+        audit.record(connection, actor, "token.rotate", old.owner, detail=name)
+        lifetime_ms = old.expires and old.expires - old.created
+        kept = {"sees_all": old.sees_all, "host": old.host}
+        return issue(connection, name, old.scope, old.owner, lifetime_ms, holder=holder, **kept)
 
 
-def describe_all(connection: Connection) -> list[dict[str, Any]]:
+def revoke(store: Store, name: str, *, actor: str = audit.COMMAND_LINE) -> None:
+    with store.write([LOCK]) as connection:
+        audit.record(connection, actor, "token.revoke", newest(connection, name).owner, detail=name)
+        revoke_where(connection, tokens.c.name == name)
+
+
+def revoke_where(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    return connection.execute(
+        tokens.update().where(tokens.c.revoked.is_(None), *conditions).values(revoked=now_ms())
+    ).rowcount
+
+
+def newest(connection: Connection, name: str) -> AnyRow:
+    """Of those that are not revoked. It may have expired."""
+    named = _ALL.where(tokens.c.name == check_name("name", name), tokens.c.revoked.is_(None))
+    if not (row := connection.execute(named.order_by(tokens.c.created.desc())).first()):
+        raise NotFound(f"no valid token is named {name}")
+    return row
+
+
+def own_name(owner: str, label: str) -> str:
+    """For a token that a person names. The audit log shows a token's name, so it must not pass for another's."""
+    return owner[:60] + "+" + re.sub(r"[^\w.-]+", "-", label)[:39]
+
+
+def describe_all(connection: Connection, owner: str | None = None) -> list[dict[str, Any]]:
+    chosen = _ALL if owner is None else _ALL.where(tokens.c.owner == owner)
     return [
         {
             "name": row.name,
             "scope": row.scope,
             "owner": row.owner,
             "sees": None if Scope.READ not in GRANTS[row.scope] else "all" if row.sees_all else "own",
+            "host": row.host,
+            "state": state_of(row),
             "created_at": rfc3339(row.created),
+            "last_used_at": rfc3339(row.last_used),
+            "expires_at": rfc3339(row.expires),
             "revoked_at": rfc3339(row.revoked),
         }
-        for row in connection.execute(select(tokens).order_by(tokens.c.name, tokens.c.created))
+        for row in connection.execute(chosen.order_by(tokens.c.name, tokens.c.created))
     ]
 
 
-def find_valid(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
-    by_digest = {_digest(token): token for token in given}
-    rows = select_in(connection, lambda some: _VALID.where(tokens.c.digest.in_(some)), by_digest)
+def state_of(row: AnyRow) -> str:
+    return "revoked" if row.revoked else "expired" if row.expires and row.expires <= now_ms() else "valid"
+
+
+def find(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
+    """Also those that have ended, so that a refusal can say why."""
+    by_digest = {digest(token): token for token in given}
+    rows = select_in(connection, lambda some: _ALL.where(tokens.c.digest.in_(some)), by_digest)
     return {by_digest[row.digest]: row for row in rows}
 
 
+def find_valid(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
+    return {token: row for token, row in find(connection, given).items() if state_of(row) == "valid"}
+
+
 def any_exists(connection: Connection) -> bool:
-    return connection.scalar(select(tokens.c.name).limit(1)) is not None
+    """Or anyone who has signed in through a provider."""
+    return bool(connection.scalar(_ANY))
 
 
-def _digest(token: str) -> bytes:
-    """A token has 256 random bits, so a slow hash would add nothing."""
-    return hashlib.sha256(token.encode(errors="replace")).digest()
+def digest(secret: str) -> bytes:
+    """A secret has 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()
+
+
+def _is_valid() -> ColumnElement[bool]:
+    return tokens.c.revoked.is_(None) & or_(tokens.c.expires.is_(None), tokens.c.expires > now_ms())

@@ -11,6 +11,15 @@ from asz_collector.cli.common import settings_options
 SAFE_BATCH_SPANS = 32
 
 
+def _milliseconds(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    from asz_agent.config import Duration
+
+    try:
+        return None if text is None else max(round(Duration.parse(text) * 1000), 1)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.group()
 @settings_options
 def token() -> None:
@@ -29,13 +38,18 @@ def token() -> None:
 @click.option(
     "--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]"
 )
-def create(name: str, scope: str, owner: str | None, own: bool | None) -> None:
+@click.option("--expires", metavar="DURATION", callback=_milliseconds, help="Such as 90d. [default: never]")
+def create(name: str, scope: str, owner: str | None, own: bool | None, expires: int | None) -> None:
     """Prints a new token. It cannot be shown again."""
-    from asz_collector.access import tokens
+    from asz_collector.access import advice, tokens
 
     sees_all = owner is None if own is None else not own
     with common.writing() as (store, settings):
-        secret = tokens.create(store, name, tokens.Scope(scope), owner, sees_all=sees_all)
+        with store.read() as connection:
+            warning = advice.before_creating(connection, name, tokens.Scope(scope), owner, sees_all=sees_all)
+        if warning:
+            output.note(f"Warning: {warning}")
+        secret = tokens.create(store, name, tokens.Scope(scope), owner, sees_all=sees_all, lifetime_ms=expires)
     click.echo(secret)
     tls = settings.tls_cert is not None
     host = settings.grpc.host if settings.grpc.is_loopback else next(iter(settings.allowed_hosts), socket.getfqdn())
@@ -74,11 +88,11 @@ def list_(as_json: bool) -> None:
             it["scope"],
             it["owner"],
             it["sees"],
-            *map(output.local_time, (it["created_at"], it["revoked_at"])),
+            *map(output.local_time, (it["created_at"], it["revoked_at"], it["expires_at"], it["last_used_at"])),
         )
         for it in found
     )
-    output.print_table(("NAME", "SCOPE", "OWNER", "SEES", "CREATED", "REVOKED"), rows)
+    output.print_table(("NAME", "SCOPE", "OWNER", "SEES", "CREATED", "REVOKED", "EXPIRES", "LAST USED"), rows)
 
 
 @token.command()
@@ -91,6 +105,19 @@ def revoke(name: str) -> None:
     with common.writing() as (store, _):
         tokens.revoke(store, name)
     output.note(f"Revoked {name}")
+
+
+@token.command()
+@click.argument("name")
+@settings_options
+@click.option("--grace", metavar="DURATION", callback=_milliseconds, help="How long the old one still works.")
+def rotate(name: str, grace: int | None) -> None:
+    """Prints a new secret for a token. Its owner, scope and lifetime stay, so no history is sent again."""
+    from asz_collector.access import tokens
+
+    with common.writing() as (store, _):
+        click.echo(tokens.rotate(store, name, grace_ms=grace or 0))
+    output.note("The old one works until its grace is over" if grace else "The old one no longer works")
 
 
 COMMANDS = (token,)

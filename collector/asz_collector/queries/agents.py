@@ -1,34 +1,46 @@
 """The agents that ship to this collector."""
 
-from sqlalchemy import literal, select, tuple_
+from sqlalchemy import select
 
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.queries.parameters import Paging, cursor_at
 from asz_collector.queries.view import Json, View
-from asz_collector.store.schema.access import agents
+from asz_collector.store.schema.access import agents, refusals
+from asz_collector.store.sql import AnyRow
 
 # An agent reports every 30 seconds, even when it has nothing to send.
 SILENT_MS = 90_000
 
 
 def list_agents(view: View, paging: Paging) -> Json:
-    query = select(agents).where(view.visible(agents)).order_by(agents.c.owner, agents.c.host)
-    if after := paging.position(tuple[str, str]):
-        query = query.where(tuple_(agents.c.owner, agents.c.host) > tuple_(*map(literal, after)))
-    rows = view.connection.execute(query.limit(paging.size + 1)).all()
-    page = rows[: paging.size]
-    described = [
-        {
-            "host": row.host,
-            "owner": row.owner or None,
-            "version": row.version or None,
-            "last_contact": rfc3339(row.last_contact),
-            "in_contact": row.last_contact >= now_ms() - SILENT_MS,
-            "sources": row.sources,
-            "lag_bytes": row.lag_bytes,
-            "spool_bytes": row.spool_bytes,
-            "last_error": row.last_error or None,
-        }
-        for row in page
-    ]
-    return {"agents": described, "next": cursor_at([page[-1].owner, page[-1].host]) if rows[len(page) :] else None}
+    """Those that have only ever been refused too."""
+    reports, refused = (
+        {(row.owner, row.host): row for row in view.connection.execute(select(table).where(view.visible(table)))}
+        for table in (agents, refusals)
+    )
+    # A refusal under an unknown token is over once a machine of that name has been let in.
+    for row in reports.values():
+        if (stranger := refused.get(("", row.host))) and stranger.time < row.last_contact:
+            del refused["", row.host]
+    after = paging.position(tuple[str, str])
+    machines = sorted(it for it in reports.keys() | refused.keys() if not after or it > after)
+    page = machines[: paging.size]
+    described = [_describe(*it, reports.get(it), refused.get(it)) for it in page]
+    return {"agents": described, "next": cursor_at(page[-1]) if machines[len(page) :] else None}
+
+
+def _describe(owner: str, host: str, report: AnyRow | None, refusal: AnyRow | None) -> Json:
+    if report and refusal and refusal.time < report.last_contact:
+        refusal = None
+    return {
+        "host": host,
+        "owner": owner or None,
+        "version": report and (report.version or None),
+        "last_contact": report and rfc3339(report.last_contact),
+        "in_contact": bool(report and not refusal and report.last_contact >= now_ms() - SILENT_MS),
+        "sources": report and report.sources,
+        "lag_bytes": report and report.lag_bytes,
+        "spool_bytes": report and report.spool_bytes,
+        "last_error": report and (report.last_error or None),
+        "refused": refusal and {"at": rfc3339(refusal.time), "reason": refusal.reason},
+    }

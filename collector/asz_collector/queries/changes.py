@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from asz_collector.access.sight import EVERYTHING, Sight
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import StoreError
+from asz_collector.core.keys import SessionKey
 from asz_collector.store.base import Store
 from asz_collector.store.schema.structure import sessions
 
@@ -26,17 +28,20 @@ class Change(NamedTuple):
     revision: int  # 0 for a session that was removed.
     time: int
 
+    def is_in(self, sight: Sight) -> bool:
+        return sight.is_everything or sight.includes(SessionKey.of(self.owner, self.runtime, self.id))
+
 
 class Subscription:
     """Keeps only the latest change of each session, so a slow reader costs no more than a fast one."""
 
-    def __init__(self, owner: str | None) -> None:
-        self._owner = owner
+    def __init__(self, sight: Sight) -> None:
+        self.sight = sight
         self._waiting: dict[tuple[str, str, str], Change] = {}
         self.woken = asyncio.Event()
 
     def add(self, changes: Iterable[Change]) -> None:
-        self._waiting.update({it[:3]: it for it in changes if self._owner in (None, it.owner)})
+        self._waiting.update({it[:3]: it for it in changes if it.is_in(self.sight)})
         if self._waiting:
             self.woken.set()
 
@@ -67,19 +72,17 @@ class Changes:
             subscription.woken.set()
 
     @contextlib.contextmanager
-    def subscribe(self, owner: str | None) -> Iterator[Subscription]:
-        self._subscriptions.add(subscription := Subscription(owner))
+    def subscribe(self, sight: Sight) -> Iterator[Subscription]:
+        self._subscriptions.add(subscription := Subscription(sight))
         self._committed.set()
         try:
             yield subscription
         finally:
             self._subscriptions.discard(subscription)
 
-    def since(self, time_ms: int, owner: str | None = None) -> list[Change]:
+    def since(self, time_ms: int, sight: Sight = EVERYTHING) -> list[Change]:
         query = select(*sessions.c["owner", "runtime", "native_id", "revision", "changed_at"])
-        query = query.where(
-            sessions.c.changed_at > time_ms - OVERLAP_MS, *([] if owner is None else [sessions.c.owner == owner])
-        )
+        query = query.where(sessions.c.changed_at > time_ms - OVERLAP_MS, sight.condition(sessions))
         with self._store.read() as connection:
             return [
                 Change(*row)

@@ -1,6 +1,7 @@
 """Puts the routes behind the host check, the gate, and the headers that keep a page's text from running."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 import re
@@ -15,11 +16,28 @@ from aiohttp.typedefs import Handler
 from asz_agent.logs import log
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.hosts import check_host
+from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import AszError, Unauthenticated
 from asz_collector.queries.view import Json
 from asz_collector.rendering import assets
-from asz_collector.web import api, openapi, operation, pages, search_api, session_pages, signin, work_api, work_pages
-from asz_collector.web.responses import error_page
+from asz_collector.web import (
+    access_api,
+    access_pages,
+    alerts,
+    api,
+    auditing,
+    openapi,
+    operation,
+    origin,
+    pages,
+    search_api,
+    search_pages,
+    session_pages,
+    signin,
+    work_api,
+    work_pages,
+)
+from asz_collector.web.responses import THEME_COOKIE, page
 from asz_collector.web.routing import HTML, JSON, Answer, Call, Route, Routes
 from asz_collector.web.services import Services
 
@@ -51,9 +69,13 @@ ROUTES = (
     *work_api.routes,
     *_own,
     *pages.routes,
+    *search_pages.routes,
     *session_pages.routes,
     *work_pages.routes,
+    *alerts.routes,
     *signin.routes,
+    *access_api.routes,
+    *access_pages.routes,
 )
 
 
@@ -69,7 +91,7 @@ def application(services: Services) -> web.Application:
         except Exception as raised:
             error = _as_known(raised, request)
             services.metrics.refusals.labels(error.status).inc()
-            return _failure(request, error)
+            return await _failure(services, request, error)
 
     app = web.Application(middlewares=[guard], client_max_size=1 << 16)
     for route in ROUTES:
@@ -83,20 +105,27 @@ def application(services: Services) -> web.Application:
 
 
 async def _serve(services: Services, route: Route, request: web.Request) -> web.StreamResponse:
-    token = bearer(request.headers.get("Authorization"))
-    if token is None and request.method in ("GET", "HEAD"):
-        token = request.cookies.get(signin.COOKIE)
-    if request.method not in ("GET", "HEAD"):
-        signin.check_origin(request)
-    call = Call(services, await services.gate.admit(token, route.scope) if route.scope else Caller(), request)
+    is_ours = request.method in origin.READING_METHODS or origin.check_origin(request)
+    call = Call(services, await _admit(services, request, route.scope, is_ours) if route.scope else Caller(), request)
     if inspect.iscoroutinefunction(route.handler):
-        return _response(await route.handler(call))
+        answer = await route.handler(call)
+        if auditing.is_due(call):
+            await asyncio.to_thread(auditing.record_reading, route, call)
+        return _response(answer)
+    call.content = await request.read()
     return await asyncio.to_thread(_answer, route, call)
+
+
+async def _admit(services: Services, request: web.Request, scope: Scope, is_ours: bool) -> Caller:
+    cookie = request.cookies.get(signin.COOKIE) if is_ours else None
+    return await services.gate.admit(bearer(request.headers.get("Authorization")), scope, signin=cookie)
 
 
 def _answer(route: Route, call: Call) -> web.StreamResponse:
     with call.closing:
-        return _response(cast(Answer, route.handler(call)))
+        response = _response(cast(Answer, route.handler(call)))
+    auditing.record_reading(route, call)
+    return response
 
 
 def _response(answer: Answer, status: int = 200) -> web.StreamResponse:
@@ -119,11 +148,20 @@ def _as_known(raised: Exception, request: web.Request) -> AszError:
     return AszError("asz failed on this request; its log says where")
 
 
-def _failure(request: web.Request, error: AszError) -> web.StreamResponse:
+async def _failure(services: Services, request: web.Request, error: AszError) -> web.StreamResponse:
     is_page = HTML in request.headers.get("Accept", "") and not request.path.startswith("/api/")
     if is_page and isinstance(error, Unauthenticated):
         return web.Response(status=303, headers={"Location": f"/signin?next={quote(request.raw_path, safe='')}"})
-    response = error_page(error) if is_page else _response({"error": str(error), **error.details}, error.status)
+    if is_page:
+        viewer = None
+        with contextlib.suppress(AszError):
+            check_host(request.host, services.settings.http, services.settings.allowed_hosts)
+            viewer = await _admit(services, request, Scope.READ, True)
+        response: web.StreamResponse = page(
+            "error.html", error.status, error=error, viewer=viewer, theme=request.cookies.get(THEME_COOKIE)
+        )
+    else:
+        response = _response({"error": str(error), **error.details}, error.status)
     if isinstance(error, Unauthenticated):
         response.headers["WWW-Authenticate"] = "Bearer"
     if error.status in (429, 503):

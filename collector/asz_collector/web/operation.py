@@ -17,7 +17,8 @@ from asz_collector.store.schema.access import agents
 from asz_collector.store.schema.base import meta
 from asz_collector.web.routing import JSON, Call, Routes
 
-KEEP_ALIVE_SECONDS = 15
+# Also the longest that a stream stays open, and silent, after its access was ended elsewhere.
+KEEP_ALIVE_SECONDS = 5
 
 routes = Routes(JSON)
 
@@ -81,15 +82,17 @@ async def get_events(call: Call) -> web.StreamResponse:
     """Server-sent events that name the sessions that changed. Last-Event-ID catches up after a dropped connection."""
     services, last = call.services, call.request.headers.get("Last-Event-ID", "")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
-    with services.changes.subscribe(call.caller.sees) as subscription:
+    with services.changes.subscribe(call.caller.sight) as subscription:
         await response.prepare(call.request)
         await response.write(b"retry: 1000\n\n")
         if last.isascii() and last.isdecimal() and len(last) < 18:
-            subscription.add(await asyncio.to_thread(services.changes.since, int(last), call.caller.sees))
+            subscription.add(await asyncio.to_thread(services.changes.since, int(last), call.caller.sight))
         while not services.draining:
             changes = await subscription.take(KEEP_ALIVE_SECONDS)
-            if not await services.gate.still_admits(call.caller):
+            if not (caller := await services.gate.again(call.caller)):
                 break
+            subscription.sight = caller.sight
+            changes = [it for it in changes if it.is_in(caller.sight)]
             await response.write(_event(changes) if changes else b":\n\n")
     return response
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
+import msgspec
 from aiohttp import web
 from msgspec import Struct
 
 from asz_collector.access.gate import Caller
 from asz_collector.access.tokens import Scope
+from asz_collector.core.errors import BadRequest
 from asz_collector.queries.filter_values import resolved
 from asz_collector.queries.lookup import Session, find_session
 from asz_collector.queries.parameters import Filters, ParametersT, parse
@@ -28,10 +30,14 @@ class Call:
     caller: Caller
     request: web.Request
     closing: ExitStack = field(default_factory=ExitStack)
+    content: bytes = b""
+    opened: set[tuple[str, str]] = field(default_factory=set)  # As in `View`.
 
     @cached_property
     def view(self) -> View:
-        return self.closing.enter_context(viewing(self.services.store, self.services.settings, self.caller.sight))
+        view = self.closing.enter_context(viewing(self.services.store, self.services.settings, self.caller.sight))
+        self.opened = view.opened
+        return view
 
     @cached_property
     def session(self) -> Session:
@@ -42,8 +48,19 @@ class Call:
     def path(self) -> Mapping[str, str]:
         return self.request.match_info
 
+    def body(self, cls: type[ParametersT]) -> ParametersT:
+        """A JSON object, read as a query is."""
+        try:
+            return parse(cls, msgspec.json.decode(self.content or b"{}", type=dict))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise BadRequest("the body has to be a JSON object") from None
+
+    @property
+    def parameters(self) -> Mapping[str, str]:
+        return self.request.query
+
     def query(self, cls: type[ParametersT]) -> ParametersT:
-        parsed = parse(cls, self.request.query)
+        parsed = parse(cls, self.parameters)
         return cast(ParametersT, resolved(self.view, parsed)) if isinstance(parsed, Filters) else parsed
 
 

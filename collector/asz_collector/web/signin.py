@@ -1,31 +1,31 @@
-"""A browser gives its token once, and from then on sends it in a cookie that scripts cannot read."""
+"""A browser signs in with a token or through the provider, and from then on sends a cookie that scripts cannot read."""
 
+import asyncio
+import base64
+import importlib.util
 import re
-from urllib.parse import urlsplit
 
+import msgspec
 from aiohttp import web
 
+from asz_collector.access import people, signins
 from asz_collector.access.tokens import Scope
-from asz_collector.core.errors import Forbidden, Unauthenticated
-from asz_collector.web.responses import page
+from asz_collector.core.errors import AszError, BadRequest, Forbidden, NotFound, Unauthenticated
+from asz_collector.web.responses import THEME_COOKIE, page
 from asz_collector.web.routing import HTML, Call, Routes
 
-COOKIE = "asz_token"
-COOKIE_SECONDS = 30 * 86_400
-_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+COOKIE = "asz_signin"
+# The first release kept the token itself in this one.
+_TOKEN_COOKIE = "asz_token"
+_ATTEMPT_COOKIE, _ATTEMPT_SECONDS = "asz_attempt_", 600
+_OWN_PATH = re.compile(r"/(?![/\\]|signout|signin)[!-~]{0,2000}")
 
 routes = Routes(HTML)
 
 
-def check_origin(request: web.Request) -> None:
-    """A page from elsewhere can post a form here, and its browser then says where it is from."""
-    if (origin := request.headers.get("Origin")) is not None and urlsplit(origin).netloc != request.host:
-        raise Forbidden("the request comes from another site")
-
-
 @routes.on("/signin", scope=None)
-def signin_page(call: Call) -> web.Response:
-    return page("signin.html", next=call.request.query.get("next", "/"), problem=None)
+async def signin_page(call: Call) -> web.Response:
+    return _form(call, call.request.query.get("next", "/"))
 
 
 @routes.on("/signin", method="POST", scope=None)
@@ -35,16 +35,100 @@ async def sign_in(call: Call) -> web.Response:
     try:
         caller = await call.services.gate.admit(token, Scope.READ)
     except (Unauthenticated, Forbidden) as error:
-        return page("signin.html", status=error.status, next=target, problem=str(error))
-    response = web.Response(status=303, headers={"Location": target if _OWN_PATH.fullmatch(target) else "/"})
-    if caller.token:
-        secure = call.request.secure or call.request.headers.get("X-Forwarded-Proto") == "https"
-        response.set_cookie(COOKIE, token, max_age=COOKIE_SECONDS, httponly=True, samesite="Lax", secure=secure)
+        return _form(call, target, error)
+    return await _let_in(call, target, token=token) if caller.token else _redirect(_own(target))
+
+
+@routes.on("/signin/provider", scope=None)
+async def go_to_provider(call: Call) -> web.Response:
+    target = _own(call.request.query.get("next", ""))
+    try:
+        _check_provider(call)
+        from asz_collector.access import sso
+
+        address, attempt = await sso.begin(call.services.settings, target)
+    except AszError as error:
+        return _form(call, target, error)
+    response, kept = _redirect(address), base64.urlsafe_b64encode(msgspec.json.encode(attempt)).decode().rstrip("=")
+    # One for each attempt, so that two tabs can sign in at once.
+    _set_cookie(call, response, _ATTEMPT_COOKIE + attempt.state, kept, _ATTEMPT_SECONDS, path="/signin")
+    return response
+
+
+@routes.on("/signin/callback", scope=None)
+async def return_from_provider(call: Call) -> web.Response:
+    services, query, target = call.services, call.request.query, "/"
+    name = _ATTEMPT_COOKIE + query.get("state", "")
+    try:
+        _check_provider(call)
+        from asz_collector.access import sso
+
+        if "error" in query:
+            raise Forbidden(f"the provider did not sign you in: {re.sub(r'[^a-z_]', '', query['error'])[:40]}")
+        try:
+            attempt = msgspec.json.decode(base64.urlsafe_b64decode(call.request.cookies[name] + "=="), type=sso.Attempt)
+        except (KeyError, ValueError, msgspec.DecodeError):
+            raise BadRequest(
+                "the state of this sign-in is unknown: it was begun in another browser, too long ago, "
+                f"or at another address than {services.settings.public_url}"
+            ) from None
+        target = attempt.target
+        claims = await sso.finish(services.settings, attempt, query.get("code", ""))
+        identity = await asyncio.to_thread(people.welcome, services.store, services.settings, claims)
+        response = await _let_in(call, target, identity=identity)
+    except AszError as error:
+        response = _form(call, target, error)
+    if name in call.request.cookies:
+        response.del_cookie(name, path="/signin")
     return response
 
 
 @routes.on("/signout", method="POST", scope=None)
 async def sign_out(call: Call) -> web.Response:
-    response = web.Response(status=303, headers={"Location": "/signin"})
-    response.del_cookie(COOKIE)
+    await _end_present(call)
+    response = _redirect("/signin")
+    for name in (COOKIE, *({_TOKEN_COOKIE} & call.request.cookies.keys())):
+        response.del_cookie(name)
     return response
+
+
+async def _let_in(call: Call, target: str, **proof: str) -> web.Response:
+    seconds = call.services.settings.signin_lifetime
+    await _end_present(call)
+    signin = await asyncio.to_thread(signins.begin, call.services.store, round(seconds * 1000), **proof)
+    _set_cookie(call, response := _redirect(_own(target)), COOKIE, signin, max(round(seconds), 1))
+    if _TOKEN_COOKIE in call.request.cookies:
+        response.del_cookie(_TOKEN_COOKIE)
+    return response
+
+
+async def _end_present(call: Call) -> None:
+    if signin := call.request.cookies.get(COOKIE):
+        await asyncio.to_thread(signins.end, call.services.store, signin)
+        call.services.changes.wake_readers()
+
+
+def _check_provider(call: Call) -> None:
+    if not call.services.settings.sso_issuer:
+        raise NotFound("this collector has no identity provider; the setting sso_issuer names one")
+    if not importlib.util.find_spec("authlib"):
+        raise AszError("single sign-on needs the extra `sso`: pip install 'asz[sso]'")
+
+
+def _form(call: Call, target: str, error: AszError | None = None) -> web.Response:
+    context = {"has_provider": bool(call.services.settings.sso_issuer), "theme": call.request.cookies.get(THEME_COOKIE)}
+    return page("signin.html", error.status if error else 200, next=_own(target), problem=error, **context)
+
+
+def _own(target: str) -> str:
+    return target if _OWN_PATH.fullmatch(target) else "/"
+
+
+def _redirect(address: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": address})
+
+
+def _set_cookie(call: Call, response: web.Response, name: str, value: str, seconds: int, path: str = "/") -> None:
+    request = call.request
+    secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"
+    response.set_cookie(name, value, max_age=seconds, path=path, httponly=True, samesite="Lax", secure=secure)

@@ -1,4 +1,4 @@
-"""Who may use the collector, and the agents that have reported to it."""
+"""Who may use the collector, what they did with it, and the agents that have reported. None of it is derived."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, Text
 
@@ -15,7 +15,82 @@ tokens = Table(
     required("sees_all", Boolean),
     required("created"),
     Column("revoked", BigInteger),
+    Column("expires", BigInteger),
+    Column("last_used", BigInteger),
+    Column("host", Name),  # The machine that was enrolled with it.
+    Column("holder", Name),  # The owner who was shown it in a page.
     Index("tokens_by_name", "name"),
+)
+
+# What the identity provider has vouched for. One with no owner waits for an admin to link it.
+identities = Table(
+    "identities",
+    metadata,
+    key("id", Name),  # A digest of the issuer and the subject.
+    required("issuer", Text),
+    required("subject", Text),
+    required("claimed", Name),  # The owner that its claims named last.
+    Column("owner", Name),
+    required("role", Name),
+    required("last_signin"),
+    Column("removed", BigInteger),
+    Index("identities_by_owner", "owner"),
+)
+
+memberships = Table(
+    "memberships",
+    metadata,
+    key("owner", Name),
+    key("team", Name),
+    required("leads", Boolean),
+    Index("memberships_by_team", "team"),
+)
+
+# Each is of a token or of an identity.
+signins = Table(
+    "signins",
+    metadata,
+    key("digest", LargeBinary),
+    Column("token", LargeBinary),
+    Column("identity", Name),
+    required("expires"),
+)
+
+# A machine that waits to be approved. It gets its token once it has an owner.
+enrolments = Table(
+    "enrolments",
+    metadata,
+    key("digest", LargeBinary),
+    required("code", Name),
+    required("host", Name),
+    required("address", Name),
+    required("expires"),
+    Column("owner", Name),
+    Column("approver", Name),
+)
+
+shares = Table(
+    "shares",
+    metadata,
+    key("owner", Name),
+    key("session"),
+    key("kind", Name),  # "person" or "team".
+    key("name", Name),
+    required("created"),
+    Index("shares_by_name", "name"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    key("owner", Name),  # Whose session or access it is about.
+    key("time"),
+    key("id"),
+    required("actor", Name),
+    required("action", Name),
+    Column("session_id", Name),
+    Column("detail", Text),
+    Index("audit_by_time", "time"),
 )
 
 agents = Table(
@@ -29,4 +104,9 @@ agents = Table(
     required("spool_bytes"),
     required("last_error", Text),
     required("last_contact"),
+)
+
+# The last time that a machine was turned away. One with an unknown token has no owner.
+refusals = Table(
+    "refusals", metadata, key("owner", Name), key("host", Name), required("reason", Text), required("time")
 )

@@ -1,0 +1,52 @@
+"""`asz-agent login`."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from asz_agent.config import load
+from asz_agent.credentials import store_credentials
+from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
+from asz_agent.shipping.client import GrpcSink
+from asz_agent.sink import Unavailable
+from asz_agent.starting import settings_in_force
+from asz_agent.state import StateError
+
+_ASK_SECONDS = 1
+
+
+def log_in(options: Mapping[str, Any]) -> Iterator[str]:
+    """Yields what to tell the user, as it happens."""
+    given = {key: value or None for key, value in options.items()}
+    settings = settings_in_force(given["config"], given)
+    # A token is about to travel, so the same ways are refused as for one that is sent.
+    with contextlib.closing(GrpcSink(replace(settings, token="new"))) as collector:
+        try:
+            started = collector.start_enrolment(settings.host)
+        except Unavailable as error:
+            raise StateError(f"cannot log in at {error}") from None
+        yield f"Open {started.url.replace('{host}', collector.target.rpartition(':')[0])}"
+        yield f"and enter the code {started.code} within {started.lifetime_seconds // 60} minutes."
+        token, owner = _await_approval(collector, started.secret, time.monotonic() + started.lifetime_seconds)
+    yield f"This machine now sends as {owner}. Only you can read its token, in {store_credentials(settings, token)}."
+    configured = load(AgentSettings, given["config"], {}, COLLECTOR_KEYS)
+    if configured.token:
+        yield "Warning: ASZ_TOKEN or `token` in the settings goes before it. Remove that one."
+    if not isinstance(configured.collector, Unset) and configured.collector != settings.collector:
+        yield f"Warning: the settings name another collector, {configured.collector}, which does not get it."
+    yield "`asz-agent install` starts the agent as a service, or restarts it."
+
+
+def _await_approval(collector: GrpcSink, secret: str, deadline: float) -> tuple[str, str]:
+    while time.monotonic() < deadline:
+        time.sleep(_ASK_SECONDS)
+        try:
+            if (answer := collector.finish_enrolment(secret)).token:
+                return answer.token, answer.owner
+        except Unavailable as error:
+            if "NOT_FOUND" in str(error):
+                break
+    raise StateError("the machine was refused, or not approved in time")

@@ -1,0 +1,85 @@
+"""Who a caller is, and the one function that decides what it sees."""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from sqlalchemy import Connection, and_, or_, select
+
+from asz_collector.access.sight import EVERYTHING, Sight
+from asz_collector.access.tokens import GRANTS, Scope
+from asz_collector.core.keys import NO_OWNER, SessionKey
+from asz_collector.store.schema.access import memberships, shares
+from asz_collector.store.sql import AnyRow
+
+
+class Role(StrEnum):
+    """Of a person, the strongest first."""
+
+    ADMIN = auto()
+    READER = auto()  # Sees everyone's sessions.
+    MEMBER = auto()
+
+
+class Caller(NamedTuple):
+    """As it is by default, it is whoever uses a collector at which nobody has to sign in."""
+
+    owner: str = NO_OWNER  # Of what it writes.
+    sight: Sight = EVERYTHING
+    token: str | None = None
+    name: str = ""  # The token's, or the owner of a person who has signed in. Empty where nobody has to.
+    scopes: frozenset[Scope] = frozenset(Scope) - {Scope.MANAGE}
+    signin: str | None = None  # A browser's cookie.
+
+    def may(self, scope: Scope | str) -> bool:
+        return scope in self.scopes
+
+    @property
+    def actor(self) -> str:
+        """Its name in the audit log."""
+        return self.name or "(not signed in)"
+
+    @property
+    def is_admin(self) -> bool:
+        """An admin token that sees one owner is that owner's alone."""
+        return self.may(Scope.ADMIN) and self.sight.is_everything
+
+    def controls(self, owner: str | None) -> bool:
+        """Whether it may forget and share that owner's sessions, and end their tokens."""
+        return self.is_admin or (self.may(Scope.MANAGE) and owner == self.owner)
+
+    @property
+    def sees(self) -> str | None:
+        """Its own owner, or None if it sees everyone's sessions."""
+        return None if self.sight.is_everything else self.owner
+
+
+def of_token(connection: Connection, row: AnyRow) -> Caller:
+    scopes = GRANTS[Scope(row.scope)]
+    if Scope.READ in scopes:
+        sight = sight_of(connection, row.owner, sees_all=row.sees_all, with_teams=False)
+    else:
+        sight = Sight.of(None if row.sees_all else row.owner)  # With no query, which shipping would wait for.
+    return Caller(row.owner, sight, name=row.name, scopes=scopes)
+
+
+def of_identity(connection: Connection, row: AnyRow) -> Caller:
+    sight = sight_of(connection, row.owner, sees_all=row.role != Role.MEMBER, with_teams=True)
+    scopes = GRANTS[Scope.ADMIN] - (set() if row.role == Role.ADMIN else {Scope.ADMIN})
+    return Caller(row.owner, sight, name=row.owner, scopes=scopes)
+
+
+def sight_of(connection: Connection, owner: str, *, sees_all: bool, with_teams: bool) -> Sight:
+    """One's own sessions, those of the teams that one leads, and those shared with oneself or one's teams.
+
+    Only a sign-in through the provider confirms a membership, so a token has no teams.
+    """
+    if sees_all:
+        return EVERYTHING
+    owners = {owner}
+    teams = connection.execute(select(memberships).where(memberships.c.owner == owner)).all() if with_teams else []
+    if led := [it.team for it in teams if it.leads]:
+        owners.update(connection.scalars(select(memberships.c.owner).where(memberships.c.team.in_(led))))
+    with_me = and_(shares.c.kind == "person", shares.c.name == owner)
+    with_team = and_(shares.c.kind == "team", shares.c.name.in_([it.team for it in teams]))
+    shared = connection.execute(select(shares.c.owner, shares.c.session).where(or_(with_me, with_team)))
+    return Sight(frozenset(owners), frozenset(SessionKey(*row) for row in shared if row.owner not in owners))

@@ -1,0 +1,47 @@
+"""An owner lets a person or a team see one session."""
+
+from typing import Any, Literal
+
+from sqlalchemy import Connection, select
+
+from asz_collector.access import audit, people
+from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.errors import BadRequest, NotFound
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.settings import Settings
+from asz_collector.store.base import Store
+from asz_collector.store.schema.access import shares
+from asz_collector.store.schema.base import of_session
+from asz_collector.store.sql import AnyRow
+
+Kind = Literal["person", "team"]
+
+
+def share(store: Store, settings: Settings, session: AnyRow, kind: Kind, name: str, *, actor: str) -> None:
+    with store.write() as connection:
+        # A slip must not wait for whoever gets that name one day.
+        if kind == "person" and not people.is_owner(connection, name):
+            raise BadRequest(f"nobody here is called {name}; they have to sign in once first")
+        if kind == "team" and name not in settings.sso_teams:
+            raise BadRequest(f"there is no team {name}")
+        store.put(connection, shares, [(session.owner, session.session, kind, name, now_ms())])
+        audit.record(connection, actor, "share", session.owner, session.native_id, f"{kind} {name}")
+
+
+def take_back(store: Store, session: AnyRow, kind: str, name: str, *, actor: str) -> None:
+    this = of_session(shares, SessionKey(session.owner, session.session)), shares.c.kind == kind, shares.c.name == name
+    with store.write() as connection:
+        if not connection.execute(shares.delete().where(*this)).rowcount:
+            raise NotFound("the session is not shared with them")
+        audit.record(connection, actor, "unshare", session.owner, session.native_id, f"{kind} {name}")
+
+
+def describe(connection: Connection, key: SessionKey) -> list[dict[str, Any]]:
+    rows = connection.execute(select(shares).where(of_session(shares, key)).order_by(shares.c.kind, shares.c.name))
+    return [{"kind": row.kind, "name": row.name, "shared_at": rfc3339(row.created)} for row in rows]
+
+
+def note_removal(connection: Connection, session: AnyRow, action: str, actor: str) -> None:
+    """Within the transaction that forgets or prunes it."""
+    connection.execute(shares.delete().where(of_session(shares, SessionKey(session.owner, session.session))))
+    audit.record(connection, actor, action, session.owner, session.native_id)

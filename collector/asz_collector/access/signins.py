@@ -1,0 +1,43 @@
+"""A browser's sign-in: a random id whose digest the store keeps, so that every collector honours it or none."""
+
+import secrets
+
+from sqlalchemy import Connection, select
+
+from asz_collector.access import audit, callers, tokens
+from asz_collector.access.callers import Caller
+from asz_collector.core.clock import now_ms
+from asz_collector.store.base import Store
+from asz_collector.store.schema import access
+from asz_collector.store.schema.access import identities, signins
+
+
+def begin(store: Store, lifetime_ms: int, *, token: str | None = None, identity: str | None = None) -> str:
+    signin = secrets.token_urlsafe(32)
+    row = {"token": tokens.digest(token) if token else None, "identity": identity, "expires": now_ms() + lifetime_ms}
+    with store.write([tokens.LOCK]) as connection:
+        connection.execute(signins.insert().values(digest=tokens.digest(signin), **row))
+        if caller := caller_of(connection, signin):
+            audit.record(connection, caller.name, "signin", caller.owner, detail="token" if token else "provider")
+    return signin
+
+
+def end(store: Store, signin: str) -> None:
+    with store.read_latest() as connection:
+        caller = caller_of(connection, signin)
+    if caller:
+        with store.write([tokens.LOCK]) as connection:
+            connection.execute(signins.delete().where(signins.c.digest == tokens.digest(signin)))
+            audit.record(connection, caller.name, "signout", caller.owner)
+
+
+def caller_of(connection: Connection, signin: str) -> Caller | None:
+    """None once the sign-in, its token or its person's access has ended."""
+    current = signins.c.digest == tokens.digest(signin), signins.c.expires > now_ms()
+    by_identity = select(identities).join(signins, signins.c.identity == identities.c.id).where(*current)
+    if (row := connection.execute(by_identity).first()) and row.owner and not row.removed:
+        return callers.of_identity(connection, row)._replace(signin=signin)
+    by_token = select(access.tokens).join(signins, signins.c.token == access.tokens.c.digest).where(*current)
+    if (row := connection.execute(by_token).first()) and tokens.state_of(row) == "valid":
+        return callers.of_token(connection, row)._replace(signin=signin)
+    return None
