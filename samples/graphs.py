@@ -1,9 +1,10 @@
-"""Real LangGraph graphs of many shapes. As a program, it runs them under one instrumentation and saves their spans.
+"""Real LangGraph graphs of many shapes. As a program, it runs them under each instrumentation and saves their spans.
 
-python -m samples.graphs INSTRUMENTATION FOLDER
+python -m samples.graphs FOLDER
 """
 
 import contextlib
+import multiprocessing
 import operator
 import sys
 import threading
@@ -261,17 +262,24 @@ def functional(config):
 
     @entrypoint()
     def habitat(animal):
-        return look_up(animal).result()
+        return f"{look_up(animal).result()}; {look_up('wombat').result()}"
 
     habitat.invoke("quokka", config)
 
 
 @scenario
-def streamed(config):
-    list(line(retrieve=retrieve, generate=generate).compile().stream(QUESTION, config))
+def stops_before_send(config):
+    graph = line(plan=retrieve).add_node("read", retrieve)
+    graph.add_conditional_edges("plan", lambda state: [Send("read", {"question": "A"})])
+    graph.compile(checkpointer=InMemorySaver(), interrupt_before=["read"]).invoke(QUESTION, config)
 
 
-def main(instrumentation, folder):
+@scenario
+def moves_on(config):
+    _approval(config, {"question": "And wombats?"})
+
+
+def record(instrumentation, folder):
     exporter, provider = InMemorySpanExporter(), TracerProvider(resource=Resource.create({"service.name": "graphs"}))
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     INSTRUMENTATIONS[instrumentation](provider)
@@ -279,9 +287,19 @@ def main(instrumentation, folder):
         with contextlib.suppress(ValueError, RecursionError):
             run({"configurable": {"thread_id": name}})
         wait_for_all_tracers()
-        (Path(folder) / name).mkdir(parents=True)
-        (Path(folder) / name / "spans.pb").write_bytes(encode_spans(exporter.get_finished_spans()).SerializeToString())
+        (folder / name).mkdir(parents=True)
+        (folder / name / "spans.pb").write_bytes(encode_spans(exporter.get_finished_spans()).SerializeToString())
         exporter.clear()
+
+
+def main(folder):
+    for name in INSTRUMENTATIONS:
+        # An instrumentation cannot be taken off again, and a fork spares the imports.
+        child = multiprocessing.get_context("fork").Process(target=record, args=(name, Path(folder) / name))
+        child.start()
+        child.join()
+        if child.exitcode:
+            sys.exit(child.exitcode)
 
 
 if __name__ == "__main__":

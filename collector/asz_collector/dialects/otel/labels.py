@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from asz_assembler.facts import MAX_ATTRIBUTES, MAX_VALUES_OF_A_KEY
 from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.otel.messages import text_of
 from asz_collector.dialects.telemetry import Span
@@ -9,18 +10,17 @@ from asz_collector.dialects.telemetry import Span
 Labels = tuple[tuple[str, str], ...]
 
 KEYS = ("service.version", "deployment.environment.name", "deployment.environment", "user.id")
-MAX_OF_A_SPAN = 64
 
 
 def labels_of(span: Span, keys: Iterable[str], more: Iterable[tuple[str, object]] = ()) -> Labels:
     """A list gives one label for each of its values. An object gives none, and `label` cuts what is long."""
     pairs = [(key, where[key]) for key in keys for where in (span.resource, span.attributes) if key in where]
     pairs += more
-    return tuple(_flat(pairs))[:MAX_OF_A_SPAN] if pairs else ()
+    return tuple(_flat(pairs))[:MAX_ATTRIBUTES] if pairs else ()
 
 
 def _flat(pairs: Iterable[tuple[str, object]]) -> Iterator[tuple[str, str]]:
     for key, values in pairs:
-        for value in values[:MAX_OF_A_SPAN] if isinstance(values, list) else [values]:
+        for value in values[:MAX_VALUES_OF_A_KEY] if isinstance(values, list) else [values]:
             if isinstance(value, str | int | float) and (name := label(key)) and (text := label(text_of(value))):
                 yield name, text

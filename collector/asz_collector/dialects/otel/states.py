@@ -47,6 +47,8 @@ def _lines(head: str, value: object, depth: int) -> Iterator[str]:
     indent = "  " * max(depth - 1, 0)
     if messages := _latest_messages(value):
         value = [f"{message.role}: {shown(message)}" for message in messages]
+    if isinstance(value, list) and len(value) == 1:
+        (value,) = value
     if not isinstance(value, dict | list | tuple) or not value or depth >= MAX_DEPTH:
         text = text_of(value) if isinstance(value, str | bool | None) or depth >= MAX_DEPTH else str(value)
         yield f"{indent}{head} {text}" if head else text
