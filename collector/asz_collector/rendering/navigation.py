@@ -18,6 +18,7 @@ PAGES = (
     Place("/digest", "Digest", filtered=True),
     Place("/files", "Files"),
     Place("/agents", "Agents"),
+    Place("/alerts", "Alerts"),
 )
 
 # Their paths follow /sessions/ID.

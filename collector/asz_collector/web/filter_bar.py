@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from asz_collector.core.errors import BadRequest
-from asz_collector.queries import debts, filter_values, sessions, standing
+from asz_collector.queries import alerts, debts, filter_values, sessions, standing
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import Json
 from asz_collector.web.routing import Call
 
 ZONE_COOKIE = "asz_zone"
@@ -29,6 +30,7 @@ class FilterBar:
     notes: dict[str, str] = field(default_factory=dict)
     failed: int = 0  # Of the sessions that they select.
     debts: tuple[str, ...] = ()  # For an admin.
+    alerts: Json = field(default_factory=dict)
     upgrade: standing.Upgrade | None = None
 
     @property
@@ -69,6 +71,7 @@ def filter_bar(call: Call) -> FilterBar:
         bar.notes = filter_values.notes(call.view, bar.filters)
         bar.failed = standing.failed(call.view, *session_conditions(call.view, bar.filters))
         bar.debts = tuple(debts.sentences(debts.debts(call.view))) if call.caller.may("admin") else ()
+        bar.alerts = alerts.latest_alert(call.view)
         bar.upgrade = standing.upgrade(call.view)
         if since is not None and until is not None and since >= until:
             bar.problems["until"] = bar.notes.pop("until")
