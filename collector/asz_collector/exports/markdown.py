@@ -72,6 +72,7 @@ class _Document:
     def _talk(self, talk: Json) -> Iterator[str]:
         if talk["stream"] == MAIN:
             marks = [name for name in ("inherited", "rewound") if talk[name]]
+            marks += [talk["ending"]] if talk["ending"] not in (None, "finished") else []
             yield f"## Talk {talk['number'] + 1}" + (f" ({', '.join(marks)})" if marks else "") + "\n"
         steps = [step for run in talk_runs(self._replay.session, talk["id"]) for step in run["steps"]]
         if self._detail != "talks":
@@ -93,7 +94,13 @@ class _Document:
         self._left_out["images"] += sum(len((step[it] or {}).get("images", ())) for it in ("content", "result"))
         if kind in ("tool", "agent_call"):
             yield from self._request(step)
+            if step["ran"]:
+                yield from _arguments("It ran with other arguments:", step["ran"])
             yield from self._result(step)
+        elif kind == "node" or (kind == "synthetic" and step["outcome"]):
+            how = f" ({'failed' if step['failed'] else step['outcome']})" * (kind == "node" and step["outcome"] != "ok")
+            yield f"**{'Node ' * (kind == 'node')}{inline(step['name'] or kind)}**{how}\n"
+            yield from (fenced(text),) if text else ()
         elif kind in ("input", "command") and text:
             yield from (f"**{'Prompt' if kind == 'input' else 'Command'}**\n", as_typed(text))
         elif kind in ("text", "agent_output") and text:

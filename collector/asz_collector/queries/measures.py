@@ -54,7 +54,7 @@ MEASURES = {
         _counter("llm_calls", "Model calls"),
         _counter("tool_calls", "Tool calls"),
         _counter("tool_errors", "Tool errors, with refusals"),
-        Measure("errors", "Errors", {"tool_errors": 1, "api_errors": 1, "tool_rejections": -1}),
+        Measure("errors", "Errors", {"tool_errors": 1, "api_errors": 1, "failed_talks": 1, "tool_rejections": -1}),
         Measure("tool_failures", "Failed tool calls", {"tool_errors": 1, "tool_rejections": -1}),
         _counter("tool_rejections", "Refused tool calls"),
         _counter("active_ms", "Active time", figures.duration),

@@ -54,7 +54,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     sort: str = "activity"
     order: Literal["asc", "desc"] = "desc"
     title: str | None = None  # Part of the title.
-    only: Literal["running", "errors", "findings", "failed"] | None = None
+    only: Literal["running", "waiting", "errors", "findings", "failed"] | None = None
     fold: bool = False  # Only the latest session of each conversation, sorted by the whole conversation's sums.
     conversation: str | None = None
 
@@ -137,6 +137,8 @@ def _conditions(view: View, listing: Listing) -> list[ColumnElement[bool]]:
         conditions.append(_column.title.icontains(listing.title.strip(), autoescape=True))
     if listing.only == "failed":
         conditions.append(_column.error.is_not(None))
+    elif listing.only == "waiting":
+        conditions.append(_column.waiting_talks > 0)
     elif listing.only:
         running = _column.last_activity >= running_since_ms()
         conditions.append(running if listing.only == "running" else _weighed(_column, _BY_SUM[listing.only]) > 0)

@@ -9,6 +9,7 @@ from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
+from asz_collector.queries import attributes
 from asz_collector.queries.lookup import link_ids
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.base import of_session, same_session
@@ -61,6 +62,7 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
             else row.findings,
             "unknown_records": row.unknown_records,
             "error": row.error,
+            "attributes": attributes.described(row),
             "revision": f"{row.revision:x}",
             **(sums := totals.as_json(row._mapping)),
             "totals": sums,

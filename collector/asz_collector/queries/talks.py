@@ -14,6 +14,7 @@ from asz_assembler.stages.segments import membership
 from asz_collector.core import counters, figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
+from asz_collector.queries.graphs import path_of
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, cursor_at
 from asz_collector.queries.structure import describe_location, describe_relation, objects
@@ -65,6 +66,7 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
                 "inherited": talk.inherited,
                 "rewound": talk.rewound,
                 "ending": talk.ending,
+                "path": path_of(session, row.stream, talk),
                 "epoch": talk.epoch,
                 "segment": segment.id if segment else None,
                 "relations": [describe_relation(membership(talk, segment))] if segment else [],
