@@ -66,7 +66,7 @@ class _Document:
             "Started": about["started_at"],
             "Totals": ", ".join(figures.counted(about[name], noun) for name, noun in counts.items()),
             "Tokens": MEASURES["tokens"].text(about),
-            "Estimated cost": figures.cost(about),
+            "Estimated cost": MEASURES["cost"].text(about),
         }
 
     def _talk(self, talk: Json) -> Iterator[str]:

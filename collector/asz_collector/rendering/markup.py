@@ -57,7 +57,12 @@ def indented_json(value: object) -> str:
 
 
 def _link_open(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
-    tokens[index].attrs |= {"rel": "noreferrer nofollow", "target": "_blank"}
+    """A link to a file of the project would lead to a page that asz does not have."""
+    attributes = tokens[index].attrs
+    if re.match("https?://|mailto:", attributes["href"], re.IGNORECASE):
+        attributes |= {"rel": "noreferrer nofollow", "target": "_blank"}
+    else:
+        attributes["title"] = attributes.pop("href")
     return renderer.renderToken(tokens, index, options, env)
 
 
