@@ -1,0 +1,136 @@
+"""What is on the screen is true now."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from asz_collector.web.app import ROUTES
+from samples.claude import Session
+from tests.browser.looking import Elements
+
+
+def test_an_append_keeps_the_scroll_position_the_folds_and_the_reply_being_read(site, page):
+    session = site.sessions["growing"]
+    page.goto("/sessions/growing")
+    page.locator(".work > summary").first.click()
+    expect(page.locator(".step.failed")).to_be_visible()
+    reply = page.locator(".reply").last.element_handle()
+    reply.scroll_into_view_if_needed()
+    before = reply.bounding_box()["y"]
+
+    session.reply("A later reply.")
+    session.talk("Appended live.").write(site.machine.projects)
+
+    expect(page.get_by_text("Appended live.")).to_be_attached()
+    expect(page.get_by_text("A later reply.")).to_be_attached()
+    assert reply.bounding_box()["y"] == before
+    expect(page.locator(".work").first).to_have_attribute("open", "")
+
+
+def test_follow_keeps_up_until_the_reader_does_anything(site, page):
+    page.goto("/sessions/followed")
+    follow = page.locator("#follow")
+    follow.click()
+    site.sessions["followed"].talk("Followed.", "To here.").write(site.machine.projects)
+    expect(page.locator(".step .prose", has_text="To here.")).to_be_in_viewport()
+    for act in (
+        lambda: page.keyboard.press("k"),
+        lambda: page.locator("#panes").evaluate("panes => panes.scrollBy(0, -200)"),
+        lambda: page.locator(".work").last.evaluate("fold => fold.open = false"),
+    ):
+        expect(follow).to_have_attribute("aria-pressed", "true")
+        act()
+        expect(follow).to_have_attribute("aria-pressed", "false")
+        follow.click()
+
+
+def test_the_inspector_follows_its_step_and_closes_with_it(site, page):
+    session = site.sessions["pending"]
+    tool = session.request("Bash", {"command": "sleep 9"})
+    session.write(site.machine.projects)
+    page.goto("/sessions/pending#unfolded=1")
+    page.locator(".step.tool > summary").click()
+    page.keyboard.press("e")
+    expect(page.locator("#inspected")).to_contain_text("sleep 9")
+
+    session.result(tool, "woke up")
+    session.write(site.machine.projects)
+    expect(page.locator("#inspected")).to_contain_text("woke up")
+    page.keyboard.press("o")
+    expect(page.locator("#inspector")).to_be_hidden()
+    page.keyboard.type("ke")
+    expect(page.locator("#inspected")).to_contain_text("claude-sonnet")
+
+
+def test_the_dashboard_follows_the_store(site, page):
+    page.goto("/dashboard?all=true")
+    Session("newcomer", cwd="/home/dev/newcomer").talk("Hello.").write(site.machine.projects)
+    expect(page.locator("#by-project")).to_contain_text("newcomer")
+
+
+def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context, page):
+    with context.new_page() as other, context.new_page() as index:
+        index.goto("/?title=Only")
+        other.goto("/sessions/doomed")
+        page.goto("/sessions/doomed")
+        page.get_by_label("Copy the session's id").click()
+        assert page.evaluate("navigator.clipboard.readText()") == "doomed"
+        page.get_by_role("button", name="Forget…").click()
+        page.get_by_role("button", name="Keep it").click()
+        assert site.request("/api/sessions/doomed").status == 200
+        page.get_by_role("button", name="Forget…").click()
+        page.get_by_role("button", name="Forget it").click()
+
+        expect(page).to_have_url(f"{site.url}/")
+        expect(other.get_by_text("This session is gone")).to_be_visible()
+        assert "Only doomed" not in other.content()
+        expect(index.locator("#results")).not_to_contain_text("Only doomed")
+
+
+def test_a_session_that_another_process_forgets_leaves_its_page(site, page):
+    page.goto("/sessions/pruned")
+    site.machine.asz("forget", "pruned", "--yes")
+    expect(page.get_by_text("This session is gone")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://elsewhere.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_no_other_site_can_change_anything(site, headers):
+    changing = [it for it in ROUTES if it.method != "GET"]
+    statuses = {site.request(re.sub(r"{\w+}", "busy", it.path), it.method, headers=headers).status for it in changing}
+    assert statuses == {403}
+    assert Elements(site, "/sessions/busy")
+
+
+def test_signing_in_a_lost_connection_and_a_sign_in_that_ends(central, page):
+    central.collect(Session("first").talk("First."))
+    reader, admin = central.token("reader", "read"), central.token("lead", "admin")
+    server = central.serve()
+    assert b"Forget it" not in server.request("/sessions/first", token=reader).body
+    assert server.request("/api/sessions/first", "DELETE", headers={"Cookie": f"asz_token={admin}"}).status == 401
+    page.goto(f"{server.url}/?sort=cost")
+    page.locator("[name=token]").fill(admin)
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{server.url}/?sort=cost")
+
+    server.stop()
+    expect(page.get_by_text("No connection")).to_be_visible()
+    central.collect(Session("second").talk("While it was away."))
+    server.start()
+    page.get_by_text("While it was away.").click()
+    page.get_by_role("button", name="Forget…").click()
+    page.get_by_role("button", name="Forget it").click()
+    expect(page.locator("#index [data-row]")).to_have_text(["First."])
+
+    central.asz("token", "revoke", "lead")
+    expect(page.get_by_text("Your sign-in has ended")).to_be_visible()
+    expect(page.get_by_text("No connection")).to_be_hidden()
