@@ -70,7 +70,7 @@ def test_keys_move_on_from_the_selection(site, page):
 
 def test_no_step_failed_is_said_only_once_it_is_known(page):
     held = []
-    page.route("**/timeline", lambda route: held.append(route))  # noqa: PLW0108 - Playwright reads its signature.
+    page.route("**/timeline", lambda route: held.append(route))
     page.goto("/sessions/parent")
     page.keyboard.press("f")
     expect(page.locator("#said")).to_have_text("Looking…")

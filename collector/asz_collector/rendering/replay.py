@@ -55,7 +55,9 @@ class Replay:
     def streams(self) -> dict[str, Json]:
         """Each with a `name` that no other has."""
         found = structure.describe_streams(self.session)
-        names = ["Main stream" if it["id"] == MAIN else it["label"] or it["role"] or f"Child {it['id']}" for it in found]
+        names = [
+            "Main stream" if it["id"] == MAIN else it["label"] or it["role"] or f"Child {it['id']}" for it in found
+        ]
         uses, used = Counter(names), Counter[str]()
         for stream, name in zip(found, names, strict=True):
             used[name] += 1

@@ -5,14 +5,13 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import replace
 
-from asz_assembler.model import StepKind
 from asz_collector.core.errors import NotFound
-from asz_collector.queries import agents, filter_values, search, sessions
+from asz_collector.queries import agents, filter_values, sessions
 from asz_collector.queries.lookup import OF_STEPS
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.web import conversations, dashboard_pages
 from asz_collector.web.filter_bar import given
-from asz_collector.web.responses import page, part, render, render_filtered
+from asz_collector.web.responses import part, render, render_filtered
 from asz_collector.web.routing import HTML, Call, Routes
 
 MAX_OFFERED = 500
@@ -40,23 +39,6 @@ def index_page(call: Call) -> web.Response:
 @routes.on("/parts/sessions", Filters, sessions.Listing, Paging)
 def index_part(call: Call) -> web.Response:
     return part("parts/index.html", "table", _index(call, call.query(Filters)))
-
-
-def _hits(call: Call) -> dict[str, Any]:
-    wanted = call.query(search.Search)
-    paging = call.query(search.HitPaging)
-    found = search.search(call.view, wanted, call.query(Filters), paging) if wanted.q.strip() else {}
-    return {**found, "wanted": wanted, "given": given(call)}
-
-
-@routes.on("/search", search.Search, Filters, search.HitPaging)
-def search_page(call: Call) -> web.Response:
-    return page("search.html", caller=call.caller, found=_hits(call), kinds=list(StepKind))
-
-
-@routes.on("/parts/search", search.Search, Filters, search.HitPaging)
-def search_part(call: Call) -> web.Response:
-    return part("parts/search.html", "hits", _hits(call))
 
 
 @routes.on("/parts/filter-values/{name}")
