@@ -16,6 +16,7 @@ from asz_collector.queries.alerts import list_alerts
 from asz_collector.queries.parameters import Paging, everything
 from asz_collector.queries.view import viewing
 from asz_collector.store import open_store
+from asz_collector.store.schema.access import memberships
 from asz_collector.upkeep.alerting import deliver, fire
 from asz_proto.ingest_pb2 import AgentStatus
 from samples.gemini import MODEL, Chat, tool
@@ -96,10 +97,11 @@ def test_only_who_sees_all_of_a_sum_sees_its_alert(laptop):
         spend(laptop, 2, NOON, f"/home/{owner}/shop")
         laptop.asz("adopt", owner)
         (laptop.home / ".gemini").rename(laptop.home / owner)
-    rules = (
-        {"spending": 1, "per": "day", "by": "owner"},
-        {"spending": 3, "per": "day", "by": "project", "only": ["shop"]},
-    )
+    with open_store(laptop.store) as store, store.write() as connection:
+        members = [{"owner": owner, "team": "garden", "leads": False} for owner in ("ada", "bob")]
+        connection.execute(memberships.insert(), members)
+    rules = [{"spending": 1, "per": "day", "by": "owner"}]
+    rules += [{"spending": 3, "per": "day", "by": by, "only": ["shop", "Garden"]} for by in ("project", "team")]
 
     def seen_by(*owners):
         return {
@@ -108,7 +110,7 @@ def test_only_who_sees_all_of_a_sum_sees_its_alert(laptop):
         }
 
     assert (seen_by("ada"), seen_by("bob"), seen_by("eve")) == ({"ada"}, {"bob"}, set())
-    assert seen_by("ada", "bob") == {"ada", "bob", "shop"}
+    assert seen_by("ada", "bob") == {"ada", "bob", "shop", "garden"}
 
 
 def test_a_new_finding_fires_and_goes_with_its_session(laptop):

@@ -25,6 +25,7 @@ from asz_agent.state import StateError
 from asz_agent.terminal import size
 from asz_assembler.model import Unplaced
 from asz_assembler.records import Kind
+from asz_collector.access.people import team_names
 from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
@@ -127,6 +128,7 @@ def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | No
             held = "" if "://" in settings.store else f", {size(sum(it.stat().st_size for it in folder.glob('*.db*')))}"
             yield ok("store", f"{counted(totals['sessions'], 'session')} in {store.name}{held}")
             yield from _work(view, serving)
+            yield from _alerts(view)
             yield from _contents(view, totals)
             if found is not None:
                 host = keeping_host(settings, newest_files(view.connection, NO_OWNER)).host
@@ -153,13 +155,21 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         causes = ", ".join(sorted({it["error"].partition(":")[0] for it in status["failures"]}))
         advice = "`asz status` lists them, and `asz rebuild` tries again; if they still fail, report it"
         yield problem("work", f"{counted(status['failed'], 'session')} could not be assembled ({causes})", advice)
-    if errors := [it["delivery_error"] for it in list_alerts(view, Paging())["alerts"] if it["delivery"] == "retrying"]:
-        advice = "check `alert_webhook`; `asz alerts --test` tries it"
-        yield problem("alerts", f"{counted(len(errors), 'alert')} not delivered: {errors[0]}", advice)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if silent := [it["host"] for it in agents if not it["in_contact"]]:
         advice = "run `asz-agent doctor` there, if the machine is on"
         yield note("agents", f"{counted(len(silent), 'agent')} silent: {', '.join(silent[:_LISTED])}", advice)
+
+
+def _alerts(view: View) -> Iterator[Result]:
+    if errors := [it["delivery_error"] for it in list_alerts(view, Paging())["alerts"] if it["delivery"] == "retrying"]:
+        advice = "check `alert_webhook`; `asz alerts --test` tries it"
+        yield problem("alerts", f"{counted(len(errors), 'alert')} not delivered: {errors[0]}", advice)
+    named = {team for rule in view.settings.alerts if rule.by == "team" for team in rule.only}
+    known = {team.casefold() for team in team_names(view.connection)}
+    if absent := sorted(team for team in named if team.casefold() not in known):
+        advice = "check the name; a team exists once one of its members has signed in"
+        yield note("alerts", f"a budget names a team with no member: {', '.join(absent)}", advice)
 
 
 def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:

@@ -17,7 +17,7 @@ _MIN_SILENCE_SECONDS = 90
 class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
     spending: Annotated[float, Meta(gt=0, le=1e9)] | None = None  # US dollars.
     per: Literal["day", "month"] | None = None
-    by: Literal["owner", "project"] | None = None  # Not set: of everything together.
+    by: Literal["owner", "team", "project"] | None = None  # Not set: of everything together.
     tz: str = "UTC"  # Not the machine's, on which several collectors may disagree.
     finding: str | tuple[str, ...] | None = None
     silent: Duration | None = None

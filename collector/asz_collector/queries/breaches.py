@@ -11,6 +11,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
 from asz_assembler.model import stable_id
+from asz_collector.access.people import members_of, team_names
 from asz_collector.core import counters
 from asz_collector.core.alert_rules import AlertRule
 from asz_collector.core.clock import CLOCK_SKEW_MS, rfc3339
@@ -86,6 +87,9 @@ def _spending(connection: Connection, since: int, until: int) -> list[_Spent]:
 
 
 def _groups(connection: Connection, rule: AlertRule, spent: list[_Spent]) -> Mapping[str, list[_Spent]]:
+    if rule.by == "team":
+        teams = {team: members_of(connection, team) for team in team_names(connection) if rule.covers(team)}
+        return {team: [it for it in spent if it.owner in members] for team, members in teams.items()}
     if rule.by == "project" and rule.only:
         return {name: [it for it in spent if _is_project(it.project, name)] for name in rule.only}
     groups = defaultdict(list)
