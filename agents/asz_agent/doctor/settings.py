@@ -11,7 +11,7 @@ from asz_agent.settings import AgentSettings
 
 # Other lists and mappings can hold a webhook's address, a key, or a pattern that spells out a secret.
 _SHOWN_WHOLE = ("roots", "skip_runtimes", "include", "exclude", "allowed_hosts", "checks")
-_SECRET = re.compile(r"(?<!cleartext_)token|secret|password|webhook|api_key")
+_SECRET = re.compile(r"(?<!cleartext_)token|secret|password|webhook|(?<!tls)_key")
 
 
 def refused(error: Exception) -> Result:
