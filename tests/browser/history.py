@@ -131,5 +131,5 @@ def write(machine):
     with contextlib.closing(StateDb(machine.hermes)) as hermes:
         hermes.start("hermes")
         hermes.append("hermes", *exchange("Sum it up.", "Two fixes."))
-        hermes.use("hermes", 1000, 100)
+        hermes.use("hermes", 1000, 100, 0, 0)
     return {it.id: it for it in sessions} | {"codex-parent": thread, "codex-fork": fork}
