@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: view demo test test-install test-compose lint format proto bench constraints
+.PHONY: view demo test test-install test-compose lint lint-pages format proto bench constraints
 
 view: .venv/runtime
 	$(BIN)/asz view
@@ -26,6 +26,9 @@ lint: .venv/development
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+
+lint-pages:
+	biome ci --error-on-warnings
 
 format: .venv/development
 	$(BIN)/ruff check --fix .
