@@ -129,9 +129,10 @@ def request(address, method, path, body=None, headers=None, tls=None):
 class Server:
     """Keeps its ports when it is started again."""
 
-    def __init__(self, machine, arguments, token=None, tls=None, **options):
+    def __init__(self, machine, arguments, token=None, tls=None, http=None, **options):
         self.machine, self.token, self.tls = machine, token, tls
         self.http, self.grpc, self.otlp_http = (f"127.0.0.1:{free_port()}" for _ in range(3))
+        self.http = http or self.http
         self.url = f"http://{self.http}"
         self._arguments = [*arguments, "--http", self.http, "--grpc", self.grpc, "--otlp-http", self.otlp_http]
         self.start(**options)
