@@ -52,7 +52,7 @@ DEFAULTS = {
 
 
 @contextlib.contextmanager
-def traced(instrumentation: str, protocol: str | None = None) -> Iterator[None]:
+def traced(instrumentation: str, protocol: str | None = None) -> Iterator[TracerProvider]:
     os.environ.update({name: value for name, value in DEFAULTS.items() if not os.environ.get(name)})
     protocol = "http/protobuf" if protocol == "http" else protocol
     protocol = protocol or os.getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ["OTEL_EXPORTER_OTLP_PROTOCOL"]
@@ -62,7 +62,7 @@ def traced(instrumentation: str, protocol: str | None = None) -> Iterator[None]:
     provider.add_span_processor(BatchSpanProcessor(EXPORTERS[protocol]()))
     INSTRUMENTATIONS[instrumentation](provider)
     try:
-        yield
+        yield provider
     finally:
         wait_for_all_tracers()
         provider.shutdown()
