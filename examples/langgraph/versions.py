@@ -66,9 +66,8 @@ def ask(agent: Any, tracer: trace.Tracer, city: str) -> None:
     with tracer.start_as_current_span("request") as span:
         answer = agent.invoke({"messages": [("user", f"Plan a day in {city}.")]}, thread)["messages"][-1].text
         score = float(f"sunny in {city}" in answer)
-        span.add_event(
-            "gen_ai.evaluation.result", {"gen_ai.evaluation.name": "has_weather", "gen_ai.evaluation.score.value": score}
-        )
+        verdict = {"gen_ai.evaluation.name": "has_weather", "gen_ai.evaluation.score.value": score}
+        span.add_event("gen_ai.evaluation.result", verdict)
 
 
 if __name__ == "__main__":

@@ -11,12 +11,12 @@ wins, so the order of arrival does not matter. From worst to best:
 A framework's name wins over `otel`. The log records of a trace follow it through the alias `otlp:TRACE`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Unit
 from asz_collector.dialects.base import Filing
-from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.decoding import label, looks_unique
 from asz_collector.dialects.otel.conventions import OTEL, app_session
 from asz_collector.dialects.otel.frameworks import RUNTIMES, instrumentation_of
 from asz_collector.dialects.otel.listing import service_of
@@ -38,9 +38,8 @@ def route_trace(trace: str, current: frozenset[SessionName], units: Iterable[Uni
     only = min(sessions).id if len(sessions) == 1 else trace
     aliases = {it for it in names - sessions if it.runtime == UNKNOWN or it.id in (trace, only)}
     if min(sessions).runtime != _CLAUDE_CODE:
-        # An evaluation may name only the response that it judges.
-        responses = (response_name(span.attributes.get("gen_ai.response.id")) for span in spans)
-        aliases.update(SessionName(UNKNOWN, name) for name in responses if name)
+        others = {name for span in spans for name in _other_names(span)} - {it.id for it in sessions}
+        aliases.update(SessionName(UNKNOWN, name) for name in others)
     return Filing(frozenset(sessions), frozenset(aliases))
 
 
@@ -67,6 +66,14 @@ def _name_of(span: Span, unknown: SessionName, rules: OtlpRules) -> SessionName:
     if instrumentation:
         return SessionName(instrumentation.runtime.name, thread or unknown.id)
     return SessionName(UNKNOWN, f"{unknown.id}@{thread}") if thread else unknown
+
+
+def _other_names(span: Span) -> Iterator[str]:
+    """An evaluation may name only the response that it judges, and a child's own conversation id opens its parent."""
+    if response := response_name(span.attributes.get("gen_ai.response.id")):
+        yield response
+    if (conversation := label(span.attributes.get("gen_ai.conversation.id"))) and looks_unique(conversation):
+        yield conversation
 
 
 def _best(trace: str, names: set[SessionName]) -> set[SessionName]:
