@@ -30,7 +30,13 @@ def list_(as_json: bool, **options: Any) -> None:
     from asz_collector.queries.sessions import Listing, list_sessions
 
     def row(it: "Json") -> tuple[object, ...]:
-        counted = it.get("selected") or it
+        counted, services = it.get("selected") or it, len(it.get("attributes", {}).get("service.name", ()))
+        marks = (
+            it["error"] and f"not up to date: {it['error']}",
+            it["waiting_talks"] and "waiting",
+            it["failed_talks"] and figures.counted(it["failed_talks"], "failed talk"),
+            services > 1 and f"{services} services",
+        )
         sums = (counted["talks"], figures.token_sum(counted), figures.cost(counted))
         return (
             it["link_id"],
@@ -38,7 +44,7 @@ def list_(as_json: bool, **options: Any) -> None:
             it["runtime"],
             figures.last_part(it["project"]),
             *sums,
-            f"(not up to date: {it['error']}) {it['title'] or ''}" if it["error"] else it["title"],
+            " ".join([*(f"({mark})" for mark in marks if mark), it["title"] or ""]),
         )
 
     with common.reading() as view:

@@ -103,6 +103,7 @@ def _show_talk(session: "Session", stream: str, wanted: str, as_json: bool) -> N
 
 
 def _show_session(session: "Session", stream: str, with_steps: bool) -> None:
+    from asz_collector.exports import plain
     from asz_collector.exports.whole import stream_talks, talk_runs
 
     lines = _lines(session, stream)
@@ -110,6 +111,8 @@ def _show_session(session: "Session", stream: str, with_steps: bool) -> None:
     for line, talk in zip(lines, stream_talks(session, stream), strict=True):
         click.echo()
         _print_talk_head(line)
+        if path := plain.path(talk):
+            output.print_line(f"Path: {path}")
         if with_steps:
             _print_steps(talk_runs(session, talk["id"]))
             continue
@@ -138,6 +141,7 @@ def _print_head(session: "Session") -> None:
         "Tokens": f"{figures.tokens(it):,}" + "+" * figures.is_lower_bound(it),
         "Estimated cost": figures.cost(it),
         "Not up to date": it["error"],
+        **{f"Attribute {key}": ", ".join(values) for key, values in it.get("attributes", {}).items()},
     }
     for stream in it["streams"]:
         if stream["id"] != "main":

@@ -3,23 +3,43 @@
 import json
 from collections.abc import Iterator
 
+from asz_collector.core import figures
 from asz_collector.queries.view import Json
 from asz_collector.store.search_text import without_colours
 
 
 def label(step: Json) -> str:
     """What it is, and how it went if not well."""
-    what = " ".join(filter(None, (step["kind"].replace("_", " "), step["name"])))
+    tells_ending = step["kind"] == "synthetic" and step["outcome"] and step["name"]
+    what = " ".join(filter(None, (not tells_ending and step["kind"].replace("_", " "), step["name"])))
     if refusal := step.get("refusal"):
         how = "refused by the person" if refusal["by"] == "person" else "denied by a rule"
         return f"{what} ({how}{', inferred' * refusal['inferred']})"
-    return what + " (failed)" * step["failed"]
+    visit = step.get("visit") or {"branches": 1, "attempt": 1}
+    marks = (
+        step["failed"] and not tells_ending and "failed",
+        step["outcome"] == "paused" and not tells_ending and "paused",
+        step.get("ran") and "edited",
+        visit["branches"] > 1 and f"parallel, {visit['branch'] + 1} of {visit['branches']}",
+        visit["attempt"] > 1 and f"attempt {visit['attempt']}",
+        step["kind"] == "node" and step["duration_ms"] is not None and f"took {figures.duration(step['duration_ms'])}",
+    )
+    return f"{what} ({'; '.join(filter(None, marks))})" if any(marks) else what
+
+
+def path(talk: Json) -> str | None:
+    """Through its graph. Nodes that ran in parallel stand together."""
+    if not (taken := talk.get("path")):
+        return None
+    stages = [" | ".join(node["name"] or "?" for node in stage["nodes"]) for stage in taken["stages"]]
+    return " -> ".join([f"({it})" if " | " in it else it for it in stages] + ["..."] * bool(taken["left_out"]))
 
 
 def texts(step: Json) -> dict[str, str]:
     content = step["content"] or {}
     parts = {
         "text": _request(content),
+        "ran with": step.get("ran") and _request(step["ran"]),
         "result": (step["result"] or {}).get("text"),
         "attachment": "\n".join(it["text"] for it in step["attachments"] if it["text"]),
         "reason": (step.get("refusal") or {}).get("reason"),

@@ -11,6 +11,7 @@ from asz_assembler.records import SessionFacts
 from asz_collector.core import counters
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
+from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.contents import EvidenceReader
 from asz_collector.queries import labels
 from asz_collector.queries.parameters import Filters, check_text
@@ -114,6 +115,11 @@ def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Ses
         queries.append(visible.where(of_session(sessions, SessionKey.of(*parts))))
     is_target = and_(*(aliases.c[name] == sessions.c[name] for name in ("owner", "runtime", "native_id")))
     queries.append(visible.join(aliases, is_target).where(aliases.c.alias_id == session_id).distinct())
+    if len(parts) == 3 and parts[1] == "langgraph":
+        # The first release filed every framework under this runtime, and by the trace where it found no thread.
+        refiled = visible.where(sessions.c.owner == parts[0], sessions.c.runtime.in_(OVER_OTLP))
+        queries.append(refiled.where(sessions.c.native_id == parts[2]))
+        queries.append(refiled.join(aliases, is_target).where(aliases.c.alias_id == parts[2]).distinct())
     if by_prefix and len(session_id) >= MIN_PREFIX:
         queries.append(visible.where(sessions.c.native_id.istartswith(session_id, autoescape=True)))
     for query in queries:
