@@ -23,8 +23,15 @@ _BY_SUFFIX = {".md": "markdown", ".json": "json", ".asz": "bundle", ".bundle": "
     type=click.Choice(["html", "markdown", "json", "bundle"], case_sensitive=False),
     help="[default: by the file's suffix, else html]",
 )
+@click.option(
+    "--detail",
+    type=click.Choice(["talks", "work", "full"], case_sensitive=False),
+    default="work",
+    show_default=True,
+    help="Of Markdown: prompts and replies; with commands, edits and failures; or all the text.",
+)
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
-def export(session_id: str | None, everything: bool, chosen: Any, path: Path) -> None:
+def export(session_id: str | None, everything: bool, chosen: Any, detail: Any, path: Path) -> None:
     """Writes a session to one file: a page that works offline, Markdown, JSON, or a bundle for `asz import`."""
     from asz_collector import exports
     from asz_collector.ingest import bundles
@@ -39,7 +46,7 @@ def export(session_id: str | None, everything: bool, chosen: Any, path: Path) ->
         if session_id is None:
             pieces = bundles.export(view.connection, None)
         else:
-            pieces = exports.export(common.session(view, session_id), chosen)
+            pieces = exports.export(common.session(view, session_id), chosen, detail)
         if on_terminal:
             output.print_text(b"".join(pieces).decode())
         else:

@@ -33,6 +33,7 @@ routes = Routes(JSON)
 
 class Export(Struct, frozen=True, kw_only=True):
     format: exports.Format = "html"
+    detail: exports.Detail = "work"  # Of Markdown.
 
 
 class Encoding(Struct, frozen=True, kw_only=True):
@@ -162,10 +163,10 @@ def get_files(call: Call) -> Json:
 @routes.on("/api/sessions/{id}/export", Export, media_type="application/octet-stream")
 def get_export(call: Call) -> web.Response:
     """The whole session as one file."""
-    chosen = call.query(Export).format
-    media_type, suffix = exports.FILE_TYPES[chosen]
+    chosen = call.query(Export)
+    media_type, suffix = exports.FILE_TYPES[chosen.format]
     name = f"asz-{call.session.row.native_id}{suffix}"
-    return _download(b"".join(exports.export(call.session, chosen)), media_type, name)
+    return _download(b"".join(exports.export(call.session, chosen.format, chosen.detail)), media_type, name)
 
 
 @routes.on("/api/findings", findings.FindingListing, Filters, Paging)
