@@ -128,6 +128,7 @@ def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Ses
             ids = sorted(map(qualified_id, rows))
             raise Ambiguous(f"several sessions have that id; use one of: {', '.join(ids)}", ids=ids)
         if rows:
+            view.opened.add((rows[0].owner, rows[0].native_id))
             return Session(view, rows[0])
     raise NotFound("session not found")
 

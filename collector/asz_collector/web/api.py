@@ -26,6 +26,7 @@ from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import Json
 from asz_collector.upkeep import erasing, removal
+from asz_collector.web.access_api import controlled
 from asz_collector.web.routing import JSON, Call, Routes
 
 routes = Routes(JSON)
@@ -83,12 +84,12 @@ def get_session(call: Call) -> Json:
     return structure.describe_session(call.session)
 
 
-@routes.on("/api/sessions/{id}", method="DELETE", scope=Scope.ADMIN)
+@routes.on("/api/sessions/{id}", method="DELETE", scope=Scope.FORGET)
 def delete_session(call: Call) -> Json:
     """Forgets a session: its evidence, structure and search entries."""
-    row = call.session.row
+    row = controlled(call)
     call.closing.close()  # An open snapshot would keep the space from being given back.
-    shared = removal.forget(call.services.store, [row])
+    shared = removal.forget(call.services.store, [row], actor=call.caller.actor)
     call.services.changes.note_removal(row.owner, row.runtime, row.native_id)
     return {"forgotten": row.native_id, "shared_sources_kept": shared, "erasure_owed": erasing.pay(call.services.store)}
 
