@@ -11,6 +11,7 @@ services:
   collector:
     build: {<<: *build, target: collector}
     command: [asz, serve]
+    env_file: [{path: .env, required: false}]
     environment:
       ASZ_STORE: postgresql://asz@database/asz
       PGPASSWORD: ${DATABASE_PASSWORD:?set DATABASE_PASSWORD in .env}

@@ -21,6 +21,7 @@ from benchmarks.corpus import long_session
 from benchmarks.figures import Figure, p95
 from benchmarks.live import Transcript, spaced, writing
 from benchmarks.resources import MB
+from samples import citus
 from samples.claude import encode
 from samples.postgres import Cluster, find_programs
 from samples.processes import eventually
@@ -31,6 +32,9 @@ PROCESSES = 10
 PROBES = 100
 WARM_UP_SECONDS = 30
 RECORDS = 400  # That each session begins with, since a line costs more in a longer one.
+_STEPS_BY_PORT = """
+    SELECT nodeport, sum(result::int) FROM run_command_on_placements('steps', 'SELECT count(*) FROM %s') GROUP BY 1
+"""
 
 
 async def _send(address, token, start, done):
@@ -50,8 +54,17 @@ async def _send(address, token, start, done):
             batch.previous_digest, batch.modified_ms = digest, time.time_ns() // 1_000_000
             offset, batch.digest = offset + len(data), (digest := hashlib.sha256(digest + data).digest())
             request = ShipRequest(batches=[batch], status=AgentStatus(host=source.host, sources=1))
-            answer = await stub.Ship(request, metadata=(("authorization", f"Bearer {token}"),))
-            assert answer.receipts[0].outcome == Receipt.STORED
+            assert (await _ship(stub, request, token)).receipts[0].outcome == Receipt.STORED
+
+
+async def _ship(stub, request, token):
+    while True:
+        try:
+            return await stub.Ship(request, metadata=(("authorization", f"Bearer {token}"),))
+        except grpc.aio.AioRpcError as error:
+            if error.code() is not grpc.StatusCode.UNAVAILABLE or "connect" in error.details():
+                raise
+        await asyncio.sleep(1)
 
 
 @contextlib.contextmanager
@@ -71,8 +84,34 @@ def _sending(address, issued):
 
 
 def team(bench):
+    with Cluster(citus.programs_of(citus.URL) if citus.URL else find_programs()) as cluster:
+        yield from _measure(bench, cluster.new_database(), {"database": cluster})
+
+
+def team_on_citus(bench):
+    """On a cluster of its own, made of the programs of the one that ASZ_TEST_CITUS names."""
+    if not citus.URL:
+        raise SystemExit(citus.MISSING)
+    with citus.Citus(citus.programs_of(citus.URL)) as cluster, citus.new_store(cluster.url, shards=32) as database:
+        workers = {f"worker {number}": node for number, node in enumerate(cluster.workers, 1)}
+        yield from _measure(bench, database, {"coordinator": cluster.coordinator, **workers})
+        rows = dict(citus.sql(database, _STEPS_BY_PORT))
+        for name, node in workers.items():
+            yield Figure(f"{name}'s share of the steps", 100 * rows[node.port] / sum(rows.values()), "%")
+
+
+def postgres_size(bench):
+    with Cluster(find_programs()) as cluster, bench.machine(bench.history, cluster.new_database()) as machine:
+        ((empty,),) = citus.sql(machine.store, "SELECT pg_database_size(current_database())")
+        machine.run("asz", "collect", "--once")
+        ((stored, read),) = citus.sql(
+            machine.store, "SELECT pg_database_size(current_database()), sum(size) FROM sources"
+        )
+    yield Figure("PostgreSQL's store, of the transcripts' size", 100 * (stored - empty) / int(read), "%")
+
+
+def _measure(bench, database, nodes):
     with contextlib.ExitStack() as stack:
-        database = stack.enter_context(Cluster(find_programs())).new_database()
         with open_store(database) as store:
             reader = tokens.create(store, "reader", tokens.Scope.READ)
             issued = [tokens.create(store, f"person-{number}", tokens.Scope.INGEST) for number in range(AGENTS)]
@@ -88,9 +127,12 @@ def team(bench):
             for process in collector:
                 process.cpu_percent()
             psutil.cpu_times_percent()
+            spent = {name: node.processor_seconds() for name, node in nodes.items()}
             calls, began = server.get("/api/stats")["llm_calls"], time.monotonic()
             delays = [timed[number % PROCESSES].delay_to_api(server, pause=0.05) for number in spaced(PROBES)]
             rate = (server.get("/api/stats")["llm_calls"] - calls) / (time.monotonic() - began)
+            spent = {name: node.processor_seconds() - spent[name] for name, node in nodes.items()}
+            seconds = time.monotonic() - began
             machine_times = psutil.cpu_times_percent()
             busy, resident = sum(it.cpu_percent() for it in collector), sum(it.memory_info().rss for it in collector)
     yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=1000)
@@ -98,5 +140,7 @@ def team(bench):
     yield Figure("lines assembled", rate, "a second")
     yield Figure("collector's processor", busy, "% core")
     yield Figure("collector's memory", resident / MB, "MB")
+    for name, used in spent.items():
+        yield Figure(f"{name}'s processor", 100 * used / seconds, "% core")
     yield Figure("machine idle", machine_times.idle, "%")
     yield Figure("machine withheld by its hypervisor", getattr(machine_times, "steal", 0), "%")

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from samples.processes import eventually, free_port
@@ -36,6 +37,14 @@ class Cluster(contextlib.AbstractContextManager):
     def start(self):
         options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
         self._run("pg_ctl", "start", "--wait", "--pgdata=data", "--log=log", f"--options={options}")
+
+    def processor_seconds(self):
+        server = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        seconds = 0
+        for process in (server, *server.children()):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                seconds += sum(process.cpu_times()[:4])  # Its own, and those of its children that have ended.
+        return seconds
 
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--pgdata=data", "--mode=immediate")

@@ -163,3 +163,11 @@ def test_a_volume_of_the_first_release_is_upgraded_backed_up_and_restored(stack,
     stack.sh(documented("Back up") + "docker compose down --volumes\n" + documented("Restore"))
     assert stack.settle() == totals
     eventually(lambda: stack.get("/api/search", q="upgrade")["hits"])
+
+
+def test_the_citus_override_is_valid(stack):
+    """No package of Citus is at hand to make a stand-in from."""
+    stack.configure()
+    services = stack.sh("docker compose -f docker-compose.yml -f deploy/compose.citus.yml config --services")
+
+    assert set(services.stdout.split()) == {"collector", "database", "tls", "worker-1", "worker-2"}

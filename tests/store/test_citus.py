@@ -17,6 +17,8 @@ from samples.citus import sql
 from samples.claude import Session
 from samples.processes import eventually
 from samples.spans import Thread, post
+from tests.promises import released
+from tests.promises.test_stored import assert_whole, put_old_store
 from tests.support.histories import busy_session
 from tests.support.landing import land, settle
 
@@ -83,6 +85,22 @@ def test_a_store_with_data_is_sharded_in_two_runs_and_comes_back_from_a_dump(
     assert (restored.json("stats", "--by", "owner"), restored.json("list")) == before
     restored.collect(Session().talk("And on."))
     assert restored.json("verify")["problems"] == []
+
+
+def test_a_store_of_the_first_release_is_sharded_adopted_and_rebuilt(coordinator, cluster, new_machine):
+    with citus.new_database(coordinator) as url:
+        central, answers = new_machine("central", url), released.answers()["postgresql"]
+        put_old_store(central, cluster)
+        central.asz("shard", "--shards", 4)
+        server = central.serve(token=answers["token"])
+        assert_whole(server, answers)
+        server.stop()
+        central.asz("adopt", "ada")
+        central.asz("rebuild")
+        assert (central.json("stats", "--owner", "ada")["talks"], central.json("verify")["problems"]) == (
+            answers["stats"]["talks"],
+            [],
+        )
 
 
 def test_a_later_migration_works_and_its_table_is_spread(sharded, monkeypatch):

@@ -20,9 +20,16 @@ def shard(shards: int) -> None:
 
     Stop the collectors first. After an interruption, run it again.
     """
+    from asz_collector.pipeline import rebuilding
+    from asz_collector.pipeline.worker import Pipeline
     from asz_collector.upkeep import sharding
 
-    with common.writing() as (store, _):
+    with common.writing() as (store, settings):
+        if sharding.needs_rebuild(store):
+            output.note("The search index is from an older version, so the store is rebuilt first.")
+            pipeline = Pipeline(store, settings, apply_rules=False)
+            rebuilding.rebuild(store, pipeline.rules)
+            output.assemble(pipeline)
         workers = sharding.shard(store, shards, lambda table, number, total: output.note(f"{number}/{total} {table}"))
     output.note(f"The store is sharded. Its workers are {', '.join(workers)}.")
 

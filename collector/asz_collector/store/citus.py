@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 # A row for each owner.
 LOCKS = "owner_locks"
-# A worker that does not answer makes each try wait, so it is left alone for this long.
-RECHECK_SECONDS = 3
+# Landing waits while a worker is tried. One that is down is left alone this long, or ten times as long as the try took.
+RECHECK_SECONDS = 2
 
 SETTINGS = {
     # A second connection to a worker would have a snapshot of its own.
@@ -56,10 +56,10 @@ class Workers:
     def out_of_reach(self, connection: Connection, owners: Collection[str]) -> set[str]:
         places = connection.exec_driver_sql(_PLACES, (list(owners),)).all()
         for node in {(host, port) for _, host, port in places}:
-            if self._down_until.get(node, 0) > time.monotonic():
+            if self._down_until.get(node, 0) > (began := time.monotonic()):
                 continue
             if not connection.exec_driver_sql("SELECT citus_check_connection_to_node(%s, %s)", node).scalar():
-                self._down_until[node] = time.monotonic() + RECHECK_SECONDS
+                self._down_until[node] = began + max(RECHECK_SECONDS, 10 * (time.monotonic() - began))
             elif self._down_until.pop(node, None):
                 finish_commits(connection)
         return {owner for owner, host, port in places if (host, port) in self._down_until}

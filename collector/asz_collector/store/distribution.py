@@ -13,8 +13,10 @@ SHARDED = "sharded"
 # The row of `meta` that a sharded store gets with its first data that has no owner.
 HELD_OWNERLESS = ("held_ownerless", "true")
 
+# The first release's search index has no owner, so it cannot be spread. It goes once its sessions are derived again.
+FIRST_INDEX = ("search_1", "search_1_documents")
 # The store makes these itself, as only PostgreSQL has them.
-_UNDECLARED = ("alembic_version", "search", "search_1", "search_1_documents")
+_UNDECLARED = ("alembic_version", "search", *FIRST_INDEX)
 
 
 def table_names(connection: Connection) -> list[str]:

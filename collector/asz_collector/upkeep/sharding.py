@@ -3,16 +3,25 @@
 from collections.abc import Callable
 
 from asz_collector.core.errors import StoreError
-from asz_collector.store import sharding
+from asz_collector.store import distribution, sharding
 from asz_collector.store.base import Store
 from asz_collector.store.migrations import SCHEMA_LOCK
 from asz_collector.store.sqlite import SqliteStore
 
 
-def shard(store: Store, shards: int, progress: Callable[[str, int, int], None]) -> list[str]:
-    """Goes on where an interrupted call stopped. Returns the workers' addresses."""
+def needs_rebuild(store: Store) -> bool:
+    """Whether that must come first. It raises if the store cannot be sharded at all."""
     if isinstance(store, SqliteStore):
         raise StoreError(f"only a PostgreSQL store on Citus can be sharded, and {store.name} is a folder")
+    with store.write() as connection:
+        sharding.check_cluster(connection)
+        return not set(distribution.FIRST_INDEX).isdisjoint(distribution.table_names(connection))
+
+
+def shard(store: Store, shards: int, progress: Callable[[str, int, int], None]) -> list[str]:
+    """Goes on where an interrupted call stopped. Returns the workers' addresses."""
+    if needs_rebuild(store):
+        raise StoreError(f"the store {store.name} still has the search index of an older version; run `asz rebuild`")
     with store.write([SCHEMA_LOCK]) as connection:
         workers = sharding.check_cluster(connection)
         sharding.begin(connection, shards)
