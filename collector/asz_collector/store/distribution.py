@@ -6,7 +6,23 @@ from asz_collector.store import schema
 from asz_collector.store.schema.base import meta
 
 # These do not grow with the history. Every unique key of any other table begins with the owner.
-SMALL_TABLES = frozenset({"agents", "alembic_version", "alerts", "erasures", "meta", "pending", "tokens"})
+SMALL_TABLES = frozenset(
+    (
+        "alembic_version",
+        "meta",
+        "pending",
+        "erasures",
+        "alerts",
+        "agents",
+        "refusals",
+        "tokens",
+        "enrolments",
+        "identities",
+        "memberships",
+        "shares",
+        "signins",
+    )
+)
 
 # The key in `Connection.info` that is true on Citus.
 SHARDED = "sharded"
