@@ -11,7 +11,9 @@ USUAL = (
     *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
     *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard, work.work),
 )
-BENCHMARKS = {each.__name__: each for each in (*USUAL, team.team, idle.idle, pages.index)}
+BENCHMARKS = {
+    each.__name__: each for each in (*USUAL, team.team, team.team_on_citus, team.postgres_size, idle.idle, pages.index)
+}
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -22,7 +24,7 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.option("--peer", type=click.Path(exists=True, resolve_path=True, path_type=Path), help="The agentsview program.")
 @click.option("--runs", type=click.IntRange(1), default=5, show_default=True, help="Runs of `collect`.")
 def main(names, history, large, peer, runs):
-    """Runs the named benchmarks, or all but the three that take minutes each: team, idle and index."""
+    """Runs the named benchmarks, or all but those that take minutes each or need PostgreSQL."""
     # As pip does for any install but an editable one.
     for package in ("proto", "agents", "assembler", "collector"):
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
