@@ -22,7 +22,7 @@ TITLE_CANDIDATES = 8
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 # Where runtimes and their users keep the worktrees of a repository.
-_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]worktrees|\.claude-worktrees|\.worktrees)[/\\].*")
+_WORKTREE = re.compile(r"(?:[/\\]\.claude[/\\-]|[/\\]?\.)worktrees[/\\].*")
 
 
 class Summary:

@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from asz_collector.pipeline.summary import project_of
 from asz_collector.queries.lookup import find_session
 from asz_collector.queries.view import viewing
 from samples.claude import Session
@@ -43,3 +44,10 @@ def test_a_transcript_that_was_set_aside_is_an_earlier_part_of_its_session(suffi
 
     assert [assembled.text(talk.input) for talk in assembled.talks()] == ["First.", "Second."]
     assert sum(step.kind == "model_call" for step in assembled.steps()) == 2
+
+
+def test_a_worktree_belongs_to_its_repository():
+    sessions = [Session(cwd=it) for it in ("/a/shop/.claude/worktrees/x/src", "/a/shop.worktrees/x", "/tmp/x")]
+    sessions[-1].note("worktree-state", worktreeSession={"originalCwd": "/a/shop", "worktreePath": "/tmp/x"})
+
+    assert {project_of(only(pieces(it.talk("Go."))).structure.facts) for it in sessions} == {"/a/shop"}

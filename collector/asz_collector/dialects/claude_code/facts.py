@@ -38,12 +38,14 @@ class Facts:
         self.origins.note(line, record)
         self._read_title(line, record, seen)
         started = self._stated.get("started") or (record.time if _dates_session(line, record) else None)
-        state = (line.cwd, line.git_branch, line.version, started, self.origins.origin, self._title)
+        repository = line.worktree_session.original_cwd if line.worktree_session else None
+        state = (line.cwd, repository, line.git_branch, line.version, started, self.origins.origin, self._title)
         if state == self._state:
             return None
         self._state = state
         now = {
             "cwd": self._stated.get("cwd") or path_of(line.cwd),
+            "repository": path_of(repository),
             "branch": label(line.git_branch),
             "version": label(line.version),
             "started": started,

@@ -79,6 +79,7 @@ class Details(Struct, rename="camel", gc=False):
     agent_id: str | None = None
     decision: str | None = None
     source: str | None = None
+    original_cwd: str | None = None
 
 
 class Report(Struct, rename="camel", gc=False):
@@ -136,6 +137,7 @@ class Line(Struct, rename="camel", gc=False):
     error: Any = None
     data: Details | None = None
     parent_tool_id: str | None = field(default=None, name="parentToolUseID")
+    worktree_session: Details | None = None
     # Titles.
     summary: str | None = None
     leaf_uuid: str | None = None

@@ -14,6 +14,7 @@ _METADATA = frozenset(
     {
         *("summary", "ai-title", "custom-title", "agent-name", "agent-color", "agent-setting", "tag", "pr-link"),
         *("api-request", "api-request-shape", "api-request-blob", "api-request-route", "cost-state", "atis-latch"),
+        "worktree-state",
         *("last-prompt", "mode", "permission-mode", "file-history-snapshot", "tools-used", "call-started"),
     }
 )

@@ -6,15 +6,17 @@ from typing import Literal, TypedDict
 
 from msgspec import Struct
 
-from asz_assembler.model import Step, StepKind
-from asz_assembler.records import Category, Outcome
+from asz_assembler.model import Step, StepKind, Talk
+from asz_assembler.records import MAIN, Category, Outcome
 from asz_collector.dialects.base import Edit
 from asz_collector.projections.gist import file_name
 from asz_collector.projections.work import is_edit, runs_command
 from asz_collector.queries.lookup import Session
+from asz_collector.queries.structure import objects
 from asz_collector.queries.work import patching, paths, shell
 from asz_collector.queries.work.reading import Named, in_time, named, steps_of
 from asz_collector.queries.work.recorded import edits_of
+from asz_collector.store.schema.structure import talks
 
 _MASK = re.compile(r"\*{4}")
 _ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', **{code: f"\\{code:03o}" for code in range(32)}}
@@ -88,7 +90,11 @@ class _File:
         if is_first and not self.is_known and not self.reasons:
             self._doubt("its text before the first edit is not recorded", step.id)
 
-    def finish(self) -> None:
+    def finish(self, taken_back: set[str]) -> None:
+        # A later whole text has shown whether the rewind restored the file.
+        last_whole = max((at for at, (_, edit) in enumerate(self.edits) if edit.whole), default=0)
+        if undone := next((step.id for step, _ in self.edits[last_whole:] if step.id in taken_back), None):
+            self._doubt("an edit's talk was rewound, which may have restored it", undone)
         if self.writer:
             self._doubt("a shell command may have changed it after the last edit", self.writer)
 
@@ -106,7 +112,8 @@ def net_diff(session: Session, query: DiffQuery) -> NetDiff:
 
 
 def _follow(session: Session, ending: str | None) -> list[_File]:
-    found = [it.step for it in in_time(steps_of(session, StepKind.TOOL, StepKind.COMMAND)) if not it.step.inherited]
+    placed = list(in_time(steps_of(session, StepKind.TOOL, StepKind.COMMAND)))
+    found = [it.step for it in placed if not it.step.inherited]
     changed = {path for step in found if is_edit(step) for path in _paths(session, step)}
     files = {it: _File(it) for it in sorted(changed) if not ending or paths.ends_with(it, ending)}
     for step in found:
@@ -122,8 +129,10 @@ def _follow(session: Session, ending: str | None) -> list[_File]:
                     files[edit.path].edit(step, edit)
                 elif edit.path in files and edit.whole:
                     files[edit.path].see(step, edit.before)
+    rewound = {it.ordinal for it in objects(session, talks, Talk, talks.c.stream == MAIN) if it.rewound}
+    taken_back = {step.id for stream, step in placed if stream == MAIN and step.talk in rewound}
     for file in files.values():
-        file.finish()
+        file.finish(taken_back)
     return list(files.values())
 
 

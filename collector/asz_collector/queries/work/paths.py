@@ -7,7 +7,7 @@ from asz_assembler.records import SessionFacts
 
 _WINDOWS = re.compile(r"[A-Za-z]:[/\\]|.*\\")
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")
-_WORKTREE = re.compile(r"/(?:\.claude/worktrees|\.claude-worktrees|\.worktrees)/[^/]+(?=/)")
+_WORKTREE = re.compile(r"(?:/\.claude[/-]|/?\.)worktrees/[^/]+(?=/)")
 
 
 def plain(path: str) -> str:
@@ -29,8 +29,7 @@ def ends_with(path: str, ending: str) -> bool:
 
 
 def within(path: str, facts: SessionFacts) -> str | None:
-    """A resolved path from the session's own folder, or from its repository; None for one outside them."""
-    for root in filter(None, (facts.repository, facts.cwd)):
-        if path.startswith(start := plain(root).rstrip("/") + "/"):
-            return path.removeprefix(start)
+    """A resolved path from the session's own folder; None for one outside it."""
+    if (root := facts.cwd or facts.repository) and path.startswith(start := plain(root).rstrip("/") + "/"):
+        return path.removeprefix(start)
     return None if _ABSOLUTE.match(path) else path
