@@ -90,7 +90,7 @@ def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context,
 
 def test_a_session_that_another_process_forgets_leaves_its_page(site, page):
     page.goto("/sessions/pruned")
-    site.machine.asz("forget", "pruned", "--yes")
+    site.machine.asz("forget", "pruned")
     expect(page.get_by_text("This session is gone")).to_be_visible()
 
 

@@ -89,11 +89,10 @@ def test_from_a_bar_to_the_step_behind_it(page):
 
 
 def test_a_finding_steps_through_all_that_it_cites(site, page):
-    (cited,) = [
-        it["steps"] for it in site.get("/api/findings", session="long-one", rule="repeated_failure")["findings"]
-    ]
+    (finding,) = site.get("/api/findings", session="long-one", rule="repeated_failure")["findings"]
+    cited = finding["steps"]
     page.goto("/sessions/long-one")
-    page.locator(".finding", has=page.locator(f'[data-cites="{cited[0]}"]')).first.locator(".entry").click()
+    page.locator(f"[id='finding-{finding['id']}'] .entry").click()
     for number, step in enumerate(cited, 1):
         expect(page.locator("#tour output")).to_have_text(f"{number} of {len(cited)}")
         expect(selected(page)).to_have_id(step)

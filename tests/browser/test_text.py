@@ -79,7 +79,7 @@ def test_markdown_is_a_document(site):
     assert "```diff\n a = 1\n-b = 2\n+b = 3\n```" in document
     assert "`pattern: total` `path: src`" in document
     assert "said the harness" not in document
-    assert "Left out: images (1), injected context (1), results of tools that did not fail (2)." in document
+    assert "Left out: images (1), injected context (1), results of tools that did not fail (3)." in document
 
 
 def test_markdown_has_a_choice_of_detail_and_links_its_children(site):

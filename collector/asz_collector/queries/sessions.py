@@ -10,7 +10,7 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries.breakdown import sums_by_session
-from asz_collector.queries.lookup import activity_conditions, session_conditions
+from asz_collector.queries.lookup import activity_conditions, is_active_since, session_conditions
 from asz_collector.queries.measures import MEASURES
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.summaries import WITH_CONVERSATION, describe_sessions, rows_of, running_since_ms
@@ -71,7 +71,7 @@ def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging
     if parts is None:
         found = _in_order(view, query, listing, after, paging.size + 1)
     else:
-        since = [] if filters.since_ms is None else [_column.last_activity >= filters.since_ms]
+        since = [] if filters.since_ms is None else [is_active_since(filters.since_ms)]
         found = _in_order_of_parts(view.connection.execute(query.where(*since)).all(), parts, listing, after)
     keys = [SessionKey(owner, session) for _, session, owner in found[: paging.size]]
     described = describe_sessions(view, rows_of(view, keys))

@@ -9,7 +9,6 @@ from asz_collector.core.errors import NotFound
 from asz_collector.queries import agents, filter_values, sessions
 from asz_collector.queries.lookup import OF_STEPS
 from asz_collector.queries.parameters import Filters, Paging
-from asz_collector.web import conversations, dashboard_pages
 from asz_collector.web.filter_bar import given
 from asz_collector.web.responses import part, render, render_filtered
 from asz_collector.web.routing import HTML, Call, Routes
@@ -17,7 +16,6 @@ from asz_collector.web.routing import HTML, Call, Routes
 MAX_OFFERED = 500
 
 routes = Routes(HTML)
-routes += [*dashboard_pages.routes, *conversations.routes]
 
 
 def _index(call: Call, filters: Filters) -> dict[str, Any]:

@@ -28,7 +28,7 @@ export function draw(canvas, model, x, positionAt, selected, stream) {
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
+  pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
   const scene = { pen, model, x, width, height, row, colours: palette(canvas), y: (lane) => TOP + (lane.row + 0.5) * row };
   drawClock(scene, positionAt);
   drawContext(scene, model.lanes.get(stream));

@@ -12,6 +12,7 @@ import { localiseTimes } from "./times.js";
 
 const axis = new Axis(byId("axis"), (id) => go(linkTo("steps", id)));
 const onClick = (id, action) => byId(id)?.addEventListener("click", action);
+const saveSoon = throttled(() => isPinned() || savePlace(), 150);
 let timeline = null;
 
 async function fetchTimeline() {
@@ -82,14 +83,17 @@ replay.addEventListener("selection", ({ detail }) => {
   axis.select(detail.step, detail.stream);
   showTour();
 });
-replay.addEventListener("part-loaded", (event) => settle(event.target));
+replay.addEventListener("part-loaded", (event) => {
+  settle(event.target);
+  if (event.target.dataset.rows && panes.scrollTop) saveSoon(); // The reader may have stopped where nothing had arrived.
+});
 byId("inspector").addEventListener("part-failed", (event) => event.detail === 404 && change({ inspected: "" }));
 onReaderFolds(replay, (fold) => {
   release();
   change(place.inspected === "step" && !fold.open && fold.contains(selected()) ? { inspected: "" } : {});
 });
 addEventListener("popstate", restore);
-panes.addEventListener("scroll", throttled(() => isPinned() || savePlace(), 150));
+panes.addEventListener("scroll", saveSoon);
 byId("kind").addEventListener("change", ({ target }) => {
   change({ kind: target.value });
   if (target.value) setUnfolded(true);

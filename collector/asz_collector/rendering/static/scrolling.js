@@ -14,13 +14,21 @@ export function pin(scroll, onRelease) {
   panes.classList.add("pinned");
   resizes.observe(panes);
   resizes.observe(pane());
+  expected = panes.scrollTop;
   keepPinned();
 }
 
 export function keepPinned() {
+  if (pinned && hasMoved()) release();
   if (!pinned) return;
   pinned.scroll();
   expected = panes.scrollTop;
+}
+
+/** Content that shrinks moves the position too, and leaves it at the end. */
+function hasMoved() {
+  const wasClamped = panes.scrollTop < expected && panes.scrollHeight - panes.scrollTop - panes.clientHeight < 2;
+  return Math.abs(panes.scrollTop - expected) > 2 && !wasClamped;
 }
 
 export function release() {
@@ -45,7 +53,7 @@ export function scrollToEnd() {
 export function topmost() {
   const shown = [...pane().querySelectorAll(".talk, .work[open] .step")].filter((each) => each.checkVisibility());
   const reaching = shown.filter((each) => offsetOf(each) + each.offsetHeight > 1);
-  return reaching.findLast((each) => offsetOf(each) <= 1) ?? reaching[0];
+  return reaching.findLast((each) => offsetOf(each) <= 1) ?? reaching[0] ?? shown.at(-1);
 }
 
 for (const type of ["wheel", "touchmove", "pointerdown"]) panes.addEventListener(type, release, { passive: true });
@@ -57,8 +65,4 @@ addEventListener(
   },
   { capture: true },
 );
-panes.addEventListener("scroll", () => {
-  // Content that shrinks moves the position too, and leaves it at the end.
-  const wasClamped = panes.scrollTop < expected && panes.scrollHeight - panes.scrollTop - panes.clientHeight < 2;
-  if (Math.abs(panes.scrollTop - expected) > 2 && !wasClamped) release();
-});
+panes.addEventListener("scroll", () => pinned && hasMoved() && release());

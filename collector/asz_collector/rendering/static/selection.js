@@ -56,9 +56,11 @@ export function choose(element) {
 }
 
 export function follow() {
+  let opened;
   const keepUp = () => {
     const last = [...pane().querySelectorAll(".work")].at(-1);
-    if (last && !last.open) setFold(last, true);
+    if (last && last !== opened) setFold(last, true);
+    opened = last;
     scrollToEnd();
   };
   pin(keepUp, () => place.following && change({ following: "" }));
