@@ -29,6 +29,7 @@ SESSION_TABS = (
     Place("/changes", "Changes"),
     Place("/context", "Context"),
     Place("/brief", "Brief"),
+    Place("/sharing", "Sharing", Scope.MANAGE),
 )
 
 # Folds at the side of the replay. Each is fetched from its path after /parts/sessions/ID when it is unfolded.

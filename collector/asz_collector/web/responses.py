@@ -5,7 +5,6 @@ from typing import Any
 
 from aiohttp import web
 
-from asz_collector.core.errors import AszError
 from asz_collector.queries.parameters import Filters
 from asz_collector.rendering.environment import templates
 from asz_collector.rendering.replay import Replay
@@ -44,10 +43,6 @@ def page(template: str, status: int = 200, **context: Any) -> web.Response:
 def part(template: str, macro: str, *arguments: Any) -> web.Response:
     """A piece of a page, which the page fetches when it comes into view and again when its session changes."""
     return _html(getattr(templates.get_template(template).module, macro)(*arguments), 200)
-
-
-def error_page(error: AszError) -> web.Response:
-    return page("error.html", error.status, error=error)
 
 
 def _html(text: str, status: int) -> web.Response:

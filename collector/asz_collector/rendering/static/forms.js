@@ -2,22 +2,27 @@
 
 import { fetchFragment, refreshParts } from "./parts.js";
 
-/** A form with `data-send="METHOD"` goes to the API as JSON. Then the page opens `data-then`, or its parts are fetched again. */
-async function send(form, submitter) {
+/** Sends a form to the API as JSON. Returns the response, or nothing once it has shown what went wrong. */
+export async function submitted(form, method, submitter) {
   const problem = form.querySelector(".problem") ?? form.appendChild(Object.assign(document.createElement("span"), { className: "problem", role: "alert" }));
   problem.textContent = "";
   const fields = Object.fromEntries(new FormData(form, submitter));
   const body = Object.keys(fields).length ? JSON.stringify(fields) : undefined;
   form.inert = true;
   try {
-    const response = await fetch(form.getAttribute("action"), { method: form.dataset.send, headers: { "Content-Type": "application/json" }, body });
+    const response = await fetch(form.getAttribute("action"), { method, headers: { "Content-Type": "application/json" }, body });
     if (!response.ok) throw new Error((await response.json()).error);
+    return response;
   } catch (error) {
     problem.textContent = `That did not work: ${error.message}`;
-    return;
   } finally {
     form.inert = false;
   }
+}
+
+/** After a form with `data-send="METHOD"`, the page opens `data-then`, or its parts are fetched again. */
+async function send(form, submitter) {
+  if (!(await submitted(form, form.dataset.send, submitter))) return;
   if (form.dataset.then) return location.replace(form.dataset.then);
   form.reset();
   form.closest("dialog")?.close();
