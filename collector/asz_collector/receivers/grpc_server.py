@@ -8,10 +8,11 @@ from grpc_health.v1 import health, health_pb2_grpc
 from asz_agent.logs import log
 from asz_collector.core.errors import AszError, TooLarge
 from asz_collector.receivers import certificates, otlp
+from asz_collector.receivers.enrolment import Enrolment
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.session_data import Context, Ingest, admit
 from asz_collector.receivers.statuses import aborting
-from asz_proto.ingest_pb2_grpc import add_IngestServicer_to_server
+from asz_proto.ingest_pb2_grpc import add_EnrolmentServicer_to_server, add_IngestServicer_to_server
 
 
 class GrpcListener:
@@ -27,6 +28,7 @@ class GrpcListener:
         self.health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
         add_IngestServicer_to_server(Ingest(intake), self._server)
+        add_EnrolmentServicer_to_server(Enrolment(intake), self._server)
         for signal in otlp.SIGNALS:
             handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.stream_unary_rpc_method_handler(
                 functools.partial(_export, intake, signal)

@@ -24,9 +24,9 @@ STATES_PER_MESSAGE = 1000
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
-async def admit(intake: Intake, context: Context) -> Caller:
+async def admit(intake: Intake, context: Context, host: str = "") -> Caller:
     authorization = next((value for key, value in context.invocation_metadata() or () if key == "authorization"), None)
-    return await intake.gate.admit(bearer(str(authorization or "")), Scope.INGEST)
+    return await intake.gate.admit(bearer(str(authorization or "")), Scope.INGEST, host=host)
 
 
 class Ingest:
@@ -35,7 +35,7 @@ class Ingest:
 
     async def Sync(self, request: SyncRequest, context: Context) -> AsyncIterator[SyncResponse]:
         async with aborting(context, self._intake.metrics):
-            caller = await admit(self._intake, context)
+            caller = await admit(self._intake, context, request.host)
             check_text("host", request.host)
             states = await asyncio.to_thread(self._states, caller.owner, request.host)
         for start in range(0, len(states), STATES_PER_MESSAGE):
@@ -45,7 +45,7 @@ class Ingest:
     async def Ship(self, request: ShipRequest, context: Context) -> ShipResponse:
         intake, lander = self._intake, self._intake.lander
         async with aborting(context, intake.metrics):
-            caller = await admit(intake, context)
+            caller = await admit(intake, context, request.status.host)
             size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)
             if size > intake.settings.max_request_mib << 20:
                 raise TooLarge(f"a request holds {intake.settings.max_request_mib} MiB at most, once decompressed")

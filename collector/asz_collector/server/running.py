@@ -51,7 +51,8 @@ async def _serve(
 ) -> None:
     stopping = _set_by_signals()
     addresses = (settings.http, settings.grpc, settings.otlp_http) if receive else (settings.http,)
-    services = _services(settings, store, exposed=not all(address.is_loopback for address in addresses))
+    exposed = bool(settings.sso_issuer) or not all(address.is_loopback for address in addresses)
+    services = _services(settings, store, exposed)
     services.local = LocalFiles(local.looked_in(settings)) if read_files else None
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(services.pipeline)
@@ -60,6 +61,7 @@ async def _serve(
             listening = await _receive(stack, services, listening)
         tasks = [stopping.wait(), services.changes.watch(), routine.keep_up(store, settings.retention)]
         tasks.append(alerting.watch(store, settings))
+        tasks.append(services.gate.notes.keep(settings.audit_retention))
         if services.local:
             stack.callback((stop_reading := threading.Event()).set)
             tasks.append(
