@@ -1,11 +1,8 @@
 """Every route and RPC, with every kind of caller."""
 
 import ssl
-from collections import defaultdict
-from urllib.parse import urlencode
 
 import grpc
-import msgspec
 import pytest
 import trustme
 from grpc_health.v1 import health_pb2
@@ -18,13 +15,11 @@ from samples.claude import Session
 from samples.processes import Machine, request
 from samples.spans import Thread, post
 from tests.support.histories import steps
+from tests.support.routes import address
 
 OPEN = ["GET /healthz", "GET /readyz", "GET /signin", "POST /signin", "POST /signout"]
 OPEN += ["GET /signin/provider", "GET /signin/callback"]
 GUARDED = [route for route in ROUTES if route.scope]
-# Values with which a route would show something of Ada's, by the name of its parameter.
-EXAMPLES = {"q": "wombat", "by": "project", "format": "json", "generation": 0, "offset": 0, "length": 10}
-EXAMPLES |= {"path": "cart.py", "sha": "abc1234", "name": "project"}
 RPCS = [
     "/asz.v1.Ingest/Sync",
     "/asz.v1.Ingest/Ship",
@@ -59,15 +54,6 @@ def team(tmp_path_factory):
         sent = {"id": "trip", "step": steps(server, "trip", kind="model_call")[0]["id"]}
         server.token = None
         yield server, tokens, names | {"source": step["evidence"][0]["source"], "sent": sent}
-
-
-def address(route, names):
-    """Fills in the route's path, and those of its parameters that it needs to show something."""
-    values = defaultdict(lambda: "1", EXAMPLES | names | (names["sent"] if route.path.endswith("/sent") else {}))
-    wanted = [*EXAMPLES, "source", "session_id"]
-    fields = [it for struct in route.parameters for it in msgspec.structs.fields(struct)]
-    query = {it.encode_name: values[it.encode_name] for it in fields if it.required or it.encode_name in wanted}
-    return f"{route.path.format_map(values)}?{urlencode(query)}"
 
 
 def test_only_the_named_routes_are_open_and_every_rpc_is_tried(team):
