@@ -81,8 +81,7 @@ def _set_up():
         INSTALLED_APPS=apps,
         MIGRATION_MODULES={app.rpartition(".")[2]: None for app in apps},
         DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": f"{folder.name}/provider.db"}},
-        TIME_ZONE=None,  # Or Django would set the whole process's.
-        USE_TZ=False,
+        LOGGING_CONFIG=None,  # So that its errors reach standard error.
         OAUTH2_PROVIDER={
             "OIDC_ENABLED": True,
             "PKCE_REQUIRED": True,
