@@ -182,8 +182,7 @@ def test_teams_and_sharing(company):
 
 
 def test_a_shared_session_shows_nothing_of_its_relatives_on_any_route(company):
-    owner, guest, laptop = Person(company), Person(company), company.laptop("zebra-free")
-    laptop.env["ASZ_HOST"] = "shared-from"
+    owner, guest, laptop = Person(company), Person(company), company.laptop("relatives")
     before = Session().talk("wombat zebra", "zebra")
     shared = before.clear().talk("wombat shared")
     shared.tool("Edit", {"file_path": "/home/dev/shop/cart.py", "old_string": "a", "new_string": "b"}, "Edited.")
@@ -203,7 +202,8 @@ def test_a_shared_session_shows_nothing_of_its_relatives_on_any_route(company):
 
     private = [b"zebra", *(it.id.encode() for it in (after, elsewhere))]
     replies = {it.path: guest.request(address(it, names)) for it in ROUTES if it.method == "GET" and it.scope}
-    assert [path for path, it in replies.items() if it.status >= 500 or any(word in it.body for word in private)] == []
+    assert [path for path, it in replies.items() if it.status >= 500] == []
+    assert [path for path, it in replies.items() if any(word in it.body for word in private)] == []
     assert guest.get("/api/stats")["sessions"] == 1
 
 
