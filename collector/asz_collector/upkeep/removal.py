@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, and_, exists, or_, select
 
+from asz_collector.access import audit, sharing
 from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import SessionName
@@ -33,13 +34,14 @@ def _older_than(moment_ms: int) -> AnySelect:
     return select(*sessions.c["owner", "session", "runtime", "native_id"]).where(is_old, ~has_unread)
 
 
-def forget(store: Store, doomed: Sequence[AnyRow], **_: bool) -> int:
+def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND_LINE, **_: bool) -> int:
     """Takes rows of `sessions`. Returns how many sources stay, because another session is read from them too."""
     stays: dict[tuple[str, int], bool] = {}
     for some in _in_commits(doomed):
         with store.write({row.owner for row in some}) as connection:
             for row in some:
                 name = _drop(store, connection, row)
+                sharing.note_removal(connection, row, "forget", actor)
                 found = removing.forget(store, connection, row.owner, name)
                 stays |= {(row.owner, source): is_shared for source, is_shared in found.items()}
     return sum(stays.values())
@@ -57,6 +59,7 @@ def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int) -> int:
                 old = connection.execute(_older_than(moment_ms).where(*chosen)).all()
                 for row in old if len(old) == len(group) else ():
                     removing.prune(store, connection, row.owner, _drop(store, connection, row))
+                    sharing.note_removal(connection, row, "prune", "(by age)")
                     count += 1
     return count
 
