@@ -65,7 +65,8 @@ class Visitor:
         return reply
 
     def get(self, path, **query):
-        assert (reply := self.request(path, **query)).status == 200, reply.body
+        reply = self.request(path, **query)
+        assert reply.status == 200, reply.body
         return reply.json()
 
     def sign_in(self, subject, target="/", altering=lambda address: address):

@@ -61,7 +61,8 @@ class Person(Visitor):
 def events(server, visitor):
     with contextlib.closing(http.client.HTTPConnection(server.http, timeout=20)) as connection:
         connection.request("GET", "/api/events", headers={"Cookie": f"asz_signin={visitor.cookies['asz_signin']}"})
-        assert (stream := connection.getresponse()).status == 200
+        stream = connection.getresponse()
+        assert stream.status == 200
         yield stream
 
 
