@@ -3,25 +3,44 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from asz_collector.cli import common, importing, output
 from asz_collector.cli.common import settings_options
 
-_BY_SUFFIX = {".md": "markdown", ".json": "json", ".asz": "bundle", ".bundle": "bundle"}
+if TYPE_CHECKING:
+    from asz_collector.queries.parameters import Filters
+    from asz_collector.queries.view import View
+
+_BY_SUFFIX = {
+    ".md": "markdown",
+    ".json": "json",
+    ".asz": "bundle",
+    ".bundle": "bundle",
+    ".jsonl": "jsonl",
+    ".parquet": "parquet",
+}
+_FLAT = ("jsonl", "parquet")
 
 
 @click.command()
 @click.argument("session_id", metavar="[ID]", required=False)
 @settings_options
-@click.option("--all", "everything", is_flag=True, help="Every session, as one bundle.")
+@click.option("--all", "everything", is_flag=True, help="Every session that the filters select.")
+@common.filter_options
 @click.option(
     "--format",
     "chosen",
-    type=click.Choice(["html", "markdown", "json", "bundle"], case_sensitive=False),
+    type=click.Choice(["html", "markdown", "json", "bundle", *_FLAT], case_sensitive=False),
     help="[default: by the file's suffix, else html]",
+)
+@click.option(
+    "--rows",
+    "kind",
+    type=click.Choice(["sessions", "talks", "steps"], case_sensitive=False),
+    help="What a row of jsonl or parquet is. [default: sessions]",
 )
 @click.option(
     "--detail",
@@ -31,30 +50,69 @@ _BY_SUFFIX = {".md": "markdown", ".json": "json", ".asz": "bundle", ".bundle": "
     help="Of Markdown: prompts and replies; with commands, edits and failures; or all the text.",
 )
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
-def export(session_id: str | None, everything: bool, chosen: Any, detail: Any, path: Path) -> None:
-    """Writes a session to one file: a page that works offline, Markdown, JSON, or a bundle for `asz import`."""
-    from asz_collector import exports
-    from asz_collector.ingest import bundles
+def export(session_id: str | None, everything: bool, chosen: Any, kind: Any, detail: Any, path: Path) -> None:
+    """Writes a session to one file: a page that works offline, Markdown, JSON, or a bundle for `asz import`.
 
-    chosen = chosen or _BY_SUFFIX.get(path.suffix.lower(), "bundle" if everything else "html")
-    if everything == (session_id is not None) or (everything and chosen != "bundle"):
-        raise click.UsageError("give a session's ID, or --all with --format bundle")
+    With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
+    """
+    from msgspec.structs import replace
+
+    from asz_collector import exports
+    from asz_collector.exports import row_files, rows
+    from asz_collector.queries.lookup import qualified_id
+    from asz_collector.queries.parameters import Filters
+
+    chosen = chosen or _BY_SUFFIX.get(path.suffix.lower(), "jsonl" if kind else "bundle" if everything else "html")
+    if everything == (session_id is not None) or (everything and chosen not in ("bundle", *_FLAT)):
+        raise click.UsageError("give a session's ID, or --all with --format bundle, jsonl or parquet")
+    if kind and chosen not in _FLAT:
+        raise click.UsageError("--rows goes with --format jsonl or parquet")
     on_terminal = str(path) == "-" and sys.stdout.isatty()
-    if on_terminal and chosen == "bundle":
-        raise click.UsageError("a bundle is not text; give -o FILE")
+    if on_terminal and chosen in ("bundle", "parquet"):
+        raise click.UsageError(f"a {chosen}{' file' * (chosen == 'parquet')} is not text; give -o FILE")
+    row_files.check_installed(chosen)
     with common.reading() as view:
-        if session_id is None:
-            pieces = bundles.export(view.connection, None)
+        filters, session = common.filters(view), None if session_id is None else common.session(view, session_id)
+        if session and (filters.session or (chosen not in _FLAT and filters != Filters(tz=filters.tz))):
+            raise click.UsageError("filters go with --all")
+        if chosen in _FLAT:
+            filters, kind = (
+                replace(filters, session=qualified_id(session.row)) if session else filters,
+                kind or "sessions",
+            )
+            found, columns = rows.rows(view, filters, kind), rows.COLUMNS[kind]
+            if chosen == "parquet":
+                with click.open_file(path, "wb") as file:
+                    row_files.write_parquet(found, columns, file)
+            else:
+                _write(row_files.json_lines(found, columns), path, on_terminal)
+        elif session:
+            pieces = exports.export(session, chosen, detail)
+            _write([b"".join(pieces)] if on_terminal else pieces, path, on_terminal)
         else:
-            pieces = exports.export(common.session(view, session_id), chosen, detail)
-        if on_terminal:
-            output.print_text(b"".join(pieces).decode())
-        else:
-            _write(pieces, path)
+            _write(_bundle(view, filters), path, on_terminal)
     importing.say_if_damaged()
 
 
-def _write(pieces: Iterable[bytes], path: Path) -> None:
+def _bundle(view: "View", filters: "Filters") -> Iterable[bytes]:
+    from sqlalchemy import select
+
+    from asz_collector.core.keys import SessionKey
+    from asz_collector.ingest import bundles
+    from asz_collector.queries.lookup import activity_conditions, session_conditions
+    from asz_collector.store.schema.structure import sessions
+
+    if len(selected := [*session_conditions(view, filters), *activity_conditions(filters)]) == 1:
+        return bundles.export(view.connection, None)
+    keys = view.connection.execute(select(sessions.c.owner, sessions.c.session).where(*selected)).all()
+    return bundles.export_some(view.connection, [SessionKey(*it) for it in keys])
+
+
+def _write(pieces: Iterable[bytes], path: Path, on_terminal: bool) -> None:
+    if on_terminal:
+        for piece in pieces:
+            output.print_text(piece.decode())
+        return
     with click.open_file(path, "wb") as file:
         file.writelines(pieces)
 

@@ -5,8 +5,9 @@ same way, as JSON, where the first release does not look.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import IO
 
 import msgspec
@@ -44,12 +45,17 @@ Preparation = Callable[[Store, str, list[landing.Checked]], None]
 
 def export(connection: Connection, session: SessionKey | None) -> Iterator[bytes]:
     """The pieces of the bundle of one session or, for None, of everything."""
+    return export_some(connection, [session])
+
+
+def export_some(connection: Connection, sessions: Sequence[SessionKey | None]) -> Iterator[bytes]:
     yield MAGIC
-    for head in heads.held(connection) if session is None else heads.of_session(connection, session):
+    held = (heads.held(connection) if it is None else heads.of_session(connection, it) for it in sessions)
+    for head in chain.from_iterable(held):
         for batch in _batches_of(connection, head):
             yield units.frame([batch.SerializeToString()])
     yield _END  # So that a file which was cut short is not taken for a whole one.
-    if annotated := travelling.pack(connection, session):
+    if annotated := [it for session in sessions for it in travelling.pack(connection, session)]:
         yield units.frame(annotated) + _END
 
 

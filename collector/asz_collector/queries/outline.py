@@ -46,7 +46,7 @@ class Line(TypedDict):
     totals: Json
 
 
-def outline(session: Session, asked: Outlining, paging: Paging) -> Json:
+def outline(session: Session, asked: Outlining, paging: Paging, length: int = LINE_CHARACTERS) -> Json:
     stream = stream_id(session, asked.stream)
     (first,) = paging.position(tuple[Number]) or (asked.first - 1,)
     query = select(talks).where(session.owns(talks), talks.c.stream == stream, talks.c.number >= first)
@@ -54,7 +54,7 @@ def outline(session: Session, asked: Outlining, paging: Paging) -> Json:
     rules = _rules_by_talk(session, stream)
     return {
         "stream": stream,
-        "talks": [_line(session, row, rules[row.number]) for row in rows[: paging.size]],
+        "talks": [_line(session, row, rules[row.number], length) for row in rows[: paging.size]],
         "next": cursor_at([rows[-1].number]) if len(rows) > paging.size else None,
     }
 
@@ -75,7 +75,7 @@ def numbered_talk(session: Session, stream: str, wanted: str) -> AnyRow:
     raise NotFound("talk not found: " + (f"they go from 1 to {last.number + 1}" if last else "there are none"))
 
 
-def _ending(session: Session, stream: str, talk: Talk) -> str:
+def ending(session: Session, stream: str, talk: Talk) -> str:
     if talk.ending:
         return _STATED.get(talk.ending, "replied" if talk.reply else "no reply")
     telling = select(steps.c.body).where(
@@ -100,9 +100,9 @@ def _ending(session: Session, stream: str, talk: Talk) -> str:
     return "replied" if step and step.kind in (StepKind.TEXT, StepKind.AGENT_OUTPUT) else "no reply"
 
 
-def _line(session: Session, row: AnyRow, rules: list[str]) -> Line:
+def _line(session: Session, row: AnyRow, rules: list[str], length: int) -> Line:
     talk = bodies.decode(Talk, row.body)
-    how = _ending(session, row.stream, talk)
+    how = ending(session, row.stream, talk)
     return {
         "talk": talk.ordinal + 1,
         "id": talk.id,
@@ -110,9 +110,9 @@ def _line(session: Session, row: AnyRow, rules: list[str]) -> Line:
         "inherited": talk.inherited,
         "rewound": talk.rewound,
         "started_at": rfc3339(talk.started),
-        "prompt": figures.one_line(session.evidence.text(talk.input), LINE_CHARACTERS),
+        "prompt": figures.one_line(session.evidence.text(talk.input), length),
         "ending": how,
-        "reply": figures.one_line(session.evidence.text(talk.reply), LINE_CHARACTERS) if how == "replied" else None,
+        "reply": figures.one_line(session.evidence.text(talk.reply), length) if how == "replied" else None,
         "findings": rules,
         "totals": totals.as_json(row._mapping),
     }

@@ -18,6 +18,7 @@ PAGES = (
     Place("/errors", "Errors", filtered=True),
     Place("/digest", "Digest", filtered=True),
     Place("/files", "Files"),
+    Place("/compare", "Compare", filtered=True),
     Place("/agents", "Agents"),
     Place("/alerts", "Alerts"),
 )
