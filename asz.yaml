@@ -100,6 +100,9 @@ alerts: []
 alert_webhook: null
 alert_interval: 30s
 
+# For search by meaning (docs/search.md): an ONNX sentence model on Hugging Face, or the full path of a folder with one.
+meaning_model: Xenova/all-MiniLM-L6-v2
+
 ## Reading this machine's files: asz-agent, asz view and asz collect
 
 # This machine's name in the store. Not set: the host name that it had when it was first read.

@@ -13,6 +13,7 @@ from asz_agent.privacy.projects import ProjectFilter
 # In the same file, and read by `asz` alone.
 COLLECTOR_KEYS = (
     "store",
+    "meaning_model",
     "http",
     "grpc",
     "otlp_http",

@@ -35,6 +35,7 @@ _FILTERS = {
     "model": "Only this model.",
     "tool": "Only this tool.",
     "tag": "Only sessions with this tag.",
+    "attr": "Only sessions with this attribute, given as KEY=VALUE.",
     "score": "Only sessions with this score: NAME, or a comparison such as NAME>=0.5.",
     "since": "From this date, time or age on, such as 2026-01-31, today, monday or 7d.",
     "until": "Up to this date, time or age, and without it.",

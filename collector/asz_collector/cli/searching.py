@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from asz_collector.queries.errors import Group
     from asz_collector.queries.view import Json
 
+_FILLING_SECONDS = 20
 _STEPS_IN_A_LIST, _STEPS_OF_ONE = 3, 1000
 
 
@@ -59,8 +60,10 @@ def search(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from asz_collector.queries import search
     from asz_collector.queries.parameters import Paging, parse
 
+    query = parse(search.Search, {**options, "q": " ".join(it.strip() for it in text)})
+    if query.mode == "meaning" and query.q and not options["cursor"]:
+        _fill_embeddings()
     with common.reading() as view:
-        query = parse(search.Search, {**options, "q": " ".join(it.strip() for it in text)})
         page = search.search(view, query, common.filters(view), parse(Paging, options))
     output.print_page(page, "hits", as_json, _print_hits)
     if not as_json:
@@ -68,6 +71,17 @@ def search(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
             output.note(f"Try: asz search {shlex.quote(it['q'])}  ({it['why'].replace('_', ' ')})")
         if (indexed := page.get("indexed")) and indexed["talks"] < indexed["of"]:
             output.note(f"Only {indexed['talks']:,} of {counted(indexed['of'], 'Talk')} are indexed by meaning so far.")
+            output.note("Each such search indexes more, and `asz view` or `asz serve` does the rest.")
+
+
+def _fill_embeddings() -> None:
+    from asz_collector.projections import embeddings
+    from asz_collector.store import open_store
+
+    with common.reading() as view:
+        settings = view.settings
+    with open_store(settings.store) as store, output.progress_bar("Indexing by meaning") as report:
+        embeddings.fill(store, settings.meaning_model, _FILLING_SECONDS, report)
 
 
 def _print_hits(hits: list["Json"]) -> None:

@@ -79,6 +79,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     max_request_mib: Positive = 64
     max_queue_mib: Positive = 128
     rate_limit: Positive = 500
+    meaning_model: str = "Xenova/all-MiniLM-L6-v2"
     public_url: Url | None = None
     signin_lifetime: Duration = Duration(86_400)
     audit_retention: Duration = Duration(365 * 86_400)

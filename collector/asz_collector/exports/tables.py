@@ -17,7 +17,7 @@ def stats_csv(totals: dict[str, Any]) -> str:
         names = ["tokens", "cost_usd"] if totals["by"] == "token" else [*names, "sessions_involved"]
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow([totals["by"], *names] if grouped else names)
+    writer.writerow([_as_text(totals["by"]), *names] if grouped else names)
     for row in totals["groups"] if grouped else [totals]:
         writer.writerow(([_as_text(row["key"] or "")] if grouped else []) + [row[name] for name in names])
     return file.getvalue()

@@ -15,6 +15,7 @@ from asz_collector.core.settings import Settings
 from asz_collector.pipeline import last_collect
 from asz_collector.pipeline.local import collect_into
 from asz_collector.pipeline.worker import Pipeline
+from asz_collector.projections import embedder, embeddings
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
 from asz_collector.store.schema.structure import sessions
@@ -68,6 +69,8 @@ class Freshness:
             pipeline = Pipeline(store, allowed, apply_rules=False)
             collect_into(pipeline, allowed, False, threading.Event(), lambda *_: None, record=False)
             pipeline.finish()
+            if embedder.is_loaded():
+                embeddings.fill(store, allowed.meaning_model, WAIT_SECONDS / 2)
         return None
 
 

@@ -16,7 +16,7 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.projections.failures import MESSAGE_CHARACTERS, message_of
 from asz_collector.queries import standing
 from asz_collector.queries.lookup import OF_STEPS, SessionCache, link_ids, session_conditions
-from asz_collector.queries.parameters import MAX_LIMIT, Filters, Number, Paging, cursor_at
+from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging, cursor_at
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
@@ -59,10 +59,7 @@ class Group(TypedDict):
 def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Paging) -> Json:
     """The most frequent first. `refusals` are by tool, and come with the first page."""
     conditions = _conditions(view, filters, listing.group)
-    skipped, is_refusal = (
-        max((paging.position(tuple[Number]) or (0,))[0], 0),
-        failures.c.refused_by == Refuser.PERSON.value,
-    )
+    skipped, is_refusal = paging.skipped, failures.c.refused_by == Refuser.PERSON.value
     found = _counted(view, [*conditions, ~is_refusal], skipped, paging.size + 1)
     refused = [] if skipped else _counted(view, [*conditions, is_refusal], 0, MAX_REFUSED_TOOLS)
     page = found[: paging.size]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Table, exists, or_
 
 from asz_collector.core.errors import BadRequest
+from asz_collector.queries import attributes
 from asz_collector.queries.parameters import Filters
 from asz_collector.store.schema.annotations import annotations, evaluations
 from asz_collector.store.schema.base import same_session
@@ -19,6 +20,7 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": ope
 
 def conditions(filters: Filters) -> Iterator[ColumnElement[bool]]:
     """On `sessions`."""
+    yield from attributes.conditions(filters.values("attr"))
     if tags := filters.values("tag"):
         yield _has(annotations, annotations.c.kind == "tag", annotations.c.name.in_(tags))
     if filters.starred:

@@ -34,6 +34,11 @@ class Paging(Struct, frozen=True, kw_only=True):
     def size(self) -> int:
         return min(self.limit, MAX_LIMIT)
 
+    @property
+    def skipped(self) -> int:
+        """In a ranked list, whose cursor is the number of items before the page."""
+        return min(max((self.position(tuple[Number]) or (0,))[0], 0), 2**31)
+
     def position(self, type_: type[T]) -> T | None:
         """What `cursor_at` was given for the page before."""
         if self.cursor is None:
@@ -70,6 +75,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     model: Values = None
     tool: Values = None
     tag: Values = None
+    attr: Values = None  # KEY=VALUE. A session has each key, with one of the values that are given for it.
     starred: bool = False
     score: Values = None  # NAME, or a comparison such as NAME>=0.5.
     since: str | None = None  # A time, a date, a day such as today or monday, or an age such as 7d. From this on.

@@ -12,7 +12,7 @@ from asz_assembler.model import Step, StepKind
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.projections.texts import searchable_refs
-from asz_collector.queries import suggestions
+from asz_collector.queries import meaning, suggestions
 from asz_collector.queries.lookup import OF_STEPS, Session, SessionCache, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
 from asz_collector.queries.snippets import Cutter, Snippet
@@ -83,19 +83,25 @@ def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
     if not query.q.strip() and (not query.failed or query.without or query.mode == "meaning"):
         raise BadRequest("q: give some text to search for")
     finder, wanted = Finder(view, query, filters), query.wanted
-    if query.sort == "relevance" and wanted.terms:
-        skipped = max((paging.position(tuple[Number]) or (0,))[0], 0)
-        hits = list(islice(finder.best(wanted), skipped, min(skipped + paging.size + 1, 2**62)))
+    by_meaning = query.mode == "meaning"
+    if by_meaning and query.without:
+        raise BadRequest("without: search by meaning cannot leave out words")
+    if by_meaning or (query.sort == "relevance" and wanted.terms):
+        ranked = finder.closest(query.q) if by_meaning else finder.best(wanted)
+        skipped = paging.skipped
+        hits = list(islice(ranked, skipped, skipped + paging.size + 1))
         following: object = [skipped + paging.size]
     else:
         before = paging.position(tuple[Number, str, Number, str])
         hits = list(islice(finder.newest(wanted, before and Match(*before)), paging.size + 1))
         following = hits[-2].match if hits[1:] else None
-    page, cutter = hits[: paging.size], Cutter(wanted.terms)
+    page, cutter = hits[: paging.size], Cutter(() if by_meaning else wanted.terms)
     found = {
         "hits": describe(view, [(it, *_snippet(it, cutter)) for it in page]),
         "next": cursor_at(following) if len(hits) > len(page) else None,
     }
+    if by_meaning:
+        return {**found, "suggestions": [], "indexed": meaning.indexed(view)}
     return {**found, "suggestions": [] if hits or paging.cursor else suggestions.suggest(wanted, finder.texts)}
 
 
@@ -130,6 +136,13 @@ class Finder:
 
     def best(self, wanted: Wanted) -> Iterator[Hit]:
         return self.hits(self._view.store.search.best(self._view.connection, wanted, self.within))
+
+    def closest(self, text: str) -> Iterator[Hit]:
+        seen = set()
+        for hit in self.hits(meaning.closest(self._view, text, self.within)):
+            if (talk := (hit.session.key, hit.row.talk)) not in seen:
+                seen.add(talk)
+                yield hit
 
     def texts(self, wanted: Wanted) -> Iterator[Any]:
         return (functools.partial(_plain_texts, it) for it in self.newest(wanted))

@@ -16,17 +16,18 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries import spending, standing
+from asz_collector.queries import attributes, spending, standing
 from asz_collector.queries.grouped_sums import Sums, grouped_sums, talk_sums
 from asz_collector.queries.lookup import SessionCache, link_ids, session_conditions
 from asz_collector.queries.outline import LINE_CHARACTERS, numbered_talk
-from asz_collector.queries.parameters import Filters
+from asz_collector.queries.parameters import Filters, check_text
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
 
 By = Literal["day", "project", "branch", "model", "tool", "runtime", "owner", "host", "session", "talk", "token"]
+ATTRIBUTE = "attr:"
 _COLUMNS = ("project", "branch", "model", "tool", "runtime", "owner", "host")
 _FIRST_COUNTER = 4
 ALSO = _FIRST_COUNTER + len(COUNTERS)
@@ -61,6 +62,10 @@ def stats(view: View, filters: Filters, by: str | None = None) -> Json:
         grouped = _by_session(view, filters, found)
     elif by == "talk":
         grouped = _by_talk(view, filters, found)
+    elif by.startswith(ATTRIBUTE):
+        labelled = select(sessions.c.owner, sessions.c.session, attributes.group_of(by.removeprefix(ATTRIBUTE)))
+        values = {row[:2]: row[2] for row in view.connection.execute(labelled.where(*conditions))}
+        grouped = groups(_regrouped(found, lambda row: values[row[0], row[1]]), by, filters)
     else:
         grouped = groups(found, by, filters)
     return {**total, "by": by, "groups": grouped}
@@ -69,7 +74,10 @@ def stats(view: View, filters: Filters, by: str | None = None) -> Json:
 def _checked(by: str | None) -> str | None:
     if by is None or (by := by.strip()).lower() in get_args(By):
         return by and by.lower()
-    raise BadRequest(f"by: expected one of {', '.join(get_args(By))}")
+    if by.lower().startswith(ATTRIBUTE) and (key := by[len(ATTRIBUTE) :].strip()):
+        check_text("by", key)
+        return ATTRIBUTE + key
+    raise BadRequest(f"by: expected one of {', '.join(get_args(By))}, {ATTRIBUTE}KEY")
 
 
 def _regrouped(found: Iterable[Sums], value_of: Callable[[Sums], Any]) -> list[Sums]:

@@ -40,7 +40,7 @@ def suggest(wanted: Wanted, find: Texts) -> list[Suggestion]:
             apart = " ".join(" ".join(it.words) if it in absent else it.written for it in given)
             yield list(terms.parse(apart[: terms.MAX_QUERY_LENGTH]))[:MAX_TERMS], "not_as_a_phrase"
         present = [it for it in given if it not in absent]
-        if absent or len(wanted.terms) > MAX_TERMS:
+        if any(not mended.get(it) for it in absent) or len(wanted.terms) > MAX_TERMS:
             yield present, "fewer_words"
         if len(present) > 1 and not finds(present):
             for left_out in sorted(present, key=lambda it: len(it.typed)):

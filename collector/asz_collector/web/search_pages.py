@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from asz_assembler.model import StepKind
-from asz_collector.core.errors import BadRequest
+from asz_collector.core.errors import AszError
 from asz_collector.queries import errors, search
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import Json
@@ -21,7 +21,7 @@ def _found(call: Call, filters: Filters) -> Json:
         return {}
     try:
         return search.search(call.view, wanted, filters, paging)
-    except BadRequest as error:
+    except AszError as error:
         return {"problem": str(error)}
 
 

@@ -4,7 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Text, and_, cast, column, exists, func, select, table
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Double,
+    Integer,
+    Text,
+    and_,
+    cast,
+    column,
+    exists,
+    func,
+    select,
+    table,
+)
 from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR
 
 from asz_collector.store import postgres_rows
@@ -22,14 +36,15 @@ MAX_WORD_CHARACTERS = 200
 RANKED_BATCH = 200
 
 _NUMERALS = [str(number) for number in range(1, PIECE_WORDS + 1)]
-_BY_LENGTH = 1  # ts_rank divides by the logarithm of the text's length.
+_USUAL_WORDS = 200  # In a text.
 
 
 class PostgresIndex(SearchIndex):
     def create_index(self, connection: Connection) -> None:
         for statement in (
             "CREATE SEQUENCE document_ids",
-            'CREATE TABLE search (owner TEXT COLLATE "C" NOT NULL, document BIGINT NOT NULL, words TSVECTOR NOT NULL)',
+            'CREATE TABLE search (owner TEXT COLLATE "C" NOT NULL, document BIGINT NOT NULL,'
+            " length INTEGER NOT NULL, words TSVECTOR NOT NULL)",
             "CREATE INDEX search_by_owner ON search (owner, document)",
             "CREATE INDEX search_by_word ON search USING gin (words)",
         ):
@@ -41,7 +56,7 @@ class PostgresIndex(SearchIndex):
         ids = select(func.nextval("document_ids")).select_from(func.generate_series(1, len(entries)))
         numbered = list(zip(connection.scalars(ids), entries, strict=True))
         self._store.put(connection, documents, [(*it[:3], number, it.time, it.digest) for number, it in numbered])
-        pieces = [(it.owner, number, piece) for number, it in numbered for piece in _vectors(it.words)]
+        pieces = [(it.owner, number, *piece) for number, it in numbered for piece in _vectors(it.words)]
         postgres_rows.insert(connection, _PIECES, pieces)
 
     def clear_index(self, connection: Connection) -> None:
@@ -71,7 +86,7 @@ class PostgresIndex(SearchIndex):
         return found.where(~holds_any(wanted.without)) if wanted.without else found
 
     def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:
-        ranks = (func.max(func.ts_rank(_PIECES.c.words, _query([it]), _BY_LENGTH)) for it in wanted.terms)
+        ranks = (func.max(_weight(it)) for it in wanted.terms)
         rank = select(sum(ranks, start=cast(0, BigInteger))).where(_joined(CURRENT, _PIECES)).scalar_subquery()
         query = within.apply(self._matching(CURRENT, wanted), documents)
         query = query.order_by(rank.desc(), *(it.desc() for it in query.selected_columns))
@@ -85,10 +100,22 @@ class PostgresIndex(SearchIndex):
 
 
 def _pieces(generation: Generation) -> Any:
-    return table(generation.name, column("owner", Text), column("document", BigInteger), column("words", TSVECTOR))
+    return table(
+        generation.name,
+        column("owner", Text),
+        column("document", BigInteger),
+        column("length", Integer),
+        column("words", TSVECTOR),
+    )
 
 
 _PIECES = _pieces(CURRENT)
+
+
+def _weight(term: Term) -> ColumnElement[Any]:
+    """As in BM25, but for how rare the term is, which PostgreSQL does not keep."""
+    count = 10 * func.ts_rank_cd(_PIECES.c.words, _query([term]), type_=Double)
+    return count / (count + 0.3 + 0.9 / _USUAL_WORDS * _PIECES.c.length)
 
 
 def _joined(generation: Generation, pieces: Any) -> ColumnElement[bool]:
@@ -97,7 +124,7 @@ def _joined(generation: Generation, pieces: Any) -> ColumnElement[bool]:
     return and_(pieces.c.document == found.id, *[pieces.c.owner == found.owner] * (generation is CURRENT))
 
 
-def _vectors(text: str) -> Iterator[str]:
+def _vectors(text: str) -> Iterator[tuple[int, str]]:
     words, start = WORD.findall(text.lower()), 0
     while start < len(words):
         positions: dict[str, list[str]] = defaultdict(list)
@@ -106,7 +133,7 @@ def _vectors(text: str) -> Iterator[str]:
             if len(places) == MAX_POSITIONS:
                 break
         position = int(numeral)
-        yield " ".join(f"'{word}':{','.join(places)}" for word, places in positions.items())
+        yield position, " ".join(f"'{word}':{','.join(places)}" for word, places in positions.items())
         start += position if start + position == len(words) else position - OVERLAP_WORDS
 
 

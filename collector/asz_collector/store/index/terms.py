@@ -16,7 +16,7 @@ _TYPED = re.compile(r'["“”]([^"“”]*)["“”]|(\S+)')
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{8,128}")
 _ENGLISH = re.compile("[a-z]{4,24}")
 _ENDINGS = (
-    *("", "e", "s", "es", "ed", "ing", "ings", "y", "ies", "ied", "ly", "ment", "ments"),
+    *("", "e", "s", "es", "ed", "ing", "ings", "y", "ying", "ys", "ies", "ied", "ly", "ment", "ments"),
     *("ion", "ions", "ate", "ates", "ated", "ating", "ation", "ations"),
 )
 

@@ -1,4 +1,4 @@
-"""The entries of the search index, and the failed tool calls."""
+"""The entries of the search index, the failed tool calls, and the vectors of Talks."""
 
 from sqlalchemy import BigInteger, Column, LargeBinary, Table
 
@@ -28,3 +28,17 @@ failures = session_table(
     required("model", Name),
     required("branch", Name),
 )
+
+# For search by meaning: a vector for the prompt and for the reply of each Talk.
+embeddings = session_table(
+    "embeddings",
+    key("step", Name),
+    required("talk", Name),
+    required("time"),
+    required("model"),
+    required("digest", LargeBinary),  # Of the model and of where the Talk's texts are.
+    required("vector", LargeBinary),
+)
+
+# The revision of a session that has all its vectors.
+embedded = session_table("embedded", required("model"), required("revision"), required("talks"))

@@ -1,8 +1,11 @@
 """Revision 0002 of the search index: its first generation is set aside, and serves until the second is filled."""
 
+from typing import Any
+
 from alembic import op
 from sqlalchemy import BigInteger, Column, LargeBinary, Text, text
 
+_NAME = Text().with_variant(Text(collation="C"), "postgresql")
 _SQLITE = (
     "CREATE VIRTUAL TABLE search USING fts5(text, content='', tokenize=ascii, prefix=2)",
     "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 16)",
@@ -12,7 +15,8 @@ _SQLITE = (
     "CREATE TABLE search_dropped (generation INTEGER, id INTEGER, PRIMARY KEY (generation, id)) WITHOUT ROWID",
 )
 _POSTGRESQL = (
-    'CREATE TABLE search (owner TEXT COLLATE "C" NOT NULL, document BIGINT NOT NULL, words TSVECTOR NOT NULL)',
+    'CREATE TABLE search (owner TEXT COLLATE "C" NOT NULL, document BIGINT NOT NULL,'
+    " length INTEGER NOT NULL, words TSVECTOR NOT NULL)",
     "CREATE INDEX search_by_owner ON search (owner, document)",
     "CREATE INDEX search_by_word ON search USING gin (words)",
 )
@@ -31,28 +35,37 @@ def upgrade() -> None:
             if is_sqlite
             else "ALTER INDEX documents_pkey RENAME TO search_1_documents_pkey"
         )
-    name = Text().with_variant(Text(collation="C"), "postgresql")
-
-    def step_key() -> list[Column[object]]:
-        keys = {"owner": name, "session": BigInteger, "step": name}
-        return [Column(it, type_, primary_key=True, autoincrement=False) for it, type_ in keys.items()]  # type: ignore[arg-type]
-
-    op.create_table(
-        "documents",
-        *step_key(),
-        Column("id", BigInteger, primary_key=True, autoincrement=False),
-        Column("time", BigInteger, nullable=False),
-        Column("digest", LargeBinary, nullable=False),
-        sqlite_with_rowid=False,
-    )
-    op.create_table(
+    _create("documents", {"step": _NAME, "id": BigInteger}, time=BigInteger, digest=LargeBinary)
+    _create(
         "failures",
-        *step_key(),
-        Column("message", BigInteger, nullable=False),
-        Column("refused_by", name, nullable=False),
-        Column("time", BigInteger),
-        *(Column(it, name, nullable=False) for it in ("tool", "model", "branch")),
-        sqlite_with_rowid=False,
+        {"step": _NAME},
+        message=BigInteger,
+        refused_by=_NAME,
+        time=None,
+        tool=_NAME,
+        model=_NAME,
+        branch=_NAME,
     )
+    _create(
+        "embeddings",
+        {"step": _NAME},
+        talk=_NAME,
+        time=BigInteger,
+        model=BigInteger,
+        digest=LargeBinary,
+        vector=LargeBinary,
+    )
+    _create("embedded", {}, model=BigInteger, revision=BigInteger, talks=BigInteger)
     for statement in _SQLITE if is_sqlite else _POSTGRESQL:
         op.execute(statement)
+
+
+def _create(name: str, keys: dict[str, Any], **others: Any) -> None:
+    """A type of None is a number that may be null."""
+    keys = {"owner": _NAME, "session": BigInteger, **keys}
+    op.create_table(
+        name,
+        *(Column(it, type_, primary_key=True, autoincrement=False) for it, type_ in keys.items()),
+        *(Column(it, type_ or BigInteger, nullable=type_ is None) for it, type_ in others.items()),
+        sqlite_with_rowid=False,
+    )

@@ -1,0 +1,27 @@
+import contextlib
+
+import pytest
+
+from asz_collector.core.settings import Settings
+from asz_collector.web import direct
+from samples.processes import Machine
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def desk(request, tmp_path_factory):
+    """A machine that holds the module's `history()`, on each kind of store. Its tests only read."""
+    store = request.param == "postgresql" and request.getfixturevalue("cluster").new_database()
+    with contextlib.closing(Machine(tmp_path_factory.mktemp("desk"), store)) as machine:
+        machine.collect(*request.module.history())
+        yield machine
+
+
+@pytest.fixture
+def get(desk):
+    """Asks a route of the API, with no server."""
+    settings = Settings(store=desk.store)
+
+    def ask(path, **query):
+        return direct.get(settings, path, [(name, str(value)) for name, value in query.items()])
+
+    return ask

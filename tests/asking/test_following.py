@@ -1,0 +1,128 @@
+"""From a clue to its step, in the terminal: errors, the outline, and totals."""
+
+import os
+import pty
+import subprocess
+from datetime import timedelta
+
+import pytest
+
+from asz_assembler.model import Step, StepKind
+from asz_assembler.records import Category, ToolRequest
+from asz_collector.projections.failures import message_of
+from samples.claude import START, Session
+from samples.processes import BIN
+from tests.support.histories import busy_session
+
+SHOP = "5eed0000-0000-4000-8000-000000000002"
+REFUSED = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file edit, the "
+    "new_string was NOT written to the file). To tell you how to proceed, the user said:\nuse pnpm"
+)
+
+
+def history():
+    shop = Session(SHOP).talk("Say hello.", "Hello.")
+    shop.prompt("Fix the build.")
+    for line in (3, 41):
+        shop.tool(
+            "Bash", {"command": "make"}, f"Exit code 2\ncc -c\nsrc/f{line}.c:{line}:1: error: no type", error=True
+        )
+    shop.reply("Now I will")
+    shop.tool("Bash", {"command": "npm install"}, REFUSED, error=True)
+    shop.interrupt()
+    blog = Session(cwd="/home/dev/blog", start=START + timedelta(days=1))
+    blog.prompt("Build it.")
+    blog.tool("Bash", {"command": "make"}, "Exit code 1\n/usr/lib/x.c:7:22: error: no type\n\x1b[2J", error=True)
+    blog.tool("Read", {"file_path": "/a"}, "<tool_use_error>File does not exist.</tool_use_error>", error=True)
+    return shop, blog, shop.fork().talk("Go on.")
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        ("Traceback (most recent call last):\n  File x\nKeyError: 17\nSee the docs on errors.", "KeyError: <n>"),
+        (r"cannot open C:\Users\ada\a.txt or notes.md", "cannot open <path> or <path>"),
+        ("fatal: bad object 9fceb02d0a\nhint: an error", "fatal: bad object <id>"),
+        ("job 0198c1de-77aa-4b2e-9f00-5eed00000002 took 1.5s at 0x7ffe", "job <id> took <n>s at <id>"),
+        ("no toolu_01AbCdEfGh23456789 at https://example.com/a?b=1", "no <id> at <url>"),
+        ("at 2026-03-02T09:00:01Z utf8 and/or sha256", "at <n>Z utf8 <path> sha256"),
+        ("Exit code 1", "Exit code <n>"),
+        ("", "(no message)"),
+    ],
+)
+def test_a_message_loses_its_paths_numbers_and_ids(result, message):
+    step = Step("s", 0, StepKind.TOOL, 0, 0, 0, None, (), request=ToolRequest("t", "Bash", Category.SHELL))
+
+    assert message_of(step, result) == message
+
+
+def test_errors_are_grouped_and_counted_once_and_refusals_stand_apart(get):
+    found = get("/api/errors")
+
+    assert [(it["message"], it["count"], it["sessions"], len(it["steps"])) for it in found["groups"]] == [
+        ("<path>: error: no type", 3, 2, 3),
+        ("File does not exist.", 1, 1, 1),
+    ]
+    assert found["groups"][0]["first_at"] < found["groups"][0]["last_at"] == found["groups"][0]["steps"][0]["time"]
+    assert [(it["count"], it["steps"][0]["reason"]) for it in found["refusals"]] == [(1, "use pnpm")]
+    assert [it["count"] for it in get("/api/errors", project="blog", tool="Bash")["groups"]] == [1]
+    assert get("/api/errors", cursor=get("/api/errors", limit=1)["next"])["groups"] == found["groups"][1:]
+    assert get("/api/errors", group=found["groups"][1]["id"][:6])["groups"] == found["groups"][1:]
+
+
+def test_the_ids_that_errors_and_search_print_lead_to_the_step_and_its_talk(desk):
+    lines = desk.asz("errors", "--project", "shop").stdout.splitlines()
+    for line in (lines[2], desk.asz("search", "f41").stdout):
+        session, step, *_ = line.split()
+        shown = desk.asz("show", session[:8], "--step", step[:6]).stdout
+        assert "src/f41.c:41:1" in shown
+    talk = desk.asz(*shown.splitlines()[0].split()[2:]).stdout
+    assert step in talk
+    assert "refused by the person" in talk
+    assert "Say hello" not in talk
+    assert "from 1 to 2" in desk.asz("show", SHOP, "--talk", "3", status=1).stderr
+
+
+def test_the_outline_says_how_each_talk_ended_in_the_readers_zone(desk):
+    first, second = desk.json("show", SHOP, "--outline")["talks"]
+
+    assert (first["ending"], first["reply"]) == ("replied", "Hello.")
+    assert (second["ending"], second["reply"]) == ("refused, interrupted", None)
+    assert "Reply:\n    Now I will" not in desk.asz("show", SHOP).stdout
+    there = f"{START + timedelta(hours=9):%F %H:%M}"
+    assert there in desk.asz("show", SHOP, "--outline", "--tz", "Asia/Tokyo").stdout
+    assert there in desk.asz("show", SHOP, "--steps", TZ="Asia/Tokyo").stdout
+    assert there in desk.asz("search", "hello", "--tz", "Asia/Tokyo").stdout
+
+
+@pytest.mark.parametrize("narrowed", [(), ("--since", f"{START + timedelta(seconds=5):%FT%TZ}")])
+def test_sessions_talks_and_kinds_of_token_add_up(any_store, narrowed):
+    any_store.collect(busy_session(), *history())
+
+    for by in ("session", "talk", "token"):
+        found = any_store.json("stats", "--by", by, *narrowed)
+        assert len(found["groups"]) > 3
+        for name in ["cost_usd", *["tool_calls", "talks", "child_streams"] * (by != "token")]:
+            assert sum(it[name] or 0 for it in found["groups"]) == pytest.approx(found[name]), (by, name)
+
+
+def test_a_tool_has_its_active_sessions_and_no_cost(desk):
+    row = next(it for it in desk.asz("stats", "--by", "tool").stdout.splitlines() if it.startswith("Read")).split()
+
+    assert (row[1], row[-1]) == ("1", "-")
+
+
+def test_long_output_goes_to_the_pager_on_a_terminal(laptop):
+    session = Session()
+    for number in range(30):
+        session.talk(f"Task {number}")
+    laptop.collect(session)
+    keyboard, terminal = pty.openpty()
+    env = laptop.env | {"PAGER": f"tee {laptop.home / 'paged'}", "LINES": "10", "COLUMNS": "200", "TERM": "xterm"}
+    subprocess.run([BIN / "asz", "list"], stdin=terminal, stdout=terminal, env=env, check=True)
+    assert not (laptop.home / "paged").exists()
+    subprocess.run([BIN / "asz", "show", session.id], stdin=terminal, stdout=terminal, env=env, check=True)
+    os.close(keyboard), os.close(terminal)
+
+    assert "Task 29" in (laptop.home / "paged").read_text()
