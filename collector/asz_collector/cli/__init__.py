@@ -1,10 +1,25 @@
 """The `asz` command. Each command imports what it needs when it runs, so that `asz --help` is quick."""
 
-import importlib
-import pkgutil
-
 import click
 
+from asz_collector.cli import (
+    access,
+    alerts,
+    collecting,
+    comparing,
+    doctor,
+    mcp,
+    people,
+    prices,
+    reading,
+    searching,
+    sharding,
+    sharing,
+    showing,
+    totals,
+    upkeep,
+    work,
+)
 from asz_collector.cli.common import settings_options
 from asz_collector.cli.grouping import CommandsByJob
 from asz_collector.core import garbage
@@ -21,6 +36,9 @@ def main() -> None:
     garbage.collect_seldom()
 
 
-for module in pkgutil.iter_modules(__path__, f"{__name__}."):
-    for command in getattr(importlib.import_module(module.name), "COMMANDS", ()):
+for module in (
+    *(collecting, doctor, reading, searching, showing, mcp, work, totals, prices, comparing),
+    *(sharing, upkeep, access, people, alerts, sharding),
+):
+    for command in module.COMMANDS:
         main.add_command(command)

@@ -50,7 +50,7 @@ def _project_options(function: F) -> F:
 @click.option("--otlp", is_flag=True, help="Also take OTLP and agents, on --grpc and --otlp-http.")
 @click.option("--open/--no-open", "browse", default=None, help="Open a browser. [default: if run in a terminal]")
 def view(otlp: bool, browse: bool | None) -> None:
-    """Collects this machine's history, follows it, and serves the pages."""
+    """Follows this machine's history, and serves the pages."""
     import webbrowser
 
     from asz_collector.server import running
@@ -72,7 +72,7 @@ def view(otlp: bool, browse: bool | None) -> None:
 @settings_options
 @_listener_options
 def serve() -> None:
-    """Runs the central collector, which takes data from agents and OTLP exporters."""
+    """Runs the central collector, for agents and OTLP exporters."""
     from asz_agent.logs import log
     from asz_collector.server import running
 
@@ -87,7 +87,7 @@ def serve() -> None:
 @_project_options
 @click.option("--once", "-once", is_flag=True, help="Collect what is there, then exit.")
 def collect(once: bool) -> None:
-    """Collects this machine's history into the store, and follows it."""
+    """Follows this machine's history into the store, with no pages."""
     from asz_agent.logs import log
     from asz_collector.pipeline import process
     from asz_collector.pipeline.unchanged import LastCollect
@@ -142,7 +142,7 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
 @settings_options
 @common.as_json
 def status(as_json: bool) -> None:
-    """Says what waits for assembly or for an upgrade, and which sessions failed."""
+    """Says what work is waiting, and which sessions failed."""
     from asz_collector.queries import debts, standing
 
     with common.reading() as view:
@@ -163,7 +163,7 @@ def status(as_json: bool) -> None:
 @_project_options
 @common.as_json
 def sources(as_json: bool) -> None:
-    """Lists the sessions and files on this machine, and what is skipped and why."""
+    """Lists this machine's files, and what is skipped and why."""
     from asz_agent.reading.survey import survey
 
     found = sorted(survey(settings := common.settings()), key=lambda it: (it.runtime, it.session or "", it.path))

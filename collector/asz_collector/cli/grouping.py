@@ -11,13 +11,14 @@ JOBS = {
     "Measure and judge": ("stats", "context", "prices", "check", "annotate", "judge", "compare"),
     "Take out and bring in": ("export", "import", "restore"),
     "Look after the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup"),
-    "Run it for a team": ("serve", "token", "adopt", "shard"),
+    "Run it for a team": ("serve", "token", "people", "audit", "alerts", "adopt", "shard"),
 }
 
 
 class CommandsByJob(PlainErrors):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
+        # A program may add commands of its own.
         listed = {name for names in JOBS.values() for name in names}
         for job, names in (JOBS | {"Other": tuple(sorted(self.commands.keys() - listed))}).items():
             if commands := [(name, self.commands[name]) for name in names if name in self.commands]:
