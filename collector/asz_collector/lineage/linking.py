@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Column, Connection, select
 
 from asz_assembler.lineage import Family, Holding, Link, Member, named_link
 from asz_assembler.records import Origin, SessionFacts
@@ -14,10 +14,14 @@ from asz_collector.core.sources import SessionName
 from asz_collector.lineage import shared_history
 from asz_collector.store import bodies, queue
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import delete_session
 from asz_collector.store.schema.kinship import conversations, inheritance, links
 from asz_collector.store.schema.structure import sessions
-from asz_collector.store.sql import select_in
+from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
+
+_RELATED = select(inheritance.c.session)
+_LINKS = select(links.c.session, links.c.body)
+_KNOWN = select(*sessions.c["session", "runtime", "native_id", "body", "last_activity"])
 
 
 class _Known(NamedTuple):
@@ -49,9 +53,7 @@ class Linker:
 
     def update(self, unsettled: set[int], facts: Mapping[int, SessionFacts]) -> None:
         """Takes the sessions whose family needs a new verdict or whose `lineage_facts` have changed, once written."""
-        related = select(inheritance.c.session).where(inheritance.c.owner == self._owner)
-        found = select_in(self._connection, lambda some: related.where(inheritance.c.session.in_(some)), facts)
-        unsettled |= {session for (session,) in found}
+        unsettled |= {session for (session,) in self._select(_RELATED, inheritance.c.session, facts)}
         linked = self._links("session", facts)
         stating = {session for session, it in facts.items() if it.origin or it.conversation or session in linked}
         self._relinked |= stating
@@ -127,7 +129,7 @@ class Linker:
             return
         self._relinked.add(session)
         if link is None:
-            self._connection.execute(links.delete().where(of_session(links, SessionKey(self._owner, session))))
+            delete_session(self._connection, [links], SessionKey(self._owner, session))
         else:
             parent = None if link.parent is None else digest(runtime, link.parent)
             self._store.put(self._connection, links, [(self._owner, session, parent, bodies.encode(link))])
@@ -158,9 +160,10 @@ class Linker:
         return min(walked[walked.index(session) :])  # Any fixed member of a cycle will do.
 
     def _links(self, column: str, values: Iterable[int]) -> dict[int, Link]:
-        query = select(links.c.session, links.c.body).where(links.c.owner == self._owner)
-        rows = select_in(self._connection, lambda some: query.where(links.c[column].in_(some)), values)
-        return {session: bodies.decode(Link, body) for session, body in rows}
+        return {session: bodies.decode(Link, body) for session, body in self._select(_LINKS, links.c[column], values)}
+
+    def _select(self, query: AnySelect, column: Column[int], values: Iterable[int]) -> Iterator[AnyRow]:
+        return select_of_owner(self._connection, query, column, self._owner, values)
 
     def _get(self, session: int) -> _Known | None:
         self._load([session])
@@ -169,8 +172,6 @@ class Linker:
     def _load(self, wanted: Iterable[int]) -> None:
         unknown = set(wanted) - self._known.keys()
         self._known |= dict.fromkeys(unknown)
-        query = select(*sessions.c["session", "runtime", "native_id", "body", "last_activity"])
-        query = query.where(sessions.c.owner == self._owner)
-        for row in select_in(self._connection, lambda some: query.where(sessions.c.session.in_(some)), unknown):
+        for row in self._select(_KNOWN, sessions.c.session, unknown):
             name = SessionName(row.runtime, row.native_id)
             self._known[row.session] = _Known(name, bodies.decode(SessionFacts, row.body), row.last_activity)

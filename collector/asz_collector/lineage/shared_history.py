@@ -11,11 +11,13 @@ from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.kinship import inheritance, shared_keys
-from asz_collector.store.sql import select_in
+from asz_collector.store.sql import select_of_owner
 
 KeyChanges = Mapping[int, Holding | None]
 """The digests that a session has gained, and with None those that it has lost."""
 
+_KEYS = select(*shared_keys.c["session", "digest", "is_call", "copied"])
+_HOLDERS = select(shared_keys.c.session).distinct()
 _CONTESTED = select(*shared_keys.c["owner", "digest"]).group_by("owner", "digest").having(func.count() > 1)
 _CALLLESS = select(inheritance.c.owner, inheritance.c.session).where(~inheritance.c.has_own_calls)
 _INHERITED = select(inheritance.c.inherited).where(
@@ -42,19 +44,14 @@ def inherited_keys(connection: Connection, session: SessionKey) -> InheritedKeys
 
 
 def keys_of(connection: Connection, owner: str, sessions: Iterable[int]) -> dict[int, dict[int, Holding]]:
-    query = select(*shared_keys.c["session", "digest", "is_call", "copied"]).where(shared_keys.c.owner == owner)
     held: dict[int, dict[int, Holding]] = defaultdict(dict)
-    for session, key, *how in select_in(
-        connection, lambda some: query.where(shared_keys.c.session.in_(some)), sessions
-    ):
+    for session, key, *how in select_of_owner(connection, _KEYS, shared_keys.c.session, owner, sessions):
         held[session][key] = Holding(*how)
     return held
 
 
 def holders(connection: Connection, owner: str, digests: Iterable[int]) -> set[int]:
-    query = select(shared_keys.c.session).where(shared_keys.c.owner == owner)
-    found = select_in(connection, lambda some: query.where(shared_keys.c.digest.in_(some)), digests)
-    return {session for (session,) in found}
+    return {session for (session,) in select_of_owner(connection, _HOLDERS, shared_keys.c.digest, owner, digests)}
 
 
 def against_stored(connection: Connection, session: SessionKey, whole: KeyChanges) -> KeyChanges:

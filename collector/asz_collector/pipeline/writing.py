@@ -18,7 +18,7 @@ from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.store import queue
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.bodies import encode
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import delete_session
 from asz_collector.store.schema.structure import routes, sessions
 
 _PROGRESS = (
@@ -43,8 +43,8 @@ def commit(store: Store, rounds: Sequence[Round], *, promptly: bool = False) -> 
         for it in won:
             if it.error:
                 _note_failure(store, connection, it)
-            for table in STRUCTURE_TABLES if it.reset else ():
-                connection.execute(table.delete().where(of_session(table, it.job.key)))
+            if it.reset:
+                delete_session(connection, STRUCTURE_TABLES, it.job.key)
             for projection in it.redone:
                 projection.drop(store, connection, it.job.key, it.job.name.runtime)
         assembled = [it for it in won if not it.error and not it.emptied]

@@ -19,7 +19,7 @@ from asz_collector.projections.rules import Rules
 from asz_collector.projections.tallies import Tallies
 from asz_collector.projections.texts import Texts
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import delete_session, of_session
 
 Row = tuple[Any, ...]
 Rows = defaultdict[Table, dict[Row, Row | None]]
@@ -80,8 +80,7 @@ class Projection(ABC):
     @classmethod
     def drop(cls, store: Store, connection: Connection, key: SessionKey, runtime: str) -> None:
         """Removes a session's rows. Its evidence is still there."""
-        for table in cls.tables:
-            connection.execute(table.delete().where(of_session(table, key)))
+        delete_session(connection, cls.tables, key)
 
     @classmethod
     def clear(cls, store: Store, connection: Connection) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, and_, bindparam, select
+from sqlalchemy import Connection, and_, select
 
 from asz_assembler.model import OfferedTitle, Talk
 from asz_assembler.records import MAIN, Location, SessionFacts
@@ -17,16 +17,14 @@ from asz_collector.store.base import Lock, Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.schema.work import offered_titles, talk_ends
-from asz_collector.store.sql import VALUES_PER_QUERY, select_in
+from asz_collector.store.sql import select_in, select_of_owner
 
 Offer = tuple[int, str, int]
 """The Talk that it names, the title and its rank. The greatest is the one to take."""
 
 _MATCH = and_(offered_titles.c.owner == talk_ends.c.owner, offered_titles.c.record == talk_ends.c.record)
 _MATCHED = select(*talk_ends.c["owner", "session", "talk"], offered_titles.c.body).join(offered_titles, _MATCH)
-_OFFERED = select(*offered_titles.c["record", "body"]).where(
-    offered_titles.c.owner == bindparam("owner"), offered_titles.c.record.in_(bindparam("records", expanding=True))
-)
+_OFFERED = select(*offered_titles.c["record", "body"])
 
 
 class Titles(Projection):
@@ -54,11 +52,8 @@ class Titles(Projection):
             offered = structure.offered_titles.get(leaf)
             change.rows[offered_titles][digest(leaf),] = (bodies.encode(offered),) if offered else None
         change.items += [(subject.key.owner, it) for it in (*new, *map(digest, structure.offered_titles.before))]
-        records = list(new)
-        for start in range(0, len(records), VALUES_PER_QUERY):
-            asked = {"owner": subject.key.owner, "records": records[start : start + VALUES_PER_QUERY]}
-            for row in change.connection.execute(_OFFERED, asked):
-                self._offers[row.record].append(_offer(new[row.record], row.body))
+        for row in select_of_owner(change.connection, _OFFERED, offered_titles.c.record, subject.key.owner, new):
+            self._offers[row.record].append(_offer(new[row.record], row.body))
         subject.columns.pop("title", None)
         if title := _chosen(structure.facts, (it for offers in self._offers.values() for it in offers)):
             subject.columns["title"] = title

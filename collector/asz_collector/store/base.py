@@ -17,7 +17,7 @@ from asz_collector.store import migrations
 from asz_collector.store.index.base import Document as Document
 from asz_collector.store.index.base import SearchIndex
 from asz_collector.store.search_text import Term
-from asz_collector.store.sql import AnyRow, AnySelect, select_in
+from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
 
 ROWS_PER_STATEMENT = 256
 
@@ -138,8 +138,7 @@ class Store(ABC):
         for owner, value in keys:
             by_owner[owner].add(value)
         for owner, values in by_owner.items():
-            own = query.where(column.table.c.owner == owner)
-            yield from select_in(connection, lambda some, own=own: own.where(column.in_(some)), values)  # type: ignore[misc]
+            yield from select_of_owner(connection, query, column, owner, values)
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
         """Many rows go in one statement, which SQLite runs without the GIL."""

@@ -1,9 +1,10 @@
 """Small helpers for SQLAlchemy Core."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import Connection, Row, Select
+from sqlalchemy import Column, Connection, Row, Select, bindparam
 
 T = TypeVar("T")
 
@@ -18,3 +19,18 @@ def select_in(connection: Connection, query: Callable[[list[T]], AnySelect], val
     values = list(values)
     for start in range(0, len(values), VALUES_PER_QUERY):
         yield from connection.execute(query(values[start : start + VALUES_PER_QUERY]))
+
+
+def select_of_owner(
+    connection: Connection, query: AnySelect, column: Column[int], owner: str, values: Iterable[int]
+) -> Iterator[AnyRow]:
+    """Narrows a query to one owner's rows whose `column` is among `values`."""
+    statement, values = _narrowed(query, column), list(values)
+    for start in range(0, len(values), VALUES_PER_QUERY):
+        yield from connection.execute(statement, {"of_owner": owner, "among": values[start : start + VALUES_PER_QUERY]})
+
+
+@functools.lru_cache(maxsize=128)
+def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
+    """Building a statement costs more than running it."""
+    return query.where(column.table.c.owner == bindparam("of_owner"), column.in_(bindparam("among", expanding=True)))

@@ -1,8 +1,22 @@
 """What the tables have in common."""
 
+import functools
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, ColumnElement, FromClause, MetaData, Table, Text, and_
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Delete,
+    FromClause,
+    MetaData,
+    Table,
+    Text,
+    and_,
+    bindparam,
+)
 from sqlalchemy.schema import SchemaItem
 
 from asz_collector.core.keys import SessionKey
@@ -33,6 +47,16 @@ def session_tables() -> list[Table]:
 
 def of_session(table: Table, session: SessionKey) -> ColumnElement[bool]:
     return and_(table.c.owner == session.owner, table.c.session == session.session)
+
+
+def delete_session(connection: Connection, tables: Iterable[Table], session: SessionKey) -> None:
+    for table in tables:
+        connection.execute(_deletion(table), {"of_owner": session.owner, "of_session": session.session})
+
+
+@functools.cache
+def _deletion(table: Table) -> Delete:
+    return table.delete().where(table.c.owner == bindparam("of_owner"), table.c.session == bindparam("of_session"))
 
 
 def same_session(one: FromClause, other: FromClause) -> ColumnElement[bool]:
