@@ -12,7 +12,7 @@ from asz_collector.receivers.enrolment import Enrolment
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.session_data import Context, Ingest, admit
 from asz_collector.receivers.statuses import aborting
-from asz_proto.ingest_pb2_grpc import add_EnrolmentServicer_to_server, add_IngestServicer_to_server
+from asz_proto.ingest_pb2_grpc import add_EnrolmentServicer_to_server
 
 
 class GrpcListener:
@@ -27,7 +27,7 @@ class GrpcListener:
         self._server = grpc.aio.server(options=options)
         self.health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
-        add_IngestServicer_to_server(Ingest(intake), self._server)
+        self._server.add_generic_rpc_handlers([Ingest(intake).handler()])
         add_EnrolmentServicer_to_server(Enrolment(intake), self._server)
         for signal in otlp.SIGNALS:
             handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.stream_unary_rpc_method_handler(

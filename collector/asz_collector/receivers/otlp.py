@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.core.errors import BadRequest
 from asz_collector.ingest import otlp_messages
 from asz_collector.ingest.lander import Delivery
 from asz_collector.ingest.otlp_messages import Taken
-from asz_collector.receivers import otlp_counting
+from asz_collector.receivers import counting
 from asz_collector.receivers.intake import Intake
 
 FORGOTTEN = "the session was forgotten, and nothing more of it is kept; use a new thread or session id"
@@ -27,11 +26,7 @@ class Signal(NamedTuple):
     take_apart: Callable[[Any, Masker, int], Taken]
 
     def parse(self, data: bytes) -> Message:
-        otlp_counting.check_protobuf(data, self.request.DESCRIPTOR)  # type: ignore[arg-type]
-        try:
-            return self.request.FromString(data)
-        except DecodeError:
-            raise BadRequest(f"the body is no {self.request.__name__} in protobuf") from None
+        return counting.parse(self.request, data, record_depth=3)  # Resource, scope, record.
 
 
 SIGNALS = (

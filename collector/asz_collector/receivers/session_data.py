@@ -13,6 +13,7 @@ from asz_collector.core.errors import TooLarge
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
 from asz_collector.queries.parameters import check_text
+from asz_collector.receivers import counting
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.statuses import aborting
 from asz_collector.upkeep.adoption import adopt_resent, may_claim
@@ -33,6 +34,15 @@ class Ingest:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
 
+    def handler(self) -> grpc.GenericRpcHandler:
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Sync": grpc.unary_stream_rpc_method_handler(
+                self.Sync, SyncRequest.FromString, SyncResponse.SerializeToString
+            ),
+            "Ship": grpc.unary_unary_rpc_method_handler(self.Ship, None, ShipResponse.SerializeToString),
+        }
+        return grpc.method_handlers_generic_handler("asz.v1.Ingest", methods)
+
     async def Sync(self, request: SyncRequest, context: Context) -> AsyncIterator[SyncResponse]:
         async with aborting(context, self._intake.metrics):
             caller = await admit(self._intake, context, request.host)
@@ -42,15 +52,17 @@ class Ingest:
             yield SyncResponse(sources=states[start : start + STATES_PER_MESSAGE])
         context.set_trailing_metadata((("asz-time", str(now_ms())),))  # `asz-agent doctor` compares the clocks.
 
-    async def Ship(self, request: ShipRequest, context: Context) -> ShipResponse:
+    async def Ship(self, data: bytes, context: Context) -> ShipResponse:
+        """Takes bytes, to count before it decodes. An agent that is refused here calls `Sync`, which notes its host."""
         intake, lander = self._intake, self._intake.lander
         async with aborting(context, intake.metrics):
-            caller = await admit(intake, context, request.status.host)
+            caller = await admit(intake, context)
+            request = await lander.decode(len(data), lambda: counting.parse(ShipRequest, data, record_depth=1))
             size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)
             if size > intake.settings.max_request_mib << 20:
                 raise TooLarge(f"a request holds {intake.settings.max_request_mib} MiB at most, once decompressed")
             with lander.reserve() as take:
-                take(size + request.ByteSize())
+                take(size + len(data))
                 checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
                 if may_claim(caller.owner, checked):
                     await asyncio.to_thread(adopt_resent, intake.store, caller.owner, checked)
