@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
 from asz_collector.core.errors import BadRequest, TooLarge
-from asz_collector.receivers import otlp, counting
+from asz_collector.receivers import counting, otlp
 from asz_collector.receivers.otlp_encodings import parse_json
 from samples.processes import request
 from samples.spans import Thread, export_request
