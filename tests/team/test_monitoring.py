@@ -33,6 +33,9 @@ def test_prometheus_gets_every_series_that_is_named_and_no_transcript(central, l
     assert (contact.labels, time.time() - contact.value < 600) == ({"owner": "ada", "host": "laptop"}, True)
     assert server.request("/api/sessions").status == 403
 
+    server.request("/api/agents", "DELETE", token=central.token("lead", "admin"), owner="ada", host="laptop")
+    assert b"laptop" not in server.request("/metrics").body
+
 
 @pytest.mark.parametrize(
     ("key", "fault"),

@@ -1,5 +1,7 @@
 """The collector's own Prometheus metrics."""
 
+from collections.abc import Iterable
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 
@@ -17,14 +19,17 @@ class Metrics:
         self.queued_bytes = Gauge("asz_queued_bytes", "Bytes of requests that are being landed.", registry=registry)
         self.pending = Gauge("asz_pending_sessions", "Sessions that wait for assembly.", registry=registry)
         self.rounds = Counter("asz_rounds", "Rounds of assembly.", ["outcome"], registry=registry)
-        self.last_contact = Gauge(
-            "asz_agent_last_contact_timestamp_seconds",
-            "When an agent last reported.",
-            ["owner", "host"],
-            registry=registry,
-        )
         # Prometheus sees no increase in a series that begins at 1.
         for status in (400, 401, 403, 413, 415, 429, 503):
             self.refusals.labels(status)
         for outcome in ("done", "failed"):
             self.rounds.labels(outcome)
+
+
+def last_contacts(agents: Iterable[tuple[str, str, int]]) -> CollectorRegistry:
+    """Made anew for each scrape, so that the series of an agent that was removed ends."""
+    name, registry = "asz_agent_last_contact_timestamp_seconds", CollectorRegistry()
+    gauge = Gauge(name, "When an agent last reported.", ["owner", "host"], registry=registry)
+    for owner, host, time_ms in agents:
+        gauge.labels(owner, host).set(time_ms / 1000)
+    return registry

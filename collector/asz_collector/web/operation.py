@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, StoreUnavailable
+from asz_collector.core.metrics import last_contacts
 from asz_collector.queries import standing
 from asz_collector.queries.changes import Change
 from asz_collector.queries.view import Json
@@ -72,9 +73,9 @@ def get_metrics(call: Call) -> web.Response:
     metrics.pending.set(queue.length(connection, with_unchecked=False))
     reports = connection.execute(select(*agents.c["owner", "host", "lag_bytes", "last_contact"])).all()
     metrics.lag_bytes.set(sum(it.lag_bytes for it in reports))
-    for it in reports:
-        metrics.last_contact.labels(it.owner, it.host).set(it.last_contact / 1000)
-    return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": "text/plain; version=0.0.4"})
+    contacts = last_contacts((it.owner, it.host, it.last_contact) for it in reports)
+    body = generate_latest(metrics.registry) + generate_latest(contacts)
+    return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
 
 
 @routes.on("/api/events", media_type="text/event-stream")
