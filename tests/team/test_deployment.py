@@ -1,5 +1,6 @@
 import configparser
 import plistlib
+import re
 import shlex
 import subprocess
 import sys
@@ -41,15 +42,19 @@ def test_an_installed_collector_takes_what_the_printed_lines_send(laptop, centra
     assert request(address, "GET", "/api/sessions").status == 401
 
 
-def test_the_example_stores_its_spans_with_the_variables_that_come_with_a_token(laptop, central):
+def test_the_example_and_the_documented_provider_store_spans_with_the_variables_that_come_with_a_token(laptop, central):
     server = central.serve(token=central.token("lead", "read"))
     created = central.asz("token", "create", "app", "--scope", "ingest", ASZ_OTLP_HTTP=server.otlp_http)
     line = next(line for line in created.stderr.splitlines() if "OTEL_EXPORTER" in line)
     variables = dict(word.split("=", 1) for word in line.split())
     assert variables["OTEL_EXPORTER_OTLP_ENDPOINT"] == f"http://{server.otlp_http}"
     laptop.run("python", ROOT / "examples/langgraph/app.py", **variables)
-
     assert server.await_totals(talks=2)["sessions"] == 1
+
+    provider = re.search(r"```python\n(.*?)```", (ROOT / "docs/frameworks.md").read_text(), re.DOTALL)[1]
+    span = "trace.get_tracer('app').start_span('chat', attributes={'gen_ai.operation.name': 'chat'}).end()"
+    laptop.run("python", "-c", provider + span, **variables)
+    assert len(eventually(lambda: server.get("/api/sessions", all="true", runtime="otel")["sessions"])) == 1
 
 
 def systemd_command(home):
