@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from samples.processes import BIN
-from tests.browser.conftest import browser, page
+from tests.browser.conftest import browser
 from tests.compose import images
 from tests.compose.stack import ROOT, Stack
 
-__all__ = ["browser", "page"]
+__all__ = ["browser"]
 
 PROJECT = f"asz-test-{os.getpid()}"
 

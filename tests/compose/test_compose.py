@@ -29,11 +29,12 @@ def test_there_is_no_default_password(stack):
     assert (refused.returncode != 0, "set DATABASE_PASSWORD" in refused.stderr) == (True, True)
 
 
-def test_the_start_shows_both_conversations_in_a_browser(stack, laptop, page):
+def test_the_start_shows_both_conversations_in_a_browser(stack, laptop, browser):
     Session().talk("Hello, team.", "Hello, Ada.").write(laptop.projects)
     stack.token = stack.sh(documented("Start")).stdout.split()[-1]
     stack.await_totals(sessions=2, talks=3)
 
+    page = browser.new_page()
     page.goto(stack.url)
     page.get_by_label("Token").fill(stack.token)
     page.get_by_label("Token").press("Enter")
