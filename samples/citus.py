@@ -43,18 +43,33 @@ def join(url, node):
 
 
 @contextlib.contextmanager
-def new_database(url, workers=None):
-    """Citus knows its nodes in each database apart."""
+def _on_every_node(url, template):
     name, nodes = f"asz_test_{secrets.token_hex(4)}", nodes_of(url)
-    made = _changed(url, database=name)
     try:
         for node in nodes:
-            sql(at(url, node), f"CREATE DATABASE {name}")
-        _form(made, nodes[0], nodes[1:][:workers])
-        yield made
+            sql(at(url, node), f"CREATE DATABASE {name} TEMPLATE {template}")
+        yield _changed(url, database=name)
     finally:
         for node in nodes:
             sql(at(url, node), f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+@contextlib.contextmanager
+def new_database(url, workers=None):
+    """Citus knows its nodes in each database apart."""
+    coordinator, *others = nodes_of(url)
+    with _on_every_node(url, "template0") as made:
+        _form(made, coordinator, others[:workers])
+        yield made
+
+
+def copy_of(url, store):
+    """Far quicker than sharding a new store. Citus's daemon is connected to the original, and has to go first."""
+    name = make_url(store).database
+    for node in nodes_of(url):
+        sql(at(url, node), f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        sql(at(url, node), "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", name)
+    return _on_every_node(url, name)
 
 
 @contextlib.contextmanager

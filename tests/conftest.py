@@ -49,10 +49,16 @@ def central(new_machine):
     return new_machine("central")
 
 
-@pytest.fixture
-def sharded():
-    """The URL of an empty store on Citus."""
+@pytest.fixture(scope="session")
+def sharded_original():
     with citus.new_store(citus.URL or pytest.skip(citus.MISSING)) as url:
+        yield url
+
+
+@pytest.fixture
+def sharded(sharded_original):
+    """The URL of an empty store on Citus."""
+    with citus.copy_of(citus.URL, sharded_original) as url:
         yield url
 
 
