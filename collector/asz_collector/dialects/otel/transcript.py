@@ -5,9 +5,10 @@ from collections import deque
 
 from asz_assembler.records import MAIN, Kind, Record, Score, SessionFacts, StreamFacts, StreamKind
 from asz_collector.dialects.otel.conventions import Role
-from asz_collector.dialects.otel.dialogue import Dialogue, Trace
+from asz_collector.dialects.otel.dialogue import dialogue
 from asz_collector.dialects.otel.invocations import Invocation, Layout
 from asz_collector.dialects.otel.operations import position
+from asz_collector.dialects.otel.recorder import Trace
 from asz_collector.dialects.otel.span_tree import SpanTree
 from asz_collector.dialects.telemetry import milliseconds
 
@@ -23,7 +24,7 @@ def transcribe(name: str, tree: SpanTree, scores: dict[str, tuple[Score, ...]], 
     for invocation in invocations:
         if invocation.kind is not StreamKind.MAIN:
             records.append(_stream_facts(invocation, trace.streams[invocation]))
-        records += Dialogue(trace, invocation).records()
+        records += dialogue(trace, invocation)
     if scores and (first := next((it for it in records if it.kind in (Kind.INPUT, Kind.RESUME)), None)):
         first.scores += tuple(score for some in scores.values() for score in some)
     return records + [operation.listing for operation in tree.top_down if operation.listing]

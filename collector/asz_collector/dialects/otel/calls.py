@@ -1,0 +1,199 @@
+"""The Records of an invocation's model calls and tools, and which request each tool answers."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from asz_assembler.records import Kind, Outcome, Part, PartKind, Qualification, Record, Ref, StreamKind, ToolRequest
+from asz_collector.dialects.otel.content import Piece
+from asz_collector.dialects.otel.conventions import Role
+from asz_collector.dialects.otel.operations import Given, Operation, Reply
+from asz_collector.dialects.otel.recorder import Recorder, unrecorded
+
+# How many wrappers, such as retries and middleware, may lie between a model call and its node.
+_MAX_WRAPPERS = 16
+_ONLY_OUTPUT = "Nothing ran this call, so it is taken to carry only structured output."
+
+
+class Calls:
+    """Takes the spans in the order that they began."""
+
+    def __init__(self, recorder: Recorder, *, is_resumed: bool) -> None:
+        self.waiting: dict[str, tuple[Operation, Part]] = {}  # The requests that nothing has answered.
+        self.unrecorded_model: Operation | None = None  # The latest model call, if its reply is not known.
+        self.last_text: tuple[int | None, Ref | None] = (None, None)
+        self.structured: Ref | None = None  # The request whose arguments are the answer.
+        self._recorder, self._takes_earlier_answers = recorder, is_resumed
+        self._requested: set[str] = set()
+        self._ran = {operation.call for operation in recorder.work if operation.role is Role.TOOL}
+        self._hosted: defaultdict[str, list[str]] = defaultdict(list)
+        for child in recorder.invocation.children:
+            if child.host and child.kind is StreamKind.CHILD:
+                self._hosted[child.host.id].append(recorder.trace.streams[child])
+
+    def model(self, model: Operation) -> Iterator[Record]:
+        failed = model.outcome is Outcome.ERROR
+        reply, usage = model.reply, model.usage
+        if failed and not (usage or (reply and reply.parts)):
+            yield self._recorder.record(
+                Kind.API_ERROR,
+                model,
+                content=model.ref(Piece.EXCEPTION),
+                duration_ms=model.duration_ms,
+                sent=model.sent,
+            )
+            self._note_reply(model, None, ())
+            return
+        recovered = self._returned_reply(model) if not failed and (model.dropped or reply is None) else None
+        fields: dict[str, Any] = {}
+        if recovered and usage is None and recovered.usage:
+            usage, fields["usage_qualification"] = recovered.usage, Qualification.PROPOSED
+        reply = reply or recovered
+        if model.dropped:
+            fields["note"] = (
+                f"The SDK dropped {model.dropped} attributes of this span. "
+                "Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000 to keep them."
+            )
+        elif reply is None and not failed:
+            fields["note"] = unrecorded(model)
+        parts = reply.parts if reply and not model.summarises else ()
+        yield self._recorder.record(
+            Kind.RESPONSE,
+            model,
+            call=model.id,
+            model=model.name,
+            usage=usage,
+            parts=parts,
+            duration_ms=model.duration_ms,
+            sent=model.sent,
+            **fields,
+        )
+        self._note_reply(model, reply, parts)
+        if failed:
+            yield self._recorder.record(Kind.API_ERROR, model, content=model.ref(Piece.EXCEPTION))
+        elif model.summarises:
+            yield self._recorder.record(Kind.BOUNDARY, model, name="summarization")
+            texts = (part.content for part in (reply.parts if reply else ()) if part.kind is PartKind.TEXT)
+            yield self._recorder.record(Kind.SUMMARY, model, content=next(texts, None))
+
+    def _note_reply(self, model: Operation, reply: Reply | None, parts: tuple[Part, ...]) -> None:
+        self._takes_earlier_answers = False
+        self.unrecorded_model = None if reply else model
+        if reply and reply.text_digest is not None and not model.summarises:
+            self.last_text = reply.text_digest, next(it.content for it in parts if it.kind is PartKind.TEXT)
+        requests = {part.request.id: (model, part) for part in parts if part.request}
+        self.waiting |= requests
+        self._requested.update(requests)
+
+    def _returned_reply(self, model: Operation) -> Reply | None:
+        """The reply as its node returned it. The SDK's limit on attributes cuts it from a long call's own span."""
+        nodes = (node for node in self._wrappers(model) if self._last_model_under[node.id] == model.id)
+        return next((node.reply for node in nodes if node.reply), None)
+
+    @cached_property
+    def _last_model_under(self) -> dict[str, str]:
+        return {
+            node.id: model.id
+            for model in self._recorder.work
+            if model.role is Role.MODEL
+            for node in self._wrappers(model)
+        }
+
+    def _wrappers(self, model: Operation) -> Iterator[Operation]:
+        """The spans round a model call, up to that of its node."""
+        for above in islice(self._recorder.tree.ancestors(model), _MAX_WRAPPERS):
+            if above.role is not Role.CHAIN or above.namespace != model.namespace:
+                return
+            yield above
+
+    def answers(self, operation: Operation) -> Iterator[Record]:
+        """Results of calls that have no span of their own, such as one that a person turned down."""
+        for answer in reversed(operation.answers):
+            call = answer.call
+            earlier = self._takes_earlier_answers and call not in self._requested
+            if call not in self._ran and (call in self.waiting or earlier):
+                self.waiting.pop(call, None)
+                self._requested.add(call)
+                yield self._recorder.record(
+                    Kind.TOOL_RESULT,
+                    operation,
+                    at_end=operation.role is not Role.MODEL,
+                    id=f"{self._recorder.trace.id}:{operation.id}:{call}",
+                    tool=call,
+                    outcome=answer.outcome,
+                    content=answer.content,
+                    scores=(),
+                )
+
+    def tool(self, tool: Operation) -> Iterator[Record]:
+        outer = self._recorder.trace.layout.enclosing_tool.get(tool.id)
+        call = None if outer else self._call_of(tool)
+        request = ToolRequest(call or tool.id, tool.name or "tool", signature=tool.signature)
+        is_recorded = tool.given is not Given.UNKNOWN
+        parts = (Part(PartKind.TOOL_REQUEST, tool.ref(Piece.ARGUMENTS) if is_recorded else None, request),)
+        fields: dict[str, Any] = {
+            "name": tool.name,
+            "outcome": tool.outcome,
+            "content": tool.result,
+            "duration_ms": tool.duration_ms,
+            "note": None if tool.result else unrecorded(tool),
+        }
+        children = self._hosted.get(tool.id, [])
+        first_child = children[0] if children else None
+        if call is None:
+            outer_call = outer and outer.call
+            yield self._recorder.record(
+                Kind.INNER_TOOL, tool, tool=outer_call, parts=parts, child=first_child, **fields
+            )
+            return
+        if self.unrecorded_model and call not in self._requested:
+            yield self._recorder.record(
+                Kind.RESPONSE, tool, at_end=False, call=self.unrecorded_model.id, parts=parts, scores=()
+            )
+        self._requested.add(call)
+        self.waiting.pop(call, None)
+        if call not in (tool.call, tool.id):
+            fields["qualification"] = Qualification.PROPOSED
+            fields["note"] = "The span does not have the request's id. They were matched by name, arguments and order."
+        elif is_recorded:
+            fields["ran"] = Part(PartKind.TOOL_REQUEST, tool.ref(Piece.RAN), request)
+        yield self._recorder.record(Kind.TOOL_RESULT, tool, tool=call, child=first_child, **fields)
+        for child in children[1:]:
+            yield self._recorder.record(
+                Kind.BOOKKEEPING, tool, id=f"{self._recorder.trace.id}:{tool.id}:{child}", tool=call, child=child
+            )
+
+    def _call_of(self, tool: Operation) -> str | None:
+        """The request that a span runs. Without its id, that is the one open request that fits."""
+        if tool.call in self._requested:
+            return tool.call
+        requests = (part.request for _, part in self.waiting.values() if part.request)
+        named = [each for each in requests if each.name == tool.name and each.id not in self._ran]
+        candidates = [each for each in named if each.signature == tool.signature][:1] or named
+        if len(candidates) == 1:
+            return candidates[0].id
+        is_nameless = self.unrecorded_model and tool.instrumentation and not tool.instrumentation.has_call_ids
+        return tool.call or (tool.id if is_nameless else None)
+
+    def structured_outputs(self, is_waiting: bool) -> Iterator[Record]:
+        """Closes the calls that nothing is to run, since their arguments are what the model was asked for."""
+        graph = self._recorder.invocation.graph
+        for call, (model, part) in list(self.waiting.items()):
+            node, instrumentation = self._recorder.nodes.around(model), model.instrumentation
+            if instrumentation is None or part.request is None or model.outcome is not Outcome.OK:
+                continue
+            if part.request.name.startswith(instrumentation.output_tools):
+                self.structured = part.content
+            elif not instrumentation.has_breakpoints:
+                continue
+            elif not (node and node.returned and call not in node.returned.calls):
+                # A node handed it on, or has no span. A schema is a class, and so has a capital letter.
+                is_over = graph is not None and graph.outcome is Outcome.OK and not is_waiting
+                if not (is_over and (node or part.request.name[0].isupper())):
+                    continue
+                self.structured = part.content
+            del self.waiting[call]
+            fields = {"id": f"{self._recorder.trace.id}:{model.id}:{call}", "note": _ONLY_OUTPUT, "scores": ()}
+            yield self._recorder.record(Kind.TOOL_RESULT, model, tool=call, outcome=Outcome.OK, **fields)

@@ -1,0 +1,58 @@
+"""What all Records of one invocation are made from, and what they have in common."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from asz_assembler.records import Kind, Record, Score
+from asz_collector.dialects.otel.invocations import Invocation, Layout
+from asz_collector.dialects.otel.nodes import Nodes
+from asz_collector.dialects.otel.operations import Given, Operation, position
+from asz_collector.dialects.telemetry import milliseconds
+
+NO_STATE = (
+    "This instrumentation records no nodes and no interrupts, and of a graph's state little but its messages. "
+    "OpenInference, Traceloop and LangSmith record them."
+)
+
+
+class Trace(NamedTuple):
+    """What the invocations of one trace share."""
+
+    id: str
+    layout: Layout
+    streams: Mapping[Invocation, str]
+    scores: dict[str, tuple[Score, ...]]  # By span. The first record of that span takes them out.
+    follows_content: bool  # An earlier trace of the thread shows that inputs are recorded.
+
+
+class Recorder:
+    def __init__(self, trace: Trace, invocation: Invocation) -> None:
+        self.trace, self.invocation, self.tree = trace, invocation, trace.layout.tree
+        self.work = sorted(map(self._with_echo, invocation.work), key=position)
+        self.nodes = Nodes(self.tree, invocation)
+        self.has_content = trace.follows_content or any(it and it.prompt for it in (invocation.graph, *self.work[:1]))
+
+    def _with_echo(self, model: Operation) -> Operation:
+        """Adds what only a second span of the same call has."""
+        echo = self.trace.layout.echoes.get(model.id)
+        if echo is None:
+            return model
+        sent = echo if model.given is Given.UNKNOWN else model
+        fields = {"given": sent.given, "prompt": sent.prompt, "sent": sent.sent, "answers": sent.answers}
+        return replace(model, usage=model.usage or echo.usage, reply=model.reply or echo.reply, **fields)
+
+    def record(self, kind: Kind, operation: Operation, *, at_end: bool = True, **fields: Any) -> Record:
+        fields.setdefault("id", f"{self.trace.id}:{operation.id}:{kind}")
+        if self.trace.scores and "scores" not in fields:
+            fields["scores"] = self.trace.scores.pop(operation.id, ())
+        time = milliseconds(operation.end_ns if at_end else operation.start_ns)
+        stream = self.trace.streams[self.invocation]
+        return Record(kind, operation.location, stream=stream, time=time, node=operation.node, **fields)
+
+
+def unrecorded(operation: Operation) -> str | None:
+    if operation.instrumentation is None:
+        return None
+    return f"The text was not recorded. To record it, set {operation.instrumentation.content_setting}."
