@@ -17,7 +17,7 @@ KeyChanges = Mapping[int, Holding | None]
 """The digests that a session has gained, and with None those that it has lost."""
 
 _KEYS = select(*shared_keys.c["session", "digest", "is_call", "copied"])
-_HOLDERS = select(shared_keys.c.session).distinct()
+_HOLDERS = select(shared_keys.c.session)
 _CONTESTED = select(*shared_keys.c["owner", "digest"]).group_by("owner", "digest").having(func.count() > 1)
 _CALLLESS = select(inheritance.c.owner, inheritance.c.session).where(~inheritance.c.has_own_calls)
 _INHERITED = select(inheritance.c.inherited).where(
