@@ -8,16 +8,17 @@ from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import BigInteger, cast, func, null, select, tuple_
+from sqlalchemy import BigInteger, cast, func, null, select
 
 from asz_collector.core.clock import EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.queries import stats
-from asz_collector.queries.grouped_sums import Sums, grouped_sums
+from asz_collector.queries.grouped_sums import Sums, grouped_sums, wholly_selected
 from asz_collector.queries.lookup import link_ids, session_conditions
 from asz_collector.queries.measures import MEASURES, find_measure
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.summaries import rows_of
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import sessions
 
@@ -28,7 +29,7 @@ _TOOLS = ("tool_calls", "tool_errors", "tool_rejections")
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
-    count, places, by_session = _of_sessions(view, filters)
+    totals, places, parts = _places(view, filters)
     if measure:
         counted = find_measure(measure).counters
         timed, day = (
@@ -41,7 +42,7 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
         models = stats.sums_by(grouped_sums(view, filters, "model", by_session=False), itemgetter(3))
     tools = grouped_sums(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
     return {
-        "totals": {"sessions": count, **stats.summed(places)},
+        "totals": totals,
         "previous": _previous(view, filters),
         "day": _every_day(days, filters),
         "undated": next((it for it in days if it["key"] is None), None),
@@ -51,7 +52,7 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
         "project": stats.sums_by(places, itemgetter(3)),
         "runtime": stats.sums_by(places, itemgetter(stats.ALSO)),
         "owner": stats.sums_by(places, itemgetter(0)),
-        "costliest": _costliest(view, by_session),
+        "costliest": _costliest(view, [*_costliest_wholes(view, filters), *parts]),
     }
 
 
@@ -69,20 +70,23 @@ def _unpriced(view: View, filters: Filters, models: list[Json]) -> list[Json]:
     return stats.sums_by(found, itemgetter(3))
 
 
-def _of_sessions(view: View, filters: Filters) -> tuple[int, Sequence[Sums], Sequence[Sums]]:
-    """How many are listed, sums by project and runtime, and sums that hold the costliest sessions."""
-    if filters.narrows_steps:
-        found = grouped_sums(view, filters, "project", also=["runtime"])
-        return stats.count_sessions(found), stats.merged(found), found
-    conditions, columns = session_conditions(view, filters), sessions.c
+def _places(view: View, filters: Filters) -> tuple[Json, Sequence[Sums], Sequence[Sums]]:
+    """The totals, sums by owner, project and runtime, and the sums of each session that is selected only in part."""
+    columns, parts = sessions.c, grouped_sums(view, filters, "project", also=["runtime"], only_parts=True)
     sums = (cast(func.sum(columns[name]), BigInteger) for name in COUNTERS)
-    grouped = select(
-        columns.owner, null(), func.count().filter(columns.listed), columns.project, *sums, columns.runtime
-    )
-    places = view.connection.execute(grouped.where(*conditions).group_by(*columns["owner", "project", "runtime"])).all()
-    top = select(*columns["owner", "session", "listed", "project", *COUNTERS]).where(*conditions)
-    top = top.order_by(columns.cost.desc(), columns.owner, columns.session).limit(COSTLIEST)
-    return sum(place[2] for place in places), places, view.connection.execute(top).all()
+    query = select(columns.owner, null(), func.count().filter(columns.listed), columns.project, *sums, columns.runtime)
+    query = query.where(*session_conditions(view, filters), wholly_selected(filters))
+    wholes = view.connection.execute(query.group_by(*columns["owner", "project", "runtime"])).all()
+    places = [*wholes, *stats.merged(parts)]
+    count = sum(place[2] for place in wholes) + stats.count_sessions(parts)
+    return {"sessions": count, **stats.summed(places)}, places, parts
+
+
+def _costliest_wholes(view: View, filters: Filters) -> Sequence[Sums]:
+    top = select(*sessions.c["owner", "session", "listed", "project", *COUNTERS])
+    top = top.where(*session_conditions(view, filters), wholly_selected(filters))
+    order = sessions.c.cost.desc(), sessions.c.owner, sessions.c.session
+    return view.connection.execute(top.order_by(*order).limit(COSTLIEST)).all()
 
 
 def _previous(view: View, filters: Filters) -> Json | None:
@@ -91,7 +95,7 @@ def _previous(view: View, filters: Filters) -> Json | None:
         return None
     start = max(2 * since - (filters.until_ms or now_ms()), 1)
     before = replace(filters, since=rfc3339(min(start, since)), until=rfc3339(since))
-    return {"since": before.since, "until": before.until, **stats.stats(view, before)}
+    return {"since": before.since, "until": before.until, **_places(view, before)[0]}
 
 
 def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
@@ -119,10 +123,9 @@ def _costliest(view: View, found: Sequence[Sums]) -> list[Json]:
     for row in found:
         if (row[0], row[1]) in members:
             members[row[0], row[1]].append(row)
-    rows = view.connection.execute(select(sessions).where(tuple_(sessions.c.owner, sessions.c.session).in_(top))).all()
+    rows = rows_of(view, keys := [SessionKey(*key) for key in top])
     links = link_ids(view, rows)
     return [
         {"id": row.native_id, "link_id": links[key], "title": row.title, **stats.summed(members[key])}
-        for row in sorted(rows, key=lambda row: top.index((row.owner, row.session)))
-        for key in [SessionKey(row.owner, row.session)]
+        for key, row in zip(keys, rows, strict=True)
     ]

@@ -6,7 +6,21 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, and_, cast, exists, func, literal, literal_column, null, or_, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    and_,
+    cast,
+    exists,
+    false,
+    func,
+    literal,
+    literal_column,
+    null,
+    or_,
+    select,
+    true,
+)
 
 from asz_assembler.model import Step, Stream, Talk, Unplaced
 from asz_collector.core import counters
@@ -53,10 +67,12 @@ def grouped_sums(
     *,
     by_session: bool = True,
     also: Sequence[str] = (),
+    only_parts: bool = False,
 ) -> list[Sums]:
     """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
 
     It is quicker with few `counted` and without `by_session`. The other parts of a row then mean nothing.
+    With `only_parts` it leaves out the sessions that are `wholly_selected`.
     """
     conditions = session_conditions(view, filters)
     within = rollup_conditions(filters)
@@ -68,14 +84,16 @@ def grouped_sums(
     if filters.since_ms is not None or filters.until_ms is not None:
         period = _period(filters)
         conditions.append(is_active_since(period.since))
-        first, end = -(-period.since // QUARTER_MS), period.until // QUARTER_MS
+        first, end = _whole_quarters(period)
+        conditions.append(func.coalesce(sessions.c.first_quarter, -1) <= end)
         found += _edges(view, conditions, period, filters, (by, *also))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
         if can_take_whole:
-            found += view.connection.execute(whole.where(*conditions, inside := _lies_within(first, end)))
+            inside = _lies_within(first, end)
+            found += () if only_parts else view.connection.execute(whole.where(*conditions, inside))
             conditions.append(~inside)
     elif can_take_whole:
-        return view.connection.execute(whole.where(*conditions)).all()  # type: ignore[return-value]
+        return [] if only_parts else view.connection.execute(whole.where(*conditions)).all()  # type: ignore[return-value]
     if not by_session:
         within.append(or_(*(rollups.c[name] != 0 for name in counted)))
     sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
@@ -124,6 +142,18 @@ def _is_selected(share: Share, period: _Period | None, filters: Filters) -> bool
 
 def _column(name: str | None) -> ColumnElement[Any]:
     return null() if name is None else (sessions if name in OF_SESSIONS else rollups).c[name]
+
+
+def wholly_selected(filters: Filters) -> ColumnElement[bool]:
+    """Whether the filters on steps select all of a session, so that its own row has the sums."""
+    if rollup_conditions(filters):
+        return false()
+    has_period = filters.since_ms is not None or filters.until_ms is not None
+    return _lies_within(*_whole_quarters(_period(filters))) if has_period else true()
+
+
+def _whole_quarters(period: _Period) -> tuple[int, int]:
+    return -(-period.since // QUARTER_MS), period.until // QUARTER_MS
 
 
 def _lies_within(first: int, end: int) -> ColumnElement[bool]:

@@ -58,12 +58,14 @@ def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filter
     sums: Counter[str] = Counter()
     for day in days:
         sums.update({name: day[name] or 0 for name in ("cost_usd", *measure.counters) if name in day})
+    title = f"{first.day} {first:%b %Y}" + (f" to {last.day} {last:%b %Y}" if last != first else "")
+    label = f"{first:%b %Y}" if len(days) > 7 else f"{first.day} {first:%b %Y}"
+    if not measure.concerns(sums):
+        return Column(label, title, sums, {})
     own = replace(filters, since=first.isoformat(), until=(last + timedelta(days=last < date.max)).isoformat())
     # The filters' own period can begin or end within a day.
     since = filters.since if filters.since and (filters.since_ms or 0) > (own.since_ms or 0) else own.since
     until = filters.until if filters.until and (filters.until_ms or 0) < (own.until_ms or 0) else own.until
-    title = f"{first.day} {first:%b %Y}" + (f" to {last.day} {last:%b %Y}" if last != first else "")
-    label = f"{first:%b %Y}" if len(days) > 7 else f"{first.day} {first:%b %Y}"
     return Column(label, title, sums, {"since": since, "until": until})
 
 
