@@ -153,7 +153,7 @@ def is_project(name: str) -> ColumnElement[bool]:
 
 def is_active_since(moment: int) -> ColumnElement[bool]:
     """A step with an implausible time does not move a session's last activity, but counts in its stated quarter."""
-    return (sessions.c.last_activity >= moment) | (sessions.c.last_quarter > counters.quarter(moment))
+    return (sessions.c.last_activity >= moment) | (sessions.c.last_quarter > counters.quarter(moment - 1))
 
 
 def rollup_conditions(filters: Filters) -> list[ColumnElement[bool]]:
