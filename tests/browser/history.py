@@ -87,7 +87,7 @@ def _family():
 def _dated():
     overnight = Session("overnight", start=datetime(2026, 3, 3, 23, 59, tzinfo=UTC))
     overnight.talk("Before midnight.", usage=USAGE | {"output_tokens": 900_000})
-    overnight.tool("Read", {"file_path": "gone.py"}, "no such file", error=True)
+    overnight.tool("Read", {"file_path": "gone.py"}, "no such file: " + "a_long_word" * 9, error=True)
     overnight.wait(minutes=2)
     overnight.talk("After midnight.", model=UNPRICED).talk("And more.")
     early, late = (Session(f"of-{year}", start=datetime(year, 1, 5, tzinfo=UTC)) for year in (1970, 2099))

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from asz_collector.web.app import ROUTES
 from samples.claude import Session
-from tests.browser.looking import Elements
+from tests.browser.looking import Elements, pane
 
 
 def test_an_append_keeps_the_scroll_position_the_folds_and_the_reply_being_read(site, page):
@@ -22,7 +22,7 @@ def test_an_append_keeps_the_scroll_position_the_folds_and_the_reply_being_read(
     session.reply("A later reply.")
     session.talk("Appended live.").write(site.machine.projects)
 
-    expect(page.get_by_text("Appended live.")).to_be_attached()
+    expect(pane(page).get_by_text("Appended live.")).to_be_attached()
     expect(page.get_by_text("A later reply.")).to_be_attached()
     assert reply.bounding_box()["y"] == before
     expect(page.locator(".work").first).to_have_attribute("open", "")
@@ -70,7 +70,10 @@ def test_the_dashboard_follows_the_store(site, page):
 
 
 def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context, page):
-    with context.new_page() as other, context.new_page() as index:
+    with context.new_page() as other, context.new_page() as index, context.new_page() as found:
+        with found.expect_response("**/api/events"):
+            found.goto("/search?q=doomed")
+        expect(found.locator("#results")).to_contain_text("Only doomed")
         index.goto("/?title=Only")
         other.goto("/sessions/doomed")
         page.goto("/sessions/doomed")
@@ -86,6 +89,7 @@ def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context,
         expect(other.get_by_text("This session is gone")).to_be_visible()
         assert "Only doomed" not in other.content()
         expect(index.locator("#results")).not_to_contain_text("Only doomed")
+        expect(found.locator("#results")).to_contain_text("Nothing matches")
 
 
 def test_a_session_that_another_process_forgets_leaves_its_page(site, page):

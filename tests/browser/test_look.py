@@ -13,6 +13,8 @@ PAGES = [it.path for it in ROUTES if it.media_type == "text/html" and it.method 
 QUERIES = {
     "/dashboard": "?all=true",
     "/search": "?q=wombat",
+    "/compare": "?a=project=shop&b=project=family&measure=cost",
+    "/files": "?path=cart.py",
     "/breakdown": "?measure=cost",
     "/digest": "?since=2026-03-01",
 }

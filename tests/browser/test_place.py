@@ -19,19 +19,37 @@ PLACE = """() => {
   };
 }"""
 
+TOPS = """() => ({
+  tops: [...document.querySelectorAll(".talk")].map((each) => [each.id, Math.round(each.getBoundingClientRect().top)])
+    .filter(([, top]) => Math.abs(top - 450) < 400),
+})"""
+# Nothing on the screen is still to come, and the address names what is at the top.
+IS_SAVED = """() => {
+  const edge = document.querySelector("#panes")?.getBoundingClientRect().top ?? 0;
+  const isShown = (each) => each.checkVisibility() && each.getBoundingClientRect().bottom > edge
+    && each.getBoundingClientRect().top < innerHeight;
+  if ([...document.querySelectorAll("[data-src]:not([data-loaded])")].some(isShown)) return false;
+  const place = new URLSearchParams(location.hash.slice(1));
+  const anchor = document.getElementById(place.get("at"));
+  return !anchor || Math.abs(anchor.getBoundingClientRect().top - edge - place.get("offset")) < 2;
+}"""
 
-def settled(page):
+
+def settled(page, what=PLACE):
     """The place, once it and the address have stopped changing."""
-    before = None
-    while (now := (page.evaluate(PLACE), page.url)) != before:
-        before = now
-        page.wait_for_timeout(350)
-    return now[0]
+    seen = []
+
+    def is_still():
+        seen.append((page.evaluate(IS_SAVED), page.evaluate(what), page.url))
+        return seen[-1][0] and seen[-2:-1] == seen[-1:]
+
+    eventually(is_still, 20, pause=0.35)
+    return seen[-1][1]
 
 
-def assert_at(page, place):
+def assert_at(page, place, what=PLACE):
     def is_there():
-        now = page.evaluate(PLACE)
+        now = page.evaluate(what)
         tops = zip(now["tops"], place["tops"], strict=False)
         is_near = len(now["tops"]) == len(place["tops"]) and all(
             a[::2] == b[::2] and abs(a[1] - b[1]) < 3 for a, b in tops
@@ -89,6 +107,25 @@ def test_back_and_forward_between_streams(page):
     assert_at(page, below)
     page.get_by_text("Back to the call").click()
     expect(selected(page).locator("summary")).to_be_in_viewport(ratio=1)
+
+
+def test_other_pages_keep_their_scroll_position_and_folds(page):
+    page.goto("/conversations/long-one")
+    page.mouse.wheel(0, 7000)
+    page.wait_for_url("**#at=talks-*")
+    place = settled(page, TOPS)
+    address = page.url
+    page.goto("/errors")
+    page.locator("main summary").first.click()
+    page.wait_for_url("**#open=*")
+    page.locator("details[open] [data-row]").first.click()
+    page.wait_for_url("**/steps/**")
+    page.go_back()
+    expect(page.locator("main details.card").first).to_have_attribute("open", "")
+
+    page.goto(address)
+    assert place["tops"]
+    assert_at(page, place, TOPS)
 
 
 def query(page):

@@ -63,6 +63,7 @@ templates.filters |= {
     "markdown": markup.markdown,
     "code": markup.code,
     "plain": markup.plain,
+    "laid_out": markup.laid_out,
     "diff_lines": markup.diff_lines,
     "highlighted": markup.highlighted,
     "first_line": markup.first_line,

@@ -56,6 +56,14 @@ def indented_json(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
 
+def laid_out(record: str) -> str:
+    """Adds only white space, and only to JSON."""
+    try:
+        return msgspec.json.format(record, indent=1)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return record
+
+
 def _link_open(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
     """A link to a file of the project would lead to a page that asz does not have."""
     attributes = tokens[index].attrs

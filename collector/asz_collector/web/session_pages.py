@@ -85,6 +85,11 @@ def outline_part(call: Call) -> web.Response:
     return part("parts/session.html", "outline", Replay(call.session))
 
 
+@routes.on("/parts/sessions/{id}/contents", Window)
+def contents_part(call: Call) -> web.Response:
+    return part("parts/session.html", "contents", Replay(call.session), call.query(Window).start)
+
+
 @routes.on("/parts/sessions/{id}/files")
 def files_part(call: Call) -> web.Response:
     return part("parts/session.html", "files", Replay(call.session))

@@ -105,7 +105,8 @@ function drawLink({ pen, model, x, y, row, colours }, link) {
   const point = (end) => {
     const step = model.steps.get(end?.id);
     const lane = step?.lane ?? model.lanes.get(end?.id);
-    return lane && [x(step ? step.at : link.kind === "starts" ? lane.from : lane.to) + 0.5, y(lane)];
+    const [start, finish] = step ? [step.at, step.end] : [lane?.from, lane?.to];
+    return lane && [x(link.kind === "starts" ? start : finish) + 0.5, y(lane)];
   };
   const [from, to] = [point(link.from), point(link.to)];
   if (!from && !to) return;

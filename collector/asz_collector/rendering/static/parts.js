@@ -3,7 +3,7 @@
 import { morph } from "./morph.js";
 import { localiseTimes } from "./times.js";
 
-const ROW_HEIGHTS = { talks: 190, steps: 28 };
+const ROW_HEIGHTS = { talks: 190, steps: 28, contents: 40 };
 const inView = new Set();
 const stale = new WeakSet();
 const loading = new WeakMap();

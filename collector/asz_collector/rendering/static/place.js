@@ -1,4 +1,4 @@
-// The reader's place in a replay, which the address holds after its #: folds, scroll position, filter and inspector.
+// The reader's place, which the address holds after its #: folds, scroll position, filter and inspector.
 
 const byDefault = new WeakMap();
 const FIELDS = ["kind", "unfolded", "inspected", "finding", "following", "at", "offset"];

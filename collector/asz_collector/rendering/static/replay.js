@@ -72,7 +72,7 @@ document.addEventListener("click", (event) => {
   if (target.matches(".skip")) panes.focus();
   else if ("go" in target.dataset) {
     showOutline(false);
-    const arrival = go(target.getAttribute("href"), { finding: target.closest(".finding")?.id ?? "" });
+    const arrival = go(target.getAttribute("href"), { finding: target.closest(".finding")?.id ?? "", at: target.dataset.at ?? "" });
     pressed = Promise.all([pressed, arrival]);
   } else if (target.dataset.inspect) change({ inspected: target.dataset.inspect });
   else if (target.dataset.more) showMore(target);
@@ -85,7 +85,7 @@ replay.addEventListener("selection", ({ detail }) => {
 });
 replay.addEventListener("part-loaded", (event) => {
   settle(event.target);
-  if (event.target.dataset.rows && panes.scrollTop) saveSoon(); // The reader may have stopped where nothing had arrived.
+  if (event.target.matches("#panes [data-rows]") && panes.scrollTop) saveSoon(); // The reader may have stopped where nothing had arrived.
 });
 byId("inspector").addEventListener("part-failed", (event) => event.detail === 404 && change({ inspected: "" }));
 onReaderFolds(replay, (fold) => {

@@ -31,7 +31,8 @@ export function showState() {
   byId("follow")?.setAttribute("aria-pressed", Boolean(place.following));
   for (const old of replay.querySelectorAll("[aria-current]")) old.removeAttribute("aria-current");
   const citing = replay.querySelectorAll(`[data-cites="${CSS.escape(selectedId)}"]`);
-  for (const each of [selected(), byId(`entry-${pane().dataset.stream}`), ...citing]) each?.setAttribute("aria-current", "true");
+  const entries = [pane().dataset.stream, selected()?.closest(".talk")?.id].map((id) => byId(`entry-${id}`));
+  for (const each of [selected(), ...entries, ...citing]) each?.setAttribute("aria-current", "true");
   if (markWords && selected()) markWords(selected());
   replay.dispatchEvent(new CustomEvent("selection", { detail: { step: stepId, stream: pane().dataset.stream } }));
 }

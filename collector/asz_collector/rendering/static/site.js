@@ -1,5 +1,6 @@
 // What every served page does: the theme, search, moving through lists, and live updates.
 
+import { keepPlace } from "./bookmark.js";
 import { setUpForms } from "./forms.js";
 import { bindKeys } from "./keys.js";
 import { keepLive } from "./live.js";
@@ -65,6 +66,9 @@ setUpSearch();
 localiseTimes(document);
 watchParts(document);
 bindKeys({ "/": openSearch });
-if (!document.getElementById("replay")) bindKeys({ j: () => moveFocus(document, 1), k: () => moveFocus(document, -1) });
+if (!document.getElementById("replay")) {
+  bindKeys({ j: () => moveFocus(document, 1), k: () => moveFocus(document, -1) });
+  keepPlace();
+}
 setUpForms();
 keepLive();
