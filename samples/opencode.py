@@ -3,6 +3,7 @@
 import itertools
 import json
 import sqlite3
+from datetime import UTC, datetime
 
 MODEL = "claude-sonnet-4-5"
 CWD = "/home/dev/shop"
@@ -29,13 +30,13 @@ def tool(name, arguments, output="", status="completed", **metadata):
 
 
 class Database:
-    def __init__(self, user_home):
+    def __init__(self, user_home, start=datetime(2026, 3, 2, 9, tzinfo=UTC)):
         self.folder = user_home / ".local" / "share" / "opencode"
         self.folder.mkdir(parents=True, exist_ok=True)
         self.connection = sqlite3.connect(self.folder / "opencode.db", isolation_level=None, timeout=0)
         self.connection.executescript(SCHEMA)
         self.execute = self.connection.execute
-        self._clock = itertools.count(1_772_442_000_000, 1000)
+        self._clock = itertools.count(int(start.timestamp()) * 1000, 1000)
 
     def close(self):
         self.connection.close()
