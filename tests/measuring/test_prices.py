@@ -9,6 +9,7 @@ from asz_collector.core.settings import Price
 from asz_collector.projections import price_list
 from asz_collector.projections.pricing import Pricer
 from samples.claude import Session
+from samples.codex import Rollout
 
 AUGUST = 1_785_600_000_000
 TOKENS = {"input": 100_000, "output": 10_000}
@@ -26,6 +27,8 @@ def dollars(model, prices=None, **terms):
         "claude-opus-5@20260701",
         "claude-opus-5-thinking",
         "databricks-claude-opus-5",
+        "anthropic--claude-5-opus",
+        "anthropic/claude-opus-5:nitro",
         "openrouter/anthropic/claude-opus-5",
         "publishers/anthropic/models/claude-opus-5",
         "bedrock/global.anthropic.claude-opus-5[1m]",
@@ -36,17 +39,43 @@ def test_a_cloud_or_gateway_spelling_has_the_price_of_its_model(spelling):
     assert dollars(spelling, {"claude-opus-5": Price(1, 10)}) == 0.2
 
 
-@pytest.mark.parametrize("model", ["claude-opus-9-9[1m]", "us.anthropic.claude-opus-9", "ollama/gpt-4o", "mine-v2"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        "claude-opus-9-9[1m]",
+        "us.anthropic.claude-opus-9",
+        "ollama/gpt-4o",
+        "mine-v2",
+        "claude-opus-5:free",
+        "claude-haiku-4-5-fast",
+    ],
+)
 def test_no_price_is_taken_from_a_similar_name(model):
     assert dollars(model, {"mine": Price(1, 1)}) is None
 
 
 def test_the_terms_of_a_call_change_its_price():
     assert dollars("claude-opus-5", speed="fast") == dollars("anthropic/claude-opus-5", speed="fast") == 1.5
+    assert dollars("claude-opus-5-fast") == 1.5
     assert dollars("claude-opus-5", tier="batch") == 0.375
     assert dollars("claude-opus-5", region="us") == 0.825
     assert dollars("claude-opus-5", web_searches=3) == 0.78
     assert dollars("openai/gpt-5", tier="flex") * 2 == dollars("gpt-5") == dollars("gpt-5", tier="priority") / 2
+
+
+def test_a_gateway_at_the_makers_prices_has_those_that_its_entry_leaves_out():
+    terms = {"cache_write": 9000, "cache_write_1h": 9000, "web_searches": 2}
+    assert dollars("anthropic/claude-sonnet-4.5", **terms) == dollars("claude-sonnet-4-5", **terms) == 0.524
+
+
+def test_codex_pays_for_a_search_and_not_for_opening_a_page(laptop):
+    thread = Rollout().ask("Look it up.")
+    for action in ("search", "open_page"):
+        thread.item("web_search_call", status="completed", action={"type": action})
+    thread.call(say="Found.", usage=(100_000, 10_000)).finish().write(laptop.codex)
+    laptop.collect()
+
+    assert laptop.json("stats")["cost_usd"] == pytest.approx(dollars("gpt-5.5") + 0.01)
 
 
 def test_terms_with_no_known_price_leave_the_call_unpriced_until_the_user_gives_one():

@@ -6,6 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 MAX_LIST_BYTES = 50 << 20
+LATEST = datetime.max.replace(tzinfo=UTC)
 
 # The library finds the provider of a bare name. Those of gateways and of Bedrock have to be named.
 _PROVIDERS = (None, "openrouter", "aws", "litellm")
@@ -33,13 +35,16 @@ _ADDITIONS = [
         r"^.*/",
         r"^(?:(?:anthropic|openai|google(?:-gla|-vertex)?|azure|bedrock|vertex)(?::|--)|databricks-)",
         r"^(?:[a-z-]{2,6}\.)?(?:anthropic|openai)\.",
-        r"@[\w-]+$",
+        r"@[\w-]+$|:(?:nitro|floor|exacto)$",
         # Other makers sell a "-v2" or a "-thinking" as another model.
         r"^(claude.*?)(?:-v\d+(?::\d+)?|[:-](?:thinking|beta|1m))$",
         r"^(gpt-5.*?)(?:-|\()(?:minimal|low|medium|x?high)\)?$",
         r"-(?:\d{8}|\d{4}-\d\d-\d\d|latest)$",
     )
 ]
+_VERSION_FIRST = re.compile(r"^claude-([4-9](?:[.-]\d)?)-(opus|sonnet|haiku)")
+# These do change the price, and the library would match the name without them.
+_VARIANT = re.compile(r"(?<=\d)-fast$|:free$")
 
 
 class Listed(NamedTuple):
@@ -53,6 +58,14 @@ def spellings(model: str) -> Iterator[str]:
     for addition in () if _LOCAL.match(name) else (_WINDOW, *_ADDITIONS):
         if (plainer := addition.sub(r"\1" if addition.groups else "", name)) != name:
             yield (name := plainer)
+    if (reordered := _VERSION_FIRST.sub(r"claude-\2-\1", name)) != name:
+        yield reordered
+
+
+def without_speed(model: str) -> str | None:
+    """Where a gateway has put the fast speed into a model's name, the name alone."""
+    name = _WINDOW.sub("", model.lower())
+    return name.removesuffix("-fast") if name.endswith("-fast") and _VARIANT.search(name) else None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -64,7 +77,19 @@ def find(model: str) -> tuple[Listed, ...]:
             with contextlib.suppress(LookupError):
                 found.append(Listed(*_snapshot().find_provider_model(name, None, provider, None)))
                 break
+    if variant := _VARIANT.search(_WINDOW.sub("", model.lower())):
+        return tuple(it for it in found if it.model.id.endswith(variant[0]))
     return tuple(found)
+
+
+@functools.cache
+def search_fee(provider: str) -> float | None:
+    """Dollars for a thousand web searches, where a maker prices the tool and not the model, and its entries agree."""
+    models = [
+        model for it in _snapshot().providers if it.id == provider in ("anthropic", "openai") for model in it.models
+    ]
+    fees = {model.get_prices(LATEST).web_searches_kcount for model in models} - {None}
+    return float(str(fees.pop())) if len(fees) == 1 else None
 
 
 @functools.cache
@@ -99,7 +124,7 @@ def refresh(url: str | None = None) -> int:
 
 def forget() -> None:
     """Has this process read the list again."""
-    for cached in (_refreshed, _snapshot, edition, find):
+    for cached in (_refreshed, _snapshot, edition, find, search_fee):
         cached.cache_clear()
 
 

@@ -8,7 +8,7 @@ from asz_assembler.records import Usage
 from asz_collector.core.counters import QUARTER_MS, quarter
 from asz_collector.core.settings import Price
 from asz_collector.projections import price_list
-from asz_collector.projections.price_list import Listed
+from asz_collector.projections.price_list import LATEST, Listed
 
 OWN = "your settings"
 
@@ -16,7 +16,6 @@ _MAX_COST = 10**15  # A million dollars for one call is a corrupt count, and sum
 _MAX_REMEMBERED = 50_000
 # Anthropic's documented surcharge on tokens for inference that stays in the US, which the list leaves out.
 _REGIONS = {("anthropic", "us"): 1.1}
-_LATEST = datetime.max.replace(tzinfo=UTC)
 
 
 class Rate(NamedTuple):
@@ -111,7 +110,7 @@ class Pricer:
         if key not in self._quotes:
             if len(self._quotes) >= _MAX_REMEMBERED:
                 self._quotes.clear()
-            when = datetime.fromtimestamp(period * QUARTER_MS / 1000, UTC) if period >= 0 else _LATEST
+            when = datetime.fromtimestamp(period * QUARTER_MS / 1000, UTC) if period >= 0 else LATEST
             self._quotes[key] = self._find(model, Terms.of(usage), when) if model else None
         return self._quotes.get(key)
 
@@ -124,15 +123,32 @@ class Pricer:
         if own is not None and own.web_search is not None:
             return Quote(_own_rates(own), own.web_search, OWN)
         listed = price_list.find(model)
+        if not listed and own is None and (plain := price_list.without_speed(model)):
+            return self._find(plain, terms._replace(speed="fast"), when)
         # A gateway's entry leaves out the speeds and tiers that it passes on to the maker.
         varied = [it for it in listed if it.model.price_variants and (terms.speed or terms.tier)]
         quote = _list_quote((varied or listed)[0], terms, when) if listed else None
+        if quote and listed[-1].model is not listed[0].model and (makers := _list_quote(listed[-1], terms, when)):
+            quote = _completed(quote, makers)
         return quote if own is None else Quote(_own_rates(own), quote.web_search if quote else None, OWN)
 
 
 def _own_rates(price: Price) -> Rates:
     caching = (price.cache_read, price.cache_write, price.cache_write_1h)
     return Rates.of(Rate(price.input), Rate(price.output), *(None if it is None else Rate(it) for it in caching))
+
+
+def _completed(quote: Quote, makers: Quote) -> Quote:
+    """A gateway that charges the maker's prices passes on those that its entry leaves out too."""
+    own, whole = quote.rates, makers.rates
+    if (own.input.base, own.output.base, own.cache_write.base) != (
+        whole.input.base,
+        whole.output.base,
+        whole.cache_write.base,
+    ):
+        return quote
+    rates = own._replace(cache_write_1h=whole.cache_write_1h) if own.cache_write_1h == own.cache_write else own
+    return quote._replace(rates=rates, web_search=makers.web_search if quote.web_search is None else quote.web_search)
 
 
 def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
@@ -144,9 +160,9 @@ def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
         if variants := [it for it in model.price_variants or () if it.when.get(name) == value]:
             # A variant is dated from when the list took it up. It also holds earlier, for the same standard price.
             if not any(it.constraint is None or it.constraint.active(when) for it in variants):
-                if model.get_prices(when) != model.get_prices(_LATEST):
+                if model.get_prices(when) != model.get_prices(LATEST):
                     return None
-                when = _LATEST
+                when = LATEST
         elif name != "service_tier" or any(
             name in it.when for each in provider.models for it in each.price_variants or ()
         ):
@@ -158,7 +174,7 @@ def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
         return None
     return Quote(
         Rates.of(input, output or Rate(0), *caching),
-        search.base if search else None,
+        search.base if search else price_list.search_fee(provider.id),
         f"list: {provider.id} {model.id}",
         _REGIONS.get((provider.id, terms.region or ""), 1),
     )
