@@ -1,4 +1,5 @@
 import contextlib
+import json
 import random
 
 import pytest
@@ -8,6 +9,7 @@ from asz_collector.projections.checks import RULES
 from asz_collector.queries.findings import FindingListing, list_findings
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import viewing
+from samples import codex
 from samples.claude import Session
 from tests.support.inprocess import Desk
 
@@ -124,6 +126,33 @@ def test_check_fails_ci_by_the_thresholds_in_the_settings(laptop):
     for setting in (4, False):
         laptop.configure(checks={"repeated_failure": setting})
         assert laptop.json("check")["findings"] == []
+
+
+def test_a_child_that_was_waited_for_or_stopped_has_no_finding_nor_have_calls_that_were_dropped(laptop):
+    def launched(tool, result="Done.", arguments=lambda child: {"task_id": child}):
+        session = Session().talk("Review.")
+        (child := session.child()).prompt("Review.")
+        session.result(
+            session.request("Task", {"prompt": "Review."}), "", status="async_launched", agentId=child.agent_id
+        )
+        session.tool(tool, arguments(child.agent_id), result)
+        return session
+
+    fine = [launched("TaskStop"), launched("Bash", arguments=lambda child: {"command": f"tail {child}.output"})]
+    open_ended = [launched("SendMessage"), launched("TaskOutput", "<status>running</status>")]
+    fine.append(dropped := Session().talk("Build."))
+    for number in range(6):
+        dropped.tool("Bash", {"command": f"make {number}"}, "Sibling tool call errored" if number else "no", error=True)
+    thread = codex.Rollout(codex.TURNS).ask("Review.")
+    (helper := thread.spawn("Review.")).call(say="Fine.").finish().write(laptop.codex)
+    answer = json.dumps({"status": {helper.id: {"completed": "Fine."}}, "timed_out": False})
+    thread.call(codex.Tool("wait_agent", {"targets": [helper.id]}, answer)).call(say="Fine.").finish().write(
+        laptop.codex
+    )
+    laptop.collect(*fine, *open_ended)
+
+    found = laptop.json("check", status=1)["findings"]
+    assert sorted((it["session_id"], it["rule"]) for it in found) == [(it.id, "never_returned") for it in open_ended]
 
 
 def test_messages_name_what_failed_and_whether_the_agent_recovered(tmp_path):

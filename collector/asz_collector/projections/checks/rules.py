@@ -18,6 +18,7 @@ CACHEABLE_TOKENS = 20_000
 NEARBY_TALKS = 2
 
 _PROGRAM = re.compile(r"(?:cd \S+ && )?((?:[\w-]*\w(?: (?=\w)|(?= )|$)){1,3})")
+_FETCHES = re.compile("output|wait|stop|kill|close|read", re.IGNORECASE)  # In a tool's name.
 _WORK = (StepKind.MODEL_CALL, StepKind.TOOL, StepKind.AGENT_CALL, StepKind.API_ERROR)
 
 
@@ -43,8 +44,11 @@ def repeated_failure(trajectory: Trajectory, times: float) -> Iterator[Match]:
 def error_run(trajectory: Trajectory, length: float) -> Iterator[Match]:
     """This many tool calls in a row fail."""
     calls = _ran(trajectory)
-    for failures in _failing_runs(calls, length):
-        last, wording = failures[-1], trajectory.wording
+    wording = trajectory.wording
+    for run in _failing_runs(calls, length):
+        if len(failures := [step for step in run if not wording.was_called_off(step)]) < length:
+            continue
+        last = failures[-1]
         recovered = any(it.seq > last.seq and it.outcome is Outcome.OK for it in reversed(calls))
         message = (
             f"{len(failures)} tool calls in a row failed, last {wording.subject(last)}{_quoted(wording.error(last))}"
@@ -113,7 +117,7 @@ def never_returned(trajectory: Trajectory, _: float) -> Iterator[Match]:
             continue
         if step.outcome is None:
             what, provisional = "never returned", trajectory.is_last_talk(step.talk)
-        elif step.kind is StepKind.AGENT_CALL and step.id not in reports and not _output_was_read(trajectory, step):
+        elif step.kind is StepKind.AGENT_CALL and step.id not in reports and not _was_fetched(trajectory, step):
             what, provisional = "was launched and never reported", True
         else:
             continue
@@ -223,12 +227,17 @@ def _went_on(trajectory: Trajectory, step: Step) -> tuple[str, bool]:
     return "the agent replied later" if replied else "no reply has followed", replied
 
 
-def _output_was_read(trajectory: Trajectory, call: Step) -> bool:
-    """A child in the background writes to a file that is named after it."""
+def _was_fetched(trajectory: Trajectory, call: Step) -> bool:
+    """Whether a later call waited for the child, stopped it, or read the file of output that is named after it."""
     starts = (it for it in trajectory.relations if it.kind is RelationKind.STARTS)
-    names = {f"{it.target.id}.output" for it in starts if it.source and it.target and it.source.id == call.id}
-    read = (step.request.paths for step in trajectory.tools if step.request and step.outcome is Outcome.OK)
-    return any(file_name(path) in names for paths in read for path in paths)
+    children = [it.target.id for it in starts if it.source and it.target and it.source.id == call.id]
+    for step in trajectory.tools if children else ():
+        if step.seq > call.seq and step.outcome is Outcome.OK and step.request:
+            suffix = ".output" if step.request.category is Category.SHELL else ""
+            may_fetch = suffix or _FETCHES.search(step.request.name)
+            if may_fetch and any(trajectory.wording.settles(step, it + suffix) for it in children):
+                return True
+    return False
 
 
 def _failing_runs(calls: list[Step], length: float) -> Iterator[list[Step]]:

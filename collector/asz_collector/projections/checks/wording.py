@@ -23,6 +23,9 @@ _COMPLAINT = re.compile(
 )
 # What differs between two runs that fail alike: durations, clock times, addresses and temporary names.
 _NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|\d+:\d\d:\d\d|0x[0-9a-f]+|\b[0-9a-f]{8,}\b|/tmp/\S+")
+_NEVER_RAN = re.compile(r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)")
+_UNFINISHED = re.compile(r'<status>(?:running|pending)|retrieval_status\W+(?:not_ready|timeout)|"timed_out": ?true')
+_NAMES_LENGTH = 1000
 
 
 def read_nothing(_: Ref) -> None:
@@ -49,6 +52,14 @@ class Wording:
         """Equal for two calls that failed in the same way."""
         return self._of(step.result, _failure)
 
+    def was_called_off(self, step: Step) -> bool:
+        """The client dropped the call, since one beside it had failed."""
+        return self._of(step.result, _never_ran)
+
+    def settles(self, step: Step, child: str) -> bool:
+        """Whether a call names the child, and its result does not say that the child is still at work."""
+        return child in self._of(step.content, _names) and not self._of(step.result, _unfinished)
+
     def said(self, ref: Ref | None) -> str:
         return self._of(ref, _said)
 
@@ -73,6 +84,18 @@ def _error(content: Content) -> str:
 
 def _failure(content: Content) -> int:
     return zlib.crc32(_NOISE.sub("", content.text or "").encode())
+
+
+def _never_ran(content: Content) -> bool:
+    return bool(_NEVER_RAN.match(content.text or ""))
+
+
+def _names(content: Content) -> str:
+    return (content.text or "")[:_NAMES_LENGTH]
+
+
+def _unfinished(content: Content) -> bool:
+    return bool(_UNFINISHED.search(content.text or ""))
 
 
 def _said(content: Content) -> str:
