@@ -12,7 +12,8 @@ import msgspec
 from asz_agent.reading.files import COMPRESSED
 from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
 from asz_agent.runtimes.claude_index import INDEX, titles_in
-from asz_agent.runtimes.notes import WithNotes
+from asz_agent.runtimes.notes import WithNotes, note
+from asz_agent.runtimes.worktrees import checkout_of
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES
 
 _PART = "([^/]+)"
@@ -20,6 +21,8 @@ _CHILD = f"{_PART}/subagents/(?:workflows/{_PART}/)?agent-{_PART}"
 
 # A transcript that Claude Code has set aside: ID.orphaned-TIME-SUFFIX.jsonl or ID.jsonl.superseded-TIME.
 _SET_ASIDE = re.compile(r"(.+?)(?:(\.orphaned-[^/]+)\.jsonl|\.jsonl(\.(?:superseded|orphaned)-[^/]+))")
+
+_MAIN = re.compile(r"(?!agent-)[^.]+\.jsonl")
 
 # The path below the slug. Its groups, joined by slashes, are the source's name.
 _LAYOUT = [
@@ -74,13 +77,16 @@ class ClaudeCode(WithNotes):
             if task.name.startswith("local_"):
                 record = task.with_name(f"{task.name}.json").read_bytes()
                 return msgspec.json.decode(record, type=_DesktopTask).user_selected_folders
-        return ()
+        return tuple(filter(None, [_checkout(path)]))
 
     def databases(self, home: Path) -> Iterable[Path]:
         return home.glob(f"projects/*/{INDEX}")
 
     def notes(self, path: Path) -> Iterable[RowSource]:
-        return titles_in(path) if path.name == INDEX else ()
+        if path.name == INDEX:
+            return titles_in(path)
+        checkout = _checkout(path) if path.parents[1].name == "projects" and _MAIN.fullmatch(path.name) else None
+        return [note(path.stem, [path], repository=checkout)] if checkout else ()
 
     def main_files(self, path: Path) -> Iterator[Path]:
         projects, (slug, session, *below) = _located(path)
@@ -94,6 +100,10 @@ class ClaudeCode(WithNotes):
         elif below:
             # A script can land under another slug than its session.
             yield from projects.glob(f"*/{glob.escape(session)}.jsonl")
+
+
+def _checkout(path: Path) -> str | None:
+    return checkout_of(RUNTIME.project(path))
 
 
 def _witnesses(path: Path) -> Iterator[Path]:

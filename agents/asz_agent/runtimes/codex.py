@@ -15,13 +15,13 @@ import msgspec
 from asz_agent.reading.files import COMPRESSED
 from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
 from asz_agent.runtimes.notes import WithNotes, note
+from asz_agent.runtimes.worktrees import checkout_of
 
 # A reverted thread goes on in a file named `<thread id>_<rollout id>`.
 _ROLLOUT = re.compile(r"rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?(?P<name>(?P<thread>[^_]+).*)\.jsonl")
 _INDEX = "session_index.jsonl"
 # The app makes its worktrees in `worktrees/<id>/<name of the repository>` under its home.
 WORKTREE = re.compile(r".*[/\\]\.?codex[^/\\]*[/\\]worktrees[/\\][^/\\]+[/\\](?P<name>[^/\\]+)")
-_GIT_FILE = re.compile(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\]")
 
 
 class Codex(WithNotes):
@@ -99,14 +99,11 @@ def _checkout(rollout: Path) -> tuple[str | None, str | None]:
 
 
 def _repository(rollout: Path) -> str | None:
-    """For a thread in a worktree of the app: the checkout that the worktree was made from."""
+    """For a thread in a worktree: the checkout that the worktree was made from."""
     cwd, address = _checkout(rollout)
-    if not (worktree := WORKTREE.match(cwd or "")):
-        return None
-    with contextlib.suppress(OSError, ValueError):
-        if stated := _GIT_FILE.match(Path(worktree[0], ".git").read_text("utf-8")):
-            return stated[1]
-    # The worktree is gone. Other threads may have run in a checkout of that name, with the same address.
+    if (stated := checkout_of(cwd)) or not (worktree := WORKTREE.match(cwd or "")):
+        return stated
+    # The app's worktree is gone. Other threads may have run in a checkout of that name, with the same address.
     home = next(folder.parent for folder in rollout.parents if folder.name in Codex.folders)
     named = re.compile(rf".*?[/\\]{re.escape(worktree['name'])}(?![^/\\])")
     folders = _checkouts(home, minute=int(time.monotonic() / 60)).get(address or "", ())

@@ -4,13 +4,14 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from asz_agent.runtimes.base import FileSource, RowSource, Skipped
 from asz_agent.runtimes.notes import WithNotes, note
+from asz_agent.runtimes.worktrees import checkout_of
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES
 
 # A sub-agent's chat lies in a folder that has its parent's id. A chat's name has only the start of its own.
@@ -54,11 +55,15 @@ class Gemini(WithNotes):
                     return root
         return None
 
+    def other_projects(self, path: Path) -> Iterable[str]:
+        return filter(None, [checkout_of(self.project(path))])
+
     def notes(self, path: Path) -> Iterator[RowSource]:
         with contextlib.suppress(OSError), path.open("rb") as file:
             session = _SESSION_ID.search(file.read(_HEAD_BYTES))
             if session and path.parent.name == "chats" and (root := self.project(path)):
-                yield note(session[1].decode(), [path], cwd=root)
+                checkout = checkout_of(root)
+                yield note(session[1].decode(), [path], cwd=root, **({"repository": checkout} if checkout else {}))
 
 
 class _Listing(msgspec.Struct):

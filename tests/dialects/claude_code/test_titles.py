@@ -47,7 +47,8 @@ def test_a_transcript_that_was_set_aside_is_an_earlier_part_of_its_session(suffi
 
 
 def test_a_worktree_belongs_to_its_repository():
-    sessions = [Session(cwd=it) for it in ("/a/shop/.claude/worktrees/x/src", "/a/shop.worktrees/x", "/tmp/x")]
+    folders = ("/a/shop/.claude/worktrees/x/src", "/a/shop/.gemini/worktrees/x", "/a/shop.worktrees/x", "/tmp/x")
+    sessions = [Session(cwd=it) for it in folders]
     sessions[-1].note("worktree-state", worktreeSession={"originalCwd": "/a/shop", "worktreePath": "/tmp/x"})
 
     assert {project_of(only(pieces(it.talk("Go."))).structure.facts) for it in sessions} == {"/a/shop"}

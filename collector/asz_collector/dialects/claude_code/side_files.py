@@ -6,7 +6,7 @@ from asz_collector.dialects.claude_code import sources
 from asz_collector.dialects.claude_code.draft import RAW, drafts_of
 from asz_collector.dialects.claude_code.facts import TitleRank
 from asz_collector.dialects.claude_code.markup import title_of
-from asz_collector.dialects.kit.decoding import label, loads
+from asz_collector.dialects.kit.decoding import label, loads, path_of
 
 
 def journal_records(source: Source, unit: Unit) -> list[Record]:
@@ -44,7 +44,8 @@ def document_record(source: Source, unit: Unit) -> Record:
         # The index lags behind the transcript, whose own custom title comes first.
         rank = TitleRank.AGENT_NAME if "title" in fields else TitleRank.SUMMARY
         title = title_of(fields.get("title") or fields.get("summary"))
-        return Record(Kind.FACTS, at, session_facts=SessionFacts(title, rank.value))
+        repository = path_of(fields.get("repository"))
+        return Record(Kind.FACTS, at, session_facts=SessionFacts(title, rank.value, repository=repository))
     facts = StreamFacts(
         label=title_of(fields.get("description")),
         role=label(fields.get("agentType")),

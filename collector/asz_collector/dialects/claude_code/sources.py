@@ -21,7 +21,7 @@ MANIFEST = "manifest"  # <session>/<run>
 SCRIPT = "script"  # <session>/<file name>
 TOOL_RESULT = "tool-result"  # <session>/<file name>
 TITLE = "title"  # <session>
-NOTE = "note"  # <session>/title or <session>/summary, from the index of a project
+NOTE = "note"  # <session>/title or /summary, from the index of a project, or /repository, of a worktree
 
 TRANSCRIPTS = (TRANSCRIPT, FLAT_AGENT, SUBAGENT, MODEL_CALLS)
 ATTACHMENTS = (MANIFEST, SCRIPT, TOOL_RESULT)

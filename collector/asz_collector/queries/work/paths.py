@@ -4,10 +4,10 @@ import posixpath
 import re
 
 from asz_assembler.records import SessionFacts
+from asz_collector.core.worktrees import split_worktree
 
 _WINDOWS = re.compile(r"[A-Za-z]:[/\\]|.*\\")
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")
-_WORKTREE = re.compile(r"(?:/\.claude[/-]|/?\.)worktrees/[^/]+(?=/)")
 
 
 def plain(path: str) -> str:
@@ -22,9 +22,9 @@ def resolved(path: str, cwd: str | None) -> str:
 def ends_with(path: str, ending: str) -> bool:
     """By whole components. A worktree stands for its repository, and on Windows case does not count."""
     whole, end = plain(path), plain(ending.strip())
+    pairs = [(whole, end), ("".join(split_worktree(whole)), "".join(split_worktree(end)))]
     if _WINDOWS.match(path) or _WINDOWS.match(ending):
-        whole, end = whole.lower(), end.lower()
-    pairs = ((whole, end), (_WORKTREE.sub("", whole), _WORKTREE.sub("", end)))
+        pairs = [(one.lower(), other.lower()) for one, other in pairs]
     return any(f"/{one}".endswith(f"/{other.lstrip('/')}") for one, other in pairs)
 
 
