@@ -22,6 +22,13 @@ MESSAGE = '<teammate-message teammate_id="{}" color="red">\n{}\n</teammate-messa
         ('<goal state="open">Get the build green.</goal>', {}, "notification"),
         ("Your limit has reset.", {"promptSource": "system"}, "notification"),
         ("Look at the build.", {"origin": {"kind": "peer"}}, "notification"),
+        ("Check the deploy.", {"turnOrigin": "scheduled"}, "notification"),
+        (MESSAGE.format("tester", "Hi") + "\n<system-reminder>Take care.</system-reminder>", {}, "notification"),
+        ("[SYSTEM NOTIFICATION - NOT USER INPUT]\n<task-notification></task-notification>", {}, "notification"),
+        ("SessionStart:startup hook success: ready", {}, "injected"),
+        ("PostToolUse:Edit hook blocking error from command: lint", {}, "injected"),
+        ("This session is being continued from a previous conversation that ran out of context.", {}, "injected"),
+        ("My hook error: it never runs. Why?", {}, "input"),
         ("Stop hook feedback:\n[lint]: 3 faults", {}, "injected"),
         ("Operation stopped by hook: no commits on Fridays", {}, "injected"),
         ('<user-prompt-submit-hook name="ticket">SHOP-4</user-prompt-submit-hook>', {}, "injected"),
@@ -48,7 +55,7 @@ def test_teammates_with_one_task_are_tied_to_their_calls_by_name():
     session.prompt("Get two opinions.")
     for name in ("left", "right"):
         call = session.request("Agent", {"prompt": "Judge the cart.", "name": name})
-        session.result(call, "Spawned.", status="teammate_spawned", name=name)
+        session.result(call, "Spawned.", status="teammate_spawned", agent_id=f"{name}@crew")
         child = session.child()
         child.sidecar = {"agentType": name}
         child.prompt(MESSAGE.format("team-lead", "Judge the cart."))
@@ -144,3 +151,48 @@ def test_a_count_is_kept_as_recorded_and_marked_where_it_cannot_be_whole(usage, 
 
     [call] = steps_of(read(session), "model_call")
     assert (call.usage.input, call.usage.output, call.usage.incomplete) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "seconds", "version", "is_refusal"),
+    [
+        ("Wait, we need the icon first", 20, "2.0.5", True),
+        ("Wait, we need the icon first", 0, "2.0.5", False),
+        ("Wait, we need the icon first", 20, "1.0.51", False),
+        ("Exit code 1\nPlease wait for the lock", 20, "2.0.55", False),
+        ("error: please stash your changes first", 20, "2.0.5", False),
+        ("3 tests, 1 red", 20, "2.0.5", False),
+    ],
+)
+def test_a_reason_with_no_mark_is_a_refusal_only_if_it_reads_as_typed_and_took_time(
+    result, seconds, version, is_refusal
+):
+    session = Session(version=version)
+    session.prompt("Commit.")
+    call = session.request("Bash", {"command": "git commit"})
+    session.wait(seconds=seconds)
+    session.result(call, result, error=True)
+    assembled = read(session)
+
+    [refusal] = [step.refusal for step in steps_of(assembled, "tool")]
+    found = refusal and (refusal.by, refusal.inferred, assembled.text(refusal.reason))
+    assert found == (("person", True, result) if is_refusal else None)
+
+
+def test_a_schedule_asks_only_in_the_session_that_it_starts():
+    session = Session()
+    for _ in range(2):
+        session.talk('<scheduled-task name="daily">Check the build.</scheduled-task>')
+    assembled = read(session)
+
+    assert texts(assembled, "input") == texts(assembled, "notification") == ["Check the build."]
+
+
+@pytest.mark.parametrize(("written", "calls"), [(0, [(7, False)]), (30, [(7, False), (8, True)])])
+def test_a_model_that_declined_is_billed_if_it_had_begun_to_write(written, calls):
+    declined = {"type": "message", "model": "big", "input_tokens": 8, "output_tokens": written}
+    passes = [declined, {"type": "fallback_message", "input_tokens": 7, "output_tokens": 9}]
+    session = Session().talk("Plan.", usage={"input_tokens": 7, "output_tokens": 9, "iterations": passes})
+
+    steps = read(session).structure.steps.values()
+    assert sorted((step.usage.input, step.name == "big") for step in steps if step.usage) == calls

@@ -16,6 +16,7 @@ from asz_collector.dialects.kit.tools import prompt_digest
 WARM_UP = "Warmup"
 
 _TYPED = ("typed", "queued", "sdk")
+_FROM_OUTSIDE = (None, "human", "sdk")
 
 
 class Conversation:
@@ -57,6 +58,7 @@ class Conversation:
             for each in records:
                 each.replayed = self.replaying
         self._began = True
+        self._results.note_requests(record)
         return self.queue.take_absorbed() + records
 
     def _user(self, draft: Draft) -> list[Record]:
@@ -115,14 +117,17 @@ class Conversation:
         if self.stream != MAIN and (self.replaying or (not self._began and not beside_result)):
             return Kind.INPUT  # A child's task, even where the client wrote it, as for a skill or a fork.
         sent = Kind.NOTIFICATION if self.stream == MAIN else Kind.INPUT  # By another agent, or a timer.
-        if origin not in (None, "human") or (origin is None and line.prompt_source == "system"):
+        is_system = line.prompt_source == "system" or line.turn_origin not in _FROM_OUTSIDE
+        if origin not in (None, "human") or (origin is None and is_system):
             return sent
         if line.is_meta:
             return sent if markup.waking_tag(text) else Kind.INJECTED
         kind = markup.kind_of(text)
         if line.prompt_source in _TYPED and kind is not Kind.COMMAND:
             return Kind.INPUT  # A person may paste what looks like the client's own text.
-        if origin == "human" and kind in (Kind.NOTIFICATION, Kind.INJECTED):
+        # A session that a schedule starts has no other request.
+        starts = not self._began and markup.waking_tag(text) == markup.SCHEDULED
+        if kind in (Kind.NOTIFICATION, Kind.INJECTED) and (origin == "human" or starts):
             return Kind.INPUT
         if markup.sender(text):
             return sent

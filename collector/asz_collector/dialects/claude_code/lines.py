@@ -94,6 +94,7 @@ class Report(Struct, rename="camel", gc=False):
     persisted_output_path: str | None = None
     script_path: str | None = None
     name: Any = None
+    teammate: Any = field(default=None, name="agent_id")
 
 
 class Line(Struct, rename="camel", gc=False):
@@ -116,6 +117,7 @@ class Line(Struct, rename="camel", gc=False):
     is_compact_summary: bool | None = None
     prompt_id: str | None = None
     prompt_source: str | None = None
+    turn_origin: str | None = None
     origin: Details | None = None
     tool_use_result: Report | str | list[msgspec.Raw] | None = None
     tool_denial_kind: str | None = None

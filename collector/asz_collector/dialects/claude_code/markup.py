@@ -8,6 +8,7 @@ from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.kit.markup import attributes, is_wrapped, opening_tag, tagged
 
 MAX_TITLE = 120
+SCHEDULED = "scheduled-task"
 _MAX_TAG = 2200
 
 _KINDS = {
@@ -24,23 +25,35 @@ _CONTEXT_TAGS = frozenset(
     {
         *("ide_opened_file", "ide_selection", "ide_diagnostics", "system-reminder", "fork-boilerplate"),
         *("session-start-hook", "user-prompt-submit-hook", "post-tool-use-hook", "available-deferred-tools"),
+        *("new-diagnostics", "uploaded_files", "system_instruction"),
     }
 )
 _MESSAGE_TAGS = ("teammate-message", "agent-message", "cross-session-message")
 # What sets the model going with no person's doing.
 _WAKING_TAGS = frozenset(
-    {*_MESSAGE_TAGS, "task-notification", "bash-notification", "agent-notification", "tick", "goal", "channel"}
+    {
+        *(*_MESSAGE_TAGS, "task-notification", "bash-notification", "agent-notification", "channel"),
+        *("tick", "goal", SCHEDULED, "ci-monitor-event", "github-webhook-activity"),
+    }
 )
 _SIGILS = {"bash-input": "!", "user-memory-input": "#"}
 _CAVEATS = ("<local-command-caveat>", "Caveat: The messages below")
 _INTERRUPT = "[Request interrupted by user"
-_BANNER = re.compile(r"Another Claude session sent a message[^:\n]{0,40}:\s*(?=<)")
-_TRAILERS = ("Full transcript available at", "Read the output file to retrieve", "You can check its output")
+_BANNER = re.compile(
+    r"(?:Another Claude session sent a message[^:\n]{0,40}:\s*|\[SYSTEM NOTIFICATION - NOT USER INPUT][^<]{0,999})(?=<)"
+)
+_TRAILERS = (
+    *("Full transcript available at", "Read the output file to retrieve", "You can check its output"),
+    *("IMPORTANT: This is NOT from your user", "This came from another Claude session", "<system-reminder>"),
+)
 # The client's own lines that have neither a tag nor a field to mark them.
 _NOTICE = re.compile(
     r"Operation stopped by hook(?::|$)|\w+ (?:hook feedback|operation blocked by hook):|Goal check-in:"
     r"|A session-scoped Stop hook is now active|\[Cross-session idle notice]|Base directory for this skill:"
     r"|Unknown (?:slash command|skill): \S+$|Caveat: The messages below were generated"
+    r"|[A-Z][a-z]+[A-Z]\w+(?::\S+)? hook (?:success|additional context|(?:blocking )?error[\w ]*|stopped continuation):"
+    r"|This session is being continued from a previous conversation that ran out of context"
+    r"|\[Image(?:: source| source|: original)[^\]\n]*]$|<<autonomous-loop[\w-]*>>$|<tick(?: [^<>]*)?/>$"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -72,7 +85,12 @@ def sender(text: str) -> str | None:
     if waking_tag(text) not in _MESSAGE_TAGS:
         return None
     given = attributes(text[text.index("<") :])
-    return label(given.get("teammate_id") or given.get("from"))
+    return teammate(given.get("teammate_id") or given.get("from"))
+
+
+def teammate(address: object) -> str | None:
+    """Its name, which some records follow with `@` and that of its team."""
+    return label(address.partition("@")[0]) if isinstance(address, str) else None
 
 
 def is_caveat(text: str) -> bool:
@@ -110,6 +128,8 @@ def readable(text: str) -> str:
     if (tag := waking_tag(text)) in _MESSAGE_TAGS:
         messages = (tagged(part, tag) for part in text.split(f"</{tag}>"))
         return "\n\n".join(message.strip() for message in messages if message) or text
+    if tag == SCHEDULED:
+        return (tagged(text, tag) or "").strip() or text
     if tag:
         return _joined(text, "summary", "result", "event") or text
     tag = opening_tag(text)

@@ -37,17 +37,25 @@ _BY_RULE = re.compile(
 )
 _REASON = re.compile(r"(?:the following reason for the rejection|[Tt]he user said):\s*")
 _CLIENT_NOTES = re.compile(r"\n\n(?:Note: The user's next message|<system-reminder>)")
+# The editor extension gives a person's reason as the whole result. It is told by how it reads and how long it took.
+_TYPING_MS, _TYPED_LENGTH = 3000, 600
+_SPOKEN = re.compile(r"\b(?:please|wait|i|we|let.s|don.t|do not|instead|actually|rather|why|can you)\b|\?$", re.I)
+_PRINTED = re.compile(
+    r"^(?:<|Exit code|Command |File |Found \d|\S+: )|\n[ \t]|error|fail|fatal|denied|not found|no such|cannot|usage:",
+    re.I,
+)
 
 
-def refusal_of(draft: Draft, index: int, result: Block) -> Refusal | None:
-    """Takes a result that is an error."""
+def refusal_of(draft: Draft, index: int, result: Block, waited_ms: int) -> Refusal | None:
+    """Takes a result that is an error, and for a tool that asks for permission, how long after its request it came."""
     text = first_text(result)
     stated = _stated(draft.line)
     worded = Refuser.PERSON if _BY_PERSON.match(text) else Refuser.RULE if _BY_RULE.match(text) else None
     # With nobody there to ask, the client notes a missing permission as the user's rejection.
     by = Refuser.RULE if worded is Refuser.RULE and draft.line.permission_decision is None else stated or worded
     if by is None:
-        return None
+        is_typed = waited_ms >= _TYPING_MS and _reads_as_typed(draft.line, text)
+        return Refusal(Refuser.PERSON, inferred=True, reason=draft.ref(index)) if is_typed else None
     has_reason = by is Refuser.PERSON and reason_in(draft.line, result)
     return Refusal(by, inferred=by is not stated, reason=draft.ref(f"{REASON}{index}") if has_reason else None)
 
@@ -60,6 +68,13 @@ def refuser_by_source(source: str) -> Refuser:
 def reason_in(line: Line, result: Block) -> str:
     _, *said = _REASON.split(first_text(result), maxsplit=1)
     return (line.user_feedback or _CLIENT_NOTES.split("".join(said))[0]).strip()
+
+
+def _reads_as_typed(line: Line, text: str) -> bool:
+    """1.0 had no such extension, and a client that notes its decision would have noted a refusal."""
+    if line.permission_decision or (line.version or "").startswith("1.") or len(text) > _TYPED_LENGTH:
+        return False
+    return bool(_SPOKEN.search(text)) and not _PRINTED.search(text)
 
 
 def _stated(line: Line) -> Refuser | None:

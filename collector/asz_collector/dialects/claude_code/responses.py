@@ -20,6 +20,7 @@ MAX_CHARACTERS_PER_TOKEN = 6
 _STANDARD = (None, "", "standard", "default", "auto", "global", "not_available")
 # Passes within a call that are billed, and that the call's own usage leaves out.
 _BILLED_APART = {"advisor_message": "Advisor", "compaction": "Compaction"}
+_FALLBACK = "fallback_message"
 
 
 class Responses:
@@ -71,8 +72,13 @@ class Responses:
 
     def _billed_apart(self, draft: Draft, passes: list[Tokens]) -> Iterator[Record]:
         """Each is a call in a stream of its own, since its context is not the conversation's."""
+        fell_back = any(it.type == _FALLBACK for it in passes)
         for index, tokens in enumerate(passes):
-            if (name := _BILLED_APART.get(tokens.type or "")) and (usage := usage_of(tokens)):
+            name = _BILLED_APART.get(tokens.type or "")
+            # A model that declined before another answered is billed for certain only if it had begun to write.
+            if fell_back and tokens.type == "message" and count(tokens.output_tokens):
+                name = "Declined"
+            if name and (usage := usage_of(tokens)):
                 call = draft.sibling(f"pass{index}").record
                 call.stream = name.lower() if self._stream == MAIN else f"{name.lower()}-{self._stream}"
                 call.model, call.usage = label(tokens.model) or call.model, usage

@@ -2,7 +2,7 @@
 
 import re
 
-from asz_assembler.records import Kind, Outcome, Record
+from asz_assembler.records import Category, Kind, Outcome, Record
 from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import SPOKEN, Draft
 from asz_collector.dialects.claude_code.joins import Joins
@@ -16,6 +16,7 @@ _AGENT_ID = re.compile("a[0-9a-f]{6,}")
 _SPILLED = re.compile(r"<persisted-output>\n[^\n]{0,100}?saved to: ([^\n]+)")
 _LAUNCHED = ("async_launched", "teammate_spawned")
 _RECEIPTS = ("Async agent launched", "Command running in background")
+_ASK_PERMISSION = (Category.SHELL, Category.EDIT, Category.WRITE)
 
 
 class Results:
@@ -23,12 +24,19 @@ class Results:
         self._joins = joins
         self._launched_by: dict[str, str] = {}  # The call that started each background task.
         self._children: set[str] = set()
+        self._asked: dict[str | None, int] = {}  # When each call began that may be waiting for permission.
+
+    def note_requests(self, response: Record) -> None:
+        for part in response.parts:
+            if part.request and part.request.category in _ASK_PERMISSION and response.time:
+                self._asked[part.request.id] = response.time
 
     def read(self, draft: Draft, index: int, block: Block, report: Report | None) -> Record:
         record = draft.become(Kind.TOOL_RESULT, index)
         record.tool, record.outcome = label(block.tool_use_id), Outcome.ERROR if block.is_error else Outcome.OK
+        asked = self._asked.pop(record.tool, None)
         if block.is_error:
-            record.refusal = refusal_of(draft, index, block)
+            record.refusal = refusal_of(draft, index, block, record.time - asked if asked and record.time else 0)
         if record.tool is None or record.replayed:
             return record
         first = block.content if isinstance(block.content, str) else first_text(block)
@@ -76,7 +84,7 @@ class Results:
             if report.script_path:
                 self._joins.want("script", _file_name(report.script_path), record)
         elif report.status == "teammate_spawned":
-            record.alias = label(report.name)
+            record.alias = markup.teammate(report.name or report.teammate)
         launched = report.status in _LAUNCHED or report.background_task_id or report.resumed_agent_id
         if launched and record.outcome is Outcome.OK:
             record.outcome = Outcome.LAUNCHED

@@ -18,6 +18,7 @@ class _Call(Struct):
     shared_key: str | None
     has_items: bool = False
     has_usage: bool = False
+    searches: int = 0
     takes_items: bool = True
 
 
@@ -51,6 +52,11 @@ class Calls:
         call = self._call if self._call and self._call.takes_items else self._open()
         call.has_items = True
         self._write(call, line, parts=parts)
+
+    def note_search(self) -> None:
+        """The provider ran one within the call whose item was just added, and charges for it."""
+        if self._call:
+            self._call.searches += 1
 
     def add_late_item(self, line: Line, part: Part) -> None:
         """Adds to the latest call, though its usage has been read."""
@@ -86,7 +92,7 @@ class Calls:
         call.has_usage, call.takes_items = True, not call.has_items
         # With no turn id, only what a call used tells it from one that a fork made for the same prompt.
         call.shared_key = call.shared_key or f"{call.key}/{_fingerprint(usage):x}"
-        return self._write(call, line, "usage", usage=_usage(usage, self.tier))
+        return self._write(call, line, "usage", usage=_usage(usage, self.tier, call.searches))
 
     def _open(self) -> _Call:
         key = self._writer.next_id("call")
@@ -115,6 +121,6 @@ def _fingerprint(usage: object) -> int:
     return signature([count(counts.get(f"{name}_tokens")) for name in ("input", "cached_input", "output", "total")])
 
 
-def _usage(counts: Object, tier: str | None) -> Usage | None:
+def _usage(counts: Object, tier: str | None, searches: int) -> Usage | None:
     usage = usage_of(*(counts.get(f"{name}_tokens") for name in _COUNTS), input_holds_cache=True)
-    return replace(usage, tier=tier) if usage and tier else usage
+    return replace(usage, tier=tier, web_searches=searches or None) if usage and (tier or searches) else usage

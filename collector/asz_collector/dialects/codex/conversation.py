@@ -128,7 +128,7 @@ class Conversation:
     def _prompt_event(self, line: Line) -> None:
         self._writes_prompt_events = True
         # Some versions announce injected context too.
-        if line.payload.get("kind") in (None, "plain") and prompts.tag_of(text_in(line)) not in prompts.WAKING_TAGS:
+        if line.payload.get("kind") in (None, "plain") and not prompts.wakes(text_in(line)):
             self._prompt(line)
 
     def _prompt(self, line: Line) -> None:
@@ -151,7 +151,7 @@ class Conversation:
         name = prompts.tag_of(text)
         if name == prompts.NOTIFICATION:
             self._notification(line, prompts.reporting_child(text), opens_run=False)
-        elif name in prompts.WAKING_TAGS and self._in_turn and self._calls.leading:
+        elif prompts.wakes(text) and self._in_turn and self._calls.leading:
             # Counted among injected context, so that the ids of the turn's other steps do not depend on this rule.
             self._writer.add(Kind.NOTIFICATION, line, Kind.INJECTED, content=line.ref(), name=name, opens_run=True)
             self._calls.leading = False

@@ -11,17 +11,20 @@ ABORT_NOTICE = "turn_aborted"
 SHELL_COMMAND = "user_shell_command"
 
 # With these the client starts a turn of its own, such as to go on toward a goal.
-WAKING_TAGS = ("codex_internal_context", "goal_context", "heartbeat", "hook_prompt")
+_WAKING_TAGS = ("codex_internal_context", "goal_context", "heartbeat", "hook_prompt")
 
 _INJECTED_TAGS = frozenset(
     {NOTIFICATION, ABORT_NOTICE, SHELL_COMMAND, "environment_context", "user_instructions", "user_action", "skill"}
-    | {"recommended_plugins", *WAKING_TAGS}
+    | {"recommended_plugins", "app-context", "INSTRUCTIONS", "collaboration_mode", "model_switch", *_WAKING_TAGS}
+    | {"permissions instructions", *(f"{it}_instructions" for it in ("plugins", "apps", "skills"))}
 )
-_AGENTS_MD = "# AGENTS.md instructions"
+_AGENTS_MD = ("# AGENTS.md instructions", "# AGENTS.md\n")
+_WARNINGS = ("Warning: apply_patch was requested via", "Warning: The maximum number of unified exec processes")
 _TAG = re.compile(r"\s*<(\w[\w ]{0,60})>")
 _CWD = re.compile(r"<cwd>([^<\n\x00]+)</cwd>")
-_IDE_CONTEXT = "# Context from my IDE setup:"
-_IDE_REQUEST = "## My request for Codex:"
+# What the editor extension and the app put ahead of a prompt.
+_PREAMBLES = ("# Context from my IDE setup:", "# Files mentioned by the user:", "# In app browser:", "# Selected text:")
+_REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _IMAGE_LABEL = re.compile(r"</?image\b[^>]*>")
 
 
@@ -33,7 +36,12 @@ def stated_as_typed(message: Object) -> bool | None:
 
 
 def looks_injected(texts: list[str]) -> bool:
-    return bool(texts) and all(text.startswith(_AGENTS_MD) or tag_of(text) in _INJECTED_TAGS for text in texts)
+    return bool(texts) and all(map(_is_injected, texts))
+
+
+def wakes(text: str) -> bool:
+    """Where other words follow the element, a person has pasted it."""
+    return (tag := tag_of(text)) in _WAKING_TAGS and not _words_follow(text, tag)
 
 
 def is_markup(texts: list[str]) -> bool:
@@ -58,8 +66,18 @@ def reporting_child(notification: str) -> str | None:
 
 
 def typed_text(content: object) -> str:
-    """A message without the labels of its images and the editor state that the IDE extension puts before it."""
-    text = "\n".join(text for text in texts_of(content) if not _IMAGE_LABEL.fullmatch(text))
-    if text.lstrip().startswith(_IDE_CONTEXT) and _IDE_REQUEST in text:
-        return text.partition(_IDE_REQUEST)[2].strip()
+    """A message without the labels of its images and the context that the client puts beside it."""
+    texts = [text for text in texts_of(content) if not _IMAGE_LABEL.fullmatch(text)]
+    text = "\n".join([it for it in texts if not _is_injected(it) or _words_follow(it, tag_of(it))] or texts)
+    if text.lstrip().startswith(_PREAMBLES) and (request := _REQUEST.search(text)):
+        return text[request.end() :].strip()
     return text
+
+
+def _is_injected(text: str) -> bool:
+    return text.startswith((*_AGENTS_MD, *_WARNINGS)) or tag_of(text) in _INJECTED_TAGS
+
+
+def _words_follow(text: str, tag: str | None) -> bool:
+    _, closed, after = text.rpartition(f"</{tag}>")
+    return bool(closed and after.strip()) and not is_wrapped(after)

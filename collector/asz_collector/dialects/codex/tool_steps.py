@@ -28,6 +28,8 @@ class ToolSteps:
         if line.subtype in tools.HOSTED:
             outcome = Outcome.ERROR if line.payload.get("status") == "failed" else Outcome.OK
             self._writer.add(Kind.TOOL_RESULT, line, tool=request.id, outcome=outcome)
+            if outcome is Outcome.OK and tools.is_search(line):
+                self._calls.note_search()
             return
         self._waiting[request.id] = request.category
         if request.category is Category.SCRIPT:

@@ -69,8 +69,10 @@ class Request(NamedTuple):
         if self.category is Category.READ:
             paths.append(as_text(arguments.get("path") or arguments.get("file_path")))
         folder = posixpath.join(cwd or "", as_text(arguments.get("workdir")))
+        # How long to wait for a command, and the reason given for it, differ from one attempt to the next.
+        asked = [self.command, folder] if self.category is Category.SHELL and self.command else self.arguments
         return ToolRequest(
-            call_id, self.name, self.category, signature(self.arguments), resolved(paths, folder), change_of(self.edits)
+            call_id, self.name, self.category, signature(asked), resolved(paths, folder), change_of(self.edits)
         )
 
     def content(self) -> Content:
@@ -138,6 +140,11 @@ def result_in(line: Line) -> Result:
         return Result(text, stopped)
     code = int(stated[1]) if (stated := _EXIT_CODE.search(header["fields"])) else None
     return Result(text[header.end() :], stopped or bool(code), code)
+
+
+def is_search(line: Line) -> bool:
+    """The same tool also opens pages and looks within them, which has no fee."""
+    return line.subtype == "web_search_call" and as_object(line.payload.get("action")).get("type") == "search"
 
 
 def spawned_child(result: Result) -> str | None:

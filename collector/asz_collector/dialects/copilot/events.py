@@ -29,6 +29,7 @@ from asz_collector.dialects.copilot.content import THINKING, TOOLS, WORDING
 from asz_collector.dialects.kit.decoding import count, label, path_of, shared_key, time_ms
 from asz_collector.dialects.kit.lines import Line, lines_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, embedded_json
+from asz_collector.dialects.kit.markup import is_wrapped, opening_tag
 from asz_collector.dialects.kit.refusals import REASON
 from asz_collector.dialects.kit.writer import Writer
 
@@ -39,6 +40,7 @@ _PASSED_OVER = re.compile(
     r"|subagent\.(?:completed|failed|configured|selected|deselected)"
     r"|session\.(?:permissions_changed|mode_changed|plan_changed|compaction_start|task_complete|truncation|warning)"
 )
+_CLIENT_TAGS = ("system_notification", "system_reminder", "skill-context", "reminder")
 _PLAIN = {"session.error": Kind.API_ERROR, "skill.invoked": Kind.INJECTED, "tool.user_requested": Kind.COMMAND}
 
 
@@ -150,6 +152,8 @@ class Events:
 
     def _user_message(self, line: Line, name: str, data: Object) -> None:
         out, source = self._out, label(data.get("source"))
+        if source is None and is_wrapped(text := as_text(data.get("content"))) and opening_tag(text) in _CLIENT_TAGS:
+            source = opening_tag(text)  # Early versions state none.
         if out.stream != MAIN or (source in (None, "user") and not data.get("isAutopilotContinuation")):
             kind = Kind.QUEUED_INPUT if data.get("delivery") == "steering" else Kind.INPUT
             out.add(kind, line, name, content=line.ref(), shared_key=shared_key(name))

@@ -1,6 +1,7 @@
 """What a message holds, and the content that a Ref into one points at."""
 
 import re
+from itertools import takewhile
 
 from asz_assembler.records import Category, Kind
 from asz_collector.core.sources import Unit
@@ -29,7 +30,7 @@ TOOLS = Toolbox(
     todos=("todos", "description"),
 )
 WORDING = Wording(
-    person=r"\[Operation Cancelled\] (?:Reason: )?User ",
+    person=r"\[Operation Cancelled\] (?:Reason: )?(?:User |[\w ]{1,30} cancelled by (?:the )?user)",
     rule=r"Tool execution (?:for \"[^\"]*\" )?(?:denied by policy|blocked|requires user confirmation)",
 )
 # The command's own output comes first, and may hold such a line too.
@@ -39,6 +40,7 @@ _CLIENT_WORDS = re.compile(
     r"System: (?:Please continue|Potential loop)|Here is (?:the|a summary of changes in the) user's editor context"
     r"|You have (?:exceeded the (?:maximum number of turns|time limit)|stopped calling tools without finishing)"
 )
+_REFERENCED_FILES = "\n--- Content from referenced files ---"
 _SHELL_COMMAND = "I ran the following shell command:"
 
 
@@ -50,7 +52,11 @@ def messages_in(record: Object) -> list[Object]:
 def text_of(message: Object) -> str:
     """Where files were expanded into a prompt, `displayContent` has it as it was typed."""
     content = message.get("displayContent") or message.get("content")
-    return as_text(content) or "".join(texts_of([part for part in as_objects(content) if not part.get("thought")]))
+    texts = texts_of([part for part in as_objects(content) if not part.get("thought")])
+    if message.get("type") == "user":
+        texts = list(takewhile(lambda it: it != _REFERENCED_FILES, texts))
+        texts = [it for it in texts if not _client_tag(it)] or texts
+    return as_text(content) or "".join(texts)
 
 
 def thinking_of(message: Object) -> str:
@@ -65,11 +71,15 @@ def images_in(parts: object) -> tuple[Image, ...]:
 
 
 def kind_of_user_text(text: str) -> tuple[Kind, str | None]:
-    if (tag := opening_tag(text)) in _CLIENT_TAGS and is_wrapped(text):
+    if tag := _client_tag(text):
         return Kind.INJECTED, tag
     if text.startswith(_SHELL_COMMAND):
         return Kind.COMMAND, "shell"
     return Kind.INJECTED if _CLIENT_WORDS.match(text) else Kind.INPUT, None
+
+
+def _client_tag(text: str) -> str | None:
+    return tag if (tag := opening_tag(text)) in _CLIENT_TAGS and is_wrapped(text) else None
 
 
 def result_of(call: Object) -> str:

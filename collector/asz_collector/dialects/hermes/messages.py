@@ -9,7 +9,7 @@ from msgspec import Struct
 from asz_assembler.records import Kind, Location, Part, PartKind, Ref, Refusal
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
-from asz_collector.dialects.hermes import tools
+from asz_collector.dialects.hermes import prompts, tools
 from asz_collector.dialects.kit.decoding import epoch_ms, label
 from asz_collector.dialects.kit.loose import (
     Object,
@@ -31,14 +31,6 @@ _JSON_PREFIX = "\x00json:"
 _SUMMARY_OPENINGS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:")
 _SUMMARY_END = re.compile(r"--- END OF CONTEXT SUMMARY[^\n]*---")
 _MERGED = re.compile(r"\[PRIOR CONTEXT[^\n\]]*\](.*?)\[END OF PRIOR CONTEXT[^\n\]]*\]", re.DOTALL)
-_INJECTED = re.compile(
-    r"\[Your active task list was preserved|You've reached the maximum number of tool-calling iterations"
-    r"|You just executed tool calls but returned an empty response|\[(?:System|IMPORTANT: MCP servers)\b[^\]]*\]\s*$",
-    re.DOTALL,
-)
-_NOTIFICATION = re.compile(
-    r"\[(?:IMPORTANT|SYSTEM): Background process|\[ASYNC DELEGATION|\[Continuing toward your standing goal"
-)
 _KINDS = {
     "user": Kind.INPUT,
     "assistant": Kind.RESPONSE,
@@ -111,7 +103,8 @@ def content_at(unit: Unit, part: str) -> Content:
         return Content(text=tools.WORDING.reason(tools.error_in(text)).partition(tools.AFTER_REASON)[0])
     if part == SUMMARY:
         return Content(text=summary)
-    shown = tools.result_text(text) if columns.get("role") == "tool" else text
+    role = columns.get("role")
+    shown = tools.result_text(text) if role == "tool" else prompts.typed_text(text) if role == "user" else text
     return Content(text=shown, images=images_of(_content(columns)))
 
 
@@ -145,10 +138,9 @@ def _kind(role: str, text: str, columns: Object) -> Kind:
     kind = _KINDS.get(role, Kind.UNKNOWN)
     if kind is not Kind.INPUT:
         return kind
-    if _NOTIFICATION.match(text):
-        return Kind.NOTIFICATION
+    kind = prompts.kind_of(text)
     scaffolding = columns.get("display_kind") == "hidden" or columns.get("observed") == 1
-    return Kind.INJECTED if scaffolding or _INJECTED.match(text) else kind
+    return Kind.INJECTED if scaffolding and kind is Kind.INPUT else kind
 
 
 def _state(columns: Object) -> State:

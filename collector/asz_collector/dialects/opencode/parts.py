@@ -6,6 +6,7 @@ from asz_assembler.records import Category, Kind, Location, Outcome, Part, PartK
 from asz_collector.dialects.base import Content, Edit, Image
 from asz_collector.dialects.kit.decoding import epoch_ms, label
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, first_text, images_of
+from asz_collector.dialects.kit.markup import is_wrapped, opening_tag
 from asz_collector.dialects.kit.refusals import REASON, Wording
 from asz_collector.dialects.kit.tools import Toolbox
 
@@ -55,7 +56,9 @@ def piece_of(name: str, fields: Object, location: Location) -> Piece:
     text = as_text(fields.get("text")).strip()
     if kind in _TEXTS and text:
         piece.part = Part(_TEXTS[kind], Ref(location))
-        is_own = fields.get("synthetic") or fields.get("ignored")
+        # A plugin writes its reminders as it would a prompt.
+        is_reminder = opening_tag(text) == "system-reminder" and is_wrapped(text)
+        is_own = fields.get("synthetic") or fields.get("ignored") or is_reminder
         piece.said = Kind.INPUT if not is_own else Kind.COMMAND if text == _SHELL_NOTICE else Kind.INJECTED
     elif kind in ("file", "subtask"):
         piece.said = Kind.INPUT
