@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from asz_agent.privacy.redaction import Masker
 from asz_collector.core.keys import SessionKey, digest
+from asz_collector.store import erasure
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import all_annotations, annotations
 from asz_collector.store.schema.base import of_session
@@ -43,7 +44,8 @@ def id_of(step: str, kind: Kind, name: str, text: str, author: str) -> str:
 
 def put(store: Store, connection: Connection, session: SessionKey, new: Iterable[Annotation]) -> None:
     """Of two with one id the later stays, in whichever order they come."""
-    store.put(connection, annotations, [(*session, *it) for it in new], update=_IF_NEWER)
+    latest = {it.id: (*session, *it) for it in sorted(new, key=lambda it: it.time)}
+    store.put(connection, annotations, list(latest.values()), update=_IF_NEWER)
 
 
 def of(connection: Connection, session: SessionKey, *, with_derived: bool = True) -> list[Annotation]:
@@ -66,8 +68,27 @@ def move(store: Store, connection: Connection, old: SessionKey, new: SessionKey)
 
 
 def masked(annotation: Annotation, masker: Masker) -> Annotation:
+    """Its id follows its text, so that what was masked on the way and what is masked later are the same one."""
+
     def mask(text: str) -> str:
         return masker.mask(text.encode(errors="replace"))[0].decode(errors="replace")
 
-    details = annotation.details and mask(annotation.details)
-    return annotation._replace(name=mask(annotation.name), text=mask(annotation.text), details=details)
+    name, text = mask(annotation.name), mask(annotation.text)
+    if (name, text) != (annotation.name, annotation.text):
+        identity = id_of(annotation.step, annotation.kind, name, text, annotation.author)
+        annotation = annotation._replace(id=identity, name=name, text=text)
+    return annotation._replace(details=annotation.details and mask(annotation.details))
+
+
+def annotated(connection: Connection) -> list[SessionKey]:
+    return [SessionKey(*row) for row in connection.execute(select(*annotations.c["owner", "session"]).distinct())]
+
+
+def remask(store: Store, connection: Connection, session: SessionKey, masker: Masker) -> int:
+    """Returns how many of the session's held a secret."""
+    held = of(connection, session, with_derived=False)
+    if changed := {it.id: new for it in held if (new := masked(it, masker)) != it}:
+        remove(connection, session, changed)
+        put(store, connection, session, changed.values())
+        erasure.owe(connection)
+    return len(changed)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from asz_collector.queries import talks
+from asz_collector.queries.annotations import list_annotations
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import everything, pages
@@ -25,10 +26,11 @@ def talk_runs(session: Session, talk_id: str) -> list[Json]:
 
 
 def session_json(session: Session) -> Iterator[bytes]:
-    """What the session's route returns, with its findings, its unplaced records and the `talks` of every stream."""
+    """What the session's route returns, with findings, unplaced records, annotations and every stream's `talks`."""
     described = describe_session(session)
     unplaced = list(everything(lambda paging: list_unplaced(session, paging), "records"))
     head = {"session": described, "findings": session_findings(session), "unplaced": unplaced}
+    head |= list_annotations(session)
     yield msgspec.json.encode(head)[:-1] + b',"talks":['
     every_talk = (talk for stream in described["streams"] for talk in stream_talks(session, stream["id"]))
     for number, talk in enumerate(every_talk):

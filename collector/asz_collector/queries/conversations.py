@@ -33,16 +33,17 @@ def describe_conversation(view: View, wanted: str) -> Json:
     query = query.where(*_is_with(view, one))
     rows = _in_order(view.connection.execute(query.order_by(func.coalesce(sessions.c.started, 0), "native_id")).all())
     view.opened.update((row.owner, row.native_id) for row in rows)
+    summaries = describe_sessions(view, rows)
     return {
         "id": one.conversation or one.native_id,
-        "title": next((row.title for row in reversed(rows) if row.title), None),
+        "title": next((it["title"] for it in reversed(summaries) if it["title"]), None),
         "sessions": [
             {
                 **described,
                 "link": (link := _link(row)) and describe_link(link),
                 "main_talk_count": bodies.decode(Stream, row.main).talks if row.main else 0,
             }
-            for row, described in zip(rows, describe_sessions(view, rows), strict=True)
+            for row, described in zip(rows, summaries, strict=True)
         ],
         "totals": {
             "sessions": sum(row.listed for row in rows),

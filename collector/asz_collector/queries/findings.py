@@ -15,6 +15,7 @@ from asz_collector.projections import checks, stretches
 from asz_collector.projections.checks import Finding
 from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.rules import stored_rules
+from asz_collector.queries import naming
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.structure import objects
@@ -96,6 +97,7 @@ def _describe(session: Session, found: list[Finding]) -> list[Json]:
     if row.last_activity >= running_since_ms():
         found = [it for it in found if not it.provisional]
     link_id = link_ids(session.view, [row])[session.key] if found else None
+    title = naming.titles(session.view, [row])[session.key] if found else None
     return [
         {
             "id": it.id,
@@ -105,7 +107,7 @@ def _describe(session: Session, found: list[Finding]) -> list[Json]:
             "guess": it.guess,
             "session_id": row.native_id,
             "link_id": link_id,
-            "title": row.title,
+            "title": title,
             "stream": it.stream,
             "steps": it.steps,
             "time": rfc3339(it.time),

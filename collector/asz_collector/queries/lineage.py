@@ -12,6 +12,7 @@ from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest, NoStore, NotFound, SchemaUnsupported
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.core.settings import Settings
+from asz_collector.queries import naming
 from asz_collector.queries.lookup import Session, find_session, link_ids
 from asz_collector.queries.parameters import parse
 from asz_collector.queries.view import Json, View, viewing
@@ -73,10 +74,12 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
                 children.append(child)
     if any((link := _link(row)) and link.is_ambiguous for row in (*chain, *children)):
         reasons.append("ambiguous_link")
-    ids = link_ids(session.view, [*chain, *children, *continuations, *([parent] if parent else [])])
+    members = [*chain, *children, *continuations, *([parent] if parent else [])]
+    ids, titles = link_ids(session.view, members), naming.titles(session.view, members)
 
     def describe(row: AnyRow, role: str, link: Link | None) -> Json:
-        return {**_describe(row, role, link), "link_id": ids[SessionKey(row.owner, row.session)]}
+        key = SessionKey(row.owner, row.session)
+        return {**_describe(row, role, link), "link_id": ids[key], "title": titles[key]}
 
     oldest = _link(chain[-1])
     segments = [describe(row, "hidden_segment" if index else "tip", _link(row)) for index, row in enumerate(chain)]
@@ -131,7 +134,6 @@ def _describe(row: AnyRow, role: str, link: Link | None) -> Json:
     return {
         "session_id": row.native_id,
         "role": role,
-        "title": row.title,
         "source": facts.channel or row.runtime,
         "started_at": rfc3339(row.started),
         "updated_at": rfc3339(max(facts.ended or 0, row.last_activity)),

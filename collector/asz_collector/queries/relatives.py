@@ -10,6 +10,7 @@ from asz_assembler.records import MAIN, Resolution
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import NotFound
 from asz_collector.core.keys import SessionKey, digest
+from asz_collector.queries import naming
 from asz_collector.queries.lookup import Session, link_ids
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
@@ -116,11 +117,12 @@ def _others(session: Session, condition: ColumnElement[Any]) -> list[Session]:
 
 def _named(session: Session, others: list[Session]) -> list[Json]:
     ids = link_ids(session.view, (it.row for it in others)) if others else {}
+    titles = naming.titles(session.view, (it.row for it in others))
     return [
         {
             "id": row.native_id,
             "link_id": ids[SessionKey(row.owner, row.session)],
-            "title": row.title,
+            "title": titles[SessionKey(row.owner, row.session)],
             "started_at": rfc3339(row.started),
             "link": describe_link(bodies.decode(Link, row.link)) if row.link else None,
         }

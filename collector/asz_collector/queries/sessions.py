@@ -12,6 +12,7 @@ from asz_collector.projections import totals
 from asz_collector.queries.breakdown import sums_by_session
 from asz_collector.queries.lookup import activity_conditions, is_active_since, session_conditions
 from asz_collector.queries.measures import MEASURES
+from asz_collector.queries.naming import TITLE
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.summaries import WITH_CONVERSATION, describe_sessions, rows_of, running_since_ms
 from asz_collector.queries.view import Json, View
@@ -31,7 +32,7 @@ __all__ = [
 
 _column = sessions.c
 _BY_TEXT: dict[str, ColumnElement[Any]] = {
-    "title": func.lower(func.coalesce(_column.title, "")),
+    "title": func.lower(func.coalesce(TITLE, "")),
     "project": func.coalesce(_column.project, ""),
     "runtime": _column.runtime,
     "host": func.coalesce(_column.host, ""),
@@ -134,7 +135,7 @@ def _in_conversation(view: View) -> list[ColumnElement[bool]]:
 def _conditions(view: View, listing: Listing) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = [] if listing.all else [_column.listed]
     if listing.title:
-        conditions.append(_column.title.icontains(listing.title.strip(), autoescape=True))
+        conditions.append(TITLE.icontains(listing.title.strip(), autoescape=True))
     if listing.only == "failed":
         conditions.append(_column.error.is_not(None))
     elif listing.only == "waiting":

@@ -9,7 +9,7 @@ from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries import attributes
+from asz_collector.queries import attributes, naming
 from asz_collector.queries.lookup import link_ids
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.base import of_session, same_session
@@ -40,13 +40,14 @@ def rows_of(view: View, keys: Sequence[SessionKey]) -> list[AnyRow]:
 def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     """Takes rows of WITH_CONVERSATION. `link_id` is the id to use in a route."""
     links, wholes, running_since = link_ids(view, rows), _conversations(view, rows), running_since_ms()
+    given = naming.of_rows(view, rows)
     return [
         {
             "id": row.native_id,
             "link_id": links[SessionKey(row.owner, row.session)],
             "runtime": row.runtime,
             "owner": row.owner or None,
-            "title": row.title,
+            **given[SessionKey(row.owner, row.session)],
             "project": row.project,
             "host": row.host,
             "conversation": row.conversation or row.native_id,

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from asz_assembler.records import MAIN
-from asz_collector.queries import evidence, findings, overview, relatives, structure, talks, windows
+from asz_collector.queries import annotations, evidence, findings, overview, relatives, structure, talks, windows
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.view import Json
@@ -72,6 +72,14 @@ class Replay:
             for end in (relation["from"], relation["to"], *relation["candidates"]):
                 if end:
                     found[end["id"]].append(relation)
+        return found
+
+    @cached_property
+    def annotations(self) -> dict[str | None, list[Json]]:
+        """By their step. Those of the whole session are under None."""
+        found = defaultdict(list)
+        for it in annotations.list_annotations(self.session)["annotations"]:
+            found[it["step"]].append(it)
         return found
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Applies today's masking to evidence that is already stored."""
+"""Applies today's masking to the evidence and the annotations that are already stored."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,6 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from asz_agent.privacy.redaction import Masker
+from asz_collector.annotations import keeping
 from asz_collector.evidence import heads, reading, writing
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Block
@@ -19,7 +20,7 @@ from asz_collector.store.schema.base import meta
 def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = lambda *_: None) -> int:
     """Returns how many secrets it masked. Their sessions are derived again: titles and the index held them too."""
     with store.read() as connection:
-        held = heads.held(connection)
+        held, annotated = heads.held(connection), keeping.annotated(connection)
     count = 0
     for done, head in enumerate(held):
         with store.write([head.owner]) as connection:
@@ -31,6 +32,9 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
                     count += secrets
             overwrite(store, connection, head, changed)
         progress(done + 1, len(held))
+    for key in annotated:
+        with store.write([key.owner]) as connection:
+            count += keeping.remask(store, connection, key, masker)
     with store.write() as connection:
         connection.execute(meta.delete().filter_by(name="remask"))
     return count

@@ -37,3 +37,8 @@ annotations = Table(
 evaluations = session_table("evaluations", *_columns())
 
 all_annotations = union_all(select(annotations), select(evaluations)).subquery("all_annotations")
+
+# A verdict that is being asked for, or that could not be had.
+judge_tries = session_table(
+    "judge_tries", key("rubric", Name), key("model", Name), required("held_until"), Column("error", Text)
+)

@@ -59,6 +59,16 @@ def upgrade() -> None:
             sqlite_with_rowid=False,
         )
     op.create_index("annotations_by_name", "annotations", ["kind", "name"])
+    op.create_table(
+        "judge_tries",
+        _key("owner", _NAME),
+        _key("session"),
+        _key("rubric", _NAME),
+        _key("model", _NAME),
+        _required("held_until"),
+        sa.Column("error", sa.Text),
+        sqlite_with_rowid=False,
+    )
 
 
 def _key(name: str, type_: Any = sa.BigInteger) -> sa.Column[Any]:

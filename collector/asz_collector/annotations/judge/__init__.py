@@ -1,0 +1,1 @@
+"""Asks a model for its opinion of a whole session."""

@@ -1,0 +1,53 @@
+"""Who is judging what, which tries have failed, and what today's verdicts have cost. All collectors share it."""
+
+from datetime import UTC, datetime
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from asz_collector.core.clock import now_ms
+from asz_collector.core.keys import SessionKey
+from asz_collector.store.base import Store
+from asz_collector.store.schema.annotations import judge_tries
+from asz_collector.store.schema.base import meta, of_session
+
+# No owner has this name, so it serves as the lock of the budget.
+BUDGET_LOCK = "\x01judge"
+_SPENT = "judge_spent"
+
+
+class Spent(msgspec.Struct):
+    day: str  # In UTC.
+    verdicts: int = 0
+    nano_usd: int = 0
+
+
+def spent(connection: Connection) -> Spent:
+    today = Spent(datetime.now(UTC).date().isoformat())
+    stored = connection.scalar(select(meta.c.value).filter_by(name=_SPENT))
+    return found if stored and (found := msgspec.json.decode(stored, type=Spent)).day == today.day else today
+
+
+def spend(store: Store, connection: Connection, verdicts: int, nano_usd: int) -> None:
+    before = spent(connection)
+    after = Spent(before.day, max(before.verdicts + verdicts, 0), max(before.nano_usd + nano_usd, 0))
+    store.put(connection, meta, [(_SPENT, msgspec.json.encode(after).decode())])
+
+
+def claim(
+    store: Store, connection: Connection, key: SessionKey, rubric: str, model: str, lease_ms: int, *, is_asked: bool
+) -> bool:
+    """Unless another has it, or it failed lately. A failure holds off only a collector, not a person who asks."""
+    held = connection.execute(
+        select(judge_tries).where(of_session(judge_tries, key)).filter_by(rubric=rubric, model=model)
+    )
+    if (row := held.first()) and row.held_until > now_ms() and not (is_asked and row.error):
+        return False
+    store.put(connection, judge_tries, [(*key, rubric, model, now_ms() + lease_ms, None)])
+    return True
+
+
+def release(connection: Connection, key: SessionKey, rubric: str, model: str, error: str | None, pause_ms: int) -> None:
+    this = of_session(judge_tries, key), judge_tries.c.rubric == rubric, judge_tries.c.model == model
+    failed = judge_tries.update().values(error=error, held_until=now_ms() + pause_ms)
+    connection.execute((failed if error else judge_tries.delete()).where(*this))

@@ -1,0 +1,46 @@
+"""A judge's verdict is a score. This is what it records beside the number."""
+
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from asz_collector.annotations.keeping import Annotation
+from asz_collector.store.sql import AnyRow
+
+
+class Seen(Struct, frozen=True):
+    """How much of a session a judge was shown."""
+
+    steps: int = 0
+    of_steps: int = 0
+    share_of_text: float = 0
+    reduction: str | None = None  # The rule by which it was shortened, if it was.
+
+
+class Details(Struct, frozen=True):
+    reason: str | None = None
+    cited_steps: tuple[str, ...] = ()
+    model: str = ""
+    rubric_version: str = ""
+    seen: Seen = Seen()
+    extent: tuple[int, int] = (0, 0)  # The session's steps and last activity then.
+
+    @classmethod
+    def of(cls, annotation: Annotation) -> "Details":
+        """Those from a bundle can be anything."""
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(annotation.details or "{}", type=cls)
+        return cls()
+
+    def is_stale(self, session: AnyRow) -> bool:
+        return any(now > then for now, then in zip(extent_of(session), self.extent, strict=True))
+
+
+def extent_of(session: AnyRow) -> tuple[int, int]:
+    return session.steps, session.last_activity
+
+
+def author_of(model: str) -> str:
+    """No token can have this name."""
+    return f"judge:{model}"

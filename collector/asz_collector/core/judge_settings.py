@@ -1,0 +1,30 @@
+"""The settings under `judge`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from asz_agent.config import Duration
+
+
+class JudgeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str | None = None  # Nothing is sent anywhere until this is set.
+    provider: Literal["openai", "anthropic"] | None = None
+    base_url: Annotated[str, Meta(pattern=r"^https?://[^\s/]+")] | None = None
+    rubrics: tuple[str, ...] = ("task-done",)
+    context_tokens: Annotated[int, Meta(ge=4000, le=10_000_000)] = 32_000
+    timeout: Duration = Duration(120)
+    # For a collector, which judges by itself only with a rate above 0.
+    sample_rate: Annotated[float, Meta(ge=0, le=1)] = 0
+    idle_after: Duration = Duration(1800)
+    daily_budget_usd: Annotated[float, Meta(ge=0, le=1_000_000)] = 1
+    daily_verdicts: Annotated[int, Meta(ge=0)] = 200
+
+    def __post_init__(self) -> None:
+        if self.sample_rate and not self.model:
+            raise ValueError("a sample_rate needs a model")
+
+    @property
+    def protocol(self) -> str:
+        is_claude = not self.base_url and (self.model or "").lower().startswith("claude")
+        return self.provider or ("anthropic" if is_claude else "openai")

@@ -1,0 +1,69 @@
+"""Search in what people wrote. There is little of it and it changes, so it is read and has no index."""
+
+import functools
+from collections.abc import Iterator
+
+from sqlalchemy import func, select
+
+from asz_assembler.records import MAIN
+from asz_collector.queries.lookup import Session
+from asz_collector.queries.view import View
+from asz_collector.store.index.base import Match, Narrowing
+from asz_collector.store.index.terms import Phrase, Term, Wanted
+from asz_collector.store.index.words import words
+from asz_collector.store.schema.annotations import annotations
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import steps
+
+_WRITTEN = select(*annotations.c["owner", "session", "id", "step", "name", "text"]).where(
+    annotations.c.kind.in_(["title", "tag", "note", "score"]), annotations.c.origin == "person"
+)
+_earlier = steps.alias("earlier")
+_FIRST_OWN = select(func.min(_earlier.c.number)).where(
+    same_session(_earlier, annotations), _earlier.c.stream == MAIN, ~_earlier.c.inherited
+)
+_MATCH = func.coalesce(steps.c.time, 0).label("time"), steps.c.owner, steps.c.session, steps.c.id.label("step")
+_PLACED = select(*_MATCH, annotations.c.id).join(annotations, same_session(annotations, steps))
+_PLACES = (
+    (steps.c.id == annotations.c.step,),
+    (
+        annotations.c.step == "",
+        steps.c.stream == MAIN,
+        steps.c.number == _FIRST_OWN.correlate(annotations).scalar_subquery(),
+    ),
+)
+
+
+def matches(view: View, wanted: Wanted, within: Narrowing, before: Match | None = None) -> list[Match]:
+    """Newest first. What is said of a whole session is found at the first step of its own."""
+    written = view.connection.execute(_WRITTEN.where(view.visible(annotations)))
+    chosen = {(it.owner, it.session, it.id) for it in written if _holds(f"{it.name} {it.text}", wanted)}
+    found = set()
+    for place in _PLACES if chosen else ():
+        placed = _PLACED.where(*place).subquery()
+        query = within.apply(select(placed), placed).add_columns(placed.c.id)
+        rows = view.store.select_owned(view.connection, query, placed.c.session, {it[:2] for it in chosen})
+        found |= {Match(*it[:4]) for it in rows if (it.owner, it.session, it.id) in chosen}
+    return sorted((it for it in found if before is None or it < before), reverse=True)
+
+
+def texts(session: Session, step: str) -> Iterator[str]:
+    """Those of the step, and of its whole session."""
+    own = _WRITTEN.where(session.owns(annotations), annotations.c.step.in_([step, ""]))
+    return (f"{it.name} {it.text}".strip() for it in session.view.connection.execute(own).all())
+
+
+def _holds(text: str, wanted: Wanted) -> bool:
+    def has(term: Term) -> bool:
+        return any(all(_spelled(phrase) in _spaced(text) for phrase in way) for way in term.ways)
+
+    return (all if wanted.needs_all else any)(map(has, wanted.terms)) and not any(map(has, wanted.without))
+
+
+@functools.lru_cache(maxsize=4096)
+def _spaced(text: str) -> str:
+    return f" {' '.join(words(text))} "
+
+
+def _spelled(phrase: Phrase) -> str:
+    return f" {' '.join(phrase.words)}{'' if phrase.is_prefix else ' '}"
