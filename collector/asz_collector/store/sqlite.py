@@ -55,7 +55,7 @@ class SqliteStore(Store):
             if mode == "rw":
                 connection.executescript(
                     "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;"
-                    "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432"
+                    "PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 33554432"
                 )
             return connection
 
