@@ -46,7 +46,7 @@ def _select(table: TableClause) -> str:
     values = (
         f"decode(item->>{place}, 'base64')"
         if isinstance(column.type, LargeBinary)
-        else f"(item->>{place})::{column.type.compile(_DIALECT).split()[0]}"
+        else f"(item->>{place})::{column.type.compile(_DIALECT).partition(' COLLATE')[0]}"
         for place, column in enumerate(table.columns)
     )
     return f"SELECT {', '.join(values)} FROM jsonb_array_elements(%s::jsonb) item"
