@@ -12,6 +12,7 @@ from asz_assembler.records import MAIN, Ref, SessionFacts, StreamKind
 from asz_assembler.structure import Structure
 from asz_collector.core.clock import is_plausible
 from asz_collector.core.sources import Source
+from asz_collector.core.worktrees import split_worktree
 from asz_collector.evidence import filed
 from asz_collector.projections.base import Subject
 from asz_collector.projections.texts import Texts
@@ -21,8 +22,6 @@ TITLE_LENGTH = 160
 TITLE_CANDIDATES = 8
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
-# Where runtimes and their users keep the worktrees of a repository.
-_WORKTREE = re.compile(r"(?:[/\\]\.claude[/\\-]|[/\\]?\.)worktrees[/\\].*")
 
 
 class Summary:
@@ -85,7 +84,7 @@ class Summary:
 
 def project_of(facts: SessionFacts) -> str | None:
     path = facts.repository or facts.cwd
-    return path and (_WORKTREE.sub("", path).rstrip("/\\") or path)
+    return path and (split_worktree(path)[0].rstrip("/\\") or path)
 
 
 def host_of(sources: Iterable[Source]) -> str | None:
