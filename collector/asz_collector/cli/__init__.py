@@ -5,9 +5,11 @@ import click
 from asz_collector.cli import (
     access,
     alerts,
+    annotating,
     collecting,
     comparing,
     doctor,
+    judging,
     mcp,
     people,
     prices,
@@ -37,7 +39,7 @@ def main() -> None:
 
 
 for module in (
-    *(collecting, doctor, reading, searching, showing, mcp, work, totals, prices, comparing),
+    *(collecting, doctor, reading, searching, showing, mcp, work, totals, prices, annotating, judging, comparing),
     *(sharing, upkeep, access, people, alerts, sharding),
 ):
     for command in module.COMMANDS:
