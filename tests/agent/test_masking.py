@@ -58,7 +58,22 @@ sshpass -p '§' ssh host
 docker login -u ada -p § registry
 redis-cli -h cache -a § ping
 CREATE USER app WITH PASSWORD '§';
-PASSWORD=${DB_PASSWORD:-§}"""
+PASSWORD=${DB_PASSWORD:-§}
+PASS=§
+auth: { user: 'ada', pass: '§' }
+builder.password("§")
+ConvertTo-SecureString "§" -AsPlainText
+psk="§"
+process.env.DB_PASSWORD || '§'
+#define WIFI_PASSWORD "§"
+config.setPassword("§");
+requests.get(url, auth=("ada", "§"))
+**Password:** `§`
+| DB_PASSWORD | § |
+root:§@tcp(db:3306)/shop
+sqlcmd -S db -U sa -P § -Q go
+ldapsearch -x -w § -b dc=shop
+openssl pkcs12 -passout pass:§ -export"""
 KEY_PLACES = """\
 SHOP_API_KEY=§
 STRIPE_KEY=§
@@ -91,6 +106,11 @@ https://example.org/blob?sv=2024&sig=§
 https://example.org/o?X-Amz-Date=1&X-Amz-Signature=§
 deploy --api-key § --force
 deploy --token=§
+Your API key: §
+Authorization: Splunk §
+api_key: >-\\n  §
+curl -b "session=§" localhost
+gh secret set NPM_TOKEN --body §
 {"key": "shop.api_key", "value": {"stringValue": "§"}}"""
 PREFIXES = {
     ALPHANUMERIC: "sk-proj- sk-ant-api03- sk- csk- nvapi- tvly- pcsk_ ghs_ glpat- ATATT xoxc- shpat_ sk_live_ lin_api_ "
@@ -153,6 +173,16 @@ STORAGE_KEY = "shop-settings-v2"
 public_key = "MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE"
 Token::Identifier1
 mysql -u root -p shop
+--- PASS: TestX9k2Lq7Zw4 (0.20s)
+| DB_PASSWORD | the database's password |
+API key: missing
+apiKey = "disabled"
+input=/etc/passwd id=da8007e2-27a0-4475
+{"pass": "green", "fail": "red"}
+requests.get(url, auth=("user", "password"))
+["API_KEY", "hostname1"]
+process.env.API_KEY || ''
+private_key: |\\n  -----BEGIN
 mkdir -p build1"""
 
 

@@ -22,15 +22,18 @@ class Kind(enum.Enum):
 
 
 _ENDINGS = (
-    r"(?i:pass(?:word|wd|phrase|code)?|pwd|_pw|secret|token|[a-z_.-]key|credentials?|auth|authorization|cookie|_pat"
-    r"|_salt|key[-_](?:base|data))"
+    r"(?:(?i:pass(?:word|wd|phrase|code)|pwd|_pw|psk|secret|token|(?:[a-z_.-]|api |secret |access )key|credentials?"
+    r"|auth|authorization|cookie|_pat|_salt|key[-_](?:base|data))|[Pp]ass|PASS)"
 )
 _STAGE = r"(?:_[A-Z0-9]+|_(?:value|prod|dev|\d))"
+# Without the `--- PASS:` of Go's tests, which can outnumber all other finds.
+_SOUGHT = _ENDINGS.replace("|PASS", "|(?:^|[^ ]|[^-] )PASS")
+_IN_VALUE = r"[\w+/=.!@#%^*-]"
 # What makes a name worth a closer look, in RE2. It has to be rare in ordinary text: each find costs microseconds.
 TRIGGERS = (
-    rf"""{_ENDINGS}{_STAGE}?\\*["']?\]?[ \t]*(?:[:=>]|\?=)""",
-    rf"""{_ENDINGS}(?:\\*["'], ?| (?:is )?| +)(?:\\*["'])?[\w+/=.!@#-]*[0-9]""",
-    r"""(?:PASSWORD|SECRET)\\*["'], ?\\*["']""",
+    rf"""{_SOUGHT}{_STAGE}?(?:\\*["']|\*\*)?\]?[ \t]*(?::|\??=|>[^<])""",
+    rf"""{_SOUGHT}(?:\\*["'], ?| +(?:is |\| +)?)(?:\\*["'])?{_IN_VALUE}*(?:{_IN_VALUE}{{2}}\d|\d{_IN_VALUE}{{2}})""",
+    r"""(?:PASSWORD|SECRET|KEY|TOKEN)(?:\\*["'], ?| +(?:\|\| |\?\? )?)\\*["']""",
     rf"""[ "']--?[a-z-]*{_ENDINGS}(?: |\\*["'],)""",
     rf"""{_ENDINGS}\\*["']?,?(?:\s|\\+[nrt]|\d+\xe2\x86\x92)*\\*["']?[Vv]alue\\*["']?[ ]?[:=]""",
     r"(?:[?&;]|u0026|X-Amz-|X-Goog-)(?:key|sig|[Ss]ignature)=",
@@ -43,19 +46,19 @@ _ENDING = re.compile(
     rf"{_ENDINGS}{_STAGE}?(?![A-Za-z0-9_]|-(?:key|token|secret)\b)|(?<![A-Za-z]{{2}})(?:key|sig|[Ss]ignature)(?==)"
     r"|(?<=u0026)(?:key|sig|signature)(?==)".encode()
 )
-_NAME_BEFORE = re.compile(rb"[\w.-]*+")
+_NAME_BEFORE = re.compile(rb"[\w.-]*+(?:/cte)?")  # Read backwards, so that is the file etc/passwd.
 _ESCAPE_END = re.compile(rb"[nrt]|u00[0-9a-fA-F]{2}")
 _WORDS_OF_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # By the words of a name, in lower case with spaces between them. The first that fits decides.
 _NAMES = (
-    (None, r"^oldpwd$|(?:^| )(?:is|has|use|show|require) \w+$|(?:first|second|render|num) pass$"),
+    (None, r"^oldpwd$|^etc passwd$|(?:^| )(?:is|has|use|show|require) \w+$|(?:first|second|render|num) pass$"),
     (None, r"(?:page|next|prev|continuation|sync|progress|cancel\w*|resume|idempotency|lock|max|per|first) ?token$"),
     (None, r"(?:^| )(?:[be]os|pad|unk) token$|(?:public|pub|publishable|primary|foreign|partition|sort|cache) ?key$"),
     (None, r"(?:^| )(?:idempotency|row|object|session|dedup\w*|routing|storage|host|map|project|issue|query) key$"),
     (None, r"(?:^| )(?:lookup|group|unique|item|run|call|tool|child|lineage) key$"),
     (Kind.AUTHORIZATION, r"authorization$"),
     (Kind.COOKIE, r"cookie$"),
-    (Kind.PASSWORD, r"pass ?(?:word|wd|phrase|code)$|\w (?:pass|pw|pwd)$|^pwd$|secret$"),
+    (Kind.PASSWORD, r"pass ?(?:word|wd|phrase|code)$|\w (?:pass|pw|pwd)$|^pwd$|(?:^| )psk$|secret$"),
     (Kind.PASSWORD, r"^(?:require|ssh|store|key|db|pg|smtp|admin|root|user)pass$"),
     (Kind.KEY, r"(?:api|access|secret|private|account|auth|signing|encryption|master|license|subscription) ?key$"),
     (Kind.KEY, r"(?:admin|role|shared) key$|(?:secret|private) key base$|key data$"),
@@ -70,14 +73,15 @@ _AFTERWORD = re.compile(
 _QUOTE = rb"""\\*+["']"""
 _BLANK = rb"(?:\s|\\++[nrt]|\d++\xe2\x86\x92)"
 _SEPARATOR = re.compile(
-    rb"""(?P<closed>%(quote)b\]?)?(?:
+    rb"""(?P<closed>%(quote)b\]?|\*\*)?(?:
       (?P<pair>,?%(blank)b{0,80}+(?:%(quote)b)?[Vv]alue(?:%(quote)b)?\ ?[:=]\ *+
           (?:\{\ *+%(quote)bstring_?[Vv]alue%(quote)b:\ *+)?)
     | (?::\ ?&?[A-Za-z][\w\[\]|\ ]{1,24}(?<=\ )(?==\ ))?(?P<before>[\ \t]*+)
-          (?P<sign>=>|[:?]?=(?![=~])|:-|:(?!:))(?P<after>(?:[\ \t]|\\++t)*+)
+          (?P<sign>=>|[:?]?=(?![=~])|:-|:(?!:)|(?:\|\||\?\?)(?=\ %(quote)b))
+          (?:\*\*(?=\ )|\ [>|]-?(?=[\r\n]|\\++[rn])%(blank)b{1,80}+)?(?P<after>(?:[\ \t]|\\++t)*+)
     | (?P<tag>>)
     | (?P<comma>,\ ?)(?=%(quote)b)
-    | \ ++(?:is\ )?
+    | \ ++(?:is\ |\|\ ++)?
     )"""
     % {b"quote": _QUOTE, b"blank": _BLANK},
     re.VERBOSE,
@@ -96,7 +100,7 @@ _LISTED = re.compile(rb"!?(?:[a-z_]++|[A-Z][a-z]*+|[a-z]++[A-Z][A-Za-z]*+|\d)[,;
 _NAMES_A_KEY = re.compile(rb"[A-Za-z_][\w.]*(?:Key|Token)(?:[A-Z][a-z]++)*+|\w++\.\w*Password")
 _ESCAPED = re.compile(rb"\\++u[0-9a-fA-F]{4}|\W")
 _NEXT_ARGUMENT = re.compile(rb"\)|,(?![\w.]++=)")
-_SCHEME = re.compile(rb"(?i:bearer|basic|token|bot|api-?key|key|ntlm|negotiate|ssws|dpop)(?: ++|%20)")
+_SCHEME = re.compile(rb"(?:(?i:(bearer|basic|token|bot|api-?key|key|ntlm|negotiate|ssws))|[A-Za-z]{3,12})(?: ++|%20)")
 _COOKIE = re.compile(rb"""([\w.-]++)=((?:[^\x00-\x20"';\\]|\\++/)*+)(?:; ?|(?![\w=]))""")
 _COOKIE_ATTRIBUTES = (b"domain", b"path", b"expires", b"samesite", b"max-age")
 
@@ -130,6 +134,8 @@ def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:
     if not span:
         return
     value, is_flag = data[slice(*span)], name.startswith(b"-")
+    if name.lower() == b"pass" and (opening or separator[0] == b"=") and re.match(rb"[A-Za-z]+\d", value):
+        kind = Kind.PASSWORD
     if kind in (Kind.AUTHORIZATION, Kind.COOKIE) and (separator["sign"] or separator["pair"] or opening):
         yield from ((span[0] + low, span[0] + high) for low, high in spans_in(value, kind))
     elif separator["tag"] or separator["sign"] or separator["pair"] or is_flag:
@@ -142,8 +148,9 @@ def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:
             yield span
     elif _is_secret(value, kind) and kind is not Kind.DOUBTFUL:
         # Only a space or a comma joins the two, as it does the words of a sentence or the items of a list.
-        is_defined = opening and name.isupper() and b"(" in data[max(ending.end() - len(name) - 5, 0) : ending.end()]
-        is_chosen = kind is Kind.PASSWORD and re.fullmatch(rb"[A-Za-z]{4,}\d{2,}\W?", value)
+        is_listed = separator["comma"] and b"(" not in data[max(ending.end() - len(name) - 5, 0) : ending.end()]
+        is_defined = opening and name.isupper() and not is_listed
+        is_chosen = kind is Kind.PASSWORD and re.fullmatch(rb"[A-Za-z]\w{2}[A-Za-z]+_?\d{2,}\W?", value)
         if is_defined or is_chosen or looks_random(value, 8 if kind is Kind.PASSWORD else 16):
             yield span
     if len(value) > _LONG_VALUE_BYTES:
@@ -163,7 +170,9 @@ def spans_in(value: bytes, kind: Kind) -> Iterator[Span]:
     elif kind is Kind.AUTHORIZATION:
         start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
         credentials = value[start:].split(b" ")[0].rstrip(b".,;)]}")
-        if _is_secret(credentials, Kind.KEY if scheme else Kind.DOUBTFUL) and not _CODE.match(credentials):
+        if _is_secret(credentials, Kind.KEY if scheme and scheme[1] else Kind.DOUBTFUL) and not _CODE.match(
+            credentials
+        ):
             yield start, start + len(credentials)
     elif _is_secret(value, kind):
         yield 0, len(value)
@@ -234,7 +243,7 @@ def _is_code(data: bytes, span: Span, name: bytes, separator: re.Match[bytes]) -
     is_tight = sign in (b"=", b":-") and not separator["before"] and not separator["after"]
     if is_tight and not is_argument and (name.isupper() or not names_a_secret(value)):
         return False
-    if names_a_secret(value) or is_argument or (sign == b":" and not (separator["after"] or separator["closed"])):
+    if names_a_secret(value) or is_argument or (sign == b":" and separator[0] == sign):
         return True
     if re.search(rb"\d", value):
         return data.startswith(b";", span[1])

@@ -50,7 +50,9 @@ _TOKEN = "|".join(f"(?:{prefix})({rest})" for prefix, rest in _TOKENS)
 
 _SLASH = r"\\*/"
 _IN_COMMAND = r"""(?: +(?:[^\x00-\x20|;&"\\]|\\*"(?![,}]))++| +\\+n?){0,24}?"""
-_ARGUMENT = r"""(?:\\*["'])?"""
+_QUOTE = r"""\\*["']"""
+_ARGUMENT = f"(?:{_QUOTE})?"
+_SETTER = r"(?:set_?|with_?|\.)[Pp]assword\("
 _PASSWORD = r"""([^\x00-\x20"'`\\]{3,200})"""
 # Where a secret stands by its place: what RE2 looks for, and all of it, with the secret as the one group.
 _PLACES = (
@@ -58,11 +60,20 @@ _PLACES = (
         rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:[^\x00-\x20"\\/]+@""",
         rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:(?!\d+[?#,]|\])([^\x00-\x20"\\/]+)@(?!sha\d+:)""",
     ),
-    (r"://[0-9a-f]+@", r"://([0-9a-f]{32,})@"),
+    (r"://[A-Za-z0-9]+@", r"://([A-Za-z0-9]{32,})@"),
+    (r""":[^\x00-\x20"\\:]+@tcp\(""", r""":([^\x00-\x20"\\:]+)@tcp\("""),  # MySQL in Go
     (r"hooks\.slack\.com/", r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})"),
     (r"/api/webhooks/\d", r"/api/webhooks/\d{17,20}/([\w-]{60,})"),  # Discord
     (r"\d:AA[\w-]", r"(?<=\d{7})\d:(AA[\w-]{32,})"),  # Telegram
     (r"curl ", rf"""curl{_IN_COMMAND} +(?:-u ?|--user[ =]){_ARGUMENT}[^\x00-\x20:"]*:{_PASSWORD}"""),
+    (r"curl ", rf"curl{_IN_COMMAND} +-b {_ARGUMENT}[\w.-]+=([\w+/=.%-]{{12,}})"),
+    (r"sqlcmd ", rf"sqlcmd{_IN_COMMAND} +-P ?{_ARGUMENT}{_PASSWORD}"),
+    (r"ldap[a-z]+ -", rf"ldap[a-z]+{_IN_COMMAND} +-w {_ARGUMENT}{_PASSWORD}"),
+    (r"gh secret set ", rf"gh secret set{_IN_COMMAND} +(?:-b|--body)[ =]{_ARGUMENT}{_PASSWORD}"),
+    (r"-pass(?:in|out|word)? pass:", rf"-pass(?:in|out|word)? pass:{_PASSWORD}"),  # OpenSSL
+    (rf"{_SETTER}{_QUOTE}", rf"{_SETTER}{_QUOTE}{_PASSWORD}{_QUOTE}\)"),
+    (rf"ConvertTo-SecureString {_QUOTE}", rf"ConvertTo-SecureString {_QUOTE}{_PASSWORD}{_QUOTE}"),
+    (rf"[Aa]uth=?\({_QUOTE}", rf"[Aa]uth=?\({_QUOTE}[\w@.-]+{_QUOTE}, ?{_QUOTE}{_PASSWORD}{_QUOTE}\)"),
     (r"(?:mysql[a-z]*|mariadb) -", rf"(?:mysql[a-z]*|mariadb){_IN_COMMAND} +-p{_ARGUMENT}{_PASSWORD}"),
     (
         r"(?:sshpass|docker login|mongosh) ",

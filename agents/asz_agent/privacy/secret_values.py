@@ -22,7 +22,7 @@ _HINTS = frozenset(
 _ROLES = frozenset(b"password passwd pass pwd pw secret token key apikey credential credentials auth".split())
 _VAGUE = _ROLES | frozenset(
     b"""my the a some new old test fake mock sample api access client private db user value name id
-    true false null none nil undefined yes no on off auto default required optional unset empty not set
+    true false null none nil undefined yes no on off auto default required optional unset empty not set disabled
     string str text bytes int number bool boolean any unknown object varchar include omit same origin
     basic bearer oauth jwt write read inherit await this self
     passphrase options option requires flag argument parameter with from when will that instead""".split()
