@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks import collecting, idle, live, pages, reading, spans, team, work
+from benchmarks import collecting, idle, live, masking, pages, reading, spans, team, work
 from benchmarks.workbench import Workbench
 
 USUAL = (
     *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
-    *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard, work.work),
+    *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard, work.work, masking.masking),
 )
 BENCHMARKS = {
     each.__name__: each for each in (*USUAL, team.team, team.team_on_citus, team.postgres_size, idle.idle, pages.index)
