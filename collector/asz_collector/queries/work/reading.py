@@ -12,6 +12,7 @@ from asz_assembler.records import MAIN
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections.gist import one_line
+from asz_collector.queries import naming
 from asz_collector.queries.lookup import Session, link_ids
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
@@ -65,9 +66,11 @@ def open_sessions(view: View, keys: Iterable[SessionKey]) -> dict[SessionKey, Se
 
 def names(view: View, found: Iterable[Session]) -> dict[SessionKey, Named]:
     rows = [it.row for it in found]
-    links = link_ids(view, rows)
+    links, titles = link_ids(view, rows), naming.titles(view, rows)
     return {
-        key: Named(session_id=it.native_id, link_id=links[key], runtime=it.runtime, title=it.title, project=it.project)
+        key: Named(
+            session_id=it.native_id, link_id=links[key], runtime=it.runtime, title=titles[key], project=it.project
+        )
         for it in rows
         for key in [SessionKey(it.owner, it.session)]
     }
