@@ -235,11 +235,13 @@ def _print_bill(bill: "Bill") -> None:
 
 
 def _print_worked(it: "Worked") -> None:
+    from asz_collector.queries.work.commits import commit_line
+
     _print_session(it)
     lines = [("asked", each["step"], each["text"]) for each in it["asked"]]
     lines += [("asked", "", f"and {it['asked_left_out']} more")] * bool(it["asked_left_out"])
     lines += [("changed", each["step"], each["path"]) for each in it["files"]]
-    lines += [("commit", each["step"], f"{each['sha']} {each['subject'] or '(inferred)'}") for each in it["commits"]]
+    lines += [("commit", each["step"], commit_line(each)) for each in it["commits"]]
     lines += [("opened", each["step"], each["url"]) for each in it["pull_requests"]]
     lines += [("failed", each["step"], each["text"]) for each in it["failed"]]
     lines += [("open", each["step"], each["text"]) for each in it["left_open"]]

@@ -50,7 +50,10 @@ def _parsed(porcelain: str, path: str) -> list[dict[str, Any]]:
 def _git(file: Path, *arguments: str) -> str:
     # A repository's own settings can name a program for git to run.
     command = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.quotepath=false", *arguments)
-    done = subprocess.run(command, cwd=file.parent, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    try:
+        done = subprocess.run(command, cwd=file.parent, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    except FileNotFoundError:
+        raise AszError("blame needs the program git, which is not on the PATH") from None
     if done.returncode:
         raise AszError(f"{file}: git says: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace")

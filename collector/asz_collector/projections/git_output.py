@@ -15,7 +15,10 @@ _SUMMARY = re.compile(r"^\[(detached HEAD|[^\s\]]+) (?:\([^)\n]+\) )?([0-9a-f]{7
 _LEADING_HASH = re.compile(r"^(?:commit |\* )?([0-9a-f]{7,64})(?:\s|$)", re.MULTILINE)
 _OPENS_REQUEST = re.compile(r"\b(?:gh pr|glab mr) (?:create|new)\b")
 _REQUEST = re.compile(r"https?://[\w.:-]{1,100}/[\w./-]{1,200}/(?:pull|merge_requests)/\d{1,9}\b")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Colours, and the label that a client puts ahead of the first line.
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^(?:Output|Stdout): ", re.MULTILINE)
+_ONLY_QUOTES = re.compile(r"""\b(?:e?grep|rg|echo|printf)(?: +[\w=.-]+)* +(?:"(?:[^"`$]|\$(?!\())*"|'[^']*')""")
+_COUNTED = re.compile(rf"{_SUMMARY.pattern}\n(?: (?:Author|Committer|Date): .*\n)* \d+ files? changed", re.MULTILINE)
 
 
 class Made(NamedTuple):
@@ -32,13 +35,10 @@ def may_make(command: str) -> bool:
 
 def made_by(command: str, output: str, succeeded: bool) -> list[Made]:
     """A command can fail after its commit, as when a push follows."""
-    output = _COLOUR.sub("", output)
+    command, output = _ONLY_QUOTES.sub("", command), _plain(output)
     made = []
     if commits := _COMMITS.search(command):
-        made = [
-            Made(sha, branch=one_line(branch), subject=one_line(subject, 200))
-            for branch, sha, subject in _SUMMARY.findall(output)
-        ]
+        made = _summaries(_SUMMARY, output, inferred=False)
         if not made and succeeded:
             made = _shown_after(command[commits.end() :], commits[1], output)
     if _OPENS_REQUEST.search(command) and "already exists" not in output:
@@ -47,10 +47,24 @@ def made_by(command: str, output: str, succeeded: bool) -> list[Made]:
     return made[:MAX_PER_STEP]
 
 
+def made_earlier(output: str) -> list[Made]:
+    """For the later output of a command that was left running, as a commit is whose hooks are slow."""
+    return _summaries(_COUNTED, _plain(output), inferred=True)[:MAX_PER_STEP] if " changed" in output else []
+
+
 def request_in(output: str) -> list[Made]:
     """For a tool whose one job is to open a pull request."""
     links = (it[0] for it in _REQUEST.finditer(output))
     return [Made(link, is_pull_request=True) for link in links][:1]
+
+
+def _plain(output: str) -> str:
+    return _DECORATION.sub("", output.replace("\r\n", "\n"))
+
+
+def _summaries(pattern: re.Pattern[str], output: str, inferred: bool) -> list[Made]:
+    found = pattern.findall(output)
+    return [Made(sha, False, inferred, one_line(branch), one_line(subject, 200)) for branch, sha, subject in found]
 
 
 def _shown_after(rest: str, verb: str, output: str) -> list[Made]:

@@ -16,6 +16,7 @@ from asz_collector.store.schema.work import commits, edits
 MAX_NAME = 255
 
 _OPENS_REQUEST = ("create_pull_request", "create_merge_request")
+_READS_OUTPUT = ("write_stdin", "BashOutput", "TaskOutput", "read_bash", "process")
 
 
 class Work(Projection):
@@ -72,6 +73,8 @@ def _made(step: Step, texts: Texts) -> list[Made]:
         if content and content.command and git_output.may_make(content.command):
             output = "\n".join(texts.of(it) or "" for it in (step.result, *step.attachments))
             return git_output.made_by(content.command, output, step.outcome is not Outcome.ERROR)
+    elif step.name in _READS_OUTPUT:
+        return git_output.made_earlier(texts.of(step.result) or "")
     elif step.outcome is Outcome.OK and (step.name or "").endswith(_OPENS_REQUEST):
         return git_output.request_in(texts.of(step.result) or "")
     return []

@@ -6,6 +6,8 @@ import shlex
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from asz_assembler.records import Category, Refusal, ToolRequest
 from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.codex.lines import Line
@@ -34,7 +36,7 @@ _CATEGORIES = {
     SPAWN: Category.AGENT,
 }
 _SHELLS = frozenset({"sh", "bash", "zsh"})
-_APPLIES_PATCH = re.compile(r"(?:cd [^\n&]+&& *)?apply_?patch\b")
+_APPLIES_PATCH = re.compile(r"(?:cd ([^\n&]+)&& *)?apply_?patch\b")
 # A header ends with the line "Output:". Only the command that some versions echo may come before its fields.
 _HEADER = re.compile(
     r"(?:Command: .*?\n(?=Chunk ID: ))?"
@@ -158,7 +160,9 @@ def _shell_request(name: str, arguments: object, command: object) -> Request:
             return Request(name, Category.EDIT, arguments, edits=edits_in("\n".join(words)))
         wrapped = len(words) == 3 and PurePosixPath(words[0]).name in _SHELLS and words[1] in ("-c", "-lc")
         command = words[2] if wrapped else shlex.join(words)
-    if _APPLIES_PATCH.match(text := as_text(command)) and (edits := edits_in(text)):
+    if (applies := _APPLIES_PATCH.match(text := as_text(command))) and (edits := edits_in(text)):
+        folder = (applies[1] or "").strip(" '\"")
+        edits = tuple(replace(it, path=posixpath.join(folder, it.path)) for it in edits)
         return Request(name, Category.EDIT, arguments, edits=edits)
     return Request(name, Category.SHELL, arguments, command=text or None)
 
@@ -170,7 +174,8 @@ def _executed(subtype: str, item: Object) -> Request:
     if subtype == "FileChange":
         changes = as_object(item.get("changes"))
         edits = tuple(_file_edit(path, as_object(change)) for path, change in changes.items())
-        return Request(name, Category.EDIT, changes, edits=edits)
+        moved_away = (Edit(path, after="") for path, change in changes.items() if as_object(change).get("move_path"))
+        return Request(name, Category.EDIT, changes, edits=(*edits, *moved_away))
     name = label(f"{name}__{as_text(item.get('server'))}__{as_text(item.get('tool'))}") or name
     return Request(name, Category.OTHER, item.get("arguments"))
 

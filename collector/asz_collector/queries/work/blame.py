@@ -1,7 +1,7 @@
 """Leads from lines of a file to the steps that wrote them, by what git says of each and by the recorded edits."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypedDict
 
@@ -120,7 +120,7 @@ def _writings(view: View, path: str, opened: dict[SessionKey, Session]) -> _Writ
     opened |= open_sessions(view, {it.key for it in touches} - opened.keys())
     found = _Written(defaultdict(list), [])
     for key, rows in files.edit_rows(view, path, touches, Filters()).items():
-        for row, edit in [(it, edit) for it in rows for edit in _edits(opened[key], it)]:
+        for row, edit in _edits(opened[key], rows):
             signed = patching.lines_of(patching.shown(edit))
             after = [line[1:].strip() for line in signed if line.startswith(("+", " "))]
             added = {line[1:].strip() for line in signed if line.startswith("+")}
@@ -134,9 +134,21 @@ def _writings(view: View, path: str, opened: dict[SessionKey, Session]) -> _Writ
     return found
 
 
-def _edits(session: Session, row: AnyRow) -> list[Edit]:
-    path = paths.resolved(row.path, session.facts.cwd)
-    return [it for it in edits_of(session, bodies.decode(Step, session.step(row.step).body)) if it.path == path]
+def _edits(session: Session, rows: Sequence[AnyRow]) -> Iterator[tuple[AnyRow, Edit]]:
+    """An edit can name a part of a line. Where earlier ones have told the file's text, it is given by whole lines."""
+    texts: dict[str, str | None] = {}
+    for row in rows:
+        path = paths.resolved(row.path, session.facts.cwd)
+        for edit in edits_of(session, bodies.decode(Step, session.step(row.step).body)):
+            if edit.path != path:
+                continue
+            if edit.whole or (not edit.before and edit.diff is None):
+                texts[path] = edit.after
+                yield row, edit
+            else:
+                before = texts.get(path)
+                texts[path] = after = before and patching.applied(before, edit)
+                yield row, Edit(path, before, after, whole=True) if after else edit
 
 
 def _author(session: Session, row: AnyRow) -> Author:

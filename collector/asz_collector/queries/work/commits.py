@@ -17,7 +17,7 @@ from asz_collector.queries.parameters import Filters
 from asz_collector.queries.search import Finder, Search
 from asz_collector.queries.view import View
 from asz_collector.queries.work.files import in_period
-from asz_collector.queries.work.reading import Known, Named, Prompt, named, names, open_sessions, prompt_of
+from asz_collector.queries.work.reading import Known, Named, Prompt, marked, named, names, open_sessions, prompt_of
 from asz_collector.store.schema.work import commits
 from asz_collector.store.sql import AnyRow
 
@@ -83,6 +83,10 @@ def session_commits(session: Session, filters: Filters | None = None, *, prompts
             PullRequest(url=it.name, step=it.step, time=rfc3339(it.time)) for it in rows if it.is_pull_request
         ],
     )
+
+
+def commit_line(it: Commit) -> str:
+    return f"{it['sha']} {it['subject'] or ''}".rstrip() + marked(it["qualification"])
 
 
 def checked(sha: str) -> str:

@@ -16,7 +16,7 @@ def plain(path: str) -> str:
 
 def resolved(path: str, cwd: str | None) -> str:
     """With forward slashes, and absolute where the folder is known."""
-    return plain(path if _ABSOLUTE.match(path) or not cwd else f"{cwd}/{path}")
+    return plain(path if _ABSOLUTE.match(path) or not cwd or path.startswith(f"{cwd}/") else f"{cwd}/{path}")
 
 
 def ends_with(path: str, ending: str) -> bool:

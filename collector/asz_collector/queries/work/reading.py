@@ -43,6 +43,11 @@ class Prompt(TypedDict):
     qualification: Known
 
 
+def marked(known: Known) -> str:
+    """What follows a line of text."""
+    return " (inferred)" if known == "inferred" else ""
+
+
 def steps_of(session: Session, *kinds: StepKind) -> Iterator[Placed]:
     """Stream by stream, each in its order. With no kinds, all."""
     query = select(steps.c.stream, steps.c.body).where(session.owns(steps)).order_by(*steps.primary_key)

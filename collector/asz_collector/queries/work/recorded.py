@@ -34,8 +34,15 @@ def edits_of(session: Session, step: Step) -> list[Edit]:
         elif not is_read:
             found = evidence.content(step.result).edits or found
     named = step.request.paths if step.request else ()
-    if len(named) == 1:  # A result can spell the path in another way than its request.
-        found = tuple(replace(it, path=named[0]) for it in found)
+    found = tuple(replace(it, path=_as_named(it.path, named)) for it in found)
     if not found and not is_read:
         found = tuple(map(Edit, named))
     return [replace(it, path=paths.resolved(it.path, session.facts.cwd)) for it in found]
+
+
+def _as_named(path: str, named: tuple[str, ...]) -> str:
+    """A patch's paths start from the folder that it ran in, and a result can spell one in its own way."""
+    if len(named) == 1:
+        return named[0]
+    ending = paths.plain(path).rpartition("../")[2]
+    return min((it for it in named if paths.ends_with(it, ending)), key=len, default=path)
