@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -14,6 +15,7 @@ from asz_collector.core.clock import EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.queries import stats
+from asz_collector.queries.cut_quarters import CutQuarters
 from asz_collector.queries.grouped_sums import Sums, grouped_sums, wholly_selected
 from asz_collector.queries.lookup import link_ids, session_conditions
 from asz_collector.queries.measures import MEASURES, find_measure
@@ -29,25 +31,25 @@ _TOOLS = ("tool_calls", "tool_errors", "tool_rejections")
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
-    totals, places, parts = _places(view, filters)
+    cut = CutQuarters(view, filters)
+    sums = partial(grouped_sums, view, filters, by_session=False, cut=cut)
+    totals, places, parts = _places(view, filters, cut)
     if measure:
         counted = find_measure(measure).counters
-        timed, day = (
-            grouped_sums(view, filters, "quarter", counted, by_session=False, also=["model"]),
-            stats.day_of(filters),
-        )
+        timed, day = sums("quarter", counted, also=["model"]), stats.day_of(filters)
         days, models = stats.sums_by(timed, lambda row: day(row[3])), stats.sums_by(timed, itemgetter(stats.ALSO))
+        tools = sums("tool", _TOOLS)
     else:
-        days = stats.groups(grouped_sums(view, filters, "quarter"), "day", filters)
-        models = stats.sums_by(grouped_sums(view, filters, "model", by_session=False), itemgetter(3))
-    tools = grouped_sums(view, filters, "tool", _TOOLS if measure else COUNTERS, by_session=False)
+        days = stats.groups(sums("quarter", by_session=True), "day", filters)
+        tools = sums("tool", also=["model"])
+        models = stats.sums_by(tools, itemgetter(stats.ALSO))
     return {
         "totals": totals,
-        "previous": _previous(view, filters),
+        "previous": _previous(view, filters, cut),
         "day": _every_day(days, filters),
         "undated": next((it for it in days if it["key"] is None), None),
         "model": models,
-        "unpriced": _unpriced(view, filters, models),
+        "unpriced": _unpriced(view, filters, cut, models),
         "tool": stats.sums_by(tools, itemgetter(3)),
         "project": stats.sums_by(places, itemgetter(3)),
         "runtime": stats.sums_by(places, itemgetter(stats.ALSO)),
@@ -61,18 +63,18 @@ def plausible_days() -> tuple[date, date]:
     return EARLIEST_DAY, datetime.now(UTC).date() + timedelta(days=1)
 
 
-def _unpriced(view: View, filters: Filters, models: list[Json]) -> list[Json]:
+def _unpriced(view: View, filters: Filters, cut: CutQuarters, models: list[Json]) -> list[Json]:
     """The tokens of the models that have calls without a price."""
     if not (names := tuple(it["key"] for it in models if it["calls_without_price"] and it["key"])):
         return []
     counted = MEASURES["tokens"].counters
-    found = grouped_sums(view, replace(filters, model=names), "model", counted, by_session=False)
+    found = grouped_sums(view, replace(filters, model=names), "model", counted, by_session=False, cut=cut)
     return stats.sums_by(found, itemgetter(3))
 
 
-def _places(view: View, filters: Filters) -> tuple[Json, Sequence[Sums], Sequence[Sums]]:
+def _places(view: View, filters: Filters, cut: CutQuarters) -> tuple[Json, Sequence[Sums], Sequence[Sums]]:
     """The totals, sums by owner, project and runtime, and the sums of each session that is selected only in part."""
-    columns, parts = sessions.c, grouped_sums(view, filters, "project", also=["runtime"], only_parts=True)
+    columns, parts = sessions.c, grouped_sums(view, filters, "project", also=["runtime"], only_parts=True, cut=cut)
     sums = (cast(func.sum(columns[name]), BigInteger) for name in COUNTERS)
     query = select(columns.owner, null(), func.count().filter(columns.listed), columns.project, *sums, columns.runtime)
     query = query.where(*session_conditions(view, filters), wholly_selected(filters))
@@ -89,13 +91,13 @@ def _costliest_wholes(view: View, filters: Filters) -> Sequence[Sums]:
     return view.connection.execute(top.order_by(*order).limit(COSTLIEST)).all()
 
 
-def _previous(view: View, filters: Filters) -> Json | None:
+def _previous(view: View, filters: Filters, cut: CutQuarters) -> Json | None:
     """The period of the same length that ends where this one begins."""
     if (since := filters.since_ms) is None or since <= 0:
         return None
     start = max(2 * since - (filters.until_ms or now_ms()), 1)
     before = replace(filters, since=rfc3339(min(start, since)), until=rfc3339(since))
-    return {"since": before.since, "until": before.until, **_places(view, before)[0]}
+    return {"since": before.since, "until": before.until, **_places(view, before, cut)[0]}
 
 
 def _every_day(groups: list[Json], filters: Filters) -> list[Json]:

@@ -2,16 +2,15 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
     and_,
     cast,
-    exists,
     false,
     func,
     literal,
@@ -22,13 +21,11 @@ from sqlalchemy import (
     true,
 )
 
-from asz_assembler.model import Step, Stream, Talk, Unplaced
-from asz_collector.core import counters
+from asz_assembler.model import Step, Talk
 from asz_collector.core.counters import COUNTERS, QUARTER_MS
-from asz_collector.projections import tallies, totals
-from asz_collector.projections.pricing import Pricer
-from asz_collector.projections.rules import stored_rules
+from asz_collector.projections import tallies
 from asz_collector.projections.tallies import Bucket, Share
+from asz_collector.queries.cut_quarters import Counted, CutQuarters, Period
 from asz_collector.queries.lookup import (
     OF_STEPS,
     Session,
@@ -38,25 +35,18 @@ from asz_collector.queries.lookup import (
     session_conditions,
 )
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.structure import objects
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.structure import rollups, sessions, steps, streams, talks, unplaced
+from asz_collector.store.schema.structure import rollups, sessions, steps, talks
 
 OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
 
-_NO_END = 2**62
 _QUARTERS_A_DAY = 96
 _FORTNIGHT_SECONDS = 14 * 86_400
 
 Sums = Sequence[Any]
 """The session's owner and number, whether it is listed, the value of the grouping, the COUNTERS, and any `also`."""
-
-
-class _Period(NamedTuple):
-    since: int
-    until: int
 
 
 def grouped_sums(
@@ -68,11 +58,12 @@ def grouped_sums(
     by_session: bool = True,
     also: Sequence[str] = (),
     only_parts: bool = False,
+    cut: CutQuarters | None = None,
 ) -> list[Sums]:
     """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
 
     It is quicker with few `counted` and without `by_session`. The other parts of a row then mean nothing.
-    With `only_parts` it leaves out the sessions that are `wholly_selected`.
+    With `only_parts` it leaves out the sessions that are `wholly_selected`. Several calls can share a `cut`.
     """
     conditions = session_conditions(view, filters)
     within = rollup_conditions(filters)
@@ -81,12 +72,11 @@ def grouped_sums(
     whole = select(*identity, group, *sessions.c[COUNTERS], *others)
     can_take_whole = not within and {by, *also} <= {None, *OF_SESSIONS}
     found: list[Sums] = []
-    if filters.since_ms is not None or filters.until_ms is not None:
-        period = _period(filters)
-        conditions.append(is_active_since(period.since))
-        first, end = _whole_quarters(period)
-        conditions.append(func.coalesce(sessions.c.first_quarter, -1) <= end)
-        found += _edges(view, conditions, period, filters, (by, *also))
+    joins = by_session or len(conditions) > 1 or {by, *also} & set(OF_SESSIONS)  # The first says whose they are.
+    if period := Period.of(filters):
+        first, end = period.whole_quarters
+        conditions += [is_active_since(period.since), func.coalesce(sessions.c.first_quarter, -1) <= end]
+        found += _edges((cut or CutQuarters(view, filters)).within(period), filters, (by, *also))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
         if can_take_whole:
             inside = _lies_within(first, end)
@@ -100,8 +90,7 @@ def grouped_sums(
     apart = identity if by_session else (null(), null(), null())
     keys = _days(filters.zone) if by == "quarter" else [group] if by else []
     query = select(*apart, func.min(group) if by == "quarter" else group, *sums, *others)
-    narrows_sessions = len(conditions) > 1  # The first only says whose they are.
-    if by_session or narrows_sessions or {by, *also} & set(OF_SESSIONS):
+    if joins:
         query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
     else:
         query = query.where(view.visible(rollups))
@@ -117,27 +106,23 @@ def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
         for row in view.connection.execute(query.where(same_session(talks, sessions), *selected)):
             yield (*row[:3], tuple(row[3:5]), *row[5:])
         return
-    period = None if (filters.since_ms, filters.until_ms) == (None, None) else _period(filters)
+    period = Period.of(filters)
     for row in view.connection.execute(select(sessions).where(*selected)).all():
         sums: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
         for place, share in _talk_shares(Session(view, row), period):
-            if _is_selected(share, period, filters):
+            if (
+                (not period or period.holds(share.time))
+                and _allows(filters, share.bucket)
+                and any(dict(share.amounts).values())
+            ):
                 sums[place].update(dict(share.amounts))
         yield from (
             (row.owner, row.session, row.listed, at, *(int(it[n]) for n in COUNTERS)) for at, it in sums.items()
         )
 
 
-def _period(filters: Filters) -> _Period:
-    return _Period(max(filters.since_ms or 0, 0), _NO_END if filters.until_ms is None else filters.until_ms)
-
-
-def _is_selected(share: Share, period: _Period | None, filters: Filters) -> bool:
-    return (
-        (period is None or (share.time is not None and period.since <= share.time < period.until))
-        and all(filters.allows(name, getattr(share.bucket, name)) for name in OF_STEPS)
-        and any(amount for _, amount in share.amounts)
-    )
+def _allows(filters: Filters, bucket: Bucket) -> bool:
+    return all(filters.allows(name, getattr(bucket, name)) for name in OF_STEPS)
 
 
 def _column(name: str | None) -> ColumnElement[Any]:
@@ -148,12 +133,7 @@ def wholly_selected(filters: Filters) -> ColumnElement[bool]:
     """Whether the filters on steps select all of a session, so that its own row has the sums."""
     if rollup_conditions(filters):
         return false()
-    has_period = filters.since_ms is not None or filters.until_ms is not None
-    return _lies_within(*_whole_quarters(_period(filters))) if has_period else true()
-
-
-def _whole_quarters(period: _Period) -> tuple[int, int]:
-    return -(-period.since // QUARTER_MS), period.until // QUARTER_MS
+    return _lies_within(*period.whole_quarters) if (period := Period.of(filters)) else true()
 
 
 def _lies_within(first: int, end: int) -> ColumnElement[bool]:
@@ -175,42 +155,18 @@ def _offsets(zone: tzinfo | None) -> list[int]:
     return sorted({int(offset.total_seconds() * 1000 // QUARTER_MS) for offset in offsets if offset is not None})
 
 
-def _edges(
-    view: View, conditions: list[ColumnElement[bool]], period: _Period, filters: Filters, by: Sequence[str | None]
-) -> Iterator[Sums]:
-    """Counts, step by step, the quarters of an hour that the period holds only in part."""
-    cut = {moment // QUARTER_MS for moment in period if moment % QUARTER_MS and moment != _NO_END}
-    pricer = stored_rules(view.connection).pricer
-    for quarter in cut:
-        part = _Period(max(period.since, quarter * QUARTER_MS), min(period.until, (quarter + 1) * QUARTER_MS))
-        active = exists().where(same_session(rollups, sessions), rollups.c.quarter == quarter)
-        for row in view.connection.execute(select(sessions).where(*conditions, active)).all():
-            for share in _shares(Session(view, row), part, pricer):
-                if _is_selected(share, part, filters):
-                    added, bucket = dict(share.amounts), share.bucket
-                    value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
-                    yield (
-                        row.owner,
-                        row.session,
-                        row.listed,
-                        value,
-                        *(int(added.get(it, 0)) for it in COUNTERS),
-                        *others,
-                    )
+def _edges(counted: Iterable[Counted], filters: Filters, by: Sequence[str | None]) -> Iterator[Sums]:
+    is_allowed = functools.cache(functools.partial(_allows, filters))
+    for row, bucket, sums in counted:
+        if is_allowed(bucket):
+            value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
+            yield (row.owner, row.session, row.listed, value, *sums, *others)
 
 
-def _talk_shares(session: Session, part: _Period | None) -> Iterator[tuple[tuple[str, int], Share]]:
+def _talk_shares(session: Session, part: Period | None) -> Iterator[tuple[tuple[str, int], Share]]:
     connection, timed = session.view.connection, select(steps).where(session.owns(steps))
     timed = timed.where(steps.c.time >= part.since, steps.c.time < part.until) if part else timed
     for row in connection.execute(timed).all():
         yield (row.stream, row.talk), tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost)
     for row in connection.execute(select(*talks.c["stream", "number", "body"]).where(session.owns(talks))).all():
         yield (row.stream, row.number), tallies.talk_share(row.stream, bodies.decode(Talk, row.body))
-
-
-def _shares(session: Session, part: _Period, pricer: Pricer) -> Iterator[Share]:
-    yield from (share for _, share in _talk_shares(session, part))
-    for described in objects(session, streams, Stream):
-        yield from tallies.stream_shares(pricer, described)
-    for it in objects(session, unplaced, Unplaced):
-        yield Share(it.time, Bucket(counters.quarter(it.time)), totals.of_unplaced(it))
