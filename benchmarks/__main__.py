@@ -9,7 +9,16 @@ from benchmarks.workbench import Workbench
 
 USUAL = (
     *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
-    *(collecting.clears, spans.otlp, spans.overload, pages.replay, pages.dashboard, work.work, masking.masking),
+    *(
+        collecting.clears,
+        spans.otlp,
+        spans.overload,
+        pages.replay,
+        pages.dashboard,
+        nesting.nesting,
+        work.work,
+        masking.masking,
+    ),
 )
 BENCHMARKS = {
     each.__name__: each for each in (*USUAL, team.team, team.team_on_citus, team.postgres_size, idle.idle, pages.index)
