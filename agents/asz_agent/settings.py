@@ -37,6 +37,8 @@ COLLECTOR_KEYS = (
     "retention",
     "idle_gap",
     "fetch_period",
+    "separate_services",
+    "session_attributes",
     "prices",
     "checks",
     "public_url",
