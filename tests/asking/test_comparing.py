@@ -82,6 +82,9 @@ def test_tags_and_scores_choose_and_measure_the_sides(any_store, tmp_path, new_m
             == len(any_store.json("search", "hello", *narrowed)["hits"])
             == count
         )
+    assert "Did you mean old?" in any_store.asz("list", "--tag", "olde").stderr
+    assert "Did you mean good?" in any_store.asz("list", "--score", "god>0").stderr
+    assert "No session has one" in any_store.asz("list", "--attr", "a=b").stderr
     (row,) = map(json.loads, any_store.asz("export", "--all", "--format", "jsonl", "--starred").stdout.splitlines())
     assert (json.loads(row["tags"]), json.loads(row["scores"])[0]["value"]) == (["old"], 1)
     any_store.asz("export", "--all", "--tag", "new", "-o", tmp_path / "new.asz")

@@ -110,7 +110,16 @@ def test_sessions_talks_and_kinds_of_token_add_up(any_store, narrowed):
 def test_a_tool_has_its_active_sessions_and_no_cost(desk):
     row = next(it for it in desk.asz("stats", "--by", "tool").stdout.splitlines() if it.startswith("Read")).split()
 
-    assert (row[1], row[-1]) == ("1", "-")
+    assert row == ["Read", "1", "1", "1", "0"]
+    assert {it["cost_usd"] for it in desk.json("stats", "--by", "tool")["groups"] if it["key"]} == {None}
+
+
+def test_an_unknown_step_gets_the_nearest_or_the_reason(desk):
+    step = desk.json("search", "f41")["hits"][0]["step"]
+
+    assert step in desk.asz("show", SHOP, "--step", f"{step[:3]}z{step[4:]}", status=1).stderr
+    assert "at least 4" in desk.asz("show", SHOP, "--step", step[:2], status=1).stderr
+    assert "--steps" in desk.asz("show", SHOP, "--step", "zzzzzz", status=1).stderr
 
 
 def test_long_output_goes_to_the_pager_on_a_terminal(laptop):

@@ -111,6 +111,8 @@ def test_every_filter_is_applied(get):
     assert len(found(branch="main")) == 3
     assert len(found(since=f"{START + timedelta(hours=12):%FT%TZ}")) == 2
     assert len(found(until=f"{START:%FT%TZ}")) == 1
+    assert found(kind="input", branch="fix") == [(TITLED, "input")]
+    assert found(q="line", tool="Read") == found(q="line", tool="Read", sort="relevance") != []
     assert found(tool="Bash") == found(failed="true") == []
     assert [kind for _, kind in found(q="", failed="true")] == ["tool"]
 
@@ -152,6 +154,13 @@ def test_with_no_hit_there_are_suggestions(get, query, suggested):
 
 def test_suggestions_come_only_from_what_the_search_may_give(get):
     assert get("/api/search", q="pydnatic", session=TITLED)["suggestions"] == []
+
+
+def test_a_kind_that_is_given_twice_means_either(desk):
+    hits = desk.json("search", "wombat", "quokka", "--any", "--kind", "tool", "--kind", "text")["hits"]
+
+    assert {it["kind"] for it in hits} == {"tool", "text"}
+    assert "thinking" in desk.asz("search", "wombat", "--kind", "tool", "--kind", "txt", status=2).stderr
 
 
 def test_the_terminal_takes_dashes_as_text_and_refuses_a_mistyped_option(desk):

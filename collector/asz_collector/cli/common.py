@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from asz_collector.queries.parameters import Filters
     from asz_collector.queries.view import View
     from asz_collector.store.base import Store
+    from asz_collector.store.sql import AnyRow
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -158,6 +159,15 @@ def session(view: "View", session_id: str) -> "Session":
         return find_session(view, session_id, by_prefix=True)
     except NotFound as error:
         raise NotFound(f"{error}: {unknown_session(view, session_id)}") from None
+
+
+def step(session: "Session", step_id: str) -> "AnyRow":
+    from asz_collector.queries.filter_values import unknown_step
+
+    try:
+        return session.step(step_id)
+    except NotFound as error:
+        raise NotFound(f"{error}: {unknown_step(session, step_id)}") from None
 
 
 @contextlib.contextmanager

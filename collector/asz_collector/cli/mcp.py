@@ -24,7 +24,7 @@ def mcp(url: str | None) -> None:
     from msgspec.structs import replace
 
     from asz_collector.mcp.collector import Collector
-    from asz_collector.mcp.freshness import Freshness
+    from asz_collector.mcp.freshness import Freshness, with_vectors
     from asz_collector.mcp.server import server
     from asz_collector.mcp.tools import History
     from asz_collector.web import direct
@@ -42,7 +42,8 @@ def mcp(url: str | None) -> None:
     # A worker process would import from the folder that it starts in.
     os.chdir(Path.cwd().anchor)
     site = f"http{'s' * bool(settings.tls_cert)}://{settings.http}"
-    server(History(functools.partial(direct.get, settings), site), Freshness(settings)).run()
+    api = with_vectors(functools.partial(direct.get, settings), settings)
+    server(History(api, site), Freshness(settings)).run()
 
 
 COMMANDS = (mcp,)

@@ -40,7 +40,7 @@ class _TakesDashedWords(click.Command):
 @common.settings_options
 @common.filter_options
 @common.paging_options(50)
-@click.option("--kind", help="Only steps of this kind, such as input, text, thinking or tool.")
+@click.option("--kind", multiple=True, help="Only steps of this kind, such as input, text, thinking or tool.")
 @click.option("--failed", is_flag=True, help="Only steps that failed. It needs no text.")
 @click.option("--any", is_flag=True, help="One of the words is enough.")
 @click.option("--not", "without", multiple=True, metavar="TEXT", help="No steps that hold this. Repeatable.")
@@ -76,12 +76,9 @@ def search(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 def _fill_embeddings() -> None:
     from asz_collector.projections import embeddings
-    from asz_collector.store import open_store
 
-    with common.reading() as view:
-        settings = view.settings
-    with open_store(settings.store) as store, output.progress_bar("Indexing by meaning") as report:
-        embeddings.fill(store, settings.meaning_model, _FILLING_SECONDS, report)
+    with output.progress_bar("Indexing by meaning") as report:
+        embeddings.fill_existing(common.settings(), _FILLING_SECONDS, report)
 
 
 def _print_hits(hits: list["Json"]) -> None:
@@ -117,6 +114,8 @@ def errors(as_json: bool, steps: int | None, **options: Any) -> None:
         output.print_json(page)
         return
     output.print_page({**page, "errors": page["groups"] + page["refusals"]}, "errors", False, lambda _: _print(page))
+    if options["group"] and not page["groups"] and not page["refusals"]:
+        output.note("No group's id begins so, under these filters. `asz errors` lists the groups.")
     if page["upgrade"]:
         output.note(f"{counted(page['upgrade']['behind'], 'session')} may be missing until the upgrade is done.")
 

@@ -40,7 +40,7 @@ def show(
     with common.reading() as view, output.paged():
         session = common.session(view, session_id)
         if step is not None:
-            described = describe_step(session, session.step(step), None)
+            described = describe_step(session, common.step(session, step), None)
             print_json(described) if as_json else _print_lone_step(session, described)
         elif talk is not None:
             _show_talk(session, stream, talk, as_json)

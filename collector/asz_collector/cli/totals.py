@@ -59,6 +59,10 @@ def _print(totals: "Json") -> None:
         ]
         headings = ("SESSION", "TALK", *_SUMS, "PROMPT") if by == "talk" else ("SESSION", *_SUMS, "TITLE")
         print_table(headings, (*named, ("total", *[""] * (by == "talk"), *_sums(totals), "")))
+    elif by == "tool":  # Tokens, time and cost are those of model calls.
+        tools = [(it["key"], it["sessions_involved"], *_outcomes(it)) for it in totals["groups"] if it["tool_calls"]]
+        every = ("total", totals["sessions"], *_outcomes(totals))
+        print_table(("TOOL", ">SESSIONS", ">CALLS", ">FAILED", ">REFUSED"), (*tools, every))
     else:
         groups = [(it["key"] or "(none)", it["sessions_involved"], *_sums(it)) for it in totals["groups"]]
         print_table((by.upper(), ">SESSIONS", *_SUMS), (*groups, ("total", totals["sessions"], *_sums(totals))))
@@ -71,10 +75,13 @@ def _names(it: "Json", by: str) -> tuple[object, ...]:
     return it["link_id"] or "(outside Talks)", it["talk"] if it["stream"] == "main" else it["talk_id"]
 
 
+def _outcomes(it: "Json") -> list[str]:
+    return [f"{number:,}" for number in (it["tool_calls"], figures.failures(it), it["tool_rejections"])]
+
+
 def _sums(it: "Json") -> tuple[object, ...]:
-    calls = (it["llm_calls"], it["tool_calls"], figures.failures(it), it["tool_rejections"])
     use = (figures.token_sum(it), figures.percent(it["cache_hit_rate"]), figures.cost(it))
-    return it["talks"], figures.duration(it["active_ms"]), *(f"{number:,}" for number in calls), *use
+    return it["talks"], figures.duration(it["active_ms"]), f"{it['llm_calls']:,}", *_outcomes(it), *use
 
 
 def _kind_row(it: "Json", totals: "Json") -> tuple[object, ...]:

@@ -13,10 +13,11 @@ from sqlalchemy import Connection, exists, select
 from asz_assembler.model import Step, StepKind, Talk
 from asz_assembler.records import MAIN
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.settings import Settings
 from asz_collector.projections import embedder
 from asz_collector.projections.embedder import Embedder
 from asz_collector.projections.texts import Texts
-from asz_collector.store import bodies
+from asz_collector.store import bodies, open_store
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.schema.base import meta, of_session, same_session
 from asz_collector.store.schema.search import embedded, embeddings
@@ -54,6 +55,13 @@ def fill(store: Store, model: str, seconds: float, progress: Callable[[int, int]
         if len(rows) < SESSIONS_PER_LOOK:
             break
     return time.monotonic() >= deadline
+
+
+def fill_existing(settings: Settings, seconds: float, progress: Callable[[int, int], None] = lambda *_: None) -> None:
+    """For a command that only reads, and so must not make a store where there is none."""
+    open_store(settings.store, read_only=True).close()
+    with open_store(settings.store) as store:
+        fill(store, settings.meaning_model, seconds, progress)
 
 
 def _is_noted(store: Store) -> bool:

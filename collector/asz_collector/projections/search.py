@@ -16,7 +16,7 @@ from asz_collector.projections.texts import searchable_refs
 from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.index.base import Entry
-from asz_collector.store.index.words import searchable
+from asz_collector.store.index.words import mark, searchable
 from asz_collector.store.schema.search import documents
 
 _STORED = select(documents.c.step, documents.c.digest).where(
@@ -73,7 +73,7 @@ class Search(Projection):
         if not refs and not names:
             self._remove(change, step.id)
             return
-        digest = blake2b(bodies.encode((refs, step.time, names)), digest_size=8).digest()
+        digest = blake2b(bodies.encode((refs, step.time, names, step.kind, step.name)), digest_size=8).digest()
         if self._indexed.get(step.id) == digest:
             return
         self._remove(change, step.id)
@@ -82,7 +82,8 @@ class Search(Projection):
             texts = [_LINE_NUMBER.sub("\n", text) for text in texts]
         if texts or names:
             self._indexed[step.id] = digest
-            words = searchable([*texts, names] if names else texts)
+            marks = [mark("kind", step.kind.value), *([mark("tool", step.name)] if step.name else ())]
+            words = searchable([*texts, names] if names else texts, marks)
             change.items.append(Entry(*self.subject.key, step.id, step.time or 0, digest, words))
 
     def _remove(self, change: Change, step_id: str) -> None:

@@ -10,21 +10,20 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from msgspec import Struct
 from multidict import MultiDict
-from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy import ColumnElement, func, select
 
 from asz_collector.core import figures, intervals
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.intervals import Interval
 from asz_collector.core.keys import SessionKey
-from asz_collector.queries import filter_values
+from asz_collector.queries import filter_values, labels
 from asz_collector.queries.lookup import SessionCache, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.measures import MEASURES
 from asz_collector.queries.outline import Outlining, outline
 from asz_collector.queries.parameters import Filters, Paging, parse
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.annotations import annotations, evaluations
-from asz_collector.store.schema.attributes import attributes
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
@@ -116,14 +115,7 @@ def written_interval(key: str, interval: Interval | None, *, signed: bool = Fals
 
 def offers(view: View) -> list[str]:
     """Sides that exist: the most used attributes, tags and models."""
-    found = []
-    for table, name, where in (
-        (attributes, "attr=" + attributes.c.name + "=" + attributes.c.value, true()),
-        (annotations, "tag=" + annotations.c.name, annotations.c.kind == "tag"),
-    ):
-        named = select(name.label("side")).where(view.visible(table), where).subquery()
-        often = select(named.c.side).group_by(named.c.side).order_by(func.count().desc(), named.c.side)
-        found += view.connection.scalars(often.limit(OFFERED))
+    found = [f"{name}={it}" for name in ("attr", "tag") for it in labels.existing(view, name)[:OFFERED]]
     found += [f"model={it}" for it in filter_values.existing(view, "model")[:OFFERED]]
     return [it if len(it.split()) == 1 else f'"{it}"' for it in found]
 

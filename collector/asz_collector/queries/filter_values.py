@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from sqlalchemy import Table, func, select
 
 from asz_collector.core import figures
-from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, is_project
+from asz_collector.queries import labels
+from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, Session, is_project
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
-from asz_collector.store.schema.structure import rollups, sessions
+from asz_collector.store.schema.structure import rollups, sessions, steps
 
 NAMES = ("project", "runtime", "owner", "host", *OF_STEPS)
 NEAREST = 3
@@ -42,21 +43,29 @@ def resolved(view: View, filters: Filters) -> Filters:
 def notes(view: View, filters: Filters) -> dict[str, str]:
     """By filter, what a person should know of its value: that it finds nothing, or how it was read."""
     found = {name: " ".join(filter(None, (_note(view, name, it) for it in filters.values(name)))) for name in NAMES}
+    found |= {name: _label_note(view, name, given) for name in labels.NAMES if (given := filters.values(name))}
     return {name: text for name, text in (found | _period_note(view, filters)).items() if text}
 
 
 def unknown_session(view: View, session_id: str) -> str:
     """What to try in place of an id that finds no session."""
     ids = view.connection.scalars(select(sessions.c.native_id).where(view.visible(sessions))).all()
-    if not ids:
-        return "the store holds no sessions"
-    wanted = session_id.strip().lower()
+    return (_like(session_id, ids) or "`asz list` shows the ids") if ids else "the store holds no sessions"
+
+
+def unknown_step(session: Session, step_id: str) -> str:
+    ids = session.view.connection.scalars(select(steps.c.id).where(session.owns(steps))).all()
+    return _like(step_id, ids) or "`asz show ID --steps` shows the ids"
+
+
+def _like(given: str, ids: Collection[str]) -> str | None:
+    wanted = given.strip().lower()
     if len(wanted) < MIN_PREFIX:
         return f"give at least {MIN_PREFIX} characters of the id"
     starts = {it[: len(wanted)].lower(): it for it in ids}
     close = [starts[it] for it in difflib.get_close_matches(wanted, starts, NEAREST, cutoff=0.75)]
     close = close or [it for it in ids if wanted in it.lower()][:NEAREST]
-    return f"did you mean {' or '.join(close)}?" if close else "`asz list` shows the ids"
+    return f"did you mean {' or '.join(close)}?" if close else None
 
 
 def nearest(value: str, known: Collection[str]) -> list[str]:
@@ -92,10 +101,19 @@ def _note(view: View, name: str, value: str) -> str | None:
     known = existing(view, name)
     if name == "project" and not re.search(r"[/\\]", value):
         known = list(dict.fromkeys(map(figures.last_part, known)))
+    return _absent(name, value, known)
+
+
+def _label_note(view: View, name: str, given: tuple[str, ...]) -> str:
+    known = labels.existing(view, name)
+    return " ".join(_absent(name, value, known) for it in given if (value := labels.as_listed(name, it)) not in known)
+
+
+def _absent(name: str, value: str, known: list[str]) -> str:
     if close := nearest(value, known):
         return f"There is no {name} {value!r}. Did you mean {' or '.join(close)}?"
     listed = ", ".join(known[:LISTED]) + ", …" * (len(known) > LISTED)
-    return f"There is no {name} {value!r}. " + (f"There are: {listed}" if known else f"No session has a {name}.")
+    return f"There is no {name} {value!r}. " + (f"There are: {listed}" if known else "No session has one.")
 
 
 def _period_note(view: View, filters: Filters) -> dict[str, str]:

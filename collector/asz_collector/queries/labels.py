@@ -5,14 +5,18 @@ import operator
 import re
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Table, exists, or_
+from sqlalchemy import ColumnElement, Table, exists, func, or_, select, true
 
 from asz_collector.core.errors import BadRequest
 from asz_collector.queries import attributes
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import View
+from asz_collector.store.schema import attributes as attribute_tables
 from asz_collector.store.schema.annotations import annotations, evaluations
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
+
+NAMES = ("tag", "attr", "score")
 
 _SCORE = re.compile(r"([^<>=]+?)\s*(?:(<=|>=|<|>|=)\s*(.+))?")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
@@ -29,8 +33,30 @@ def conditions(filters: Filters) -> Iterator[ColumnElement[bool]]:
         yield or_(*(_has(table, *_score(table, it)) for it in scores for table in (annotations, evaluations)))
 
 
+def existing(view: View, name: str) -> list[str]:
+    """The values of one of NAMES in what the reader may see, the most used first. A score's is its name."""
+    pairs = attribute_tables.attributes
+    places = (
+        [(pairs, pairs.c.name + "=" + pairs.c.value, true())]
+        if name == "attr"
+        else [(it, it.c.name, it.c.kind == name) for it in (annotations, evaluations)]
+    )
+    found: list[str] = []
+    for table, value, where in places:
+        each = select(value.label("value")).where(view.visible(table), where).subquery().c.value
+        found += view.connection.scalars(select(each).group_by(each).order_by(func.count().desc(), each))
+    return list(dict.fromkeys(found))
+
+
+def as_listed(name: str, given: str) -> str:
+    """A filter's value as `existing` would give it."""
+    if name == "attr":
+        return "=".join(it.strip() for it in given.split("=", 1))
+    return match[1] if name == "score" and (match := _SCORE.fullmatch(given.strip())) else given
+
+
 def _has(table: Table, *where: ColumnElement[bool]) -> ColumnElement[bool]:
-    return exists().where(same_session(table, sessions), *where)
+    return exists().where(same_session(table, sessions), *where).correlate_except(table)
 
 
 def _score(table: Table, asked: str) -> list[ColumnElement[bool]]:

@@ -4,7 +4,7 @@ import base64
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -135,7 +135,7 @@ def _named_day(name: str, today: date) -> date | None:
 def parse(cls: type[ParametersT], given: Mapping[str, Any]) -> ParametersT:
     """Keys that `cls` does not have are ignored, and an empty value is one not given.
 
-    Of a key that `given` holds twice, as a query string can, a field of `Values` takes all and any other the last.
+    Of a key that `given` holds twice, as a query string can, a tuple takes all and any other field the last.
     """
     values: dict[str, Any] = {}
     several: dict[str, list[Any]] = {}
@@ -156,7 +156,7 @@ def parse(cls: type[ParametersT], given: Mapping[str, Any]) -> ParametersT:
         return msgspec.convert(values, cls, strict=False)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
-        key = key.rstrip("`")
+        key = key.rstrip("`").partition("[")[0]
         if choices := _choices(cls, key):
             problem = f"expected one of {', '.join(choices)}"
         raise BadRequest(f"{key}: {problem}" if key else problem) from None
@@ -164,7 +164,7 @@ def parse(cls: type[ParametersT], given: Mapping[str, Any]) -> ParametersT:
 
 @functools.cache
 def _repeatable(cls: type[Struct]) -> set[str]:
-    return {it.name for it in msgspec.structs.fields(cls) if get_args(it.type) == get_args(Values)}
+    return {it.name for it in msgspec.structs.fields(cls) if tuple in map(get_origin, get_args(it.type))}
 
 
 def _choices(cls: type[Struct], key: str) -> list[str]:

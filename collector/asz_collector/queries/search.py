@@ -21,6 +21,7 @@ from asz_collector.store import bodies
 from asz_collector.store.index import terms
 from asz_collector.store.index.base import Match, Narrowing, newest_first
 from asz_collector.store.index.terms import Wanted
+from asz_collector.store.index.words import mark
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import rollups, sessions, steps, talks
 from asz_collector.store.sql import AnyRow
@@ -53,12 +54,16 @@ class HitPaging(Paging, frozen=True, kw_only=True):
 
 class Search(Struct, frozen=True, kw_only=True):
     q: str = ""
-    kind: StepKind | None = None
+    kind: StepKind | tuple[StepKind, ...] | None = None
     failed: bool = False  # With it, `q` can be empty.
     any: bool = False  # One of the words is enough.
     without: Values = None  # Words and phrases that a step must not hold.
     sort: Literal["newest", "relevance"] = "newest"
     mode: Literal["words", "meaning"] = "words"
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (self.kind.value,) if isinstance(self.kind, StepKind) else tuple(it.value for it in self.kind or ())
 
     @property
     def wanted(self) -> Wanted:
@@ -117,11 +122,14 @@ class Finder:
             for name in OF_STEPS
             if (values := filters.values(name)) and not filters.session
         ]
+        marked = {"kind": query.kinds, "tool": filters.values("tool")}
+        self._marks = tuple(terms.one_of([mark(name, it) for it in given]) for name, given in marked.items() if given)
         self.within = Narrowing(self._conditions, filters.since_ms, filters.until_ms)
 
     def newest(self, wanted: Wanted, before: Match | None = None) -> Iterator[Hit]:
         view = self._view
         if wanted.terms:
+            wanted = wanted._replace(marks=self._marks)
             return self.hits(view.store.search.newest(view.connection, wanted, self.within, before))
         if self._query.q.strip():
             return iter(())
@@ -135,6 +143,7 @@ class Finder:
         return self.hits(newest_first(view.connection, self.within.apply(select(failed), failed), before))
 
     def best(self, wanted: Wanted) -> Iterator[Hit]:
+        wanted = wanted._replace(marks=self._marks)
         return self.hits(self._view.store.search.best(self._view.connection, wanted, self.within))
 
     def closest(self, text: str) -> Iterator[Hit]:
@@ -158,7 +167,7 @@ class Finder:
         conditions = [self._view.visible(found)]
         if self._of_sessions:
             conditions.append(exists().where(same_session(sessions, found), *self._of_sessions))
-        of_step = [steps.c.kind == self._query.kind.value] if self._query.kind else []
+        of_step = [steps.c.kind.in_(kinds)] if (kinds := self._query.kinds) else []
         of_step += [steps.c.failed] if self._query.failed else []
         if of_step:
             conditions.append(exists().where(same_session(steps, found), steps.c.id == found.c.step, *of_step))

@@ -134,7 +134,8 @@ class SearchIndex(ABC):
     def _newest(
         self, connection: Connection, generation: Generation, wanted: Wanted, within: Narrowing, before: Match | None
     ) -> Iterator[Match]:
-        return newest_first(connection, within.apply(self._matching(generation, wanted), generation.documents), before)
+        matching = self._matching(generation, wanted if generation is CURRENT else wanted._replace(marks=()))
+        return newest_first(connection, within.apply(matching, generation.documents), before)
 
     def _generations(self, connection: Connection) -> list[Generation]:
         return [CURRENT, *(it for it in OLDER if self._has_table(connection, it.name))]

@@ -82,7 +82,7 @@ class PostgresIndex(SearchIndex):
             return exists().where(_joined(generation, pieces), pieces.c.words.op("@@")(_query(terms)))
 
         groups = [(it,) for it in wanted.terms] if wanted.needs_all else [wanted.terms]
-        found = select(generation.documents).where(*map(holds_any, groups))
+        found = select(generation.documents).where(*map(holds_any, groups), *(holds_any([it]) for it in wanted.marks))
         return found.where(~holds_any(wanted.without)) if wanted.without else found
 
     def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:

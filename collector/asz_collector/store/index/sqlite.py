@@ -26,7 +26,7 @@ STATEMENTS = (
     # Every word's first two letters are indexed too, since merging all that begin with them would be slow.
     "CREATE VIRTUAL TABLE search USING fts5(text, content='', tokenize=ascii, prefix=2)",
     # Fewer, larger segments are merged less often.
-    "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 16)",
+    "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 32), ('crisismerge', 32)",
     "CREATE VIRTUAL TABLE search_words USING fts5vocab(search, instance)",
     "CREATE INDEX search_documents_by_id ON documents (id, time)",
     # How many ids each minute has given out.
@@ -178,6 +178,7 @@ def _minute(time: int) -> int:
 
 def _expression(wanted: Wanted) -> str:
     held = (" AND " if wanted.needs_all else " OR ").join(map(_term, wanted.terms))
+    held = " AND ".join((f"({held})", *map(_term, wanted.marks)))
     return f"({held}) NOT ({' OR '.join(map(_term, wanted.without))})" if wanted.without else held
 
 

@@ -48,6 +48,7 @@ class Wanted(NamedTuple):
     terms: tuple[Term, ...]
     needs_all: bool = True
     without: tuple[Term, ...] = ()
+    marks: tuple[Term, ...] = ()  # They only spare work: an older generation has none, and ignores them.
 
 
 def parse(query: str) -> tuple[Term, ...]:

@@ -2,14 +2,17 @@
 
 import functools
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 
+from asz_collector.core.keys import digest
 from asz_collector.store.search_text import without_colours
 
 # Folded text has no punctuation outside ASCII, so both databases can take these for letters.
 BREAK = "¶"  # A word that no phrase reaches across.
 INNER = "·"  # Before the end of a name, from one of its parts on.
+MARK = "§"  # Before a word that says what a step is, and is not in its text.
 MAX_NAME_CHARACTERS = 80
 
 # Scripts written with no spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
@@ -27,9 +30,11 @@ _IGNORED = re.compile(
     "\u20d0-\u20ff\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )
 _STROKED = str.maketrans("øØłŁđĐı", "oOlLdDi")
+# Names are looked for in a text's shape, since a pattern that begins with one letter runs several times faster.
+_SHAPES = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10)
 # The capital that begins a later part of a name: getUser, HTTPServer.
-_PART = "[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z][a-z]))"
-_PART_START, _NAME_END = re.compile(_PART), re.compile(f"{_PART}[A-Za-z0-9]+")
+_PART = rb"A(?:(?<=[a0].)|(?<=A.)(?=aa))"
+_PART_START, _NAME_END = re.compile(_PART), re.compile(_PART + rb"[Aa0]+")
 _FEW_CHARACTERS = 12
 
 
@@ -59,14 +64,28 @@ _FOLDING = _Folding()
 
 def fold(text: str) -> str:
     """Character by character: no accents, one Unicode form, and a space for a sign outside ASCII."""
-    return text if text.isascii() else _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
+    if text.isascii():
+        return text
+    # Most text has only a few other characters, such as arrows, and this finds them far faster than a pattern does.
+    others = set(text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass"))
+    if len(others) > _FEW_CHARACTERS or not all(_FOLDING[ord(it)].isascii() for it in others):
+        return _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)
+    for it in others:
+        text = text.replace(it, _FOLDING[ord(it)])
+    return text
 
 
-def searchable(texts: Iterable[str]) -> str:
-    """The words of the texts, and then the ends of their names, apart by ASCII that is no letter or digit."""
+def searchable(texts: Iterable[str], marks: Iterable[str] = ()) -> str:
+    """The words of the texts, the ends of their names and the marks, apart by ASCII that is no letter or digit."""
     text = f" {BREAK} ".join(map(_spaced, texts))
-    ends = {end for name in set(_NAME_END.findall(text)) for end in _ends(name)}
-    return f"{text} {' '.join(ends)}" if ends else text
+    names = {text[it.start() : it.end()] for it in _NAME_END.finditer(_shape(text))}
+    return " ".join((text, *set().union(*map(_ends, names)), *marks))
+
+
+@functools.lru_cache(maxsize=1024)
+def mark(name: str, value: str) -> str:
+    """With it the index applies a filter itself, and a common word with a rare tool reads no other step."""
+    return f"{MARK}{digest(name, value) & 0xFFFFFFFF:x}"
 
 
 def words(text: str) -> list[str]:
@@ -74,19 +93,12 @@ def words(text: str) -> list[str]:
 
 
 def _spaced(text: str) -> str:
-    text = without_colours(text).replace("\x00", " ")
-    if text.isascii():
-        return text
-    # Most text has only a few other characters, such as arrows, and this finds them far faster than a pattern does.
-    others = set(text.encode(errors="replace").translate(None, _ASCII).decode())
-    if 0 < len(others) <= _FEW_CHARACTERS and all(_FOLDING[ord(it)].isascii() for it in others):
-        for it in others:
-            text = text.replace(it, _FOLDING[ord(it)])
-        if text.isascii():
-            return text
-    return _NOT_ASCII.sub(
-        lambda run: UNSPACED.sub(_pairs, unicodedata.normalize("NFC", run[0].translate(_FOLDING))), text
-    )
+    text = fold(without_colours(text).replace("\x00", " "))
+    return text if text.isascii() else UNSPACED.sub(_pairs, unicodedata.normalize("NFC", text))
+
+
+def _shape(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(_SHAPES)
 
 
 def _pairs(run: re.Match[str]) -> str:
@@ -98,7 +110,7 @@ def _pairs(run: re.Match[str]) -> str:
 @functools.lru_cache(maxsize=8192)
 def _ends(name: str) -> list[str]:
     """UserById gives ·userbyid, ·byid and ·id. A random id, whose case changes all the time, gives none."""
-    starts = [0, *(it.start() for it in _PART_START.finditer(name))]
+    starts = [0, *(it.start() for it in _PART_START.finditer(_shape(name)))]
     if len(name) > MAX_NAME_CHARACTERS or (len(starts) > 4 and len(name) < 3.5 * len(starts)):
         return []
     return [INNER + name[start:].lower() for start in starts if len(name) - start > 1]

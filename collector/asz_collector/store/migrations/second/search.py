@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Column, LargeBinary, Text, text
 _NAME = Text().with_variant(Text(collation="C"), "postgresql")
 _SQLITE = (
     "CREATE VIRTUAL TABLE search USING fts5(text, content='', tokenize=ascii, prefix=2)",
-    "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 16)",
+    "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 32), ('crisismerge', 32)",
     "CREATE VIRTUAL TABLE search_words USING fts5vocab(search, instance)",
     "CREATE INDEX search_documents_by_id ON documents (id, time)",
     "CREATE TABLE search_minutes (minute INTEGER PRIMARY KEY, taken INTEGER NOT NULL)",
