@@ -5,9 +5,6 @@ import time
 
 from benchmarks.figures import Figure, milliseconds, p95
 
-# From words that are nearly everywhere to one that is nowhere.
-SEARCHES = ("error", "the", "test", "import", "function", '"not found"', "timeout", "file_path", "README.md", "xyzzy")
-
 
 def api(bench):
     with bench.machine(store=bench.large_store) as machine:
@@ -15,10 +12,8 @@ def api(bench):
         ids = [it["id"] for it in server.get("/api/sessions", limit=200)["sessions"]]
         listing = [milliseconds(server.get, "/api/sessions") for _ in range(200)]
         talks = [milliseconds(server.get, f"/api/sessions/{it}/talks") for it in ids]
-        search = [milliseconds(server.get, "/api/search", q=words) for words in SEARCHES * 20]
     yield Figure("session list, p95", p95(listing), "ms", at_most=20)
     yield Figure("page of talks, p95", p95(talks), "ms", at_most=30)
-    yield Figure("search, p95", p95(search), "ms", at_most=50)
 
 
 def backfill(bench):

@@ -113,10 +113,10 @@ def test_rows_add_up_to_the_totals_in_duckdb_and_are_the_same_as_json_lines(desk
 
     assert table.columns == list(lines[0])
     assert table.project("session_id, cost_usd").fetchall() == [(it["session_id"], it["cost_usd"]) for it in lines]
-    sums = table.aggregate("count(DISTINCT session_id), sum(output_tokens), sum(cost_usd)").fetchone()
+    sums = table.aggregate("count(DISTINCT session_id), sum(output_tokens), sum(cost_usd)").fetchall()[0]
     assert sums == (totals["sessions"], totals["output_tokens"], pytest.approx(totals["cost_usd"]))
     when = "time" if kind == "steps" else "started_at"
-    assert table.aggregate(f"min(epoch({when}))").fetchone()[0] == pytest.approx(START.timestamp(), abs=5)
+    assert table.aggregate(f"min(epoch({when}))").fetchall()[0][0] == pytest.approx(START.timestamp(), abs=5)
 
 
 def test_rows_obey_the_filters_and_their_columns_are_documented(desk, pytestconfig):
