@@ -153,6 +153,7 @@ def test_each_answer_has_a_route_and_a_page_and_is_its_owners_alone(central, lap
     asked += [(f"/api/sessions/{session.id}/{it}", {}) for it in ("diff", "context", "brief", "commits")]
     asked += [(f"/sessions/{session.id}/{it}", {}) for it in ("changes", "context", "brief")]
 
+    assert b"All time" not in server.request("/digest?since=1d").body
     for path, query in asked:
         mine, theirs = (server.request(f"{path}?{urlencode(query)}", token=it) for it in (own, other))
         assert (mine.status, session.id.encode() in mine.body) == (200, True), path
@@ -172,7 +173,7 @@ def test_each_answer_is_a_tool(laptop, tmp_path):
 
     assert {it["quoted"]["prompt"] for it in (*editor["last_edits"], made, line)} == {f"Add tax. {HOSTILE}"}
     assert (line["qualification"], line["step"]) == ("inferred", editor["last_edits"][0]["step"])
-    assert project["sessions"][0]["quoted"]["commits"] == "1a2b3c4"
+    assert project["sessions"][0]["quoted"]["commits"].endswith("] 1a2b3c4")
     assert work.diff(history, session.id)["files"][0]["quoted"]["diff"].startswith("--- /dev/null")
     assert sum(it["tokens"] for it in work.context(history, session.id)["parts"]) == 350 * 11
     assert "## Task list" in work.brief(history, session.id)["quoted"]["markdown"]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, and_, select
+from sqlalchemy import Connection, and_, bindparam, select
 
 from asz_assembler.model import OfferedTitle, Talk
 from asz_assembler.records import MAIN, Location, SessionFacts
@@ -25,6 +25,12 @@ Offer = tuple[int, str, int]
 _MATCH = and_(offered_titles.c.owner == talk_ends.c.owner, offered_titles.c.record == talk_ends.c.record)
 _MATCHED = select(*talk_ends.c["owner", "session", "talk"], offered_titles.c.body).join(offered_titles, _MATCH)
 _OFFERED = select(*offered_titles.c["record", "body"])
+_MATCHED_IN_SESSION = _MATCHED.where(
+    talk_ends.c.owner == bindparam("owner"), talk_ends.c.session == bindparam("session")
+)
+_SESSION = select(*sessions.c["runtime", "native_id", "title", "body"]).where(
+    sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
+)
 
 
 class Titles(Projection):
@@ -63,8 +69,8 @@ class Titles(Projection):
         """Has a session assembled again if its title came after it, or in the same commit."""
         matched = store.select_owned(connection, _MATCHED, talk_ends.c.record, items)
         for key in {SessionKey(row.owner, row.session) for row in matched}:
-            offers = [_offer(it.talk, it.body) for it in connection.execute(_MATCHED.where(of_session(talk_ends, key)))]
-            row = connection.execute(select(sessions).where(of_session(sessions, key))).one()
+            offers = [_offer(it.talk, it.body) for it in connection.execute(_MATCHED_IN_SESSION, key._asdict())]
+            row = connection.execute(_SESSION, key._asdict()).one()
             if _chosen(bodies.decode(SessionFacts, row.body), offers) not in (None, row.title):
                 store.lock(connection, {key.owner}, Lock.EVIDENCE)
                 request = queue.Request(key.owner, SessionName(row.runtime, row.native_id), stale=True)

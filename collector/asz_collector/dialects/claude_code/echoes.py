@@ -17,8 +17,8 @@ class Echoes:
     def note_original(self, records: Iterable[Record]) -> None:
         calls = {record.call for record in records}
         self._made |= calls
-        for call in calls:
-            self._changed.update(self._holders.pop(call, ()))
+        for call in self._holders.keys() & calls:
+            self._changed |= self._holders.pop(call)
 
     def add(self, section: Section) -> None:
         whole = self._sections.setdefault(section.key, replace(section, records=[], replaces=True))

@@ -181,9 +181,11 @@ def decode(unit: Unit) -> Decoded:
 
 
 def blocks_of(content: str | list[Block] | Block | None) -> list[Block]:
-    if isinstance(content, Block):
-        return [content]
-    return [Block("text", content)] if isinstance(content, str) else content or []
+    if isinstance(content, list):
+        return content
+    if isinstance(content, str):
+        return [Block("text", content)]
+    return [] if content is None else [content]
 
 
 def first_text(result: Block) -> str:

@@ -29,6 +29,7 @@ class Responses:
         self._characters = 0  # Of the latest call so far.
         self._last: Record | None = None  # The latest fragment, unless an input has come since.
         self._last_ids: tuple[str | None, str | None] = (None, None)
+        self._counted: tuple[Tokens | None, Usage | None] = (None, None)
         self._results_since = False
         self._side_model: str | None = None
 
@@ -42,13 +43,15 @@ class Responses:
         line, record = draft.line, draft.record
         if line.is_api_error_message or message.model == SYNTHETIC_MODEL:
             return [draft.become(Kind.API_ERROR if line.is_api_error_message else Kind.SYNTHETIC, SPOKEN)]
-        records, parts = [record], []
-        for index, block in enumerate(blocks_of(message.content)):
+        records, parts, blocks = [record], [], blocks_of(message.content)
+        for index, block in enumerate(blocks):
             if part := _part(draft, index, block):
                 parts.append(part)
             elif block.tool_use_id:
                 records.append(_server_result(draft, index, block))
-        record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), usage_of(message.usage)
+        if message.usage != self._counted[0]:  # The fragments of a call mostly repeat it.
+            self._counted = message.usage, usage_of(message.usage)
+        record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), self._counted[1]
         record.parts = tuple(parts)
         earlier = self._last
         self._identify(draft, label(message.id))
@@ -56,7 +59,7 @@ class Responses:
             self._characters = 0
         if line.is_aborted_mid_stream:
             record.note = ABORTED
-        elif message.stop_reason is None and self._outgrows_count(message, record.usage):
+        elif message.stop_reason is None and self._outgrows_count(blocks, record.usage):
             record.note = PLACEHOLDER
         if record.note and record.usage:
             record.usage = replace(record.usage, incomplete=True)
@@ -64,10 +67,13 @@ class Responses:
             records += self._billed_apart(draft, message.usage.iterations)
         return records
 
-    def _outgrows_count(self, message: Message, usage: Usage | None) -> bool:
-        self._characters += sum(
-            len(it.text or it.thinking or values_text(it.input)) for it in blocks_of(message.content)
-        )
+    def _outgrows_count(self, blocks: list[Block], usage: Usage | None) -> bool:
+        for it in blocks:
+            if isinstance(it.input, dict):
+                for value in it.input.values():
+                    self._characters += len(value if type(value) is str else values_text(value))
+            else:
+                self._characters += len(it.text or it.thinking or "")
         return usage is not None and self._characters > MAX_CHARACTERS_PER_TOKEN * ((usage.output or 0) + 1)
 
     def _billed_apart(self, draft: Draft, passes: list[Tokens]) -> Iterator[Record]:

@@ -25,7 +25,7 @@ _COMPLAINT = re.compile(
 _NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|\d+:\d\d:\d\d|0x[0-9a-f]+|\b[0-9a-f]{8,}\b|/tmp/\S+")
 _NEVER_RAN = re.compile(r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)")
 _UNFINISHED = re.compile(r'<status>(?:running|pending)|retrieval_status\W+(?:not_ready|timeout)|"timed_out": ?true')
-_NAMES_LENGTH = 1000
+_NAMES_LENGTH, _END_LENGTH = 1000, 1500
 
 
 def read_nothing(_: Ref) -> None:
@@ -83,7 +83,14 @@ def _error(content: Content) -> str:
 
 
 def _failure(content: Content) -> int:
-    return zlib.crc32(_NOISE.sub("", content.text or "").encode())
+    """A long output is known by its ends and its number of lines."""
+    text = content.text or ""
+    ends = (
+        text
+        if len(text) <= 2 * _END_LENGTH
+        else text[:_END_LENGTH].rpartition("\n")[0] + text[-_END_LENGTH:].partition("\n")[2]
+    )
+    return zlib.crc32(_NOISE.sub("", ends).encode(), text.count("\n"))
 
 
 def _never_ran(content: Content) -> bool:
