@@ -72,12 +72,14 @@ def test_they_are_changed_removed_and_masked_again(laptop):
 @pytest.mark.parametrize(
     "wrong", [("--score", "q"), ("--score", "q=nan"), ("--score", "=1"), ("--note", " "), ("--tag", "x" * 101)]
 )
-def test_a_wrong_call_adds_nothing(laptop, wrong):
+def test_a_wrong_call_changes_nothing(laptop, wrong):
     laptop.collect(session := Session().talk("Hello."))
 
-    laptop.asz("annotate", session.id, "--star", *wrong, status=2)
+    laptop.asz("annotate", session.id, "--tag", "kept")
 
-    assert held(laptop, session.id) == []
+    laptop.asz("annotate", session.id, "--star", "--untag", "kept", *wrong, status=2)
+
+    assert held(laptop, session.id) == [("tag", "kept", "kept", None)]
 
 
 def test_one_stays_on_its_step_when_a_trace_joins_a_thread(central):
@@ -100,6 +102,42 @@ def test_one_stays_on_its_step_when_a_trace_joins_a_thread(central):
 
     assert held(central, "trip") == [("note", None, "Slow.", step)]
     assert step in [it["id"] for it in steps(server, "trip") if it["kind"] == "tool"]
+
+
+def test_they_follow_a_session_that_a_rebuild_renames(central):
+    post(server := central.serve(), Thread("trip").turn("Weather?", "Sunny."))
+    server.settle(), server.stop()
+    step = central.json("search", "Lisbon")["hits"][0]["step"]
+    central.asz("annotate", "trip", "--step", step, "--note", "Slow.")
+
+    central.configure(separate_services=True)
+    central.asz("rebuild")
+
+    assert held(central, "travel/trip") == [("note", None, "Slow.", step)]
+    assert "Slow." in central.asz("show", "travel/trip", "--step", step).stdout
+
+
+def test_a_title_and_a_tag_show_and_filter_everywhere(laptop):
+    session, other = busy_session(), busy_session()
+    laptop.collect(session, other.talk("More."))
+    laptop.asz("annotate", session.id, "--title", "Tax bug", "--tag", "Cafe\u0301 v2", "--note", "*Not* bold")
+
+    for command in (
+        ("list",),
+        ("search", "wombat"),
+        ("errors",),
+        ("stats", "--by", "session"),
+        ("digest", "--since", "2020-01-01"),
+    ):
+        printed = laptop.asz(*command, "--tag", "café V2", "--json").stdout
+        assert ("Tax bug" in printed, other.id in printed) == (True, False), command
+    assert "Did you mean Café v2?" in laptop.asz("list", "--tag", "café").stderr
+    assert "Tax bug #Café v2" in laptop.asz("list").stdout
+    assert "Note by local: *Not* bold" in laptop.asz("show", session.id).stdout
+    assert r"Note by local: \*Not\* bold" in laptop.asz("export", session.id, "--format", "markdown").stdout
+    assert len(json.loads(laptop.asz("export", session.id, "--format", "json").stdout)["annotations"]) == 3
+    laptop.asz("annotate", session.id, "--title", "")
+    assert "Tax bug" not in laptop.asz("list").stdout
 
 
 def test_annotating_is_granted_and_only_where_one_may_read(central, laptop):

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from asz_collector.annotations import keeping
 from asz_collector.store import open_store
 from samples.claude import Session
 from tests.support.evidence import held_bytes, owned, ship
@@ -32,6 +33,7 @@ class World:
     def __init__(self, machine, chance):
         self.machine, self.chance, self.numbers = machine, chance, itertools.count()
         self.files, self.patterns, self.kills = [], (), 0
+        self.notes = {}  # The words of each session's annotations.
         self.held, self.gone, self.forgotten = {}, set(), set()  # The model: words by session, words, sessions.
 
     def asz(self, *arguments, status=0):
@@ -77,6 +79,12 @@ class World:
     def export(self):
         self.machine.asz("export", "--all", "-o", "all.asz")
 
+    def annotate(self):
+        if self.held:
+            (owner, session), number = self.chance.choice(owned(self.machine)), next(self.numbers)
+            self.asz("annotate", f"{owner}:claude-code:{session}", "--note", f"word{number}x secret{number}x")
+            self.notes.setdefault(session, set()).update((f"word{number}x", f"secret{number}x"))
+
     def import_(self):
         """It adds nothing, and can be at odds with what is stored by now."""
         if (self.machine.home / "all.asz").exists():
@@ -85,13 +93,13 @@ class World:
     def prune(self):
         self.asz("prune", "--older-than", "1d")
         self.gone.update(*self.held.values())
-        self.held.clear()
+        self.held.clear(), self.notes.clear()
 
     def forget(self):
         if self.held:
             session = self.chance.choice(sorted(self.held))
             self.asz("forget", *(f"{owner}:claude-code:{it}" for owner, it in owned(self.machine) if it == session))
-            self.forgotten.add(session), self.held.pop(session)
+            self.forgotten.add(session), self.held.pop(session), self.notes.pop(session, None)
             self.begin()
 
     def remask(self):
@@ -102,14 +110,20 @@ class World:
     def rebuild(self):
         self.asz("rebuild")
 
+    def unmasked(self, by_session):
+        return {it for words in by_session.values() for it in words if not (self.patterns and "secret" in it)}
+
     def check(self):
-        wanted = {it for words in self.held.values() for it in words if not (self.patterns and "secret" in it)}
+        wanted, noted = self.unmasked(self.held), self.unmasked(self.notes)
         with open_store(self.machine.store) as store:
             assert set(WORD.findall(b"".join(held_bytes(store).values()).decode())) == wanted
+            with store.read() as connection:
+                notes = [it.text for key in keeping.annotated(connection) for it in keeping.of(connection, key)]
+        assert set(WORD.findall(" ".join(notes))) == noted
         assert {it for _, it in owned(self.machine)} == self.held.keys()
         for number in self.chance.sample(range(next(self.numbers)), 1):
             for word in (f"word{number}x", f"secret{number}x"):
-                assert bool(self.machine.json("search", word)["hits"]) == (word in wanted)
+                assert bool(self.machine.json("search", word)["hits"]) == (word in wanted | noted)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -117,7 +131,9 @@ def test_the_store_holds_what_the_model_does(any_store, seed):
     world = World(any_store, random.Random(f"{seed} {'://' in any_store.store}"))
     world.begin(), world.begin(), world.ship()
     steps = (
-        ["grow", "rewrite"] * 4 + ["ship", "adopt", "export", "import_", "prune", "forget"] * 2 + ["remask", "rebuild"]
+        ["grow", "rewrite", "annotate"] * 4
+        + ["ship", "adopt", "export", "import_", "prune", "forget"] * 2
+        + ["remask", "rebuild"]
     )
     world.chance.shuffle(steps)
 

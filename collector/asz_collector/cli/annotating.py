@@ -10,7 +10,6 @@ from asz_collector.cli import common, output
 if TYPE_CHECKING:
     from asz_collector.annotations.drafts import Draft
     from asz_collector.queries.lookup import Session
-    from asz_collector.queries.view import Json
 
 
 @click.command()
@@ -33,7 +32,7 @@ def annotate(session_id: str, step: str | None, author: str, as_json: bool, **as
     It then lists the session's annotations, and with no option does only that.
     """
     from asz_collector.access.tokens import check_name
-    from asz_collector.queries.annotations import list_annotations
+    from asz_collector.queries.annotations import in_words, list_annotations
     from asz_collector.queries.view import viewing
     from asz_collector.upkeep import annotating
 
@@ -79,16 +78,6 @@ def _taken_away(session: "Session", asked: dict[str, Any], step: str | None) -> 
     unwanted |= {("title", "")} if asked["title"] == "" else set()
     place, held = session.step(step).id if step else "", keeping.of(session.view.connection, session.key)
     return [it.id for it in held if it.step == place and (it.kind, it.name) in unwanted]
-
-
-def in_words(it: "Json") -> str:
-    if it["kind"] != "score":
-        return "*" if it["kind"] == "star" else " ".join(it["value"].split())
-    remarks = ["a model's opinion"] * (it["origin"] == "judge") + ["stale"] * it.get("stale", False)
-    remarks += ["of a shortened session"] * bool(it.get("seen", {}).get("reduction"))
-    value = it["value"] if isinstance(it["value"], str) else f"{it['value']:g}"
-    remarked = f"({', '.join(remarks)})" if remarks else ""
-    return " ".join(f"{it['name']}={value} {remarked} {it['reason'] or ''}".split())
 
 
 COMMANDS = (annotate,)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from asz_collector.cli import common, output
-from asz_collector.cli.annotating import in_words
 from asz_collector.cli.common import settings_options
 from asz_collector.core.errors import NotFound
 from asz_collector.core.figures import counted
@@ -107,7 +106,7 @@ def _print_cases(the_judge: "Judge", cases: "Iterable[Case]", as_json: bool) -> 
 def _decide(the_judge: "Judge", cases: "Iterable[Case]", as_json: bool) -> None:
     from asz_collector.annotations.judge.models import Model, NoVerdict, Unusable
     from asz_collector.core.counters import NANO
-    from asz_collector.queries.annotations import describe
+    from asz_collector.queries.annotations import describe, in_words
 
     verdicts, failures, in_a_row = [], [], 0
     with contextlib.closing(Model(the_judge.settings.judge)) as model:

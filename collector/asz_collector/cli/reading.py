@@ -32,6 +32,7 @@ def list_(as_json: bool, **options: Any) -> None:
     def row(it: "Json") -> tuple[object, ...]:
         counted, services = it.get("selected") or it, len(it.get("attributes", {}).get("service.name", ()))
         marks = (
+            it["starred"] and "starred",
             it["error"] and f"not up to date: {it['error']}",
             it["waiting_talks"] and "waiting",
             it["failed_talks"] and figures.counted(it["failed_talks"], "failed talk"),
@@ -44,7 +45,7 @@ def list_(as_json: bool, **options: Any) -> None:
             it["runtime"],
             figures.last_part(it["project"]),
             *sums,
-            " ".join([*(f"({mark})" for mark in marks if mark), it["title"] or ""]),
+            " ".join([*(f"({mark})" for mark in marks if mark), it["title"] or "", *(f"#{tag}" for tag in it["tags"])]),
         )
 
     with common.reading() as view:

@@ -8,7 +8,7 @@ from asz_agent.config import Duration
 
 
 class JudgeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    model: str | None = None  # Nothing is sent anywhere until this is set.
+    model: Annotated[str, Meta(max_length=300)] | None = None  # Nothing is sent anywhere until this is set.
     provider: Literal["openai", "anthropic"] | None = None
     base_url: Annotated[str, Meta(pattern=r"^https?://[^\s/]+")] | None = None
     rubrics: tuple[str, ...] = ("task-done",)

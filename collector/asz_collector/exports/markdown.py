@@ -8,6 +8,7 @@ from asz_collector.core import figures
 from asz_collector.exports import Detail
 from asz_collector.exports.prose import as_typed, as_written, code_span, fenced, inline
 from asz_collector.exports.whole import stream_talks, talk_runs
+from asz_collector.queries.annotations import in_words
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.measures import MEASURES
 from asz_collector.queries.view import Json
@@ -38,6 +39,7 @@ class _Document:
         only = only_stream and replay.show_stream(only_stream).stream
         yield f"# {inline(about['title'] or about['id'])}\n\n"
         yield from (f"- {name}: {inline(value)}\n" for name, value in self._facts().items() if value)
+        yield from map(_annotation, replay.annotations[None])
         for stream in replay.streams.values():
             if only not in (None, stream["id"]) or (stream["kind"] == "auxiliary" and self._detail != "full"):
                 self._left_out["other streams" if only else "auxiliary streams"] += 1
@@ -76,7 +78,7 @@ class _Document:
             yield f"## Talk {talk['number'] + 1}" + (f" ({', '.join(marks)})" if marks else "") + "\n"
         steps = [step for run in talk_runs(self._replay.session, talk["id"]) for step in run["steps"]]
         if self._detail != "talks":
-            blocks = [block for step in steps for block in self._step(step)]
+            blocks = [block for step in steps for block in (*self._step(step), *self._annotations(step))]
             # A graph's result is a reply that no step has.
             if talk["reply"] and all((step["content"] or {}).get("text") != talk["reply"] for step in steps):
                 blocks += ["**Reply**\n", as_written(talk["reply"])]
@@ -111,6 +113,10 @@ class _Document:
             yield from (f"**{inline(': '.join(filter(None, (_words(kind), step['name']))))}**\n", fenced(text))
         elif text:
             self._left_out[_BACKGROUND.get(kind, "notices")] += 1
+
+    def _annotations(self, step: Json) -> Iterator[str]:
+        if found := self._replay.annotations[step["id"]]:
+            yield "".join(map(_annotation, found))
 
     def _request(self, step: Json) -> Iterator[str]:
         content, refusal = step["content"] or {}, step["refusal"]
@@ -174,3 +180,7 @@ def _arguments(title: str, content: Json) -> Iterator[str]:
 
 def _words(kind: str) -> str:
     return kind.replace("_", " ").capitalize()
+
+
+def _annotation(it: Json) -> str:
+    return f"- {it['kind'].capitalize()} by {inline(it['author'])}: {inline(in_words(it))}\n"

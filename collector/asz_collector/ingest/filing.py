@@ -1,7 +1,8 @@
 """Files sources under sessions. The link is derived and can change: a thread id may come with a trace's last span."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -74,8 +75,7 @@ class Router:
         """
         current = self._current(arrival.key for arrival in arrivals)
         former = self._former(it.key for it in arrivals if afresh or not current[it.key])
-        has_spans = any(it.source.shape == SHAPE_TELEMETRY for it in arrivals)
-        rules = stored_otlp_rules(self._connection) if has_spans else None
+        rules = _rules_for(self._connection, arrivals)
         found = [_owned_filing(it, former[it.key] or (set() if afresh else current[it.key]), rules) for it in arrivals]
         self._load_aliases(name for filing in found for name in (*filing.sessions, *filing.aliases))
         renamed = self._add_aliases(found, afresh)
@@ -180,11 +180,25 @@ class Router:
                 self._connection.execute(pointing.values(runtime=target.session.runtime, native_id=target.session.id))
 
 
+@contextmanager
+def annotations_following(store: Store, connection: Connection) -> Iterator[None]:
+    """Around filing everything anew, which can give a session another name."""
+    annotated = store.select_owned(connection, _ROUTES, routes.c.session, keeping.annotated(connection))
+    sources = defaultdict(list)
+    for row in annotated:
+        sources[_name_in(row).key].append((row.owner, row.source))
+    yield
+    for key, held in sources.items():
+        if (now := sessions_of(store, connection, held)) and key not in now:
+            keeping.move(store, connection, key, min(now, key=now.__getitem__))
+
+
 def adopters_of(store: Store, connection: Connection, ownerless: Sequence[Arrival]) -> dict[int, str]:
     """Who adopted these sources, or the sessions that new ones belong to. It takes those owners' locks."""
     adopters = adoptions.adopters(store, connection, (it.source.id for it in ownerless))
     first = {it.source.id: it for it in reversed(ownerless) if it.source.id not in adopters}
-    filings = {source: _owned_filing(it, set()).sessions for source, it in first.items()}
+    rules = _rules_for(connection, first.values())
+    filings = {source: _owned_filing(it, set(), rules).sessions for source, it in first.items()}
     taken = adoptions.adopters(store, connection, (name.key.session for names in filings.values() for name in names))
     for source, names in filings.items():
         if len(owners := {taken.get(name.key.session) for name in names}) == 1 and (owner := owners.pop()):
@@ -217,6 +231,10 @@ def derive_again(store: Store, connection: Connection, head: Head) -> None:
 
 def _name_in(row: AnyRow) -> _Name:
     return _Name(row.owner, SessionName(row.runtime, row.native_id))
+
+
+def _rules_for(connection: Connection, arrivals: Iterable[Arrival]) -> OtlpRules | None:
+    return stored_otlp_rules(connection) if any(it.source.shape == SHAPE_TELEMETRY for it in arrivals) else None
 
 
 def _owned_filing(arrival: Arrival, current: set[_Name], rules: OtlpRules | None) -> _OwnedFiling:

@@ -33,3 +33,14 @@ def describe(it: Annotation, session: AnyRow) -> Json:
         if it.origin == "judge":
             described |= msgspec.to_builtins(details) | {"stale": details.is_stale(session)}
     return described
+
+
+def in_words(it: Json) -> str:
+    """The value of one that is described, on one line."""
+    if it["kind"] != "score":
+        return "*" if it["kind"] == "star" else " ".join(it["value"].split())
+    remarks = ["a model's opinion"] * (it["origin"] == "judge") + ["stale"] * it.get("stale", False)
+    remarks += ["of a shortened session"] * bool(it.get("seen", {}).get("reduction"))
+    value = it["value"] if isinstance(it["value"], str) else f"{it['value']:g}"
+    remarked = f"({', '.join(remarks)})" if remarks else ""
+    return " ".join(f"{it['name']}={value} {remarked} {it['reason'] or ''}".split())

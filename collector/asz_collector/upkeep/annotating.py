@@ -60,12 +60,17 @@ def change(session: Session, author: Author, annotation_id: str, value: Value) -
 
 @contextmanager
 def changing(store: Store, key: SessionKey) -> Iterator[Connection]:
-    """The session can have been forgotten or moved since it was looked up. Its open pages are told of the change."""
+    """Its open pages are told of the change."""
     with store.write([key.owner]) as connection:
-        if connection.scalar(select(routes.c.source).where(of_session(routes, key)).limit(1)) is None:
-            raise NotFound("session not found")
+        check_filed(connection, key)
         yield connection
         connection.execute(sessions.update().where(of_session(sessions, key)).values(changed_at=now_ms()))
+
+
+def check_filed(connection: Connection, key: SessionKey) -> None:
+    """A session can have been forgotten or moved since it was looked up."""
+    if connection.scalar(select(routes.c.source).where(of_session(routes, key)).limit(1)) is None:
+        raise NotFound("session not found")
 
 
 def _made(session: Session, author: Author, draft: Draft) -> Annotation:

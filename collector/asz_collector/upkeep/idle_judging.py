@@ -10,14 +10,14 @@ from asz_collector.annotations.judge import asking, ledger
 from asz_collector.annotations.judge.models import MAX_OUTPUT_TOKENS, Model, NoVerdict, Unusable
 from asz_collector.core.clock import now_ms
 from asz_collector.core.counters import NANO
-from asz_collector.core.errors import AszError
+from asz_collector.core.errors import AszError, NotFound
 from asz_collector.core.settings import Settings
 from asz_collector.queries.view import viewing
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import judge_tries
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
-from asz_collector.upkeep.judging import Case, Judge
+from asz_collector.upkeep.judging import Case, Judge, Taken
 
 TURN_SECONDS = 60
 # Older history is judged only on request.
@@ -70,30 +70,32 @@ class IdleJudge:
                 return
 
     def _decide(self, case: Case) -> bool:
-        """The most that it can cost is set aside first, so that the budget holds among several collectors."""
+        """Returns whether to go on. The most it can cost is set aside first, so the budget holds among collectors."""
         own, store, model = self._settings.judge, self._store, self.model
         most = asking.ANSWERS * (self._judge.cost(case.input_tokens, MAX_OUTPUT_TOKENS) or 0)
+        if most > own.daily_budget_usd * NANO:
+            self._judge.put_off(case, "it could cost more than all of daily_budget_usd")
+            return True
         with store.write([ledger.BUDGET_LOCK]) as connection:
             spent = ledger.spent(connection)
             if spent.verdicts >= own.daily_verdicts or spent.nano_usd + most > own.daily_budget_usd * NANO:
                 return False
             ledger.spend(store, connection, 1, most)
         model.input_tokens = model.output_tokens = 0
-        was_sent = True
+        was_read = True
         try:
-            was_sent = self._judge.decide(model, case, is_asked=False) is not None
+            was_read = self._judge.decide(model, case, is_asked=False) is not None
+        except (Taken, NotFound):
+            was_read = bool(model.input_tokens)
+        except Unusable:
+            was_read = bool(model.input_tokens)
+            raise
         except NoVerdict as error:
-            log.warning(
-                "no verdict", session=case.session.native_id, rubric=case.question.rubric.name, reason=str(error)
-            )
-            return not isinstance(error, Unusable)
+            rubric = case.question.rubric.name
+            log.warning("no verdict", session=case.session.native_id, rubric=rubric, reason=str(error))
         finally:
             # A server that reports no usage is taken to have read the question once.
-            used = (
-                self._judge.cost(model.input_tokens, model.output_tokens)
-                if model.input_tokens
-                else self._judge.cost(case.input_tokens)
-            )
+            used = self._judge.cost(model.input_tokens or case.input_tokens, model.output_tokens) or 0
             with store.write([ledger.BUDGET_LOCK]) as connection:
-                ledger.spend(store, connection, was_sent - 1, (used or 0) * was_sent - most)
+                ledger.spend(store, connection, was_read - 1, used * was_read - most)
         return True

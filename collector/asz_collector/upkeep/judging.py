@@ -11,10 +11,11 @@ from asz_assembler.records import Usage
 from asz_collector.annotations import keeping, verdicts
 from asz_collector.annotations.judge import asking, ledger, rubric
 from asz_collector.annotations.judge.asking import Question
-from asz_collector.annotations.judge.models import MAX_OUTPUT_TOKENS, RETRIES, Model, NoVerdict
+from asz_collector.annotations.judge.models import MAX_OUTPUT_TOKENS, RETRIES, Model, NoVerdict, Unusable
 from asz_collector.annotations.judge.rubric import Rubric
 from asz_collector.annotations.keeping import Annotation
 from asz_collector.annotations.verdicts import Details, Seen
+from asz_collector.core import figures
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
@@ -35,6 +36,10 @@ BYTES_A_TOKEN = 2.5
 USUAL_ANSWER_TOKENS = 200
 FAILURE_PAUSE_MS = 6 * 3_600_000
 _SHORTEST_RECORD_BYTES = 2000
+
+
+class Taken(NoVerdict):
+    """Another process has asked for this very verdict."""
 
 
 @dataclass(frozen=True)
@@ -94,27 +99,36 @@ class Judge:
         return self._pricer.cost(self.model, Usage(input=input_tokens, output=output_tokens), now_ms())
 
     def decide(self, model: Model, case: Case, *, is_asked: bool = True) -> Annotation | None:
-        """None if another judges it, or has. Raises NoVerdict, which is then on record."""
-        this = case.key, case.question.rubric.name, self.model
+        """None if it has been judged meanwhile. Raises NoVerdict, which is then on record."""
+        this = self._try(case)
         lease_ms = round(2 * asking.ANSWERS * (RETRIES + 1) * (self.settings.judge.timeout + 60) * 1000)
         with self.store.write([case.key.owner]) as connection:
-            if self._is_decided(connection, case) or not ledger.claim(
-                self.store, connection, *this, lease_ms, is_asked=is_asked
-            ):
+            annotating.check_filed(connection, case.key)
+            if self._is_decided(connection, case):
                 return None
-        error = None
+            if not ledger.claim(self.store, connection, this, lease_ms, is_asked=is_asked):
+                raise Taken(f"another process is judging it; if that was killed, wait {figures.duration(lease_ms)}")
+        error, pause_ms = None, 0
         try:
             verdict = self._verdict(case, asking.ask(model, case.question))
             with annotating.changing(self.store, case.key) as connection:
                 keeping.remove(connection, case.key, [verdict.id])
                 keeping.put(self.store, connection, case.key, [verdict])
         except NoVerdict as raised:
-            error = str(raised)
+            error, pause_ms = str(raised), 0 if isinstance(raised, Unusable) else FAILURE_PAUSE_MS
             raise
         finally:
             with self.store.write([case.key.owner]) as connection:
-                ledger.release(connection, *this, error, FAILURE_PAUSE_MS)
+                ledger.release(connection, this, error, pause_ms)
         return verdict
+
+    def put_off(self, case: Case, why: str) -> None:
+        with self.store.write([case.key.owner]) as connection:
+            if ledger.claim(self.store, connection, self._try(case), 0, is_asked=False):
+                ledger.release(connection, self._try(case), why, FAILURE_PAUSE_MS)
+
+    def _try(self, case: Case) -> ledger.Try:
+        return ledger.Try(case.key, case.question.rubric.name, self.model)
 
     def _room(self, asked: Rubric) -> int:
         """In bytes, for the record."""

@@ -1,9 +1,10 @@
 """Who is judging what, which tries have failed, and what today's verdicts have cost. All collectors share it."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, and_, select
 
 from asz_collector.core.clock import now_ms
 from asz_collector.core.keys import SessionKey
@@ -34,20 +35,26 @@ def spend(store: Store, connection: Connection, verdicts: int, nano_usd: int) ->
     store.put(connection, meta, [(_SPENT, msgspec.json.encode(after).decode())])
 
 
-def claim(
-    store: Store, connection: Connection, key: SessionKey, rubric: str, model: str, lease_ms: int, *, is_asked: bool
-) -> bool:
+class Try(NamedTuple):
+    session: SessionKey
+    rubric: str
+    model: str
+
+    @property
+    def is_row(self) -> ColumnElement[bool]:
+        column = judge_tries.c
+        return and_(of_session(judge_tries, self.session), column.rubric == self.rubric, column.model == self.model)
+
+
+def claim(store: Store, connection: Connection, it: Try, lease_ms: int, *, is_asked: bool) -> bool:
     """Unless another has it, or it failed lately. A failure holds off only a collector, not a person who asks."""
-    held = connection.execute(
-        select(judge_tries).where(of_session(judge_tries, key)).filter_by(rubric=rubric, model=model)
-    )
-    if (row := held.first()) and row.held_until > now_ms() and not (is_asked and row.error):
+    row = connection.execute(select(judge_tries).where(it.is_row)).first()
+    if row and row.held_until > now_ms() and not (is_asked and row.error):
         return False
-    store.put(connection, judge_tries, [(*key, rubric, model, now_ms() + lease_ms, None)])
+    store.put(connection, judge_tries, [(*it.session, it.rubric, it.model, now_ms() + lease_ms, None)])
     return True
 
 
-def release(connection: Connection, key: SessionKey, rubric: str, model: str, error: str | None, pause_ms: int) -> None:
-    this = of_session(judge_tries, key), judge_tries.c.rubric == rubric, judge_tries.c.model == model
+def release(connection: Connection, it: Try, error: str | None, pause_ms: int) -> None:
     failed = judge_tries.update().values(error=error, held_until=now_ms() + pause_ms)
-    connection.execute((failed if error else judge_tries.delete()).where(*this))
+    connection.execute((failed if error else judge_tries.delete()).where(it.is_row))

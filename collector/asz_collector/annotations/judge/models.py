@@ -41,7 +41,10 @@ class Model:
         if not (key := os.environ.get(KEY_VARIABLE) or ("none" if settings.base_url else os.environ.get(variable))):
             raise AszError(f"the judge has no key: set {variable}, or name an endpoint of your own with --base-url")
         client = self._library.Anthropic if self._provider == "anthropic" else self._library.OpenAI
-        self._client = client(api_key=key, base_url=settings.base_url, timeout=settings.timeout, max_retries=RETRIES)
+        address = settings.base_url
+        if address and self._provider == "anthropic":
+            address = address.rstrip("/").removesuffix("/v1")  # Its client adds that.
+        self._client = client(api_key=key, base_url=address, timeout=settings.timeout, max_retries=RETRIES)
         self.address = str(self._client.base_url.copy_with(userinfo=b"", query=None))
 
     def answer(self, message: Message) -> str:

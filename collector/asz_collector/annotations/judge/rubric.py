@@ -13,12 +13,13 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import digest
 
 _SHIPPED = resources.files(__package__) / "rubrics"
+_Meaning = Annotated[str, Meta(min_length=1, max_length=2000)]
 _NAME = re.compile(r"[\w.-]{1,100}")
 
 
 class Rubric(Struct, frozen=True, forbid_unknown_fields=True):
     question: Annotated[str, Meta(min_length=1, max_length=20_000)]
-    scores: Annotated[dict[Annotated[float, Meta(ge=-1e6, le=1e6)], str], Meta(min_length=2, max_length=20)]
+    scores: Annotated[dict[Annotated[float, Meta(ge=-1e6, le=1e6)], _Meaning], Meta(min_length=2, max_length=20)]
     name: str = ""  # Of the score that it gives. The file's own, if not given.
 
     @property
