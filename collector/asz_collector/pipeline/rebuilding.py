@@ -9,7 +9,7 @@ from asz_collector.core.clock import now_ms
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.evidence import filed, reading
-from asz_collector.ingest.filing import Arrival, Router
+from asz_collector.ingest.filing import Arrival, Router, annotations_following
 from asz_collector.pipeline.dropping import drop_derived, own_tables
 from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.projections.rules import Rules, store_rules
@@ -23,7 +23,7 @@ def rebuild(store: Store, rules: Rules) -> None:
     """Tombstones are evidence, so what was forgotten stays forgotten."""
     with store.read() as connection:
         owners = filed.owners(connection)
-    with store.write(owners) as connection:
+    with store.write(owners) as connection, annotations_following(store, connection):
         for projection in PROJECTIONS:
             projection.clear(store, connection)
         for table in (aliases, *own_tables()):
