@@ -14,6 +14,7 @@ from typing import Annotated, TypedDict
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.documents import Document
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -208,12 +209,49 @@ def stops_before_tools(config):
 
 
 @scenario
-def edited(config):
+def edited_in_the_state(config):
+    chat = model(("wipe", {"db": "prod"}), "Done.")
+    agent = create_agent(chat, [wipe], checkpointer=InMemorySaver(), interrupt_before=["tools"])
+    request = agent.invoke({"messages": [("user", "Wipe it.")]}, config)["messages"][-1].model_copy(deep=True)
+    request.tool_calls[0]["args"] = {"db": "staging"}
+    agent.update_state(config, {"messages": [request]})
+    agent.invoke(None, config)
+
+
+def _review(config, decision):
     chat, review = model(("wipe", {"db": "prod"}), "Done."), HumanInTheLoopMiddleware({"wipe": True})
     agent = create_agent(chat, [wipe], middleware=[review], checkpointer=InMemorySaver())
     agent.invoke({"messages": [("user", "Wipe it.")]}, config)
-    decision = {"type": "edit", "edited_action": {"name": "wipe", "args": {"db": "staging"}}}
     agent.invoke(Command(resume={"decisions": [decision]}), config)
+
+
+@scenario
+def edited(config):
+    _review(config, {"type": "edit", "edited_action": {"name": "wipe", "args": {"db": "staging"}}})
+
+
+@scenario
+def rejected(config):
+    _review(config, {"type": "reject", "message": "Never on a Friday."})
+
+
+@scenario
+def left_unread(config):
+    stream = line(retrieve=retrieve, generate=generate).compile().stream(QUESTION, config)
+    next(stream)
+    stream.close()
+
+
+@scenario
+def hiring(config):
+    class Application(TypedDict):
+        resume: str
+        references: list[Document]
+        verdict: str
+
+    references = [Document("Reliable.", metadata={"by": "zoo"})]
+    graph = line(Application, screen=lambda state: {"references": references, "verdict": "hire"})
+    graph.compile().invoke({"resume": "Ten years with quokkas."}, config)
 
 
 @scenario

@@ -53,7 +53,7 @@ def endings(session):
 def test_a_talk_has_the_graphs_input_and_result_and_its_nodes_are_steps(run):
     session = run("rag")
 
-    result = "documents: Quokkas live on Rottnest.\n\nanswer: On Rottnest.\n\ngrade: yes"
+    result = "answer: On Rottnest.\n\ngrade: yes\n\ndocuments: Quokkas live on Rottnest."
     assert dialogue_of(session) == [(QUESTION, result)]
     nodes = of_kind(session, "node")
     assert [(it.name, it.visit.stage, session.text(it.content)) for it in nodes] == [
@@ -69,6 +69,19 @@ def test_fields_beside_the_messages_are_named(run):
     assert dialogue_of(run("beside_messages")) == [
         ("It is down.\n\ncustomer: numbat", "We are on it.\n\npriority: urgent")
     ]
+
+
+@with_nodes
+def test_a_field_named_resume_is_input_and_documents_come_last_without_their_wrapping(run):
+    result = "verdict: hire\n\nreferences:\n- page_content: Reliable.\n- metadata:\n  - by: zoo"
+    assert dialogue_of(run("hiring")) == [("resume: Ten years with quokkas.", result)]
+
+
+@with_all
+def test_a_stream_that_its_caller_leaves_is_no_failure(run):
+    session = run("left_unread")
+
+    assert (endings(session), session.steps()[-1].kind, session.talks()[0].reply) == (["finished"], "interrupt", None)
 
 
 @with_all
@@ -148,12 +161,26 @@ def test_a_breakpoint_is_inferred_where_the_spans_show_what_was_next(run, instru
 
 
 @with_all
-def test_an_edited_call_has_the_arguments_that_ran(run):
-    session = run("edited")
+@pytest.mark.parametrize("name", ["edited", "edited_in_the_state"])
+def test_an_edited_call_has_the_arguments_that_ran(run, name):
+    session = run(name)
 
     (tool,) = of_kind(session, "tool")
     assert (session.text(tool.content), session.text(tool.ran)) == ("prod", "staging")
+    assert (dialogue_of(session), endings(session)) == ([("Wipe it.", "Done.")], [None])
     assert of_kind(run("hand_built_agent"), "tool")[0].ran is None
+
+
+@with_all
+def test_a_rejected_call_is_a_persons_refusal(run):
+    session = run("rejected")
+
+    (tool,) = of_kind(session, "tool")
+    assert (tool.outcome, tool.refusal.by, session.text(tool.refusal.reason)) == (
+        "error",
+        "person",
+        "Never on a Friday.",
+    )
 
 
 @with_all

@@ -6,12 +6,13 @@ from asz_assembler.records import Ref, Refusal, Refuser
 
 REASON = "reason"  # In a Ref: what the person said with their refusal.
 _HEAD = 2000
+_NOTHING = "(?!)"
 
 
 class Wording:
     """Patterns for how a runtime's errors begin. In `person`, the person's own words follow a group named `reason`."""
 
-    def __init__(self, person: str, rule: str) -> None:
+    def __init__(self, person: str, rule: str = _NOTHING) -> None:
         self._person, self._rule = re.compile(person, re.DOTALL), re.compile(rule, re.DOTALL)
 
     def refusal(self, error: str, reason: Ref | None = None, stated: Refuser | None = None) -> Refusal | None:

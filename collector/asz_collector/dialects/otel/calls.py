@@ -1,5 +1,6 @@
 """The Records of an invocation's model calls and tools, and which request each tool answers."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 from asz_assembler.records import Kind, Outcome, Part, PartKind, Qualification, Record, Ref, StreamKind, ToolRequest
 from asz_collector.dialects.otel.content import Piece
 from asz_collector.dialects.otel.conventions import Role
-from asz_collector.dialects.otel.operations import Given, Operation, Reply
+from asz_collector.dialects.otel.operations import Answer, Given, Operation, Reply, position
 from asz_collector.dialects.otel.recorder import Recorder, unrecorded
 
 # How many wrappers, such as retries and middleware, may lie between a model call and its node.
@@ -28,6 +29,7 @@ class Calls:
         self._recorder, self._takes_earlier_answers = recorder, is_resumed
         self._requested: set[str] = set()
         self._ran = {operation.call for operation in recorder.work if operation.role is Role.TOOL}
+        self._models = [operation for operation in recorder.work if operation.role is Role.MODEL]
         self._hosted: defaultdict[str, list[str]] = defaultdict(list)
         for child in recorder.invocation.children:
             if child.host and child.kind is StreamKind.CHILD:
@@ -94,12 +96,7 @@ class Calls:
 
     @cached_property
     def _last_model_under(self) -> dict[str, str]:
-        return {
-            node.id: model.id
-            for model in self._recorder.work
-            if model.role is Role.MODEL
-            for node in self._wrappers(model)
-        }
+        return {node.id: model.id for model in self._models for node in self._wrappers(model)}
 
     def _wrappers(self, model: Operation) -> Iterator[Operation]:
         """The spans round a model call, up to that of its node."""
@@ -124,6 +121,7 @@ class Calls:
                     tool=call,
                     outcome=answer.outcome,
                     content=answer.content,
+                    refusal=answer.refusal,
                     scores=(),
                 )
 
@@ -133,12 +131,14 @@ class Calls:
         request = ToolRequest(call or tool.id, tool.name or "tool", signature=tool.signature)
         is_recorded = tool.given is not Given.UNKNOWN
         parts = (Part(PartKind.TOOL_REQUEST, tool.ref(Piece.ARGUMENTS) if is_recorded else None, request),)
+        result = tool.result or next((it.content for it in self._told_after(tool) if it.call == call), None)
         fields: dict[str, Any] = {
             "name": tool.name,
             "outcome": tool.outcome,
-            "content": tool.result,
+            "content": result,
+            "refusal": tool.refusal,
             "duration_ms": tool.duration_ms,
-            "note": None if tool.result else unrecorded(tool),
+            "note": None if result else unrecorded(tool),
         }
         children = self._hosted.get(tool.id, [])
         first_child = children[0] if children else None
@@ -171,11 +171,20 @@ class Calls:
             return tool.call
         requests = (part.request for _, part in self.waiting.values() if part.request)
         named = [each for each in requests if each.name == tool.name and each.id not in self._ran]
-        candidates = [each for each in named if each.signature == tool.signature][:1] or named
+        candidates = [each for each in named if tool.signature in (None, each.signature)][:1] or named
         if len(candidates) == 1:
             return candidates[0].id
-        is_nameless = self.unrecorded_model and tool.instrumentation and not tool.instrumentation.has_call_ids
-        return tool.call or (tool.id if is_nameless else None)
+        if tool.instrumentation is None or tool.instrumentation.has_call_ids:
+            return tool.call
+        told = [it.call for it in self._told_after(tool) if it.call not in self._requested]
+        if self._takes_earlier_answers and told and tool.call not in told:
+            return told[-1]
+        return tool.call or (tool.id if self.unrecorded_model else None)
+
+    def _told_after(self, tool: Operation) -> tuple[Answer, ...]:
+        """The results that the next model call was given."""
+        place = bisect(self._models, position(tool), key=position)
+        return self._models[place].answers if place < len(self._models) else ()
 
     def structured_outputs(self, is_waiting: bool) -> Iterator[Record]:
         """Closes the calls that nothing is to run, since their arguments are what the model was asked for."""

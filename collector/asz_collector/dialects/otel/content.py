@@ -29,6 +29,7 @@ class Piece(StrEnum):
     RESULT = auto()  # The output of a tool.
     RESULT_SENT = auto()  # * The result of this tool call, as a model was given it.
     RESULT_RETURNED = auto()  # * The same, as a node returned it.
+    REASON = auto()  # * What a person said with the refusal that this other part holds.
     UPDATE = auto()  # * What a node returned. The key names its one field, where the span does not.
     OUTCOME = auto()  # What a graph returned.
     QUESTION = auto()
@@ -59,6 +60,8 @@ def content_of(span: Span, part: str, instrumentation: Instrumentation | None = 
         case Piece.RESULT_SENT | Piece.RESULT_RETURNED:
             payload = instrumentation.input(span) if piece == Piece.RESULT_SENT else instrumentation.output(span)
             return _of_message(next((each for each in newest_first(payload) if each.answers == key), None))
+        case Piece.REASON if instrumentation.refusals:
+            return Content(text=instrumentation.refusals.reason(content_of(span, key, instrumentation).text or ""))
         case Piece.UPDATE:
             updates = updates_in({key: instrumentation.output(span)} if key else instrumentation.output(span))
             return _paragraphs(*(fields_text(it) for it in updates if it is not None))
@@ -86,6 +89,11 @@ def result_in(output: object) -> ChatMessage | None:
     return next((message for message in newest_first(output) if message.role == TOOL), None)
 
 
+def is_command_to(given: Any, result: object) -> bool:
+    """Whether a graph was given a command. A state may have a field named `resume` too, which its result repeats."""
+    return is_command(given) and (len(given) > 1 or as_object(result).get("resume") != given["resume"])
+
+
 def prompt_in(payload: object, instrumentation: Instrumentation) -> ChatMessage | None:
     """The last message that a person wrote."""
     written = (it for it in newest_first(payload) if it.role == USER)
@@ -96,7 +104,7 @@ def _prompt(instrumentation: Instrumentation, span: Span) -> Content:
     state = instrumentation.input(span)
     if state is NOT_RECORDED:
         return Content()
-    if is_command(state):
+    if is_command_to(state, instrumentation.output(span)):
         if state["resume"] is not None:
             return _paragraphs(fields_text(state["resume"]))
         state = state.get("update")
@@ -119,7 +127,9 @@ def _outcome(given: object, result: Any) -> Content:
     last = next(newest_first(result), None) if isinstance(result, dict) else reply_in(result)
     if last and (last.role == ASSISTANT or (last.role == TOOL and not new)):
         return _of_message(last, new)
-    return _paragraphs(fields_text(new or fields or result))
+    # Lists and objects, such as documents, are long and seldom the answer.
+    texts_first = dict(sorted((new or fields).items(), key=lambda it: isinstance(it[1], dict | list)))
+    return _paragraphs(fields_text(texts_first or result))
 
 
 def _sent(instrumentation: Instrumentation, span: Span) -> Content:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from asz_assembler.records import Outcome, Usage
 from asz_collector.dialects.kit.decoding import label, loads
+from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.otel.messages import ASSISTANT, is_command
 from asz_collector.dialects.otel.usage import usage_in, with_terms
 from asz_collector.dialects.telemetry import Attributes, Span
@@ -23,6 +24,7 @@ CHOICE = "gen_ai.choice"
 MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 _CLASS_NAME = re.compile(r"\w+(?=\()")
+_STOPS = ("GeneratorExit", "CancelledError", "KeyboardInterrupt")
 _TRACEBACK = "Traceback (most recent call last)"
 _FLAT_MESSAGE = re.compile(
     r"(\d{1,6})\.(?:message\.)?(?:(tool_calls|contents)\.(\d{1,6})\.(?:tool_call\.|message_content\.)?(?:function\.)?)?(\w+)"
@@ -44,6 +46,7 @@ class Role(Enum):
     GRAPH = auto()  # One run of a graph or an agent. Where no span says so, a graph is a CHAIN, known by its nodes.
     WORKFLOW = auto()  # A GRAPH in which the agents right below it take turns.
     AGENT = auto()  # A child under a tool. Anywhere else it takes its turn in the run around it, as after a hand-off.
+    ASIDE = auto()  # A guardrail or an evaluator, whose model calls are no part of the dialogue.
     CHAIN = auto()
     FOREIGN = auto()  # Of no known instrumentation.
 
@@ -60,6 +63,7 @@ class Context(Struct, frozen=True, gc=False):
     is_task: bool = False  # Called by a function, so its superstep is that of the function.
     summarises: bool = False
     is_graph: bool = False
+    edits_state: bool = False  # No run: the application changed a graph's state between two.
     is_prebuilt: bool = False  # The framework's own agent loop, whose nodes the application did not write.
 
 
@@ -68,13 +72,15 @@ class Instrumentation:
     noun = "agent"
     calls_hang_under_agent = False  # With no span between, so that another parent means another agent.
     children_have_own_threads = False  # Which are no sessions.
-    has_call_ids = True
+    has_call_ids = True  # A tool's span has the id of its request.
     has_breakpoints = False  # A run can stop between two nodes, and wait.
     hides_nodes = False
     records_edges = False
     machine_texts: tuple[str, ...] = ()  # How those messages begin that the framework writes in the user's role.
+    failure_texts: tuple[str, ...] = ("Error",)  # How the result of a failed call begins, where it has no status.
     output_tools: tuple[str, ...] = ()  # How the names of the tools begin that only carry structured output.
     control_flow: ClassVar[dict[str, Outcome]] = {}  # Exceptions that steer, and are no failure.
+    refusals: Wording | None = None  # How the result of a call begins that was not allowed to run.
     roles: ClassVar[dict[str, Role]] = {
         "chat": Role.MODEL,
         "completion": Role.MODEL,
@@ -90,6 +96,11 @@ class Instrumentation:
 
     def role(self, span: Span) -> Role:
         return self.roles.get(operation_name(span), Role.CHAIN)
+
+    def outcome(self, span: Span) -> Outcome:
+        if not (span.failed or span.events):
+            return Outcome.OK
+        return self.control_flow.get(exception_of(span)[0], Outcome.ERROR if span.failed else Outcome.OK)
 
     def thread(self, span: Span) -> str | None:
         return app_session(span)
@@ -181,6 +192,12 @@ def exception_of(span: Span) -> tuple[str, str]:
         # LangSmith reports every exception as `Exception`, with the real one's repr as its message.
         name = found.group()
     return name, message
+
+
+def was_stopped(span: Span) -> bool:
+    """Whether its caller cancelled it, or left its stream unread."""
+    name, message = exception_of(span)
+    return name in _STOPS or message == "abandoned stream"
 
 
 def _stated(span: Span, key: str) -> Any:

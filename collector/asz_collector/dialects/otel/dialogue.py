@@ -20,6 +20,10 @@ _Event = tuple[tuple[int, str], Operation, Invocation | Kind | None]
 
 def dialogue(trace: Trace, invocation: Invocation) -> Iterator[Record]:
     recorder = Recorder(trace, invocation)
+    if (graph := invocation.graph) and graph.edits_state and not recorder.work:
+        content = graph.ref(Piece.UPDATE) if graph.returned else graph.prompt
+        yield recorder.record(Kind.INJECTED, graph, name="state update", content=content)
+        return
     yield (first := opening(recorder))
     calls = Calls(recorder, is_resumed=first.kind is Kind.RESUME)
     for _, operation, what in _events(recorder):

@@ -17,7 +17,7 @@ _NO_BREAKPOINTS = "If the graph has a breakpoint, this may be a draft: these spa
 
 def ending(recorder: Recorder, calls: Calls) -> Iterator[Record]:
     graph, failed = recorder.invocation.graph, _failed_in(recorder.invocation)
-    paused = [] if failed else _paused_in(recorder.invocation, recorder.nodes)
+    paused = [] if failed and not failed.was_stopped else _paused_in(recorder.invocation, recorder.nodes)
     ahead = None if paused or failed or graph is None else _stopped_before(recorder, graph)
     yield from calls.structured_outputs(bool(paused or ahead))
     for each in paused:
@@ -30,6 +30,9 @@ def ending(recorder: Recorder, calls: Calls) -> Iterator[Record]:
     if paused or ahead:
         if recorder.invocation.kind is StreamKind.MAIN:
             yield recorder.record(Kind.ENDING, graph or paused[0], outcome=Outcome.PAUSED)
+    elif failed and failed.was_stopped:
+        yield recorder.record(Kind.INTERRUPT, failed, note="Its caller cancelled it, or stopped reading its stream.")
+        yield recorder.record(Kind.ENDING, failed, outcome=Outcome.OK)
     elif failed:
         yield from _failure(recorder, failed)
     elif graph:
@@ -81,7 +84,10 @@ def _paused_in(invocation: Invocation, nodes: Nodes) -> list[Operation]:
     """One span for each question that is open."""
     chains = [it for it in invocation.chains if it.outcome is Outcome.PAUSED]
     if not chains:
-        return [it for it in invocation.work if it.outcome is Outcome.PAUSED]
+        own = [invocation.graph] if invocation.graph and invocation.kind is StreamKind.MAIN else []
+        return [it for it in own if it.outcome is Outcome.PAUSED] or [
+            it for it in invocation.work if it.outcome is Outcome.PAUSED
+        ]
     return [chains[0], *(it for it in nodes.all if it.outcome is Outcome.PAUSED and it is not chains[0])]
 
 

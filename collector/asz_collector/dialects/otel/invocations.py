@@ -82,8 +82,11 @@ class Layout:
         children = self.tree.children(operation)
         if operation.role in _RUNS:
             # A chain that the application wraps round its graph lacks the thread.
-            wraps = not operation.thread and any(child.role in _RUNS and child.thread for child in children)
-            return None if wraps else ""
+            inner = [child for child in children if child.role in _RUNS and child.thread and not operation.thread]
+            is_own = operation.role is Role.WORKFLOW and all(
+                child.instrumentation is operation.instrumentation for child in inner
+            )
+            return None if inner and not is_own else ""
         if operation.role is Role.CHAIN:
             for child in children:
                 if child.role is Role.CHAIN and child.namespace and child.namespace != operation.namespace:
@@ -144,6 +147,10 @@ class Layout:
             return self._enter_outside(operation)
         if operation.role is Role.AGENT:
             return self._enter_agent(operation, invocation, place)
+        if operation.role is Role.ASIDE and operation.id in self._above_work:
+            aside = self._open(StreamKind.AUXILIARY, operation, parent=invocation)
+            aside.graph = operation
+            return _Place(aside)
         if operation.role is Role.MODEL:
             return self._enter_model(operation, invocation, place)
         if operation.role is Role.TOOL:

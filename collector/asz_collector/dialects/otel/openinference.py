@@ -30,7 +30,13 @@ def is_openinference(span: Span) -> bool:
 class OpenInference(Instrumentation):
     content_setting = "OPENINFERENCE_HIDE_INPUTS=false and OPENINFERENCE_HIDE_OUTPUTS=false"
     has_call_ids = False
-    roles: ClassVar = {"LLM": Role.MODEL, "TOOL": Role.TOOL, "AGENT": Role.AGENT}
+    roles: ClassVar = {
+        "LLM": Role.MODEL,
+        "TOOL": Role.TOOL,
+        "AGENT": Role.AGENT,
+        "GUARDRAIL": Role.ASIDE,
+        "EVALUATOR": Role.ASIDE,
+    }
 
     def role(self, span: Span) -> Role:
         kind = span.attributes.get(KIND, "LLM" if "llm.model_name" in span.attributes else "")

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from asz_assembler.records import Kind, Qualification, Record, StreamKind
+from asz_assembler.records import Kind, Outcome, Qualification, Record, StreamKind
 from asz_collector.dialects.otel.conventions import Role
 from asz_collector.dialects.otel.operations import Given, Operation
 from asz_collector.dialects.otel.recorder import NO_STATE, Recorder, unrecorded
+
+_FAILED_EMPTY = "The first request failed, and its span has no messages."
 
 
 def opening(recorder: Recorder) -> Record:
@@ -28,7 +30,7 @@ def opening(recorder: Recorder) -> Record:
         return recorder.record(Kind.RESUME, source, tool=paused, content=own, **fields)
     content = own or source.prompt
     if content is None and not recorder.has_content:
-        fields["note"] = unrecorded(source)
+        fields["note"] = _FAILED_EMPTY if source.outcome is Outcome.ERROR and source is first else unrecorded(source)
     elif graph and graph.name and graph.instrumentation and graph.instrumentation.hides_nodes:
         fields["note"] = NO_STATE
     if content is None:

@@ -10,11 +10,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from asz_assembler.records import Location, Outcome, Part, PartKind, Record, Ref, ToolRequest, Usage
+from asz_assembler.records import Location, Outcome, Part, PartKind, Record, Ref, Refusal, ToolRequest, Usage
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.kit.decoding import label, signature
 from asz_collector.dialects.kit.loose import as_object, embedded_json
-from asz_collector.dialects.otel.content import Piece, prompt_in, reply_in, result_in
+from asz_collector.dialects.otel.content import Piece, is_command_to, prompt_in, reply_in, result_in
 from asz_collector.dialects.otel.conventions import (
     CONVERSATION,
     NOT_RECORDED,
@@ -22,12 +22,13 @@ from asz_collector.dialects.otel.conventions import (
     Role,
     app_session,
     exception_of,
+    was_stopped,
 )
 from asz_collector.dialects.otel.evaluations import Evaluation, evaluation_of
 from asz_collector.dialects.otel.frameworks import instrumentation_of
 from asz_collector.dialects.otel.labels import Labels, labels_of
 from asz_collector.dialects.otel.listing import listed_span, service_of
-from asz_collector.dialects.otel.messages import ASSISTANT, TOOL, USER, ChatMessage, is_command, newest_first
+from asz_collector.dialects.otel.messages import ASSISTANT, TOOL, USER, ChatMessage, is_command, newest_first, text_of
 from asz_collector.dialects.otel.states import fields_of, updates_in
 from asz_collector.dialects.telemetry import Span
 
@@ -60,6 +61,7 @@ class Answer(Struct, frozen=True, gc=False):
     call: str
     outcome: Outcome
     content: Ref
+    refusal: Refusal | None
 
 
 class Returned(Struct, frozen=True, gc=False):
@@ -88,6 +90,7 @@ class Operation(Struct, gc=False):
     instrumentation: Instrumentation | None = None
     outcome: Outcome = Outcome.OK
     exception: int | None = None  # Equal in the spans that one exception ended.
+    was_stopped: bool = False  # That exception only says that its caller gave up on it.
     thread: str | None = None
     name: str | None = None  # Of the model, tool, graph or chain.
     labels: Labels = ()
@@ -100,6 +103,7 @@ class Operation(Struct, gc=False):
     agent: str | None = None
     call: str | None = None
     summarises: bool = False
+    edits_state: bool = False
     is_prebuilt: bool = False
     # Its input and its output.
     given: Given = Given.UNKNOWN
@@ -118,6 +122,7 @@ class Operation(Struct, gc=False):
     # Of a tool.
     result: Ref | None = None
     signature: int | None = None
+    refusal: Refusal | None = None
 
     def ref(self, piece: Piece, key: object = None) -> Ref:
         return Ref(self.location, piece if key is None else f"{piece}:{key}")
@@ -170,10 +175,11 @@ def _read_run(operation: Operation, span: Span, instrumentation: Instrumentation
     operation.node, operation.agent, operation.call = _shared(context.node), _shared(context.agent), context.call
     operation.summarises, operation.is_prebuilt = context.summarises, context.is_prebuilt
     operation.conversation = operation.conversation or context.conversation
-    operation.dropped = span.dropped_attributes
+    operation.edits_state, operation.dropped = context.edits_state, span.dropped_attributes
+    operation.outcome = instrumentation.outcome(span)
     if span.failed or span.events:
         name, message = exception_of(span)
-        operation.outcome = instrumentation.control_flow.get(name, Outcome.ERROR if span.failed else Outcome.OK)
+        operation.was_stopped = was_stopped(span)
         operation.exception = _digest(message or name) if message or name else None
 
 
@@ -186,7 +192,7 @@ def _read_model(operation: Operation, span: Span, instrumentation: Instrumentati
         if last is None or prompt_in(sent, instrumentation):
             operation.prompt = operation.ref(Piece.PROMPT)
         if last and last.role == TOOL:
-            operation.answers = _answers(operation, sent, Piece.RESULT_SENT)
+            operation.answers = _answers(operation, instrumentation, sent, Piece.RESULT_SENT)
     reply = operation.reply = _reply(operation, reply_in(instrumentation.output(span)))
     # LangSmith gives a failed model call the status OK and an empty message.
     if operation.outcome is Outcome.OK and not (reply and reply.parts) and operation.exception is not None:
@@ -207,30 +213,33 @@ def _read_tool(operation: Operation, span: Span, instrumentation: Instrumentatio
     elif operation.outcome is Outcome.ERROR:
         is_told = output is not NOT_RECORDED and not any(event.name == "exception" for event in span.events)
         operation.result = operation.ref(Piece.RESULT if is_told else Piece.EXCEPTION)
+        if is_told:
+            operation.refusal = _refusal(instrumentation, text_of(output), operation.result)
     elif output is not NOT_RECORDED:
         operation.result = operation.ref(Piece.RESULT)
         if message := result_in(output):
             operation.call = message.answers or operation.call
+            operation.refusal = _refusal(instrumentation, message.text, operation.result) if message.failed else None
             operation.outcome = Outcome.ERROR if message.failed else Outcome.OK
 
 
 def _read_chain(operation: Operation, span: Span, instrumentation: Instrumentation) -> None:
+    output = instrumentation.output(span)
     if instrumentation.has_input(span):
         # Only the outermost graph is given a command, so the history that every node is given stays undecoded.
-        resumes = not operation.namespace and _resumes(instrumentation.input(span))
+        resumes = not operation.namespace and _resumes(instrumentation.input(span), output)
         operation.given = Given.RESUME if resumes else Given.PROMPT
         operation.prompt = operation.ref(Piece.PROMPT)
     elif operation.role is not Role.CHAIN and prompt_in(instrumentation.input(span), instrumentation):
         operation.prompt = operation.ref(Piece.PROMPT)
     operation.edges = instrumentation.edges(span)
-    output = instrumentation.output(span)
     if output is NOT_RECORDED:
         return
     last = next(newest_first(output), None)
     if last and last.role == ASSISTANT:
         operation.reply = _reply(operation, last)
     elif last and last.role == TOOL:
-        operation.answers = _answers(operation, output, Piece.RESULT_RETURNED)
+        operation.answers = _answers(operation, instrumentation, output, Piece.RESULT_RETURNED)
     operation.returned = _returned(output, last)
 
 
@@ -259,8 +268,8 @@ def _returned(output: Any, last: ChatMessage | None) -> Returned:
     )
 
 
-def _resumes(state: Any) -> bool:
-    if not is_command(state):
+def _resumes(state: Any, output: Any) -> bool:
+    if not is_command_to(state, output):
         return state is None
     return state["resume"] is not None or not any(message.role == USER for message in newest_first(state))
 
@@ -280,19 +289,21 @@ def _reply(operation: Operation, message: ChatMessage | None) -> Reply | None:
     return Reply(tuple(parts), digest, message.usage, _shared(message.model), message.response_id)
 
 
-def _answers(operation: Operation, payload: Any, piece: Piece) -> tuple[Answer, ...]:
+def _answers(operation: Operation, instrumentation: Instrumentation, payload: Any, piece: Piece) -> tuple[Answer, ...]:
     """The tool results that a list of messages ends with, the last one first."""
-    return tuple(
-        Answer(message.answers, _outcome(message), operation.ref(piece, message.answers))
-        for message in takewhile(lambda message: message.role == TOOL, newest_first(payload))
-        if message.answers
-    )
+    answers = []
+    for result in takewhile(lambda message: message.role == TOOL, newest_first(payload)):
+        if result.answers:
+            content = operation.ref(piece, result.answers)
+            refusal = None if result.failed is False else _refusal(instrumentation, result.text, content)
+            failed = result.text.startswith(instrumentation.failure_texts) if result.failed is None else result.failed
+            answers.append(Answer(result.answers, Outcome.ERROR if failed or refusal else Outcome.OK, content, refusal))
+    return tuple(answers)
 
 
-def _outcome(result: ChatMessage) -> Outcome:
-    """Where the status was not recorded, the usual wording of a failure stands in for it."""
-    failed = result.text.startswith("Error") if result.failed is None else result.failed
-    return Outcome.ERROR if failed else Outcome.OK
+def _refusal(instrumentation: Instrumentation, text: str, result: Ref) -> Refusal | None:
+    wording = instrumentation.refusals
+    return wording.refusal(text, Ref(result.location, f"{Piece.REASON}:{result.part}")) if wording else None
 
 
 def _signature(arguments: object) -> int:

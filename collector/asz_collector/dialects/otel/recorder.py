@@ -32,7 +32,8 @@ class Recorder:
         self.trace, self.invocation, self.tree = trace, invocation, trace.layout.tree
         self.work = sorted(map(self._with_echo, invocation.work), key=position)
         self.nodes = Nodes(self.tree, invocation)
-        self.has_content = trace.follows_content or any(it and it.prompt for it in (invocation.graph, *self.work[:1]))
+        firsts = (invocation.graph, *self.work[:1])
+        self.has_content = trace.follows_content or any(it and (it.prompt or it.returned) for it in firsts)
 
     def _with_echo(self, model: Operation) -> Operation:
         """Adds what only a second span of the same call has."""

@@ -49,6 +49,8 @@ def _lines(head: str, value: object, depth: int) -> Iterator[str]:
         value = [f"{message.role}: {shown(message)}" for message in messages]
     if isinstance(value, list) and len(value) == 1:
         (value,) = value
+    if isinstance(value, dict) and depth < MAX_DEPTH:
+        value = _without_wrapping(value)
     if not isinstance(value, dict | list | tuple) or not value or depth >= MAX_DEPTH:
         text = text_of(value) if isinstance(value, str | bool | None) or depth >= MAX_DEPTH else str(value)
         yield f"{indent}{head} {text}" if head else text
@@ -60,6 +62,14 @@ def _lines(head: str, value: object, depth: int) -> Iterator[str]:
     )
     for name, member in members:
         yield from _lines(name, member, depth + 1)
+
+
+def _without_wrapping(value: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out what LangChain adds when it writes an object, and the empty fields of a document."""
+    fields = as_object(value.get("kwargs")) if "lc" in value and "kwargs" in value else value
+    if fields.get("type") == "Document" and "page_content" in fields:
+        return {key: fields[key] for key in ("page_content", "metadata", "id") if fields.get(key) not in _EMPTY}
+    return fields
 
 
 def _latest_messages(value: object) -> list[ChatMessage]:

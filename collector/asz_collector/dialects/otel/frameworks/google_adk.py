@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar
 
-from asz_collector.dialects.kit.loose import as_object, at
+from asz_assembler.records import Outcome
+from asz_collector.dialects.kit.loose import as_object, as_text, at, embedded_json
+from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.otel.conventions import (
     NOT_RECORDED,
     Instrumentation,
@@ -16,9 +18,13 @@ from asz_collector.dialects.telemetry import Span
 
 RUNTIME = Runtime("google-adk")
 
+_NEEDS_CONFIRMATION = "This tool call requires confirmation"
+
 
 class _GoogleAdk(Instrumentation):
     children_have_own_threads = True
+    has_call_ids = False
+    refusals = Wording(person=r'\{"error": ?"This tool call is rejected')
     machine_texts = ("For context:",)
     output_tools = ("set_model_response",)
     roles: ClassVar = Instrumentation.roles | {"invoke_agent": Role.AGENT, "invoke_workflow": Role.AGENT}
@@ -29,6 +35,13 @@ class _GoogleAdk(Instrumentation):
         if span.name == "invocation":
             return Role.AGENT
         return Role.MODEL if span.name == "call_llm" else super().role(span)
+
+    def outcome(self, span: Span) -> Outcome:
+        is_held = self.role(span) is Role.TOOL and as_text(self.question(span)).startswith(_NEEDS_CONFIRMATION)
+        return Outcome.PAUSED if is_held else super().outcome(span)
+
+    def question(self, span: Span) -> Any:
+        return at(embedded_json(self.output(span)), "error")
 
     def thread(self, span: Span) -> str | None:
         """A child has a conversation id of its own, and only its outermost span tells that it is a child."""

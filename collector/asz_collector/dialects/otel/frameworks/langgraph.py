@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from asz_assembler.records import Outcome, Usage
 from asz_collector.dialects.kit.decoding import count, label
 from asz_collector.dialects.kit.loose import as_object, as_text, embedded_json
+from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.otel.conventions import (
     CONVERSATION,
     NOT_RECORDED,
@@ -60,6 +61,7 @@ class _LangChain(Instrumentation):
         "NodeInterrupt": Outcome.PAUSED,
         "ParentCommand": Outcome.OK,
     }
+    refusals = Wording(person=r"User rejected the tool call for `[^`]*`(?P<reason> with reason:)?")
     metadata_prefix = ""
 
     def metadata(self, span: Span) -> Attributes:
@@ -82,6 +84,7 @@ class _LangChain(Instrumentation):
             is_task=str(get("langgraph_path")).rstrip("]'\"").lower().endswith("true"),
             summarises=get("lc_source") == "summarization",
             is_graph=not namespace and integration in ("langgraph", _PREBUILT),
+            edits_state=not namespace and (self.name(span) or "").endswith("UpdateState"),
             is_prebuilt=integration == _PREBUILT,
         )
 

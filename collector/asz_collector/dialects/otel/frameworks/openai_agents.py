@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.otel.conventions import NOT_RECORDED, Instrumentation, Runtime
 from asz_collector.dialects.otel.openinference import OpenInference
 from asz_collector.dialects.telemetry import Span
@@ -14,6 +15,8 @@ _HAND_OFF = "handoff to "
 
 
 class _OpenAIAgents(OpenInference):
+    refusals = Wording(person=r"Tool execution was not approved")
+
     def name(self, span: Span) -> str | None:
         """A hand-off is named as the SDK names the tool by which the model asks for it."""
         if _is_hand_off(span):

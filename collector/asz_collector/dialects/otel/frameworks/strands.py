@@ -2,9 +2,10 @@
 
 from typing import Any, ClassVar
 
-from asz_collector.dialects.kit.loose import as_object, embedded_json
+from asz_assembler.records import Outcome
+from asz_collector.dialects.kit.loose import as_object, as_objects, embedded_json
 from asz_collector.dialects.otel.conventions import NOT_RECORDED, Instrumentation, Role, Runtime, json_or_text
-from asz_collector.dialects.otel.messages import result_text
+from asz_collector.dialects.otel.messages import newest_first, result_text
 from asz_collector.dialects.telemetry import Span
 
 RUNTIME = Runtime("strands", takes_app_session=True)
@@ -12,6 +13,19 @@ RUNTIME = Runtime("strands", takes_app_session=True)
 
 class _Strands(Instrumentation):
     roles: ClassVar = Instrumentation.roles | {"invoke_graph": Role.WORKFLOW, "invoke_swarm": Role.WORKFLOW}
+
+    def outcome(self, span: Span) -> Outcome:
+        """A tool that interrupts has neither a status nor a result."""
+        role = self.role(span)
+        if role is Role.TOOL and not (span.failed or "gen_ai.tool.status" in span.attributes):
+            is_paused = bool(span.events) and self.output(span) is NOT_RECORDED
+        else:
+            endings = (_event(span, "gen_ai.choice"), *as_objects(self.output(span))) if role is Role.GRAPH else ()
+            is_paused = any(it.get("finish_reason") == "interrupt" for it in endings)
+        return Outcome.PAUSED if is_paused else super().outcome(span)
+
+    def question(self, span: Span) -> Any:
+        return next((message.text for message in newest_first(self.output(span))), "")
 
     def event_content(self, value: object) -> Any:
         """A list of blocks as JSON, or plain text."""
