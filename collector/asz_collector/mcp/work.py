@@ -171,6 +171,8 @@ def _worked(history: History, it: Json) -> Json:
         name: "\n".join(f"[{each['step']}] {each['text']}" for each in it[name])
         for name in ("asked", "failed", "left_open")
     }
-    changed = ", ".join(each["path"] for each in it["files"])
-    made = ", ".join([*(each["sha"] for each in it["commits"]), *(each["url"] for each in it["pull_requests"])])
+    changed = ", ".join(f"[{each['step']}] {each['path']}" for each in it["files"])
+    made = ", ".join(
+        f"[{each['step']}] {each.get('sha') or each['url']}" for each in it["commits"] + it["pull_requests"]
+    )
     return {**history.cite(it["link_id"]), **quoted(400, title=it["title"], **told, files=changed, commits=made)}
