@@ -150,6 +150,17 @@ def _print_head(session: "Session") -> None:
     for name, value in facts.items():
         if value:
             output.print_line(f"- {name}: {value}")
+    _print_annotations(session, None)
+
+
+def _print_annotations(session: "Session", step: str | None) -> None:
+    """For a session, those of its steps too."""
+    from asz_collector.queries.annotations import in_words, list_annotations
+
+    for it in list_annotations(session)["annotations"]:
+        if step in (None, it["step"]):
+            place = f" on step {it['step']}" if it["step"] and not step else ""
+            output.print_line(f"- {it['kind'].capitalize()}{place} by {it['author']}: {in_words(it)}")
 
 
 def _print_talk_head(line: "Line") -> None:
@@ -162,6 +173,7 @@ def _print_talk_head(line: "Line") -> None:
 def _print_lone_step(session: "Session", step: "Json") -> None:
     stream = "" if step["stream"] == "main" else f" --stream {step['stream']}"
     output.print_line(f"In: asz show {session.row.native_id}{stream} --talk {step['talk'] + 1}")
+    _print_annotations(session, step["id"])
     _print_step(step)
     for name, amount in (step["usage"] or {}).items():
         if amount is not None:

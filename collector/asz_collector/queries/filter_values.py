@@ -7,18 +7,21 @@ from collections.abc import Collection
 from datetime import datetime
 
 from msgspec.structs import replace
-from sqlalchemy import Table, func, select
+from sqlalchemy import FromClause, func, select
 
 from asz_collector.core import figures
 from asz_collector.queries import labels
 from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, Session, is_project
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
+from asz_collector.store.schema.annotations import annotations
 from asz_collector.store.schema.structure import rollups, sessions, steps
 
-NAMES = ("project", "runtime", "owner", "host", *OF_STEPS)
+NAMES = ("project", "runtime", "owner", "host", "tag", *OF_STEPS)
 NEAREST = 3
 LISTED = 8
+
+_TAGS = select(*annotations.c["owner", "session"], annotations.c.name.label("tag")).filter_by(kind="tag").subquery()
 
 
 def existing(view: View, name: str) -> list[str]:
@@ -75,8 +78,8 @@ def nearest(value: str, known: Collection[str]) -> list[str]:
     return [by_form[it] for it in dict.fromkeys(forms)][:NEAREST]
 
 
-def _table(name: str) -> Table:
-    return rollups if name in OF_STEPS else sessions
+def _table(name: str) -> FromClause:
+    return rollups if name in OF_STEPS else _TAGS if name == "tag" else sessions
 
 
 def _meant(view: View, name: str, value: str) -> list[str]:
