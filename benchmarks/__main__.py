@@ -4,21 +4,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import collecting, idle, live, masking, pages, reading, spans, team, work
+from benchmarks import collecting, idle, live, masking, nesting, pages, reading, searching, spans, team, work
 from benchmarks.workbench import Workbench
 
 USUAL = (
-    *(collecting.collect, collecting.scaling, collecting.startup, reading.api, reading.backfill, live.live),
-    *(
-        collecting.clears,
-        spans.otlp,
-        spans.overload,
-        pages.replay,
-        pages.dashboard,
-        nesting.nesting,
-        work.work,
-        masking.masking,
-    ),
+    *(collecting.collect, collecting.scaling, collecting.startup, collecting.clears, masking.masking),
+    *(reading.api, reading.backfill, searching.search, searching.rows, work.work, nesting.nesting),
+    *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard),
 )
 BENCHMARKS = {
     each.__name__: each for each in (*USUAL, team.team, team.team_on_citus, team.postgres_size, idle.idle, pages.index)
