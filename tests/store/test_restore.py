@@ -69,6 +69,16 @@ def test_a_compressed_rollout_is_restored_to_another_folder(laptop):
     assert [it["outcome"] for it in laptop.json("restore", row["id"])["files"]] == ["there"]
 
 
+def test_a_fork_with_no_copy_of_its_history_names_the_session_that_has_it(laptop):
+    fork = (thread := codex_thread()).fork()
+    fork.lines[0]["payload"]["history_base"]["end_byte_offset"] = 1000
+    fork.talk("And then?", "That."), fork.write(laptop.codex), thread.write(laptop.codex)
+    laptop.collect()
+
+    assert f"asz restore {thread.id}" in laptop.asz("restore", fork.id, "--to", "new").stderr
+    assert laptop.json("restore", thread.id, "--to", "new")["needs"] is None
+
+
 def test_nothing_is_replaced_and_no_link_is_followed_out(laptop):
     session, target, outside = busy_session(), laptop.home / "target", laptop.home / "outside"
     laptop.collect(session)

@@ -21,7 +21,10 @@ def say_if_damaged() -> None:
 @settings_options
 @click.option("--owner", metavar="NAME", help="Whose sessions they become. Give the owner of that machine's token.")
 def import_(file: IO[bytes], owner: str | None) -> None:
-    """Adds a bundle's sessions to the store, with their secrets masked. What is there already is not doubled."""
+    """Adds a bundle's sessions to the store.
+
+    Their secrets are masked, and what is there already is not doubled.
+    """
     from asz_agent.privacy.redaction import Masker
     from asz_collector.access.tokens import check_name
     from asz_collector.core.keys import NO_OWNER
@@ -46,7 +49,10 @@ def import_(file: IO[bytes], owner: str | None) -> None:
 @settings_options
 @click.option("--host", "only_host", help="Only the sessions from this host.")
 def adopt(owner: str, only_host: str | None) -> None:
-    """Gives OWNER the sessions that were stored without an owner, and whatever more comes of them."""
+    """Gives OWNER the sessions that have no owner.
+
+    Whatever more comes of them is that owner's too.
+    """
     from asz_collector.access.tokens import check_name
     from asz_collector.core.keys import NO_OWNER
     from asz_collector.evidence import heads

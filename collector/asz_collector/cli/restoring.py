@@ -26,7 +26,10 @@ LISTED_STRETCHES = 5
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each file with all that is masked or missing in it.")
 def restore(session_id: str, to: Path | None, as_json: bool) -> None:
-    """Writes a session's files back, and prints the command that resumes it. No file is replaced."""
+    """Writes a session's files back, so that it can be resumed.
+
+    It prints the command that does so. No file is replaced.
+    """
     from asz_collector.exports import restoring
 
     with common.reading() as view:
@@ -35,6 +38,8 @@ def restore(session_id: str, to: Path | None, as_json: bool) -> None:
         _describe(file, restoring.PROBLEMS.get(file.outcome))
     written, there = (sum(it.outcome == outcome for it in restored.files) for outcome in ("written", "there"))
     output.note(f"Restored {counted(written, 'file')} in {restored.folder}" + f"; {there} already there" * bool(there))
+    if restored.needs:
+        output.note(f"Its earlier history is in another session's file. If that is gone: asz restore {restored.needs}")
     if as_json:
         output.print_json(restored)
     elif written + there:

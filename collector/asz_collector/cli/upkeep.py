@@ -72,7 +72,10 @@ def _erase_what_is_owed() -> None:
 @settings_options
 @common.as_json
 def verify(as_json: bool) -> None:
-    """Checks that every source is whole, and that the stored structure equals a fresh assembly."""
+    """Checks the evidence, and all that is derived from it.
+
+    Every source has to be whole, and the stored structure has to equal a fresh assembly.
+    """
     from asz_collector.evidence import reading
     from asz_collector.projections.rules import Rules
     from asz_collector.queries import debts
@@ -107,7 +110,7 @@ def verify(as_json: bool) -> None:
 @click.command()
 @settings_options
 def rebuild() -> None:
-    """Derives structure, totals and the search index again from the evidence."""
+    """Derives everything again from the evidence."""
     from asz_collector.pipeline import rebuilding
     from asz_collector.pipeline.worker import Pipeline
     from asz_collector.upkeep import healing
@@ -127,7 +130,10 @@ def rebuild() -> None:
 @settings_options
 @click.option("--pattern", "patterns", multiple=True, metavar="REGEX", help="Also mask this. Repeatable.")
 def remask(patterns: tuple[str, ...]) -> None:
-    """Masks secrets in what is already stored, by the built-in patterns and mask_patterns. It cannot be undone."""
+    """Masks secrets in what is already stored.
+
+    It applies the built-in patterns and mask_patterns, and cannot be undone.
+    """
     from asz_agent.config import SettingsError
     from asz_agent.privacy.redaction import Masker
     from asz_collector.upkeep.remasking import remask
@@ -209,7 +215,10 @@ def prune(age: str, dry_run: bool, yes: bool) -> None:
 @click.command()
 @settings_options
 def erase() -> None:
-    """Rewrites the store's files, so that nothing removed can be read in them. On PostgreSQL it locks each table."""
+    """Wipes removed text from the store's files.
+
+    It rewrites them, and on PostgreSQL locks each table meanwhile.
+    """
     from asz_collector.upkeep import erasing
 
     with changing():
@@ -223,7 +232,10 @@ def erase() -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @settings_options
 def backup(file: Path) -> None:
-    """Copies a folder store's database to FILE, also while a server runs. To restore, put it in a folder as asz.db."""
+    """Copies a folder store's database to FILE.
+
+    A server may run meanwhile. To restore the copy, put it in a folder as asz.db.
+    """
     from asz_collector.store.sqlite import SqliteStore
 
     with common.reading() as view:

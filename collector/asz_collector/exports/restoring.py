@@ -59,6 +59,7 @@ class Restored:
     folder: str
     files: list[RestoredFile]
     resume: str | None
+    needs: str | None = None  # The session whose file holds the history of a fork that has no copy of it.
 
 
 def restore(session: Session, to: Path | None = None) -> Restored:
@@ -79,7 +80,8 @@ def restore(session: Session, to: Path | None = None) -> Restored:
     for place, versions in sorted(by_place.items()):
         files.append(file := _restore_file(connection, versions[0], root, root.joinpath(*place)))
         file.other_versions = sum(len(reading.generations(connection, it.key)) for it in versions) - 1
-    return Restored(str(root), files, _resume_command(session, runtime, root))
+    needs = origin.parent if (origin := session.facts.origin) and origin.parent_bytes is not None else None
+    return Restored(str(root), files, _resume_command(session, runtime, root), needs)
 
 
 def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
