@@ -29,7 +29,6 @@ from asz_collector.store import citus, distribution, postgres_connections, postg
 from asz_collector.store.base import Lock, Store, on_conflict
 from asz_collector.store.index.postgres import PostgresIndex
 from asz_collector.store.migrations import SCHEMA_LOCK
-from asz_collector.store.schema.evidence import sources, tombstones
 from asz_collector.store.schema.structure import pending, routes_behind, sessions_failed
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -229,7 +228,7 @@ class PostgresStore(Store):
         width = len(table.primary_key)
         distinct = list({tuple(it[:width]): it for it in rows}.values())
         postgres_rows.insert(connection, table, distinct, on_conflict(table, update))
-        if self._workers and table in (sources, tombstones) and any(row[0] == NO_OWNER for row in distinct):
+        if self._workers and table.name in ("sources", "tombstones") and any(row[0] == NO_OWNER for row in distinct):
             sharding.note_ownerless(connection)
 
     def _places(self, rows: int, width: int) -> str:
