@@ -20,7 +20,17 @@ _NOTE_SHOWN = """window.shown = new Promise(resolve => {
     const look = () => requestAnimationFrame(document.querySelector(%r) ? done : look);
     requestAnimationFrame(look);
 })"""
-_HAS_TEXT = "words => document.querySelector('main').textContent.includes(words)"
+_AWAIT_TEXT = """words => new Promise(resolve => {
+    const isThere = () => document.querySelector("main").textContent.includes(words);
+    const look = () => requestAnimationFrame(isThere() ? () => resolve(true) : look);
+    look();
+})"""
+PERIODS = {
+    "all time": "all=true",
+    "all time as a period": "since=2024-01-01",
+    "part of it, from midnight": "since=2025-10-01&until=2026-01-15",
+    "part of it, from a minute": "since=2025-10-01T09:07:00Z&until=2026-01-15T17:41:00Z",
+}
 
 
 @contextlib.contextmanager
@@ -38,7 +48,7 @@ def replay(bench):
         server = machine.view()
         for name, session in (("50,000 records", long), ("a result of 50 MB", heavy)):
             shown = _load(page, f"{server.url}/sessions/{session.id}", ".talk")
-            yield Figure(f"first screen, {name}", shown, "ms", at_most=1000)
+            yield Figure(f"first screen, {name}", shown, "ms", at_most=500)
         unfolding = milliseconds(lambda: (page.click("#unfold"), page.wait_for_selector(".step")))
         yield Figure("unfolding the talk with that result", unfolding, "ms", at_most=1000)
 
@@ -47,17 +57,15 @@ def replay(bench):
         page.goto(f"{server.url}/sessions/{transcript.session.id}")
         page.click("#follow")
         with writing([transcript], 10):
-            delays = [transcript.delay(lambda words: page.evaluate(_HAS_TEXT, words), 0.02) for _ in spaced(40)]
-        yield Figure("write to screen, p95", p95(delays), "ms", at_most=500)
+            delays = [transcript.delay(lambda words: page.evaluate(_AWAIT_TEXT, words)) for _ in spaced(100)]
+        yield Figure("write to screen, p95", p95(delays), "ms", at_most=300)
 
 
 def dashboard(bench):
     with bench.machine(store=bench.large_store) as machine, browsing() as page:
         url = f"{machine.serve().url}/dashboard"
-        yield Figure(
-            "dashboard over all of the large history", _load(page, f"{url}?all=true", "main svg"), "ms", at_most=300
-        )
-        yield Figure("the same as a period", _load(page, f"{url}?since=2024-01-01", "main svg"), "ms")
+        for name, query in PERIODS.items():
+            yield Figure(f"large history, {name}", _load(page, f"{url}?{query}", "main svg"), "ms", at_most=200)
 
 
 def index(bench):

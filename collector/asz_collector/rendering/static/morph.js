@@ -37,6 +37,7 @@ function update(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old.isEqualNode(fresh)) return;
   // Output keeps what "Show more" added; its id changes with its length. A part fetches its own content.
   if (old.matches(".output")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {

@@ -72,21 +72,22 @@ export function refreshParts(selector = "[data-src]") {
   return Promise.all(parts.filter((part) => inView.has(part) || "vital" in part.dataset).map(load));
 }
 
-/** Runs `action` at once, and then no sooner than `pause` milliseconds after each run has ended. */
-export function throttled(action, pause) {
+/** Runs `action` at once. After each run it waits `pause` milliseconds, and `rest` times as long as the run took. */
+export function throttled(action, pause, rest = 0) {
   let waiting = false;
   let again = false;
   return async function run() {
     again = waiting;
     if (waiting) return;
     waiting = true;
+    const began = performance.now();
     try {
       await action();
     } finally {
       setTimeout(() => {
         waiting = false;
         if (again) run();
-      }, pause);
+      }, pause + rest * (performance.now() - began));
     }
   };
 }

@@ -126,7 +126,7 @@ bindKeys({
 });
 
 if (!page) localiseTimes(document);
-const refreshTimeline = throttled(loadTimeline, 1500);
+const refreshTimeline = throttled(loadTimeline, 1000, 10);
 document.addEventListener("session-changed", refreshTimeline);
 refreshTimeline();
 pressed = restore();
