@@ -15,6 +15,7 @@ from asz_assembler.state import NOWHERE, StreamState
 
 # Written when the next input is, or at any idle moment, so they say nothing of how long a Talk went on.
 _UNTIMED = frozenset({Kind.INJECTED, Kind.SYNTHETIC, Kind.BOOKKEEPING, Kind.UNKNOWN, Kind.UNREADABLE, Kind.SPAN})
+_BROUGHT_FORWARD = "Its record states an earlier time. This is the time of the input that it leads."
 
 
 def is_timed(record: Record) -> bool:
@@ -32,6 +33,7 @@ def place(state: StreamState, record: Record, first_new: int) -> None:
             run = opened
             endings.go_on(state, run)
             new = range(state.cursors.get("leading", first_new), new.stop)
+            _bring_forward(state, record, range(new.start if run else 0, first_new))
         if opened is not None or not record.leading:
             state.cursors.drop("leading")
         elif "leading" not in state.cursors:
@@ -53,6 +55,14 @@ def open_references(state: StreamState, is_known: Callable[[str], bool]) -> list
         for parent, location in state.dangling.items()
         if not is_known(parent)
     ]
+
+
+def _bring_forward(state: StreamState, opening: Record, leading: range) -> None:
+    """Context can state the time at which its client started, days before the input that it was sent with."""
+    for seq in leading:
+        step = state.steps[seq]
+        if step.kind is StepKind.INJECTED and step.time and (opening.time or 0) - step.time >= state.idle_gap_ms:
+            state.steps.put(seq, replace(step, time=opening.time, note=step.note or _BROUGHT_FORWARD))
 
 
 def _inherited_run(state: StreamState, record: Record) -> int:

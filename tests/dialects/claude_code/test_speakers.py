@@ -121,6 +121,7 @@ def test_an_old_caveat_does_not_date_a_session_and_a_bare_command_does_not_name_
     structure = read(session.talk("Add a cart.")).structure
     assert structure.facts.title == "Add a cart."
     assert structure.facts.started == structure.streams["main"].started == structure.talks["main", 0].started
+    assert min(step.time for step in structure.steps.values()) == structure.facts.started
 
 
 def test_an_advisor_is_a_call_of_its_own_model_however_many_fragments_repeat_it():
