@@ -22,6 +22,9 @@ from tracing import traced
 CITIES = ("Lisbon", "Porto", "Ghent", "Turin", "Krakow")
 SLIPS = {"1.0": 0.05, "2.0": 0.6}  # How often each release garbles a city.
 
+# Its own generator: OpenTelemetry takes trace ids from the shared one, and two runs with one seed would repeat them.
+chance = random.Random()
+
 
 @tool
 def weather(city: str) -> str:
@@ -40,7 +43,7 @@ class CarelessModel(ScriptedModel):
     def _generate(self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **_: Any) -> ChatResult:
         result = super()._generate(messages)
         for call in getattr(result.generations[0].message, "tool_calls", []):
-            if call["name"] == "weather" and random.random() < self.slips:
+            if call["name"] == "weather" and chance.random() < self.slips:
                 call["args"]["city"] = call["args"]["city"][::-1].lower()
         return result
 
@@ -51,13 +54,13 @@ def main() -> None:
     parser.add_argument("--sessions", type=int, default=30)
     parser.add_argument("--seed", type=int)
     options = parser.parse_args()
-    random.seed(options.seed)
+    chance.seed(options.seed)
     given = os.getenv("OTEL_RESOURCE_ATTRIBUTES")
     os.environ["OTEL_RESOURCE_ATTRIBUTES"] = ",".join(filter(None, (given, f"service.version={options.version}")))
     with traced("openinference") as provider:
         agent = create_agent(CarelessModel(slips=SLIPS[options.version]), [weather, search_hotels], name="travel")
         for _ in range(options.sessions):
-            ask(agent, provider.get_tracer("travel"), random.choice(CITIES))
+            ask(agent, provider.get_tracer("travel"), chance.choice(CITIES))
 
 
 def ask(agent: Any, tracer: trace.Tracer, city: str) -> None:

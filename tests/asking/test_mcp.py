@@ -55,6 +55,9 @@ def test_an_agent_follows_a_clue_and_a_repository_cannot_redirect_it(laptop, tmp
             assert "knows" in caught_up["quoted"]["snippet"]
             assert SECRET not in json.dumps(caught_up)
 
+            found_in = await ask(client, "read_talk", session=caught_up["session"], talk=caught_up["talk"])
+            assert found_in["step"] == caught_up["step"]
+
             (group,) = (await ask(client, "errors"))["groups"]
             (cited,) = group["steps"]
             assert cited["link"] == f"http://127.0.0.1:8787/sessions/{first.id}/steps/{cited['step']}"

@@ -36,16 +36,18 @@ def search(
     hits = [
         {
             **history.cite(it["link_id"], it["step"]),
-            **{name: it[name] for name in ("time", "kind", "failed")},
+            **{name: it[name] for name in ("talk", "time", "kind", "failed")},
             **quoted(name=it["name"], snippet=it["snippet"], title=it["title"], project=it["project"]),
         }
         for it in found["hits"]
     ]
+    indexed = found.get("indexed")
     return {
         "hits": hits,
         "next": found["next"],
         "suggestions": [it["q"] for it in found.get("suggestions", ())] or None,
-        "indexed": found.get("indexed"),
+        "indexed": indexed,
+        "advice": "Not every Talk is indexed yet: ask again." if indexed and indexed["talks"] < indexed["of"] else None,
         "filters": None if hits else history.why_none(filters),
     }
 

@@ -115,8 +115,8 @@ def written_interval(key: str, interval: Interval | None, *, signed: bool = Fals
 
 def offers(view: View) -> list[str]:
     """Sides that exist: the most used attributes, tags and models."""
-    found = [f"{name}={it}" for name in ("attr", "tag") for it in labels.existing(view, name)[:OFFERED]]
-    found += [f"model={it}" for it in filter_values.existing(view, "model")[:OFFERED]]
+    found = [f"attr={it}" for it in labels.existing(view, "attr")[:OFFERED]]
+    found += [f"{name}={it}" for name in ("tag", "model") for it in filter_values.existing(view, name)[:OFFERED]]
     return [it if len(it.split()) == 1 else f'"{it}"' for it in found]
 
 

@@ -16,7 +16,7 @@ from asz_collector.store.schema.annotations import annotations, evaluations
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
 
-NAMES = ("tag", "attr", "score")
+NAMES = ("attr", "score")
 
 _SCORE = re.compile(r"([^<>=]+?)\s*(?:(<=|>=|<|>|=)\s*(.+))?")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
@@ -39,7 +39,7 @@ def existing(view: View, name: str) -> list[str]:
     places = (
         [(pairs, pairs.c.name + "=" + pairs.c.value, true())]
         if name == "attr"
-        else [(it, it.c.name, it.c.kind == name) for it in (annotations, evaluations)]
+        else [(it, it.c.name, it.c.kind == "score") for it in (annotations, evaluations)]
     )
     found: list[str] = []
     for table, value, where in places:
@@ -52,7 +52,7 @@ def as_listed(name: str, given: str) -> str:
     """A filter's value as `existing` would give it."""
     if name == "attr":
         return "=".join(it.strip() for it in given.split("=", 1))
-    return match[1] if name == "score" and (match := _SCORE.fullmatch(given.strip())) else given
+    return match[1] if (match := _SCORE.fullmatch(given.strip())) else given
 
 
 def _has(table: Table, *where: ColumnElement[bool]) -> ColumnElement[bool]:
