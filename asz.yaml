@@ -100,6 +100,14 @@ alerts: []
 alert_webhook: null
 alert_interval: 30s
 
+# The model that `asz judge` asks. Nothing is sent until one is named. docs/annotations.md has every field.
+#   judge:
+#     model: qwen3
+#     base_url: http://127.0.0.1:8080/v1
+#     rubrics: [task-done, claim-backed]
+#     sample_rate: 0.1    # asz serve and asz view then judge this share of the sessions that go idle
+judge: {}
+
 # For search by meaning (docs/search.md): an ONNX sentence model on Hugging Face, or the full path of a folder with one.
 meaning_model: Xenova/all-MiniLM-L6-v2
 

@@ -45,6 +45,7 @@ COLLECTOR_KEYS = (
     "alerts",
     "alert_webhook",
     "alert_interval",
+    "judge",
 )
 
 

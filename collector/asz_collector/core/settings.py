@@ -11,6 +11,7 @@ from asz_agent.config import Duration
 from asz_agent.settings import AgentSettings
 from asz_collector.core.ages import Age
 from asz_collector.core.alert_rules import AlertRule, Webhook
+from asz_collector.core.judge_settings import JudgeSettings
 from asz_collector.core.thresholds import thresholds
 
 Positive = Annotated[int, Meta(gt=0)]
@@ -102,6 +103,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     alerts: tuple[AlertRule, ...] = ()
     alert_webhook: Webhook | None = None
     alert_interval: Duration = Duration(30)
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
 
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None):

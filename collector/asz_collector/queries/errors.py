@@ -14,7 +14,7 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections.failures import MESSAGE_CHARACTERS, message_of
-from asz_collector.queries import standing
+from asz_collector.queries import naming, standing
 from asz_collector.queries.lookup import OF_STEPS, SessionCache, link_ids, session_conditions
 from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging, cursor_at
 from asz_collector.queries.view import Json, View
@@ -112,7 +112,8 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
     for message, tool in view.connection.execute(used.order_by(func.count().desc(), own.tool)):
         tools[message].append(tool)
     opened = SessionCache(view)
-    links = link_ids(view, {opened.of(row).row for rows in newest.values() for row in rows})
+    shown = {opened.of(row).row for rows in newest.values() for row in rows}
+    links, titles = link_ids(view, shown), naming.titles(view, shown)
 
     def step_of(row: AnyRow) -> Step:
         return bodies.decode(Step, opened.of(row).step(row.step).body)
@@ -128,7 +129,7 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
         return {
             "session_id": session.row.native_id,
             "link_id": links[SessionKey(row.owner, row.session)],
-            "title": session.row.title,
+            "title": titles[SessionKey(row.owner, row.session)],
             "step": row.step,
             "tool": row.tool,
             "time": rfc3339(row.time),

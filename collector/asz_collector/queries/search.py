@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Iterator
-from itertools import groupby, islice
+from heapq import merge
+from itertools import chain, groupby, islice
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -12,7 +13,7 @@ from asz_assembler.model import Step, StepKind
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.projections.texts import searchable_refs
-from asz_collector.queries import meaning, suggestions
+from asz_collector.queries import annotation_hits, meaning, naming, suggestions
 from asz_collector.queries.lookup import OF_STEPS, Session, SessionCache, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
 from asz_collector.queries.snippets import Cutter, Snippet
@@ -82,6 +83,7 @@ class Hit(NamedTuple):
         for ref in searchable_refs(self.step):
             if text := self.session.evidence.text(ref):
                 yield text, ref not in (self.step.content, self.step.ran)
+        yield from ((text, False) for text in annotation_hits.texts(self.session, self.step.id))
 
 
 def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
@@ -130,7 +132,8 @@ class Finder:
         view = self._view
         if wanted.terms:
             wanted = wanted._replace(marks=self._marks)
-            return self.hits(view.store.search.newest(view.connection, wanted, self.within, before))
+            indexed = view.store.search.newest(view.connection, wanted, self.within, before)
+            return self.hits(merge(indexed, annotation_hits.matches(view, wanted, self.within, before), reverse=True))
         if self._query.q.strip():
             return iter(())
         columns = (
@@ -144,7 +147,9 @@ class Finder:
 
     def best(self, wanted: Wanted) -> Iterator[Hit]:
         wanted = wanted._replace(marks=self._marks)
-        return self.hits(self._view.store.search.best(self._view.connection, wanted, self.within))
+        annotated = dict.fromkeys(annotation_hits.matches(self._view, wanted, self.within))
+        indexed = self._view.store.search.best(self._view.connection, wanted, self.within)
+        return self.hits(chain(annotated, (it for it in indexed if it not in annotated)))
 
     def closest(self, text: str) -> Iterator[Hit]:
         seen = set()
@@ -216,12 +221,13 @@ def _snippet(hit: Hit, cutter: Cutter) -> tuple[Snippet, bool]:
 
 
 def describe(view: View, found: list[tuple[Hit, Snippet, bool]]) -> list[Json]:
-    links = link_ids(view, {hit.session.row for hit, _, _ in found})
+    shown = {hit.session.row for hit, _, _ in found}
+    links, titles = link_ids(view, shown), naming.titles(view, shown)
     return [
         {
             "session_id": session.row.native_id,
             "link_id": links[session.key],
-            "title": session.row.title,
+            "title": titles[session.key],
             "project": session.row.project,
             "runtime": session.row.runtime,
             "stream": row.stream,

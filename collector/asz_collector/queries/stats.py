@@ -16,7 +16,7 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries import attributes, spending, standing
+from asz_collector.queries import attributes, naming, spending, standing
 from asz_collector.queries.grouped_sums import Sums, grouped_sums, talk_sums
 from asz_collector.queries.lookup import SessionCache, link_ids, session_conditions
 from asz_collector.queries.outline import LINE_CHARACTERS, numbered_talk
@@ -93,7 +93,7 @@ def _selected(view: View, filters: Filters) -> dict[SessionKey, AnyRow]:
 def _by_session(view: View, filters: Filters, found: Sequence[Sums]) -> list[Json]:
     rows = _selected(view, filters)
     links = link_ids(view, rows.values())
-    titles = {links[key]: row.title for key, row in rows.items()}
+    titles = {links[key]: title for key, title in naming.titles(view, rows.values()).items()}
     grouped = groups(_regrouped(found, lambda row: links[SessionKey(*row[:2])]), "session", filters)
     return [{**it, "link_id": it["key"], "title": titles[it["key"]]} for it in grouped]
 

@@ -17,6 +17,7 @@ PAGES = (
     Place("/dashboard", "Dashboard", filtered=True),
     Place("/errors", "Errors", filtered=True),
     Place("/digest", "Digest", filtered=True),
+    Place("/judge", "Judge", filtered=True),
     Place("/files", "Files"),
     Place("/compare", "Compare", filtered=True),
     Place("/agents", "Agents"),
@@ -30,6 +31,7 @@ SESSION_TABS = (
     Place("/changes", "Changes"),
     Place("/context", "Context"),
     Place("/brief", "Brief"),
+    Place("/annotations", "Annotations"),
     Place("/sharing", "Sharing", Scope.MANAGE),
 )
 

@@ -25,7 +25,7 @@ from asz_collector.queries.changes import Changes
 from asz_collector.receivers.intake import Intake
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
-from asz_collector.upkeep import alerting, embedding, routine
+from asz_collector.upkeep import alerting, embedding, idle_judging, routine
 from asz_collector.web.app import application
 from asz_collector.web.services import Services
 
@@ -60,7 +60,7 @@ async def _serve(
         if receive:
             listening = await _receive(stack, services, listening)
         tasks = [stopping.wait(), services.changes.watch(), routine.keep_up(store, settings.retention)]
-        tasks.append(alerting.watch(store, settings))
+        tasks += [alerting.watch(store, settings), idle_judging.keep_judging(store, settings)]
         tasks.append(services.gate.notes.keep(settings.audit_retention))
         tasks.append(embedding.keep_filled(store, settings.meaning_model))
         if services.local:
