@@ -177,3 +177,16 @@ def test_each_answer_is_a_tool(laptop, tmp_path):
     assert work.diff(history, session.id)["files"][0]["quoted"]["diff"].startswith("--- /dev/null")
     assert sum(it["tokens"] for it in work.context(history, session.id)["parts"]) == 350 * 11
     assert "## Task list" in work.brief(history, session.id)["quoted"]["markdown"]
+
+
+def test_a_step_from_a_wrong_clock_is_in_no_digest_of_today_and_decides_no_order(laptop):
+    early, late = Session().talk("First."), Session().talk("Second.")
+    early.wait(days=30_000)
+    late.wait(days=1)
+    for session in (early, late):
+        session.tool("Write", {"file_path": "/home/dev/shop/tax.py", "content": "rate = 1"}, "File created")
+    laptop.collect(early, late)
+
+    assert laptop.json("digest", "--since", "1d")["projects"] == []
+    assert laptop.json("files", "tax.py", "--since", "1d")["sessions"] == []
+    assert [it["session_id"] for it in laptop.json("files", "tax.py")["sessions"]] == [late.id, early.id]

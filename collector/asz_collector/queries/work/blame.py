@@ -64,6 +64,7 @@ class _Writing(NamedTuple):
 
     key: SessionKey
     row: AnyRow
+    time: int  # At most the session's last activity, which is always plausible.
     is_new: bool  # What it replaced is known, so the lines were not there before.
     neighbours: frozenset[tuple[str, str]]
 
@@ -108,7 +109,7 @@ def _best(line: Line, writings: list[_Writing], makers: dict[SessionKey, AnyRow]
     }
     ranked = []
     for it in writings:
-        time, maker, beside = it.row.time or 0, makers.get(it.key), len(pairs & it.neighbours)
+        time, maker, beside = it.time, makers.get(it.key), len(pairs & it.neighbours)
         latest = maker.time if maker else line.committed and line.committed + CLOCK_SLACK_MS
         if time <= (latest or time) and (maker or beside or len(text) >= DISTINCT_LENGTH):
             ranked.append(((maker is not None, it.is_new, beside, time), it))
@@ -125,7 +126,8 @@ def _writings(view: View, path: str, opened: dict[SessionKey, Session]) -> _Writ
             after = [line[1:].strip() for line in signed if line.startswith(("+", " "))]
             added = {line[1:].strip() for line in signed if line.startswith("+")}
             is_new = edit.whole or edit.before is not None or edit.diff is not None
-            writing = _Writing(key, row, is_new, frozenset(pairwise(after)))
+            time = min(row.time or 0, opened[key].row.last_activity)
+            writing = _Writing(key, row, time, is_new, frozenset(pairwise(after)))
             for text in added:
                 found.lines[text].append(writing)
             if edit.before and not edit.whole:

@@ -16,6 +16,7 @@ from asz_collector.queries.view import Json, View
 from asz_collector.queries.work import standing
 from asz_collector.queries.work.brief import ChangedFile, changed_files
 from asz_collector.queries.work.commits import Commit, PullRequest, session_commits
+from asz_collector.queries.work.files import up_to_now
 from asz_collector.queries.work.reading import Known, Named, Prompt, as_prompt, names, steps_of
 from asz_collector.queries.work.standing import Note
 from asz_collector.store.schema.structure import sessions
@@ -55,6 +56,7 @@ def digest(view: View, filters: Filters) -> Digest:
     """Without `since` or `until`, of the last day."""
     if not (filters.since or filters.until):
         filters = replace(filters, since=DEFAULT_PERIOD)
+    until, filters = rfc3339(filters.until_ms), up_to_now(filters)
     query = select(sessions).where(sessions.c.listed, *session_conditions(view, filters), *activity_conditions(filters))
     rows = view.connection.execute(query.order_by(sessions.c.last_activity.desc()).limit(MAX_SESSIONS + 1)).all()
     told = [Session(view, it) for it in rows[:MAX_SESSIONS]][::-1]
@@ -65,7 +67,7 @@ def digest(view: View, filters: Filters) -> Digest:
             project["sessions"].append(_worked(session, named[session.key], filters))
     return Digest(
         since=rfc3339(filters.since_ms),
-        until=rfc3339(filters.until_ms),
+        until=until,
         totals=totals,
         projects=list(projects.values()),
         has_more=len(rows) > MAX_SESSIONS,
@@ -83,7 +85,7 @@ def _worked(session: Session, name: Named, filters: Filters) -> Worked:
         [it for it in session_findings(session) if first <= (it["time"] or "") < last] if session.row.findings else []
     )
     left_open = []
-    if prompts and session.row.last_activity < until:
+    if prompts and since <= session.row.last_activity < until:
         kinds = (it for it in StepKind if it not in (StepKind.MODEL_CALL, StepKind.THINKING, StepKind.INJECTED))
         own = [it.step for it in steps_of(session, *kinds) if it.stream == MAIN]
         left_open = standing.left_open(prompts[-1], own, standing.task_list(session, own))

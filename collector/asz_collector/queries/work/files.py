@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, func, select
 
-from asz_collector.core.clock import rfc3339
+from asz_collector.core.clock import CLOCK_SKEW_MS, now_ms, rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections.work import indexed_name
@@ -56,6 +57,7 @@ class Touch(NamedTuple):
 
 def file_history(view: View, query: FileQuery, filters: Filters, paging: Paging) -> FileHistory:
     """The session with the latest edit comes first."""
+    filters = up_to_now(filters)
     found = touches(view, query.path, filters)
     if after := paging.position(tuple[Number, str, Number]):
         found = [it for it in found if (it.latest, *it.key) < after]
@@ -73,19 +75,19 @@ def file_history(view: View, query: FileQuery, filters: Filters, paging: Paging)
 def touches(view: View, path: str, filters: Filters) -> list[Touch]:
     if not paths.plain(path.strip()).strip("./"):
         raise BadRequest("path: give a file's name or the end of its path, such as src/cart.py")
-    grouped = (*edits.c["owner", "session", "path"], sessions.c.project)
+    grouped = (*edits.c["owner", "session", "path"], *sessions.c["project", "last_activity"])
     query = select(*grouped, func.max(edits.c.time)).join(sessions, same_session(edits, sessions))
     query = query.where(*_conditions(path, filters), *session_conditions(view, filters)).group_by(*grouped)
     latest: dict[SessionKey, int] = defaultdict(int)
     matching: dict[SessionKey, list[str]] = defaultdict(list)
     matches: dict[tuple[str, str | None], bool] = {}
-    for owner, session, recorded, project, time in map(tuple, view.connection.execute(query)):
+    for owner, session, recorded, project, last_activity, time in map(tuple, view.connection.execute(query)):
         if (recorded, project) not in matches:
             whole = paths.resolved(recorded, project)
             matches[recorded, project] = paths.ends_with(recorded, path) or paths.ends_with(whole, path)
         if matches[recorded, project]:
             key = SessionKey(owner, session)
-            latest[key] = max(latest[key], time or 0)
+            latest[key] = max(latest[key], min(time or 0, last_activity))  # That is always plausible.
             matching[key].append(recorded)
     return sorted((Touch(latest[key], key, it) for key, it in matching.items()), reverse=True)
 
@@ -99,6 +101,11 @@ def edit_rows(view: View, path: str, found: Sequence[Touch], filters: Filters) -
         if row.path in wanted[key := SessionKey(row.owner, row.session)]:
             rows[key].append(row)
     return rows
+
+
+def up_to_now(filters: Filters) -> Filters:
+    """A period with no end leaves out what a wrong clock has dated in the future."""
+    return replace(filters, until=rfc3339(now_ms() + CLOCK_SKEW_MS)) if filters.since and not filters.until else filters
 
 
 def in_period(time: ColumnElement[int], filters: Filters) -> list[ColumnElement[bool]]:
