@@ -4,4 +4,4 @@ set -eu
 if [ -s /run/secrets/pip_cert ]; then
   export PIP_CERT=/run/secrets/pip_cert
 fi
-exec pip install --no-cache-dir --constraint constraints.txt ".[$1]"
+exec pip install --no-cache-dir --timeout 120 --constraint constraints.txt ".[$1]"

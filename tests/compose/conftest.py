@@ -12,7 +12,7 @@ from tests.compose.stack import ROOT, Stack
 
 __all__ = ["browser"]
 
-PROJECT = f"asz-test-{os.getpid()}"
+PROJECT = "asz-test"
 
 
 def works(*command):
@@ -30,6 +30,9 @@ def docker(tmp_path_factory):
         images.from_conda_forge(folder / "conda", "docker-compose=2")
         (folder / "cli-plugins").symlink_to(folder / "conda/bin")
         variables["DOCKER_CONFIG"] = str(folder)
+    # The containers of a run that was killed start again by themselves, and hold the ports.
+    down = ["docker", "compose", "--project-name", PROJECT, "down", "--volumes", "--timeout", "0"]
+    subprocess.run(down, cwd=tmp_path_factory.mktemp("empty"), env=os.environ | variables, check=True)
     yield variables | ({} if os.environ.get("ASZ_TEST_OFFICIAL_IMAGES") else images.stand_ins())
     subprocess.run(["docker", "rmi", f"{PROJECT}-collector", f"{PROJECT}-example"], capture_output=True, check=False)
 

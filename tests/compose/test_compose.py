@@ -2,7 +2,6 @@
 
 import contextlib
 import ssl
-import subprocess
 import threading
 import time
 import urllib.request
@@ -16,11 +15,11 @@ from playwright.sync_api import expect
 from samples.claude import Session
 from samples.processes import eventually
 from samples.spans import Thread, export_request
-from tests.compose.stack import ROOT, documented
+from tests.compose.stack import documented
+from tests.promises import released
+from tests.support.listing import steps_by_session
 
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
-
-FIRST_RELEASE = "bc04420"
 
 
 def test_there_is_no_default_password(stack):
@@ -42,6 +41,7 @@ def test_the_start_shows_both_conversations_in_a_browser(stack, laptop, browser)
         page.get_by_role("link", name=title).first.click()
         expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
         page.goto(stack.url)
+    stack.sh("docker compose exec -T collector python -c 'import authlib, httpx2'")
     assert stack.sh("docker compose exec -T collector id -u").stdout.strip() == "10001"
     assert stack.sh("docker compose exec -T database df -m --output=size /dev/shm").stdout.split()[-1] == "1024"
 
@@ -77,7 +77,7 @@ def shipping(stack, laptop, *agent_options):
     eventually(lambda: stack.request("/api/stats", session=session.id).json().get("talks") == written.result(), 180)
     assert agent.poll() is None
     stack.settle()
-    stored = {row["id"]: row["steps"] for row in stack.get("/api/sessions", limit=1000)["sessions"]}
+    stored = steps_by_session(stack)
     assert {name: stored.get(name) for name in acknowledged} == dict.fromkeys(acknowledged, 5)
 
 
@@ -134,10 +134,8 @@ def test_the_proxy_passes_events_and_large_bodies_and_outlives_a_collector(stack
 
 
 def test_a_volume_of_the_first_release_is_upgraded_backed_up_and_restored(stack, laptop, tmp_path):
-    old, session = tmp_path / "old", Session().talk("Before the upgrade.")
+    old, session = released.unpack(tmp_path / "old"), Session().talk("Before the upgrade.")
     session.write(laptop.projects)
-    old.mkdir()
-    subprocess.run(f"git archive {FIRST_RELEASE} | tar -x -C {old}", shell=True, cwd=ROOT, check=True)
     # That release's code and compose file, on today's libraries.
     (old / "libraries.yml").write_text(f"""
         services:
