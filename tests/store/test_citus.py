@@ -21,6 +21,7 @@ from tests.promises import released
 from tests.promises.test_stored import assert_whole, put_old_store
 from tests.support.histories import busy_session
 from tests.support.landing import land, settle
+from tests.support.listing import steps_by_session
 
 OWNERS = ["ada", "bob", "cy", "dee", "eve", "fay", "gus", "hal"]
 
@@ -240,7 +241,7 @@ class Load(ThreadPoolExecutor):
         for sender in self._senders:
             sender.result()
         eventually(lambda: self.server.request("/api/status").json().get("pending") == 0, seconds=120)
-        stored = {row["id"]: row["steps"] for row in self.server.get("/api/sessions", limit=1000)["sessions"]}
+        stored = steps_by_session(self.server)
         answers = {f"{owner}-{n}": status for owner in OWNERS for n, status in enumerate(self.statuses[owner])}
         assert set(answers.values()) <= {200, 503}
         assert [name for name, status in answers.items() if status == 200 and stored.get(name) != 5] == []

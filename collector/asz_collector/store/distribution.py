@@ -28,6 +28,7 @@ SMALL_TABLES = frozenset(
 SHARDED = "sharded"
 # The row of `meta` that a sharded store gets with its first data that has no owner.
 HELD_OWNERLESS = ("held_ownerless", "true")
+OWNERLESS_MATTERS_IN = ("sources", "tombstones", "fingerprints")
 
 # The first release's search index has no owner, so it cannot be spread. It goes once its sessions are derived again.
 FIRST_INDEX = ("search_1", "search_1_documents")

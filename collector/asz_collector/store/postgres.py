@@ -228,7 +228,8 @@ class PostgresStore(Store):
         width = len(table.primary_key)
         distinct = list({tuple(it[:width]): it for it in rows}.values())
         postgres_rows.insert(connection, table, distinct, on_conflict(table, update))
-        if self._workers and table.name in ("sources", "tombstones") and any(row[0] == NO_OWNER for row in distinct):
+        is_noted = self._workers and table.name in distribution.OWNERLESS_MATTERS_IN
+        if is_noted and any(row[0] == NO_OWNER for row in distinct):
             sharding.note_ownerless(connection)
 
     def _places(self, rows: int, width: int) -> str:

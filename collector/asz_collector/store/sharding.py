@@ -66,10 +66,8 @@ def move(connection: Connection, table: str) -> None:
         # Not a reference table, which takes no write while any worker is down.
         connection.exec_driver_sql("SELECT citus_add_local_table_to_metadata(%s)", (table,))
         return
-    if (
-        table in ("sources", "tombstones")
-        and connection.exec_driver_sql(f"SELECT true FROM {table} WHERE owner = '' LIMIT 1").scalar()
-    ):
+    has_ownerless = f"SELECT true FROM {table} WHERE owner = '' LIMIT 1"
+    if table in distribution.OWNERLESS_MATTERS_IN and connection.exec_driver_sql(has_ownerless).scalar():
         note_ownerless(connection)
     has_key = "SELECT true FROM pg_index WHERE indrelid = %s::regclass AND indisprimary"
     if not connection.exec_driver_sql(has_key, (table,)).scalar():

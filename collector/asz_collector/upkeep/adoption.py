@@ -19,6 +19,7 @@ from asz_collector.ingest.openings import OPENING_BYTES, Opening
 from asz_collector.pipeline import rebuilding
 from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
+from asz_collector.store.distribution import may_hold_ownerless
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import aliases, pending, routes
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
@@ -48,6 +49,8 @@ def adopt_resent(store: Store, owner: str, checked: Sequence[Checked]) -> None:
     if not sent:
         return
     with store.read() as connection:
+        if not may_hold_ownerless(connection):
+            return
         held = heads.load(store, connection, ((NO_OWNER, source) for source, _ in sent))
         claims = [
             (source, *_claim(store, connection, head, owner, blocks))
