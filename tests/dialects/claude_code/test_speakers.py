@@ -72,12 +72,13 @@ def test_teammates_with_one_task_are_tied_to_their_calls_by_name():
     assert loose_ends(assembled) == []
 
 
+@pytest.mark.parametrize("name", ["aside_question-1", "a1b2c3d"])
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_side_question_does_not_count_the_history_that_it_repeats(order):
+def test_a_side_question_or_a_child_does_not_count_the_history_that_it_repeats(order, name):
     session = Session()
     session.prompt("Look.")
     session.tool("Read", {"file_path": "cart.py"})
-    aside = session.child("aside_question-1")
+    aside = session.child(name)
     aside.lines = [{**line, "isSidechain": True} for line in session.lines]
     aside.prompt("What is VAT?")
     aside.reply("A tax.")

@@ -34,9 +34,12 @@ class Reader:
             records = [record for unit in units for record in transcript.read(unit)]
             if transcript.is_auxiliary and source.kind != sources.MODEL_CALLS:
                 self._echoes.add(_section(source, generation, records))
+                return
+            if source.kind == sources.TRANSCRIPT:
+                self._echoes.note_main(records)
             else:
-                self._echoes.note_original(records)
-                self._append(source, generation, records)
+                self._echoes.note_child(_section(source, generation, records))
+            self._append(source, generation, records)
         elif source.kind == sources.JOURNAL:
             records = [record for unit in units for record in side_files.journal_records(source, unit)]
             self._append(source, generation, records)
