@@ -112,7 +112,7 @@ class Scanner:
 
     def _examine_database(self, database: Database) -> Iterator[Due]:
         for source in database.sources():
-            name = name_of(database.runtime.name, source.kind, source.name)
+            name = name_of(database.runtime.wraps or database.runtime.name, source.kind, source.name)
             known = self._ledger.place(name, database.path)
             if not known or known.signature != version_signature(source):
                 self._ledger.put_place(Place(name, database.path, SHAPE_ROWS))

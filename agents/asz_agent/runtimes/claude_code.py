@@ -44,6 +44,7 @@ _LAYOUT = [
 
 class _DesktopTask(msgspec.Struct, rename="camel"):
     user_selected_folders: tuple[str, ...] = ()
+    title: str | None = None
 
 
 class ClaudeCode(WithNotes):
@@ -72,21 +73,17 @@ class ClaudeCode(WithNotes):
 
     def other_projects(self, path: Path) -> tuple[str, ...]:
         """A task of Claude Desktop works in a virtual machine. The record beside it names the real folders."""
-        task = _located(path)[0].parent.parent
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            if task.name.startswith("local_"):
-                record = task.with_name(f"{task.name}.json").read_bytes()
-                return msgspec.json.decode(record, type=_DesktopTask).user_selected_folders
-        return tuple(filter(None, [_checkout(path)]))
+        return tuple(filter(None, [*_desktop_task(path).user_selected_folders, _checkout(path)]))
 
     def databases(self, home: Path) -> Iterable[Path]:
         return home.glob(f"projects/*/{INDEX}")
 
     def notes(self, path: Path) -> Iterable[RowSource]:
         if path.name == INDEX:
-            return titles_in(path)
-        checkout = _checkout(path) if path.parents[1].name == "projects" and _MAIN.fullmatch(path.name) else None
-        return [note(path.stem, [path], repository=checkout)] if checkout else ()
+            yield from titles_in(path)
+        elif path.parents[1].name == "projects" and _MAIN.fullmatch(path.name):
+            facts = {"repository": _checkout(path), "title": _desktop_task(path).title}
+            yield from (note(path.stem, [path], **{name: fact}) for name, fact in facts.items() if fact)
 
     def main_files(self, path: Path) -> Iterator[Path]:
         projects, (slug, session, *below) = _located(path)
@@ -100,6 +97,14 @@ class ClaudeCode(WithNotes):
         elif below:
             # A script can land under another slug than its session.
             yield from projects.glob(f"*/{glob.escape(session)}.jsonl")
+
+
+def _desktop_task(path: Path) -> _DesktopTask:
+    task = _located(path)[0].parent.parent
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        if task.name.startswith("local_"):
+            return msgspec.json.decode(task.with_name(f"{task.name}.json").read_bytes(), type=_DesktopTask)
+    return _DesktopTask()
 
 
 def _checkout(path: Path) -> str | None:

@@ -52,3 +52,12 @@ def test_a_worktree_belongs_to_its_repository():
     sessions[-1].note("worktree-state", worktreeSession={"originalCwd": "/a/shop", "worktreePath": "/tmp/x"})
 
     assert {project_of(only(pieces(it.talk("Go."))).structure.facts) for it in sessions} == {"/a/shop"}
+
+
+def test_a_task_of_claude_desktop_has_the_title_in_its_record(laptop):
+    account = laptop.home / ".config/Claude/local-agent-mode-sessions/org/account"
+    Session().talk("Sort these.").write(account / "local_1/.claude/projects")
+    (account / "local_1.json").write_text('{"title": "Receipts"}')
+    laptop.collect()
+
+    assert [it["title"] for it in laptop.json("list")["sessions"]] == ["Receipts"]
