@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from asz_agent.terminal import printable, size
+from asz_agent.terminal import escape_what_cannot_be_encoded, printable, size
 
 if TYPE_CHECKING:
     from asz_agent.settings import AgentSettings
@@ -58,6 +58,7 @@ def main(context: click.Context, /, once: bool, dry_run: bool, content: bool, **
     """
     # gRPC's own log would break up the structured one. Its errors come back as exceptions.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    escape_what_cannot_be_encoded()
     if context.invoked_subcommand:
         return
     if content and not dry_run:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
+from asz_collector.core.settings import Settings
 from samples.claude import Session
 
 
@@ -62,3 +64,7 @@ def test_two_files_are_refused(laptop):
         (laptop.home / name).write_text("exclude: []")
 
     assert "both" in laptop.asz("sources", status=2).stderr
+
+
+def test_the_agent_takes_a_file_that_a_collector_does():
+    assert {*AgentSettings.__struct_fields__, *COLLECTOR_KEYS} == set(Settings.__struct_fields__)
