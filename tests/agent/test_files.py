@@ -64,7 +64,7 @@ def test_transcripts_that_were_set_aside_belong_to_their_session(laptop):
 
     assert [it["session"] for it in found(laptop).values()] == [session.id] * 3
     assert {"sessions": 1, "talks": 3}.items() <= laptop.json("stats").items()
-    laptop.asz("forget", session.id, "--yes")
+    laptop.asz("forget", session.id)
     laptop.collect()
     assert laptop.json("list", "--all")["sessions"] == []
 

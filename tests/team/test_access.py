@@ -15,7 +15,7 @@ from samples.claude import Session
 from samples.processes import Machine, request
 from samples.spans import Thread, post
 from tests.support.histories import steps
-from tests.support.routes import address
+from tests.support.routes import address, called_tools
 
 OPEN = ["GET /healthz", "GET /readyz", "GET /signin", "POST /signin", "POST /signout"]
 OPEN += ["GET /signin/provider", "GET /signin/callback"]
@@ -82,6 +82,17 @@ def test_no_route_shows_or_changes_another_owners_session(team, route):
     if route.method == "GET" and route.scope in GRANTS[Scope.READ]:
         status = server.request(target, token=tokens["read"]).status
         assert status in (200, 302) or route.path.endswith("/original"), "EXAMPLES lacks a value for this route"
+
+
+def test_no_mcp_tool_shows_another_owners_session(team):
+    server, tokens, names = team
+    showing = {
+        caller: {tool for tool, answer in called_tools(server, tokens[caller], names).items() if "zebra" in answer}
+        for caller in ("read", "other")
+    }
+
+    assert showing["read"] >= {"search", "list_sessions", "outline", "read_talk", "read_step", "brief"}
+    assert showing["other"] == set()
 
 
 def test_only_an_admin_who_sees_a_session_may_forget_it(team):

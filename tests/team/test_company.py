@@ -195,6 +195,8 @@ def test_a_shared_session_shows_nothing_of_its_relatives_on_any_route(company):
         session.write(laptop.projects)
     laptop.ship(company.one, ASZ_TOKEN=owner.token("ingest"))
     company.settle()
+    for annotation in ({"kind": "tag", "name": "zebra"}, {"kind": "note", "value": "wombat zebra"}):
+        assert owner.request(f"/api/sessions/{after.id}/annotations", "POST", annotation).status == 200
     owner.request(f"/api/sessions/{shared.id}/shares", "POST", {"name": guest.owner})
     talk = guest.get(f"/api/sessions/{shared.id}/talks")["talks"][-1]["id"]
     step = guest.get(f"/api/sessions/{shared.id}/steps")["steps"][-1]
@@ -205,6 +207,8 @@ def test_a_shared_session_shows_nothing_of_its_relatives_on_any_route(company):
     replies = {it.path: guest.request(address(it, names)) for it in ROUTES if it.method == "GET" and it.scope}
     assert [path for path, it in replies.items() if it.status >= 500] == []
     assert [path for path, it in replies.items() if any(word in it.body for word in private)] == []
+    near_misses = [guest.request("/api/search", q="zebras"), guest.request("/api/filters", project="zebr", tag="zebr")]
+    assert [it.status for it in near_misses if not re.search(rb"zebra\b", it.body)] == [200, 200]
     assert guest.get("/api/stats")["sessions"] == 1
 
 
@@ -261,6 +265,8 @@ def test_a_machine_is_enrolled_refused_and_retired(company):
     assert stranger.request("/api/enrolments", "POST", approval | {"owner": person.owner}).status == 403
     assert [it.request("/api/enrolments", "POST", approval).status for it in (person, stranger)] == [200, 404]
     assert login.wait(30) == 0
+    assert [(it["host"], it["last_contact"]) for it in person.get("/api/agents")["agents"]] == [("enrolled", None)]
+    assert stranger.get("/api/agents")["agents"] == []
     assert (laptop.state / "credentials.json").stat().st_mode & 0o777 == 0o600
 
     laptop.ship(company.two)

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.queries.parameters import Paging, cursor_at
 from asz_collector.queries.view import Json, View
-from asz_collector.store.schema.access import agents, refusals
+from asz_collector.store.schema.access import agents, refusals, tokens
 from asz_collector.store.sql import AnyRow
 
 # An agent reports every 30 seconds, even when it has nothing to send.
@@ -13,7 +13,7 @@ SILENT_MS = 90_000
 
 
 def list_agents(view: View, paging: Paging) -> Json:
-    """Those that have only ever been refused too."""
+    """Those that have only been enrolled, or only refused, too."""
     reports, refused = (
         {(row.owner, row.host): row for row in view.connection.execute(select(table).where(view.visible(table)))}
         for table in (agents, refusals)
@@ -22,8 +22,10 @@ def list_agents(view: View, paging: Paging) -> Json:
     for row in reports.values():
         if (stranger := refused.get(("", row.host))) and stranger.time < row.last_contact:
             del refused["", row.host]
+    enrolled = select(tokens.c.owner, tokens.c.host).where(tokens.c.host.is_not(None), tokens.c.revoked.is_(None))
+    known = {*reports, *refused, *map(tuple, view.connection.execute(enrolled.where(view.visible(tokens))))}
     after = paging.position(tuple[str, str])
-    machines = sorted(it for it in reports.keys() | refused.keys() if not after or it > after)
+    machines = sorted(it for it in known if not after or it > after)
     page = machines[: paging.size]
     described = [_describe(*it, reports.get(it), refused.get(it)) for it in page]
     return {"agents": described, "next": cursor_at(page[-1]) if machines[len(page) :] else None}

@@ -21,7 +21,7 @@ def record_reading(route: Route, call: Call) -> None:
     events: list[audit.Event] = [
         (action, owner, session) for owner, session in sorted(call.opened) if owner != caller.owner
     ]
-    if not call.opened and _reaches_others(call):
+    if _reaches_others(call):
         if is_export:
             events.append(("export", NO_OWNER, None))
         elif call.request.query.get("q", "").strip():
@@ -31,5 +31,7 @@ def record_reading(route: Route, call: Call) -> None:
 
 
 def _reaches_others(call: Call) -> bool:
-    sight, own = call.caller.sight, call.caller.owner
-    return (sight.owners != {own} or bool(sight.shared)) and call.request.query.getall("owner", []) != [own]
+    """Whether the request may cover sessions of others that it does not name."""
+    sight, own, query = call.caller.sight, call.caller.owner, call.request.query
+    is_narrowed = "id" in call.path or query.get("session") or query.getall("owner", []) == [own]
+    return (sight.owners != {own} or bool(sight.shared)) and not is_narrowed
