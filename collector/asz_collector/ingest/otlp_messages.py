@@ -6,7 +6,7 @@ from typing import NamedTuple
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs, ScopeLogs
-from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 
 from asz_agent.privacy.redaction import Masker
 from asz_collector.core.errors import TooLarge
@@ -31,15 +31,15 @@ def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int) -> Tak
     messages, rejected, budget = [], 0, _Budget(limit)
     for resource in request.resource_spans:
         for scoped in resource.scope_spans:
-            single = ResourceSpans(resource=resource.resource, schema_url=resource.schema_url)
+            empty = ResourceSpans(resource=resource.resource, schema_url=resource.schema_url)
+            empty.scope_spans.add(scope=scoped.scope, schema_url=scoped.schema_url)
             for span in scoped.spans:
                 if not (_is_id(span.trace_id, TRACE_ID_BYTES) and _is_id(span.span_id, SPAN_ID_BYTES)):
                     rejected += 1
                     continue
-                one = ResourceSpans(
-                    scope_spans=[ScopeSpans(scope=scoped.scope, schema_url=scoped.schema_url, spans=[span])]
-                )
-                one.MergeFrom(single)
+                one = ResourceSpans()
+                one.CopyFrom(empty)
+                one.scope_spans[0].spans.add().CopyFrom(span)
                 data, ranges = masked(one, masker)
                 budget.spend(len(data))
                 messages.append(Telemetry(TRACE, span.trace_id.hex(), span.span_id, data, ranges))
