@@ -1,4 +1,4 @@
-"""Spans in the shapes that each framework writes."""
+"""Pydantic AI, OpenAI Agents, Strands, Google ADK and instrumented model clients."""
 
 import json
 import random
@@ -9,6 +9,19 @@ from asz_assembler.records import Usage
 from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.otel.frameworks import RUNTIMES
 from samples.spans import Thread, export_request
+from tests.support.frameworks import (
+    AGENT,
+    ASK,
+    DONE,
+    TALK,
+    WITH_A_CHILD,
+    answered,
+    bare_client_with_logs,
+    flat_chat,
+    google_adk_approval,
+    pydantic_ai_approval,
+    strands_approval,
+)
 from tests.support.histories import dialogue
 from tests.support.tracing import (
     Trace,
@@ -22,117 +35,6 @@ from tests.support.tracing import (
     singly,
     totals_of,
 )
-
-ASK, DONE = said("user", "Where is my parcel?"), said("assistant", "In Ghent.")
-TALK = [("Where is my parcel?", "In Ghent.")]
-AGENT = {"~operation.name": "invoke_agent"}
-
-
-def tool(name, id, result, **arguments):
-    call = {"~tool.call.id": id, "~tool.call.arguments": json.dumps(arguments), "~tool.call.result": result}
-    return {"~operation.name": "execute_tool", "~tool.name": name, **call}
-
-
-def answered(id, key="response", text="Ghent"):
-    return said("user", {"type": "tool_call_response", "id": id, key: text})
-
-
-def flat_chat(prompt, **reply):
-    """The attributes of a model call, as OpenInference has them."""
-    flat = {f"llm.output_messages.0.message.{key}": it for key, it in {"role": "assistant", **reply}.items()}
-    sent = {"llm.input_messages.0.message.role": "user", "llm.input_messages.0.message.content": prompt}
-    return flat | sent | {"openinference.span.kind": "LLM", "llm.token_count.prompt": 100}
-
-
-def pydantic_ai():
-    trace, own = Trace("pydantic-ai"), {"~conversation.id": "parcel"}
-    childs = {"~conversation.id": "another", "pydantic_ai.root_conversation_id": "parcel"}
-    request = said("assistant", asked("c1", "track", parcel=7))
-    repeated = {"pydantic_ai.all_messages": json.dumps([ASK, request]), "~aggregated_usage.input_tokens": 200}
-    agent = trace.span("invoke_agent", None, AGENT | own | repeated)
-    trace.span("chat", agent, chat([ASK], request) | own)
-    call = trace.span("execute_tool", agent, tool("track", "c1", "Ghent", parcel=7) | own)
-    child = trace.span("invoke_agent", call, AGENT | childs)
-    trace.span("chat", child, chat([said("user", "Track 7.")], said("assistant", "Ghent")) | childs)
-    trace.span("chat", agent, chat([ASK, request, answered("c1", "result")], DONE) | own)
-    return trace
-
-
-def google_adk():
-    """The first agent hands over, and the second calls a child. No tool's span has the id of its request."""
-    trace, own, childs = Trace("gcp.vertex.agent"), {"~conversation.id": "parcel"}, {"~conversation.id": "another"}
-    workflow = trace.span("invoke_workflow", None, {"~operation.name": "invoke_workflow"} | own)
-    trace.span("invoke_agent", workflow, AGENT | own)
-    agent = trace.span("invoke_agent", workflow, AGENT | own)
-    sent, request = (
-        [ASK, said("user", "For context: the desk handed over.")],
-        said("assistant", asked("track_0", "track")),
-    )
-    trace.span("generate_content", agent, chat(sent, request, "generate_content") | own)
-    call = trace.span("execute_tool track", agent, tool("track", "adk-1", "Ghent"))
-    child = trace.span(
-        "invoke_workflow", call, {"~operation.name": "invoke_workflow", "~workflow.nested": True} | childs
-    )
-    child = trace.span("invoke_agent", child, AGENT | childs)
-    trace.span("generate_content", child, chat([said("user", "Track 7.")], said("assistant", "Ghent")) | childs)
-    trace.span("execute_tool (merged)", agent, {"~operation.name": "execute_tool", "~tool.call.id": "merged"})
-    trace.span("generate_content", agent, chat([*sent, request, answered("track_0")], DONE) | own)
-    return trace
-
-
-def strands():
-    trace, own = Trace("strands.telemetry.tracer"), {"session.id": "parcel"}
-
-    def run(parent, own, prompt, reply):
-        events = [("~user.message", {"content": json.dumps([{"text": prompt}])})]
-        ending = [("~choice", {"message": reply + "\n"})]
-        agent = trace.span(
-            "agent", parent, {"~operation.name": "invoke_agent", "~usage.input_tokens": 999} | own, events + ending
-        )
-        cycle = trace.span("cycle", agent, {"~operation.name": "execute_event_loop_cycle"} | own, events)
-
-        def model(*blocks):
-            choice = ("~choice", {"message": json.dumps(blocks)})
-            trace.span("chat", cycle, {"~operation.name": "chat", "~usage.input_tokens": 100} | own, [*events, choice])
-
-        return cycle, model
-
-    cycle, model = run(None, own, "Where is my parcel?", "In Ghent.")
-    model({"toolUse": {"toolUseId": "c1", "name": "track", "input": {"parcel": 7}}})
-    events = [("~tool.message", {"content": '{"parcel": 7}'}), ("~choice", {"message": '[{"text": "Ghent"}]'})]
-    named = {"~operation.name": "execute_tool", "~tool.name": "track", "~tool.call.id": "c1"}
-    run(trace.span("tool", cycle, named | own, events), {}, "Track 7.", "Ghent")[1]({"text": "Ghent"})
-    model({"text": "In Ghent."})
-    return trace
-
-
-def openinference(scope):
-    trace = Trace(scope)
-
-    def span(name, parent, kind, **more):
-        return trace.span(name, parent, {"openinference.span.kind": kind, "session.id": "parcel"} | more)
-
-    def model(parent, prompt, **reply):
-        span("response", parent, "LLM", **flat_chat(prompt, **reply))
-
-    root = span("Agent workflow", None, "AGENT")
-    span("desk", root, "AGENT", **{"agent.name": "desk"})
-    agent = span("post", root, "AGENT", **{"agent.name": "post"})
-    request = {"tool_calls.0.tool_call.id": "c1", "tool_calls.0.tool_call.function.name": "track"}
-    model(agent, "Where is my parcel?", **request)
-    call = span("track", agent, "TOOL", **{"tool.name": "track", "output.value": "Ghent"})
-    model(span("tracker", span("Agent workflow", call, "CHAIN"), "AGENT"), "Track 7.", content="Ghent")
-    model(agent, "Where is my parcel?", content="In Ghent.")
-    return trace
-
-
-WITH_A_CHILD = {
-    "pydantic-ai": pydantic_ai,
-    "google-adk": google_adk,
-    "strands": strands,
-    "openai-agents": lambda: openinference("openinference.instrumentation.openai_agents"),
-    "otel": lambda: openinference("openinference.instrumentation.something_else"),
-}
 
 
 def only(trace):
@@ -163,22 +65,6 @@ def test_each_framework_gives_the_same_session_under_its_own_name(runtime):
     assert {"llm_calls": 3, "tool_calls": 1, "input_tokens": 300}.items() <= totals_of(session).items()
     assert not session.structure.open_references
     assert in_any_order(trace.messages)
-
-
-def bare_client_with_logs():
-    trace = Trace("opentelemetry.instrumentation.openai_v2")
-    root = trace.span("POST /chat", None, {"session.id": "parcel"}, scope="app")
-    call = {"id": "c1", "function": {"name": "track", "arguments": '{"parcel": 7}'}}
-    for result, reply in ((None, {"tool_calls": [call]}), ("Ghent", {"content": "In Ghent."})):
-        model = trace.span("chat", root, {"~operation.name": "chat", "~usage.input_tokens": 100})
-        trace.log("~system.message", model, {"content": "Be brief."})
-        trace.log("~user.message", model, {"content": "Where is my parcel?"})
-        if result:
-            trace.log("~assistant.message", model, {"tool_calls": [call]})
-            trace.log("~tool.message", model, {"id": "c1", "content": result})
-        trace.log("~choice", model, {"index": 0, "message": reply})
-    trace.log("~something.new", model, {"content": "?"})
-    return trace
 
 
 def test_messages_come_in_log_records_and_the_session_from_the_apps_own_span():
@@ -249,41 +135,6 @@ def test_an_output_tool_gives_the_reply():
     assert (dialogue_of(session)[0][1], dict(session.structure.open_references)) == ("city: Ghent", {})
 
 
-def pydantic_ai_approval():
-    first, second = Trace("pydantic-ai"), Trace("pydantic-ai")
-    own, request = {"~conversation.id": "parcel"}, said("assistant", asked("c1", "track"))
-    deferred = {"final_result": json.dumps({"approvals": [{"tool_name": "track", "tool_call_id": "c1"}]})}
-    first.span("chat", first.span("run", None, AGENT | own | deferred), chat([ASK], request) | own)
-    denial = answered("c1", "result", "The tool call was denied.")
-    second.span("chat", second.span("run", None, AGENT | own), chat([ASK, request, denial], DONE) | own)
-    return first, second
-
-
-def google_adk_approval():
-    first, second = Trace("gcp.vertex.agent"), Trace("gcp.vertex.agent")
-    own, request = {"~conversation.id": "parcel"}, said("assistant", asked("track_0", "track"))
-    agent = first.span("run", None, AGENT | own)
-    first.span("chat", agent, chat([ASK], request))
-    first.span("tool", agent, tool("track", "adk-1", '{"error": "This tool call requires confirmation."}'))
-    agent = second.span("run", None, AGENT | own)
-    second.span("tool", agent, tool("track", "adk-1", '{"error": "This tool call is rejected."}'), error="TOOL_ERROR")
-    second.span("chat", agent, chat([ASK, request, answered("track_0")], DONE))
-    return first, second
-
-
-def strands_approval():
-    first, second = Trace("strands.telemetry.tracer"), Trace("strands.telemetry.tracer")
-    own, request = {"session.id": "parcel"}, said("assistant", asked("c1", "track"))
-    agent = first.span("run", None, AGENT | own, [("~choice", {"message": "May I?", "finish_reason": "interrupt"})])
-    first.span("chat", agent, chat([ASK], request))
-    named = {"~operation.name": "execute_tool", "~tool.name": "track", "~tool.call.id": "c1"}
-    first.span("tool", agent, named, [("~tool.message", {"content": "{}"})])
-    agent = second.span("run", None, AGENT | own)
-    second.span("tool", agent, tool("track", "c1", "Ghent"))
-    second.span("chat", agent, chat([ASK, request, answered("c1")], DONE))
-    return first, second
-
-
 @pytest.mark.parametrize(
     ("approval", "refusals"), [(pydantic_ai_approval, 1), (google_adk_approval, 1), (strands_approval, 0)]
 )
@@ -319,6 +170,17 @@ def test_a_guardrails_verdict_is_not_the_reply():
     session = only(trace)
 
     assert (dialogue_of(session), totals_of(session)["llm_calls"]) == (TALK, 2)
+
+
+def test_each_run_that_openai_agents_groups_in_one_trace_is_a_talk():
+    trace, kind = Trace("openinference.instrumentation.openai_agents"), "openinference.span.kind"
+    root, talks = trace.span("Conversation", None, {kind: "AGENT"}), [*TALK, ("And now?", "In Lille.")]
+    for prompt, reply in talks:
+        agent = trace.span("desk", trace.span("run", root, {kind: "CHAIN"}), {kind: "AGENT", "agent.name": "desk"})
+        trace.span("response", agent, flat_chat(prompt, content=reply))
+
+    assert dialogue_of(only(trace)) == talks
+    assert in_any_order(trace.messages)
 
 
 def test_the_agents_of_a_strands_graph_take_turns_in_one_talk():

@@ -109,6 +109,15 @@ def test_what_raises_fails_the_talk(run, instrumentation, name, node, error):
 
 
 @with_nodes
+def test_a_subgraph_is_a_child_with_the_name_of_its_node(run):
+    session = run("subgraph_raises")
+
+    (child,) = session.structure.streams.keys() - {"main"}
+    assert (session.structure.streams[child].label, of_kind(session, "agent_call")[0].name) == ("research", "research")
+    assert [it.name for it in of_kind(session, "node", child)] == ["look"]
+
+
+@with_nodes
 def test_each_attempt_of_a_node_is_a_step(run):
     session = run("retries")
 

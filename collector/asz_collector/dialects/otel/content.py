@@ -96,8 +96,11 @@ def is_command_to(given: Any, result: object) -> bool:
 
 def prompt_in(payload: object, instrumentation: Instrumentation) -> ChatMessage | None:
     """The last message that a person wrote."""
-    written = (it for it in newest_first(payload) if it.role == USER)
-    return next((it for it in written if not it.text.startswith(instrumentation.machine_texts)), None)
+    return next((it for it in newest_first(payload, skip_replies=True) if is_prompt(it, instrumentation)), None)
+
+
+def is_prompt(message: ChatMessage, instrumentation: Instrumentation) -> bool:
+    return message.role == USER and not message.text.startswith(instrumentation.machine_texts)
 
 
 def _prompt(instrumentation: Instrumentation, span: Span) -> Content:

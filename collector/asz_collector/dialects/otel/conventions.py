@@ -74,6 +74,7 @@ class Instrumentation:
     children_have_own_threads = False  # Which are no sessions.
     has_call_ids = True  # A tool's span has the id of its request.
     has_breakpoints = False  # A run can stop between two nodes, and wait.
+    has_run_spans = False  # An outermost agent with no name only groups runs, each of which has a span right below it.
     hides_nodes = False
     records_edges = False
     machine_texts: tuple[str, ...] = ()  # How those messages begin that the framework writes in the user's role.

@@ -68,10 +68,9 @@ def _by_node(recorder: Recorder, child: Invocation) -> bool:
 
 def _delegation(recorder: Recorder, child: Invocation) -> Record:
     stream = recorder.trace.streams[child]
-    name = child.graph.name if child.graph else None
     content = child.graph.prompt if child.graph else None
     return recorder.record(
-        Kind.DELEGATION, child.first, at_end=False, id=stream, child=stream, name=name, content=content
+        Kind.DELEGATION, child.first, at_end=False, id=stream, child=stream, name=child.name, content=content
     )
 
 

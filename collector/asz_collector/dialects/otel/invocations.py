@@ -37,6 +37,17 @@ class Invocation:
         return self.graph.id if self.graph else self.first.parent or self.first.id
 
     @property
+    def name(self) -> str | None:
+        """That of its agent, or else of the node that runs it: few graphs are given a name of their own."""
+        node = self.namespace.rpartition("|")[2].partition(":")[0]
+        is_in_node = node and not node.isdigit() and self.host is None
+        return self.agent or (node if is_in_node else None) or (self.graph.name if self.graph else node or None)
+
+    @property
+    def agent(self) -> str | None:
+        return next((operation.agent for operation in (*self.work, self.first) if operation.agent), None)
+
+    @property
     def call(self) -> str | None:
         """The tool call that started it. Spans inherit that id, so one that its parent has too is not its own."""
         inherited = self._inherited_call()
@@ -87,6 +98,10 @@ class Layout:
                 child.instrumentation is operation.instrumentation for child in inner
             )
             return None if inner and not is_own else ""
+        if operation.role is Role.CHAIN and operation.instrumentation and operation.instrumentation.has_run_spans:
+            above = self.tree.parent(operation)
+            is_grouped = above is not None and above.role is Role.AGENT and above.agent is None
+            return "" if is_grouped and any(child.role is Role.AGENT for child in children) else None
         if operation.role is Role.CHAIN:
             for child in children:
                 if child.role is Role.CHAIN and child.namespace and child.namespace != operation.namespace:

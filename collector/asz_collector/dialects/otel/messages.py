@@ -51,7 +51,7 @@ def is_command(value: object) -> bool:
     return isinstance(value, dict) and "resume" in value and value.keys() <= {"graph", "update", "resume", "goto"}
 
 
-def newest_first(payload: object) -> Iterator[ChatMessage]:
+def newest_first(payload: object, *, skip_replies: bool = False) -> Iterator[ChatMessage]:
     """The messages in a state, a command, a prompt or a model's result.
 
     Spans repeat the whole history, and most callers need only its end, so each message is read on demand.
@@ -60,18 +60,19 @@ def newest_first(payload: object) -> Iterator[ChatMessage]:
     while waiting:
         item = waiting.pop()
         if isinstance(item, list):
-            if len(item) == 2 and _role(item[0]) in (USER, ASSISTANT, "system"):
-                yield _message(item[0], {"content": item[1]})
+            if len(item) == 2 and (role := _role(item[0])) in (USER, ASSISTANT, "system"):
+                yield _message(role, {"content": item[1]})
             else:
                 waiting.extend(item)
         elif isinstance(item, dict):
-            if message := message_of(item):
+            if (found := _role_and_fields(item)) is None:
+                waiting.append(_inside(item))
+            elif not (skip_replies and found[0] == ASSISTANT):
+                message = _message(*found)
                 # Several frameworks send the results of tools as parts of a user's message.
                 if not message.results or message.text or message.images:
                     yield message
                 yield from reversed(message.results)
-            else:
-                waiting.append(_inside(item))
         elif isinstance(item, str) and item is not payload:
             yield ChatMessage(USER, item)
 
@@ -84,23 +85,23 @@ def _inside(container: dict[str, Any]) -> object:
     return container.get("update") if is_command(container) else container.get("messages")
 
 
-def message_of(value: dict[str, Any]) -> ChatMessage | None:
+def _role_and_fields(value: dict[str, Any]) -> tuple[str | None, dict[str, Any]] | None:
     """None if the object is no message."""
     if "lc" in value and isinstance(fields := value.get("kwargs"), dict):
         kind = _items(value.get("id"))[-1:] or [fields.get("type")]
-        return _message(fields.get("role") or kind[0], fields)
+        return _role(fields.get("role") or kind[0]), fields
     if "type" in value and isinstance(fields := value.get("data"), dict) and "content" in fields:
-        return _message(fields.get("role") or value["type"], fields)
+        return _role(fields.get("role") or value["type"]), fields
     role = value.get("role") or value.get("type")
     if role and "messages" not in value and ("content" in value or "parts" in value or "tool_calls" in value):
-        return _message(role, value)
+        return _role(role), value
     return None
 
 
 def is_message(value: dict[str, Any]) -> bool:
     """A state may have fields such as `type` and `content` too, so this asks for a role that messages have."""
-    message = message_of(value)
-    return message is not None and message.role in (USER, ASSISTANT, TOOL, "system")
+    found = _role_and_fields(value)
+    return found is not None and found[0] in (USER, ASSISTANT, TOOL, "system")
 
 
 def _role(name: object) -> str | None:
@@ -111,8 +112,8 @@ def _role(name: object) -> str | None:
     return _ROLES.get(name, name)
 
 
-def _message(role: object, fields: dict[str, Any]) -> ChatMessage:
-    message = ChatMessage(_role(role) or "unknown")
+def _message(role: str | None, fields: dict[str, Any]) -> ChatMessage:
+    message = ChatMessage(role or "unknown")
     content = fields.get("parts", fields.get("content"))
     if message.role == TOOL:
         message.answers = label(fields.get("tool_call_id"))

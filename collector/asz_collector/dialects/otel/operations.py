@@ -14,7 +14,7 @@ from asz_assembler.records import Location, Outcome, Part, PartKind, Record, Ref
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.kit.decoding import label, signature
 from asz_collector.dialects.kit.loose import as_object, embedded_json
-from asz_collector.dialects.otel.content import Piece, is_command_to, prompt_in, reply_in, result_in
+from asz_collector.dialects.otel.content import Piece, is_command_to, is_prompt, prompt_in, reply_in, result_in
 from asz_collector.dialects.otel.conventions import (
     CONVERSATION,
     NOT_RECORDED,
@@ -189,7 +189,7 @@ def _read_model(operation: Operation, span: Span, instrumentation: Instrumentati
         last = next(newest_first(sent), None)
         operation.given = Given.HISTORY if last and last.role != USER else Given.PROMPT
         operation.sent = operation.ref(Piece.SENT)
-        if last is None or prompt_in(sent, instrumentation):
+        if last is None or is_prompt(last, instrumentation) or prompt_in(sent, instrumentation):
             operation.prompt = operation.ref(Piece.PROMPT)
         if last and last.role == TOOL:
             operation.answers = _answers(operation, instrumentation, sent, Piece.RESULT_SENT)

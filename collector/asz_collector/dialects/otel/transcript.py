@@ -70,12 +70,10 @@ def _session_facts(tree: SpanTree) -> Record:
 
 def _stream_facts(invocation: Invocation, stream: str) -> Record:
     first, host = invocation.first, invocation.host
-    agent = next((operation.agent for operation in (*invocation.work, first) if operation.agent), None)
     if invocation.kind is StreamKind.AUXILIARY:
         label = f"Model calls inside {host.name}" if host and host.name else first.name
     else:
-        node = invocation.namespace.rpartition("|")[2].partition(":")[0]
-        label = agent or (invocation.graph and invocation.graph.name) or node or None
+        label = invocation.name
     # Once the tool's own span is there, its result names the child.
-    facts = StreamFacts(invocation.kind, label, agent, tool=None if host else invocation.call)
+    facts = StreamFacts(invocation.kind, label, invocation.agent, tool=None if host else invocation.call)
     return Record(Kind.FACTS, first.location, stream=stream, stream_facts=facts)

@@ -35,6 +35,7 @@ _REASONING = (
     "llm.token_count.completion_details.reasoning",
     "llm.usage.reasoning_tokens",
 )
+_TERMS = ("speed", "service_tier", "inference_geo", "server_tool_use")
 _STANDARD = (None, "standard", "default", "auto", "global", "not_available")
 
 
@@ -62,9 +63,9 @@ def usage_from_metadata(value: object) -> Usage | None:
 
 def with_terms(usage: Usage | None, response: Mapping[str, Any]) -> Usage | None:
     """Adds what else decides the price, from the fields of a provider's response."""
-    if usage is None:
-        return None
-    speed, tier, region = (label(response.get(key)) for key in ("speed", "service_tier", "inference_geo"))
+    if usage is None or not any(map(response.get, _TERMS)):
+        return usage
+    speed, tier, region = (label(response.get(key)) for key in _TERMS[:3])
     terms: dict[str, Any] = {"speed": speed, "tier": tier, "region": region}
     terms["web_searches"] = count(at(response, "server_tool_use", "web_search_requests")) or None
     return replace(usage, **{name: value for name, value in terms.items() if value not in _STANDARD})

@@ -15,6 +15,7 @@ _HAND_OFF = "handoff to "
 
 
 class _OpenAIAgents(OpenInference):
+    has_run_spans = True
     refusals = Wording(person=r"Tool execution was not approved")
 
     def name(self, span: Span) -> str | None:
