@@ -97,6 +97,58 @@ def test_a_fork_counts_its_parents_history_once_and_is_linked_to_it(laptop, data
     assert laptop.json("verify")["problems"] == []
 
 
+def gemini_with_a_fork(home, database):
+    chat = gemini.Chat()
+    child = gemini.Chat(parent=chat.id)
+    child.talk("Review it.", "Fine.")
+    chat.ask("Delegate.")
+    chat.call(gemini.tool("invoke_agent", {"prompt": "Review it."}, agentId=child.id))
+    chat.compact("We reviewed.", kept="Delegate.")
+    chat.call(say="Done.")
+    fork = chat.imported()
+    fork.talk("And now?", "Nothing.")
+    for it in (chat, child, fork):
+        it.write(home)
+
+
+def opencode_with_a_fork(home, database):
+    database.start("ses_a")
+    database.start("ses_child", parent="ses_a")
+    database.ask("ses_a", "Delegate.")
+    database.call("ses_a", opencode.tool("task", {"prompt": "Review it."}, "Fine.", sessionId="ses_child"))
+    database.talk("ses_child", "Review it.", "Fine.")
+    database.ask("ses_a", {"type": "compaction", "auto": True})
+    database.call("ses_a", opencode.text("We reviewed."), summary=True)
+    database.fork("ses_a", "ses_fork")
+    database.talk("ses_fork", "And now?", "Nothing.")
+
+
+def copilot_with_a_fork(home, database):
+    events = copilot.Events()
+    events.ask("Delegate.")
+    [call] = events.call(({"name": "task", "arguments": {"prompt": "Review it."}}, None))
+    events.agent = "reviewer"
+    events.add("subagent.started", toolCallId=call)
+    events.talk("Review it.", "Fine.")
+    events.agent = None
+    events.add("tool.execution_complete", toolCallId=call, success=True, result={"content": "Fine."})
+    used = {"inputTokens": 100, "outputTokens": 10}
+    events.add("session.compaction_complete", success=True, summaryContent="We reviewed.", compactionTokensUsed=used)
+    fork = events.fork()
+    fork.talk("And now?", "Nothing.")
+    for it in (events, fork):
+        it.write(home)
+
+
+@pytest.mark.parametrize("write", [gemini_with_a_fork, opencode_with_a_fork, copilot_with_a_fork])
+def test_a_child_and_a_compaction_that_a_fork_copied_count_once(laptop, database, write):
+    write(laptop.home, database)
+    laptop.collect()
+
+    wanted = {"sessions": 2, "talks": 2, "child_streams": 1, "compactions": 1, "llm_calls": 4, "tool_calls": 1}
+    assert (wanted | {"output_tokens": 40}).items() <= laptop.json("stats").items()
+
+
 def test_claude_codes_index_gives_the_titles_of_the_sessions_that_may_leave(laptop):
     folder = laptop.projects / "-home-dev"
     folder.mkdir(parents=True)

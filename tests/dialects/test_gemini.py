@@ -55,6 +55,19 @@ def test_what_a_compaction_copies_is_not_said_again_and_a_pasted_snapshot_is_a_p
     assert [step.epoch for step in assembled.steps() if step.kind == "input"] == [0, 1]
 
 
+def test_versions_without_patches_set_the_whole_list_of_messages():
+    chat = Chat()
+    chat.talk("One?", "1")
+    chat.lines.append({"$set": {"messages": chat.messages}})
+    before = len(chat.lines)
+    chat.compact("We counted.", kept="One?")
+    chat.lines[before:] = [{"$set": {"messages": chat.lines[before:-1]}}]
+    chat.talk("Two?", "2")
+    assembled = read(chat)
+
+    assert (dialogue(assembled), len(assembled.structure.epochs)) == ([("One?", "1", False), ("Two?", "2", False)], 2)
+
+
 def test_a_rewound_talk_stays_with_its_usage():
     chat = Chat()
     chat.talk("One?", "1")

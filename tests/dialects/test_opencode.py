@@ -52,6 +52,18 @@ def test_rows_files_and_both_together_give_the_same_steps(database):
         assert (assembled.structure.facts.title, assembled.structure.streams["ses_b"].parent) == ("Cart work", "main")
 
 
+def test_two_calls_can_share_a_child(database):
+    database.start("ses_b", parent="ses_a")
+    database.ask("ses_a", "Delegate.")
+    for task in ("Review it.", "Again."):
+        database.call("ses_a", tool("task", {"prompt": task}, "Fine.", sessionId="ses_b"))
+        database.talk("ses_b", task, "Fine.")
+    assembled = read(rows(database))
+
+    assert (assembled.structure.streams.keys(), len(tokens(assembled, "ses_b"))) == ({"main", "ses_b"}, 2)
+    assert not assembled.structure.open_references
+
+
 def test_a_row_that_changes_in_place_is_one_step(database):
     database.ask("ses_a", "Build it.")
     message = database.call("ses_a", tool("bash", {"command": "make"}, status="running"))
