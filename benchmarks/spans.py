@@ -15,7 +15,7 @@ def otlp(bench):
     with bench.machine() as machine:
         server = machine.serve()
         threads = [Thread(f"thread-{number}") for number in range(1000)]
-        yield Figure("1,000 threads of 3 turns", _rate(server, threads, 3), "spans/s", at_least=2000)
+        yield Figure("1,000 threads of 3 turns", _rate(server, threads, 3), "spans/s", at_least=3000)
         long = Thread("long", window=8)
         _rate(server, [long], 1000)
         yield Figure("a thread that has 1,000 turns", _rate(server, [long], 1000), "spans/s", at_least=2000)

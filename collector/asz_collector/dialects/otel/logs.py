@@ -13,7 +13,8 @@ from asz_collector.dialects.kit.loose import as_object
 from asz_collector.dialects.otel.conventions import CHOICE, MESSAGE_EVENTS, Instrumentation
 from asz_collector.dialects.otel.evaluations import EVALUATION
 from asz_collector.dialects.otel.frameworks import instrumentation_of
-from asz_collector.dialects.otel.operations import Given, Operation, operation_of
+from asz_collector.dialects.otel.operations import Given, Operation
+from asz_collector.dialects.otel.reducing import operation_of
 from asz_collector.dialects.telemetry import Event, LogRecord, Span, log_record_of
 
 _DETAILS = "gen_ai.client.inference.operation.details"

@@ -15,7 +15,8 @@ from asz_collector.dialects.otel.evaluations import Evaluation
 from asz_collector.dialects.otel.frameworks import RUNTIMES
 from asz_collector.dialects.otel.listing import listed_log
 from asz_collector.dialects.otel.logs import Logged, completed, logged
-from asz_collector.dialects.otel.operations import Operation, operation_of
+from asz_collector.dialects.otel.operations import Operation
+from asz_collector.dialects.otel.reducing import operation_of
 from asz_collector.dialects.otel.routing import with_service
 from asz_collector.dialects.otel.span_tree import SpanTree
 from asz_collector.dialects.otel.transcript import transcribe
