@@ -148,7 +148,7 @@ def no_reply(trajectory: Trajectory, _: float) -> Iterator[Match]:
     errors = (it for it in trajectory.steps if it.talk in failed and has_failed(it))
     for step in ({n: last[n] for n in failed & last.keys()} | {it.talk: it for it in errors}).values():
         ending, recovered = _went_on(trajectory, step)
-        message = f"The talk failed in {step.name or 'a step'}{_quoted(wording.error(step))}; {ending}"
+        message = f"The talk failed{_place_of_failure(trajectory, step)}{_quoted(wording.error(step))}; {ending}"
         yield Match(message, [step], recovered=recovered)
 
 
@@ -188,6 +188,15 @@ def _ran(trajectory: Trajectory) -> list[Step]:
 
 def _quoted(words: str) -> str:
     return f' ("{words}")' if words else ""
+
+
+def _place_of_failure(trajectory: Trajectory, failed: Step) -> str:
+    """The step that ends a failed graph names no place. The node that raised the same error does."""
+    if failed.kind is not StepKind.SYNTHETIC:
+        return f" in {failed.name or 'a step'}"
+    error = trajectory.wording.error
+    nodes = (it for it in reversed(trajectory.of_kind(StepKind.NODE)) if it.talk == failed.talk and has_failed(it))
+    return next((f" in {it.name}" for it in nodes if error(it) == error(failed)), "")
 
 
 def _similar_success(trajectory: Trajectory, failed: Step) -> str | None:
