@@ -13,6 +13,7 @@ from asz_collector.core.sources import SessionName
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Ranges
 from asz_collector.store.base import Store
+from asz_collector.store.distribution import may_hold_ownerless
 from asz_collector.store.schema.evidence import fingerprints, former_routes
 from asz_collector.store.sql import AnyRow, select_in
 
@@ -82,7 +83,8 @@ def add(
 def bearing_on(connection: Connection, heads: Collection[Head]) -> dict[Owned, list[Fingerprint]]:
     """Those of the same name. What has no owner could be anyone's, but one owner's are never another's."""
     owners = {head.owner for head in heads}
-    query = _BRIEF if NO_OWNER in owners else _BRIEF.where(fingerprints.c.owner.in_({NO_OWNER, *owners}))
+    holders = {NO_OWNER, *owners} if owners and may_hold_ownerless(connection) else owners
+    query = _BRIEF if NO_OWNER in owners else _BRIEF.where(fingerprints.c.owner.in_(holders))
     named = defaultdict(list)
     for row in select_in(connection, lambda some: query.where(fingerprints.c.name.in_(some)), set(map(name_of, heads))):
         marks = msgspec.msgpack.decode(row.marks, type=Marks)

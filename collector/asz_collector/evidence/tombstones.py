@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.store.base import Store
+from asz_collector.store.distribution import may_hold_ownerless
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.evidence import tombstones
 from asz_collector.store.schema.structure import pending
@@ -29,7 +30,13 @@ def among(
 def early_under_another(connection: Connection, sessions: Iterable[SessionKey]) -> set[SessionKey]:
     """Those that the first release forgot without an owner; and of those without one, that it forgot for anyone."""
     wanted = set(sessions)
-    rows = select_in(connection, lambda some: _EARLY.where(tombstones.c.session.in_(some)), {it[1] for it in wanted})
+    if any(it.owner == NO_OWNER for it in wanted):
+        query = _EARLY
+    elif wanted and may_hold_ownerless(connection):
+        query = _EARLY.where(tombstones.c.owner == NO_OWNER)
+    else:
+        return set()
+    rows = select_in(connection, lambda some: query.where(tombstones.c.session.in_(some)), {it[1] for it in wanted})
     found = {SessionKey(*row) for row in rows}
     numbers = {it.session for it in found}
     return {it for it in wanted if (NO_OWNER, it.session) in found or (it.owner == NO_OWNER and it.session in numbers)}
