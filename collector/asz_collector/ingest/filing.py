@@ -93,13 +93,22 @@ class Router:
             else:
                 self._unlink(name, sources, 0, target)
                 links = {(target, source): 0 for source in sources} | links
+        gone = {arrival.key for arrival, names in zip(arrivals, targets, strict=True) if names <= forgotten}
+        if afresh:
+            self._forget_remains(gone, current)
         rows = [(*name.key, source, *name.session, 0, 0, 1) for name, source in links]
         self._store.put(self._connection, routes, rows, update="behind = routes.behind + 1")
         self._requests += [queue.Request(*name, modified) for (name, _), modified in links.items()]
         queue.enqueue(self._store, self._connection, self._requests)
         self._requests = []
         self._follow_moves(afresh)
-        return {arrival.key for arrival, names in zip(arrivals, targets, strict=True) if names <= forgotten}
+        return gone
+
+    def _forget_remains(self, gone: set[Owned], current: dict[Owned, set[_Name]]) -> None:
+        """A session whose sources all turn out to be those of forgotten ones was a part of them, such as a child."""
+        for name, sources in self._filed_under({name for source in gone for name in current[source]}).items():
+            if all((name.owner, source) in gone for source in sources):
+                removing.forget_on_arrival(self._store, self._connection, *name)
 
     def _former(self, sources: Iterable[Owned]) -> dict[Owned, set[_Name]]:
         """Where sources were filed before they were pruned. What is left of one may not tell."""
