@@ -1,4 +1,4 @@
-"""Six weeks of made-up work in every runtime that writes files."""
+"""Two months of made-up work in every runtime that writes files."""
 
 import contextlib
 import random
@@ -34,71 +34,109 @@ CHORES = {
 }
 
 
-def usage(context, output=300):
-    cache = {"cache_read_input_tokens": context, "cache_creation_input_tokens": 1200}
-    return {"input_tokens": 8, "output_tokens": output, **cache}
+class Lifelike(Session):
+    """Its lines take uneven time, and its context grows with each call."""
+
+    def __init__(self, chance, id=None, **options):
+        super().__init__(id or new_id(chance), **options)
+        self._chance = chance
+
+    def tick(self):
+        self.wait(seconds=self._chance.uniform(0, 9))
+        return super().tick()
+
+    def metered(self, model="claude-sonnet-4-5"):
+        for stream in (self, *self.children):
+            calls, context = {}, 12_000
+            for line in stream.lines:
+                context = 7000 if line.get("subtype") == "compact_boundary" else context
+                if line["type"] == "assistant":
+                    if (call := line["message"]["id"]) not in calls:
+                        calls[call] = self._usage(context)
+                        context += calls[call]["cache_creation_input_tokens"]
+                    line["message"] |= {"model": model, "usage": calls[call], "stop_reason": "end_turn"}
+        return self
+
+    def _usage(self, context):
+        added, output = self._chance.randrange(600, 3500), self._chance.randrange(80, 700)
+        cache = {"cache_read_input_tokens": context, "cache_creation_input_tokens": added}
+        return {"input_tokens": 8, "output_tokens": output, **cache}
 
 
-def change(session, edit, before, **options):
-    tool = session.request("Edit", edit, **options)
+def new_id(chance):
+    return str(uuid.UUID(int=chance.getrandbits(128), version=4))
+
+
+def change(session, edit, before):
+    tool = session.request("Edit", edit)
     session.result(tool, "The file has been updated.", filePath=edit["file_path"], originalFile=before)
 
 
-def commit(session, subject, **options):
+def commit(session, subject):
     output = f"[{session.git_branch} {session.new_id(7)}] {subject}\n 1 file changed, 2 insertions(+), 1 deletion(-)"
-    session.tool("Bash", {"command": f'git commit -am "{subject}"'}, output, **options)
+    session.tool("Bash", {"command": f'git commit -am "{subject}"'}, output)
 
 
-def rounding_bug(start):
-    session = Session(BUG, start=start, git_branch="fix/rounding")
+def rounding_bug(start, chance):
+    session = Lifelike(chance, BUG, start=start, git_branch="fix/rounding")
     session.title("Cart totals are a cent off")
     session.prompt("Some carts are one cent off from the invoice. Find out why, and fix it.")
-    session.tool("Bash", {"command": "pytest tests/test_cart.py -q"}, FAILURE, error=True, usage=usage(14_000))
-    session.tool("Read", {"file_path": "/home/dev/shop/cart.py"}, CART, usage=usage(16_000))
+    session.tool("Bash", {"command": "pytest tests/test_cart.py -q"}, FAILURE, error=True)
+    session.tool("Read", {"file_path": "/home/dev/shop/cart.py"}, CART)
     with session.agent("How does billing round tax?", "Check the invoice code") as child:
-        child.tool("Grep", {"pattern": "round\\(", "path": "billing"}, "billing/invoice.py:31", usage=usage(9_000))
-        child.tool("Read", {"file_path": "billing/invoice.py"}, "tax = round(net * rate, 2)", usage=usage(11_000))
-        child.reply("Billing rounds once, on the net sum.", usage=usage(12_000))
+        child.tool("Grep", {"pattern": "round\\(", "path": "billing"}, "billing/invoice.py:31")
+        child.tool("Read", {"file_path": "billing/invoice.py"}, "tax = round(net * rate, 2)")
+        child.reply("Billing rounds once, on the net sum.")
     edit = {"file_path": "/home/dev/shop/cart.py", "old_string": PER_LINE, "new_string": ONCE}
-    change(session, edit, CART, usage=usage(21_000))
-    session.tool("Bash", {"command": "pytest -q"}, "42 passed in 0.91s", usage=usage(24_000))
+    change(session, edit, CART)
+    session.tool("Bash", {"command": "pytest -q"}, "42 passed in 0.91s")
     answer = "The cart rounded tax **on each line**, and the invoice rounds once. Both now round once."
-    session.reply(answer, thinking="The two must round at the same point.", usage=usage(26_000))
+    session.reply(answer, thinking="The two must round at the same point.")
     session.wait(minutes=25)
     session.prompt("Commit that, and have the other places that round money reviewed.")
-    commit(session, "Round the cart's tax once", usage=usage(27_000))
+    commit(session, "Round the cart's tax once")
     session.workflow({f"Review rounding in {name}.py": "It rounds once." for name in ("refunds", "coupons", "export")})
     session.compact("The cart now rounds once. Three reviews found nothing.")
-    session.reply("`refunds.py`, `coupons.py` and `export.py` all round once.", usage=usage(7_000))
-    return session
+    session.reply("`refunds.py`, `coupons.py` and `export.py` all round once.")
+    return session.metered()
 
 
 def chore(start, chance):
     project = chance.choice(list(CHORES))
-    session = Session(str(uuid.UUID(int=chance.getrandbits(128), version=4)), f"/home/dev/{project}", start)
+    session = Lifelike(chance, cwd=f"/home/dev/{project}", start=start)
     task, name = chance.choice(list(CHORES[project].items()))
     session.prompt(task)
-    options = {"model": chance.choice(["claude-sonnet-4-5", "claude-sonnet-4-5", "claude-opus-4-5"])}
     for step in range(chance.randrange(4, 40)):
-        options["usage"] = usage(12_000 + 2_500 * step, chance.randrange(80, 900))
         if chance.random() < 0.6:
-            session.tool("Read", {"file_path": f"/home/dev/{project}/part_{step}.py"}, CART, **options)
+            session.tool("Read", {"file_path": f"/home/dev/{project}/part_{step}.py"}, CART)
         else:
             failure = chance.choice(FAILURES).format(chance.randrange(5000, 6000)) if chance.random() < 0.25 else None
-            session.tool("Bash", {"command": "make test"}, failure or "42 passed", bool(failure), **options)
-        session.wait(seconds=chance.randrange(2, 40))
+            session.tool("Bash", {"command": "make test"}, failure or "42 passed", bool(failure))
     edit = {"file_path": f"{session.cwd}/{name}", "old_string": "RETRIES = 1", "new_string": "RETRIES = 3"}
-    change(session, edit, "TIMEOUT = 30\nRETRIES = 1\n", **options)
-    commit(session, task, **options)
-    session.reply("That is done, and the tests pass.", **options)
-    return session
+    change(session, edit, "TIMEOUT = 30\nRETRIES = 1\n")
+    commit(session, task)
+    session.reply("That is done, and the tests pass.")
+    return session.metered(chance.choice(["claude-sonnet-4-5", "claude-sonnet-4-5", "claude-opus-4-5"]))
+
+
+def going_in_circles(start, chance):
+    session = Lifelike(chance, cwd="/home/dev/billing", start=start)
+    session.prompt("Apply the new migrations")
+    for _ in range(6):
+        session.tool("Bash", {"command": "make migrate"}, FAILURES[1].format(5432), error=True)
+    session.reply("The database does not answer. Is it running?")
+    return session.metered()
 
 
 def write_history(machine, now):
     chance = random.Random(1)
-    sessions = [chore(now - timedelta(hours=chance.uniform(9, 24 * 45)), chance) for _ in range(70)]
-    bug = rounding_bug(now - timedelta(hours=1))
-    fork = bug.fork().talk("What if we kept cents as integers?", "Then nothing is rounded until it is shown.")
+    sessions = [chore(now - timedelta(hours=chance.uniform(9, 24 * 60)), chance) for _ in range(90)]
+    sessions.append(going_in_circles(now - timedelta(hours=8), chance))
+    bug = rounding_bug(now - timedelta(minutes=50), chance)
+    fork = bug.fork(new_id(chance))
+    fork.talk(
+        "What if we kept cents as integers?", "Then nothing is rounded until it is shown.", model="claude-sonnet-4-5"
+    )
     fork.title("Cents as integers")
     for session in (*sessions, bug, fork):
         session.write(machine.projects)
