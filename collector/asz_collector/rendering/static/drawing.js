@@ -6,13 +6,13 @@ const LABELS = 16;
 const CHART = 28;
 export const MARK = 3; // Its width.
 export const TOP = LABELS + CHART + 8;
-const COLOURS = { input: "accent", command: "accent", model_call: "quiet", tool: "good", agent_call: "child", notification: "child", boundary: "warn", interrupt: "warn" };
+const COLOURS = { input: "accent", command: "accent", model_call: "quiet", tool: "good", node: "child", agent_call: "child", notification: "child", boundary: "warn", interrupt: "warn" };
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
 export const rowHeight = (model) => (model.rows > 8 ? 9 : 18);
 
 function palette(canvas) {
-  const names = ["accent", "quiet", "good", "child", "warn", "bad", "border", "sunken", "tint", "text"];
+  const names = ["accent", "quiet", "good", "child", "warn", "bad", "border", "surface", "sunken", "tint", "text"];
   // Only a property that takes a colour resolves light-dark().
   const resolve = (name) => {
     canvas.style.color = `var(--${name})`;
@@ -74,8 +74,11 @@ function drawContext({ pen, x, colours }, lane) {
   pen.stroke();
   pen.fillStyle = colours.warn;
   for (const step of lane.steps) if (step.kind === "boundary") pen.fillRect(x(step.at), LABELS, 2, CHART);
+  const label = `context, up to ${COMPACT.format(largest)} tokens`;
+  pen.fillStyle = colours.surface;
+  pen.fillRect(18, LABELS + 1, pen.measureText(label).width + 4, 13);
   pen.fillStyle = colours.quiet;
-  pen.fillText(`context, up to ${COMPACT.format(largest)} tokens`, 20, LABELS + 11);
+  pen.fillText(label, 20, LABELS + 11);
 }
 
 function drawLane({ pen, model, x, y, row, width, colours }, lane, current) {

@@ -5,7 +5,7 @@ import { FoldedScale } from "./scale.js";
 // With more children than this, those that do not overlap in time share a row.
 const OWN_ROWS = 3;
 // Of marks in one place, the highest is drawn on top and is the one that a click picks.
-const RANKS = { model_call: 1, notification: 2, tool: 3, boundary: 4, interrupt: 4, agent_call: 5, command: 6, input: 6 };
+const RANKS = { model_call: 1, notification: 2, node: 2, tool: 3, boundary: 4, interrupt: 4, agent_call: 5, command: 6, input: 6 };
 const FAILED = 7;
 
 export function layOut({ columns, lanes: streams, links, findings }) {
