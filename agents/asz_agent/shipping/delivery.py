@@ -105,9 +105,10 @@ class Delivery:
         status = self._status()
         batches = [spooled.batch for spooled in sent]
         for batch in batches:
-            batch.source.host = status.host
             # The status is stored with these batches, so it leaves them out.
             status.lag_bytes -= batch.length
+            status.spool_bytes = max(status.spool_bytes - batch.ByteSize(), 0)
+            batch.source.host = status.host
         self._heartbeat_at = time.monotonic() + _HEARTBEAT_SECONDS
         self._start(lambda: self._sink.ship(batches, status), functools.partial(self._shipped, sent))
 
