@@ -4,6 +4,13 @@ from html.parser import HTMLParser
 
 from tests.support.histories import steps
 
+# Whether every part on the screen has been fetched.
+HAS_ARRIVED = """() => ![...document.querySelectorAll("[data-src]:not([data-loaded])")].some((part) => {
+  const { top, bottom } = part.getBoundingClientRect();
+  const edge = part.closest("#panes")?.getBoundingClientRect().top ?? 0;
+  return part.checkVisibility() && bottom > edge && top < innerHeight;
+})"""
+
 
 def pane(page):
     return page.locator(".pane:visible")

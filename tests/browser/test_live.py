@@ -69,6 +69,17 @@ def test_the_dashboard_follows_the_store(site, page):
     expect(page.locator("#by-project")).to_contain_text("newcomer")
 
 
+def test_the_agents_page_follows_an_agent_that_comes_and_goes(site, laptop, page):
+    page.clock.install()
+    page.goto("/agents")
+    Session("shipped").talk("From afar.").write(laptop.projects)
+    laptop.ship(site)
+    row = page.locator("#results tbody tr")
+    expect(row).to_contain_text(re.compile(r"laptop.*0 Bytes\s+0 Bytes", re.DOTALL))
+    page.clock.fast_forward("10:00")
+    expect(row).to_contain_text(re.compile(r"1\d minutes ago"))
+
+
 def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context, page):
     with context.new_page() as other, context.new_page() as index, context.new_page() as found:
         with found.expect_response("**/api/events"):

@@ -67,6 +67,19 @@ def test_every_page_in_both_themes_and_on_a_phone(site, page):
     assert {where: found for where, found in faults.items() if found} == {}
 
 
+def test_the_bar_fits_whoever_is_signed_in(central, page):
+    token = central.token("a-rather-long-name-of-a-person", "admin")
+    page.goto(central.serve().url)
+    page.locator("[name=token]").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.locator("#who")).to_be_visible()
+    for width in (1100, 390):
+        page.set_viewport_size({"width": width, "height": 844})
+        assert page.evaluate(FAULTS) == []
+    page.get_by_label("Menu").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_in_viewport()
+
+
 def test_a_phone_has_room_to_read_a_child(page):
     page.set_viewport_size({"width": 390, "height": 844})
     page.goto("/sessions/busy")

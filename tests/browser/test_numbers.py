@@ -5,8 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from samples.processes import eventually
 from tests.browser.history import UNPRICED
-from tests.browser.looking import Elements, selected, step_with
+from tests.browser.looking import HAS_ARRIVED, Elements, selected, step_with
 
 
 def follow(site, address, amount, seen):
@@ -117,5 +118,5 @@ def test_a_search_hit_is_marked_and_on_the_screen(page):
 def test_a_word_is_marked_wherever_it_lies(site, page, session, command, word):
     page.goto(f"/sessions/{session}/steps/{step_with(site, session, command)}?mark={word}")
     expect(page.locator("mark").first).to_have_text(word)
-    page.wait_for_timeout(300)  # What lies around it has arrived.
+    eventually(lambda: page.evaluate(HAS_ARRIVED))
     expect(page.locator("mark").first).to_be_in_viewport()

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 from playwright.sync_api import expect
 
 from samples.processes import eventually
-from tests.browser.looking import pane, selected, step_with
+from tests.browser.looking import HAS_ARRIVED, pane, selected, step_with
 
 PLACE = """() => {
   const seen = (element) => element.checkVisibility() && Math.abs(element.getBoundingClientRect().top - 550) < 250;
@@ -23,12 +23,9 @@ TOPS = """() => ({
   tops: [...document.querySelectorAll(".talk")].map((each) => [each.id, Math.round(each.getBoundingClientRect().top)])
     .filter(([, top]) => Math.abs(top - 450) < 400),
 })"""
-# Nothing on the screen is still to come, and the address names what is at the top.
+# Whether the address names what is at the top.
 IS_SAVED = """() => {
   const edge = document.querySelector("#panes")?.getBoundingClientRect().top ?? 0;
-  const isShown = (each) => each.checkVisibility() && each.getBoundingClientRect().bottom > edge
-    && each.getBoundingClientRect().top < innerHeight;
-  if ([...document.querySelectorAll("[data-src]:not([data-loaded])")].some(isShown)) return false;
   const place = new URLSearchParams(location.hash.slice(1));
   const anchor = document.getElementById(place.get("at"));
   return !anchor || Math.abs(anchor.getBoundingClientRect().top - edge - place.get("offset")) < 2;
@@ -40,7 +37,7 @@ def settled(page, what=PLACE):
     seen = []
 
     def is_still():
-        seen.append((page.evaluate(IS_SAVED), page.evaluate(what), page.url))
+        seen.append((page.evaluate(HAS_ARRIVED) and page.evaluate(IS_SAVED), page.evaluate(what), page.url))
         return seen[-1][0] and seen[-2:-1] == seen[-1:]
 
     eventually(is_still, 20, pause=0.35)
