@@ -1,11 +1,8 @@
 """The commands of docs/team.md on a Docker engine."""
 
-import contextlib
 import ssl
-import threading
 import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
@@ -15,9 +12,9 @@ from playwright.sync_api import expect
 from samples.claude import Session
 from samples.processes import eventually
 from samples.spans import Thread, export_request
+from tests.compose.shipping import shipping
 from tests.compose.stack import documented
 from tests.promises import released
-from tests.support.listing import steps_by_session
 
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
@@ -44,41 +41,6 @@ def test_the_start_shows_both_conversations_in_a_browser(stack, laptop, browser)
     stack.sh("docker compose exec -T collector python -c 'import authlib, httpx2'")
     assert stack.sh("docker compose exec -T collector id -u").stdout.strip() == "10001"
     assert stack.sh("docker compose exec -T database df -m --output=size /dev/shm").stdout.split()[-1] == "1024"
-
-
-@contextlib.contextmanager
-def shipping(stack, laptop, *agent_options):
-    """An agent and an exporter at work. Afterwards, all that was written or acknowledged must be there."""
-    session, acknowledged, done = Session(), [], threading.Event()
-    agent = laptop.follow(stack, *agent_options, ASZ_TOKEN=stack.ingest)
-
-    def work():
-        number = 0
-        while not done.wait(0.1):
-            number += 1
-            session.talk("More.").write(laptop.projects)
-            if stack.send(Thread(f"trip-{number}").turn("Weather?", "Sunny.")):
-                acknowledged.append(f"trip-{number}")
-        return number
-
-    def await_progress():
-        before = len(acknowledged)
-        eventually(lambda: len(acknowledged) >= before + 3, seconds=180)
-
-    with ThreadPoolExecutor(1) as executor:
-        written = executor.submit(work)
-        try:
-            await_progress()
-            yield await_progress
-            await_progress()
-        finally:
-            done.set()
-    stack.await_ready()
-    eventually(lambda: stack.request("/api/stats", session=session.id).json().get("talks") == written.result(), 180)
-    assert agent.poll() is None
-    stack.settle()
-    stored = steps_by_session(stack)
-    assert {name: stored.get(name) for name in acknowledged} == dict.fromkeys(acknowledged, 5)
 
 
 def test_nothing_acknowledged_is_lost(running, laptop):
@@ -165,7 +127,6 @@ def test_a_volume_of_the_first_release_is_upgraded_backed_up_and_restored(stack,
 
 
 def test_the_citus_override_is_valid(stack):
-    """No package of Citus is at hand to make a stand-in from."""
     stack.configure()
     services = stack.sh("docker compose -f docker-compose.yml -f deploy/compose.citus.yml config --services")
 

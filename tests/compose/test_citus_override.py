@@ -1,0 +1,29 @@
+"""The commands of docs/sharding.md on a Docker engine."""
+
+import pytest
+
+from samples.claude import Session
+from tests.compose.shipping import shipping
+from tests.compose.stack import documented
+
+pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
+
+
+def test_a_store_with_data_is_sharded_outlives_a_worker_and_is_restored_as_a_plain_one(running, laptop):
+    Session().talk("Before.").write(laptop.projects)
+    laptop.ship(running, ASZ_TOKEN=running.ingest)
+    totals = running.await_totals(talks=1)
+
+    running.sh(documented("Shard", "sharding.md"))
+    assert running.settle() == totals
+    placed = "SELECT nodename FROM citus_shards WHERE shardid = get_shard_id_for_distribution_column('blocks', 'ada')"
+    worker = running.sh(f'docker compose exec -T database psql -U asz -Atc "{placed}"').stdout.strip()
+    with shipping(running, laptop):
+        running.sh(f"docker compose kill {worker}")
+        assert running.request("/api/stats").status == 503
+        running.sh(f"docker start $(docker compose ps --all --quiet {worker})")
+    totals = running.settle()
+
+    running.sh(documented("Back up", "sharding.md"))
+    running.sh("docker compose down --volumes; sed -i /COMPOSE_FILE/d .env\n" + documented("Restore"))
+    assert running.settle() == totals
