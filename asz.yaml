@@ -108,7 +108,7 @@ alert_interval: 30s
 #     sample_rate: 0.1    # asz serve and asz view then judge this share of the sessions that go idle
 judge: {}
 
-# For search by meaning (docs/search.md): an ONNX sentence model on Hugging Face, or the full path of a folder with one.
+# For search by meaning (docs/asking.md): an ONNX sentence model on Hugging Face, or the full path of a folder with one.
 meaning_model: Xenova/all-MiniLM-L6-v2
 
 ## Reading this machine's files: asz-agent, asz view and asz collect

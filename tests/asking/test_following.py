@@ -119,7 +119,25 @@ def test_an_unknown_step_gets_the_nearest_or_the_reason(desk):
 
     assert step in desk.asz("show", SHOP, "--step", f"{step[:3]}z{step[4:]}", status=1).stderr
     assert "at least 4" in desk.asz("show", SHOP, "--step", step[:2], status=1).stderr
+    assert "did you mean main?" in desk.asz("show", SHOP, "--stream", "mainn", "--outline", status=1).stderr
     assert "--steps" in desk.asz("show", SHOP, "--step", "zzzzzz", status=1).stderr
+
+
+def test_a_time_in_the_far_future_decides_no_order(any_store):
+    right, wrong = Session(), Session(start=START.replace(year=2099))
+    for session in (right, wrong):
+        session.prompt("Build it.")
+        for _ in range(2):
+            session.tool("Bash", {"command": "make"}, "no rule", error=True)
+    any_store.collect(right, wrong)
+
+    for query in ("make", "--failed"):
+        first = any_store.json("search", query, "-n", "3")
+        hits = first["hits"] + any_store.json("search", query, "--cursor", first["next"])["hits"]
+        assert [it["session_id"] for it in hits] == [right.id, right.id, wrong.id, wrong.id]
+    (group,) = any_store.json("errors")["groups"]
+    assert (group["count"], group["last_at"]) == (4, group["steps"][0]["time"])
+    assert group["steps"][0]["session_id"] == right.id
 
 
 def test_long_output_goes_to_the_pager_on_a_terminal(laptop):

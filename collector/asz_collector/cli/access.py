@@ -72,6 +72,7 @@ def create(name: str, scope: str, owner: str | None, own: bool | None, expires: 
 
 @token.command("list")
 @settings_options
+@common.zone_option
 @common.as_json
 def list_(as_json: bool) -> None:
     """Lists tokens, revoked ones too."""

@@ -15,6 +15,7 @@ def people() -> None:
 
 @people.command("list")
 @settings_options
+@common.zone_option
 @common.as_json
 def list_(as_json: bool) -> None:
     """Lists people, and the identities that wait to be linked."""
@@ -70,6 +71,7 @@ def remove(owner: str) -> None:
 @click.option("--session", "session_id", metavar="ID", help="Only events about this session.")
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
 @click.option("--cursor", help="The `next` of the page before.")
+@common.zone_option
 @common.as_json
 def audit(as_json: bool, limit: int, cursor: str | None, **wanted: str | None) -> None:
     """Shows who signed in, read, shared or forgot what, newest first."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from msgspec import Meta, Struct
-from sqlalchemy import BigInteger, ColumnElement, cast, exists, func, select
+from sqlalchemy import BigInteger, ColumnElement, case, cast, exists, func, select
 
 from asz_assembler.model import Step
 from asz_assembler.records import Refuser
-from asz_collector.core.clock import rfc3339
+from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
@@ -88,9 +88,14 @@ def _conditions(view: View, filters: Filters, group: str | None) -> list[ColumnE
     return conditions
 
 
+def _plausible_time() -> ColumnElement[int]:
+    """A wrong clock neither dates a group nor orders it."""
+    return case((failures.c.time.between(EARLIEST_PLAUSIBLE_MS, now_ms() + CLOCK_SKEW_MS), failures.c.time))
+
+
 def _counted(view: View, conditions: Sequence[ColumnElement[bool]], skipped: int, size: int) -> Sequence[AnyRow]:
     own = failures.c
-    times = (func.min(own.time).label("first"), func.max(own.time).label("last"))
+    times = (func.min(time := _plausible_time()).label("first"), func.max(time).label("last"))
     by_session = select(own.message, func.count().label("calls"), *times).where(*conditions)
     each = by_session.group_by(own.owner, own.session, own.message).subquery().c
     calls, last = cast(func.sum(each.calls), BigInteger).label("calls"), func.max(each.last).label("last")
@@ -102,7 +107,7 @@ def _counted(view: View, conditions: Sequence[ColumnElement[bool]], skipped: int
 def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequence[AnyRow], steps: int) -> list[Group]:
     own = failures.c
     conditions = [*conditions, own.message.in_([it.message for it in groups])]
-    newest_first = (own.time.desc().nulls_last(), own.owner, own.session, own.step)
+    newest_first = (_plausible_time().desc().nulls_last(), own.owner, own.session, own.step)
     place = func.row_number().over(partition_by=own.message, order_by=newest_first).label("place")
     placed = select(failures, place).where(*conditions).subquery()
     newest, tools = defaultdict(list), defaultdict(list)

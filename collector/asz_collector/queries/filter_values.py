@@ -15,7 +15,7 @@ from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, Session, is_proje
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
 from asz_collector.store.schema.annotations import annotations
-from asz_collector.store.schema.structure import rollups, sessions, steps
+from asz_collector.store.schema.structure import rollups, sessions, steps, streams
 
 NAMES = ("project", "runtime", "owner", "host", "tag", *OF_STEPS)
 NEAREST = 3
@@ -59,6 +59,11 @@ def unknown_session(view: View, session_id: str) -> str:
 def unknown_step(session: Session, step_id: str) -> str:
     ids = session.view.connection.scalars(select(steps.c.id).where(session.owns(steps))).all()
     return _like(step_id, ids) or "`asz show ID --steps` shows the ids"
+
+
+def unknown_stream(session: Session, stream_id: str) -> str:
+    ids = session.view.connection.scalars(select(streams.c.id).where(session.owns(streams))).all()
+    return _like(stream_id, ids) or "the session's outline lists its streams"
 
 
 def _like(given: str, ids: Collection[str]) -> str | None:

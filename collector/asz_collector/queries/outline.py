@@ -12,6 +12,7 @@ from asz_collector.core import figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import NotFound
 from asz_collector.projections import totals
+from asz_collector.queries.filter_values import unknown_stream
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Number, Paging, cursor_at
@@ -61,7 +62,10 @@ def outline(session: Session, asked: Outlining, paging: Paging, length: int = LI
 
 def stream_id(session: Session, start: str) -> str:
     """A session can be without a main stream."""
-    return MAIN if start == MAIN else str(session.stream(start).id)
+    try:
+        return MAIN if start == MAIN else str(session.stream(start).id)
+    except NotFound as error:
+        raise NotFound(f"{error}: {unknown_stream(session, start)}") from None
 
 
 def numbered_talk(session: Session, stream: str, wanted: str) -> AnyRow:

@@ -10,7 +10,8 @@ from msgspec import Meta, Struct
 from sqlalchemy import ColumnElement, bindparam, exists, func, select
 
 from asz_assembler.model import Step, StepKind
-from asz_collector.core.clock import rfc3339
+from asz_collector.core.clock import CLOCK_SKEW_MS, now_ms, rfc3339
+from asz_collector.core.counters import quarter
 from asz_collector.core.errors import BadRequest
 from asz_collector.projections.texts import searchable_refs
 from asz_collector.queries import annotation_hits, meaning, naming, suggestions
@@ -129,21 +130,26 @@ class Finder:
         self.within = Narrowing(self._conditions, filters.since_ms, filters.until_ms)
 
     def newest(self, wanted: Wanted, before: Match | None = None) -> Iterator[Hit]:
+        """Steps that a wrong clock dated in the future come last, or they would be first for ever."""
+        within, future = self.within, now_ms() + CLOCK_SKEW_MS
+        if not before or before.time < future:
+            until = future if within.until is None else min(within.until, future)
+            yield from self.hits(self._matches(wanted, within._replace(until=until), before))
+            before = None
+        later = select(sessions.c.owner).where(self._view.visible(sessions), sessions.c.last_quarter >= quarter(future))
+        if self._view.connection.execute(later.limit(1)).first():
+            yield from self.hits(self._matches(wanted, within._replace(since=max(within.since or 0, future)), before))
+
+    def _matches(self, wanted: Wanted, within: Narrowing, before: Match | None) -> Iterator[Match]:
         view = self._view
         if wanted.terms:
-            wanted = wanted._replace(marks=self._marks)
-            indexed = view.store.search.newest(view.connection, wanted, self.within, before)
-            return self.hits(merge(indexed, annotation_hits.matches(view, wanted, self.within, before), reverse=True))
+            indexed = view.store.search.newest(view.connection, wanted._replace(marks=self._marks), within, before)
+            return merge(indexed, annotation_hits.matches(view, wanted, within, before), reverse=True)
         if self._query.q.strip():
             return iter(())
-        columns = (
-            func.coalesce(steps.c.time, 0).label("time"),
-            steps.c.owner,
-            steps.c.session,
-            steps.c.id.label("step"),
-        )
-        failed = select(*columns).where(steps.c.failed).subquery()
-        return self.hits(newest_first(view.connection, self.within.apply(select(failed), failed), before))
+        time = func.coalesce(steps.c.time, 0).label("time")
+        failed = select(time, *steps.c["owner", "session"], steps.c.id.label("step")).where(steps.c.failed).subquery()
+        return newest_first(view.connection, within.apply(select(failed), failed), before)
 
     def best(self, wanted: Wanted) -> Iterator[Hit]:
         wanted = wanted._replace(marks=self._marks)
