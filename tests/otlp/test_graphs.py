@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from asz_collector.projections.checks.wording import Wording
+from asz_collector.projections.stretches import findings_in
 from samples.processes import Machine
 from tests.support.tracing import dialogue_of, everything, send, sessions_of, singly
 
@@ -106,6 +108,8 @@ def test_what_raises_fails_the_talk(run, instrumentation, name, node, error):
     failed = [it for it in session.steps() if it.outcome == "error" and it.kind != "tool"]
     assert [it.name for it in failed] == [node] * bool(node and instrumentation != "genai") + ["graph failed"]
     assert all(error in session.text(it.content) for it in failed)
+    [finding] = findings_in(session.structure, ("main", 0), 0, {"no_reply": 1}, Wording(session.content))
+    assert finding.message.startswith(f"The talk failed in {node} (" if failed[1:] else "The talk failed (")
 
 
 @with_nodes
