@@ -31,7 +31,7 @@ from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
 from asz_collector.ingest.agents import newest_files
 from asz_collector.ingest.landing import source_states
-from asz_collector.queries import standing
+from asz_collector.queries import debts, standing
 from asz_collector.queries.agents import list_agents
 from asz_collector.queries.alerts import list_alerts
 from asz_collector.queries.lookup import find_session
@@ -155,6 +155,8 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         causes = ", ".join(sorted({it["error"].partition(":")[0] for it in status["failures"]}))
         advice = "`asz status` lists them, and `asz rebuild` tries again; if they still fail, report it"
         yield problem("work", f"{counted(status['failed'], 'session')} could not be assembled ({causes})", advice)
+    for sentence in debts.sentences(debts.debts(view)):
+        yield note("store", sentence)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if silent := [it["host"] for it in agents if not it["in_contact"]]:
         advice = "run `asz-agent doctor` there, if the machine is on"
