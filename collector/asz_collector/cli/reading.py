@@ -88,9 +88,9 @@ def lineage(session_id: str, max_hops: int, as_json: bool) -> None:
 @click.command()
 @settings_options
 @filter_options
-@click.option("--rule", help="Only this rule's findings.")
+@click.option("--rule", multiple=True, help="Only this rule's findings.")
 @common.as_json
-def check(rule: str | None, as_json: bool) -> None:
+def check(rule: tuple[str, ...], as_json: bool) -> None:
     """Prints what the checks found, and exits 1 if they found anything."""
     from asz_collector.queries.findings import FindingListing, list_findings
     from asz_collector.queries.parameters import everything

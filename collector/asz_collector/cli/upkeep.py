@@ -185,6 +185,7 @@ def _to_forget(view: "View", session_id: str) -> "AnyRow":
 @click.option("--older-than", "age", required=True, metavar="AGE", help="Such as 12h, 90d, 8w, 6mo or 1y.")
 @click.option("--dry-run", is_flag=True, help="List the sessions, and remove nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
+@common.zone_option
 def prune(age: str, dry_run: bool, yes: bool) -> None:
     """Removes the sessions whose last activity is older than AGE. New work in one of them is still taken."""
     from asz_collector.core.ages import Age

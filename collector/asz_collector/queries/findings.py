@@ -17,7 +17,7 @@ from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.rules import stored_rules
 from asz_collector.queries import naming
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
-from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
+from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
 from asz_collector.queries.structure import objects
 from asz_collector.queries.summaries import running_since_ms
 from asz_collector.queries.view import Json, View
@@ -29,12 +29,13 @@ StructT = TypeVar("StructT", bound=Struct)
 
 
 class FindingListing(Struct, frozen=True, kw_only=True):
-    rule: str | None = None
+    rule: Values = None
 
 
 def list_findings(view: View, filters: Filters, listing: FindingListing, paging: Paging) -> Json:
     """Newest session first. A page ends with a whole session, so it can hold more than `limit`."""
-    if listing.rule not in (None, *checks.RULES):
+    rules = {listing.rule} if isinstance(listing.rule, str) else set(listing.rule or checks.RULES)
+    if not rules.issubset(checks.RULES):
         raise BadRequest(f"rule: expected one of {', '.join(checks.RULES)}")
     stored = stored_rules(view.connection).thresholds
     # Thresholds that the reader names are tried without being stored.
@@ -46,11 +47,7 @@ def list_findings(view: View, filters: Filters, listing: FindingListing, paging:
         found = objects(session, findings, Finding) if are_stored else _judge_again(session, limits)
         page += _describe(
             session,
-            [
-                it
-                for it in found
-                if listing.rule in (None, it.rule) and (since or 0) <= (it.time or 0) < (until or 2**63)
-            ],
+            [it for it in found if it.rule in rules and (since or 0) <= (it.time or 0) < (until or 2**63)],
         )
         if len(page) >= paging.size:
             return {"findings": page, "next": cursor_at((session.row.last_activity, *reversed(session.key)))}
