@@ -132,6 +132,8 @@ def test_a_refused_key_stops_at_once_and_a_plain_server_is_served(laptop, model)
 
     assert (len(judge(laptop, model, status=1)["failures"]), len(model.requests)) == (1, 1)
     assert len(judge(laptop, model)["verdicts"]) == 2
+    offered = model.requests[1]["response_format"]["json_schema"]["schema"]["properties"]["steps"]["items"]["enum"]
+    assert offered == sorted(it["step"] for it in lines_sent(model.requests[1]["messages"][-1]["content"])[1:])
     assert ["response_format" in it for it in model.requests[1:]] == [True, False, False]
 
 

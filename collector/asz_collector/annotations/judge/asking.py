@@ -1,7 +1,7 @@
 """Puts a rubric's question to a model, and takes nothing for a verdict but an answer that holds."""
 
 import json
-from collections.abc import Container
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -14,6 +14,7 @@ from asz_collector.annotations.judge.rubric import Rubric
 ANSWERS = 3
 MAX_REASON_LENGTH = 2000
 MAX_CITED = 20
+MAX_LISTED_STEPS = 250  # Some servers refuse a longer enum.
 
 _INSTRUCTIONS = """\
 You judge one recorded session of an AI agent.
@@ -44,7 +45,7 @@ class Answer(Struct, frozen=True):
 class Question:
     rubric: Rubric
     record: str
-    steps: Container[str]  # Those in the record.
+    steps: Collection[str]  # Those in the record.
 
     @property
     def system(self) -> str:
@@ -65,7 +66,7 @@ def ask(model: Model, question: Question) -> Answer:
     fault = None
     for _ in range(ANSWERS):
         correction = f"\nAn earlier answer was rejected: {fault}." if fault else ""
-        text = model.answer(Message(question.system, question.message + correction, _schema(question.rubric)))
+        text = model.answer(Message(question.system, question.message + correction, _schema(question)))
         try:
             return _checked(text, question)
         except ValueError as error:
@@ -88,10 +89,12 @@ def _checked(text: str, question: Question) -> Answer:
     return Answer(reason, tuple(dict.fromkeys(answer.steps))[:MAX_CITED], answer.score)
 
 
-def _schema(rubric: Rubric) -> dict[str, Any]:
+def _schema(question: Question) -> dict[str, Any]:
+    """A small model cannot copy an id, so a server that holds it to a schema is given the ids to choose from."""
+    ids = {"enum": sorted(question.steps)} if len(question.steps) <= MAX_LISTED_STEPS else {}
     properties = {
         "reason": {"type": "string"},
-        "steps": {"type": "array", "items": {"type": "string"}},
-        "score": {"type": "number", "enum": list(rubric.scores)},
+        "steps": {"type": "array", "items": {"type": "string", **ids}, "minItems": 1, "maxItems": MAX_CITED},
+        "score": {"type": "number", "enum": list(question.rubric.scores)},
     }
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
