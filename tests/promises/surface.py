@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import sys
+import tomllib
 from pathlib import Path
 
 _IMPORT = re.compile(r"^\s*from (asz_[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -18,7 +19,10 @@ def imported_in(text):
 
 
 def offered(tree):
-    """The names that its docs, `__all__` lists, tests, samples and benchmarks use."""
+    """Its commands and errors, and the names that its docs, `__all__` lists, tests, samples and benchmarks use."""
+    scripts = tomllib.loads((tree / "pyproject.toml").read_text())["project"]["scripts"]
+    yield from (tuple(it.split(":")) for it in scripts.values())
+    yield from (("asz_collector.errors", it) for it in members(load("asz_collector", "errors")))
     for folder in ("docs", "examples", "tests", "samples", "benchmarks"):
         for path in (tree / folder).rglob("*"):
             if path.suffix in (".py", ".md"):

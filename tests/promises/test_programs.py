@@ -8,8 +8,6 @@ import pytest
 from tests.promises import released, surface
 from tests.support.histories import busy_session, codex_thread, dialogue
 
-LISTED_NAMES = released.PROJECT.parent / "shared" / "released" / "python-names.txt"
-
 
 def call_breaks(before, now):
     """Why some call that fitted the parameters `before` does not fit those `now`."""
@@ -49,8 +47,7 @@ def test_every_released_name_takes_the_calls_that_it_took(offered):
 
     assert len(offered) > 80
     assert not found, "\n".join(found)
-    if LISTED_NAMES.exists():
-        assert set(surface.imported_in(LISTED_NAMES.read_text())) <= {(module, name) for module, name, _ in offered}
+    assert {("asz_agent.cli", "main"), ("asz_collector.errors", "NoStore")} <= {tuple(it[:2]) for it in offered}
 
 
 def test_a_changed_signature_is_noticed():

@@ -11,7 +11,7 @@ def test_adopt_keeps_every_text_of_a_file_that_was_rewritten_between_two_owners(
     first = Session().talk("The first dugong.")
     any_store.collect(first)
     second = Session(first.id)
-    second.new_id(), second.talk("The second numbat.").write(any_store.projects)
+    second.new_id(), second.talk("The second.", "A numbat.").write(any_store.projects)
     ship(any_store, "ada")
 
     any_store.asz("adopt", "ada")

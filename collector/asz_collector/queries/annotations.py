@@ -32,6 +32,7 @@ def describe(it: Annotation, session: AnyRow) -> Json:
         described |= {"label": it.text or None, "reason": details.reason}
         if it.origin == "judge":
             described |= msgspec.to_builtins(details) | {"stale": details.is_stale(session)}
+            del described["extent"]
     return described
 
 
