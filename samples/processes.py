@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -18,6 +19,9 @@ from samples.inprocess import run_asz
 
 BIN = Path(sys.executable).parent
 _NOT_INHERITED = ("ASZ_", "XDG_", "OTEL_", "LANGSMITH_", "LANGCHAIN_", "GEMINI_CLI_", "OPENCODE_", "COPILOT_")
+# A port that the system chose could be given to another connection before it is used. These lie below its range, and
+# processes that run side by side begin far apart.
+_PORT_NUMBERS = itertools.count(os.getpid() * 2503)
 
 
 def isolated_environment(home):
@@ -27,8 +31,10 @@ def isolated_environment(home):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for number in itertools.islice(_PORT_NUMBERS, 1000):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", 10_000 + number % 20_000)) as listener:
+            return listener.getsockname()[1]
+    raise OSError("no port is free")
 
 
 def eventually(probe, seconds=60, pause=0.05):
