@@ -96,9 +96,9 @@ def programs_of(url):
 class Citus(contextlib.ExitStack):
     """`programs` are those of a PostgreSQL that has Citus installed."""
 
-    def __init__(self, programs):
+    def __init__(self, programs, **settings):
         super().__init__()
-        self._programs = programs
+        self._programs, self._settings = programs, settings
         with contextlib.ExitStack() as undo:
             undo.push(self)
             self.coordinator, *self.workers = (self.new_node() for _ in range(3))
@@ -108,4 +108,4 @@ class Citus(contextlib.ExitStack):
 
     def new_node(self):
         settings = {"shared_preload_libraries": "citus", "wal_level": "logical", "max_worker_processes": 32}
-        return self.enter_context(Cluster(self._programs, **settings))
+        return self.enter_context(Cluster(self._programs, **settings, **self._settings))

@@ -29,7 +29,8 @@ def _away_from_the_real_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cluster():
     programs = postgres.find_programs() or pytest.skip("PostgreSQL is not installed")
-    with postgres.Cluster(programs) as running:
+    # Only processes crash here, never the machine. Syncing every test's database made a restart take a minute.
+    with postgres.Cluster(programs, fsync="off") as running:
         yield running
 
 

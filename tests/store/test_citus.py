@@ -34,7 +34,8 @@ def coordinator():
 @pytest.fixture(scope="module")
 def nodes(coordinator):
     """A cluster of the tests' own, whose nodes they may kill."""
-    with citus.Citus(citus.programs_of(coordinator) or pytest.skip(f"{citus.MISSING}, on this machine")) as running:
+    programs = citus.programs_of(coordinator) or pytest.skip(f"{citus.MISSING}, on this machine")
+    with citus.Citus(programs, fsync="off") as running:
         yield running
 
 
