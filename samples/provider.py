@@ -4,6 +4,7 @@ Django has one set of settings a process, so there is one provider at a time.
 """
 
 import functools
+import os
 import tempfile
 import threading
 from socketserver import ThreadingMixIn
@@ -72,6 +73,7 @@ class Provider:
 
 @functools.cache
 def _set_up():
+    os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright leaves an event loop running in the tests' thread.
     folder = tempfile.TemporaryDirectory()
     apps = ("django.contrib.auth", "django.contrib.contenttypes", "oauth2_provider")
     settings.configure(
