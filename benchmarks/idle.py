@@ -24,7 +24,7 @@ def write_short_sessions(projects, count):
 def _memory(agent, when):
     """A system may drop the pages of an idle program's libraries, which would flatter the first figure."""
     memory = agent.memory_info()
-    yield Figure(f"resident {when}", memory.rss / MB, "MB", at_most=60)
+    yield Figure(f"resident {when}", memory.rss / MB, "MB", at_most=57)
     yield Figure("of that, mapped from files", getattr(memory, "shared", 0) / MB, "MB")
 
 

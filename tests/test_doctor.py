@@ -132,7 +132,5 @@ def test_it_tells_what_is_wrong_with_tls_and_with_the_clock(central, monkeypatch
     assert "more days" in reached(server.grpc, tls_ca=trusted)["tls"].text
     monkeypatch.setattr(collector, "time", SimpleNamespace(time=lambda: time.time() - 600))
     assert "s behind the collector" in reached(server.grpc, tls_ca=trusted)["clock"].text
-    addresses = {"ASZ_HTTP": server.http, "ASZ_GRPC": server.grpc, "ASZ_OTLP_HTTP": server.otlp_http}
-    assert (
-        "by a running asz" in central.asz("doctor", ASZ_TLS_CERT=str(chain), ASZ_TLS_KEY=str(chain), **addresses).stdout
-    )
+    ports = ("--http", server.http, "--grpc", server.grpc, "--otlp-http", server.otlp_http)
+    assert "by a running asz" in central.asz("doctor", *ports, ASZ_TLS_CERT=str(chain), ASZ_TLS_KEY=str(chain)).stdout

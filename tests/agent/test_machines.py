@@ -173,3 +173,11 @@ def test_at_the_limit_of_watches_it_warns_and_polls(collector, new_machine, fold
         Session(cwd=f"/late/{number}").talk(str(number)).write(laptop.projects)
 
     eventually(lambda: len(titles(server, host=laptop.home.name)) == 9, 30)
+
+
+def test_a_pipe_with_a_small_code_page_gets_escapes(collector, laptop):
+    server, variables = collector
+    Session().talk("Lisbon → Porto").write(laptop.projects)
+    arguments = ("--dry-run", "--content", "--collector", server.grpc)
+
+    assert "Lisbon \\u2192 Porto" in laptop.run("asz-agent", *arguments, PYTHONIOENCODING="cp1252", **variables).stdout
