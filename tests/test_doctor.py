@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import ssl
 import time
@@ -93,6 +94,14 @@ def test_each_fault_of_the_machine_is_a_problem(desk, monkeypatch):
     checks = [line.partition(":")[0] for line in found(report, "problem")]
     assert checks == ["folders", "skipped", "watcher", "clock", "ports", "store"]
     assert "hunter2" not in json.dumps(report)
+
+
+@pytest.mark.parametrize("password", ["wom bat", "wom/bat", "wom@bat"])
+def test_a_password_that_breaks_its_url_is_not_printed(desk, password):
+    report = desk.asz("doctor", status=1, ASZ_STORE=f"postgresql://ada:{password}@127.0.0.1:{free_port()}/asz").stdout
+
+    assert "store is postgresql://127.0.0.1" in report
+    assert not re.search(r"wom|bat\b", report)
 
 
 def test_settings_that_are_refused_are_the_one_problem(desk):

@@ -4,7 +4,6 @@ import contextlib
 import http.client
 import itertools
 import re
-import time
 
 import grpc
 import pytest
@@ -95,8 +94,8 @@ def test_a_sign_in_ends_with_its_token_and_with_time(company, central):
     server, visitor = central.serve(ASZ_SIGNIN_LIFETIME="1s", ASZ_AUDIT_RETENTION="1s"), Visitor(company)
     visitor.request("/signin", "POST", {"token": central.token("brief", "read")}, server, FORM)
     assert visitor.request("/api/me", server=server).status == 200
-    eventually(lambda: visitor.request("/api/me", server=server).status == 401, 10)
-    eventually(lambda: not central.json("audit")["events"], 10)
+    eventually(lambda: visitor.request("/api/me", server=server).status == 401)
+    eventually(lambda: not central.json("audit")["events"])
 
 
 def test_a_cookie_changes_nothing_from_another_site(company):
@@ -175,6 +174,8 @@ def test_teams_and_sharing(company):
         assert owner.request(f"{path}/shares", "DELETE", **recipient).status == 200
         assert seen.request(path).status == 404
     assert owner.request(f"{path}/shares", "POST", {"name": "nobody@example.org"}).status == 400
+    owner.request(f"{path}/shares", "POST", {"name": mate.owner.upper()})
+    assert mate.titles() == {"Plan"}
 
     company.provider.add(lead.subject, lead.owner, "staff")
     lead.sign_in(lead.subject)
@@ -264,20 +265,22 @@ def test_a_machine_is_enrolled_refused_and_retired(company):
     assert url == f"{company.one.url}/enrol"
     assert stranger.request("/api/enrolments", "POST", approval | {"owner": person.owner}).status == 403
     assert [it.request("/api/enrolments", "POST", approval).status for it in (person, stranger)] == [200, 404]
-    assert login.wait(30) == 0
     assert [(it["host"], it["last_contact"]) for it in person.get("/api/agents")["agents"]] == [("enrolled", None)]
+    assert login.wait(30) == 0
     assert stranger.get("/api/agents")["agents"] == []
     assert (laptop.state / "credentials.json").stat().st_mode & 0o777 == 0o600
 
     laptop.ship(company.two)
     company.settle()
     assert (person.titles(), stranger.get("/api/tokens")["tokens"]) == ({"Enrolled"}, [])
-    (token,) = eventually(lambda: [it for it in person.get("/api/tokens")["tokens"] if it["last_used_at"]], 10)
+    (token,) = eventually(lambda: [it for it in person.get("/api/tokens")["tokens"] if it["last_used_at"]])
     assert [it.request(f"/api/tokens/{token['name']}", "DELETE").status for it in (stranger, person)] == [404, 200]
     assert "is revoked" in laptop.ship(company.two, status=1).stderr
-    assert "is revoked" in eventually(lambda: person.get("/api/agents")["agents"][0]["refused"], 10)["reason"]
+    assert "is revoked" in eventually(lambda: person.get("/api/agents")["agents"][0]["refused"])["reason"]
 
-    time.sleep(1.1)  # The last refusal is written a second later.
+    # Refusals are written a moment later, with the use of tokens, so the last is once a later use is.
+    company.two.get("/api/me", token=person.token("read"))
+    eventually(lambda: all(it["last_used_at"] for it in person.get("/api/tokens")["tokens"]))
     machine = {"owner": person.owner, "host": "enrolled"}
     assert [it.request("/api/agents", "DELETE", **machine).status for it in (stranger, person)] == [403, 200]
     assert person.get("/api/agents")["agents"] == []

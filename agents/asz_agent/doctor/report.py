@@ -13,7 +13,8 @@ from asz_agent import __version__
 from asz_agent.privacy.redaction import Masker
 from asz_agent.terminal import printable
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?\w+=\S*")
+# Greedy, since a URL that brings someone here may have any character in its password.
+_URL_SECRETS = re.compile(r"(?<=://).*@|(?<=\w)\?\w+=.*?(?=, from |$)")
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 

@@ -84,7 +84,7 @@ def retire(store: Store, owner: str, host: str, *, actor: str = audit.COMMAND_LI
     """Takes a machine off the list, and revokes the token that it was enrolled with. Its sessions stay."""
     with store.write([tokens.LOCK]) as connection:
         found = tokens.revoke_where(connection, access.tokens.c.owner == owner, access.tokens.c.host == host)
-        for table in (agents, refusals):
+        for table in (agents, refusals, enrolments):
             found += connection.execute(table.delete().where(table.c.owner == owner, table.c.host == host)).rowcount
         if not found:
             raise NotFound("that owner has no such machine")

@@ -158,7 +158,10 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
     for sentence in debts.sentences(debts.debts(view)):
         yield note("store", sentence)
     agents = list_agents(view, Paging(limit=200))["agents"]
-    if silent := [it["host"] for it in agents if not it["in_contact"]]:
+    if refused := [it["host"] for it in agents if it["refused"]]:
+        advice = "the Agents page says why; `asz-agent login` there gets a new token"
+        yield note("agents", f"{counted(len(refused), 'agent')} refused: {', '.join(refused[:_LISTED])}", advice)
+    if silent := [it["host"] for it in agents if not (it["in_contact"] or it["refused"])]:
         advice = "run `asz-agent doctor` there, if the machine is on"
         yield note("agents", f"{counted(len(silent), 'agent')} silent: {', '.join(silent[:_LISTED])}", advice)
 

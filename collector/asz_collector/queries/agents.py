@@ -1,11 +1,13 @@
 """The agents that ship to this collector."""
 
+from collections.abc import Iterator
+
 from sqlalchemy import select
 
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.queries.parameters import Paging, cursor_at
 from asz_collector.queries.view import Json, View
-from asz_collector.store.schema.access import agents, refusals, tokens
+from asz_collector.store.schema.access import agents, enrolments, refusals, tokens
 from asz_collector.store.sql import AnyRow
 
 # An agent reports every 30 seconds, even when it has nothing to send.
@@ -22,13 +24,21 @@ def list_agents(view: View, paging: Paging) -> Json:
     for row in reports.values():
         if (stranger := refused.get(("", row.host))) and stranger.time < row.last_contact:
             del refused["", row.host]
-    enrolled = select(tokens.c.owner, tokens.c.host).where(tokens.c.host.is_not(None), tokens.c.revoked.is_(None))
-    known = {*reports, *refused, *map(tuple, view.connection.execute(enrolled.where(view.visible(tokens))))}
+    known = {*reports, *refused, *_enrolled(view)}
     after = paging.position(tuple[str, str])
     machines = sorted(it for it in known if not after or it > after)
     page = machines[: paging.size]
     described = [_describe(*it, reports.get(it), refused.get(it)) for it in page]
     return {"agents": described, "next": cursor_at(page[-1]) if machines[len(page) :] else None}
+
+
+def _enrolled(view: View) -> Iterator[tuple[str, str]]:
+    """From their approval on, which is a moment before they fetch their token."""
+    has_token = tokens.c.host.is_not(None) & tokens.c.revoked.is_(None)
+    is_approved = enrolments.c.owner.is_not(None) & (enrolments.c.expires > now_ms())
+    for table, condition in ((enrolments, is_approved), (tokens, has_token)):
+        rows = view.connection.execute(select(table.c.owner, table.c.host).where(condition, view.visible(table)))
+        yield from ((row.owner, row.host) for row in rows)
 
 
 def _describe(owner: str, host: str, report: AnyRow | None, refusal: AnyRow | None) -> Json:
