@@ -113,7 +113,7 @@ def test_other_pages_keep_their_scroll_position_and_folds(page):
     place = settled(page, TOPS)
     address = page.url
     page.goto("/errors")
-    page.locator("main summary").first.click()
+    page.locator("details.card > summary").first.click()
     page.wait_for_url("**#open=*")
     page.locator("details[open] [data-row]").first.click()
     page.wait_for_url("**/steps/**")

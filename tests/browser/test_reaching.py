@@ -48,7 +48,7 @@ def test_the_contents_lead_to_a_talk_and_leave_it_folded(page):
     page.goto("/sessions/long-one")
     page.locator("#contents-20").scroll_into_view_if_needed()
     page.locator("#outline-talks a", has_text="Question 30.").click()
-    expect(pane(page).get_by_text("Answer 30.")).to_be_in_viewport()
+    expect(pane(page).locator(".reply", has_text="Answer 30.")).to_be_in_viewport()
     expect(page.locator("#outline-talks [aria-current]")).to_have_text(re.compile(r"31\s*Question 30\.\s*6"))
 
 
