@@ -1,7 +1,6 @@
 """The columns and the axes of a chart of days."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from itertools import groupby
@@ -55,9 +54,7 @@ def chart_of_days(days: Sequence[Mapping[str, Any]], measure: Measure, filters: 
 
 def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filters) -> Column:
     first, last = (date.fromisoformat(days[end]["key"]) for end in (0, -1))
-    sums: Counter[str] = Counter()
-    for day in days:
-        sums.update({name: day[name] or 0 for name in ("cost_usd", *measure.counters) if name in day})
+    sums = {name: sum(day[name] or 0 for day in days) for name in ("cost_usd", *measure.counters) if name in days[0]}
     title = f"{first.day} {first:%b %Y}" + (f" to {last.day} {last:%b %Y}" if last != first else "")
     label = f"{first:%b %Y}" if len(days) > 7 else f"{first.day} {first:%b %Y}"
     if not measure.concerns(sums):
