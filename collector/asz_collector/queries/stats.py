@@ -168,11 +168,11 @@ def groups(found: Sequence[Sums], by: str, filters: Filters) -> list[Json]:
 
 
 def sums_by(found: Iterable[Sums], key_of: Callable[[Sums], str | None]) -> list[Json]:
-    """Groups with no count of sessions, in no order."""
+    """Groups with no count of sessions, by key."""
     members: dict[str | None, list[Sums]] = defaultdict(list)
     for row in found:
         members[key_of(row) or None].append(row)
-    return [{"key": key, **summed(held)} for key, held in members.items()]
+    return [{"key": key, **summed(members[key])} for key in sorted(members, key=lambda it: (it is None, it))]
 
 
 def merged(found: Iterable[Sums]) -> list[Sums]:
