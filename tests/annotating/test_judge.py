@@ -75,7 +75,7 @@ def test_the_same_is_never_judged_twice_but_what_has_grown_or_is_asked_anew_is(a
     any_store.collect(session.talk("Two."))
     assert [it["stale"] for it in scores(any_store, session)] == [True, True]
     assert new_verdicts() == 2
-    rubric.write_text("question: Friendly?\nscores: {0: Cold., 1: Warm.}")
+    rubric.write_text("question: Friendly?\nscores: {0: No, 1: Yes}")
     assert (new_verdicts(), len(model.requests), len(scores(any_store, session))) == (1, 5, 2)
 
     any_store.asz("annotate", session.id, "--score", "polite=1", "--score", "wasted-effort=0")
@@ -218,3 +218,14 @@ def test_two_processes_do_not_ask_for_one_verdict_and_none_outlives_its_session(
     assert (first.wait(60), len(model.requests)) == (1, 1)
     with open_store(laptop.store) as store, store.read() as connection:
         assert keeping.annotated(connection) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "has a `question`"), ("question: Q\nscores: {good: a, bad: b}", "numbers"), ("scores:\n\t0: a", "line 2")],
+)
+def test_a_rubric_that_cannot_be_read_is_refused_with_its_cause(laptop, text, cause):
+    laptop.collect(Session().talk("Hello."))
+    (laptop.home / "own.yaml").write_text(text)
+
+    assert cause in laptop.asz("judge", "--rubric", "own.yaml", "--dry-run", status=2).stderr

@@ -1,7 +1,8 @@
 """Search in what people wrote. There is little of it and it changes, so it is read and has no index."""
 
 import functools
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from sqlalchemy import func, select
 
@@ -16,7 +17,9 @@ from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import steps
 
 _WRITTEN = select(*annotations.c["owner", "session", "id", "step", "name", "text"]).where(
-    annotations.c.kind.in_(["title", "tag", "note", "score"]), annotations.c.origin == "person"
+    annotations.c.kind.in_(["title", "tag", "note", "score"]),
+    annotations.c.origin == "person",
+    annotations.c.number.is_(None),
 )
 _earlier = steps.alias("earlier")
 _FIRST_OWN = select(func.min(_earlier.c.number)).where(
@@ -37,7 +40,8 @@ _PLACES = (
 def matches(view: View, wanted: Wanted, within: Narrowing, before: Match | None = None) -> list[Match]:
     """Newest first. What is said of a whole session is found at the first step of its own."""
     written = view.connection.execute(_WRITTEN.where(view.visible(annotations)))
-    chosen = {(it.owner, it.session, it.id) for it in written if _holds(f"{it.name} {it.text}", wanted)}
+    holds = _test_of(wanted)
+    chosen = {(owner, session, own) for owner, session, own, _, name, text in written if holds(f"{name} {text}")}
     found = set()
     for place in _PLACES if chosen else ():
         placed = _PLACED.where(*place).subquery()
@@ -53,16 +57,26 @@ def texts(session: Session, step: str) -> Iterator[str]:
     return (f"{it.name} {it.text}".strip() for it in session.view.connection.execute(own).all())
 
 
-def _holds(text: str, wanted: Wanted) -> bool:
-    def has(term: Term) -> bool:
-        return any(all(_spelled(phrase) in _spaced(text) for phrase in way) for way in term.ways)
+def _test_of(wanted: Wanted) -> Callable[[str], bool]:
+    terms, without = ([_pattern(it) for it in some] for some in (wanted.terms, wanted.without))
+    enough = all if wanted.needs_all else any
 
-    return (all if wanted.needs_all else any)(map(has, wanted.terms)) and not any(map(has, wanted.without))
+    def holds(text: str) -> bool:
+        spaced = _spaced(text)
+        return enough(it.match(spaced) for it in terms) and not any(it.match(spaced) for it in without)
+
+    return holds
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1 << 15)
 def _spaced(text: str) -> str:
+    """A search that finds nothing tries several others."""
     return f" {' '.join(words(text))} "
+
+
+def _pattern(term: Term) -> re.Pattern[str]:
+    ways = ("".join(f"(?=.*{re.escape(_spelled(phrase))})" for phrase in way) for way in term.ways)
+    return re.compile("|".join(ways))
 
 
 def _spelled(phrase: Phrase) -> str:

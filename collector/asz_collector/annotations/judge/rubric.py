@@ -14,6 +14,7 @@ from asz_collector.core.keys import digest
 
 _SHIPPED = resources.files(__package__) / "rubrics"
 _Meaning = Annotated[str, Meta(min_length=1, max_length=2000)]
+_FORM = "a rubric has a `question`, and `scores` that map numbers to meanings"
 _NAME = re.compile(r"[\w.-]{1,100}")
 
 
@@ -38,11 +39,18 @@ def load(name: str) -> Rubric:
     if not file.is_file():
         raise BadRequest(f"rubric: {name!r} is no file, and none of {', '.join(shipped())}")
     try:
-        rubric = msgspec.convert(strict_yaml.parse(file.read_bytes()), Rubric, strict=False)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise BadRequest(
-            f"{name}: {error}; a rubric has a `question`, and `scores` that map numbers to meanings"
-        ) from None
-    if not _NAME.fullmatch(named := rubric.name or Path(file.name).stem):
+        rubric = msgspec.convert(_with_words(strict_yaml.parse(file.read_bytes())), Rubric, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadRequest(f"{name}: {error}; {_FORM}") from None
+    except ValueError as error:
+        raise BadRequest(f"{name}{error}") from None
+    if not _NAME.fullmatch(named := rubric.name or "-".join(Path(file.name).stem.split())):
         raise BadRequest(f"{name}: give it a `name` of up to 100 letters, digits and . _ -")
     return msgspec.structs.replace(rubric, name=named)
+
+
+def _with_words(given: object) -> object:
+    """YAML reads the meanings Yes and No as truth values."""
+    if not isinstance(given, dict) or not isinstance(scores := given.get("scores"), dict):
+        return given
+    return given | {"scores": {key: ("No", "Yes")[it] if isinstance(it, bool) else it for key, it in scores.items()}}
