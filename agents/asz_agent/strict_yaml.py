@@ -39,6 +39,10 @@ def parse(text: bytes | str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = _QUOTE if "undefined alias" in str(error.problem) else _HINTS.get(error.context or "")
+        if "'\\t'" in str(error.problem):
+            hint = "indent with spaces, not tabs"
+        elif not hint and b"\xc2\xa0" in (text.encode(errors="replace") if isinstance(text, str) else text):
+            hint = "it holds a no-break space, as text from a web page can; type a plain one"
         raise ValueError(f"{line}: not valid YAML: {error.problem}{f'; {hint}' if hint else ''}") from None
     except (yaml.YAMLError, RecursionError):
         raise ValueError(": not valid YAML; save it as UTF-8 text") from None

@@ -27,6 +27,8 @@ from samples.claude import Session
         ("exclude: [*/secret]", "single quotes"),
         ("roots: {claude: [/a]}", "claude-code"),
         ("roots: {claude-code: [~/claude/projects]}", "the folder that holds `projects`"),
+        ("exclude:\n\t- /a", "not tabs"),
+        ("host:\u00a0desk\nmask: true", "no-break space"),
         ("token: 1234", "quotes"),
         ("prices: {m: {input: 0,5, output: 1,5}}", "0.5"),
         ("prices:\n  m:\n    input: 0,5\n    output: 1", "0.5"),

@@ -91,7 +91,7 @@ def test_a_sign_in_ends_with_its_token_and_with_time(company, central):
     company.central.asz("token", "revoke", "revoked")
     assert visitor.request("/api/me").status == 401
 
-    server, visitor = central.serve(ASZ_SIGNIN_LIFETIME="1s", ASZ_AUDIT_RETENTION="1s"), Visitor(company)
+    server, visitor = central.serve(ASZ_SIGNIN_LIFETIME="3s", ASZ_AUDIT_RETENTION="1s"), Visitor(company)
     visitor.request("/signin", "POST", {"token": central.token("brief", "read")}, server, FORM)
     assert visitor.request("/api/me", server=server).status == 200
     eventually(lambda: visitor.request("/api/me", server=server).status == 401)
