@@ -16,21 +16,21 @@ def renamed(trace, **names):
     return trace
 
 
-def test_sessions_get_their_runtime_keep_their_addresses_and_stay_forgotten(any_store, tmp_path):
+def test_sessions_get_their_runtime_keep_their_addresses_and_stay_forgotten(central, tmp_path):
     tree = released.unpack(tmp_path / "released")
     old = {"PYTHONPATH": ":".join(str(tree / it) for it in ("proto", "agents", "assembler", "collector"))}
     child = "01a2b329-47b2-74b2-9f24-4a7c3a303f0e"
     unnamed = renamed(strands(), parcel="by-trace")
-    server = any_store.serve(**old)
+    server = central.serve(**old)
     for trace in (renamed(pydantic_ai(), another=child), renamed(google_adk(), parcel="gone"), unnamed):
         send(server, trace.messages)
     server.settle()
-    any_store.run("asz", "forget", "gone", **old)
+    central.run("asz", "forget", "gone", **old)
     before = {it["id"]: it["runtime"] for it in server.get("/api/sessions")["sessions"]}
     assert before == dict.fromkeys(["parcel", child, "another", unnamed.id.hex()], "langgraph")
     server.stop()
 
-    server = any_store.serve()
+    server = central.serve()
     server.settle()
     late = export_request([])
     late.resource_spans.extend(renamed(google_adk(), parcel="gone").messages)
@@ -42,5 +42,5 @@ def test_sessions_get_their_runtime_keep_their_addresses_and_stay_forgotten(any_
     assert now == {"parcel": "pydantic-ai", "by-trace": "strands"}
     for address in ("parcel", child, unnamed.id.hex()):
         assert dialogue(server, address) == dialogue(server, f":langgraph:{address}") == TALK
-    checked = any_store.json("verify")
+    checked = central.json("verify")
     assert (checked["problems"], checked["sources"]) == ([], 2)

@@ -204,5 +204,7 @@ class Calls:
                     continue
                 self.structured = part.content
             del self.waiting[call]
-            fields = {"id": f"{self._recorder.trace.id}:{model.id}:{call}", "note": _ONLY_OUTPUT, "scores": ()}
-            yield self._recorder.record(Kind.TOOL_RESULT, model, tool=call, outcome=Outcome.OK, **fields)
+            name = f"{self._recorder.trace.id}:{model.id}:{call}"
+            yield self._recorder.record(
+                Kind.TOOL_RESULT, model, id=name, tool=call, outcome=Outcome.OK, note=_ONLY_OUTPUT, scores=()
+            )

@@ -1,6 +1,7 @@
 """The Records that an invocation ends with: its result, its failure, or what it waits for."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from asz_assembler.records import Kind, Outcome, Qualification, Record, Ref, StreamKind
 from asz_collector.dialects.otel.calls import Calls
@@ -25,7 +26,7 @@ def ending(recorder: Recorder, calls: Calls) -> Iterator[Record]:
         yield recorder.record(Kind.SYNTHETIC, each, name="paused", content=question, outcome=Outcome.PAUSED)
     if graph and ahead:
         note = f"The graph returned before it ran {ahead}, as at a breakpoint. No span records that itself."
-        fields = {"name": "paused", "note": note, "qualification": Qualification.PROPOSED}
+        fields: dict[str, Any] = {"name": "paused", "note": note, "qualification": Qualification.PROPOSED}
         yield recorder.record(Kind.SYNTHETIC, graph, outcome=Outcome.PAUSED, **fields)
     if paused or ahead:
         if recorder.invocation.kind is StreamKind.MAIN:
@@ -73,7 +74,7 @@ def _result(recorder: Recorder, calls: Calls, graph: Operation) -> Iterator[Reco
         part = calls.structured.part.replace(Piece.REQUEST, Piece.STRUCTURED)
         yield recorder.record(Kind.AGENT_OUTPUT, graph, name="result", content=Ref(calls.structured.location, part))
     elif returned is None and graph.instrumentation and graph.instrumentation.hides_nodes and recorder.has_content:
-        fields = {"name": "result", "note": NO_STATE, "qualification": Qualification.UNAVAILABLE}
+        fields: dict[str, Any] = {"name": "result", "note": NO_STATE, "qualification": Qualification.UNAVAILABLE}
         yield recorder.record(Kind.AGENT_OUTPUT, graph, **fields)
         yield recorder.record(Kind.ENDING, graph, outcome=Outcome.OK)
     elif calls.unrecorded_model and not recorder.has_content:

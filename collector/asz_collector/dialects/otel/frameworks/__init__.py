@@ -18,7 +18,8 @@ def instrumentation_of(span: Span) -> Instrumentation | None:
         return None
     # LangGraph comes last, since Traceloop writes its keys on the spans of other frameworks too.
     for framework in reversed(_FRAMEWORKS):
-        if claimed := framework.claim(span):
+        claimed: Instrumentation | None = framework.claim(span)
+        if claimed:
             return claimed
     if is_openinference(span):
         return _OPENINFERENCE
