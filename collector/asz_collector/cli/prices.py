@@ -14,7 +14,7 @@ _KINDS = ("input", "output", "cache_read", "cache_write")
 @common.as_json
 @common.settings_options
 def prices(refresh: bool, url: str | None, as_json: bool) -> None:
-    """List each model seen, with its price and where that came from."""
+    """Lists each model seen, its price and where that came from."""
     from asz_collector.core import figures
     from asz_collector.projections import price_list
     from asz_collector.queries import prices as queries

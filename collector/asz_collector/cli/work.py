@@ -26,7 +26,7 @@ _session = click.argument("session_id", metavar="ID")
 @common.filter_options
 @_reads
 def files(path: str, limit: int, cursor: str | None, as_json: bool) -> None:
-    """List the sessions and edits that changed a file. PATH is the end of its path, such as src/cart.py."""
+    """Lists the sessions and edits that changed a file. PATH is the end of its path, such as src/cart.py."""
     from asz_collector.queries.parameters import Paging, parse
     from asz_collector.queries.work.files import FileQuery, file_history
 
@@ -53,9 +53,9 @@ def files(path: str, limit: int, cursor: str | None, as_json: bool) -> None:
 @click.argument("path", required=False)
 @_reads
 def diff(session_id: str, path: str | None, as_json: bool) -> None:
-    """Print what a session did to each file, as a patch for `git apply` in the session's folder.
+    """Prints what a session did to each file, as a patch.
 
-    A partial file, and one outside that folder, is printed as a comment.
+    `git apply` takes it in the session's folder. A partial file, and one outside that folder, is printed as a comment.
     """
     from asz_collector.queries.parameters import parse
     from asz_collector.queries.work.diffs import DiffQuery, net_diff
@@ -86,7 +86,7 @@ def diff(session_id: str, path: str | None, as_json: bool) -> None:
 @common.zone_option
 @_reads
 def commit(sha: str, as_json: bool) -> None:
-    """Find the session, the step and the prompt that made a commit."""
+    """Finds the session, the step and the prompt that made a commit."""
     from asz_collector.queries.work.commits import CommitQuery, find_commits
 
     with common.reading() as view:
@@ -111,7 +111,7 @@ def commit(sha: str, as_json: bool) -> None:
 @click.argument("place", metavar="FILE[:LINE[-LINE]]")
 @_reads
 def blame(place: str, as_json: bool) -> None:
-    """Lead from lines of a file in a git working copy to the steps and the prompts that wrote them."""
+    """Leads from lines of code to the prompts that wrote them. FILE is in a git working copy."""
     from asz_collector.core.working_copy import blamed_lines
     from asz_collector.queries.work import blame as queries
 
@@ -139,7 +139,7 @@ def blame(place: str, as_json: bool) -> None:
 @common.zone_option
 @_reads
 def context(session_id: str, as_json: bool) -> None:
-    """Say where a session's input tokens and their cost went."""
+    """Says where a session's input tokens and their cost went."""
     from asz_collector.queries.work.context import context_bill
 
     with common.reading() as view:
@@ -156,7 +156,7 @@ def context(session_id: str, as_json: bool) -> None:
 @common.filter_options
 @_reads
 def digest(as_json: bool) -> None:
-    """Tell the work of a period, by project. Without --since or --until, of the last day."""
+    """Tells the work of a period, by project. Without --since or --until, of the last day."""
     from asz_collector.queries.work import digest as queries
 
     with common.reading() as view:
@@ -182,7 +182,7 @@ def digest(as_json: bool) -> None:
 @_session
 @_reads
 def brief(session_id: str, as_json: bool) -> None:
-    """Print one page of Markdown for whoever takes a session over."""
+    """Prints one page for whoever takes a session over."""
     from asz_collector.queries.work import brief as queries
 
     with common.reading() as view:
