@@ -36,6 +36,9 @@ MAX_WORD_CHARACTERS = 200
 RANKED_BATCH = 200
 
 _NUMERALS = [str(number) for number in range(1, PIECE_WORDS + 1)]
+# The planner takes each of a typo's hundreds of spellings for a word that exists, and would read every text in place of
+# the index. So a query with this many is hidden from it in a subquery.
+_MANY_WAYS = 60
 _USUAL_WORDS = 200  # In a text.
 
 
@@ -79,7 +82,10 @@ class PostgresIndex(SearchIndex):
 
         def holds_any(terms: Sequence[Term]) -> ColumnElement[bool]:
             pieces = _pieces(generation).alias()
-            return exists().where(_joined(generation, pieces), pieces.c.words.op("@@")(_query(terms)))
+            query = _query(terms)
+            if sum(len(it.ways) for it in terms) > _MANY_WAYS:
+                query = select(query).scalar_subquery()
+            return exists().where(_joined(generation, pieces), pieces.c.words.op("@@")(query))
 
         groups = [(it,) for it in wanted.terms] if wanted.needs_all else [wanted.terms]
         found = select(generation.documents).where(*map(holds_any, groups), *(holds_any([it]) for it in wanted.marks))
