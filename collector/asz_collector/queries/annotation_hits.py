@@ -2,9 +2,9 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from asz_assembler.records import MAIN
 from asz_collector.queries.lookup import Session
@@ -15,6 +15,7 @@ from asz_collector.store.index.words import words
 from asz_collector.store.schema.annotations import annotations
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import steps
+from asz_collector.store.sql import AnyRow, select_in
 
 _WRITTEN = select(*annotations.c["owner", "session", "id", "step", "name", "text"]).where(
     annotations.c.kind.in_(["title", "tag", "note", "score"]),
@@ -42,13 +43,17 @@ def matches(view: View, wanted: Wanted, within: Narrowing, before: Match | None 
     written = view.connection.execute(_WRITTEN.where(view.visible(annotations)))
     holds = _test_of(wanted)
     chosen = {(owner, session, own) for owner, session, own, _, name, text in written if holds(f"{name} {text}")}
-    found = set()
-    for place in _PLACES if chosen else ():
-        placed = _PLACED.where(*place).subquery()
-        query = within.apply(select(placed), placed).add_columns(placed.c.id)
-        rows = view.store.select_owned(view.connection, query, placed.c.session, {it[:2] for it in chosen})
-        found |= {Match(*it[:4]) for it in rows if (it.owner, it.session, it.id) in chosen}
+    rows = (row for place in _PLACES for row in _placed(view, within, place, {it[1] for it in chosen}))
+    found = {Match(*it[:4]) for it in rows if (it.owner, it.session, it.id) in chosen} if chosen else set()
     return sorted((it for it in found if before is None or it < before), reverse=True)
+
+
+def _placed(
+    view: View, within: Narrowing, place: Iterable[ColumnElement[bool]], sessions: set[int]
+) -> Iterator[AnyRow]:
+    placed = _PLACED.where(*place).subquery()
+    query = within.apply(select(placed), placed).add_columns(placed.c.id)
+    return select_in(view.connection, lambda some: query.where(placed.c.session.in_(some)), sessions)
 
 
 def texts(session: Session, step: str) -> Iterator[str]:
