@@ -32,6 +32,11 @@ def limit_waiting(connection: Connection, timeout_ms: int) -> None:
     connection.exec_driver_sql(f"SET LOCAL lock_timeout = {timeout_ms}")
 
 
+def allow_slow_connections(connection: Connection) -> None:
+    """Spreading a table opens a connection for each shard, all at once."""
+    connection.exec_driver_sql("SET LOCAL citus.node_connection_timeout = '60s'")
+
+
 def lock_on_workers(connection: Connection, owners: Collection[str]) -> None:
     """An advisory lock ends on the coordinator, even if a worker has yet to finish the commit. This one lasts."""
     # An update that changes no row still locks it.

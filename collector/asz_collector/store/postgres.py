@@ -36,6 +36,8 @@ from asz_collector.store.sql import AnyRow, AnySelect
 LEASE_MS = 10_000
 LOCK_MS = 60_000
 PROMPT_LOCK_MS = 500
+# A commit of many owners visits every shard. With less patience, assembly would never get in between two.
+SHARDED_PROMPT_LOCK_MS = 2000
 
 _NOW_MS = func.floor(func.extract("epoch", func.now()) * 1000)
 
@@ -143,10 +145,11 @@ class PostgresStore(Store):
         self, owners: Iterable[str], *, durable: bool = True, locks: Iterable[Lock] = Lock
     ) -> Iterator[Connection]:
         owners, locks = set(owners), list(locks)
+        lock_ms = SHARDED_PROMPT_LOCK_MS if self._workers else PROMPT_LOCK_MS
         self._refuse_unavailable(owners & self._suspects, locks)
         with self.translating_errors():
             try:
-                with self._transaction(owners, durable, locks, PROMPT_LOCK_MS) as connection:
+                with self._transaction(owners, durable, locks, lock_ms) as connection:
                     yield connection
             except exc.DBAPIError as error:
                 has_waited = isinstance(error.orig, LockNotAvailable)

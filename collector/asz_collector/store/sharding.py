@@ -55,6 +55,7 @@ def remaining_tables(connection: Connection) -> list[str]:
 def begin(connection: Connection, shards: int) -> None:
     """Makes the table beside whose shards all others are placed."""
     if not has_begun(connection):
+        citus.allow_slow_connections(connection)
         connection.exec_driver_sql(f"DROP TABLE IF EXISTS {citus.LOCKS}")
         connection.exec_driver_sql(f'CREATE TABLE {citus.LOCKS} (owner TEXT COLLATE "C" PRIMARY KEY)')
         spread = "SELECT create_distributed_table(%s, 'owner', shard_count => %s, colocate_with => 'none')"
@@ -62,6 +63,7 @@ def begin(connection: Connection, shards: int) -> None:
 
 
 def move(connection: Connection, table: str) -> None:
+    citus.allow_slow_connections(connection)
     if table in distribution.SMALL_TABLES:
         # Not a reference table, which takes no write while any worker is down.
         connection.exec_driver_sql("SELECT citus_add_local_table_to_metadata(%s)", (table,))
