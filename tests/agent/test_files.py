@@ -37,6 +37,7 @@ def test_a_whole_last_record_needs_no_newline_and_is_not_doubled_by_one(laptop, 
         (lambda lines: json.dumps(lines).encode(), "array"),
         (lambda lines: json.dumps(lines, indent=2).encode() + b"\n", "array"),
         (lambda lines: b"[\n" + b",\n".join(encode(lines).splitlines()) + b"\n]\n", "array"),
+        (lambda lines: encode(lines).replace(b"\n", b"\r"), "CR alone"),
         (lambda _: b"just\nwords\n", "no line is a JSON record"),
     ],
 )

@@ -41,6 +41,8 @@ def why_no_records(stream: BinaryIO) -> str | None:
     line = stream.readline(_PEEK_BYTES).removeprefix(_BOM)
     if _WIDE.match(line):
         return "no line is a JSON record: it is UTF-16; save it as UTF-8"
+    if b"}\r{" in line:
+        return "no line is a JSON record: its lines end in CR alone; save it with LF"
     is_array, has_record, last = bool(_ARRAY.match(line)), False, b""
     while line and (is_array or not has_record):
         has_record = has_record or bool(_RECORD.match(line))
