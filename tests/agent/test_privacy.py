@@ -167,7 +167,7 @@ def run_agent(desk, state, sink, **settings):
 @pytest.mark.parametrize(
     ("settings", "session"),
     [
-        ({"mask_patterns": (r"acme-\w+",)}, lambda: leaky_session("acme-planted").talk(" " * (1 << 20) + "acme-planted")),
+        ({"mask_patterns": (r"acme-\w+",)}, lambda: leaky_session("acme-planted").talk("acme-planted".rjust(1 << 20))),
         ({"exclude": ("/home/dev/shop",)}, lambda: leaky_session("planted")),
         ({"exclude": ("/home/dev/secret",)}, moving_session),
     ],
