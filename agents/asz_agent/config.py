@@ -91,10 +91,10 @@ def default_file() -> Path | None:
 
 
 def file_in(folder: Path) -> Path | None:
-    first, *others = [path for name in _FILE_NAMES if (path := folder / name).is_file()] or [None]
-    if others:
-        raise SettingsError(f"{first} and {others[0]} are both there, and only one can be read; make them one")
-    return first
+    found = [path for name in _FILE_NAMES if (path := folder / name).is_file()]
+    if len(found) > 1:
+        raise SettingsError(f"{found[0]} and {found[1]} are both there, and only one can be read; make them one")
+    return found[0] if found else None
 
 
 def _read(path: Path) -> dict[Any, Any]:

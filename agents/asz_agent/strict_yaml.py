@@ -29,7 +29,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # No setting is a date, but a host may be named like one.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def parse(text: bytes | str) -> Any:

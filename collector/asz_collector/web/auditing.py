@@ -34,4 +34,4 @@ def _reaches_others(call: Call) -> bool:
     """Whether the request may cover sessions of others that it does not name."""
     sight, own, query = call.caller.sight, call.caller.owner, call.request.query
     is_narrowed = "id" in call.path or query.get("session") or query.getall("owner", []) == [own]
-    return (sight.owners != {own} or bool(sight.shared)) and not is_narrowed
+    return (sight.owners != frozenset({own}) or bool(sight.shared)) and not is_narrowed
