@@ -11,7 +11,7 @@ from asz_collector.store.search_text import without_colours
 def label(step: Json) -> str:
     """What it is, and how it went if not well."""
     tells_ending = step["kind"] == "synthetic" and step["outcome"] and step["name"]
-    what = " ".join(filter(None, (not tells_ending and step["kind"].replace("_", " "), step["name"])))
+    what = " ".join(it for it in (not tells_ending and step["kind"].replace("_", " "), step["name"]) if it)
     if refusal := step.get("refusal"):
         how = "refused by the person" if refusal["by"] == "person" else "denied by a rule"
         return f"{what} ({how}{', inferred' * refusal['inferred']})"
@@ -24,7 +24,7 @@ def label(step: Json) -> str:
         visit["attempt"] > 1 and f"attempt {visit['attempt']}",
         step["kind"] == "node" and step["duration_ms"] is not None and f"took {figures.duration(step['duration_ms'])}",
     )
-    return f"{what} ({'; '.join(filter(None, marks))})" if any(marks) else what
+    return f"{what} ({'; '.join(it for it in marks if it)})" if any(marks) else what
 
 
 def path(talk: Json) -> str | None:

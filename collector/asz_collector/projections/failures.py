@@ -48,7 +48,8 @@ class Failures(Projection):
                 refused_by = step.refusal.by.value if step.refusal else ""
                 # A person's refusals are all worded alike, and so are grouped by what was refused.
                 is_refusal = refused_by == Refuser.PERSON
-                said = step.name or "" if is_refusal else message_of(step, step.result and change.texts.of(step.result))
+                result = change.texts.of(step.result) if step.result and not is_refusal else None
+                said = step.name or "" if is_refusal else message_of(step, result)
                 names = (step.name or "", step.model or "", step.branch or "")
                 rows[step.id,] = (digest(said, refused_by), refused_by, step.time, *names)
 

@@ -163,7 +163,7 @@ def _scores(view: View, conditions: Sequence[ColumnElement[bool]]) -> Iterator[t
         apart = table.c["origin", "name", "owner", "session"]
         query = select(*apart, func.avg(table.c.number)).where(same_session(table, sessions), *conditions)
         query = query.where(table.c.kind == "score", table.c.number.is_not(None)).group_by(*apart)
-        for origin, name, owner, session, score in view.connection.execute(query):
+        for origin, name, owner, session, score in map(list, view.connection.execute(query)):
             yield f"score:{origin}:{name}", SessionKey(owner, session), score
 
 

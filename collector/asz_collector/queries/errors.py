@@ -123,7 +123,7 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
     def step_of(row: AnyRow) -> Step:
         return bodies.decode(Step, opened.of(row).step(row.step).body)
 
-    def message(row: AnyRow) -> str:
+    def wording(row: AnyRow) -> str:
         if row.refused_by == Refuser.PERSON:
             return f"A person refused {row.tool or 'a tool'}"
         return message_of(step := step_of(row), opened.of(row).evidence.text(step.result))
@@ -138,13 +138,13 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
             "step": row.step,
             "tool": row.tool,
             "time": rfc3339(row.time),
-            "reason": refusal and one_line(session.evidence.text(refusal.reason), MESSAGE_CHARACTERS),
+            "reason": one_line(session.evidence.text(refusal.reason), MESSAGE_CHARACTERS) if refusal else None,
         }
 
     return [
         {
             "id": f"{it.message >> _ID_SHIFT:0{ID_DIGITS}x}",
-            "message": message(newest[it.message][0]),
+            "message": wording(newest[it.message][0]),
             "denied": newest[it.message][0].refused_by == Refuser.RULE,
             "count": it.calls,
             "sessions": it.sessions,

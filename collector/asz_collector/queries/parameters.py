@@ -164,7 +164,7 @@ def parse(cls: type[ParametersT], given: Mapping[str, Any]) -> ParametersT:
 
 @functools.cache
 def _repeatable(cls: type[Struct]) -> set[str]:
-    return {it.name for it in msgspec.structs.fields(cls) if tuple in map(get_origin, get_args(it.type))}
+    return {it.name for it in msgspec.structs.fields(cls) if any(get_origin(of) is tuple for of in get_args(it.type))}
 
 
 def _choices(cls: type[Struct], key: str) -> list[str]:

@@ -178,7 +178,7 @@ class Finder:
         conditions = [self._view.visible(found)]
         if self._of_sessions:
             conditions.append(exists().where(same_session(sessions, found), *self._of_sessions))
-        of_step = [steps.c.kind.in_(kinds)] if (kinds := self._query.kinds) else []
+        of_step: list[ColumnElement[bool]] = [steps.c.kind.in_(kinds)] if (kinds := self._query.kinds) else []
         of_step += [steps.c.failed] if self._query.failed else []
         if of_step:
             conditions.append(exists().where(same_session(steps, found), steps.c.id == found.c.step, *of_step))

@@ -113,7 +113,7 @@ def _by_talk(view: View, filters: Filters, found: Sequence[Sums]) -> list[Json]:
     def key_of(row: Sums) -> str:
         return f"{links[SessionKey(*row[:2])]}/{row[3][0]}/{row[3][1] + 1}"
 
-    places = {key_of(row): (SessionKey(*row[:2]), *row[3]) for row in own}
+    places = {key_of(row): (SessionKey(*row[:2]), row[3][0], row[3][1]) for row in own}
     outside = [row for row in rest.values() if any(row[_FIRST_COUNTER:])]
     grouped = groups([*_regrouped(own, key_of), *outside], "talk", filters)
     for rank, it in enumerate(grouped):

@@ -9,6 +9,7 @@ from typing import Literal, TypedDict
 from asz_collector.store.index import terms
 from asz_collector.store.index.terms import Term, Wanted
 from asz_collector.store.index.words import words
+from asz_collector.store.search_text import MAX_QUERY_LENGTH
 
 MAX_SUGGESTIONS = 3
 MAX_TERMS = 12
@@ -38,7 +39,7 @@ def suggest(wanted: Wanted, find: Texts) -> list[Suggestion]:
             yield [mended.get(it) or it for it in given if mended.get(it) or it not in absent], "typo"
         if any(len(it.words) > 1 for it in absent):
             apart = " ".join(" ".join(it.words) if it in absent else it.written for it in given)
-            yield list(terms.parse(apart[: terms.MAX_QUERY_LENGTH]))[:MAX_TERMS], "not_as_a_phrase"
+            yield list(terms.parse(apart[:MAX_QUERY_LENGTH]))[:MAX_TERMS], "not_as_a_phrase"
         present = [it for it in given if it not in absent]
         if any(not mended.get(it) for it in absent) or len(wanted.terms) > MAX_TERMS:
             yield present, "fewer_words"

@@ -120,8 +120,9 @@ _PIECES = _pieces(CURRENT)
 
 def _weight(term: Term) -> ColumnElement[Any]:
     """As in BM25, but for how rare the term is, which PostgreSQL does not keep."""
-    count = 10 * func.ts_rank_cd(_PIECES.c.words, _query([term]), type_=Double)
-    return count / (count + 0.3 + 0.9 / _USUAL_WORDS * _PIECES.c.length)
+    count: ColumnElement[Any] = 10 * func.ts_rank_cd(_PIECES.c.words, _query([term]), type_=Double)
+    length: ColumnElement[Any] = _PIECES.c.length
+    return count / (count + 0.3 + 0.9 / _USUAL_WORDS * length)
 
 
 def _joined(generation: Generation, pieces: Any) -> ColumnElement[bool]:
