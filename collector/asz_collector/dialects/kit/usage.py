@@ -20,14 +20,16 @@ def usage_of(
     output_holds_reasoning: bool = True,
 ) -> Usage | None:
     """Takes the values as they were recorded. None where neither input nor output is a count."""
-    taken, given, read, written, thought = map(count, (input, output, cache_read, cache_write, reasoning))
+    recorded = input, output, cache_read, cache_write, reasoning
+    taken, given, read, written, thought = counts = tuple(map(count, recorded))
     if taken is None and given is None:
         return None
     if taken is not None and input_holds_cache:
         taken = max(0, taken - (read or 0) - (written or 0))
     if given is not None and not output_holds_reasoning:
         given += thought or 0
-    return Usage(taken, given, read, written, reasoning=thought)
+    has_unreadable = counts.count(None) > recorded.count(None)
+    return Usage(taken, given, read, written, reasoning=thought, incomplete=has_unreadable or None)
 
 
 def less(whole: ReportedUsage, parts: Sequence[ReportedUsage]) -> ReportedUsage:
