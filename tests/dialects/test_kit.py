@@ -3,6 +3,7 @@ from pathlib import Path
 
 from asz_collector.dialects.base import Edit
 from asz_collector.dialects.kit.patches import edits_in
+from asz_collector.dialects.kit.usage import usage_of
 from tests.support import assembling
 
 GUIDE = Path(__file__).parents[2] / "docs" / "adapters.md"
@@ -30,3 +31,7 @@ def test_a_patch_that_moves_a_file_changes_both_paths():
     patch = "*** Begin Patch\r\n*** Update File: a.py\r\n*** Move to: b.py\r\n@@\r\n-x\r\n+y\r\n*** End Patch"
 
     assert edits_in(patch) == (Edit("b.py", diff="@@\n-x\n+y\n"), Edit("a.py", after=""))
+
+
+def test_a_count_that_cannot_be_read_makes_the_usage_a_lower_bound():
+    assert [usage_of(given, 5).incomplete for given in ("10", None, "n/a")] == [None, None, True]
