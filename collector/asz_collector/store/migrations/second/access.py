@@ -10,7 +10,8 @@ _NUMBER, _BYTES = sa.BigInteger, sa.LargeBinary
 
 
 def upgrade() -> None:
-    for name, type_ in {"expires": _NUMBER, "last_used": _NUMBER, "host": _NAME, "holder": _NAME}.items():
+    added: dict[str, Any] = {"expires": _NUMBER, "last_used": _NUMBER, "host": _NAME, "holder": _NAME}
+    for name, type_ in added.items():
         op.add_column("tokens", sa.Column(name, type_))
     _table(
         "identities",
