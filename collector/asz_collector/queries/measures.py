@@ -22,8 +22,8 @@ class Measure(NamedTuple):
     def amount(self, sums: Mapping[str, Any]) -> float:
         """Takes counters as they are stored or as the API gives them. A cost is in dollars."""
         if self.key == "cost":
-            return (sums["cost_usd"] or 0) if "cost_usd" in sums else sums.get("cost", 0) / NANO  # type: ignore[no-any-return]
-        return sum(weight * sums.get(name, 0) for name, weight in self.weights.items())  # type: ignore[no-any-return]
+            return (sums["cost_usd"] or 0) if "cost_usd" in sums else sums.get("cost", 0) / NANO
+        return sum(weight * sums.get(name, 0) for name, weight in self.weights.items())
 
     def concerns(self, sums: Mapping[str, Any]) -> bool:
         return bool(self.amount(sums)) or self._has_gaps(sums)

@@ -42,8 +42,8 @@ def timeline(session: Session) -> Json:
         lanes[stream].append(
             (step.id, step.kind, step.time, step.result_time, step.name, failed, context, step.duration_ms)
         )
-    failed = select(*steps.c["id", "stream", "number", "time"]).where(session.owns(steps), steps.c.failed)
-    failed = failed.where(~steps.c.inherited).order_by(func.coalesce(steps.c.time, 0), *steps.primary_key)
+    failures = select(*steps.c["id", "stream", "number", "time"]).where(session.owns(steps), steps.c.failed)
+    failures = failures.where(~steps.c.inherited).order_by(func.coalesce(steps.c.time, 0), *steps.primary_key)
     links = (
         it for it in objects(session, relations, Relation) if it.kind in (RelationKind.STARTS, RelationKind.REPORTS)
     )
@@ -55,7 +55,7 @@ def timeline(session: Session) -> Json:
         ],
         "links": [{**describe_relation(it), "evidence": None} for it in links],
         "findings": session_findings(session),
-        "failures": [row._asdict() for row in session.view.connection.execute(failed)],
+        "failures": [row._asdict() for row in session.view.connection.execute(failures)],
     }
 
 
