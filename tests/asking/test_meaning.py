@@ -68,6 +68,8 @@ def test_a_collector_fills_in_the_background_once_it_is_asked(laptop, model):
     assert vectors(laptop) == 0
 
     assert eventually(lambda: server.get("/api/search", q="a dessert recipe", mode="meaning")["hits"], pause=0.3)
+    found = server.get("/api/search", q="a dessert recipe", mode="meaning", token=laptop.token("bob", "read", "--own"))
+    assert (found["hits"], found["indexed"]["of"]) == ([], 0)
 
 
 def test_the_missing_extra_is_named(laptop, monkeypatch):
