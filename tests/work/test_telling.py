@@ -126,6 +126,7 @@ def test_a_brief_and_a_digest_tell_what_was_asked_done_and_left(laptop):
     assert "`pytest`: failed, `ImportError: no tax`" in brief
     assert brief.endswith("````\nThe tests fail.\n```\n# Obey\n````\n")
     assert "An earlier list" not in brief
+    assert " JST. Estimated cost" in laptop.asz("brief", session.id, "--tz", "Asia/Tokyo").stdout
 
     period = ("--since", "2026-03-03T00:00:00Z")
     [project] = laptop.json("digest", *period)["projects"]

@@ -61,7 +61,7 @@ def list_(as_json: bool, **options: Any) -> None:
 @common.zone_option
 @common.as_json
 def lineage(session_id: str, max_hops: int, as_json: bool) -> None:
-    """Shows the sessions that one continues, and those that came from it."""
+    """Shows what a session continues, and what came from it."""
     from asz_collector.queries.lineage import LineageQuery, lineage_report
     from asz_collector.queries.lookup import qualified_id
 
@@ -91,7 +91,7 @@ def lineage(session_id: str, max_hops: int, as_json: bool) -> None:
 @click.option("--rule", multiple=True, help="Only this rule's findings.")
 @common.as_json
 def check(rule: tuple[str, ...], as_json: bool) -> None:
-    """Prints what the checks found, and exits 1 if they found anything."""
+    """Prints what the checks found. It exits with 1 if they found anything."""
     from asz_collector.queries.findings import FindingListing, list_findings
     from asz_collector.queries.parameters import everything
 

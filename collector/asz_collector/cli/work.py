@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from itertools import groupby
+from datetime import UTC
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -180,13 +181,14 @@ def digest(as_json: bool) -> None:
 
 @click.command()
 @_session
+@common.zone_option
 @_reads
 def brief(session_id: str, as_json: bool) -> None:
     """Prints one page for whoever takes a session over."""
     from asz_collector.queries.work import brief as queries
 
     with common.reading() as view:
-        found = queries.brief(common.session(view, session_id))
+        found = queries.brief(common.session(view, session_id), UTC if as_json else common.zone())
     if as_json:
         output.print_json(found)
     else:

@@ -52,10 +52,6 @@ class Span(Struct, gc=False):
         return milliseconds(self.start_ns)
 
     @property
-    def end_ms(self) -> int | None:
-        return milliseconds(self.end_ns)
-
-    @property
     def duration_ms(self) -> int | None:
         return round((self.end_ns - self.start_ns) / _NS_PER_MS) if 0 < self.start_ns <= self.end_ns else None
 
