@@ -1,16 +1,22 @@
 import json
+import os
 import re
 import socket
+import subprocess
 from pathlib import Path
 
 import msgspec
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from asz_agent import __version__, config
+from asz_collector.cli import main
+from asz_collector.cli.grouping import JOBS
 from asz_collector.core.settings import Settings
 from asz_collector.projections import checks
 from samples.claude import Session, encode
+from samples.processes import BIN
 from tests.support.histories import busy_session, dialogue
 
 ROOT = Path(__file__).parents[1]
@@ -121,6 +127,23 @@ def test_the_settings_file_holds_every_default():
 
     assert set(yaml.safe_load((ROOT / "asz.yaml").read_text())) == set(Settings.__struct_fields__)
     assert comparable(config.load(Settings, ROOT / "asz.yaml", {})) == comparable(Settings())
+
+
+def test_help_gives_each_command_a_job_and_a_whole_line():
+    text = CliRunner().invoke(main, ["--help"], terminal_width=80).output
+
+    assert {name for names in JOBS.values() for name in names} == set(main.commands)
+    assert [line for line in text.splitlines() if line.endswith("...") and "Usage" not in line] == []
+
+
+@pytest.mark.parametrize(("program", "typed", "offered"), [("asz", "sea", "search"), ("asz-agent", "doc", "doctor")])
+def test_a_shell_completes_commands(laptop, program, typed, offered):
+    variable = f"_{program.upper().replace('-', '_')}_COMPLETE"
+    script = f"""eval "$({variable}=bash_source {program})"; COMP_WORDS=({program} {typed}); COMP_CWORD=1
+        _{program.replace("-", "_")}_completion {program}; echo $COMPREPLY"""
+    env = laptop.env | {"PATH": f"{BIN}{os.pathsep}{os.defpath}"}
+
+    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == [offered]
 
 
 def test_the_version_that_an_agent_reports_is_the_packages(laptop):

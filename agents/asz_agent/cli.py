@@ -75,7 +75,7 @@ def main(context: click.Context, /, once: bool, dry_run: bool, content: bool, **
 @_settings_options
 @click.pass_context
 def install(context: click.Context, /, **options: Any) -> None:
-    """Starts the agent as a service of yours, with the settings and folders that are in force now."""
+    """Starts the agent as a service of yours. It keeps the settings and folders that are in force now."""
     from asz_agent.service import installing
 
     with _plain_errors():
@@ -89,7 +89,7 @@ def install(context: click.Context, /, **options: Any) -> None:
 @_settings_options
 @click.pass_context
 def login(context: click.Context, /, address: str | None, **options: Any) -> None:
-    """Gets this machine a token, once you have approved it in a browser. COLLECTOR is the gRPC address, HOST:PORT."""
+    """Gets this machine a token, which you approve in a browser. COLLECTOR is the gRPC address, HOST:PORT."""
     from asz_agent.login import log_in
 
     with _plain_errors():

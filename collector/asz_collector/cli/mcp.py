@@ -14,7 +14,7 @@ from asz_collector.cli import common
 @common.settings_options
 @click.option("--url", envvar="ASZ_URL", help="Ask a team's collector at its pages' address, with ASZ_TOKEN.")
 def mcp(url: str | None) -> None:
-    """Lets a coding agent ask about past work, as an MCP server on standard input and output.
+    """Lets a coding agent ask about past work. It is an MCP server on standard input and output.
 
     It never reads ./asz.yaml, since a client starts it in whatever repository is open.
     """

@@ -10,7 +10,7 @@ from asz_collector.core.figures import counted
 @click.group()
 @settings_options
 def people() -> None:
-    """Manages those who sign in through the identity provider or hold tokens."""
+    """Manages those who sign in or hold tokens."""
 
 
 @people.command("list")
@@ -55,7 +55,7 @@ def link(identity: str, owner: str) -> None:
 @click.argument("owner")
 @settings_options
 def remove(owner: str) -> None:
-    """Ends all of a person's access at once: sign-ins, tokens and machines. Their sessions stay."""
+    """Ends all of a person's access at once. That is sign-ins, tokens and machines; their sessions stay."""
     from asz_collector.access import people
 
     with common.writing() as (store, _):
@@ -74,7 +74,7 @@ def remove(owner: str) -> None:
 @common.zone_option
 @common.as_json
 def audit(as_json: bool, limit: int, cursor: str | None, **wanted: str | None) -> None:
-    """Shows who signed in, read, shared or forgot what, newest first."""
+    """Shows who signed in, read, shared or forgot what."""
     from asz_collector.queries.audit import EventListing, list_events
     from asz_collector.queries.parameters import Paging, parse
 

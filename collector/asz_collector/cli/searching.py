@@ -52,10 +52,10 @@ class _TakesDashedWords(click.Command):
 )
 @common.as_json
 def search(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Finds words, or their starts, in inputs, replies, thinking, tool calls and their output.
+    """Finds words, or their starts, in all that was said and done.
 
-    Double quotes make an exact phrase: asz search '"not found"'. Each hit begins with the two ids that
-    `asz show ID --step STEP` takes.
+    It covers inputs, replies, thinking, tool calls and their output. Double quotes make an exact phrase:
+    asz search '"not found"'. Each hit begins with the two ids that `asz show ID --step STEP` takes.
     """
     from asz_collector.queries import search
     from asz_collector.queries.parameters import Paging, parse
@@ -99,7 +99,7 @@ def _print_hits(hits: list["Json"]) -> None:
 @click.option("--steps", type=click.IntRange(1, _STEPS_OF_ONE), help="How many of each group's steps to list.")
 @common.as_json
 def errors(as_json: bool, steps: int | None, **options: Any) -> None:
-    """Groups failed tool calls by their message, the most frequent first. With a group's id, lists all its steps.
+    """Groups failed tool calls by their message. The most frequent come first. With a group's id, lists all its steps.
 
     Each step begins with the two ids that `asz show ID --step STEP` takes.
     """

@@ -51,7 +51,7 @@ _FLAT = ("jsonl", "parquet")
 )
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
 def export(session_id: str | None, everything: bool, chosen: Any, kind: Any, detail: Any, path: Path) -> None:
-    """Writes a session to one file: a page that works offline, Markdown, JSON, or a bundle for `asz import`.
+    """Writes sessions to a file. One becomes a page that works offline, Markdown, JSON, or a bundle for `asz import`.
 
     With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
     """

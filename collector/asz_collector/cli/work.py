@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Mapping
-from itertools import groupby
 from datetime import UTC
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import click
