@@ -103,10 +103,16 @@ def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context,
         expect(found.locator("#results")).to_contain_text("Nothing matches")
 
 
-def test_a_session_that_another_process_forgets_leaves_its_page(site, page):
+def test_a_session_that_another_process_forgets_leaves_its_page_and_a_search(site, context, page):
     page.goto("/sessions/pruned")
-    site.machine.asz("forget", "pruned")
-    expect(page.get_by_text("This session is gone")).to_be_visible()
+    with context.new_page() as found:
+        with found.expect_response("**/api/events"):
+            found.goto("/search?q=pruned")
+        expect(found.locator("#results")).to_contain_text("Only pruned")
+        site.machine.asz("forget", "pruned")
+
+        expect(page.get_by_text("This session is gone")).to_be_visible()
+        expect(found.locator("#results")).not_to_contain_text("Only pruned")
 
 
 @pytest.mark.parametrize(

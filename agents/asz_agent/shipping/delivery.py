@@ -69,9 +69,6 @@ class Delivery:
     def report_soon(self) -> None:
         self._heartbeat_at = 0
 
-    def retry_now(self) -> None:
-        self._retry_at = 0
-
     def receive(self) -> None:
         """Acts on the answer to the last call, if it has come."""
         if not self._call or not self._call[0].done():

@@ -46,4 +46,4 @@ def describe(connection: Connection, key: SessionKey) -> list[dict[str, Any]]:
 def note_removal(connection: Connection, session: AnyRow, action: str, actor: str) -> None:
     """Within the transaction that forgets or prunes it."""
     connection.execute(shares.delete().where(of_session(shares, SessionKey(session.owner, session.session))))
-    audit.record(connection, actor, action, session.owner, session.native_id)
+    audit.record(connection, actor, action, session.owner, session.native_id, session.runtime)

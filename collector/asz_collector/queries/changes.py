@@ -5,13 +5,14 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import literal_column, select
 
 from asz_collector.access.sight import EVERYTHING, Sight
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
 from asz_collector.store.base import Store
+from asz_collector.store.schema.access import audit
 from asz_collector.store.schema.structure import sessions
 
 POLL_SECONDS = 0.2
@@ -19,6 +20,13 @@ PAUSE_SECONDS = 0.03
 # A round is stamped before it commits, and by its own collector's clock.
 OVERLAP_MS = 10_000
 MAX_CHANGES = 2000
+
+# Only the audit log tells of a session that another process removed. Its detail is the runtime.
+_REMOVALS = (
+    select(*audit.c["owner", "detail", "session_id"], literal_column("0"), audit.c.time)
+    .where(audit.c.action.in_(("forget", "prune")))
+    .order_by(audit.c.time.desc())
+)
 
 
 class Change(NamedTuple):
@@ -83,11 +91,11 @@ class Changes:
     def since(self, time_ms: int, sight: Sight = EVERYTHING) -> list[Change]:
         query = select(*sessions.c["owner", "runtime", "native_id", "revision", "changed_at"])
         query = query.where(sessions.c.changed_at > time_ms - OVERLAP_MS, sight.condition(sessions))
+        removals = _REMOVALS.where(audit.c.time > time_ms - OVERLAP_MS, sight.condition(audit))
         with self._store.read() as connection:
-            return [
-                Change(*row)
-                for row in connection.execute(query.order_by(sessions.c.changed_at.desc()).limit(MAX_CHANGES))
-            ]
+            removed = connection.execute(removals.limit(MAX_CHANGES)).all()
+            changed = connection.execute(query.order_by(sessions.c.changed_at.desc()).limit(MAX_CHANGES)).all()
+        return list(map(Change._make, (*removed, *changed)))
 
     async def watch(self) -> None:
         seen: set[Change] = set()
@@ -101,9 +109,9 @@ class Changes:
                 continue
             with contextlib.suppress(StoreError):
                 began = now_ms()
-                found = set(await asyncio.to_thread(self.since, checked or began))
-                self._publish(found - seen)
-                seen, checked = found, began
+                found = await asyncio.to_thread(self.since, checked or began)
+                self._publish([it for it in found if it not in seen])
+                seen, checked = set(found), began
             await asyncio.sleep(PAUSE_SECONDS)
 
     def _publish(self, changes: Iterable[Change]) -> None:

@@ -90,7 +90,7 @@ def delete_session(call: Call) -> Json:
     row = controlled(call)
     call.closing.close()  # An open snapshot would keep the space from being given back.
     shared = removal.forget(call.services.store, [row], actor=call.caller.actor)
-    call.services.changes.note_removal(row.owner, row.runtime, row.native_id)
+    call.services.changes.note_commit()
     return {"forgotten": row.native_id, "shared_sources_kept": shared, "erasure_owed": erasing.pay(call.services.store)}
 
 
