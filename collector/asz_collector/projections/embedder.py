@@ -23,7 +23,7 @@ _loading = threading.Lock()
 class Embedder:
     def __init__(self, model: str) -> None:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        import onnxruntime  # type: ignore[import-untyped]
+        import onnxruntime
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
 
