@@ -35,6 +35,11 @@ class Lane:
         self._by_key: dict[str, Held] = {}
         self._marks: list[int] = []  # The journal's length at the start of each section that was begun.
 
+    def __del__(self) -> None:
+        """The journal and its tables refer to each other, so a backfill's would pile up until a search for cycles."""
+        self.journal.tables.clear()
+        self.journal.entries.clear()
+
     def update(self, section: Section, records: list[Record]) -> None:
         rank = (tuple((isinstance(part, str), part) for part in section.order), section.key)
         held = self._by_key.get(section.key)

@@ -23,7 +23,8 @@ from asz_collector.store.sql import AnyRow
 
 # A round smaller than this, of a file that changed lately, is taken as a sign that more will follow.
 APPEND_BYTES = 256 << 10
-COMMIT_BYTES = 4 << 20
+# Each commit writes a segment of the search index and pages of every other, so a backfill wants few.
+COMMIT_BYTES = 16 << 20
 
 _STORED = select(*sessions.c["owner", "session", "revision", "version", "derived_by"])
 

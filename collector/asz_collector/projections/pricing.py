@@ -25,7 +25,10 @@ class Rate(NamedTuple):
     tiers: tuple[tuple[int, float], ...] = ()
 
     def at(self, context: int) -> float:
-        return next((price for start, price in reversed(self.tiers) if context > start), self.base)
+        for start, price in reversed(self.tiers):
+            if context > start:
+                return price
+        return self.base
 
 
 class Rates(NamedTuple):

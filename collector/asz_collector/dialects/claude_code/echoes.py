@@ -19,13 +19,15 @@ class Echoes:
         self._changed: set[str] = set()
 
     def note_main(self, records: Iterable[Record]) -> None:
-        calls = self._note_made(records)
-        self._in_main |= calls
-        for call in self._children.keys() & calls:
-            self._copying |= self._children.pop(call)
-        self._changed.update(
-            it for it in self._copying if any(each.call in calls for each in self._sections[it].records)
-        )
+        for record in records:
+            if (call := record.call) and call not in self._in_main:
+                self._in_main.add(call)
+                self._note_made([record])
+                self._copying.update(self._children.pop(call, ()))
+                self._changed.update(it for it in self._copying - self._changed if self._holds(it, call))
+
+    def _holds(self, key: str, call: str) -> bool:
+        return any(it.call == call for it in self._sections[key].records)
 
     def note_child(self, section: Section) -> None:
         """Few children repeat anything. The section is given again only if its first call is the main stream's."""
@@ -54,12 +56,11 @@ class Echoes:
         whole = self._sections.setdefault(section.key, replace(section, records=[], replaces=True))
         whole.records += section.records
 
-    def _note_made(self, records: Iterable[Record]) -> set[str | None]:
+    def _note_made(self, records: Iterable[Record]) -> None:
         calls: set[str | None] = {record.call for record in records if record.call}
         self._made |= calls
         for call in self._holders.keys() & calls:
             self._changed |= self._holders.pop(call)
-        return calls
 
     def _marked(self, key: str) -> list[Record]:
         """All is a copy up to the last call that the conversation made, and so is what belongs to that call."""
