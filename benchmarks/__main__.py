@@ -8,9 +8,9 @@ from benchmarks import collecting, idle, live, masking, nesting, pages, reading,
 from benchmarks.workbench import Workbench
 
 USUAL = (
-    *(collecting.collect, collecting.scaling, collecting.startup, collecting.clears, masking.masking),
+    *(collecting.collect, collecting.scaling, collecting.workers, collecting.startup, collecting.clears),
     *(reading.api, reading.backfill, searching.search, searching.rows, work.work, nesting.nesting),
-    *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard),
+    *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard, masking.masking),
 )
 BENCHMARKS = {
     each.__name__: each for each in (*USUAL, team.team, team.team_on_citus, team.postgres_size, idle.idle, pages.index)

@@ -53,6 +53,17 @@ def scaling(bench):
     yield Figure("store", size_of(Path(machine.store)) / size, "x input", at_most=0.55)
 
 
+def workers(bench):
+    """The collector's own process alone, and with one worker process beside it."""
+    alone, with_one = [], []
+    for _ in range(bench.runs):
+        for count, costs in enumerate((alone, with_one)):
+            costs.append(cost_of(bench.machine(bench.history), COLLECT, ASZ_WORKERS=str(count)))
+    yield Figure("first collect in one process", _seconds(alone), "s")
+    yield Figure("in two", _seconds(with_one), "s")
+    yield Figure("speed-up", _seconds(alone) / _seconds(with_one), "x")
+
+
 def clears(bench):
     """A chain of sessions, each begun by /clear in the one before."""
     seconds = {}

@@ -22,7 +22,8 @@ class Board:
         self._waiting: dict[SessionKey, Job] = {}
         self._under_way: dict[SessionKey, Job] = {}
         self._homes: OrderedDict[SessionKey, Hashable] = OrderedDict()
-        self.load = 0  # How many sessions waited at the last look.
+        self.load = 0  # How many sessions waited at the last look,
+        self.newcomers = 0  # and how many of those had new evidence and were in no worker's memory.
 
     @contextmanager
     def taking(self, worker: Hashable, source: Source, workers: int) -> Iterator[list[Job]]:
@@ -31,6 +32,7 @@ class Board:
             if len(self._waiting) < JOBS_PER_TAKE * workers / 2 or not self._share(worker, workers):
                 self._refill(source(JOBS_PER_TAKE * workers))
             self.load, jobs = len(self._waiting), self._share(worker, workers)
+            self.newcomers = sum(job.wanted > 0 and key not in self._homes for key, job in self._waiting.items())
             for job in jobs:
                 self._under_way[job.key] = self._waiting.pop(job.key)
                 self._homes[job.key] = worker

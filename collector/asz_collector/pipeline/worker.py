@@ -112,7 +112,7 @@ class Pipeline:
 
     def _delegate_once(self, process: WorkerProcess) -> bool:
         in_background = self._thread.is_alive()
-        workers = len(self.pool.ready) + (self._is_backfill or not in_background)
+        workers = len(self.pool.ready) + (self._works_beside_pool or not in_background)
         with self._board.taking(process, self._source(in_background), workers) as jobs:
             self._grow(in_background)
             if jobs:
@@ -146,13 +146,17 @@ class Pipeline:
                 for listener in self.listeners:
                     listener(written)
 
+    @property
+    def _works_beside_pool(self) -> bool:
+        """Only in a backfill or a flood of new sessions. Otherwise this interpreter is left to the requests."""
+        return self._is_backfill or self._board.newcomers >= BUSY_JOBS
+
     def _run(self) -> None:
-        """Beside a pool, it leaves the interpreter to the requests."""
         looked_ms, upkeep_at = now_ms(), time.monotonic()
         while not self._stopping.is_set():
             heard = self._bell.rings
             try:
-                if self.pool.ready and not self._is_backfill:
+                if self.pool.ready and not self._works_beside_pool:
                     self._board.release(self._worker)
                     self._worker.expire()
                 elif self.work_once(patient=True):
