@@ -66,7 +66,7 @@ def spaced(count):
 
 def live(bench):
     short, long = _latency(bench, 20), _latency(bench, 50_000)
-    yield Figure("write to API, p95", short, "ms", at_most=250)
+    yield Figure("write to API, p95", short, "ms", at_most=124)
     yield Figure("in a session of 50,000 records, p95", long, "ms")
     yield Figure("long over short", long / short, "x", at_most=2)
 

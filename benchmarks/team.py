@@ -135,7 +135,7 @@ def _measure(bench, database, nodes):
             seconds = time.monotonic() - began
             machine_times = psutil.cpu_times_percent()
             busy, resident = sum(it.cpu_percent() for it in collector), sum(it.memory_info().rss for it in collector)
-    yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=1000)
+    yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=533)
     yield Figure("median", median(delays), "ms")
     yield Figure("lines assembled", rate, "a second")
     yield Figure("collector's processor", busy, "% core")
