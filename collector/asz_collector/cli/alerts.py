@@ -7,7 +7,7 @@ from asz_collector.core.errors import AszError
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="At most this many.")
+@click.option("--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="At most this many.")
 @click.option("--test", is_flag=True, help="Send a test message to `alert_webhook`, and list nothing.")
 @common.zone_option
 @common.as_json

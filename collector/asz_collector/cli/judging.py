@@ -32,7 +32,7 @@ FAILURES_IN_A_ROW = 5
     "--rubric", "rubrics", multiple=True, help="task-done, claim-backed, wasted-effort or a YAML file. Repeatable."
 )
 @click.option("--context-tokens", type=int, help="What the model can read. A longer session is shortened.")
-@click.option("--limit", type=click.IntRange(1), help="Ask for no more verdicts than this.")
+@click.option("--limit", "-n", type=click.IntRange(1), help="Ask for no more verdicts than this.")
 @click.option("--dry-run", is_flag=True, help="Print what would be sent and its estimated cost, and send nothing.")
 @click.option("--agreement", is_flag=True, help="Judge nothing, and say how often people agree with the verdicts.")
 @common.as_json

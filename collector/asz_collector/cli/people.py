@@ -69,7 +69,7 @@ def remove(owner: str) -> None:
 @click.option("--action", help="Such as read, export, search, share, forget or signin.")
 @click.option("--owner", help="Only events about this owner.")
 @click.option("--session", "session_id", metavar="ID", help="Only events about this session.")
-@click.option("--limit", type=click.IntRange(1), default=50, show_default=True)
+@click.option("--limit", "-n", type=click.IntRange(1), default=50, show_default=True)
 @click.option("--cursor", help="The `next` of the page before.")
 @common.zone_option
 @common.as_json

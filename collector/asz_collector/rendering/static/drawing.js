@@ -97,7 +97,9 @@ function drawLane({ pen, model, x, y, row, width, colours }, lane, current) {
     pen.fillRect(at, middle - 1, x(step.end) - at, 2);
   }
   if (lane.row && model.lanes.size === model.rows) {
-    const name = (lane.label ?? lane.role ?? lane.id).slice(0, 40);
+    const room = Math.max(width - right, left) - 16;
+    let name = (lane.label ?? lane.role ?? lane.id).slice(0, 40);
+    while (name.length > 1 && pen.measureText(name).width >= room) name = `${name.slice(0, -2)}…`;
     const size = pen.measureText(name).width;
     pen.fillStyle = colours.quiet;
     pen.fillText(name, right + size + 16 < width ? right + 10 : left - size - 8, middle + 3);
