@@ -20,7 +20,7 @@ def sign_in(page, address, subject):
 
 def confirm(page, row, label):
     page.get_by_role("row").filter(has_text=row).get_by_role("button", name=f"{label}…").click()
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.get_by_role("dialog").get_by_role("button", name=label, exact=True).click()
 
 
@@ -77,14 +77,14 @@ def test_a_company_adopts_it(browser, page, cluster, tmp_path):
         ada.get_by_role("button", name="Make it").click()
         secret = ada.get_by_role("dialog").locator("code").inner_text()
         assert company.one.get("/api/me", token=secret)["owner"] == ADA
-        with ada.expect_navigation():
+        with ada.expect_event("load"):
             ada.get_by_role("button", name="Done").click()
         confirm(ada, "+script", "Revoke")
         assert company.one.request("/api/me", token=secret).status == 401
 
         ada.goto(f"{one}/sessions/{session.id}")
         ada.get_by_role("button", name="Forget…").click()
-        with ada.expect_navigation():
+        with ada.expect_event("load"):
             ada.get_by_role("dialog").get_by_role("button", name="Forget").click()
         ada.goto(f"{one}/agents")
         confirm(ada, "adas-laptop", "Remove")
