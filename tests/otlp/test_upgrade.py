@@ -1,5 +1,9 @@
 """The first release stored every framework as LangGraph."""
 
+import sys
+
+import pytest
+
 from samples.processes import request
 from samples.spans import export_request
 from tests.promises import released
@@ -16,6 +20,7 @@ def renamed(trace, **names):
     return trace
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="the first release cannot open SQLite on this Python")
 def test_sessions_get_their_runtime_keep_their_addresses_and_stay_forgotten(central, tmp_path):
     tree = released.unpack(tmp_path / "released")
     old = {"PYTHONPATH": ":".join(str(tree / it) for it in ("proto", "agents", "assembler", "collector"))}
