@@ -10,7 +10,7 @@ from tests.support.histories import busy_session
 def press(page, label, **fields):
     for name, value in fields.items():
         page.get_by_role("textbox", name=name.replace("_", " ").capitalize(), exact=True).fill(value)
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.get_by_role("button", name=label, exact=True).click()
 
 
