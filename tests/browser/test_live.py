@@ -103,6 +103,17 @@ def test_an_admin_forgets_a_session_and_it_leaves_every_open_page(site, context,
         expect(found.locator("#results")).to_contain_text("Nothing matches")
 
 
+def test_a_button_is_not_shown_before_its_script_has_arrived(page):
+    def answer_late(route):
+        page.wait_for_timeout(500)
+        route.continue_()
+
+    page.route("**/forms.js", answer_late)
+    page.goto("/sessions/busy", wait_until="commit")
+    page.get_by_role("button", name="Forget…").click()
+    expect(page.get_by_role("button", name="Keep it")).to_be_visible()
+
+
 def test_a_session_that_another_process_forgets_leaves_its_page_and_a_search(site, context, page):
     page.goto("/sessions/pruned")
     with context.new_page() as found:
@@ -141,7 +152,7 @@ def test_signing_in_a_lost_connection_and_a_sign_in_that_ends(central, page):
     page.goto(f"{server.url}/?sort=cost")
     page.locator("[name=token]").fill(admin)
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{server.url}/?sort=cost")
+    page.wait_for_url(f"{server.url}/?sort=cost")
 
     server.stop()
     expect(page.get_by_text("No connection")).to_be_visible()
