@@ -11,7 +11,7 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.core.settings import Settings
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import shares
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import delete_session, of_session
 from asz_collector.store.sql import AnyRow
 
 Kind = Literal["person", "team"]
@@ -31,7 +31,7 @@ def share(store: Store, settings: Settings, session: AnyRow, kind: Kind, name: s
 
 
 def take_back(store: Store, session: AnyRow, kind: str, name: str, *, actor: str) -> None:
-    this = of_session(shares, SessionKey(session.owner, session.session)), shares.c.kind == kind, shares.c.name == name
+    this = of_session(shares, SessionKey.in_row(session)), shares.c.kind == kind, shares.c.name == name
     with store.write() as connection:
         if not connection.execute(shares.delete().where(*this)).rowcount:
             raise NotFound("the session is not shared with them")
@@ -45,5 +45,5 @@ def describe(connection: Connection, key: SessionKey) -> list[dict[str, Any]]:
 
 def note_removal(connection: Connection, session: AnyRow, action: str, actor: str) -> None:
     """Within the transaction that forgets or prunes it."""
-    connection.execute(shares.delete().where(of_session(shares, SessionKey(session.owner, session.session))))
+    delete_session(connection, [shares], SessionKey.in_row(session))
     audit.record(connection, actor, action, session.owner, session.native_id, session.runtime)

@@ -4,7 +4,7 @@ They are digests of names, so they are the same in every store, need no sequence
 """
 
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 NO_OWNER = ""
 """The owner of what is collected locally, or before any token exists."""
@@ -21,6 +21,10 @@ class SessionKey(NamedTuple):
     @classmethod
     def of(cls, owner: str, runtime: str, native_id: str) -> "SessionKey":
         return cls(owner, digest(runtime, native_id))
+
+    @classmethod
+    def in_row(cls, row: Any) -> "SessionKey":
+        return cls(row.owner, row.session)
 
 
 def source_id(host: str, runtime: str, kind: str, name: str, copy: int = 0) -> int:

@@ -45,7 +45,7 @@ class Assembler:
             if (rules := stored_rules(connection, self._rules)) is not self._rules:
                 self._adopt(rules)
             found = self._store.select_owned(connection, _STORED, sessions.c.session, [job.key for job in jobs])
-            stored = {SessionKey(row.owner, row.session): row for row in found}
+            stored = {SessionKey.in_row(row): row for row in found}
             newer = {key: row.version for key, row in stored.items() if row.version > self._derivation.version}
             unfiled = {
                 key: self._derivation.filed(row.derived_by)

@@ -6,7 +6,7 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.lineage.linking import Linker
 from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session, session_tables
+from asz_collector.store.schema.base import delete_session, session_tables
 from asz_collector.store.schema.structure import pending, routes
 
 
@@ -21,6 +21,4 @@ def drop_derived(store: Store, connection: Connection, session: SessionKey, runt
     for projection in PROJECTIONS:
         projection.drop(store, connection, session, runtime)
     with Linker(store, connection, session.owner).removing(session.session):
-        for table in own_tables():
-            if table not in (pending, routes):
-                connection.execute(table.delete().where(of_session(table, session)))
+        delete_session(connection, (it for it in own_tables() if it not in (pending, routes)), session)

@@ -15,7 +15,7 @@ from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.projections.rules import Rules, store_rules
 from asz_collector.store import queue
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import delete_session, of_session
 from asz_collector.store.schema.structure import aliases, pending, routes
 
 
@@ -38,7 +38,7 @@ def derive_again(store: Store, connection: Connection, key: SessionKey, name: Se
     unread = routes.update().values(read_generation=0, read_offset=0, behind=routes.c.behind + 1)
     connection.execute(unread.where(of_session(routes, key)))
     # With a new ticket, a round that read the old evidence cannot commit.
-    connection.execute(pending.delete().where(of_session(pending, key)))
+    delete_session(connection, [pending], key)
     queue.enqueue(store, connection, [queue.Request(key.owner, name, now_ms(), stale=True)])
 
 

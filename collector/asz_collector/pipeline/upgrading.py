@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from asz_agent.logs import log
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.portions import portions
 from asz_collector.core.sources import SessionName
 from asz_collector.evidence import filed
 from asz_collector.ingest.filing import Router
@@ -56,8 +57,7 @@ def _enqueue(store: Store, current: Derivation, is_behind: ColumnElement[bool]) 
     behind = select(*sessions.c["owner", "runtime", "native_id", "last_activity"])
     with store.read() as connection:
         rows = connection.execute(behind.where(is_behind, sessions.c.version <= current.version)).all()
-    for start in range(0, len(rows), SESSIONS_PER_COMMIT):
-        some = rows[start : start + SESSIONS_PER_COMMIT]
+    for some in portions(rows, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}, durable=False) as connection:
             requests = (queue.Request(owner, SessionName(*name), time) for owner, *name, time in some)
             queue.enqueue_upgrades(store, connection, requests)

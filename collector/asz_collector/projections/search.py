@@ -95,7 +95,7 @@ class Search(Projection):
         removed = defaultdict(list)
         for it in items:
             if isinstance(it, Removal):
-                removed[SessionKey(it.owner, it.session)].append(it.step)
+                removed[SessionKey.in_row(it)].append(it.step)
         for session, steps in removed.items():
             store.search.drop_steps(connection, session, steps)
         store.search.add(connection, _entries(items))

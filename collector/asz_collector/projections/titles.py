@@ -68,7 +68,7 @@ class Titles(Projection):
     def write(cls, store: Store, connection: Connection, items: Sequence[Owned]) -> None:
         """Has a session assembled again if its title came after it, or in the same commit."""
         matched = store.select_owned(connection, _MATCHED, talk_ends.c.record, items)
-        for key in {SessionKey(row.owner, row.session) for row in matched}:
+        for key in {SessionKey.in_row(row) for row in matched}:
             offers = [_offer(it.talk, it.body) for it in connection.execute(_MATCHED_IN_SESSION, key._asdict())]
             row = connection.execute(_SESSION, key._asdict()).one()
             if _chosen(bodies.decode(SessionFacts, row.body), offers) not in (None, row.title):

@@ -65,9 +65,7 @@ def described(connection: Connection, row: AnyRow) -> Described | None:
     link = alert.link
     if row.session:
         named = select(*sessions.c["owner", "runtime", "native_id"])
-        if not (
-            session := connection.execute(named.where(of_session(sessions, SessionKey(row.owner, row.session)))).first()
-        ):
+        if not (session := connection.execute(named.where(of_session(sessions, SessionKey.in_row(row)))).first()):
             return None
         link = f"/sessions/{quote(qualified_id(session), safe='')}{link}"
     return Described(

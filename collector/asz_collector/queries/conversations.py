@@ -54,7 +54,7 @@ def describe_conversation(view: View, wanted: str) -> Json:
 
 def member_keys(view: View, wanted: str) -> list[SessionKey]:
     rows = view.connection.execute(WITH_CONVERSATION.where(*_is_with(view, _member(view, wanted))))
-    return [SessionKey(row.owner, row.session) for row in rows]
+    return [SessionKey.in_row(row) for row in rows]
 
 
 def _is_with(view: View, one: AnyRow) -> list[ColumnElement[bool]]:

@@ -133,8 +133,8 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
         refusal = step_of(row).refusal if row.refused_by == Refuser.PERSON else None
         return {
             "session_id": session.row.native_id,
-            "link_id": links[SessionKey(row.owner, row.session)],
-            "title": titles[SessionKey(row.owner, row.session)],
+            "link_id": links[SessionKey.in_row(row)],
+            "title": titles[SessionKey.in_row(row)],
             "step": row.step,
             "tool": row.tool,
             "time": rfc3339(row.time),

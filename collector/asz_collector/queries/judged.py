@@ -84,5 +84,5 @@ def _named(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     return [
         {"session_id": it.native_id, "link_id": links[key], "title": titles[key]}
         for it in rows
-        for key in [SessionKey(it.owner, it.session)]
+        for key in [SessionKey.in_row(it)]
     ]

@@ -78,7 +78,7 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
     ids, titles = link_ids(session.view, members), naming.titles(session.view, members)
 
     def describe(row: AnyRow, role: str, link: Link | None) -> Json:
-        key = SessionKey(row.owner, row.session)
+        key = SessionKey.in_row(row)
         return {**_describe(row, role, link), "link_id": ids[key], "title": titles[key]}
 
     oldest = _link(chain[-1])

@@ -38,7 +38,7 @@ class Session:
 
     @property
     def key(self) -> SessionKey:
-        return SessionKey(self.row.owner, self.row.session)
+        return SessionKey.in_row(self.row)
 
     @cached_property
     def facts(self) -> SessionFacts:
@@ -83,7 +83,7 @@ class SessionCache:
         self._known: dict[SessionKey, Session] = {}
 
     def of(self, row: Any) -> Session:
-        if (key := SessionKey(row.owner, row.session)) not in self._known:
+        if (key := SessionKey.in_row(row)) not in self._known:
             self._known[key] = Session(self._view, self._view.connection.execute(_SESSION, key._asdict()).one())
         return self._known[key]
 
@@ -101,9 +101,7 @@ def link_ids(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, str]:
         it for (it,) in select_in(view.connection, lambda some: twice.where(sessions.c.native_id.in_(some)), named)
     }
     shared |= {".", ".."}  # A browser would resolve these as parts of a path.
-    return {
-        SessionKey(it.owner, it.session): qualified_id(it) if it.native_id in shared else it.native_id for it in rows
-    }
+    return {SessionKey.in_row(it): qualified_id(it) if it.native_id in shared else it.native_id for it in rows}
 
 
 def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Session:

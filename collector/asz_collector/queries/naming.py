@@ -21,7 +21,7 @@ TITLE = func.coalesce(_GIVEN_TITLE.where(same_session(annotations, sessions)).sc
 
 def of_rows(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, Json]:
     """For rows of `sessions`: `title`, which a person's replaces, `original_title`, `starred` and `tags`."""
-    own = {SessionKey(row.owner, row.session): row.title for row in rows}
+    own = {SessionKey.in_row(row): row.title for row in rows}
     given: dict[tuple[str, int, str], list[str]] = defaultdict(list)
     for it in view.store.select_owned(view.connection, _OF_THE_WHOLE, annotations.c.session, own):
         given[it.owner, it.session, it.kind].append(it.name or it.text)

@@ -121,8 +121,8 @@ def _named(session: Session, others: list[Session]) -> list[Json]:
     return [
         {
             "id": row.native_id,
-            "link_id": ids[SessionKey(row.owner, row.session)],
-            "title": titles[SessionKey(row.owner, row.session)],
+            "link_id": ids[SessionKey.in_row(row)],
+            "title": titles[SessionKey.in_row(row)],
             "started_at": rfc3339(row.started),
             "link": describe_link(bodies.decode(Link, row.link)) if row.link else None,
         }

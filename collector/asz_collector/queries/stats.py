@@ -87,7 +87,7 @@ def _regrouped(found: Iterable[Sums], value_of: Callable[[Sums], Any]) -> list[S
 def _selected(view: View, filters: Filters) -> dict[SessionKey, AnyRow]:
     named = select(*sessions.c["owner", "session", "runtime", "native_id", "title"])
     rows = view.connection.execute(named.where(*session_conditions(view, filters)))
-    return {SessionKey(row.owner, row.session): row for row in rows}
+    return {SessionKey.in_row(row): row for row in rows}
 
 
 def _by_session(view: View, filters: Filters, found: Sequence[Sums]) -> list[Json]:

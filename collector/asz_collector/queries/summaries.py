@@ -44,10 +44,10 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     return [
         {
             "id": row.native_id,
-            "link_id": links[SessionKey(row.owner, row.session)],
+            "link_id": links[SessionKey.in_row(row)],
             "runtime": row.runtime,
             "owner": row.owner or None,
-            **given[SessionKey(row.owner, row.session)],
+            **given[SessionKey.in_row(row)],
             "project": row.project,
             "host": row.host,
             "conversation": row.conversation or row.native_id,
@@ -92,7 +92,5 @@ def _conversations(view: View, rows: Iterable[AnyRow]) -> dict[tuple[str, str], 
 
 
 def _settled_findings(view: View, row: AnyRow) -> int:
-    settled = select(func.count()).where(
-        of_session(findings, SessionKey(row.owner, row.session)), ~findings.c.provisional
-    )
+    settled = select(func.count()).where(of_session(findings, SessionKey.in_row(row)), ~findings.c.provisional)
     return view.connection.scalar(settled) or 0

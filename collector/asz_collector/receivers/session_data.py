@@ -10,6 +10,7 @@ from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import TooLarge
+from asz_collector.core.portions import portions
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
 from asz_collector.queries.parameters import check_text
@@ -48,8 +49,8 @@ class Ingest:
             caller = await admit(self._intake, context, request.host)
             check_text("host", request.host)
             states = await asyncio.to_thread(self._states, caller.owner, request.host)
-        for start in range(0, len(states), STATES_PER_MESSAGE):
-            yield SyncResponse(sources=states[start : start + STATES_PER_MESSAGE])
+        for some in portions(states, STATES_PER_MESSAGE):
+            yield SyncResponse(sources=some)
         context.set_trailing_metadata((("asz-time", str(now_ms())),))  # `asz-agent doctor` compares the clocks.
 
     async def Ship(self, data: bytes, context: Context) -> ShipResponse:

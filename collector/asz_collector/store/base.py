@@ -13,13 +13,13 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, TableClause, ex
 
 from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import Owned
+from asz_collector.core.portions import portions
 from asz_collector.store import migrations
 from asz_collector.store.index.base import Document as Document
 from asz_collector.store.index.base import SearchIndex
 from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
 
-ROWS_PER_STATEMENT = 256  # On PostgreSQL.
 # FTS5 writes a segment of its index for each statement.
 VALUES_PER_STATEMENT = 4096
 
@@ -145,8 +145,7 @@ class Store(ABC):
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
         """Many rows go in one statement, which SQLite runs without the GIL."""
         at_once = VALUES_PER_STATEMENT // len(rows[0]) if rows else 1
-        for start in range(0, len(rows), at_once):
-            chunk = rows[start : start + at_once]
+        for chunk in portions(rows, at_once):
             statement = f"INSERT INTO {into} VALUES {self._places(len(chunk), len(chunk[0]))} {suffix}"
             connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
 

@@ -10,17 +10,18 @@ import msgspec
 from sqlalchemy import Connection, LargeBinary, TableClause
 from sqlalchemy.dialects import postgresql
 
-from asz_collector.store.base import ROWS_PER_STATEMENT, into
+from asz_collector.core.portions import portions
+from asz_collector.store.base import into
 from asz_collector.store.distribution import SHARDED
 
+ROWS_PER_STATEMENT = 256
 # A JSON value holds 256 MB at most.
 _STATEMENT_BYTES = 16 << 20
 _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
 
 
 def insert(connection: Connection, table: TableClause, rows: Sequence[Sequence[object]], suffix: str = "") -> None:
-    for start in range(0, len(rows), ROWS_PER_STATEMENT):
-        some = rows[start : start + ROWS_PER_STATEMENT]
+    for some in portions(rows, ROWS_PER_STATEMENT):
         if connection.info.get(SHARDED):
             # Citus hands each row of VALUES straight to its shard. Those of a SELECT it would stage in files.
             places = ",".join([f"({','.join(['%s'] * len(some[0]))})"] * len(some))

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import Column, Connection, Row, Select, bindparam
 
+from asz_collector.core.portions import portions
+
 T = TypeVar("T")
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
@@ -16,18 +18,16 @@ VALUES_PER_QUERY = 5000
 
 def select_in(connection: Connection, query: Callable[[list[T]], AnySelect], values: Iterable[T]) -> Iterator[AnyRow]:
     """Runs a query with an IN list in portions that both databases take."""
-    values = list(values)
-    for start in range(0, len(values), VALUES_PER_QUERY):
-        yield from connection.execute(query(values[start : start + VALUES_PER_QUERY]))
+    for some in portions(list(values), VALUES_PER_QUERY):
+        yield from connection.execute(query(list(some)))
 
 
 def select_of_owner(
     connection: Connection, query: AnySelect, column: Column[int], owner: str, values: Iterable[int]
 ) -> Iterator[AnyRow]:
     """Narrows a query to one owner's rows whose `column` is among `values`."""
-    statement, values = _narrowed(query, column), list(values)
-    for start in range(0, len(values), VALUES_PER_QUERY):
-        yield from connection.execute(statement, {"of_owner": owner, "among": values[start : start + VALUES_PER_QUERY]})
+    for some in portions(list(values), VALUES_PER_QUERY):
+        yield from connection.execute(_narrowed(query, column), {"of_owner": owner, "among": some})
 
 
 @functools.lru_cache(maxsize=128)

@@ -20,7 +20,7 @@ from asz_collector.pipeline import rebuilding
 from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
 from asz_collector.store.distribution import may_hold_ownerless
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import delete_session
 from asz_collector.store.schema.structure import aliases, pending, routes
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
 
@@ -137,6 +137,5 @@ def _family(store: Store, connection: Connection, source: int) -> tuple[int, dic
 
 def _unfile(store: Store, connection: Connection, key: SessionKey, name: SessionName) -> None:
     drop_derived(store, connection, key, name.runtime)
-    for table in (routes, pending):
-        connection.execute(table.delete().where(of_session(table, key)))
+    delete_session(connection, (routes, pending), key)
     connection.execute(aliases.delete().where(removing.is_alias_of(key.owner, name)))

@@ -52,7 +52,7 @@ class Case:
 
     @property
     def key(self) -> SessionKey:
-        return SessionKey(self.session.owner, self.session.session)
+        return SessionKey.in_row(self.session)
 
     @property
     def input_tokens(self) -> int:
@@ -77,7 +77,7 @@ class Judge:
         held = view.connection.execute(own.where(annotations.c.author == verdicts.author_of(self.model)))
         given = {(it.owner, it.session, it.name): Annotation(*it[2:]) for it in held}
         return [
-            (SessionKey(row.owner, row.session), it)
+            (SessionKey.in_row(row), it)
             for row in view.connection.execute(chosen.order_by(sessions.c.last_activity.desc(), sessions.c.session))
             for it in self.rubrics
             if not _stands(given.get((row.owner, row.session, it.name)), it, row)

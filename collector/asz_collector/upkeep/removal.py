@@ -1,18 +1,19 @@
 """Removes sessions: `forget` bans one, and `prune` leaves room for its new work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, and_, exists, or_, select
 
 from asz_collector.access import audit, sharing
 from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.portions import portions
 from asz_collector.core.sources import SessionName
 from asz_collector.evidence import fingerprints, heads
 from asz_collector.ingest import filing, removing
 from asz_collector.pipeline.dropping import drop_derived
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session, same_session
+from asz_collector.store.schema.base import delete_session, same_session
 from asz_collector.store.schema.structure import pending, routes, sessions
 from asz_collector.store.sql import AnyRow, AnySelect
 from asz_collector.upkeep import foreign_titles
@@ -37,7 +38,7 @@ def _older_than(moment_ms: int) -> AnySelect:
 def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND_LINE, **_: bool) -> int:
     """Takes rows of `sessions`. Returns how many sources stay, because another session is read from them too."""
     stays: dict[tuple[str, int], bool] = {}
-    for some in _in_commits(doomed):
+    for some in portions(doomed, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
             for row in some:
                 name = _drop(store, connection, row)
@@ -50,9 +51,9 @@ def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND
 def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int) -> int:
     """Returns how many went. One that has new work by now stays, and so does one that shares a source with such."""
     count, done = 0, set[SessionKey]()
-    for some in _in_commits(doomed):
+    for some in portions(doomed, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
-            for key in (key for row in some if (key := SessionKey(row.owner, row.session)) not in done):
+            for key in (key for row in some if (key := SessionKey.in_row(row)) not in done):
                 group = filing.sharing_sources(store, connection, [key])
                 done |= group.keys()
                 chosen = sessions.c.owner == key.owner, sessions.c.session.in_([it.session for it in group])
@@ -78,12 +79,8 @@ def removed_before(store: Store, session_id: str) -> list[AnyRow]:
 
 
 def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
-    key = SessionKey(row.owner, row.session)
+    key = SessionKey.in_row(row)
     foreign_titles.remove(store, connection, key)
     drop_derived(store, connection, key, row.runtime)
-    connection.execute(pending.delete().where(of_session(pending, key)))
+    delete_session(connection, [pending], key)
     return SessionName(row.runtime, row.native_id)
-
-
-def _in_commits(rows: Sequence[AnyRow]) -> Iterator[Sequence[AnyRow]]:
-    return (rows[start : start + SESSIONS_PER_COMMIT] for start in range(0, len(rows), SESSIONS_PER_COMMIT))

@@ -81,7 +81,7 @@ def blame(view: View, lines: Sequence[Line]) -> Blame:
     authors: dict[tuple[SessionKey, str], Author] = {}
     blamed = []
     for line in lines:
-        makers = {SessionKey(it.owner, it.session): it for it in made.get(line.sha or "", ())}
+        makers = {SessionKey.in_row(it): it for it in made.get(line.sha or "", ())}
         whole, pieces = written[line.path]
         found = _best(line, whole.get(line.text.strip(), []), makers)
         if found is None:

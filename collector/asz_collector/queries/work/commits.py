@@ -103,9 +103,9 @@ def commit_rows(view: View, sha: str) -> list[AnyRow]:
 
 
 def describe_commits(view: View, rows: Collection[AnyRow]) -> list[Commit]:
-    opened = open_sessions(view, {SessionKey(it.owner, it.session) for it in rows})
+    opened = open_sessions(view, {SessionKey.in_row(it) for it in rows})
     known = names(view, opened.values())
-    return [_commit(opened[key], known[key], it) for it in rows if (key := SessionKey(it.owner, it.session)) in opened]
+    return [_commit(opened[key], known[key], it) for it in rows if (key := SessionKey.in_row(it)) in opened]
 
 
 def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:

@@ -98,7 +98,7 @@ def edit_rows(view: View, path: str, found: Sequence[Touch], filters: Filters) -
     query = select(edits).where(*_conditions(path, filters)).order_by(edits.c.time, edits.c.talk, edits.c.step)
     rows = defaultdict(list)
     for row in view.store.select_owned(view.connection, query, edits.c.session, wanted):
-        if row.path in wanted[key := SessionKey(row.owner, row.session)]:
+        if row.path in wanted[key := SessionKey.in_row(row)]:
             rows[key].append(row)
     return rows
 

@@ -66,7 +66,7 @@ def in_time(placed: Iterable[Placed]) -> Iterator[Placed]:
 def open_sessions(view: View, keys: Iterable[SessionKey]) -> dict[SessionKey, Session]:
     visible = select(sessions).where(view.visible(sessions))
     rows = view.store.select_owned(view.connection, visible, sessions.c.session, keys)
-    return {SessionKey(row.owner, row.session): Session(view, row) for row in rows}
+    return {SessionKey.in_row(row): Session(view, row) for row in rows}
 
 
 def names(view: View, found: Iterable[Session]) -> dict[SessionKey, Named]:
@@ -77,7 +77,7 @@ def names(view: View, found: Iterable[Session]) -> dict[SessionKey, Named]:
             session_id=it.native_id, link_id=links[key], runtime=it.runtime, title=titles[key], project=it.project
         )
         for it in rows
-        for key in [SessionKey(it.owner, it.session)]
+        for key in [SessionKey.in_row(it)]
     }
 
 

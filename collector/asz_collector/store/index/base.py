@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import BigInteger, ColumnElement, Connection, TableClause, Text, column, literal, table, tuple_
 
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.portions import portions
 from asz_collector.store import search_text
 from asz_collector.store.index.terms import Phrase, Term, Wanted
 from asz_collector.store.index.words import searchable, words
+from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.search import documents
 from asz_collector.store.sql import VALUES_PER_QUERY, AnySelect
 
@@ -97,9 +99,8 @@ class SearchIndex(ABC):
             self._remove(connection, it, (own.owner == session.owner) & (own.session == session.session))
 
     def drop_steps(self, connection: Connection, session: SessionKey, steps: Sequence[str]) -> None:
-        own = (documents.c.owner == session.owner) & (documents.c.session == session.session)
-        for start in range(0, len(steps), VALUES_PER_QUERY):
-            self._remove(connection, CURRENT, own & documents.c.step.in_(steps[start : start + VALUES_PER_QUERY]))
+        for some in portions(steps, VALUES_PER_QUERY):
+            self._remove(connection, CURRENT, of_session(documents, session) & documents.c.step.in_(some))
 
     def clear_index(self, connection: Connection) -> None:
         connection.execute(documents.delete())

@@ -5,7 +5,9 @@ import json
 import re
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Text, false, text
+from sqlalchemy import BigInteger, Boolean, Column, false, text
+
+from asz_collector.store.migrations.second.tables import Name
 
 _FIRST_CHECKS = (
     *("repeated_failure", "error_run", "undone_edit", "never_returned"),
@@ -15,13 +17,12 @@ _PRICED = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
 
 def upgrade() -> None:
-    name = Text().with_variant(Text(collation="C"), "postgresql")
     op.add_column("pending", Column("needs", BigInteger, nullable=False, server_default="0"))
     op.add_column("pending", Column("upgrade", Boolean, nullable=False, server_default=false()))
     op.add_column("sessions", Column("first_quarter", BigInteger))
     op.add_column("sessions", Column("last_quarter", BigInteger))
     op.add_column("sessions", Column("version", BigInteger, nullable=False, server_default="0"))
-    op.add_column("sessions", Column("derived_by", name, nullable=False, server_default=""))
+    op.add_column("sessions", Column("derived_by", Name, nullable=False, server_default=""))
     failed = text("error IS NOT NULL")
     op.create_index("sessions_failed", "sessions", ["owner"], sqlite_where=failed, postgresql_where=failed)
     own = "FROM rollups WHERE rollups.owner = sessions.owner AND rollups.session = sessions.session"

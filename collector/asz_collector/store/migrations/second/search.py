@@ -1,11 +1,10 @@
 """Revision 0002 of the search index: its first generation is set aside, and serves until the second is filled."""
 
-from typing import Any
-
 from alembic import op
-from sqlalchemy import BigInteger, Column, LargeBinary, Text, text
+from sqlalchemy import BigInteger, LargeBinary, text
 
-_NAME = Text().with_variant(Text(collation="C"), "postgresql")
+from asz_collector.store.migrations.second.tables import SESSION, Name, create
+
 _SQLITE = (
     "CREATE VIRTUAL TABLE search USING fts5(text, content='', tokenize=ascii, prefix=2)",
     "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 32), ('crisismerge', 32)",
@@ -35,37 +34,18 @@ def upgrade() -> None:
             if is_sqlite
             else "ALTER INDEX documents_pkey RENAME TO search_1_documents_pkey"
         )
-    _create("documents", {"step": _NAME, "id": BigInteger}, time=BigInteger, digest=LargeBinary)
-    _create(
+    step = {**SESSION, "step": Name}
+    create("documents", {**step, "id": BigInteger}, {"time": BigInteger, "digest": LargeBinary})
+    create(
         "failures",
-        {"step": _NAME},
-        message=BigInteger,
-        refused_by=_NAME,
-        time=None,
-        tool=_NAME,
-        model=_NAME,
-        branch=_NAME,
+        step,
+        {"message": BigInteger, "refused_by": Name, "time": [BigInteger], "tool": Name, "model": Name, "branch": Name},
     )
-    _create(
+    create(
         "embeddings",
-        {"step": _NAME},
-        talk=_NAME,
-        time=BigInteger,
-        model=BigInteger,
-        digest=LargeBinary,
-        vector=LargeBinary,
+        step,
+        {"talk": Name, "time": BigInteger, "model": BigInteger, "digest": LargeBinary, "vector": LargeBinary},
     )
-    _create("embedded", {}, model=BigInteger, revision=BigInteger, talks=BigInteger)
+    create("embedded", SESSION, {"model": BigInteger, "revision": BigInteger, "talks": BigInteger})
     for statement in _SQLITE if is_sqlite else _POSTGRESQL:
         op.execute(statement)
-
-
-def _create(name: str, keys: dict[str, Any], **others: Any) -> None:
-    """A type of None is a number that may be null."""
-    keys = {"owner": _NAME, "session": BigInteger, **keys}
-    op.create_table(
-        name,
-        *(Column(it, type_, primary_key=True, autoincrement=False) for it, type_ in keys.items()),
-        *(Column(it, type_ or BigInteger, nullable=type_ is None) for it, type_ in others.items()),
-        sqlite_with_rowid=False,
-    )
