@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from asz_agent.backlog import Due
 from asz_agent.problems import Problems
@@ -33,7 +32,6 @@ class Scanner:
         self._schedule, self._problems = schedule, problems
         self.folders = discovery.folders(settings)
         self._databases: dict[Database, tuple[int, bool] | None] = {}
-        self._noted: list[Database] = []  # Files that are due, whose notes may have changed with them.
         self._has_scanned = False
 
     def scan(self, *, thorough: bool) -> None:
@@ -76,7 +74,8 @@ class Scanner:
             if isinstance(source := folder.identify(path), FileSource):
                 # The compressed file counts again once the plain one is gone.
                 twins = (path,) if file_stat(path) else (path, path + COMPRESSED)
-                yield from filter(None, (self._examine(folder, twin, source, changed=True) for twin in twins))
+                for twin in twins:
+                    yield from self._examine(folder, twin, source, changed=True)
             else:
                 yield from self._examine_all(folder, folder.walk(path), thorough=False)
 
@@ -86,29 +85,31 @@ class Scanner:
         for path, source in found:
             if isinstance(source, Unlisted):
                 self._problems.report(path, f"cannot be searched: {source.reason}")
-            elif isinstance(source, FileSource) and (due := self._examine(folder, path, source, thorough=thorough)):
-                yield due
+            elif isinstance(source, FileSource):
+                yield from self._examine(folder, path, source, thorough=thorough)
 
     def _examine(
         self, folder: Folder, path: str, source: FileSource, *, changed: bool = False, thorough: bool = False
-    ) -> Due | None:
+    ) -> Iterator[Due]:
         name = name_of(folder.runtime.wraps or folder.runtime.name, source.kind, source.name)
         stat, known = file_stat(path), self._ledger.place(name, path)
         if source.shape == SHAPE_LINES:
             self._reader.recent.notice(name, path, stat)
         if not stat:
-            return Due(time.time(), "", name, 0, live=True) if known else None
+            if known:
+                yield Due(time.time(), "", name, 0, live=True)
+            return
         is_same = known is not None and known.signature == signature(stat)
         if known and known.doubtful and thorough:
             self._reader.tailer.distrust(path)
         elif known and is_same and not (changed and known.doubtful):
-            return None
+            return
         self._ledger.put_place(Place(name, path, source.shape, None, doubtful=bool(known and known.doubtful)))
-        if isinstance(folder.runtime, WithNotes):
-            self._noted.append(Database(folder.runtime, path))
         was_read = known is not None and known.signature is not None
         live = self._has_scanned and not is_same and (was_read or time.time() - stat.st_mtime < _LIVE_SECONDS)
-        return Due(stat.st_mtime, source.session or source.name, name, self._unread(name, stat), live)
+        yield Due(stat.st_mtime, source.session or source.name, name, self._unread(name, stat), live)
+        if isinstance(folder.runtime, WithNotes):
+            yield from self._examine_database(Database(folder.runtime, path))
 
     def _examine_database(self, database: Database) -> Iterator[Due]:
         for source in database.sources():
@@ -120,15 +121,11 @@ class Scanner:
                 was_read = known is None or known.signature is not None
                 yield Due(source.modified_ms / 1000, source.name, name, 0, self._has_scanned and was_read)
 
-    def _examine_notes(self) -> Iterator[Due]:
-        while self._noted:
-            yield from self._examine_database(self._noted.pop())
-
     def _unread(self, name: Name, stat: os.stat_result) -> int:
         read = max((cursor.size for cursor in self._ledger.cursors(name)), default=0)
         return stat.st_size - read if read <= stat.st_size else stat.st_size
 
     def _enqueue(self, due: Iterable[Due]) -> None:
-        for item in self._schedule.newest_first(chain(due, self._examine_notes())):
+        for item in self._schedule.newest_first(due):
             live = item.live and (self._schedule.live_count < _MAX_NEW_LIVE or self._ledger.cursors(item.name))
             self._schedule.add(item.name, item.unread, live=bool(live))
