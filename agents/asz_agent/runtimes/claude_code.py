@@ -123,15 +123,14 @@ def _witnesses(path: Path) -> Iterator[Path]:
 
 
 def _located(path: Path) -> tuple[Path, tuple[str, ...]]:
-    projects = next(folder for folder in path.parents[1:] if _is_projects(folder, path))
-    return projects, path.relative_to(projects).parts
+    """The folder `projects`, and the path below it."""
+    depth = next(depth for depth in range(2, len(path.parts)) if _lies_in_projects(path.parts[-depth - 1 :]))
+    return path.parents[depth - 1], path.parts[-depth:]
 
 
-def _is_projects(folder: Path, path: Path) -> bool:
-    *folders, name = path.relative_to(folder).parts
-    return folder.name == "projects" and isinstance(
-        RUNTIME.identify((*folders, name.removesuffix(COMPRESSED))), FileSource
-    )
+def _lies_in_projects(parts: tuple[str, ...]) -> bool:
+    top, *folders, name = parts
+    return top == "projects" and isinstance(RUNTIME.identify((*folders, name.removesuffix(COMPRESSED))), FileSource)
 
 
 RUNTIME = ClaudeCode()
