@@ -7,6 +7,9 @@ from samples.processes import Machine
 from samples.spans import Thread, post
 from tests.browser import history
 
+# The first is Chromium without its own windows and tabs, and takes a third of the processor.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 expect.set_options(timeout=20_000)
 
 
@@ -25,11 +28,12 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        # A test presses its next key before a scroll has glided to its end.
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-smooth-scrolling"])
 
 
 @pytest.fixture(scope="package")

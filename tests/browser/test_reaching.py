@@ -66,7 +66,7 @@ def test_keys_move_on_from_the_selection(site, page):
     page.keyboard.press("f")
     expect(selected(page)).to_contain_text("check-55")
     page.keyboard.press("f")
-    expect(selected(page)).to_contain_text("check-5")
+    expect(selected(page)).to_contain_text(re.compile(r"check-5(?!5)"))
     expect(page.locator("#said")).to_have_text("Failure 1 of 8")
 
     page.keyboard.press("Space")
