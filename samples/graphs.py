@@ -255,6 +255,18 @@ def hiring(config):
 
 
 @scenario
+def moderation(config):
+    class Post(TypedDict):
+        role: str
+        content: str
+        forum: str
+        verdict: str
+
+    graph = line(Post, screen=lambda state: {**state, "verdict": "spam"})
+    graph.compile().invoke({"role": "user", "content": "Buy quokkas!", "forum": "pets"}, config)
+
+
+@scenario
 def crash_after_tool_error(config):
     chat = model(("wipe", {"db": "locked"}))
     graph = line(

@@ -79,6 +79,14 @@ def test_a_field_named_resume_is_input_and_documents_come_last_without_their_wra
     assert dialogue_of(run("hiring")) == [("resume: Ten years with quokkas.", result)]
 
 
+@with_nodes
+def test_a_state_with_a_role_and_a_content_keeps_its_other_fields(run):
+    session = run("moderation")
+
+    assert dialogue_of(session) == [("Buy quokkas!\n\nforum: pets", "verdict: spam")]
+    assert "verdict: spam" in session.text(of_kind(session, "node")[0].content)
+
+
 @with_all
 def test_a_stream_that_its_caller_leaves_is_no_failure(run):
     session = run("left_unread")

@@ -20,6 +20,11 @@ TOOL = "tool"
 _ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT, "function": TOOL, "developer": "system"}
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "refusal")
 _THINKING_BLOCKS = ("thinking", "reasoning", "reasoning_content")
+_MESSAGE_KEYS = {
+    *("role", "type", "content", "parts", "name", "id", "status", "artifact", "example", "refusal", "annotations"),
+    *("tool_calls", "invalid_tool_calls", "tool_call_chunks", "tool_call_id", "function_call", "finish_reason"),
+    *("additional_kwargs", "response_metadata", "usage_metadata", "chunk_position", *_THINKING_BLOCKS),
+}
 
 
 class ToolCall(Struct, gc=False):
@@ -102,6 +107,14 @@ def is_message(value: dict[str, Any]) -> bool:
     """A state may have fields such as `type` and `content` too, so this asks for a role that messages have."""
     found = _role_and_fields(value)
     return found is not None and found[0] in (USER, ASSISTANT, TOOL, "system")
+
+
+def beside_message(value: dict[str, Any]) -> dict[str, Any]:
+    """Of a state that reads as a message, the fields that no message has. Any other state is given whole."""
+    if not is_message(value):
+        return value
+    is_wrapped = "role" not in value and ("kwargs" in value or "data" in value)
+    return {} if is_wrapped else {key: it for key, it in value.items() if key not in _MESSAGE_KEYS}
 
 
 def _role(name: object) -> str | None:

@@ -5,7 +5,15 @@ from itertools import islice, takewhile
 from typing import Any
 
 from asz_collector.dialects.kit.loose import as_object
-from asz_collector.dialects.otel.messages import USER, ChatMessage, is_command, is_message, newest_first, text_of
+from asz_collector.dialects.otel.messages import (
+    USER,
+    ChatMessage,
+    beside_message,
+    is_command,
+    is_message,
+    newest_first,
+    text_of,
+)
 
 MAX_DEPTH = 8
 # A node can return the whole history, which other steps show.
@@ -22,14 +30,15 @@ def updates_in(output: object) -> list[Any]:
 
 def fields_of(state: object) -> dict[str, Any]:
     """Those that hold something, beside the messages."""
-    if not isinstance(state, dict) or is_message(state) or "generations" in state:
+    if not isinstance(state, dict) or "generations" in state:
         return {}
-    return {key: it for key, it in state.items() if key != "messages" and key[:2] != "__" and it not in _EMPTY}
+    own = beside_message(state)
+    return {key: it for key, it in own.items() if key != "messages" and key[:2] != "__" and it not in _EMPTY}
 
 
 def fields_text(value: object) -> str:
     """A paragraph for each field."""
-    if isinstance(value, dict) and not is_message(value):
+    if isinstance(value, dict) and (not is_message(value) or fields_of(value)):
         text = "\n\n".join("\n".join(_lines(f"{key}:", it, 0)) for key, it in value.items())
     else:
         text = "\n".join(_lines("", value, 0))
