@@ -94,6 +94,9 @@ def test_the_outline_says_how_each_talk_ended_in_the_readers_zone(desk):
     assert there in desk.asz("show", SHOP, "--outline", "--tz", "Asia/Tokyo").stdout
     assert there in desk.asz("show", SHOP, "--steps", TZ="Asia/Tokyo").stdout
     assert there in desk.asz("search", "hello", "--tz", "Asia/Tokyo").stdout
+    started = f"- Started: {there.replace(' ', 'T')}"
+    assert started in desk.asz("export", SHOP, "--format", "markdown", "--tz", "Asia/Tokyo").stdout
+    assert started in desk.asz("export", SHOP, "--format", "markdown", TZ="Asia/Tokyo").stdout
 
 
 @pytest.mark.parametrize("narrowed", [(), ("--since", f"{START + timedelta(seconds=5):%FT%TZ}")])

@@ -76,6 +76,7 @@ def test_markdown_is_a_document(site):
     assert "It is <strong>done</strong>." in html
     assert "if a &lt; b: pass" in html
     assert TYPED in document
+    assert "+05:45\n" in markdown(site, "texts", tz="Asia/Kathmandu")
     assert "```diff\n a = 1\n-b = 2\n+b = 3\n```" in document
     assert "`pattern: total` `path: src`" in document
     assert "said the harness" not in document

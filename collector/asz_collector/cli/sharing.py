@@ -87,7 +87,7 @@ def export(session_id: str | None, everything: bool, chosen: Any, kind: Any, det
             else:
                 _write(row_files.json_lines(found, columns), path, on_terminal)
         elif session:
-            pieces = exports.export(session, chosen, detail)
+            pieces = exports.export(session, chosen, detail, filters.zone)
             _write([b"".join(pieces)] if on_terminal else pieces, path, on_terminal)
         else:
             _write(_bundle(view, filters), path, on_terminal)

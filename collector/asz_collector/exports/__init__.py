@@ -1,6 +1,7 @@
 """A whole session as one file."""
 
 from collections.abc import Iterator
+from datetime import tzinfo
 from typing import Literal
 
 from asz_collector.exports.tables import stats_csv
@@ -19,7 +20,7 @@ FILE_TYPES = {
 }
 
 
-def export(session: Session, format: Format, detail: Detail = "work") -> Iterator[bytes]:
+def export(session: Session, format: Format, detail: Detail = "work", zone: tzinfo | None = None) -> Iterator[bytes]:
     if format == "bundle":
         from asz_collector.ingest import bundles
 
@@ -31,7 +32,7 @@ def export(session: Session, format: Format, detail: Detail = "work") -> Iterato
     if format == "markdown":
         from asz_collector.exports.markdown import session_markdown
 
-        return map(str.encode, session_markdown(session, detail=detail))
+        return map(str.encode, session_markdown(session, detail=detail, zone=zone))
     from asz_collector.exports.html import session_html
 
     return map(str.encode, session_html(session))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime, tzinfo
 
 from asz_assembler.records import MAIN
 from asz_collector.core import figures
@@ -22,14 +23,18 @@ _BACKGROUND = {"injected": "injected context", "thinking": "thinking", "summary"
 
 
 def session_markdown(
-    session: Session, only_stream: str | None = None, with_steps: bool = True, detail: Detail = "full"
+    session: Session,
+    only_stream: str | None = None,
+    with_steps: bool = True,
+    detail: Detail = "full",
+    zone: tzinfo | None = None,
 ) -> Iterator[str]:
-    return _Document(Replay(session, offline=True), detail if with_steps else "talks").write(only_stream)
+    return _Document(Replay(session, offline=True), detail if with_steps else "talks", zone).write(only_stream)
 
 
 class _Document:
-    def __init__(self, replay: Replay, detail: Detail) -> None:
-        self._replay, self._detail = replay, detail
+    def __init__(self, replay: Replay, detail: Detail, zone: tzinfo | None) -> None:
+        self._replay, self._detail, self._zone = replay, detail, zone
         self._left_out: Counter[str] = Counter()
         children = (it for it in replay.streams if it != MAIN)
         self._numbers = {stream: number for number, stream in enumerate(children, 1)}
@@ -58,6 +63,7 @@ class _Document:
         about, link = self._replay.about, self._replay.came_from
         counts = {"talks": "Talk", "llm_calls": "model call", "tool_calls": "tool call", "tool_errors": "tool error"}
         facts = {"Session": about["id"], "Runtime": about["runtime"], "Project": about["project"]}
+        started = about["started_at"] and datetime.fromisoformat(about["started_at"]).astimezone(self._zone)
         if link:
             title = (link["session"] or {}).get("title")
             parent = (link["parent"] or "a session that is not known") + (f" ({title})" if title else "")
@@ -65,7 +71,7 @@ class _Document:
         return facts | {
             "Branch": about["branch"],
             "Host": about["host"],
-            "Started": about["started_at"],
+            "Started": started.isoformat(timespec="seconds") if started else None,
             "Totals": ", ".join(figures.counted(about[name], noun) for name, noun in counts.items()),
             "Tokens": MEASURES["tokens"].text(about),
             "Estimated cost": MEASURES["cost"].text(about),

@@ -35,6 +35,7 @@ routes = Routes(JSON)
 class Export(Struct, frozen=True, kw_only=True):
     format: exports.Format = "html"
     detail: exports.Detail = "work"  # Of Markdown.
+    tz: str | None = None  # The IANA zone of its time; this machine's own if not given.
 
 
 class Encoding(Struct, frozen=True, kw_only=True):
@@ -167,7 +168,8 @@ def get_export(call: Call) -> web.Response:
     chosen = call.query(Export)
     media_type, suffix = exports.FILE_TYPES[chosen.format]
     name = f"asz-{call.session.row.native_id}{suffix}"
-    return _download(b"".join(exports.export(call.session, chosen.format, chosen.detail)), media_type, name)
+    pieces = exports.export(call.session, chosen.format, chosen.detail, Filters(tz=chosen.tz).zone)
+    return _download(b"".join(pieces), media_type, name)
 
 
 @routes.on("/api/findings", findings.FindingListing, Filters, Paging)
