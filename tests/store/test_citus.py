@@ -10,6 +10,9 @@ import pytest
 from sqlalchemy import Column, Engine, Table, event
 
 from asz_collector.core.errors import StoreError
+from asz_collector.core.settings import Settings
+from asz_collector.pipeline.working import Worker
+from asz_collector.projections.rules import Rules
 from asz_collector.store import distribution, migrations, open_store, queue, schema, sharding
 from asz_collector.store.schema.base import Name, key
 from samples import citus
@@ -194,6 +197,22 @@ def test_a_job_is_not_taken_before_a_worker_has_committed_its_evidence(sharded):
             sql(worker, "COMMIT PREPARED 'landing'")
         sql(sharded, "UPDATE pending SET leased_until = 0")
         assert [job.key.owner for job in queue.take(store, 10)] == ["ada"]
+
+
+def test_jobs_taken_before_their_worker_died_hold_up_no_others(nodes):
+    with citus.new_store(nodes.url) as url, open_store(url) as store:
+        victim = nodes.workers[0]
+        others = {owner for owner in OWNERS if port_of(url, owner) != victim.port}
+        for owner in OWNERS:
+            land(store, owner, Session().talk("Hello."))
+        worker, jobs = Worker(store, Rules(Settings())), queue.take(store, 10)
+        assert set() < others < {job.key.owner for job in jobs}
+        victim.crash()
+        try:
+            assert {it.job.key.owner for written in worker.do(jobs, 1) for it in written if not it.error} == others
+        finally:
+            victim.start()
+        assert set(sql(url, "SELECT owner FROM pending")) == {(owner,) for owner in OWNERS if owner not in others}
 
 
 def test_erasing_reaches_the_workers(nodes, new_machine):

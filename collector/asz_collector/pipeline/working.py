@@ -8,6 +8,7 @@ from asz_collector.pipeline import writing
 from asz_collector.pipeline.assembler import Assembler, Claim, failed
 from asz_collector.pipeline.rounds import Round
 from asz_collector.projections.rules import Rules
+from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
 
@@ -28,11 +29,22 @@ class Worker:
         self.expire()
         left = list(jobs)
         while left:
-            if rounds := self._assembler.rounds(left, claim, hurry=(load or 0) >= HURRIED_JOBS):
+            if rounds := self._rounds(left, claim, hurry=(load or 0) >= HURRIED_JOBS):
                 yield from self._commit(rounds, None if load is None else time.monotonic() + LOCKED_OWNER_SECONDS)
 
     def expire(self) -> None:
         self._assembler.cache.expire()
+
+    def _rounds(self, jobs: list[Job], claim: Claim, hurry: bool) -> list[Round]:
+        """Jobs whose shard has gone out of reach since they were taken are left to the queue, and the others go on."""
+        before = list(jobs)
+        try:
+            return self._assembler.rounds(jobs, claim, hurry=hurry)
+        except StoreUnavailable:
+            jobs[:] = queue.as_they_stand(self._store, before)
+            if len(jobs) == len(before):
+                raise
+            return []
 
     def _commit(self, rounds: list[Round], give_up_at: float | None) -> Iterator[list[Round]]:
         try:
