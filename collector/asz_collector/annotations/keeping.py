@@ -50,7 +50,7 @@ def put(store: Store, connection: Connection, session: SessionKey, new: Iterable
 
 def of(connection: Connection, session: SessionKey, *, with_derived: bool = True) -> list[Annotation]:
     table = all_annotations if with_derived else annotations
-    own = select(*table.c[Annotation._fields]).where(table.c.owner == session.owner, table.c.session == session.session)
+    own = select(*table.c[Annotation._fields]).where(of_session(table, session))
     return [Annotation(*row) for row in connection.execute(own.order_by(table.c.time, table.c.id))]
 
 

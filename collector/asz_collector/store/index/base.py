@@ -95,8 +95,7 @@ class SearchIndex(ABC):
     def drop(self, connection: Connection, session: SessionKey) -> None:
         """Its steps are found no more. Their words are gone once `erase` has run."""
         for it in self._generations(connection):
-            own = it.documents.c
-            self._remove(connection, it, (own.owner == session.owner) & (own.session == session.session))
+            self._remove(connection, it, of_session(it.documents, session))
 
     def drop_steps(self, connection: Connection, session: SessionKey, steps: Sequence[str]) -> None:
         for some in portions(steps, VALUES_PER_QUERY):

@@ -45,7 +45,7 @@ def session_tables() -> list[Table]:
     return [table for table in metadata.tables.values() if table.info.get("per_session")]
 
 
-def of_session(table: Table, session: SessionKey) -> ColumnElement[bool]:
+def of_session(table: FromClause, session: SessionKey) -> ColumnElement[bool]:
     return and_(table.c.owner == session.owner, table.c.session == session.session)
 
 
