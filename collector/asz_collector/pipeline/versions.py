@@ -15,7 +15,7 @@ FILING, STRUCTURE = "filing", "structure"
 FILING_VERSION = 1
 # Raise it when a dialect or the assembler makes something else of the same evidence. When a projection is removed,
 # raise it by more than that one's version, so that the sum still grows.
-STRUCTURE_VERSION = 1
+STRUCTURE_VERSION = 2
 
 
 class Derivation(NamedTuple):

@@ -34,4 +34,4 @@ __all__ = [
     "work",
 ]
 
-REVISION = "0002"
+REVISION = "0003"
