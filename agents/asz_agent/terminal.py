@@ -5,6 +5,11 @@ import re
 import sys
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR_CODE.sub("", text) if "\x1b" in text else text
 
 
 def printable(text: str) -> str:

@@ -96,7 +96,7 @@ def test_the_proxy_passes_events_and_large_bodies_and_outlives_a_collector(stack
 
 
 def test_a_volume_of_the_first_release_is_upgraded_backed_up_and_restored(stack, laptop, tmp_path):
-    old, session = released.unpack(tmp_path / "old"), Session().talk("Before the upgrade.")
+    old, session = released.unpack("0.1.0", tmp_path / "old"), Session().talk("Before the upgrade.")
     session.write(laptop.projects)
     # That release's code and compose file, on today's libraries.
     (old / "libraries.yml").write_text(f"""

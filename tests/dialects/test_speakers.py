@@ -7,7 +7,7 @@ import pytest
 from asz_collector.core.worktrees import split_worktree
 from samples import codex, copilot, gemini, hermes, opencode
 from samples.claude import Session
-from tests.work.repository import Repository
+from tests.support.repository import Repository
 
 ASKED = "Fix the cart."
 PASTED = "<goal_context>Ship</goal_context> is in my log. Why?"

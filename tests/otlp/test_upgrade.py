@@ -22,7 +22,7 @@ def renamed(trace, **names):
 
 @pytest.mark.skipif(sys.version_info >= (3, 15), reason="the first release cannot open SQLite on this Python")
 def test_sessions_get_their_runtime_keep_their_addresses_and_stay_forgotten(central, tmp_path):
-    tree = released.unpack(tmp_path / "released")
+    tree = released.unpack("0.1.0", tmp_path / "released")
     old = {"PYTHONPATH": ":".join(str(tree / it) for it in ("proto", "agents", "assembler", "collector"))}
     child = "01a2b329-47b2-74b2-9f24-4a7c3a303f0e"
     unnamed = renamed(strands(), parcel="by-trace")

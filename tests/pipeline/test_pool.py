@@ -61,7 +61,7 @@ def test_a_worker_that_dies_with_its_jobs_loses_nothing(any_store, pipeline):
     worker.suspend()
     land(pipeline, any_store, SESSIONS)
     keys = [job.key for job in eventually(lambda: list(pipeline._board._under_way.values()))]
-    assert not any(map(pipeline.partner.leaves, keys))
+    assert not any(map(pipeline.pool.leaves, keys))
 
     worker.kill()
     pipeline.finish()
@@ -70,9 +70,9 @@ def test_a_worker_that_dies_with_its_jobs_loses_nothing(any_store, pipeline):
 
 def test_a_dismissed_worker_ends_once_the_queue_is_empty(any_store, pipeline):
     land(pipeline, any_store, SESSIONS)
-    pipeline.partner.start()
-    pipeline.partner.dismiss()
-    pipeline.partner.join()
+    pipeline.pool.start()
+    pipeline.pool.dismiss()
+    pipeline.pool.join()
     assert_whole(pipeline)
 
 

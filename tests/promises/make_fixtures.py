@@ -1,4 +1,4 @@
-"""Writes `fixtures/`. Run it in a checkout of the released commit, with that checkout's own environment:
+"""Writes `fixtures/VERSION/`. Run it in a checkout of the released commit, with that checkout's own environment:
 
 .venv/bin/python -c 'import runpy, sys; runpy.run_path(sys.argv[1], run_name="__main__")' PATH/TO/make_fixtures.py
 """
@@ -11,10 +11,12 @@ from pathlib import Path
 
 import zstandard
 
+from asz_collector import __version__
 from samples import hermes, postgres
 from samples.claude import Session
 from samples.processes import Machine
 from samples.spans import Thread, post
+from tests.support.company import Company, Visitor
 from tests.support.histories import busy_session, codex_thread
 
 HOME = Path("/tmp/asz-fixtures")
@@ -22,7 +24,7 @@ FORGOTTEN = "00000000-0000-4000-8000-00000000f09e"
 
 
 def save(name, data):
-    (Path(__file__).parent / "fixtures" / f"{name}.zst").write_bytes(zstandard.compress(data, 19))
+    (Path(__file__).parent / "fixtures" / __version__ / f"{name}.zst").write_bytes(zstandard.compress(data, 19))
 
 
 def fill(machine, laptop):
@@ -48,6 +50,35 @@ def fill(machine, laptop):
         }
     answers = {"steps": steps, "stats": server.settle(), "token": server.token, "forgotten": FORGOTTEN}
     server.stop()
+    return answers
+
+
+def team():
+    """Two people who signed in, and a session that one annotated and shared, and the other read."""
+    with Company(HOME / "company") as company:
+        tokens, ada, bob = {"operator": company.operator}, Visitor(company), Visitor(company)
+        for name, person in (("ada", ada), ("bob", bob)):
+            company.provider.add(name, f"{name}@example.org", "staff", "shop")
+            person.sign_in(name)
+            tokens[name] = person.request("/api/tokens", "POST", {"name": "app", "scope": "ingest"}).json()["token"]
+        post(company.one, Thread("trip").turn("Weather?", "Sunny."), Authorization=f"Bearer {tokens['ada']}")
+        company.settle()
+        for annotation in (
+            {"kind": "title", "value": "A sunny trip"},
+            {"kind": "tag", "name": "travel"},
+            {"kind": "note", "value": "Bring a quokka."},
+            {"kind": "score", "name": "useful", "value": 0.5},
+        ):
+            ada.request("/api/sessions/trip/annotations", "POST", annotation)
+        ada.request("/api/sessions/trip/shares", "POST", {"name": "bob@example.org"})
+        bob.get("/api/sessions/trip")
+        company.one.token = company.operator
+        routes = ("/api/people", "/api/sessions/trip/shares", "/api/sessions/trip/annotations", "/api/audit")
+        answers = {"tokens": tokens, "routes": {it: company.one.get(it) for it in routes}}
+        company.central.asz("backup", "copy.db")
+        company.central.asz("export", "trip", "--format", "bundle", "-o", "trip.asz")
+        save("team.db", (company.central.home / "copy.db").read_bytes())
+        save("trip.asz", (company.central.home / "trip.asz").read_bytes())
     return answers
 
 
@@ -79,7 +110,7 @@ def main():
             "state.db",
             sqlite3.connect(laptop.state / "state.db").execute("PRAGMA journal_mode = DELETE").connection.serialize(),
         )
-        save("answers.json", json.dumps(answers).encode())
+        save("answers.json", json.dumps(answers | {"team": team()}).encode())
     shutil.rmtree(HOME)
 
 

@@ -1,4 +1,4 @@
-"""The first release, as git has it, and the files that it wrote."""
+"""The releases, as git has them, and the files that they wrote."""
 
 import json
 import subprocess
@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 import zstandard
 
-COMMIT = "bc04420"
+COMMITS = {"0.1.0": "bc04420", "0.2.0": "ffc7924"}
 PROJECT = Path(__file__).parents[2]
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-def unpack(folder):
-    archive = subprocess.run(["git", "archive", COMMIT], cwd=PROJECT, capture_output=True, check=False)
+def unpack(version, folder):
+    archive = subprocess.run(["git", "archive", COMMITS[version]], cwd=PROJECT, capture_output=True, check=False)
     if archive.returncode:
-        pytest.skip(f"git does not have the commit {COMMIT} here")
+        pytest.skip(f"git does not have the commit {COMMITS[version]} here")
     with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
         files.extractall(folder)
     return folder
@@ -35,9 +35,9 @@ def python(tree, *arguments, env, cwd=None):
     return done.stdout
 
 
-def fixture(name):
-    return zstandard.decompress((FIXTURES / f"{name}.zst").read_bytes())
+def fixture(version, name):
+    return zstandard.decompress((FIXTURES / version / f"{name}.zst").read_bytes())
 
 
-def answers():
-    return json.loads(fixture("answers.json"))
+def answers(version):
+    return json.loads(fixture(version, "answers.json"))

@@ -1,36 +1,52 @@
-"""What a checkout offers to Python programs. Run in one, it prints that as JSON."""
+"""The Python names that the manual of 0.2.0 showed. Run in a checkout, it prints their signatures as JSON."""
 
-import ast
 import inspect
 import json
-import re
 import sys
-import tomllib
-from pathlib import Path
 
-_IMPORT = re.compile(r"^\s*from (asz_[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
-# One test reached into this module to make a constant smaller. It was never offered.
-_INTERNAL = {("asz_collector.pipeline", "judging")}
-
-
-def imported_in(text):
-    for module, names in _IMPORT.findall(text):
-        yield from ((module, name.split()[0]) for name in names.strip("()").split(",") if name.strip())
-
-
-def offered(tree):
-    """Its commands and errors, and the names that its docs, `__all__` lists, tests, samples and benchmarks use."""
-    scripts = tomllib.loads((tree / "pyproject.toml").read_text())["project"]["scripts"]
-    yield from (tuple(it.split(":")) for it in scripts.values())
-    yield from (("asz_collector.errors", it) for it in members(load("asz_collector", "errors")))
-    for folder in ("docs", "examples", "tests", "samples", "benchmarks"):
-        for path in (tree / folder).rglob("*"):
-            if path.suffix in (".py", ".md"):
-                yield from imported_in(path.read_text())
-    for path in tree.glob("*/asz_*/**/*.py"):
-        if listed := re.search(r"^__all__ = (\[[^]]*\])", path.read_text(), re.MULTILINE):
-            module = ".".join(path.relative_to(tree).with_suffix("").parts[1:]).removesuffix(".__init__")
-            yield from ((module, name) for name in ast.literal_eval(listed[1]))
+NAMES = {
+    "asz_agent": "__version__ config watcher",
+    "asz_agent.backlog": "Backlog Due",
+    "asz_agent.cli": "main",
+    "asz_agent.loop": "Loop",
+    "asz_agent.runtimes.base": "FileSource Runtime Skipped first_objects",
+    "asz_agent.sink": "Unavailable",
+    "asz_agent.state": "open_state",
+    "asz_assembler.assembly": "Assembly",
+    "asz_assembler.records": "MAIN Category Kind Kinship Part PartKind SessionFacts Usage",
+    "asz_assembler.structure": "Structure",
+    "asz_collector": "__version__",
+    "asz_collector.access": "tokens",
+    "asz_collector.cli": "main",
+    "asz_collector.dialects": "dialect_for",
+    "asz_collector.dialects.base": "Content Edit Image SessionName Source Todo",
+    "asz_collector.dialects.claude_code": "DIALECT",
+    "asz_collector.dialects.kit.decoding": "label path_of time_ms",
+    "asz_collector.dialects.kit.lines": "line_at lines_of unread",
+    "asz_collector.dialects.kit.loose": "as_text",
+    "asz_collector.dialects.kit.readers": "BySource filed_under",
+    "asz_collector.dialects.kit.tools": "Toolbox",
+    "asz_collector.dialects.kit.usage": "usage_of",
+    "asz_collector.dialects.kit.writer": "Writer",
+    "asz_collector.exports": "FILE_TYPES Format export stats_csv",
+    "asz_collector.pipeline.local": "LocalSink collect_into",
+    "asz_collector.pipeline.worker": "Pipeline",
+    "asz_collector.queries.dashboard": "dashboard",
+    "asz_collector.queries.findings": "FindingListing list_findings",
+    "asz_collector.queries.lineage": "read_session_lineage_report",
+    "asz_collector.queries.lookup": "find_session",
+    "asz_collector.queries.parameters": "Filters Paging",
+    "asz_collector.queries.stats": "stats",
+    "asz_collector.queries.talks": "TalkListing list_talks",
+    "asz_collector.queries.view": "viewing",
+    "asz_collector.receivers.otlp": "SIGNALS",
+    "asz_collector.store": "Store StoreError migrations open_store queue schema",
+    "asz_collector.upkeep.verifying": "verify",
+    "asz_collector.web.app": "ROUTES",
+    "asz_proto.ingest_pb2": "AgentStatus Receipt ShipRequest",
+    "asz_proto.ingest_pb2_grpc": "IngestStub",
+    "asz_proto.session_data_pb2": "SessionData SourceKey",
+}
 
 
 def load(module, name):
@@ -64,4 +80,5 @@ def describe(value):
 
 
 if __name__ == "__main__":
-    json.dump([[*it, describe(load(*it))] for it in sorted(set(offered(Path.cwd())) - _INTERNAL)], sys.stdout)
+    named = [(module, name) for module, names in NAMES.items() for name in names.split()]
+    json.dump([[*it, describe(load(*it))] for it in named], sys.stdout)

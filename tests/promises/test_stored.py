@@ -1,4 +1,4 @@
-"""What the first release stored opens whole, and its steps keep their ids."""
+"""What each release stored opens whole, and its steps keep their ids."""
 
 import subprocess
 from pathlib import Path
@@ -15,13 +15,13 @@ BUSY = "00000000-0000-4000-8000-0000000000b0"
 OLD_FOLDER = "/tmp/asz-fixtures/laptop/claude"
 
 
-def put_old_store(machine, cluster=None):
+def put_old_store(version, machine, cluster=None):
     if cluster:
         restore = [cluster.programs / "pg_restore", "--dbname", machine.store]
-        subprocess.run(restore, input=released.fixture("postgres.dump"), check=True)
+        subprocess.run(restore, input=released.fixture(version, "postgres.dump"), check=True)
     else:
         Path(machine.store).mkdir()
-        Path(machine.store, "asz.db").write_bytes(released.fixture("asz.db"))
+        Path(machine.store, "asz.db").write_bytes(released.fixture(version, "asz.db"))
 
 
 def assert_whole(server, answers):
@@ -38,10 +38,10 @@ def assert_whole(server, answers):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_a_store_opens_whole_and_takes_what_the_agent_had_spooled(kind, request, new_machine, laptop):
+def test_a_store_opens_whole_and_takes_what_the_agent_had_spooled(version, kind, request, new_machine, laptop):
     cluster = request.getfixturevalue("cluster") if kind == "postgresql" else None
-    central, answers = new_machine("central", cluster and cluster.new_database()), released.answers()[kind]
-    put_old_store(central, cluster)
+    central, answers = new_machine("central", cluster and cluster.new_database()), released.answers(version)[kind]
+    put_old_store(version, central, cluster)
     server = central.serve(token=answers["token"])
     assert_whole(server, answers)
     assert central.json("verify")["problems"] == []
@@ -50,7 +50,7 @@ def test_a_store_opens_whole_and_takes_what_the_agent_had_spooled(kind, request,
     token = central.token("ada", "ingest")
     laptop.configure(roots={"claude-code": [OLD_FOLDER, laptop.projects.parent]})
     laptop.state.mkdir()
-    (laptop.state / "state.db").write_bytes(released.fixture("state.db"))
+    (laptop.state / "state.db").write_bytes(released.fixture(version, "state.db"))
     Session(answers["forgotten"]).talk("The axolotl plan.").talk("It goes on.").write(laptop.projects)
     laptop.ship(server, ASZ_TOKEN=token)
     thread = Thread("forgotten-trip")
@@ -64,9 +64,37 @@ def test_a_store_opens_whole_and_takes_what_the_agent_had_spooled(kind, request,
     assert central.json("verify")["problems"] == []
 
 
-def test_a_bundle_opens_whole(central):
-    (central.home / "all.asz").write_bytes(released.fixture("all.asz"))
+def test_a_bundle_opens_whole(version, central):
+    (central.home / "all.asz").write_bytes(released.fixture(version, "all.asz"))
     central.asz("import", "all.asz")
 
-    assert_whole(central.serve(), released.answers()["sqlite"])
+    assert_whole(central.serve(), released.answers(version)["sqlite"])
     assert central.json("verify")["problems"] == []
+
+
+def test_people_shares_annotations_and_the_audit_log_open_whole(central):
+    team = released.answers("0.2.0")["team"]
+    Path(central.store).mkdir()
+    Path(central.store, "asz.db").write_bytes(released.fixture("0.2.0", "team.db"))
+    # The fixture ages, and its events must outlast the test.
+    server = central.serve(token=team["tokens"]["operator"], ASZ_AUDIT_RETENTION="36500d")
+    server.settle()
+
+    for route, answer in team["routes"].items():
+        (name,) = answer.keys() & {"people", "shares", "annotations", "events"}
+        assert answer[name], route
+        now = server.get(route)[name]
+        assert [it for it in answer[name] if not any(it.items() <= kept.items() for kept in now)] == []
+    more = Thread("walk").turn("Rain?", "No.")
+    assert post(server, more, Authorization=f"Bearer {team['tokens']['bob']}").status == 200
+
+
+def test_a_bundle_brings_its_annotations(central):
+    (central.home / "trip.asz").write_bytes(released.fixture("0.2.0", "trip.asz"))
+    central.asz("import", "trip.asz")
+
+    before = released.answers("0.2.0")["team"]["routes"]["/api/sessions/trip/annotations"]["annotations"]
+    now = central.json("annotate", "trip")["annotations"]
+    assert {(it["kind"], it["name"], it["value"]) for it in now} == {
+        (it["kind"], it["name"], it["value"]) for it in before
+    }

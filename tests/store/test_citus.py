@@ -94,8 +94,8 @@ def test_a_store_with_data_is_sharded_in_two_runs_and_comes_back_from_a_dump(
 
 def test_a_store_of_the_first_release_is_sharded_adopted_and_rebuilt(coordinator, cluster, new_machine):
     with citus.new_database(coordinator) as url:
-        central, answers = new_machine("central", url), released.answers()["postgresql"]
-        put_old_store(central, cluster)
+        central, answers = new_machine("central", url), released.answers("0.1.0")["postgresql"]
+        put_old_store("0.1.0", central, cluster)
         central.asz("shard", "--shards", 4)
         server = central.serve(token=answers["token"])
         assert_whole(server, answers)

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from asz_collector.annotations import keeping
+from asz_collector.annotations import storage
 from asz_collector.store import open_store
 from samples.claude import Session
 from tests.support.evidence import held_bytes, owned, ship
@@ -118,7 +118,7 @@ class World:
         with open_store(self.machine.store) as store:
             assert set(WORD.findall(b"".join(held_bytes(store).values()).decode())) == wanted
             with store.read() as connection:
-                notes = [it.text for key in keeping.annotated(connection) for it in keeping.of(connection, key)]
+                notes = [it.text for key in storage.annotated(connection) for it in storage.of(connection, key)]
         assert set(WORD.findall(" ".join(notes))) == noted
         assert {it for _, it in owned(self.machine)} == self.held.keys()
         for number in self.chance.sample(range(next(self.numbers)), 1):

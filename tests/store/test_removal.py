@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from asz_collector.core.ages import Age
+from asz_collector.core.settings import Age
 from asz_collector.store import open_store
-from asz_collector.upkeep.routine import Routine
+from asz_collector.upkeep.task import Routine
 from samples import hermes
 from samples.claude import Session
 from samples.processes import BIN

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from asz_collector.annotations.keeping import Annotation, Kind, id_of
+from asz_collector.annotations.storage import Annotation, Kind, id_of
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest
 

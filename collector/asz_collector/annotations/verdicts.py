@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from asz_collector.annotations.keeping import Annotation
+from asz_collector.annotations.storage import Annotation
 from asz_collector.store.sql import AnyRow
 
 

@@ -14,7 +14,7 @@ from asz_collector.core.errors import AszError
 @common.settings_options
 def alerts(limit: int, test: bool, as_json: bool) -> None:
     """Lists the alerts that have fired, newest first."""
-    from asz_collector.queries.alerts import list_alerts
+    from asz_collector.features.alerts.history import list_alerts
     from asz_collector.queries.parameters import Paging
 
     if test:
@@ -35,8 +35,8 @@ def _send_test() -> None:
     import asyncio
 
     from asz_collector.core.clock import now_ms, rfc3339
-    from asz_collector.queries.alerts import Described
-    from asz_collector.upkeep.alerting import payload, post
+    from asz_collector.features.alerts.history import Described
+    from asz_collector.features.alerts.task import payload, post
 
     settings = common.settings()
     if settings.alert_webhook is None:

@@ -32,15 +32,15 @@ def annotate(session_id: str, step: str | None, author: str, as_json: bool, **as
     It then lists the session's annotations, and with no option does only that.
     """
     from asz_collector.access.tokens import check_name
+    from asz_collector.features.annotations import editing
     from asz_collector.queries.annotations import in_words, list_annotations
     from asz_collector.queries.view import viewing
-    from asz_collector.upkeep import annotating
 
     if any(it not in (None, ()) for it in asked.values()):
-        wanted, by = list(_drafts(asked, step)), annotating.Author(author and check_name("--author", author))
+        wanted, by = list(_drafts(asked, step)), editing.Author(author and check_name("--author", author))
         with common.writing() as (store, settings), viewing(store, settings) as view:
             session = common.session(view, session_id)
-            annotating.edit(session, by, wanted, [*asked["removed"], *_taken_away(session, asked, step)])
+            editing.edit(session, by, wanted, [*asked["removed"], *_taken_away(session, asked, step)])
     with common.reading() as view:
         found = list_annotations(common.session(view, session_id))
     if as_json:
@@ -71,12 +71,12 @@ def _drafts(asked: dict[str, Any], step: str | None) -> Iterator["Draft"]:
 
 
 def _taken_away(session: "Session", asked: dict[str, Any], step: str | None) -> list[str]:
-    from asz_collector.annotations import drafts, keeping
+    from asz_collector.annotations import drafts, storage
 
     unwanted = {("tag", drafts.one_line(it)) for it in asked["untags"]}
     unwanted |= {("star", "")} if asked["star"] is False else set()
     unwanted |= {("title", "")} if asked["title"] == "" else set()
-    place, held = session.step(step).id if step else "", keeping.of(session.view.connection, session.key)
+    place, held = session.step(step).id if step else "", storage.of(session.view.connection, session.key)
     return [it.id for it in held if it.step == place and (it.kind, it.name) in unwanted]
 
 

@@ -115,7 +115,7 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
     from asz_collector.pipeline.local import collect_into
     from asz_collector.pipeline.unchanged import Outcome
     from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.queries import standing
+    from asz_collector.queries import store_status
     from asz_collector.queries.parameters import Filters
     from asz_collector.queries.stats import stats
     from asz_collector.queries.view import viewing
@@ -134,7 +134,7 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
             output.assemble(pipeline)
         upkeep.catch_up(store, settings)
         with viewing(store, settings) as seen:
-            totals, status = stats(seen, Filters()), standing.status(seen)
+            totals, status = stats(seen, Filters()), store_status.status(seen)
     return Outcome(store.name, totals["sessions"], totals["unreadable_records"]), status
 
 
@@ -143,17 +143,17 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
 @common.as_json
 def status(as_json: bool) -> None:
     """Says what work is waiting, and which sessions failed."""
-    from asz_collector.queries import debts, standing
+    from asz_collector.queries import store_status
 
     with common.reading() as view:
-        found = standing.status(view)
+        found = store_status.status(view)
     if as_json:
         output.print_json(found)
         return
     output.print_text(f"{counted(found['pending'], 'session')} pending, {found['failed']} failed")
     if upgrade := found["upgrade"]:
         output.print_text(f"Upgrading: {upgrade['behind']} of {counted(upgrade['total'], 'session')} to go")
-    output.print_text("\n".join(debts.sentences(found)))
+    output.print_text("\n".join(store_status.sentences(found)))
     if failures := found["failures"]:
         output.print_table(("FAILED", "RUNTIME", "WHY"), ((it["id"], it["runtime"], it["error"]) for it in failures))
 

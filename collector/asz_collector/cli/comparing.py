@@ -8,7 +8,7 @@ from asz_collector.cli import common, output
 from asz_collector.core import figures
 
 if TYPE_CHECKING:
-    from asz_collector.queries.comparison import Compared, Summary
+    from asz_collector.features.compare.comparison import Compared, Summary
     from asz_collector.queries.view import Json
 
 _TEXT_COLUMNS = 110
@@ -30,7 +30,7 @@ def compare(a: str, b: str, measure: str | None, as_json: bool) -> None:
       asz compare attr=service.version=1 attr=service.version=2
       asz compare 'since=14d until=7d' since=7d --project shop
     """
-    from asz_collector.queries.comparison import Sides, compare
+    from asz_collector.features.compare.comparison import Sides, compare
     from asz_collector.queries.parameters import parse
 
     with common.reading() as view:
@@ -57,7 +57,7 @@ def compare(a: str, b: str, measure: str | None, as_json: bool) -> None:
 
 
 def _print_groups(found: "Json") -> None:
-    from asz_collector.queries.comparison import written, written_interval
+    from asz_collector.features.compare.comparison import written, written_interval
 
     def side(key: str, it: "Summary") -> tuple[object, ...]:
         return written(key, it["mean"]) + "+" * it["lower_bound"], it["sessions"]
@@ -77,7 +77,7 @@ def _print_groups(found: "Json") -> None:
 
 
 def _print_pair(found: "Json") -> None:
-    from asz_collector.queries.comparison import written
+    from asz_collector.features.compare.comparison import written
 
     rows = (
         (it["name"], *(written(it["key"], it[side]["mean"]) + "+" * it[side]["lower_bound"] for side in "ab"))
@@ -94,7 +94,7 @@ def _print_pair(found: "Json") -> None:
 
 
 def _print_members(found: "Json", measure: str) -> None:
-    from asz_collector.queries.comparison import written
+    from asz_collector.features.compare.comparison import written
 
     rows = (
         (name.upper(), it["link_id"], written(measure, it["value"]), it["title"])

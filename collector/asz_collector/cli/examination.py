@@ -29,11 +29,11 @@ from asz_collector.access.people import team_names
 from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
+from asz_collector.features.alerts.history import list_alerts
+from asz_collector.features.team.machines import list_agents
 from asz_collector.ingest.agents import newest_files
 from asz_collector.ingest.landing import source_states
-from asz_collector.queries import debts, standing
-from asz_collector.queries.agents import list_agents
-from asz_collector.queries.alerts import list_alerts
+from asz_collector.queries import store_status
 from asz_collector.queries.lookup import find_session
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.stats import stats
@@ -145,7 +145,7 @@ def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | No
 
 
 def _work(view: View, serving: bool) -> Iterator[Result]:
-    status = standing.status(view)
+    status = store_status.status(view)
     if not status["pending"]:
         yield ok("work", "nothing waits to be assembled")
     else:
@@ -155,7 +155,7 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         causes = ", ".join(sorted({it["error"].partition(":")[0] for it in status["failures"]}))
         advice = "`asz status` lists them, and `asz rebuild` tries again; if they still fail, report it"
         yield problem("work", f"{counted(status['failed'], 'session')} could not be assembled ({causes})", advice)
-    for sentence in debts.sentences(debts.debts(view)):
+    for sentence in store_status.sentences(store_status.debts(view)):
         yield note("store", sentence)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if refused := [it["host"] for it in agents if it["refused"]]:

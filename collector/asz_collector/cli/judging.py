@@ -13,8 +13,8 @@ from asz_collector.core.figures import counted
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from asz_collector.features.judge.runner import Case, Judge
     from asz_collector.queries.view import Json
-    from asz_collector.upkeep.judging import Case, Judge
 
 FAILURES_IN_A_ROW = 5
 
@@ -45,12 +45,12 @@ def judge(
     """
     import msgspec
 
-    from asz_collector.core.judge_settings import JudgeSettings
-    from asz_collector.queries import judged
+    from asz_collector.core.settings.judge import JudgeSettings
+    from asz_collector.features.judge import report as verdict_report
+    from asz_collector.features.judge.runner import Judge
     from asz_collector.queries.lookup import activity_conditions, session_conditions
     from asz_collector.store import open_store
     from asz_collector.store.schema.structure import sessions
-    from asz_collector.upkeep.judging import Judge
 
     chosen = click.get_current_context().meta.setdefault("filters", {})
     chosen["session"] = (*chosen.get("session", ()), *session_ids)
@@ -69,7 +69,7 @@ def judge(
     with common.reading() as view:
         filters = common.filters(view)
         if agreement:
-            _print_agreement(judged.report(view, filters), as_json)
+            _print_agreement(verdict_report.report(view, filters), as_json)
             return
         listed = [] if filters.session else [sessions.c.listed]
         due = Judge(view.store, settings).due(
@@ -104,8 +104,8 @@ def _print_cases(the_judge: "Judge", cases: "Iterable[Case]", as_json: bool) -> 
 
 
 def _decide(the_judge: "Judge", cases: "Iterable[Case]", as_json: bool) -> None:
-    from asz_collector.annotations.judge.models import Model, NoVerdict, Unusable
     from asz_collector.core.counters import NANO
+    from asz_collector.features.judge.models import Model, NoVerdict, Unusable
     from asz_collector.queries.annotations import describe, in_words
 
     verdicts, failures, in_a_row = [], [], 0

@@ -75,7 +75,7 @@ def remove(owner: str) -> None:
 @common.as_json
 def audit(as_json: bool, limit: int, cursor: str | None, **wanted: str | None) -> None:
     """Shows who signed in, read, shared or forgot what."""
-    from asz_collector.queries.audit import EventListing, list_events
+    from asz_collector.features.team.audit import EventListing, list_events
     from asz_collector.queries.parameters import Paging, parse
 
     with common.reading() as view:

@@ -17,7 +17,7 @@ def prices(refresh: bool, url: str | None, as_json: bool) -> None:
     """Lists each model seen, its price and where that came from."""
     from asz_collector.core import figures
     from asz_collector.projections import price_list
-    from asz_collector.queries import prices as queries
+    from asz_collector.queries.totals import prices as queries
 
     if refresh or url:
         output.note(f"The list now has {price_list.refresh(url):,} models. `asz rebuild` applies it to stored calls.")

@@ -12,7 +12,7 @@ from asz_collector.cli.output import local_time
 from asz_collector.core.figures import counted
 
 if TYPE_CHECKING:
-    from asz_collector.queries.errors import Group
+    from asz_collector.features.failures.groups import Group
     from asz_collector.queries.view import Json
 
 _FILLING_SECONDS = 20
@@ -57,14 +57,14 @@ def search(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     It covers inputs, replies, thinking, tool calls and their output. Double quotes make an exact phrase:
     asz search '"not found"'. Each hit begins with the two ids that `asz show ID --step STEP` takes.
     """
-    from asz_collector.queries import search
+    from asz_collector.features.search import hits
     from asz_collector.queries.parameters import Paging, parse
 
-    query = parse(search.Search, {**options, "q": " ".join(it.strip() for it in text)})
+    query = parse(hits.Search, {**options, "q": " ".join(it.strip() for it in text)})
     if query.mode == "meaning" and query.q and not options["cursor"]:
         _fill_embeddings()
     with common.reading() as view:
-        page = search.search(view, query, common.filters(view), parse(Paging, options))
+        page = hits.search(view, query, common.filters(view), parse(Paging, options))
     output.print_page(page, "hits", as_json, _print_hits)
     if not as_json:
         for it in page["suggestions"]:
@@ -103,7 +103,7 @@ def errors(as_json: bool, steps: int | None, **options: Any) -> None:
 
     Each step begins with the two ids that `asz show ID --step STEP` takes.
     """
-    from asz_collector.queries.errors import ErrorListing, list_errors
+    from asz_collector.features.failures.groups import ErrorListing, list_errors
     from asz_collector.queries.parameters import Paging, parse
 
     steps = steps or (_STEPS_OF_ONE if options["group"] else None if as_json else _STEPS_IN_A_LIST)

@@ -11,7 +11,7 @@ from asz_collector.core import figures
 
 if TYPE_CHECKING:
     from asz_collector.queries.lookup import Session
-    from asz_collector.queries.outline import Line
+    from asz_collector.queries.session.outline import Line
     from asz_collector.queries.view import Json
 
 _PROMPT_COLUMNS = 70
@@ -32,7 +32,7 @@ def show(
     session_id: str, outline: bool, talk: str | None, step: str | None, stream: str, steps: bool, as_json: bool
 ) -> None:
     """Shows one session. The start of any id is enough."""
-    from asz_collector.queries.structure import describe_session
+    from asz_collector.queries.session.structure import describe_session
     from asz_collector.queries.talks import describe_step
 
     if outline + (talk is not None) + (step is not None) > 1:
@@ -53,15 +53,15 @@ def show(
 
 
 def _lines(session: "Session", stream: str) -> list["Line"]:
-    from asz_collector.queries.outline import Outlining, outline
     from asz_collector.queries.parameters import pages
+    from asz_collector.queries.session.outline import Outlining, outline
 
     asked = Outlining(stream=stream)
     return [line for page in pages(lambda paging: outline(session, asked, paging)) for line in page["talks"]]
 
 
 def _show_outline(session: "Session", stream: str, as_json: bool) -> None:
-    from asz_collector.queries.outline import stream_id
+    from asz_collector.queries.session.outline import stream_id
 
     def row(line: "Line") -> tuple[object, ...]:
         sums = line["totals"]
@@ -89,8 +89,8 @@ def _show_outline(session: "Session", stream: str, as_json: bool) -> None:
 
 def _show_talk(session: "Session", stream: str, wanted: str, as_json: bool) -> None:
     from asz_collector.exports.whole import talk_runs
-    from asz_collector.queries.outline import Outlining, numbered_talk, outline
     from asz_collector.queries.parameters import Paging
+    from asz_collector.queries.session.outline import Outlining, numbered_talk, outline
     from asz_collector.queries.talks import describe_talks
 
     row = numbered_talk(session, stream, wanted)
@@ -121,7 +121,7 @@ def _show_session(session: "Session", stream: str, with_steps: bool) -> None:
 
 
 def _print_head(session: "Session") -> None:
-    from asz_collector.queries.structure import describe_session
+    from asz_collector.queries.session.structure import describe_session
 
     it = describe_session(session)
     counts = {
@@ -199,7 +199,7 @@ def _print_step(step: "Json") -> None:
 
 
 def _print_part(name: str, text: str | None) -> None:
-    from asz_collector.store.search_text import without_colours
+    from asz_agent.terminal import without_colours
 
     if text:
         click.echo(f"\n{name}:")

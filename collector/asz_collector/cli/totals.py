@@ -104,8 +104,8 @@ def _total_row(name: str, totals: "Json") -> tuple[str, str]:
 
 def _say_what_is_missing(view: "View", filters: "Filters", totals: "Json") -> None:
     from asz_collector.projections.rules import stored_rules
-    from asz_collector.queries.prices import cache_warning
     from asz_collector.queries.stats import stats
+    from asz_collector.queries.totals.prices import cache_warning
 
     rules = stored_rules(view.connection)
     for it in stats(view, filters, "model")["groups"] if totals["calls_without_price"] or rules.prices else ():

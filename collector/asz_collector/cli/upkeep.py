@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 def changing() -> Iterator[tuple["Store", "Settings"]]:
     """For a command that changes the evidence. Afterwards what follows from that is derived, by the stored rules."""
     from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.upkeep import healing
+    from asz_collector.upkeep import damage
 
     with common.writing() as (store, settings):
         pipeline = Pipeline(store, settings, apply_rules=False)
         try:
             yield store, settings
         finally:
-            damaged = healing.note_damage(store)
+            damaged = damage.note_damage(store)
             output.assemble(pipeline)
         if damaged:
             output.note(_damage(damaged))
@@ -40,14 +40,14 @@ def changing() -> Iterator[tuple["Store", "Settings"]]:
 
 def catch_up(store: "Store", settings: "Settings") -> None:
     """Pays what the store owes, and says what is left."""
-    from asz_collector.queries import debts
+    from asz_collector.queries import store_status
     from asz_collector.queries.view import viewing
-    from asz_collector.upkeep import erasing, healing
+    from asz_collector.upkeep import damage, erasure
 
-    healing.note_damage(store)
-    erasing.pay(store)
+    damage.note_damage(store)
+    erasure.pay(store)
     with viewing(store, settings) as view:
-        for sentence in debts.sentences(debts.debts(view)):
+        for sentence in store_status.sentences(store_status.debts(view)):
             output.note(sentence)
 
 
@@ -56,11 +56,11 @@ def _damage(count: int) -> str:
 
 
 def _erase_what_is_owed() -> None:
-    from asz_collector.upkeep import erasing
+    from asz_collector.upkeep import erasure
 
     with common.writing() as (store, _):
-        why = erasing.pay(store)
-        if why == erasing.ON_REQUEST:
+        why = erasure.pay(store)
+        if why == erasure.ON_REQUEST:
             store.reclaim_space()
             output.note(f"Erasure is owed: the removed text is still in the database's files. {why}.")
         elif why:
@@ -78,11 +78,11 @@ def verify(as_json: bool) -> None:
     """
     from asz_collector.evidence import reading
     from asz_collector.projections.rules import Rules
-    from asz_collector.queries import debts
+    from asz_collector.queries import store_status
     from asz_collector.upkeep.verifying import verify
 
     with common.reading() as view:
-        store, rules, owed = view.store, Rules(view.settings), debts.debts(view)
+        store, rules, owed = view.store, Rules(view.settings), store_status.debts(view)
         with output.progress_bar("Verifying") as report:
             verdict = verify(store, rules, report)
     if as_json:
@@ -98,7 +98,7 @@ def verify(as_json: bool) -> None:
         output.print_text(", ".join(counted(*it) for it in checked))
     if verdict.pending:
         output.note(f"Not compared, as they wait for assembly or for an upgrade: {counted(verdict.pending, 'session')}")
-    for sentence in debts.sentences(owed | {"damaged_sources": 0}):
+    for sentence in store_status.sentences(owed | {"damaged_sources": 0}):
         output.note(sentence)
     if verdict.problems and reading.noticed_damage:
         with changing():
@@ -113,12 +113,12 @@ def rebuild() -> None:
     """Derives everything again from the evidence."""
     from asz_collector.pipeline import rebuilding
     from asz_collector.pipeline.worker import Pipeline
-    from asz_collector.upkeep import healing
+    from asz_collector.upkeep import damage
 
     with common.writing() as (store, settings):
         pipeline = Pipeline(store, settings)
-        healing.look_for_damage(store)
-        damaged = healing.note_damage(store)
+        damage.look_for_damage(store)
+        damaged = damage.note_damage(store)
         rebuilding.rebuild(store, pipeline.rules)
         output.assemble(pipeline)
     output.note(f"Rebuilt {store.name}")
@@ -188,8 +188,8 @@ def _to_forget(view: "View", session_id: str) -> "AnyRow":
 @common.zone_option
 def prune(age: str, dry_run: bool, yes: bool) -> None:
     """Removes the sessions whose last activity is older than AGE. New work in one of them is still taken."""
-    from asz_collector.core.ages import Age
     from asz_collector.core.clock import now_ms, rfc3339
+    from asz_collector.core.settings import Age
     from asz_collector.upkeep import removal
 
     try:
@@ -220,12 +220,12 @@ def erase() -> None:
 
     It rewrites them, and on PostgreSQL locks each table meanwhile.
     """
-    from asz_collector.upkeep import erasing
+    from asz_collector.upkeep import erasure
 
     with changing():
         pass
     with common.writing() as (store, _):
-        erasing.erase(store)
+        erasure.erase(store)
     output.note(f"Erased what was removed from {store.name}")
 
 

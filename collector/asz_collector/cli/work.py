@@ -14,8 +14,8 @@ from asz_collector.cli.output import local_time, print_table, print_text
 from asz_collector.core import figures
 
 if TYPE_CHECKING:
-    from asz_collector.queries.work.context import Bill
-    from asz_collector.queries.work.digest import Worked
+    from asz_collector.features.cost.context import Bill
+    from asz_collector.features.summaries.digest import Worked
 
 _reads = common.together(common.as_json, common.settings_options)
 _session = click.argument("session_id", metavar="ID")
@@ -28,8 +28,8 @@ _session = click.argument("session_id", metavar="ID")
 @_reads
 def files(path: str, limit: int, cursor: str | None, as_json: bool) -> None:
     """Lists the sessions and edits that changed a file. PATH is the end of its path, such as src/cart.py."""
+    from asz_collector.features.code.files import FileQuery, file_history
     from asz_collector.queries.parameters import Paging, parse
-    from asz_collector.queries.work.files import FileQuery, file_history
 
     query = parse(FileQuery, {"path": path, "prompts": not as_json})
     with common.reading() as view:
@@ -58,8 +58,8 @@ def diff(session_id: str, path: str | None, as_json: bool) -> None:
 
     `git apply` takes it in the session's folder. A partial file, and one outside that folder, is printed as a comment.
     """
+    from asz_collector.features.code.diffs import DiffQuery, net_diff
     from asz_collector.queries.parameters import parse
-    from asz_collector.queries.work.diffs import DiffQuery, net_diff
 
     with common.reading() as view:
         found = net_diff(common.session(view, session_id), parse(DiffQuery, {"path": path}))
@@ -88,7 +88,7 @@ def diff(session_id: str, path: str | None, as_json: bool) -> None:
 @_reads
 def commit(sha: str, as_json: bool) -> None:
     """Finds the session, the step and the prompt that made a commit."""
-    from asz_collector.queries.work.commits import CommitQuery, find_commits
+    from asz_collector.features.code.commits import CommitQuery, find_commits
 
     with common.reading() as view:
         found = find_commits(view, CommitQuery(sha=sha))
@@ -113,8 +113,8 @@ def commit(sha: str, as_json: bool) -> None:
 @_reads
 def blame(place: str, as_json: bool) -> None:
     """Leads from lines of code to the prompts that wrote them. FILE is in a git working copy."""
-    from asz_collector.core.working_copy import blamed_lines
-    from asz_collector.queries.work import blame as queries
+    from asz_collector.features.code import blame as queries
+    from asz_collector.features.code.working_copy import blamed_lines
 
     lines = [queries.Line(**it) for it in blamed_lines(place)]
     with common.reading() as view:
@@ -141,7 +141,7 @@ def blame(place: str, as_json: bool) -> None:
 @_reads
 def context(session_id: str, as_json: bool) -> None:
     """Says where a session's input tokens and their cost went."""
-    from asz_collector.queries.work.context import context_bill
+    from asz_collector.features.cost.context import context_bill
 
     with common.reading() as view:
         found = context_bill(common.session(view, session_id))
@@ -158,7 +158,7 @@ def context(session_id: str, as_json: bool) -> None:
 @_reads
 def digest(as_json: bool) -> None:
     """Tells the work of a period, by project. Without --since or --until, of the last day."""
-    from asz_collector.queries.work import digest as queries
+    from asz_collector.features.summaries import digest as queries
 
     with common.reading() as view:
         found = queries.digest(view, common.filters(view))
@@ -185,7 +185,7 @@ def digest(as_json: bool) -> None:
 @_reads
 def brief(session_id: str, as_json: bool) -> None:
     """Prints one page for whoever takes a session over."""
-    from asz_collector.queries.work import brief as queries
+    from asz_collector.features.summaries import brief as queries
 
     with common.reading() as view:
         found = queries.brief(common.session(view, session_id), UTC if as_json else common.zone())
@@ -237,7 +237,7 @@ def _print_bill(bill: "Bill") -> None:
 
 
 def _print_worked(it: "Worked") -> None:
-    from asz_collector.queries.work.commits import commit_line
+    from asz_collector.features.code.commits import commit_line
 
     _print_session(it)
     lines = [("asked", each["step"], each["text"]) for each in it["asked"]]

@@ -19,9 +19,6 @@ class Filing(NamedTuple):
     aliases: frozenset[SessionName] = frozenset()
 
 
-Route = Filing  # Its released name.
-
-
 class Image(Struct, frozen=True):
     media_type: str
     base64: str

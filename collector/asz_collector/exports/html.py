@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.overview import timeline
+from asz_collector.queries.session.overview import timeline
 from asz_collector.rendering import assets
 from asz_collector.rendering.environment import templates
 from asz_collector.rendering.replay import Replay

@@ -11,7 +11,7 @@ from asz_collector.exports.prose import as_typed, as_written, code_span, fenced,
 from asz_collector.exports.whole import stream_talks, talk_runs
 from asz_collector.queries.annotations import in_words
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.measures import MEASURES
+from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.queries.view import Json
 from asz_collector.rendering import markup
 from asz_collector.rendering.replay import Replay

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
+from asz_agent.terminal import without_colours
 from asz_collector.core import figures
 from asz_collector.queries.view import Json
-from asz_collector.store.search_text import without_colours
 
 
 def label(step: Json) -> str:

@@ -11,8 +11,8 @@ from asz_collector.core.counters import NANO
 from asz_collector.projections import totals
 from asz_collector.queries import attributes
 from asz_collector.queries.lookup import OF_STEPS, Session, activity_conditions, session_conditions
-from asz_collector.queries.outline import ending
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.session.outline import ending
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema.annotations import annotations, evaluations

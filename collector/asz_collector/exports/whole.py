@@ -9,7 +9,7 @@ from asz_collector.queries.annotations import list_annotations
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import everything, pages
-from asz_collector.queries.structure import describe_session, list_unplaced
+from asz_collector.queries.session.structure import describe_session, list_unplaced
 from asz_collector.queries.view import Json
 
 

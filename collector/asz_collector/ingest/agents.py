@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection
 
 from asz_collector.core.clock import now_ms
-from asz_collector.dialects.decoding import label
+from asz_collector.dialects.kit.decoding import label
 from asz_collector.evidence.heads import newest_files as newest_files
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import agents

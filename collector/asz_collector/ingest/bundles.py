@@ -19,7 +19,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 from sqlalchemy import Connection
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.annotations import travelling
+from asz_collector.annotations import bundle
 from asz_collector.core import units
 from asz_collector.core.errors import AszError
 from asz_collector.core.keys import NO_OWNER, SessionKey
@@ -55,7 +55,7 @@ def export_some(connection: Connection, sessions: Sequence[SessionKey | None]) -
         for batch in _batches_of(connection, head):
             yield units.frame([batch.SerializeToString()])
     yield _END  # So that a file which was cut short is not taken for a whole one.
-    if annotated := [it for session in sessions for it in travelling.pack(connection, session)]:
+    if annotated := [it for session in sessions for it in bundle.pack(connection, session)]:
         yield units.frame(annotated) + _END
 
 
@@ -129,14 +129,14 @@ def land_annotations(store: Store, owner: str, file: IO[bytes], masker: Masker) 
     count = 0
     for message in _messages(file, is_optional=True):
         try:
-            name, found = travelling.unpack(message, masker)
+            name, found = bundle.unpack(message, masker)
         except msgspec.DecodeError:
             raise AszError(_CUT_SHORT) from None
         number = SessionKey.of(owner, *name).session
         with store.read() as connection:
             holder = owner or adoptions.adopters(store, connection, [number]).get(number, NO_OWNER)
         with store.write([holder]) as connection:
-            count += travelling.land(store, connection, SessionKey(holder, number), found)
+            count += bundle.land(store, connection, SessionKey(holder, number), found)
     return count
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from asz_agent.logs import log
-from asz_collector.annotations import keeping
+from asz_collector.annotations import storage
 from asz_collector.core.keys import Owned, SessionKey
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
@@ -183,7 +183,7 @@ class Router:
         moves, self._moves = self._moves, defaultdict(set)
         for name in moves.keys() - self._filed_under(moves).keys():
             target = min(moves[name])
-            keeping.move(self._store, self._connection, name.key, target.key)
+            storage.move(self._store, self._connection, name.key, target.key)
             if afresh:
                 pointing = aliases.update().where(removing.is_alias_of(*name), aliases.c.alias != target.key.session)
                 self._connection.execute(pointing.values(runtime=target.session.runtime, native_id=target.session.id))
@@ -192,14 +192,14 @@ class Router:
 @contextmanager
 def annotations_following(store: Store, connection: Connection) -> Iterator[None]:
     """Around filing everything anew, which can give a session another name."""
-    annotated = store.select_owned(connection, _ROUTES, routes.c.session, keeping.annotated(connection))
+    annotated = store.select_owned(connection, _ROUTES, routes.c.session, storage.annotated(connection))
     sources = defaultdict(list)
     for row in annotated:
         sources[_name_in(row).key].append((row.owner, row.source))
     yield
     for key, held in sources.items():
         if (now := sessions_of(store, connection, held)) and key not in now:
-            keeping.move(store, connection, key, min(now, key=now.__getitem__))
+            storage.move(store, connection, key, min(now, key=now.__getitem__))
 
 
 def adopters_of(store: Store, connection: Connection, ownerless: Sequence[Arrival]) -> dict[int, str]:

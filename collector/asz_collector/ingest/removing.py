@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, and_, select
 
-from asz_collector.annotations import keeping
+from asz_collector.annotations import storage
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.core.sources import SessionName
 from asz_collector.evidence import fingerprints, heads, reading, tombstones, writing
@@ -73,7 +73,7 @@ def _unfile(
     """Returns its sources, and the ids of those that other sessions are read from."""
     held = {it.id: it for it in (*more, *heads.of_session(connection, key))}
     delete_session(connection, [routes], key)
-    keeping.remove(connection, key)
+    storage.remove(connection, key)
     erasure.owe(connection)
     still_filed = select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held))
     shared = set(connection.scalars(still_filed))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from asz_collector.core import figures
 from asz_collector.core.errors import BadRequest
-from asz_collector.core.working_copy import blamed_lines
+from asz_collector.features.code.working_copy import blamed_lines
 from asz_collector.mcp.tools import (
     Cursor,
     History,

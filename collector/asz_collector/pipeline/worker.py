@@ -61,11 +61,6 @@ class Pipeline:
         self._stopping, self._announcing = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, name="assemble", daemon=True)
 
-    @property
-    def partner(self) -> Pool:
-        """The released name of `pool`."""
-        return self.pool
-
     def wake(self) -> None:
         self._bell.ring()
 

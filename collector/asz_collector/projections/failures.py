@@ -2,13 +2,13 @@
 
 import re
 
+from asz_agent.terminal import without_colours
 from asz_assembler.model import Step
 from asz_assembler.records import Category, Outcome, Refuser
 from asz_collector.core.keys import digest
 from asz_collector.projections import gist, totals
 from asz_collector.projections.base import Change, Projection
 from asz_collector.store.schema.search import failures
-from asz_collector.store.search_text import without_colours
 
 MESSAGE_CHARACTERS = 240
 NO_MESSAGE = "(no message)"

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from asz_assembler.model import Step
 from asz_assembler.records import Score
-from asz_collector.annotations.keeping import Annotation, id_of
+from asz_collector.annotations.storage import Annotation, id_of
 from asz_collector.projections.base import Change, Projection, Subject
 from asz_collector.projections.rules import Rules
 from asz_collector.store.schema.annotations import evaluations

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from asz_collector.annotations import keeping
-from asz_collector.annotations.keeping import Annotation
+from asz_collector.annotations import storage
+from asz_collector.annotations.storage import Annotation
 from asz_collector.annotations.verdicts import Details
 from asz_collector.core.clock import rfc3339
 from asz_collector.queries.lookup import Session
@@ -12,7 +12,7 @@ from asz_collector.store.sql import AnyRow
 
 
 def list_annotations(session: Session) -> Json:
-    return {"annotations": [describe(it, session.row) for it in keeping.of(session.view.connection, session.key)]}
+    return {"annotations": [describe(it, session.row) for it in storage.of(session.view.connection, session.key)]}
 
 
 def describe(it: Annotation, session: AnyRow) -> Json:

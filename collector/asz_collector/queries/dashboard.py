@@ -14,13 +14,13 @@ from sqlalchemy import BigInteger, cast, func, null, select
 from asz_collector.core.clock import EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
-from asz_collector.queries import naming, stats
-from asz_collector.queries.cut_quarters import CutQuarters
-from asz_collector.queries.grouped_sums import Sums, grouped_sums, wholly_selected
+from asz_collector.queries import session_labels, stats
 from asz_collector.queries.lookup import link_ids, session_conditions
-from asz_collector.queries.measures import MEASURES, find_measure
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.summaries import rows_of
+from asz_collector.queries.session_rows import rows_of
+from asz_collector.queries.totals.grouped_sums import Sums, grouped_sums, wholly_selected
+from asz_collector.queries.totals.measures import MEASURES, find_measure
+from asz_collector.queries.totals.partial_buckets import CutQuarters
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.structure import sessions
 
@@ -126,7 +126,7 @@ def _costliest(view: View, found: Sequence[Sums]) -> list[Json]:
         if (row[0], row[1]) in members:
             members[row[0], row[1]].append(row)
     rows = rows_of(view, keys := [SessionKey(*key) for key in top])
-    links, titles = link_ids(view, rows), naming.titles(view, rows)
+    links, titles = link_ids(view, rows), session_labels.titles(view, rows)
     return [
         {"id": row.native_id, "link_id": links[key], "title": titles[key], **stats.summed(members[key])}
         for key, row in zip(keys, rows, strict=True)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import FromClause, func, select
 
 from asz_collector.core import figures
-from asz_collector.queries import labels
+from asz_collector.queries import label_filters
 from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, Session, is_project
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
@@ -46,7 +46,7 @@ def resolved(view: View, filters: Filters) -> Filters:
 def notes(view: View, filters: Filters) -> dict[str, str]:
     """By filter, what a person should know of its value: that it finds nothing, or how it was read."""
     found = {name: " ".join(filter(None, (_note(view, name, it) for it in filters.values(name)))) for name in NAMES}
-    found |= {name: _label_note(view, name, given) for name in labels.NAMES if (given := filters.values(name))}
+    found |= {name: _label_note(view, name, given) for name in label_filters.NAMES if (given := filters.values(name))}
     return {name: text for name, text in (found | _period_note(view, filters)).items() if text}
 
 
@@ -113,8 +113,10 @@ def _note(view: View, name: str, value: str) -> str | None:
 
 
 def _label_note(view: View, name: str, given: tuple[str, ...]) -> str:
-    known = labels.existing(view, name)
-    return " ".join(_absent(name, value, known) for it in given if (value := labels.as_listed(name, it)) not in known)
+    known = label_filters.existing(view, name)
+    return " ".join(
+        _absent(name, value, known) for it in given if (value := label_filters.as_listed(name, it)) not in known
+    )
 
 
 def _absent(name: str, value: str, known: list[str]) -> str:

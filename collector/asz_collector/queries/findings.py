@@ -15,11 +15,11 @@ from asz_collector.projections import checks, stretches
 from asz_collector.projections.checks import Finding
 from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.rules import stored_rules
-from asz_collector.queries import naming
+from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
-from asz_collector.queries.structure import objects
-from asz_collector.queries.summaries import running_since_ms
+from asz_collector.queries.session.structure import objects
+from asz_collector.queries.session_rows import running_since_ms
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
@@ -94,7 +94,7 @@ def _describe(session: Session, found: list[Finding]) -> list[Json]:
     if row.last_activity >= running_since_ms():
         found = [it for it in found if not it.provisional]
     link_id = link_ids(session.view, [row])[session.key] if found else None
-    title = naming.titles(session.view, [row])[session.key] if found else None
+    title = session_labels.titles(session.view, [row])[session.key] if found else None
     return [
         {
             "id": it.id,

@@ -12,7 +12,7 @@ from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest, NoStore, NotFound, SchemaUnsupported
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.core.settings import Settings
-from asz_collector.queries import naming
+from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import Session, find_session, link_ids
 from asz_collector.queries.parameters import parse
 from asz_collector.queries.view import Json, View, viewing
@@ -75,7 +75,7 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
     if any((link := _link(row)) and link.is_ambiguous for row in (*chain, *children)):
         reasons.append("ambiguous_link")
     members = [*chain, *children, *continuations, *([parent] if parent else [])]
-    ids, titles = link_ids(session.view, members), naming.titles(session.view, members)
+    ids, titles = link_ids(session.view, members), session_labels.titles(session.view, members)
 
     def describe(row: AnyRow, role: str, link: Link | None) -> Json:
         key = SessionKey.in_row(row)

@@ -7,15 +7,16 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, and_, bindparam, exists, func, or_, select
 
-from asz_assembler.records import SessionFacts
+from asz_assembler.records import Ref, SessionFacts
 from asz_collector.core import counters
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
 from asz_collector.dialects import OVER_OTLP
+from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
-from asz_collector.queries import labels
+from asz_collector.evidence.reading import Damaged
+from asz_collector.queries import label_filters
 from asz_collector.queries.parameters import Filters, check_text
-from asz_collector.queries.shown_evidence import ShownEvidence
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import of_session, same_session
@@ -27,6 +28,15 @@ MAX_CANDIDATES = 20
 OF_STEPS = ("branch", "model", "tool")
 
 _SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session"))
+
+
+class ShownEvidence(EvidenceReader):
+    def content(self, ref: Ref) -> Content:
+        """A damaged block says so in its own place, and spoils no page or list of hits."""
+        try:
+            return super().content(ref)
+        except Damaged as error:
+            return Content(f"[{error}]")
 
 
 @dataclass(frozen=True)
@@ -139,7 +149,7 @@ def session_conditions(view: View, filters: Filters) -> list[ColumnElement[bool]
     conditions += [sessions.c[name].in_(it) for name in ("runtime", "owner", "host") if (it := filters.values(name))]
     if projects := filters.values("project"):
         conditions.append(or_(*map(is_project, projects)))
-    return [*conditions, *labels.conditions(filters)]
+    return [*conditions, *label_filters.conditions(filters)]
 
 
 def is_project(name: str) -> ColumnElement[bool]:

@@ -9,12 +9,12 @@ from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, exists, fu
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries.breakdown import sums_by_session
 from asz_collector.queries.lookup import activity_conditions, is_active_since, session_conditions
-from asz_collector.queries.measures import MEASURES
-from asz_collector.queries.naming import TITLE
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
-from asz_collector.queries.summaries import WITH_CONVERSATION, describe_sessions, rows_of, running_since_ms
+from asz_collector.queries.session_labels import TITLE
+from asz_collector.queries.session_rows import WITH_CONVERSATION, describe_sessions, rows_of, running_since_ms
+from asz_collector.queries.totals.breakdown import sums_by_session
+from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.queries.view import Json, View
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import conversations

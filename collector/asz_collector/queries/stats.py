@@ -16,11 +16,12 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries import attributes, naming, spending, standing
-from asz_collector.queries.grouped_sums import Sums, grouped_sums, talk_sums
+from asz_collector.queries import attributes, session_labels, store_status
 from asz_collector.queries.lookup import SessionCache, link_ids, session_conditions
-from asz_collector.queries.outline import LINE_CHARACTERS, numbered_talk
 from asz_collector.queries.parameters import Filters, check_text
+from asz_collector.queries.session.outline import LINE_CHARACTERS, numbered_talk
+from asz_collector.queries.totals import token_costs
+from asz_collector.queries.totals.grouped_sums import Sums, grouped_sums, talk_sums
 from asz_collector.queries.view import Json, View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import sessions
@@ -46,7 +47,7 @@ class Grouping(Struct, frozen=True, kw_only=True):
 def stats(view: View, filters: Filters, by: str | None = None) -> Json:
     conditions, by = session_conditions(view, filters), _checked(by)
     # Only where there are some, as it is no sum: it says that the sums are partial.
-    failed = {"failed_sessions": count} if (count := standing.failed(view, *conditions)) else {}
+    failed = {"failed_sessions": count} if (count := store_status.failed(view, *conditions)) else {}
     if by is None and not filters.narrows_steps:
         sums = [func.sum(sessions.c[name]).label(name) for name in COUNTERS]
         query = select(func.count().filter(sessions.c.listed).label("sessions"), *sums)
@@ -57,7 +58,7 @@ def stats(view: View, filters: Filters, by: str | None = None) -> Json:
     if by is None:
         return total
     if by == "token":
-        grouped = spending.by_kind(view, filters, total)
+        grouped = token_costs.by_kind(view, filters, total)
     elif by == "session":
         grouped = _by_session(view, filters, found)
     elif by == "talk":
@@ -93,7 +94,7 @@ def _selected(view: View, filters: Filters) -> dict[SessionKey, AnyRow]:
 def _by_session(view: View, filters: Filters, found: Sequence[Sums]) -> list[Json]:
     rows = _selected(view, filters)
     links = link_ids(view, rows.values())
-    titles = {links[key]: title for key, title in naming.titles(view, rows.values()).items()}
+    titles = {links[key]: title for key, title in session_labels.titles(view, rows.values()).items()}
     grouped = groups(_regrouped(found, lambda row: links[SessionKey(*row[:2])]), "session", filters)
     return [{**it, "link_id": it["key"], "title": titles[it["key"]]} for it in grouped]
 

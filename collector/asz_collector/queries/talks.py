@@ -14,10 +14,10 @@ from asz_assembler.stages.segments import membership
 from asz_collector.core import counters, figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
-from asz_collector.queries.graphs import path_of
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, cursor_at
-from asz_collector.queries.structure import describe_location, describe_relation, objects
+from asz_collector.queries.session.graphs import path_of
+from asz_collector.queries.session.structure import describe_location, describe_relation, objects
 from asz_collector.queries.view import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import runs, segments, steps, talks

@@ -12,7 +12,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from asz_collector.core.errors import BadRequest, TooLarge, UnsupportedType
-from asz_collector.dialects.decoding import loads
+from asz_collector.dialects.kit.decoding import loads
 from asz_collector.receivers import counting
 
 

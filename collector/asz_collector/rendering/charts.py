@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from asz_collector.queries.dashboard import plausible_days
-from asz_collector.queries.measures import Measure
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.totals.measures import Measure
 
 MAX_COLUMNS = 130
 LABELS = 5

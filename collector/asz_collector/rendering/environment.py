@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 import jinja2
 
 from asz_collector.core import figures
-from asz_collector.queries.measures import MEASURES
+from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.rendering import assets, markup, navigation, pieces
 
 

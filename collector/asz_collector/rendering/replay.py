@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from asz_assembler.records import MAIN
-from asz_collector.queries import annotations, evidence, findings, overview, relatives, structure, talks, windows
+from asz_collector.queries import annotations, findings, talks
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
+from asz_collector.queries.session import evidence, overview, relatives, structure, windows
 from asz_collector.queries.view import Json
 from asz_collector.rendering import pieces
 from asz_collector.rendering.environment import session_url, url

@@ -17,15 +17,18 @@ from asz_collector.access.gate import Gate
 from asz_collector.core.errors import AszError
 from asz_collector.core.metrics import Metrics
 from asz_collector.core.settings import Address, Settings
+from asz_collector.features.alerts.task import watch
+from asz_collector.features.judge.task import keep_judging
+from asz_collector.features.search.task import keep_filled
 from asz_collector.ingest.lander import Lander
 from asz_collector.pipeline.local import LocalFiles, collect_into
 from asz_collector.pipeline.rounds import Round
 from asz_collector.pipeline.worker import Pipeline
-from asz_collector.queries.changes import Changes
+from asz_collector.queries.live_updates import Changes
 from asz_collector.receivers.intake import Intake
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
-from asz_collector.upkeep import alerting, embedding, idle_judging, routine
+from asz_collector.upkeep.task import keep_up
 from asz_collector.web.app import application
 from asz_collector.web.services import Services
 
@@ -59,10 +62,10 @@ async def _serve(
         listening = Listening(await _listen(stack, application(services), settings, settings.http, "--http"))
         if receive:
             listening = await _receive(stack, services, listening)
-        tasks = [stopping.wait(), services.changes.watch(), routine.keep_up(store, settings.retention)]
-        tasks += [alerting.watch(store, settings), idle_judging.keep_judging(store, settings)]
+        tasks = [stopping.wait(), services.changes.watch(), keep_up(store, settings.retention)]
+        tasks += [watch(store, settings), keep_judging(store, settings)]
         tasks.append(services.gate.notes.keep(settings.audit_retention))
-        tasks.append(embedding.keep_filled(store, settings.meaning_model))
+        tasks.append(keep_filled(store, settings.meaning_model))
         if services.local:
             stack.callback((stop_reading := threading.Event()).set)
             tasks.append(

@@ -15,9 +15,7 @@ from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import Owned
 from asz_collector.core.portions import portions
 from asz_collector.store import migrations
-from asz_collector.store.index.base import Document as Document
 from asz_collector.store.index.base import SearchIndex
-from asz_collector.store.search_text import Term
 from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
 
 # FTS5 writes a segment of its index for each statement.
@@ -61,15 +59,11 @@ class Store(ABC):
 
     @abstractmethod
     def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
-        """Takes one that `write` was told to leave."""
+        """Acquires a lock that `write` skipped."""
 
     def read_latest(self) -> AbstractContextManager[Connection]:
         """Reads with no transaction, for queries that need not agree with each other."""
         return self.read()
-
-    def glance(self) -> AbstractContextManager[Connection]:
-        """The released name of `read_latest`."""
-        return self.read_latest()
 
     @abstractmethod
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
@@ -93,23 +87,6 @@ class Store(ABC):
     @property
     def is_sharded(self) -> bool:
         return False
-
-    # The released names of what `search` does.
-
-    def create_index(self, connection: Connection) -> None:
-        self.search.create_index(connection)
-
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        self.search.index(connection, new)
-
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        self.search.unindex(connection, old)
-
-    def clear_index(self, connection: Connection) -> None:
-        self.search.clear_index(connection)
-
-    def documents_with(self, terms: Sequence[Term]) -> AnySelect:
-        return self.search.documents_with(terms)
 
     def prepare(self) -> None:
         migrations.bring_up_to_date(self)

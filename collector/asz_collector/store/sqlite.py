@@ -94,7 +94,7 @@ class SqliteStore(Store):
                 yield connection
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
-        """No lease is written: a partner claims in memory, and the ticket keeps any other process correct."""
+        """No lease is written: a worker process claims in memory, and the ticket keeps any other process correct."""
         with self.read() as connection:
             return connection.execute(waiting).all()
 

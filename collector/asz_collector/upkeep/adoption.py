@@ -7,7 +7,7 @@ from itertools import chain
 from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from asz_collector.annotations import keeping
+from asz_collector.annotations import storage
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.core.sources import SessionName
 from asz_collector.evidence import adoptions, fingerprints, heads, moving, reading, tombstones
@@ -112,7 +112,7 @@ def _move(store: Store, owner: str, source: int, *, with_future: bool = True) ->
         for key, name in names.items():
             numbers += connection.scalars(select(aliases.c.alias).where(removing.is_alias_of(NO_OWNER, name)))
             _unfile(store, connection, key, name)
-            keeping.move(store, connection, key, SessionKey(owner, key.session))
+            storage.move(store, connection, key, SessionKey(owner, key.session))
         for key, name in filing.sessions_of(store, connection, theirs).items():
             rebuilding.derive_again(store, connection, key, name)
         moved = [moving.move(store, connection, it, owner) for it in held]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.annotations import keeping
+from asz_collector.annotations import storage
 from asz_collector.evidence import heads, reading, writing
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Block
@@ -20,7 +20,7 @@ from asz_collector.store.schema.base import meta
 def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = lambda *_: None) -> int:
     """Returns how many secrets it masked. Their sessions are derived again: titles and the index held them too."""
     with store.read() as connection:
-        held, annotated = heads.held(connection), keeping.annotated(connection)
+        held, annotated = heads.held(connection), storage.annotated(connection)
     count = 0
     for done, head in enumerate(held):
         with store.write([head.owner]) as connection:
@@ -34,7 +34,7 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
         progress(done + 1, len(held))
     for key in annotated:
         with store.write([key.owner]) as connection:
-            count += keeping.remask(store, connection, key, masker)
+            count += storage.remask(store, connection, key, masker)
     with store.write() as connection:
         connection.execute(meta.delete().filter_by(name="remask"))
     return count

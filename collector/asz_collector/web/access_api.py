@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from asz_collector.access import enrolment, people, sharing, tokens
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, NotFound
-from asz_collector.queries import audit
+from asz_collector.features.team import audit
 from asz_collector.queries.parameters import Paging, check_text
 from asz_collector.queries.view import Json
 from asz_collector.store.sql import AnyRow

@@ -6,7 +6,7 @@ from msgspec import Struct
 from asz_collector.access import enrolment, sharing
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import NotFound, Overloaded
-from asz_collector.queries import audit
+from asz_collector.features.team import audit
 from asz_collector.queries.parameters import Paging
 from asz_collector.web import access_api
 from asz_collector.web.responses import render, render_tab

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from asz_collector.queries.alerts import list_alerts
+from asz_collector.features.alerts.history import list_alerts
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.view import Json
 from asz_collector.web.responses import render

@@ -8,24 +8,14 @@ from msgspec import Struct
 
 from asz_collector import exports
 from asz_collector.access.tokens import Scope
-from asz_collector.queries import (
-    agents,
-    evidence,
-    filter_values,
-    findings,
-    lineage,
-    outline,
-    overview,
-    prices,
-    sessions,
-    stats,
-    structure,
-    talks,
-)
+from asz_collector.features.team import machines
+from asz_collector.queries import filter_values, findings, lineage, sessions, stats, talks
 from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.session import evidence, outline, overview, structure
+from asz_collector.queries.totals import prices
 from asz_collector.queries.view import Json
-from asz_collector.upkeep import erasing, removal
+from asz_collector.upkeep import erasure, removal
 from asz_collector.web.access_api import controlled
 from asz_collector.web.routing import JSON, Call, Routes
 
@@ -92,7 +82,7 @@ def delete_session(call: Call) -> Json:
     call.closing.close()  # An open snapshot would keep the space from being given back.
     shared = removal.forget(call.services.store, [row], actor=call.caller.actor)
     call.services.changes.note_commit()
-    return {"forgotten": row.native_id, "shared_sources_kept": shared, "erasure_owed": erasing.pay(call.services.store)}
+    return {"forgotten": row.native_id, "shared_sources_kept": shared, "erasure_owed": erasure.pay(call.services.store)}
 
 
 @routes.on("/api/sessions/{id}/talks", talks.TalkListing, Paging)
@@ -189,7 +179,7 @@ def get_lineage(call: Call) -> Json:
 @routes.on("/api/agents", Paging)
 def get_agents(call: Call) -> Json:
     """The agents that ship to this collector, with their last contact and lag."""
-    return agents.list_agents(call.view, call.query(Paging))
+    return machines.list_agents(call.view, call.query(Paging))
 
 
 def _download(body: bytes, media_type: str, name: str) -> web.Response:

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from asz_collector.core.errors import Ambiguous, BadRequest, NotFound
-from asz_collector.queries import comparison
+from asz_collector.features.compare import comparison
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json
 from asz_collector.web.responses import render_filtered

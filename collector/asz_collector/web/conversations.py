@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from asz_collector.queries.conversations import describe_conversation
+from asz_collector.queries.session.conversations import describe_conversation
 from asz_collector.queries.view import Json
 from asz_collector.rendering.replay import TALKS_A_PAGE
 from asz_collector.web.responses import render

@@ -6,10 +6,11 @@ from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
-from asz_collector.queries import breakdown, sessions
+from asz_collector.queries import sessions
 from asz_collector.queries.dashboard import dashboard
-from asz_collector.queries.measures import MEASURES
 from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.totals import breakdown
+from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.rendering.charts import chart_of_days
 from asz_collector.web.filter_bar import filter_bar, given
 from asz_collector.web.responses import render, render_filtered

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from asz_collector.core.errors import BadRequest
-from asz_collector.queries import alerts, debts, filter_values, sessions, standing
+from asz_collector.features.alerts import history
+from asz_collector.queries import filter_values, sessions, store_status
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import Json
@@ -31,7 +32,7 @@ class FilterBar:
     failed: int = 0  # Of the sessions that they select.
     debts: tuple[str, ...] = ()  # For an admin.
     alerts: Json = field(default_factory=dict)
-    upgrade: standing.Upgrade | None = None
+    upgrade: store_status.Upgrade | None = None
 
     @property
     def periods(self) -> dict[str, str | None]:
@@ -69,10 +70,10 @@ def filter_bar(call: Call) -> FilterBar:
         until = bar.filters.until_ms
     if not bar.problems:
         bar.notes = filter_values.notes(call.view, bar.filters)
-        bar.failed = standing.failed(call.view, *session_conditions(call.view, bar.filters))
-        bar.debts = tuple(debts.sentences(debts.debts(call.view))) if call.caller.may("admin") else ()
-        bar.alerts = alerts.latest_alert(call.view)
-        bar.upgrade = standing.upgrade(call.view)
+        bar.failed = store_status.failed(call.view, *session_conditions(call.view, bar.filters))
+        bar.debts = tuple(store_status.sentences(store_status.debts(call.view))) if call.caller.may("admin") else ()
+        bar.alerts = history.latest_alert(call.view)
+        bar.upgrade = store_status.upgrade(call.view)
         if since is not None and until is not None and since >= until:
             bar.problems["until"] = bar.notes.pop("until")
     return bar

@@ -10,8 +10,8 @@ from sqlalchemy import select
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, StoreUnavailable
 from asz_collector.core.metrics import last_contacts
-from asz_collector.queries import standing
-from asz_collector.queries.changes import Change
+from asz_collector.queries import store_status
+from asz_collector.queries.live_updates import Change
 from asz_collector.queries.view import Json
 from asz_collector.store import queue
 from asz_collector.store.schema.access import agents
@@ -51,7 +51,7 @@ def get_status(call: Call) -> Json:
     local = call.services.local
     # Read before the queue, so that nothing can pass from one to the other unseen.
     reading = local is not None and local.is_reading
-    status = standing.status(call.view)
+    status = store_status.status(call.view)
     status["pending"] += reading
     if local is not None:
         status["local"] = {

@@ -6,7 +6,8 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from asz_collector.core.errors import NotFound
-from asz_collector.queries import agents, filter_values, sessions
+from asz_collector.features.team import machines
+from asz_collector.queries import filter_values, sessions
 from asz_collector.queries.lookup import OF_STEPS
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.web.filter_bar import given
@@ -48,4 +49,4 @@ def filter_values_part(call: Call) -> web.Response:
 
 @routes.on("/agents", Paging)
 def agents_page(call: Call) -> web.Response:
-    return render(call, "agents.html", **agents.list_agents(call.view, call.query(Paging)))
+    return render(call, "agents.html", **machines.list_agents(call.view, call.query(Paging)))

@@ -7,7 +7,7 @@ from asz_collector.core.metrics import Metrics
 from asz_collector.core.settings import Settings
 from asz_collector.pipeline.local import LocalFiles
 from asz_collector.pipeline.worker import Pipeline
-from asz_collector.queries.changes import Changes
+from asz_collector.queries.live_updates import Changes
 from asz_collector.store.base import Store
 
 

@@ -7,8 +7,9 @@ from msgspec import Meta, Struct, to_builtins
 
 from asz_assembler.records import MAIN
 from asz_collector.core.errors import BadRequest
-from asz_collector.queries import breakdown, evidence, relatives
 from asz_collector.queries.parameters import Filters, Paging, Values
+from asz_collector.queries.session import evidence, relatives
+from asz_collector.queries.totals import breakdown
 from asz_collector.rendering import pieces
 from asz_collector.rendering.environment import session_url
 from asz_collector.rendering.replay import Replay

@@ -1,8 +1,10 @@
 """The routes under /api that tell what sessions did: to files, to repositories and to their context."""
 
+from asz_collector.features.code import blame, commits, diffs, files
+from asz_collector.features.cost import context
+from asz_collector.features.summaries import brief, digest
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.view import Json
-from asz_collector.queries.work import blame, brief, commits, context, diffs, digest, files
 from asz_collector.web.routing import JSON, Call, Routes
 
 routes = Routes(JSON)

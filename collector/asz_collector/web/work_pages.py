@@ -6,8 +6,10 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from asz_collector.core.errors import BadRequest
+from asz_collector.features.code import blame, commits, diffs, files
+from asz_collector.features.cost import context
+from asz_collector.features.summaries import brief, digest
 from asz_collector.queries.parameters import Filters, Paging
-from asz_collector.queries.work import blame, brief, commits, context, diffs, digest, files
 from asz_collector.web.responses import render, render_filtered, render_tab
 from asz_collector.web.routing import HTML, Call, Routes
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from asz_assembler.model import Relation, Step, StepKind, Talk, stable_id
-from asz_collector.core.thresholds import DEFAULTS, Thresholds
+from asz_collector.core.settings.checks import DEFAULTS, Thresholds
 from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.totals import is_tool_call
 

@@ -7,16 +7,14 @@ generation that has become empty. A document's id is never used twice.
 
 import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, TableClause, Text, column, literal, table, tuple_
 
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.portions import portions
-from asz_collector.store import search_text
-from asz_collector.store.index.terms import Phrase, Term, Wanted
-from asz_collector.store.index.words import searchable, words
+from asz_collector.store.index.terms import Wanted
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.search import documents
 from asz_collector.store.sql import VALUES_PER_QUERY, AnySelect
@@ -47,17 +45,6 @@ class Entry(NamedTuple):
     time: int
     digest: bytes
     words: str
-
-
-class Document(NamedTuple):
-    """What the released `index` takes: an entry with its text as it is."""
-
-    owner: str
-    session: int
-    step: str
-    time: int
-    ref: bytes
-    text: str
 
 
 class Match(NamedTuple):
@@ -155,23 +142,6 @@ class SearchIndex(ABC):
 
     @abstractmethod
     def _drop_generation(self, connection: Connection, generation: Generation) -> None: ...
-
-    # The first release's interface, which `Store` still offers.
-
-    def index(self, connection: Connection, new: Sequence[Document], /) -> None:
-        self.add(connection, [Entry(*it[:-1], searchable([it.text])) for it in new])
-
-    def unindex(self, connection: Connection, old: Iterable[tuple[int, str]], /) -> None:
-        for number, _ in old:
-            self._remove(connection, CURRENT, documents.c.id == number)
-
-    def documents_with(self, terms: Sequence[search_text.Term]) -> AnySelect:
-        # Their words are split already, and only lack the folding.
-        phrases = (Phrase(tuple(it for word in term.words for it in words(word)[:1]), term.is_prefix) for term in terms)
-        found = self._matching(CURRENT, Wanted(tuple(Term("", ((it,),)) for it in phrases)))
-        return found.with_only_columns(
-            *documents.c["id", "owner", "session", "step", "time"], documents.c.digest.label("ref")
-        )
 
 
 def newest_first(connection: Connection, query: AnySelect, before: Match | None) -> Iterator[Match]:

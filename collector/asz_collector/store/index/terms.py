@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from asz_collector.core.errors import BadRequest
 from asz_collector.store.index.words import INNER, UNSPACED, words
-from asz_collector.store.search_text import MAX_QUERY_LENGTH
 
+MAX_QUERY_LENGTH = 2000
 MAX_TERMS = 200
 MIN_HASH = 7  # As git shortens one.
 MIN_NUMBER_START = 5  # A shorter number means itself: 404 is not 4040.

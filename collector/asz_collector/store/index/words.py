@@ -6,8 +6,8 @@ import string
 import unicodedata
 from collections.abc import Iterable
 
+from asz_agent.terminal import without_colours
 from asz_collector.core.keys import digest
-from asz_collector.store.search_text import without_colours
 
 # Folded text has no punctuation outside ASCII, so both databases can take these for letters.
 BREAK = "¶"  # A word that no phrase reaches across.

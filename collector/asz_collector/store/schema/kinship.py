@@ -20,8 +20,6 @@ inheritance = session_table(
     required("inherited", LargeBinary),  # MessagePack: the sorted digests that another session is credited with.
 )
 
-heirs = inheritance  # Its released name, which the table keeps.
-
 # Where a session came from. `parent` need not be stored.
 links = session_table(
     "links",

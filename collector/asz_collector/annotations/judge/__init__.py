@@ -1,1 +1,0 @@
-"""Asks a model for its opinion of a whole session."""

@@ -1,0 +1,81 @@
+"""The alerts that have fired, as far as a reader may see them."""
+
+from typing import Literal, TypedDict
+from urllib.parse import quote
+
+from sqlalchemy import Connection, literal, select, tuple_
+
+from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.keys import SessionKey
+from asz_collector.features.alerts.breaches import Alert
+from asz_collector.queries.lookup import qualified_id
+from asz_collector.queries.parameters import Number, Paging, cursor_at
+from asz_collector.queries.view import Json, View
+from asz_collector.store import bodies
+from asz_collector.store.schema.alerts import alerts
+from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.structure import sessions
+from asz_collector.store.sql import AnyRow
+
+_LATEST_MS = 86_400_000
+
+
+class Described(TypedDict):
+    id: str
+    kind: str
+    time: str | None
+    text: str
+    link: str
+    details: Json
+
+
+class Listed(Described):
+    delivery: Literal["delivered", "waiting", "retrying", "failed"] | None  # None where there was no webhook.
+    delivery_error: str | None
+
+
+def list_alerts(view: View, paging: Paging, since_ms: int = 0) -> Json:
+    """Newest first. Spending is shown only to a reader who sees every owner whose spending is in the sum."""
+    order = alerts.c.fired, alerts.c.id
+    query = select(alerts).where(view.visible(alerts), alerts.c.fired >= since_ms)
+    if after := paging.position(tuple[Number, str]):
+        query = query.where(tuple_(*order) < tuple_(*map(literal, after)))
+    page: list[Listed] = []
+    while rows := view.connection.execute(query.order_by(*(it.desc() for it in order)).limit(paging.size + 1)).all():
+        for row in rows:
+            owners = bodies.decode(Alert, row.body).owners
+            is_visible = all(view.sight.includes(SessionKey(owner, row.session)) for owner in owners)
+            if is_visible and (alert := described(view.connection, row)):
+                if len(page) == paging.size:
+                    return {"alerts": page, "next": cursor_at(after)}
+                page.append(Listed(**alert, delivery=_delivery(row), delivery_error=row.error))
+                after = row.fired, row.id
+        query = query.where(tuple_(*order) < tuple_(literal(rows[-1].fired), literal(rows[-1].id)))
+    return {"alerts": page, "next": None}
+
+
+def latest_alert(view: View) -> Json:
+    """That of the last day, for the top of a page. `next` tells whether there are more."""
+    return list_alerts(view, Paging(limit=1), now_ms() - _LATEST_MS)
+
+
+def described(connection: Connection, row: AnyRow) -> Described | None:
+    """None if it is about a session that is gone."""
+    alert = bodies.decode(Alert, row.body)
+    link = alert.link
+    if row.session:
+        named = select(*sessions.c["owner", "runtime", "native_id"])
+        if not (session := connection.execute(named.where(of_session(sessions, SessionKey.in_row(row)))).first()):
+            return None
+        link = f"/sessions/{quote(qualified_id(session), safe='')}{link}"
+    return Described(
+        id=alert.id, kind=alert.kind, time=rfc3339(row.fired), text=alert.text, link=link, details=alert.details
+    )
+
+
+def _delivery(row: AnyRow) -> Literal["delivered", "waiting", "retrying", "failed"] | None:
+    if row.delivered:
+        return "delivered"
+    if row.due is None:
+        return "failed" if row.error else None
+    return "retrying" if row.error else "waiting"

@@ -1,0 +1,125 @@
+"""Fires alerts and delivers them. The store decides who does, so any number of collectors may run this."""
+
+import asyncio
+import html
+import time
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+import aiohttp
+from sqlalchemy import select
+
+from asz_agent.logs import log
+from asz_collector.core.clock import now_ms
+from asz_collector.core.errors import StoreError
+from asz_collector.core.settings import Settings, is_loopback
+from asz_collector.core.settings.alerts import AlertRule, Webhook
+from asz_collector.features.alerts.breaches import breaches
+from asz_collector.features.alerts.history import Described, described
+from asz_collector.store import bodies
+from asz_collector.store.base import Store
+from asz_collector.store.schema.alerts import alerts
+from asz_collector.store.sql import AnyRow, select_in
+
+# Longer than anything can break a rule, or it would fire again.
+KEPT_MS = 90 * 86_400_000
+TRIED_MS = 3 * 86_400_000
+_TIMEOUT_SECONDS = 10
+_LEASE_MS = 60_000
+_MAX_PAUSE_MS = 3_600_000
+# While the collector was down no agent could report, so they get this long to come back.
+_GRACE_SECONDS = 90
+
+
+async def watch(store: Store, settings: Settings) -> None:
+    """Runs until it is cancelled."""
+    in_reach_since = time.monotonic()
+    while True:
+        is_settled = time.monotonic() - in_reach_since > _GRACE_SECONDS
+        rules = [rule for rule in settings.alerts if is_settled or not rule.silent]
+        try:
+            if rules:
+                await asyncio.to_thread(fire, store, rules, now_ms(), for_webhook=settings.alert_webhook is not None)
+            await deliver(store, settings)
+        except StoreError as error:
+            in_reach_since = time.monotonic()
+            log.warning("alerts wait", reason=str(error))
+        await asyncio.sleep(settings.alert_interval)
+
+
+def fire(store: Store, rules: Sequence[AlertRule], now: int, *, for_webhook: bool) -> None:
+    with store.read() as connection:
+        found = {alert.id: alert for alert in breaches(connection, rules, now)}
+        known = {
+            name
+            for (name,) in select_in(connection, lambda some: select(alerts.c.id).where(alerts.c.id.in_(some)), found)
+        }
+    due = now if for_webhook else None
+    rows = [
+        (name, now, it.owners[0], it.session, bodies.encode(it), 0, due, None, None)
+        for name, it in sorted(found.items())
+        if name not in known
+    ]
+    if rows:
+        with store.write() as connection:
+            # Another collector may have been first.
+            store.put(connection, alerts, rows, update="fired = alerts.fired")
+            connection.execute(alerts.delete().where(alerts.c.fired < now - KEPT_MS))
+
+
+async def deliver(store: Store, settings: Settings) -> None:
+    """Oldest first. After a failure the others wait for the next round."""
+    while settings.alert_webhook and (claimed := await asyncio.to_thread(_claim, store)):
+        row, alert = claimed
+        error = await post(settings.alert_webhook, payload(settings, alert)) if alert else "its session is gone"
+        await asyncio.to_thread(_settle, store, row, error, round(settings.alert_interval * 1000))
+        if alert and error:
+            log.warning("an alert was not delivered", alert=row.id, reason=error)
+            return
+
+
+def payload(settings: Settings, alert: Described) -> dict[str, object]:
+    """Slack shows `text`, in which `<` would begin a mention or a link, and passes over the other key."""
+    base = settings.public_url or f"http{'s' * bool(settings.tls_cert)}://{settings.http}"
+    link = base.rstrip("/") + alert["link"]
+    return {"text": f"{html.escape(alert['text'], quote=False)} {link}", "alert": {**alert, "link": link}}
+
+
+async def post(webhook: Webhook, body: dict[str, object]) -> str | None:
+    """Returns why it failed, in words that do not hold the address."""
+    timeout = aiohttp.ClientTimeout(_TIMEOUT_SECONDS)
+    uses_proxy = not is_loopback(urlsplit(webhook.url).hostname or "")
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=timeout, trust_env=uses_proxy) as client,
+            client.post(webhook.url, json=body, allow_redirects=False) as response,
+        ):
+            return None if response.status // 100 == 2 else f"the webhook answered {response.status}"
+    except TimeoutError:
+        return f"the webhook gave no answer in {_TIMEOUT_SECONDS} s"
+    except (aiohttp.ClientError, ValueError) as error:
+        return f"the webhook is out of reach ({type(error).__name__})"
+
+
+def _claim(store: Store) -> tuple[AnyRow, Described | None] | None:
+    """If this collector dies with the claim, another takes it when the lease is over."""
+    while True:
+        now = now_ms()
+        oldest = select(alerts).where(alerts.c.due <= now).order_by(alerts.c.due).limit(1)
+        with store.read() as connection:
+            if not (row := connection.execute(oldest).first()):
+                return None
+            alert = described(connection, row)
+        unclaimed = alerts.update().where(alerts.c.id == row.id, alerts.c.due == row.due)
+        with store.write() as connection:
+            if connection.execute(unclaimed.values(due=now + _LEASE_MS, attempts=row.attempts + 1)).rowcount:
+                return row, alert
+
+
+def _settle(store: Store, row: AnyRow, error: str | None, first_pause_ms: int) -> None:
+    now = now_ms()
+    again = now + min(first_pause_ms << min(row.attempts, 30), _MAX_PAUSE_MS)
+    due = again if error and again < row.fired + TRIED_MS else None
+    with store.write() as connection:
+        this = alerts.update().where(alerts.c.id == row.id)
+        connection.execute(this.values(due=due, error=error, delivered=None if error else now))

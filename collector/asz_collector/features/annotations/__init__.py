@@ -1,0 +1,1 @@
+"""Titles, stars, tags, notes and scores that people add to sessions."""

@@ -1,0 +1,91 @@
+"""Adds, changes and removes the annotations of a session that the caller may see."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from asz_agent.privacy.redaction import Masker
+from asz_collector.annotations import drafts, storage
+from asz_collector.annotations.drafts import Draft, Value
+from asz_collector.annotations.storage import Annotation
+from asz_collector.core.clock import now_ms
+from asz_collector.core.errors import BadRequest, Forbidden, NotFound
+from asz_collector.core.keys import SessionKey
+from asz_collector.queries.lookup import Session
+from asz_collector.store.base import Store
+from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.structure import routes, sessions
+
+LOCAL_AUTHOR = "local"  # Where nobody has to sign in.
+MAX_PER_SESSION = 5000
+
+
+class Author(NamedTuple):
+    name: str
+    is_admin: bool = True
+
+
+def edit(
+    session: Session, author: Author, wanted: Sequence[Draft] = (), removed: Sequence[str] = ()
+) -> list[Annotation]:
+    """All or none. A title replaces the one before, and a score its author's earlier one of that name."""
+    new = [_made(session, author, it) for it in wanted]
+    with changing(session.view.store, session.key) as connection:
+        storage.remove(connection, session.key, [_own(connection, session, author, it).id for it in removed])
+        if (
+            new
+            and len({it.id for it in (*storage.of(connection, session.key, with_derived=False), *new)})
+            > MAX_PER_SESSION
+        ):
+            raise BadRequest(f"a session holds {MAX_PER_SESSION} annotations at most")
+        storage.remove(connection, session.key, (it.id for it in new))
+        storage.put(session.view.store, connection, session.key, new)
+    return new
+
+
+def change(session: Session, author: Author, annotation_id: str, value: Value) -> Annotation:
+    with changing(session.view.store, session.key) as connection:
+        old = _own(connection, session, author, annotation_id)
+        if old.origin != "person":
+            raise Forbidden("a verdict is the model's own; add a score of the same name beside it")
+        name = old.name if old.kind == "score" else None
+        new = _made(session, author, Draft(kind=old.kind, name=name, value=value, step=old.step))
+        new = new._replace(id=old.id) if old.kind == "note" else new
+        storage.remove(connection, session.key, [old.id, new.id])
+        storage.put(session.view.store, connection, session.key, [new])
+    return new
+
+
+@contextmanager
+def changing(store: Store, key: SessionKey) -> Iterator[Connection]:
+    """Its open pages are told of the change."""
+    with store.write([key.owner]) as connection:
+        check_filed(connection, key)
+        yield connection
+        connection.execute(sessions.update().where(of_session(sessions, key)).values(changed_at=now_ms()))
+
+
+def check_filed(connection: Connection, key: SessionKey) -> None:
+    """A session can have been forgotten or moved since it was looked up."""
+    if connection.scalar(select(routes.c.source).where(of_session(routes, key)).limit(1)) is None:
+        raise NotFound("session not found")
+
+
+def _made(session: Session, author: Author, draft: Draft) -> Annotation:
+    settings, step = session.view.settings, session.step(draft.step).id if draft.step else ""
+    made = drafts.annotation_of(draft, step, author.name or LOCAL_AUTHOR)
+    return storage.masked(made, Masker(settings.mask_patterns, enabled=settings.mask))
+
+
+def _own(connection: Connection, session: Session, author: Author, annotation_id: str) -> Annotation:
+    """Titles, stars and tags are everyone's. A note or a score is its author's."""
+    found = next((it for it in storage.of(connection, session.key) if it.id == annotation_id), None)
+    if found is None:
+        raise NotFound("annotation not found")
+    if found.origin == "app" and found not in storage.of(connection, session.key, with_derived=False):
+        raise Forbidden("that score came with the app's telemetry, and goes only with the session")
+    if found.kind in ("note", "score") and not author.is_admin and found.author != author.name:
+        raise Forbidden(f"only its author or an admin can change that {found.kind}")
+    return found

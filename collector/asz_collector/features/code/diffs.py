@@ -1,0 +1,184 @@
+"""What a session did to each file, as one diff."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from msgspec import Struct
+
+from asz_assembler.model import Step, StepKind, Talk
+from asz_assembler.records import MAIN, Category, Outcome
+from asz_collector.dialects.base import Edit
+from asz_collector.features.code import patching, paths, shell
+from asz_collector.features.code.recorded_edits import edits_of
+from asz_collector.projections.gist import file_name
+from asz_collector.projections.work import is_edit, runs_command
+from asz_collector.queries.lookup import Session
+from asz_collector.queries.session.citations import Named, in_time, named, steps_of
+from asz_collector.queries.session.structure import objects
+from asz_collector.store.schema.structure import talks
+
+_MASK = re.compile(r"\*{4}")
+_ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', **{code: f"\\{code:03o}" for code in range(32)}}
+
+
+class DiffQuery(Struct, frozen=True, kw_only=True):
+    path: str | None = None  # Only files whose path ends so.
+
+
+class Reason(TypedDict):
+    text: str
+    step: str
+
+
+class FileDiff(TypedDict):
+    path: str
+    relative_path: str | None  # As the diff names it; null for a file outside the session's folder.
+    diff: str  # Of a partial file, each edit in order.
+    qualification: Literal["observed", "partial"]
+    reasons: list[Reason]  # Why it is partial.
+    steps: list[str]
+    added: int
+    removed: int
+
+
+class NetDiff(Named):
+    files: list[FileDiff]
+    unchanged: list[str]  # Files whose edits cancel out.
+
+
+@dataclass
+class _File:
+    """One file, followed through a session. A text of None is a file that does not exist."""
+
+    path: str
+    is_known: bool = False
+    start: str | None = None
+    text: str | None = None
+    edits: list[tuple[Step, Edit]] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    # Commands since the text was last seen whole: one that names the file, and one that may change any.
+    writer: str | None = None
+    suspect: str | None = None
+
+    def see(self, step: Step, text: str | None) -> None:
+        if not self.edits:
+            self.start = text
+            if self.writer and not (self.is_known and text == self.text):
+                self._doubt("a shell command may have changed it before the first edit", self.writer)
+        elif self.is_known and text != self.text:
+            self._doubt("something other than these edits changed it", step.id)
+        self.is_known, self.text, self.writer, self.suspect = True, text, None, None
+
+    def edit(self, step: Step, edit: Edit) -> None:
+        is_new = edit.before == "" and edit.diff is None and not self.text and not edit.whole
+        if edit.whole or is_new:
+            self.see(step, edit.before if edit.whole else self.text)
+        elif command := self.writer or (self.is_known and self.suspect):
+            self._doubt("a shell command may have changed it in between", command)
+        is_first = not self.edits
+        self.edits.append((step, edit))
+        if edit == Edit(edit.path):
+            self._doubt("the text of an edit is not recorded", step.id)
+        elif edit.whole or _deletes(step, edit):
+            self.text = edit.after if edit.whole else None
+        elif self.is_known and (text := patching.applied(self.text or "", edit)) is not None:
+            self.text = text
+        elif self.is_known:
+            self.is_known = False
+            self._doubt("an edit does not fit the text before it in exactly one place", step.id)
+        if is_first and not self.is_known and not self.reasons:
+            self._doubt("its text before the first edit is not recorded", step.id)
+
+    def finish(self, taken_back: set[str]) -> None:
+        # A later whole text has shown whether the rewind restored the file.
+        last_whole = max((at for at, (_, edit) in enumerate(self.edits) if edit.whole), default=0)
+        if undone := next((step.id for step, _ in self.edits[last_whole:] if step.id in taken_back), None):
+            self._doubt("an edit's talk was rewound, which may have restored it", undone)
+        if self.writer:
+            self._doubt("a shell command may have changed it after the last edit", self.writer)
+
+    def _doubt(self, why: str, step: str) -> None:
+        self.reasons.setdefault(why, step)
+
+
+def net_diff(session: Session, query: DiffQuery) -> NetDiff:
+    described = [_describe(session, it) for it in _follow(session, query.path) if it.edits]
+    return NetDiff(
+        **named(session),
+        files=[it for it in described if it["diff"]],
+        unchanged=[it["path"] for it in described if not it["diff"]],
+    )
+
+
+def _follow(session: Session, ending: str | None) -> list[_File]:
+    placed = list(in_time(steps_of(session, StepKind.TOOL, StepKind.COMMAND)))
+    found = [it.step for it in placed if not it.step.inherited]
+    changed = {path for step in found if is_edit(step) for path in _paths(session, step)}
+    files = {it: _File(it) for it in sorted(changed) if not ending or paths.ends_with(it, ending)}
+    for step in found:
+        if runs_command(step):
+            command = (step.content and session.evidence.content(step.content).command) or ""
+            suspect = step.id if shell.may_write_any(command) else None
+            for file in files.values():
+                file.writer = file.writer or (step.id if shell.writes(command, file_name(file.path)) else None)
+                file.suspect = file.suspect or suspect
+        elif step.outcome is Outcome.OK and files.keys() & _paths(session, step):
+            for edit in edits_of(session, step):
+                if edit.path in files and is_edit(step):
+                    files[edit.path].edit(step, edit)
+                elif edit.path in files and edit.whole:
+                    files[edit.path].see(step, edit.before)
+    rewound = {it.ordinal for it in objects(session, talks, Talk, talks.c.stream == MAIN) if it.rewound}
+    taken_back = {step.id for stream, step in placed if stream == MAIN and step.talk in rewound}
+    for file in files.values():
+        file.finish(taken_back)
+    return list(files.values())
+
+
+def _paths(session: Session, step: Step) -> set[str]:
+    return {paths.resolved(it, session.facts.cwd) for it in (step.request.paths if step.request else ())}
+
+
+def _deletes(step: Step, edit: Edit) -> bool:
+    """Only a patch can. A write of nothing leaves an empty file."""
+    return edit == Edit(edit.path, after="") and step.request is not None and step.request.category is Category.EDIT
+
+
+def _describe(session: Session, file: _File) -> FileDiff:
+    relative = paths.within(file.path, session.facts)
+    old, new = (_quoted(f"{side}/{(relative or file.path).lstrip('/')}") for side in "ab")
+    body = "" if file.reasons else patching.hunks(file.start, file.text)
+    if _MASK.search(body) and (masked := _masked_step(session, file)):
+        file.reasons["a secret in it is masked"] = masked
+    if file.reasons:
+        body = "".join(patching.shown(edit) for _, edit in file.edits)
+        diff = f"--- {old}\n+++ {new}\n{body}"
+    elif body:
+        diff = (
+            f"--- {'/dev/null' if file.start is None else old}\n+++ {'/dev/null' if file.text is None else new}\n{body}"
+        )
+    else:  # An empty file comes or goes by its header alone.
+        mode = f"{'new' if file.start is None else 'deleted'} file mode 100644"
+        diff = "" if file.start == file.text else f"diff --git {old.rstrip()} {new.rstrip()}\n{mode}\n"
+    signs = [line[0] for line in patching.lines_of(body)]
+    return FileDiff(
+        path=file.path,
+        relative_path=relative,
+        diff=diff,
+        qualification="partial" if file.reasons else "observed",
+        reasons=[Reason(text=text, step=step) for text, step in file.reasons.items()],
+        steps=list(dict.fromkeys(step.id for step, _ in file.edits)),
+        added=signs.count("+"),
+        removed=signs.count("-"),
+    )
+
+
+def _masked_step(session: Session, file: _File) -> str | None:
+    return next((step.id for step, _ in file.edits if any(map(session.evidence.masked, step.evidence))), None)
+
+
+def _quoted(name: str) -> str:
+    """As git writes a name with odd characters or a space."""
+    escaped = name.translate(_ESCAPES)
+    return f'"{escaped}"' if escaped != name else name + "\t" * (" " in name)

@@ -1,0 +1,1 @@
+"""What went wrong: failures grouped by their cause, and the findings of the checks."""

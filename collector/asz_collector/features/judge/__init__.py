@@ -1,0 +1,1 @@
+"""The judge asks a model to score whole sessions against a rubric."""

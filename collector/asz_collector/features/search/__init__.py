@@ -1,0 +1,1 @@
+"""Search in sessions, by words or by meaning."""

@@ -1,0 +1,252 @@
+"""Search: the steps that hold some words, or the Talks that mean something. Snippets are cut from the evidence."""
+
+import functools
+from collections.abc import Iterator
+from heapq import merge
+from itertools import chain, groupby, islice
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+from sqlalchemy import ColumnElement, bindparam, exists, func, select
+
+from asz_assembler.model import Step, StepKind
+from asz_collector.core.clock import CLOCK_SKEW_MS, now_ms, rfc3339
+from asz_collector.core.counters import quarter
+from asz_collector.core.errors import BadRequest
+from asz_collector.features.search import annotation_hits, meaning, suggestions
+from asz_collector.features.search.snippets import Cutter, Snippet
+from asz_collector.projections.texts import searchable_refs
+from asz_collector.queries import session_labels
+from asz_collector.queries.lookup import OF_STEPS, Session, SessionCache, link_ids, session_conditions
+from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
+from asz_collector.queries.view import Json, View
+from asz_collector.store import bodies
+from asz_collector.store.index import terms
+from asz_collector.store.index.base import Match, Narrowing, newest_first
+from asz_collector.store.index.terms import Wanted
+from asz_collector.store.index.words import mark
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import rollups, sessions, steps, talks
+from asz_collector.store.sql import AnyRow
+
+WITHOUT_TEXT = (StepKind.MODEL_CALL, StepKind.INJECTED, StepKind.BOUNDARY)
+
+# Built once, since that takes longer than running them.
+_OWN_STEPS = (steps.c.owner == bindparam("owner"), steps.c.session == bindparam("session"))
+_STEP = (
+    select(steps, talks.c.id.label("talk_id"))
+    .outerjoin(
+        talks, same_session(talks, steps) & (talks.c.stream == steps.c.stream) & (talks.c.number == steps.c.talk)
+    )
+    .where(*_OWN_STEPS, steps.c.id == bindparam("step"))
+)
+_CALL_FROM = (
+    select(steps.c.body)
+    .where(*_OWN_STEPS, steps.c.stream == bindparam("stream"), steps.c.number >= bindparam("number"))
+    .where(steps.c.kind == StepKind.MODEL_CALL.value)
+    .order_by(steps.c.number)
+    .limit(1)
+)
+
+
+class HitPaging(Paging, frozen=True, kw_only=True):
+    """A hit's snippet is cut from the evidence, so a page of them is shorter."""
+
+    limit: Annotated[int, Meta(ge=1)] = 20
+
+
+class Search(Struct, frozen=True, kw_only=True):
+    q: str = ""
+    kind: StepKind | tuple[StepKind, ...] | None = None
+    failed: bool = False  # With it, `q` can be empty.
+    any: bool = False  # One of the words is enough.
+    without: Values = None  # Words and phrases that a step must not hold.
+    sort: Literal["newest", "relevance"] = "newest"
+    mode: Literal["words", "meaning"] = "words"
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (self.kind.value,) if isinstance(self.kind, StepKind) else tuple(it.value for it in self.kind or ())
+
+    @property
+    def wanted(self) -> Wanted:
+        without = self.without if isinstance(self.without, str) else " ".join(self.without or ())
+        return Wanted(terms.parse(self.q), not self.any, terms.parse(without))
+
+
+class Hit(NamedTuple):
+    match: Match
+    session: Session
+    row: AnyRow
+    step: Step
+
+    def texts(self) -> Iterator[tuple[str, bool]]:
+        """Each with whether it is part of the step's result."""
+        for ref in searchable_refs(self.step):
+            if text := self.session.evidence.text(ref):
+                yield text, ref not in (self.step.content, self.step.ran)
+        yield from ((text, False) for text in annotation_hits.texts(self.session, self.step.id))
+
+
+def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
+    if not query.q.strip() and (not query.failed or query.without or query.mode == "meaning"):
+        raise BadRequest("q: give some text to search for")
+    finder, wanted = Finder(view, query, filters), query.wanted
+    by_meaning = query.mode == "meaning"
+    if by_meaning and query.without:
+        raise BadRequest("without: search by meaning cannot leave out words")
+    if by_meaning or (query.sort == "relevance" and wanted.terms):
+        ranked = finder.closest(query.q) if by_meaning else finder.best(wanted)
+        skipped = paging.skipped
+        hits = list(islice(ranked, skipped, skipped + paging.size + 1))
+        following: object = [skipped + paging.size]
+    else:
+        before = paging.position(tuple[Number, str, Number, str])
+        hits = list(islice(finder.newest(wanted, before and Match(*before)), paging.size + 1))
+        following = hits[-2].match if hits[1:] else None
+    page, cutter = hits[: paging.size], Cutter(() if by_meaning else wanted.terms)
+    found = {
+        "hits": describe(view, [(it, *_snippet(it, cutter)) for it in page]),
+        "next": cursor_at(following) if len(hits) > len(page) else None,
+    }
+    if by_meaning:
+        return {**found, "suggestions": [], "indexed": meaning.indexed(view)}
+    return {**found, "suggestions": [] if hits or paging.cursor else suggestions.suggest(wanted, finder.texts)}
+
+
+class Finder:
+    """Gives the steps that pass a caller's filters, and looks at no more of them than are taken."""
+
+    def __init__(self, view: View, query: Search, filters: Filters) -> None:
+        self._view, self._query, self._filters = view, query, filters
+        self._sessions = SessionCache(view)
+        self._of_sessions = session_conditions(view, filters)[1:]  # The first only says whose they are.
+        self._of_sessions += [
+            exists().where(same_session(rollups, sessions), rollups.c[name].in_(values))
+            for name in OF_STEPS
+            if (values := filters.values(name)) and not filters.session
+        ]
+        marked = {"kind": query.kinds, "tool": filters.values("tool")}
+        self._marks = tuple(terms.one_of([mark(name, it) for it in given]) for name, given in marked.items() if given)
+        self.within = Narrowing(self._conditions, filters.since_ms, filters.until_ms)
+
+    def newest(self, wanted: Wanted, before: Match | None = None) -> Iterator[Hit]:
+        """Steps that a wrong clock dated in the future come last, or they would be first for ever."""
+        within, future = self.within, now_ms() + CLOCK_SKEW_MS
+        if not before or before.time < future:
+            until = future if within.until is None else min(within.until, future)
+            yield from self.hits(self._matches(wanted, within._replace(until=until), before))
+            before = None
+        later = select(sessions.c.owner).where(self._view.visible(sessions), sessions.c.last_quarter >= quarter(future))
+        if self._view.connection.execute(later.limit(1)).first():
+            yield from self.hits(self._matches(wanted, within._replace(since=max(within.since or 0, future)), before))
+
+    def _matches(self, wanted: Wanted, within: Narrowing, before: Match | None) -> Iterator[Match]:
+        view = self._view
+        if wanted.terms:
+            indexed = view.store.search.newest(view.connection, wanted._replace(marks=self._marks), within, before)
+            return merge(indexed, annotation_hits.matches(view, wanted, within, before), reverse=True)
+        if self._query.q.strip():
+            return iter(())
+        time = func.coalesce(steps.c.time, 0).label("time")
+        failed = select(time, *steps.c["owner", "session"], steps.c.id.label("step")).where(steps.c.failed).subquery()
+        return newest_first(view.connection, within.apply(select(failed), failed), before)
+
+    def best(self, wanted: Wanted) -> Iterator[Hit]:
+        wanted = wanted._replace(marks=self._marks)
+        annotated = dict.fromkeys(annotation_hits.matches(self._view, wanted, self.within))
+        indexed = self._view.store.search.best(self._view.connection, wanted, self.within)
+        return self.hits(chain(annotated, (it for it in indexed if it not in annotated)))
+
+    def closest(self, text: str) -> Iterator[Hit]:
+        seen = set()
+        for hit in self.hits(meaning.closest(self._view, text, self.within)):
+            if (talk := (hit.session.key, hit.row.talk)) not in seen:
+                seen.add(talk)
+                yield hit
+
+    def texts(self, wanted: Wanted) -> Iterator[Any]:
+        return (functools.partial(_plain_texts, it) for it in self.newest(wanted))
+
+    def hits(self, matches: Iterator[Match]) -> Iterator[Hit]:
+        for match, _ in groupby(matches):
+            if row := self._view.connection.execute(_STEP, match._asdict()).first():
+                hit = Hit(match, self._sessions.of(match), row, bodies.decode(Step, row.body))
+                if self._passes(hit):
+                    yield hit
+
+    def _conditions(self, found: Any) -> list[ColumnElement[bool]]:
+        conditions = [self._view.visible(found)]
+        if self._of_sessions:
+            conditions.append(exists().where(same_session(sessions, found), *self._of_sessions))
+        of_step: list[ColumnElement[bool]] = [steps.c.kind.in_(kinds)] if (kinds := self._query.kinds) else []
+        of_step += [steps.c.failed] if self._query.failed else []
+        if of_step:
+            conditions.append(exists().where(same_session(steps, found), steps.c.id == found.c.step, *of_step))
+        return conditions
+
+    def _passes(self, hit: Hit) -> bool:
+        filters, step = self._filters, hit.step
+        return (
+            (not step.inherited or bool(filters.session))
+            and filters.allows("tool", step.name)
+            and (not filters.branch or filters.allows("branch", step.branch or hit.session.facts.branch))
+            and (not filters.model or filters.allows("model", self._model(hit)))
+        )
+
+    def _model(self, hit: Hit) -> str | None:
+        """The one that wrote a step, or else the one that was called next in its Talk."""
+        step = hit.step
+        if step.model:
+            return step.model
+        place = {
+            **hit.match._asdict(),
+            "stream": hit.row.stream,
+            "number": step.seq if step.call is None else step.call,
+        }
+        body = self._view.connection.scalar(_CALL_FROM, place)
+        call = body and bodies.decode(Step, body)
+        return call.name if call and call.talk == step.talk else None
+
+
+def _plain_texts(hit: Hit) -> list[str]:
+    return [text for text, _ in hit.texts()]
+
+
+def _snippet(hit: Hit, cutter: Cutter) -> tuple[Snippet, bool]:
+    """From the text that shows most of the terms. With none to show, it is the start of the last."""
+    best, row = (Snippet("", [], 0), False), hit.session.row
+    for text, in_result in hit.texts():
+        snippet = cutter.cut(text)
+        if snippet.terms > best[0].terms or not best[0].terms:
+            best = snippet, in_result
+        if snippet.terms and cutter.is_complete(snippet):
+            return best
+    if not best[0].terms and (named := cutter.cut(f"{row.title or ''} {row.native_id}")).terms:
+        return named, False
+    return best
+
+
+def describe(view: View, found: list[tuple[Hit, Snippet, bool]]) -> list[Json]:
+    shown = {hit.session.row for hit, _, _ in found}
+    links, titles = link_ids(view, shown), session_labels.titles(view, shown)
+    return [
+        {
+            "session_id": session.row.native_id,
+            "link_id": links[session.key],
+            "title": titles[session.key],
+            "project": session.row.project,
+            "runtime": session.row.runtime,
+            "stream": row.stream,
+            "talk": row.talk_id,
+            "step": step.id,
+            "kind": step.kind,
+            "name": step.name,
+            "in_result": in_result,
+            "failed": row.failed,
+            "time": rfc3339(step.time),
+            "snippet": snippet.text,
+            "highlights": snippet.highlights,
+        }
+        for (_, session, row, step), snippet, in_result in found
+    ]

@@ -1,0 +1,1 @@
+"""What a team administers: tokens, people, machines, shares and the audit log."""

@@ -1,0 +1,107 @@
+"""Reads a session's steps in order, and cites them."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Literal, NamedTuple, TypedDict
+
+from sqlalchemy import select
+
+from asz_assembler.model import Step, StepKind, Stream, Talk
+from asz_assembler.records import MAIN
+from asz_collector.core.clock import rfc3339
+from asz_collector.core.keys import SessionKey
+from asz_collector.projections.gist import one_line
+from asz_collector.queries import session_labels
+from asz_collector.queries.lookup import Session, link_ids
+from asz_collector.queries.view import View
+from asz_collector.store import bodies
+from asz_collector.store.schema.structure import sessions, steps, streams, talks
+
+PROMPT_LENGTH = 300
+
+Known = Literal["observed", "inferred"]
+
+
+class Placed(NamedTuple):
+    stream: str
+    step: Step
+
+
+class Named(TypedDict):
+    session_id: str
+    link_id: str  # The id to use in a route.
+    runtime: str
+    title: str | None
+    project: str | None
+
+
+class Prompt(TypedDict):
+    step: str
+    text: str
+    time: str | None
+    qualification: Known
+
+
+def marked(known: Known) -> str:
+    """What follows a line of text."""
+    return " (inferred)" if known == "inferred" else ""
+
+
+def steps_of(session: Session, *kinds: StepKind) -> Iterator[Placed]:
+    """Stream by stream, each in its order. With no kinds, all."""
+    query = select(steps.c.stream, steps.c.body).where(session.owns(steps)).order_by(*steps.primary_key)
+    rows = session.view.connection.execute(
+        query.where(steps.c.kind.in_([it.value for it in kinds])) if kinds else query
+    )
+    return (Placed(stream, bodies.decode(Step, body)) for stream, body in rows.all())
+
+
+def in_time(placed: Iterable[Placed]) -> Iterator[Placed]:
+    """The streams merged by their clocks. Each keeps its own order."""
+    each = [list(group) for _, group in groupby(placed, lambda it: it.stream)]
+    return heapq.merge(*each, key=lambda it: it.step.result_time or it.step.time or 0)
+
+
+def open_sessions(view: View, keys: Iterable[SessionKey]) -> dict[SessionKey, Session]:
+    visible = select(sessions).where(view.visible(sessions))
+    rows = view.store.select_owned(view.connection, visible, sessions.c.session, keys)
+    return {SessionKey.in_row(row): Session(view, row) for row in rows}
+
+
+def names(view: View, found: Iterable[Session]) -> dict[SessionKey, Named]:
+    rows = [it.row for it in found]
+    links, titles = link_ids(view, rows), session_labels.titles(view, rows)
+    return {
+        key: Named(
+            session_id=it.native_id, link_id=links[key], runtime=it.runtime, title=titles[key], project=it.project
+        )
+        for it in rows
+        for key in [SessionKey.in_row(it)]
+    }
+
+
+def named(session: Session) -> Named:
+    return names(session.view, [session])[session.key]
+
+
+def prompt_of(session: Session, stream: str, talk: int) -> Prompt | None:
+    """What the person asked. For a child's work it is the prompt that was running when the child began."""
+    connection = session.view.connection
+    query = select(talks.c.body).where(session.owns(talks), talks.c.stream == MAIN)
+    if stream == MAIN:
+        found = [bodies.decode(Talk, it) for it in connection.scalars(query.where(talks.c.number == talk))]
+    else:
+        child = connection.scalar(select(streams.c.body).where(session.owns(streams), streams.c.id == stream))
+        began = (child and bodies.decode(Stream, child).started) or 0
+        every = (bodies.decode(Talk, it) for it in connection.scalars(query.order_by(talks.c.number)))
+        found = [it for it in every if it.input and it.started is not None and it.started <= began]
+    if not found or found[-1].input is None:
+        return None
+    return as_prompt(session, found[-1], "observed" if stream == MAIN else "inferred")
+
+
+def as_prompt(session: Session, talk: Talk, known: Known = "observed", length: int = PROMPT_LENGTH) -> Prompt:
+    """A Talk's id is that of the step that opened it, after one letter."""
+    text = one_line(session.evidence.text(talk.input), length)
+    return Prompt(step=talk.id[1:], text=text, time=rfc3339(talk.started), qualification=known)

@@ -1,0 +1,1 @@
+"""The sums behind the totals, the dashboard and their drill-downs."""

@@ -1,0 +1,161 @@
+"""What is behind a number: each session's share of it, and within a session each step's."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from msgspec import Struct
+from sqlalchemy import select
+
+from asz_assembler.model import Step, StepKind, Stream, Talk
+from asz_collector.core.clock import rfc3339
+from asz_collector.core.counters import COUNTERS
+from asz_collector.core.keys import SessionKey
+from asz_collector.projections import tallies
+from asz_collector.projections.rules import stored_rules
+from asz_collector.projections.tallies import Share
+from asz_collector.queries import stats
+from asz_collector.queries.lookup import OF_STEPS, Session
+from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
+from asz_collector.queries.session import conversations
+from asz_collector.queries.session.overview import PREVIEW_CHARACTERS
+from asz_collector.queries.session.structure import objects
+from asz_collector.queries.session_rows import describe_sessions, rows_of
+from asz_collector.queries.talks import describe_step
+from asz_collector.queries.totals.grouped_sums import grouped_sums
+from asz_collector.queries.totals.measures import Measure, find_measure
+from asz_collector.queries.view import Json, View
+from asz_collector.store import bodies
+from asz_collector.store.schema.structure import steps, streams, talks
+
+T = TypeVar("T")
+Exact = Literal["project", "owner", "model", "tool", "day"]
+
+
+class Counted(Struct, frozen=True, kw_only=True):
+    measure: str = "steps"
+    # Only where this is just what its filter says. With no such filter, only where it is not recorded.
+    exact: Exact | None = None
+
+
+class CountedSessions(Counted, frozen=True, kw_only=True):
+    conversation: str | None = None
+
+
+class CountedSteps(Counted, frozen=True, kw_only=True):
+    stream: str | None = None
+    kind: StepKind | None = None
+    failed: bool = False
+    largest_first: bool = False
+
+
+class _Item(NamedTuple):
+    stream: str
+    subject: Any  # A row of `steps`, a Talk or a Stream.
+    share: Share
+
+
+def sums_by_session(view: View, filters: Filters, exact: Exact | None = None) -> dict[SessionKey, dict[str, int]]:
+    """The counters of what the filters select in each session, and `sessions`: 1 if it counts as one."""
+    found: dict[SessionKey, dict[str, int]] = {}
+    wanted = _exactly(filters, exact)
+    for row in grouped_sums(view, filters, "quarter" if exact == "day" else exact):
+        if exact is None or (row[3] < 0 if exact == "day" else (row[3] or "") in wanted):
+            sums = dict(zip(COUNTERS, row[stats.ALSO - len(COUNTERS) :], strict=False))
+            if before := found.get(key := SessionKey(row[0], row[1])):
+                sums = {name: before[name] + amount for name, amount in sums.items()}
+            found[key] = {**sums, "sessions": int(row[2])}
+    return found
+
+
+def by_session(view: View, filters: Filters, counted: CountedSessions, paging: Paging) -> Json:
+    """The largest share first."""
+    measure, found = find_measure(counted.measure), sums_by_session(view, filters, counted.exact)
+    if counted.conversation:
+        found = {it: found[it] for it in conversations.member_keys(view, counted.conversation) if it in found}
+    ranked = sorted(
+        ((key, sums) for key, sums in found.items() if measure.concerns(sums)),
+        key=lambda it: (-measure.amount(it[1]), -it[1]["steps"], it[0]),
+    )
+    page, around = _page(ranked, measure, paging)
+    described = describe_sessions(view, rows_of(view, [key for key, _ in page]))
+    return {**around, "rows": [{**it, "share": sums} for it, (_, sums) in zip(described, page, strict=True)]}
+
+
+def by_step(session: Session, filters: Filters, counted: CountedSteps, paging: Paging) -> Json:
+    """A row has a `step`, or a `talk` or only a `stream` where the amount is recorded for no single step."""
+    measure = find_measure(counted.measure)
+    since, until = filters.since_ms, filters.until_ms
+    names = {name: wanted for name in OF_STEPS if (wanted := filters.values(name))}
+    if counted.exact in OF_STEPS:
+        names[counted.exact] = _exactly(filters, counted.exact)
+
+    def is_selected(share: Share) -> bool:
+        if share.time is None:
+            is_in_period = since is None and until is None
+        else:
+            is_in_period = counted.exact != "day" and (since or 0) <= share.time < (2**63 if until is None else until)
+        return is_in_period and all(getattr(share.bucket, name) in wanted for name, wanted in names.items())
+
+    found = [
+        (item, sums)
+        for item in _items(session, counted)
+        if counted.stream in (None, item.stream)
+        and is_selected(item.share)
+        and measure.concerns(sums := dict(item.share.amounts))
+    ]
+    found.sort(key=lambda it: (-measure.amount(it[1]) * counted.largest_first, it[0].share.time or 0))
+    page, around = _page(found, measure, paging)
+    return {**around, "rows": [{**_describe(session, item), "share": sums} for item, sums in page]}
+
+
+def _exactly(filters: Filters, exact: Exact | None) -> tuple[str, ...]:
+    return (filters.values(exact) if exact not in (None, "day") else ()) or ("",)
+
+
+def _items(session: Session, counted: CountedSteps) -> Iterator[_Item]:
+    connection = session.view.connection
+    narrowing = [steps.c.failed] * counted.failed + ([steps.c.kind == counted.kind.value] if counted.kind else [])
+    query = select(steps).where(session.owns(steps), ~steps.c.inherited, *narrowing)
+    for row in connection.execute(query.order_by(*steps.primary_key)).all():
+        yield _Item(row.stream, row, tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost))
+    if narrowing:
+        return
+    for stream, body in connection.execute(select(talks.c.stream, talks.c.body).where(session.owns(talks))).all():
+        yield _Item(stream, talk := bodies.decode(Talk, body), tallies.talk_share(stream, talk))
+    pricer = stored_rules(connection).pricer
+    for described in objects(session, streams, Stream):
+        yield from (_Item(described.id, described, share) for share in tallies.stream_shares(pricer, described))
+
+
+def _describe(session: Session, item: _Item) -> Json:
+    common = {"stream": item.stream, "time": rfc3339(item.share.time)}
+    if isinstance(item.subject, Stream):
+        return {**common, "model": item.share.bucket.model}
+    if isinstance(talk := item.subject, Talk):
+        text = (session.evidence.text(talk.input) or "")[:PREVIEW_CHARACTERS]
+        return {**common, "talk": {"id": talk.id, "number": talk.ordinal, "input": text}}
+    return {**common, "step": describe_step(session, item.subject, PREVIEW_CHARACTERS)}
+
+
+def _page(
+    found: Sequence[tuple[T, Mapping[str, int]]], measure: Measure, paging: Paging
+) -> tuple[Sequence[tuple[T, Mapping[str, int]]], Json]:
+    """`rest` is what the other pages hold, so that each page adds up to `total`."""
+    start = max((paging.position(tuple[Number]) or (0,))[0], 0)
+    end = start + paging.size
+    return found[start:end], {
+        "measure": measure,
+        "count": len(found),
+        "total": _added(measure, (sums for _, sums in found)),
+        "rest": _added(measure, (sums for _, sums in (*found[:start], *found[end:]))),
+        "next": cursor_at([end]) if end < len(found) else None,
+    }
+
+
+def _added(measure: Measure, parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    sums: Counter[str] = Counter()
+    for part in parts:
+        for name in measure.counters:
+            sums[name] += part.get(name, 0)
+    return dict(sums)

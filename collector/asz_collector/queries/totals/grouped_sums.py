@@ -1,0 +1,172 @@
+"""The smallest sums that a query of totals needs: one for each session and value of the grouping."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime, tzinfo
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    and_,
+    cast,
+    false,
+    func,
+    literal,
+    literal_column,
+    null,
+    or_,
+    select,
+    true,
+)
+
+from asz_assembler.model import Step, Talk
+from asz_collector.core.counters import COUNTERS, QUARTER_MS
+from asz_collector.projections import tallies
+from asz_collector.projections.tallies import Bucket, Share
+from asz_collector.queries.lookup import (
+    OF_STEPS,
+    Session,
+    activity_conditions,
+    is_active_since,
+    rollup_conditions,
+    session_conditions,
+)
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.totals.partial_buckets import Counted, CutQuarters, Period
+from asz_collector.queries.view import View
+from asz_collector.store import bodies
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import rollups, sessions, steps, talks
+
+OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
+
+_QUARTERS_A_DAY = 96
+_FORTNIGHT_SECONDS = 14 * 86_400
+
+Sums = Sequence[Any]
+"""The session's owner and number, whether it is listed, the value of the grouping, the COUNTERS, and any `also`."""
+
+
+def grouped_sums(
+    view: View,
+    filters: Filters,
+    by: str | None,
+    counted: Collection[str] = COUNTERS,
+    *,
+    by_session: bool = True,
+    also: Sequence[str] = (),
+    only_parts: bool = False,
+    cut: CutQuarters | None = None,
+) -> list[Sums]:
+    """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
+
+    It is quicker with few `counted` and without `by_session`. The other parts of a row then mean nothing.
+    With `only_parts` it leaves out the sessions that are `wholly_selected`. Several calls can share a `cut`.
+    """
+    conditions = session_conditions(view, filters)
+    within = rollup_conditions(filters)
+    identity = (sessions.c.owner, sessions.c.session, sessions.c.listed)
+    group, *others = (_column(name) for name in (by, *also))
+    whole = select(*identity, group, *sessions.c[COUNTERS], *others)
+    can_take_whole = not within and {by, *also} <= {None, *OF_SESSIONS}
+    found: list[Sums] = []
+    joins = by_session or len(conditions) > 1 or {by, *also} & set(OF_SESSIONS)  # The first says whose they are.
+    if period := Period.of(filters):
+        first, end = period.whole_quarters
+        conditions += [is_active_since(period.since), func.coalesce(sessions.c.first_quarter, -1) <= end]
+        found += _edges((cut or CutQuarters(view, filters)).within(period), filters, (by, *also))
+        within += [rollups.c.quarter >= first, rollups.c.quarter < end]
+        if can_take_whole:
+            inside = _lies_within(first, end)
+            found += () if only_parts else view.connection.execute(whole.where(*conditions, inside))
+            conditions.append(~inside)
+    elif can_take_whole:
+        return [] if only_parts else view.connection.execute(whole.where(*conditions)).all()  # type: ignore[return-value]
+    if not by_session:
+        within.append(or_(*(rollups.c[name] != 0 for name in counted)))
+    sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
+    apart = identity if by_session else (null(), null(), null())
+    keys = _days(filters.zone) if by == "quarter" else [group] if by else []
+    query = select(*apart, func.min(group) if by == "quarter" else group, *sums, *others)
+    if joins:
+        query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
+    else:
+        query = query.where(view.visible(rollups))
+    query = query.where(*within).group_by(*(identity if by_session else ()), *keys, *others)
+    return [*view.connection.execute(query), *found]
+
+
+def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
+    """The grouping's value is a Talk's stream and number. What belongs to no Talk is left out."""
+    selected = [*session_conditions(view, filters), *activity_conditions(filters)]
+    if not filters.narrows_steps:
+        query = select(*sessions.c["owner", "session", "listed"], *talks.c["stream", "number"], *talks.c[COUNTERS])
+        for row in view.connection.execute(query.where(same_session(talks, sessions), *selected)):
+            yield (*row[:3], tuple(row[3:5]), *row[5:])
+        return
+    period = Period.of(filters)
+    for row in view.connection.execute(select(sessions).where(*selected)).all():
+        sums: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        for place, share in _talk_shares(Session(view, row), period):
+            if (
+                (not period or period.holds(share.time))
+                and _allows(filters, share.bucket)
+                and any(dict(share.amounts).values())
+            ):
+                sums[place].update(dict(share.amounts))
+        yield from (
+            (row.owner, row.session, row.listed, at, *(int(it[n]) for n in COUNTERS)) for at, it in sums.items()
+        )
+
+
+def _allows(filters: Filters, bucket: Bucket) -> bool:
+    return all(filters.allows(name, getattr(bucket, name)) for name in OF_STEPS)
+
+
+def _column(name: str | None) -> ColumnElement[Any]:
+    return null() if name is None else (sessions if name in OF_SESSIONS else rollups).c[name]
+
+
+def wholly_selected(filters: Filters) -> ColumnElement[bool]:
+    """Whether the filters on steps select all of a session, so that its own row has the sums."""
+    if rollup_conditions(filters):
+        return false()
+    return _lies_within(*period.whole_quarters) if (period := Period.of(filters)) else true()
+
+
+def _lies_within(first: int, end: int) -> ColumnElement[bool]:
+    """Whether all that a session did is in these quarters, so that its own row has the sums."""
+    return and_(func.coalesce(sessions.c.first_quarter, -1) >= first, sessions.c.last_quarter < end)
+
+
+def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
+    """Quarters that share a day under each offset that the zone has had share a day in that zone."""
+    days = (f"(rollups.quarter + {offset + _QUARTERS_A_DAY}) / {_QUARTERS_A_DAY}" for offset in _offsets(zone))
+    return [literal_column(it) for it in (*days, "rollups.quarter < 0")]
+
+
+@functools.lru_cache(maxsize=64)
+def _offsets(zone: tzinfo | None) -> list[int]:
+    """In quarters of an hour, from 1970 until the rules only repeat."""
+    moments = (datetime.fromtimestamp(it, zone) for it in range(_FORTNIGHT_SECONDS, 2**31, _FORTNIGHT_SECONDS))
+    offsets = {moment.astimezone(zone).utcoffset() for moment in moments}
+    return sorted({int(offset.total_seconds() * 1000 // QUARTER_MS) for offset in offsets if offset is not None})
+
+
+def _edges(counted: Iterable[Counted], filters: Filters, by: Sequence[str | None]) -> Iterator[Sums]:
+    is_allowed = functools.cache(functools.partial(_allows, filters))
+    for row, bucket, sums in counted:
+        if is_allowed(bucket):
+            value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
+            yield (row.owner, row.session, row.listed, value, *sums, *others)
+
+
+def _talk_shares(session: Session, part: Period | None) -> Iterator[tuple[tuple[str, int], Share]]:
+    connection, timed = session.view.connection, select(steps).where(session.owns(steps))
+    timed = timed.where(steps.c.time >= part.since, steps.c.time < part.until) if part else timed
+    for row in connection.execute(timed).all():
+        yield (row.stream, row.talk), tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost)
+    for row in connection.execute(select(*talks.c["stream", "number", "body"]).where(session.owns(talks))).all():
+        yield (row.stream, row.number), tallies.talk_share(row.stream, bodies.decode(Talk, row.body))

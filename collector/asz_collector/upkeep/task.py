@@ -1,0 +1,65 @@
+"""What a running collector does for its store now and then: retention, noting damage, and erasure."""
+
+import asyncio
+import time
+
+from asz_agent.logs import log
+from asz_collector.core.clock import now_ms
+from asz_collector.core.errors import StoreError
+from asz_collector.queries import store_status
+from asz_collector.store.base import Store
+from asz_collector.upkeep import damage, erasure, removal
+
+TURN_SECONDS = 5
+RETENTION_CHECK_SECONDS = 3600
+SHORT_RETENTION_SECONDS = 86_400
+# Erasing rewrites the whole database and holds up landing, so it gets no more than this share of the time.
+ERASING_SHARE = 0.05
+
+
+async def keep_up(store: Store, retention: float | None) -> None:
+    routine = Routine(store, retention)
+    await asyncio.to_thread(routine.warn)
+    while True:
+        await asyncio.to_thread(routine.turn)
+        await asyncio.sleep(TURN_SECONDS)
+
+
+class Routine:
+    def __init__(self, store: Store, retention: float | None) -> None:
+        self._store, self._retention = store, retention
+        self._prune_at = self._erase_at = 0.0
+        self._why_owed: str | None = None
+
+    def warn(self) -> None:
+        if self._retention is not None and self._retention < SHORT_RETENTION_SECONDS:
+            log.warning(
+                "the retention is under a day: sessions are removed for good that soon", seconds=self._retention
+            )
+        with self._store.read() as connection:
+            if store_status.is_remask_due(connection):
+                log.warning(store_status.REMASK_NOTE)
+
+    def turn(self) -> None:
+        try:
+            self._prune()
+            if damaged := damage.note_damage(self._store):
+                log.warning("damaged evidence shows as a gap until its agent sends it again", sources=damaged)
+            self._erase()
+        except StoreError as error:
+            log.warning("upkeep waits", reason=str(error))
+
+    def _prune(self) -> None:
+        if self._retention is not None and time.monotonic() >= self._prune_at:
+            moment = now_ms() - round(self._retention * 1000)
+            if count := removal.prune(self._store, removal.older_than(self._store, moment), moment):
+                log.info("removed sessions past the retention", sessions=count)
+            self._prune_at = time.monotonic() + min(RETENTION_CHECK_SECONDS, self._retention / 10)
+
+    def _erase(self) -> None:
+        if (began := time.monotonic()) >= self._erase_at:
+            why = erasure.pay(self._store)
+            self._erase_at = began + (time.monotonic() - began) / (1 if why else ERASING_SHARE)
+            if why and why != self._why_owed:
+                log.warning("removed text is still in the store's files", reason=why)
+            self._why_owed = why
