@@ -38,6 +38,22 @@ def patch(body, output="Success."):
     return Tool("apply_patch", f"*** Begin Patch\n{body}\n*** End Patch\n", output)
 
 
+def script(source, *output, events=()):
+    texts = ("Script completed\nWall time 0.1 seconds\nOutput:\n", *output)
+    return Tool("exec", source, [{"type": "input_text", "text": text} for text in texts], events=events)
+
+
+def printed(output, exit_code=0):
+    """A command's result as a script prints it. With no exit code, the command is still running."""
+    ending = {"session_id": 7} if exit_code is None else {"exit_code": exit_code}
+    return json.dumps({"chunk_id": "1f", **ending, "output": output})
+
+
+def running(process):
+    """The output of a call whose command has not ended."""
+    return f"Chunk ID: 1f\nWall time: 1.0 seconds\nProcess running with session ID {process}\nOutput:\n"
+
+
 def execution(command, output="", exit_code=0, **fields):
     status = "failed" if exit_code else "completed"
     return {

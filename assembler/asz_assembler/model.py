@@ -81,6 +81,17 @@ class RelationKind(StrEnum):
     IN_SEGMENT = auto()  # A Talk, its Segment.
 
 
+class Cause(Struct, frozen=True, array_like=True, gc=False):
+    """Why a tool call failed, where its own result does not show it.
+
+    That is the first call that failed inside a script, or the later output of a command that was still running.
+    """
+
+    request: ToolRequest | None
+    content: Ref | None
+    result: Ref | None
+
+
 class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     id: str
     seq: int
@@ -102,7 +113,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     outcome: Outcome | None = None  # None on a tool that has not returned.
     result_time: int | None = None  # When the result was recorded, which is no measured duration.
     resolution: Resolution | None = None  # Of the join between request and result.
-    model: str | None = None  # The one that asked for a tool.
+    model: str | None = None  # The model that asked for a tool, or whose request failed.
     inherited: bool = False
     copied: bool = False
     qualification: Qualification = Qualification.OBSERVED_REPLAYABLE
@@ -118,6 +129,8 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     ran: Ref | None = None  # The arguments that a tool ran with, where they are not those that the model asked for.
     visit: Visit | None = None  # Of a node.
     scores: tuple[Score, ...] = ()
+    cause: Cause | None = None
+    inner_calls: int = 0  # How many tool calls ran inside it. Each is a step of its own.
 
 
 class Run(Struct, frozen=True, array_like=True, gc=False):
@@ -145,6 +158,9 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     ends: tuple[str, ...] = ()  # In the main stream, the ids of its last record and of its last that did any work.
     ending: Ending | None = None  # Only where the evidence states it.
     nodes: int = 0  # How many of its steps are those of a graph's nodes.
+    attributes: tuple[tuple[str, str], ...] = ()  # The application's own keys and values.
+    graph_input: Ref | None = None  # What its graph was called with, as the original JSON in Content.arguments.
+    graph_output: Ref | None = None  # What the graph returned, in the same form.
 
 
 class Epoch(Struct, frozen=True, array_like=True, gc=False):

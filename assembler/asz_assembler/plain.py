@@ -39,6 +39,7 @@ def add(state: StreamState, record: Record) -> int | None:
             sent=record.sent,
             visit=record.visit,
             note=record.note,
+            model=record.model if kind is StepKind.API_ERROR else None,
         )
         if kind is StepKind.COMMAND:
             state.cursors.put("command", seq)

@@ -141,6 +141,13 @@ class Usage(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     region: str | None = None  # Where the call had to run, such as "us".
     web_searches: int | None = None  # Those that the provider ran, and charges one by one.
     incomplete: bool | None = None  # A count is a placeholder or was cut short: the true one is at least this.
+    local: bool | None = None  # The user's own server ran the model, so no list price applies.
+    # The shares of `input`, `output` and `cache_read` that are not text. They can have prices of their own.
+    audio_input: int | None = None
+    audio_output: int | None = None
+    audio_cache_read: int | None = None
+    image_input: int | None = None
+    image_output: int | None = None
 
 
 class Refusal(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -283,6 +290,11 @@ class Record(Struct, gc=False):
     ran: Part | None = None  # On a tool's result: the request as it was carried out.
     visit: Visit | None = None
     scores: tuple[Score, ...] = ()  # Of the step that it makes or answers.
+    # A result that adds to an earlier one: more output of a command that was still running, and perhaps its failure.
+    continues: bool = False
+    attributes: tuple[tuple[str, str], ...] = ()  # The application's keys and values for this record's Talk.
+    graph_input: Ref | None = None  # What the Talk's graph was called with, as the original JSON in Content.arguments.
+    graph_output: Ref | None = None  # What the graph returned, in the same form.
 
 
 class Section(Struct):

@@ -296,7 +296,7 @@ class ToolRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., category: _Optional[_Union[Category, str]] = ..., paths: _Optional[_Iterable[str]] = ..., prompt_digest: _Optional[str] = ...) -> None: ...
 
 class Usage(_message.Message):
-    __slots__ = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "reasoning", "speed", "tier", "region", "web_searches", "incomplete")
+    __slots__ = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "reasoning", "speed", "tier", "region", "web_searches", "incomplete", "local", "audio_input", "audio_output", "audio_cache_read", "image_input", "image_output")
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     CACHE_READ_FIELD_NUMBER: _ClassVar[int]
@@ -308,6 +308,12 @@ class Usage(_message.Message):
     REGION_FIELD_NUMBER: _ClassVar[int]
     WEB_SEARCHES_FIELD_NUMBER: _ClassVar[int]
     INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_INPUT_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    AUDIO_CACHE_READ_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_INPUT_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     input: int
     output: int
     cache_read: int
@@ -319,7 +325,13 @@ class Usage(_message.Message):
     region: str
     web_searches: int
     incomplete: bool
-    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ..., cache_write_1h: _Optional[int] = ..., reasoning: _Optional[int] = ..., speed: _Optional[str] = ..., tier: _Optional[str] = ..., region: _Optional[str] = ..., web_searches: _Optional[int] = ..., incomplete: _Optional[bool] = ...) -> None: ...
+    local: bool
+    audio_input: int
+    audio_output: int
+    audio_cache_read: int
+    image_input: int
+    image_output: int
+    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., cache_read: _Optional[int] = ..., cache_write: _Optional[int] = ..., cache_write_1h: _Optional[int] = ..., reasoning: _Optional[int] = ..., speed: _Optional[str] = ..., tier: _Optional[str] = ..., region: _Optional[str] = ..., web_searches: _Optional[int] = ..., incomplete: _Optional[bool] = ..., local: _Optional[bool] = ..., audio_input: _Optional[int] = ..., audio_output: _Optional[int] = ..., audio_cache_read: _Optional[int] = ..., image_input: _Optional[int] = ..., image_output: _Optional[int] = ...) -> None: ...
 
 class Content(_message.Message):
     __slots__ = ("text", "arguments", "description", "command", "language", "edits", "todos", "images", "messages")

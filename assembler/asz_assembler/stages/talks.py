@@ -42,6 +42,8 @@ def place(state: StreamState, record: Record, first_new: int) -> None:
         state.run_of.put(record.id, run)
     if run != NOWHERE:
         _extend(state, record, run, new)
+        if record.attributes or record.graph_input or record.graph_output:
+            _describe(state, record, run)
         if record.kind is Kind.ENDING:
             endings.end(state, record, run)
         elif record.kind is Kind.NODE:
@@ -55,6 +57,18 @@ def open_references(state: StreamState, is_known: Callable[[str], bool]) -> list
         for parent, location in state.dangling.items()
         if not is_known(parent)
     ]
+
+
+def _describe(state: StreamState, record: Record, run: int) -> None:
+    talk = state.talks[state.runs[run].talk]
+    restated = {key for key, _ in record.attributes}  # A resumed Run can be on a later version of the application.
+    described = replace(
+        talk,
+        attributes=(*(pair for pair in talk.attributes if pair[0] not in restated), *record.attributes),
+        graph_input=talk.graph_input or record.graph_input,
+        graph_output=record.graph_output or talk.graph_output,
+    )
+    state.talks.put(talk.ordinal, described)
 
 
 def _bring_forward(state: StreamState, opening: Record, leading: range) -> None:

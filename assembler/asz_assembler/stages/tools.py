@@ -1,7 +1,7 @@
 """Stage 4: join tool requests and their results into one step."""
 
-from asz_assembler.model import OpenReference, StepKind, stable_id
-from asz_assembler.records import Category, Kind, Outcome, Part, Record, Resolution, ToolRequest
+from asz_assembler.model import Cause, OpenReference, StepKind, stable_id
+from asz_assembler.records import Category, Kind, Outcome, Part, Record, Refusal, Resolution, ToolRequest
 from asz_assembler.state import StreamState, name_of
 
 # Some gateways give every call the same id. Only the latest unanswered ones are kept as candidates.
@@ -66,6 +66,9 @@ def _result(state: StreamState, record: Record) -> int:
         state.requests.put(tool, seq)
         state.orphans.put(tool, seq)
         resolution = Resolution.UNRESOLVED
+    elif not waiting and record.continues:
+        _later_output(state, record, seq)
+        return seq
     elif not waiting:
         _another_result(state, record, seq, outcome)
         return seq
@@ -74,6 +77,8 @@ def _result(state: StreamState, record: Record) -> int:
         if outcome is not Outcome.PAUSED:
             state.awaiting.drop(tool)
     step = state.steps[seq]
+    if step.cause and outcome is Outcome.OK:
+        outcome = Outcome.ERROR
     state.amend_step(
         seq,
         record,
@@ -84,7 +89,7 @@ def _result(state: StreamState, record: Record) -> int:
         candidates=waiting if len(waiting) > 1 else (),
         duration_ms=record.duration_ms,
         node=record.node or step.node,
-        refusal=record.refusal,
+        refusal=record.refusal or (step.refusal if step.cause else None),
         note=record.note,
         ran=record.ran.content if record.ran and _differs(step.request, record.ran.request) else None,
     )
@@ -110,15 +115,27 @@ def _another_result(state: StreamState, record: Record, seq: int, outcome: Outco
     )
 
 
+def _later_output(state: StreamState, record: Record, seq: int) -> None:
+    step = state.steps[seq]
+    state.amend_step(
+        seq,
+        record,
+        attachments=(*step.attachments, record.content) if record.content else step.attachments,
+        duration_ms=step.duration_ms if record.duration_ms is None else record.duration_ms,
+    )
+    if record.outcome is Outcome.ERROR and step.outcome is not Outcome.ERROR:
+        state.amend_step(seq, outcome=Outcome.ERROR, cause=Cause(step.request, step.content, record.content))
+
+
 def _inner(state: StreamState, record: Record) -> None:
     outer = latest_request(state, record.tool)
     part = record.parts[0] if record.parts else None
-    request = part.request if part else None
+    request, content = (part.request, part.content) if part else (None, None)
     state.add_step(
         StepKind.TOOL,
         record,
         name_of(record),
-        content=part.content if part else None,
+        content=content,
         call=None if outer is None else state.steps[outer].call,
         name=request.name if request else record.name,
         request=request,
@@ -130,3 +147,18 @@ def _inner(state: StreamState, record: Record) -> None:
         within=outer,
         refusal=record.refusal,
     )
+    if outer is not None:
+        state.amend_step(outer, inner_calls=state.steps[outer].inner_calls + 1)
+        if record.outcome is Outcome.ERROR:
+            _fail_script(state, outer, Cause(request, content, record.content), record.refusal)
+
+
+def _fail_script(state: StreamState, seq: int, cause: Cause, refusal: Refusal | None) -> None:
+    """A script in which a call failed is a failed tool call, even if the script itself ran to its end."""
+    step = state.steps[seq]
+    is_script = step.request is not None and step.request.category is Category.SCRIPT
+    # A real failure takes the place of an earlier refusal.
+    replaces_refusal = step.cause is not None and step.refusal is not None and refusal is None
+    if is_script and (replaces_refusal or not (step.cause or step.refusal)):
+        outcome = Outcome.ERROR if step.outcome is Outcome.OK else step.outcome
+        state.amend_step(seq, cause=cause, outcome=outcome, refusal=refusal)

@@ -57,6 +57,8 @@ class Content(Struct, omit_defaults=True):
     todos: tuple[Todo, ...] = ()
     images: tuple[Image, ...] = ()
     messages: tuple[Message, ...] = ()  # What a model call was sent.
+    exit_code: int | None = None  # On the result of a command, where the runtime recorded it.
+    traceback: str | None = None  # Of the exception that `text` names.
 
 
 class SessionReader(Protocol):

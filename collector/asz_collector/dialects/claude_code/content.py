@@ -1,5 +1,7 @@
 """Extracts the text and other content that a Ref points at."""
 
+import re
+
 import msgspec
 
 from asz_collector.core.sources import Source, Unit
@@ -12,6 +14,7 @@ from asz_collector.dialects.kit.decoding import values_text
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 _LANGUAGES = {sources.SCRIPT: "javascript", sources.MANIFEST: "json"}
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code:? (\d{1,10})\b")
 
 
 def content(source: Source, unit: Unit, part: str) -> Content:
@@ -38,7 +41,10 @@ def _block_content(block: Block) -> Content:
     if block.type.endswith("tool_use"):
         return TOOLS.content(block.name, block.input)
     if block.type.endswith("tool_result"):
-        return Content(block.content) if isinstance(block.content, str) else _all_of(blocks_of(block.content))
+        result = Content(block.content) if isinstance(block.content, str) else _all_of(blocks_of(block.content))
+        if block.is_error and (stated := _EXIT_CODE.match(result.text or "")):
+            result.exit_code = int(stated[1])
+        return result
     return Content(block.text or block.thinking)
 
 

@@ -85,7 +85,7 @@ class _Turn:
                 case Event.TOOL:
                     yield from self._tool(event)
                 case Event.FAILURE:
-                    yield _record(Kind.API_ERROR, event, event.stream, content=event.content)
+                    yield _record(Kind.API_ERROR, event, event.stream, content=event.content, model=event.model)
 
     def _prompt(self, prompt: Signal) -> Record:
         if prompt.kind is Kind.NOTIFICATION:

@@ -2,7 +2,7 @@
 
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
-from asz_collector.dialects.codex import prompts, tools
+from asz_collector.dialects.codex import prompts, scripts, tools
 from asz_collector.dialects.codex.lines import REQUEST, Line, lines_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, images_of, texts_of
 
@@ -14,10 +14,12 @@ def content_at(unit: Unit, part: str) -> Content:
     line = next((line for line in lines_of(unit) if str(line.index) == (index or "0")), None)
     if line is None or not line.type:
         return Content()
+    if side.startswith(scripts.INSIDE):
+        return scripts.content_inside(line, side)
     if side == REQUEST or line.subtype in tools.REQUESTS:
         return tools.request_in(line).content()
     if line.subtype in tools.OUTPUTS or line.subtype in tools.EXECUTIONS:
-        return tools.result_in(line).content(line.payload.get("output"))
+        return scripts.readable(line).content(line.payload.get("output"))
     return Content(text=text_in(line), images=images_of(line.payload.get("content")))
 
 

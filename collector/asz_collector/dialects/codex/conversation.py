@@ -14,7 +14,8 @@ from asz_collector.dialects.kit.loose import as_object, as_text, texts_of
 
 _PROMPT_EVENTS = ("user_message", "UserMessage")
 _SEALED_SUMMARY = "The server compacted the context, and its summary is encrypted."
-_TIERS = {"priority": "priority", "fast": "priority", "flex": "flex"}
+# Other names for a service tier. Any other tier is kept as it is written, and None is the standard one.
+_TIERS = {"fast": "priority", "default": None, "auto": None, "standard": None}
 # Known, and either bookkeeping or a second copy of something that is read elsewhere.
 _PASSED_OVER = {
     "world_state": {""},
@@ -22,7 +23,8 @@ _PASSED_OVER = {
     ITEM: {"additional_tools", "compaction", "compaction_summary", "ghost_snapshot"},
     EVENT: {
         *("Reasoning", "agent_reasoning", "agent_reasoning_raw_content", "ContextCompaction", "context_compacted"),
-        *("exec_command_end", "patch_apply_end", "mcp_tool_call_end", "web_search_end", "view_image_tool_call"),
+        *("mcp_tool_call_end", "web_search_end", "view_image_tool_call"),
+        *("dynamic_tool_call_request", "dynamic_tool_call_response", "DynamicToolCall"),
         *("WebSearch", "ImageView", "Plan", "entered_review_mode", "exited_review_mode"),
         *("collab_agent_spawn_end", "collab_agent_interaction_end", "collab_waiting_end", "collab_close_end"),
     },
@@ -89,6 +91,7 @@ class Conversation:
         self._in_turn, self._has_input, self._half_seen = True, False, None
         self._unwritten, self._reply_written = None, False
         self._calls.begin_turn()
+        self._tools.begin_turn()
         self._calls.leading = True
 
     def read(self, line: Line) -> bool:
@@ -187,7 +190,7 @@ class Conversation:
 
     def _reply_event(self, line: Line) -> None:
         if not self._reply_written and line.payload.get("message") != "Compact task completed":
-            self._unwritten = Line(line.location, line.index, line.type, time=line.time)
+            self._unwritten = line.without_payload()
         self._reply_written = False
 
     def _end_turn(self, line: Line) -> None:
@@ -201,7 +204,7 @@ class Conversation:
         self._in_turn, self._has_input, self._half_seen, self._unwritten = False, False, None, None
 
     def _error(self, line: Line) -> None:
-        self._writer.add(Kind.API_ERROR, line, content=line.ref())
+        self._writer.add(Kind.API_ERROR, line, content=line.ref(), model=self._calls.model)
 
     def _turn_context(self, line: Line) -> None:
         self._calls.end_call()
@@ -211,7 +214,8 @@ class Conversation:
         settings = as_object(line.payload.get("thread_settings", line.payload))
         self._calls.model = label(settings.get("model")) or self._calls.model
         if "service_tier" in settings or line.type == EVENT:
-            self._calls.tier = _TIERS.get(as_text(settings.get("service_tier")).lower())
+            tier = as_text(settings.get("service_tier")).lower()
+            self._calls.tier = _TIERS.get(tier, label(tier))
         self.work_in(as_text(settings.get("cwd")))
 
     def _compacted(self, line: Line) -> None:

@@ -14,6 +14,12 @@ EVENT = "event_msg"
 STATE = "state"
 MADE_UP = "made_up"
 REQUEST = "request"  # In a Ref: the request, where one line holds a result too.
+# Older versions write these events where newer ones write a completed item with the same fields.
+_OLDER_EVENTS = {
+    "exec_command_end": ("CommandExecution", "call_id"),
+    "patch_apply_end": ("FileChange", "call_id"),
+    "sub_agent_activity": ("SubAgentActivity", "event_id"),
+}
 
 
 class Line(Struct, gc=False):
@@ -25,6 +31,10 @@ class Line(Struct, gc=False):
     time: int | None = None
     ordinal: int | None = None
     compaction_output: bool = False
+
+    def without_payload(self) -> "Line":
+        """A copy that a reader may keep, since it holds no text."""
+        return Line(self.location, self.index, self.type, time=self.time)
 
     def ref(self, side: str = "") -> Ref:
         return Ref(self.location, f"{side}:{self.index}" if self.index else side)
@@ -54,6 +64,9 @@ def _line(location: Location, index: int, value: Object) -> Line:
     elif subtype == "item_completed":
         payload = as_object(payload.get("item"))
         subtype = label(payload.get("type")) or ""
+    elif subtype in _OLDER_EVENTS:
+        subtype, id_field = _OLDER_EVENTS[subtype]
+        payload["id"] = payload.get(id_field)
     summary = as_object(value.get("metadata")).get("compaction_output") is True
     return Line(location, index, kind, subtype, payload, time, count(value.get("ordinal")), summary)
 

@@ -12,7 +12,16 @@ from asz_assembler.records import Category, Refusal, ToolRequest
 from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.codex.lines import Line
 from asz_collector.dialects.kit.decoding import MAX_TOKENS, count, label, signature, values_text
-from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json, images_of, texts_of, todos_of
+from asz_collector.dialects.kit.loose import (
+    Object,
+    as_integer,
+    as_object,
+    as_text,
+    embedded_json,
+    images_of,
+    texts_of,
+    todos_of,
+)
 from asz_collector.dialects.kit.patches import change_of, edits_in
 from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.kit.tools import resolved
@@ -44,6 +53,8 @@ _HEADER = re.compile(
     re.DOTALL,
 )
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
+_RUNNING = re.compile(r"^(?:Process|Script) running with (session|cell) ID (\w{1,40})", re.MULTILINE)
+_POLLS = {"write_stdin": "session", "wait": "cell"}
 # How an output begins when the tool never ran, or was stopped.
 _FAILURE = re.compile(
     r"apply_patch verification failed|Script failed|(?:execution )?error: |failed (?:in sandbox|to parse function)"
@@ -95,6 +106,7 @@ class Result(NamedTuple):
     failed: bool
     exit_code: int | None = None
     duration_ms: int | None = None
+    running: str | None = None  # Names the process or script, if it had not ended yet.
 
     @property
     def refusal(self) -> Refusal | None:
@@ -103,7 +115,7 @@ class Result(NamedTuple):
 
     def content(self, parts: object = None) -> Content:
         text = f"Exit code {self.exit_code}\n{self.text}" if self.exit_code else self.text
-        return Content(text=text, images=images_of(parts))
+        return Content(text=text, images=images_of(parts), exit_code=self.exit_code)
 
 
 def request_in(line: Line) -> Request:
@@ -131,9 +143,12 @@ def result_in(line: Line) -> Result:
     output = line.payload.get("output", line.payload.get("tools"))
     if isinstance(output, dict):
         return Result("\n".join(texts_of(output.get("content"))), output.get("success") is False)
-    text = "".join(texts_of(output))
+    return result_from("".join(texts_of(output)))
+
+
+def result_from(text: str) -> Result:
     wrapped = as_object(embedded_json(text))
-    if "output" in wrapped and (code := _integer(as_object(wrapped.get("metadata")).get("exit_code"))) is not None:
+    if "output" in wrapped and (code := as_integer(as_object(wrapped.get("metadata")).get("exit_code"))) is not None:
         seconds = wrapped["metadata"].get("duration_seconds")
         measured = type(seconds) in (int, float) and 0 < seconds < MAX_TOKENS
         return Result(as_text(wrapped["output"]), code != 0, code, round(seconds * 1000) if measured else None)
@@ -141,7 +156,15 @@ def result_in(line: Line) -> Result:
     if not (header := _HEADER.match(text)):
         return Result(text, stopped)
     code = int(stated[1]) if (stated := _EXIT_CODE.search(header["fields"])) else None
-    return Result(text[header.end() :], stopped or bool(code), code)
+    running = f"{named[1]}/{named[2]}" if (named := _RUNNING.search(header["fields"])) else None
+    return Result(text[header.end() :], stopped or bool(code), code, running=running)
+
+
+def awaited_by(request: Request) -> str | None:
+    """The process or script whose further output the request asks for, named as in `Result.running`."""
+    kind = _POLLS.get(request.name)
+    number = as_object(request.arguments).get(f"{kind}_id")
+    return f"{kind}/{number}" if kind and isinstance(number, int | str) else None
 
 
 def is_search(line: Line) -> bool:
@@ -195,11 +218,8 @@ def _execution_result(item: Object) -> Result:
         or "\n".join(texts_of(as_object(item.get("result")).get("content")))
         or as_text(as_object(item.get("error")).get("message"))
     )
-    code, duration = _integer(item.get("exit_code")), as_object(item.get("duration"))
+    code, duration = as_integer(item.get("exit_code")), as_object(item.get("duration"))
     seconds, nanoseconds = count(duration.get("secs")), count(duration.get("nanos"))
     milliseconds = None if seconds is None else seconds * 1000 + round((nanoseconds or 0) / 1e6)
-    return Result(text, bool(code) or item.get("status") in ("failed", "declined"), code, milliseconds)
-
-
-def _integer(value: object) -> int | None:
-    return value if type(value) is int else None
+    failed = bool(code) or item.get("status") in ("failed", "declined") or item.get("success") is False
+    return Result(text, failed, code, milliseconds)

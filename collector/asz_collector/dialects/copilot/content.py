@@ -8,7 +8,17 @@ from asz_assembler.records import Category
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.kit.lines import line_at
-from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, embedded_json, first_text, nth
+from asz_collector.dialects.kit.loose import (
+    Object,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    at,
+    embedded_json,
+    first_text,
+    nth,
+)
 from asz_collector.dialects.kit.refusals import REASON, Wording
 from asz_collector.dialects.kit.tools import Toolbox
 
@@ -31,7 +41,7 @@ WORDING = Wording(
     person=r"The user rejected this tool call\.?(?P<reason>\s*User feedback:)?",
     rule=r"Permission (?:to run this tool was denied|denied and could not request)|Denied by \w+ hook",
 )
-_EXIT_CODE = re.compile(r"<(?:exited|shellId: \S+ completed) with exit code (-?\d+)>\s*\Z")
+_EXIT_CODE = re.compile(r"<(?:exited|shellId: \S+ completed) with exit code (-?\d{1,10})>\s*\Z")
 
 
 def result_of(data: Object) -> str:
@@ -40,8 +50,13 @@ def result_of(data: Object) -> str:
 
 def has_failed(data: Object, is_command: bool) -> bool:
     """A command that exits with an error is still a `success`."""
-    stated = _EXIT_CODE.search(result_of(data)[-200:]) if is_command else None
-    return data.get("success") is False or bool(at(data, "shellExecution", "exitCode") or (stated and stated[1] != "0"))
+    return data.get("success") is False or bool((is_command or "shellExecution" in data) and _exit_code(data))
+
+
+def _exit_code(data: Object) -> int | None:
+    if (code := as_integer(at(data, "shellExecution", "exitCode"))) is not None:
+        return code
+    return int(stated[1]) if (stated := _EXIT_CODE.search(result_of(data)[-200:])) else None
 
 
 def content_at(unit: Unit, part: str) -> Content:
@@ -60,5 +75,5 @@ def content_at(unit: Unit, part: str) -> Content:
     if event.get("type") == "tool.user_requested":
         return TOOLS.content(data.get("toolName"), data.get("arguments"))
     if event.get("type") == "tool.execution_complete":
-        return Content(result_of(data))
+        return Content(result_of(data), exit_code=_exit_code(data))
     return Content(first_text(data, ("content", "summaryContent", "message")))

@@ -41,7 +41,7 @@ _PASSED_OVER = re.compile(
     r"|session\.(?:permissions_changed|mode_changed|plan_changed|compaction_start|task_complete|truncation|warning)"
 )
 _CLIENT_TAGS = ("system_notification", "system_reminder", "skill-context", "reminder")
-_PLAIN = {"session.error": Kind.API_ERROR, "skill.invoked": Kind.INJECTED, "tool.user_requested": Kind.COMMAND}
+_PLAIN = {"skill.invoked": Kind.INJECTED, "tool.user_requested": Kind.COMMAND}
 
 
 @dataclass
@@ -74,6 +74,7 @@ class Events:
             "session.context_changed": lambda _line, _name, data: self._enter(data),
             "session.model_change": self._change_model,
             "session.info": self._info,
+            "session.error": self._error,
             "session.compaction_complete": self._compaction,
             "session.shutdown": self._shutdown,
             "user.message": self._user_message,
@@ -135,6 +136,9 @@ class Events:
 
     def _change_model(self, line: Line, name: str, data: Object) -> None:
         self._agent.model = label(data.get("newModel")) or self._agent.model
+
+    def _error(self, line: Line, name: str, data: Object) -> None:
+        self._out.add(Kind.API_ERROR, line, name, content=line.ref(), model=self._agent.model)
 
     def _info(self, line: Line, name: str, data: Object) -> None:
         out = self._out

@@ -92,8 +92,12 @@ def result_of(call: Object) -> str:
 
 def has_failed(call: Object, result: str) -> bool:
     """A command that exits with an error still has the status "success"."""
-    code = _EXIT_CODE.search(result[-500:]) if TOOLS.category(call.get("name")) is Category.SHELL else None
-    return call.get("status") != "success" or bool(code and code[1] != "0")
+    return call.get("status") != "success" or bool(_exit_code(call, result))
+
+
+def _exit_code(call: Object, result: str) -> int | None:
+    stated = _EXIT_CODE.search(result[-500:]) if TOOLS.category(call.get("name")) is Category.SHELL else None
+    return int(stated[1]) if stated else None
 
 
 def content_at(unit: Unit, part: str) -> Content:
@@ -108,7 +112,8 @@ def content_at(unit: Unit, part: str) -> Content:
     if side == "request":
         return TOOLS.content(call.get("name"), call.get("args"))
     if side == "result":
-        return Content(result_of(call), edits=_written(call), images=images_in(call.get("result")))
+        text, images = result_of(call), images_in(call.get("result"))
+        return Content(text, edits=_written(call), images=images, exit_code=_exit_code(call, text))
     if side == "thinking":
         return Content(thinking_of(message))
     return Content(text_of(message), images=images_in(message.get("content")))

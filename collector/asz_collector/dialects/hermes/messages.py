@@ -105,7 +105,8 @@ def content_at(unit: Unit, part: str) -> Content:
         return Content(text=summary)
     role = columns.get("role")
     shown = tools.result_text(text) if role == "tool" else prompts.typed_text(text) if role == "user" else text
-    return Content(text=shown, images=images_of(_content(columns)))
+    code = tools.exit_code(text) if role == "tool" else None
+    return Content(text=shown, images=images_of(_content(columns)), exit_code=code)
 
 
 def _content(columns: Object) -> object:

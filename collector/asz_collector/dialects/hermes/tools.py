@@ -3,7 +3,7 @@
 from asz_assembler.records import Category, ToolRequest
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.kit.decoding import label, values_text
-from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json
+from asz_collector.dialects.kit.loose import Object, as_integer, as_object, as_text, embedded_json
 from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.kit.tools import Toolbox
 
@@ -55,6 +55,10 @@ def failed(result: str) -> bool:
     if type(code := fields.get("exit_code")) is int:
         return code != 0
     return bool(fields.get("error")) or fields.get("success") is False or result.startswith("Error executing tool")
+
+
+def exit_code(result: str) -> int | None:
+    return as_integer(as_object(embedded_json(result)).get("exit_code"))
 
 
 def result_text(result: str) -> str:

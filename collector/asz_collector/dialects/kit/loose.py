@@ -24,6 +24,10 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
+def as_integer(value: object) -> int | None:
+    return value if type(value) is int else None
+
+
 def at(value: object, *keys: str) -> Any:
     """The value below these keys; None where one of them is missing."""
     for key in keys:

@@ -66,7 +66,8 @@ def records_of(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
     if message.error == _ABORTED:
         yield _record(Kind.INTERRUPT, message, message, "/error", time=message.completed)
     elif message.error:
-        yield _record(Kind.API_ERROR, message, message, "/error", time=message.completed, content=Ref(message.location))
+        failed = {"time": message.completed, "content": Ref(message.location), "model": message.model}
+        yield _record(Kind.API_ERROR, message, message, "/error", **failed)
     for piece in pieces:
         if piece.type not in _KNOWN_PARTS:
             yield _record(Kind.UNKNOWN, message, piece, name=f"part/{piece.type}")

@@ -5,7 +5,16 @@ from msgspec import Struct
 from asz_assembler.records import Category, Kind, Location, Outcome, Part, PartKind, Record, Ref
 from asz_collector.dialects.base import Content, Edit, Image
 from asz_collector.dialects.kit.decoding import epoch_ms, label
-from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, first_text, images_of
+from asz_collector.dialects.kit.loose import (
+    Object,
+    as_integer,
+    as_object,
+    as_objects,
+    as_text,
+    at,
+    first_text,
+    images_of,
+)
 from asz_collector.dialects.kit.markup import is_wrapped, opening_tag
 from asz_collector.dialects.kit.refusals import REASON, Wording
 from asz_collector.dialects.kit.tools import Toolbox
@@ -97,7 +106,8 @@ def content_of(fields: Object, wanted: str) -> Content:
         return Content(_WORDING.reason(as_text(state.get("error"))))
     if wanted == _RESULT:
         images = _images(as_objects(state.get("attachments")))
-        return Content(first_text(state, ("error", "output")), edits=_written(state), images=images)
+        text, code = first_text(state, ("error", "output")), as_integer(at(state, "metadata", "exit"))
+        return Content(text, edits=_written(state), images=images, exit_code=code)
     if state:
         return _TOOLS.content(fields.get("tool"), state.get("input"))
     if error := as_object(fields.get("error")):

@@ -200,7 +200,7 @@ def _stream_facts(facts: pb.StreamFacts) -> StreamFacts:
 def _usage(usage: pb.Usage) -> Usage | None:
     counts: dict[str, Any] = {field.name: count(value) for field, value in usage.ListFields() if field.has_presence}
     terms: dict[str, Any] = {name: label(getattr(usage, name)) for name in ("speed", "tier", "region")}
-    return Usage(**counts, **terms, incomplete=usage.incomplete or None) if counts else None
+    return Usage(**counts, **terms, incomplete=usage.incomplete or None, local=usage.local or None) if counts else None
 
 
 def _enum(members: type[EnumT], message: Any, field: str) -> EnumT | None:
