@@ -12,7 +12,7 @@ from asz_collector.projections.rules import Rules
 FILING, STRUCTURE = "filing", "structure"
 
 # Raise it when a dialect files the same source under other sessions.
-FILING_VERSION = 1
+FILING_VERSION = 2
 # Raise it when a dialect or the assembler makes something else of the same evidence. When a projection is removed,
 # raise it by more than that one's version, so that the sum still grows.
 STRUCTURE_VERSION = 2
