@@ -41,11 +41,23 @@ class Texts:
         self._stored = EvidenceReader(connection, owner, runtime)
         self._dialect = dialect_for(runtime)
         self._fresh = fresh or {}
+        self._kept: dict[Ref, Content | None] = {}
 
     def of(self, ref: Ref) -> str | None:
-        return content.text if (content := self.content(ref)) else None
+        """Does not keep what it reads, since the search index reads every text and comes last."""
+        content = self._kept[ref] if ref in self._kept else self._extract(ref)
+        return content.text if content else None
 
     def content(self, ref: Ref) -> Content | None:
+        """Keeps what it reads until the round ends, so that the projections extract each text only once."""
+        if ref not in self._kept:
+            self._kept[ref] = self._extract(ref)
+        return self._kept[ref]
+
+    def record(self, location: Location) -> tuple[Source, Unit]:
+        return self._fresh.get(location) or (self._stored.source(location.source), self._stored.unit(location))
+
+    def _extract(self, ref: Ref) -> Content | None:
         try:
             fresh = self._fresh.get(ref.location)
             return self._stored.content(ref) if fresh is None else self._dialect.content(*fresh, ref.part)
