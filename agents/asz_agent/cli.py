@@ -28,7 +28,7 @@ def _settings_options(command: F) -> F:
     for option in reversed(
         (
             _config,
-            click.option("--collector", metavar="HOST:PORT", help="Its gRPC address. [default: 127.0.0.1:4317]"),
+            click.option("--collector", metavar="HOST:PORT|URL", help="gRPC or HTTP. [default: 127.0.0.1:4317]"),
             click.option("--tls", is_flag=True, default=None, help="Connect with TLS."),
             click.option("--tls-ca", metavar="FILE", help="Connect with TLS, and trust the authorities in this file."),
             click.option("--allow-cleartext-token", is_flag=True, default=None, help="Send the token without TLS."),
@@ -89,7 +89,7 @@ def install(context: click.Context, /, **options: Any) -> None:
 @_settings_options
 @click.pass_context
 def login(context: click.Context, /, address: str | None, **options: Any) -> None:
-    """Gets this machine a token, which you approve in a browser. COLLECTOR is the gRPC address, HOST:PORT."""
+    """Gets this machine a token, which you approve in a browser. COLLECTOR is HOST:PORT, or the pages' URL."""
     from asz_agent.login import log_in
 
     with _plain_errors():
@@ -179,10 +179,10 @@ def _run(settings: "AgentSettings", *, once: bool) -> None:
 
 
 def _dry_run(settings: "AgentSettings", content: bool) -> None:
-    from asz_agent.shipping.client import GrpcSink
+    from asz_agent.shipping.client import Client
     from asz_agent.shipping.dry_run import dry_run
 
-    with contextlib.closing(GrpcSink(settings)) as collector:
+    with contextlib.closing(Client(settings)) as collector:
         dry_run(settings, collector, content=content, out=click.echo, note=lambda text: click.echo(text, err=True))
 
 

@@ -15,7 +15,7 @@ from asz_agent.loop import Loop
 from asz_agent.reading import discovery
 from asz_agent.reading.files import explain
 from asz_agent.settings import AgentSettings
-from asz_agent.shipping.client import GrpcSink
+from asz_agent.shipping.client import Client
 from asz_agent.state import StateError, is_damage, open_state, set_aside
 from asz_agent.status import StatusFile, state_lock
 
@@ -58,7 +58,7 @@ def _lock(settings: AgentSettings) -> contextlib.AbstractContextManager[object]:
 
 
 def _run_until_trouble(settings: AgentSettings, follow: bool, stop: threading.Event) -> None:
-    sink = GrpcSink(settings)
+    sink = Client(settings)
     status = StatusFile(settings.state_dir, settings.collector)
     with contextlib.ExitStack() as cleanup:
         state = cleanup.enter_context(contextlib.closing(open_state(settings.state_dir / "state.db")))

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from asz_agent.config import load
 from asz_agent.credentials import store_credentials
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
-from asz_agent.shipping.client import GrpcSink
+from asz_agent.shipping.client import Client
+from asz_agent.shipping.transport import Address, CallFailed
 from asz_agent.sink import Unavailable
 from asz_agent.starting import settings_in_force
 from asz_agent.state import StateError
@@ -23,12 +24,12 @@ def log_in(options: Mapping[str, Any]) -> Iterator[str]:
     given = {key: value or None for key, value in options.items()}
     settings = settings_in_force(given["config"], given)
     # A token is about to travel, so the same ways are refused as for one that is sent.
-    with contextlib.closing(GrpcSink(replace(settings, token="new"))) as collector:
+    with contextlib.closing(Client(replace(settings, token="new"))) as collector:
         try:
             started = collector.start_enrolment(settings.host)
         except Unavailable as error:
             raise StateError(f"cannot log in at {error}") from None
-        yield f"Open {started.url.replace('{host}', collector.target.rpartition(':')[0])}"
+        yield f"Open {_approval_page(started.url, collector.address)}"
         yield f"and enter the code {started.code} within {started.lifetime_seconds // 60} minutes."
         token, owner = _await_approval(collector, started.secret, time.monotonic() + started.lifetime_seconds)
     yield f"This machine now sends as {owner}. Only you can read its token, in {store_credentials(settings, token)}."
@@ -40,13 +41,20 @@ def log_in(options: Mapping[str, Any]) -> Iterator[str]:
     yield "`asz-agent install` starts the agent as a service, or restarts it."
 
 
-def _await_approval(collector: GrpcSink, secret: str, deadline: float) -> tuple[str, str]:
+def _approval_page(url: str, address: Address) -> str:
+    """A collector that does not know its own name writes "{host}" for it."""
+    if address.url and "{host}" in url:
+        return f"{address.url}/{url.rpartition('/')[2]}"
+    return url.replace("{host}", str(address).rpartition(":")[0])
+
+
+def _await_approval(collector: Client, secret: str, deadline: float) -> tuple[str, str]:
     while time.monotonic() < deadline:
         time.sleep(_ASK_SECONDS)
         try:
             if (answer := collector.finish_enrolment(secret)).token:
                 return answer.token, answer.owner
-        except Unavailable as error:
-            if "NOT_FOUND" in str(error):
+        except CallFailed as error:
+            if error.status == 404:
                 break
     raise StateError("the machine was refused, or not approved in time")

@@ -14,7 +14,7 @@ from asz_agent.reading import discovery
 from asz_agent.service import managers
 from asz_agent.service.record import Record, read_record
 from asz_agent.settings import AgentSettings
-from asz_agent.shipping.client import GrpcSink
+from asz_agent.shipping.client import Client
 
 # What tells the way to the collector, and whom to trust on it.
 _VARIABLES = re.compile(r"SSL_CERT_(FILE|DIR)|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|(?i:(https?|grpc|no|no_grpc)_proxy)")
@@ -22,7 +22,7 @@ _VARIABLES = re.compile(r"SSL_CERT_(FILE|DIR)|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|(
 
 def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str]:
     """Yields what to tell the user."""
-    GrpcSink(settings).close()  # What it refuses now, the service would refuse unseen.
+    Client(settings).close()  # What it refuses now, the service would refuse unseen.
     manager, path = managers.of_this_system(), _record_path()
     config = options.get("config") or default_file()
     given = [key for key in settings.__struct_fields__ if options.get(key) or os.environ.get(f"ASZ_{key.upper()}")]

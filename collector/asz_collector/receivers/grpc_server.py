@@ -8,9 +8,8 @@ from grpc_health.v1 import health, health_pb2_grpc
 from asz_agent.logs import log
 from asz_collector.core.errors import AszError, TooLarge
 from asz_collector.receivers import certificates, otlp
-from asz_collector.receivers.enrolment import Enrolment
 from asz_collector.receivers.intake import Intake
-from asz_collector.receivers.session_data import Context, Ingest, admit
+from asz_collector.receivers.session_data_grpc import AgentServices, Context, admit
 from asz_collector.receivers.statuses import aborting
 from asz_proto.ingest_pb2_grpc import add_EnrolmentServicer_to_server
 
@@ -27,8 +26,9 @@ class GrpcListener:
         self._server = grpc.aio.server(options=options)
         self.health = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self.health, self._server)
-        self._server.add_generic_rpc_handlers([Ingest(intake).handler()])
-        add_EnrolmentServicer_to_server(Enrolment(intake), self._server)
+        for_agents = AgentServices(intake)
+        self._server.add_generic_rpc_handlers([for_agents.ingest_handler()])
+        add_EnrolmentServicer_to_server(for_agents, self._server)
         for signal in otlp.SIGNALS:
             handler: grpc.RpcMethodHandler[bytes, bytes] = grpc.stream_unary_rpc_method_handler(
                 functools.partial(_export, intake, signal)

@@ -51,7 +51,7 @@ async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> 
         raise UnsupportedType(f"Content-Type must be {PROTOBUF} or {JSON}")
     limit, lander = intake.settings.max_request_mib << 20, intake.lander
     with lander.reserve() as take:
-        data = await _read(request, limit, take)
+        data = await read_body(request, limit, take)
         if encoding := request.headers.get("Content-Encoding", "").strip().lower():
             data = await lander.decode(len(data) * _EXPANSION, lambda: otlp_encodings.decompress(data, encoding, limit))
             take(len(data))
@@ -66,7 +66,7 @@ async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> 
         return _respond(request, await otlp.export(intake, signal, caller.owner, len(data), decode, take))
 
 
-async def _read(request: web.Request, limit: int, take: Callable[[int], None]) -> bytes:
+async def read_body(request: web.Request, limit: int, take: Callable[[int], None]) -> bytes:
     if (request.content_length or 0) > limit:
         raise otlp_encodings.too_large(limit)
     pieces, size = [], 0

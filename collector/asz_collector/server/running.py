@@ -59,9 +59,11 @@ async def _serve(
     services.local = LocalFiles(local.looked_in(settings)) if read_files else None
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(services.pipeline)
-        listening = Listening(await _listen(stack, application(services), settings, settings.http, "--http"))
+        pages = application(services)
         if receive:
-            listening = await _receive(stack, services, listening)
+            listening = await _receive(stack, services, pages)
+        else:
+            listening = Listening(await _listen(stack, pages, settings, settings.http, "--http"))
         tasks = [stopping.wait(), services.changes.watch(), keep_up(store, settings.retention)]
         tasks += [watch(store, settings), keep_judging(store, settings)]
         tasks.append(services.gate.notes.keep(settings.audit_retention))
@@ -108,8 +110,8 @@ def _services(settings: Settings, store: Store, exposed: bool) -> Services:
     return Services(settings, store, pipeline, Gate(store, settings.rate_limit, exposed=exposed), metrics, changes)
 
 
-async def _receive(stack: contextlib.AsyncExitStack, services: Services, listening: Listening) -> Listening:
-    from asz_collector.receivers import otlp_http
+async def _receive(stack: contextlib.AsyncExitStack, services: Services, pages: web.Application) -> Listening:
+    from asz_collector.receivers import otlp_http, session_data_http
     from asz_collector.receivers.grpc_server import GrpcListener
 
     settings, store = services.settings, services.store
@@ -117,10 +119,12 @@ async def _receive(stack: contextlib.AsyncExitStack, services: Services, listeni
     stack.callback(lander.close)
     masker = Masker(settings.mask_patterns, enabled=settings.mask)
     intake = Intake(settings, store, lander, services.gate, services.metrics, masker)
+    pages.add_routes(session_data_http.routes(intake))
+    http = await _listen(stack, pages, settings, settings.http, "--http")
     over_http = await _listen(stack, otlp_http.application(intake), settings, settings.otlp_http, "--otlp-http")
     port = await (listener := GrpcListener(intake)).start()
     stack.push_async_callback(listener.stop, DRAIN_SECONDS)
-    return listening._replace(grpc=Address(settings.grpc.host, port), otlp_http=over_http)
+    return Listening(http, Address(settings.grpc.host, port), over_http)
 
 
 async def _listen(
