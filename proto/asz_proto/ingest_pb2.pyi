@@ -21,20 +21,22 @@ class SyncResponse(_message.Message):
     def __init__(self, sources: _Optional[_Iterable[_Union[_session_data_pb2.SourceState, _Mapping]]] = ...) -> None: ...
 
 class AgentStatus(_message.Message):
-    __slots__ = ("host", "version", "sources", "lag_bytes", "spool_bytes", "last_error")
+    __slots__ = ("host", "version", "sources", "lag_bytes", "spool_bytes", "last_error", "ephemeral")
     HOST_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SOURCES_FIELD_NUMBER: _ClassVar[int]
     LAG_BYTES_FIELD_NUMBER: _ClassVar[int]
     SPOOL_BYTES_FIELD_NUMBER: _ClassVar[int]
     LAST_ERROR_FIELD_NUMBER: _ClassVar[int]
+    EPHEMERAL_FIELD_NUMBER: _ClassVar[int]
     host: str
     version: str
     sources: int
     lag_bytes: int
     spool_bytes: int
     last_error: str
-    def __init__(self, host: _Optional[str] = ..., version: _Optional[str] = ..., sources: _Optional[int] = ..., lag_bytes: _Optional[int] = ..., spool_bytes: _Optional[int] = ..., last_error: _Optional[str] = ...) -> None: ...
+    ephemeral: bool
+    def __init__(self, host: _Optional[str] = ..., version: _Optional[str] = ..., sources: _Optional[int] = ..., lag_bytes: _Optional[int] = ..., spool_bytes: _Optional[int] = ..., last_error: _Optional[str] = ..., ephemeral: _Optional[bool] = ...) -> None: ...
 
 class ShipRequest(_message.Message):
     __slots__ = ("batches", "status")

@@ -1,0 +1,17 @@
+"""Writes batches as a bundle, the file that `asz import` reads."""
+
+from collections.abc import Iterable
+from typing import IO
+
+from asz_proto.session_data_pb2 import SessionData
+
+MAGIC = b"asz bundle 1\n"
+_LENGTH_BYTES = 4
+
+
+def write_bundle(file: IO[bytes], batches: Iterable[SessionData]) -> None:
+    """Each message follows its length, and a length of zero shows that the file is whole."""
+    file.write(MAGIC)
+    for batch in batches:
+        file.write(batch.ByteSize().to_bytes(_LENGTH_BYTES, "big") + batch.SerializeToString())
+    file.write(bytes(_LENGTH_BYTES))
