@@ -1,10 +1,13 @@
 """What is masked and what is left, as plain text, in JSON, and in JSON within JSON. All secrets here are invented."""
 
+import base64
 import json
 import random
+import re
 import string
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
@@ -73,7 +76,29 @@ requests.get(url, auth=("ada", "§"))
 root:§@tcp(db:3306)/shop
 sqlcmd -S db -U sa -P § -Q go
 ldapsearch -x -w § -b dc=shop
-openssl pkcs12 -passout pass:§ -export"""
+openssl pkcs12 -passout pass:§ -export
+{\\n  "Name": "prod/db",\\n  "SecretString": "§",\\n  "VersionStages": ["AWSCURRENT"]\\n}
+aws secretsmanager create-secret --name db --secret-string § --region eu-west-1
+{\\n  "Name": "/shop/dsn",\\n  "Type": "SecureString",\\n  "Value": "§",\\n  "Version": 3\\n}
+{"Value": "§", "Name": "/shop/dsn", "Type": "SecureString"}
+Parameter:\\n  Name: /shop/dsn\\n  Type: SecureString\\n  Value: §\\n  Version: 1
+{"Name": "/shop/db/password", "Type": "String", "Value": "§"}
+{"ParameterKey": "DbPassword", "ParameterValue": "§"}
+aws ssm put-parameter --name /shop/dsn --value '§' --type SecureString
+[{"name": "DB_PASSWORD", "slotSetting": false, "value": "§"}, {"name": "REGION", "value": "westeurope"}]
+{"id": "https://shop.vault.azure.net/secrets/dsn/1", "name": "dsn", "tags": {"value": "none"}, "value": "§"}
+{"passwords": [{"name": "password2", "value": "§"}], "username": "shop"}
+{"dsn": {"sensitive": true, "type": "string", "value": "§"}, "zone": {"sensitive": false, "value": "eu-west-1a"}}
+{"logins": {"sensitive": true, "type": ["object", {"ada": "string"}], "value": {"ada": "§"}}}
+{"db_password": {"sensitive": false, "type": "string", "value": "§"}}
+apiVersion: v1\\nkind: Secret\\nmetadata:\\n  name: db\\nstringData:\\n  dsn: §\\ntype: Opaque
+db.example.org:5432:shop:app:§
+\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K=§
+DB_\x1b[01;31m\x1b[KPASS\x1b[m\x1b[KWORD=§
+\x1b[34;1m"password"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"§"\x1b[0m\x1b[1;39m,
+{&quot;password&quot;:&quot;§&quot;}
+Server\\u003ddb;Password\\u003d§;Encrypt\\u003dtrue
+next=%2Flogin%3Fuser%3Dada%26password%3D§%26lang%3Den"""
 KEY_PLACES = """\
 SHOP_API_KEY=§
 STRIPE_KEY=§
@@ -111,7 +136,13 @@ Authorization: Splunk §
 api_key: >-\\n  §
 curl -b "session=§" localhost
 gh secret set NPM_TOKEN --body §
-{"key": "shop.api_key", "value": {"stringValue": "§"}}"""
+{"key": "shop.api_key", "value": {"stringValue": "§"}}
+[{"creationTime": null, "keyName": "key1", "permissions": "FULL", "value": "§"}]
+{"key1": "§", "name": "shop"}
+{"primaryKey": "§"}
+OTEL_EXPORTER_OTLP_HEADERS=x-honeycomb-team=§,x-honeycomb-dataset=shop
+export OTEL_EXPORTER_OTLP_TRACES_HEADERS="Authorization=Basic §"
+{"OTEL_EXPORTER_OTLP_HEADERS": "x-tenant=shop,api-key=§"}"""
 PREFIXES = {
     ALPHANUMERIC: "sk-proj- sk-ant-api03- sk- csk- nvapi- tvly- pcsk_ ghs_ glpat- ATATT xoxc- shpat_ sk_live_ lin_api_ "
     "ntn_ figd_ sb_secret_ tskey-auth- pscale_pw_ dp.st. hvs. glsa_ nfp_ PMAK- ABSK ya29. 1//0 12345678:AA",
@@ -183,7 +214,21 @@ requests.get(url, auth=("user", "password"))
 ["API_KEY", "hostname1"]
 process.env.API_KEY || ''
 private_key: |\\n  -----BEGIN
-mkdir -p build1"""
+mkdir -p build1
+{"generate-password": "1.7.1", "csrf-token": "^10.12.1-beta.2"}
+self.password = password2
+password = new_password1
+self.secret = argv1
+password = hashes[0]
+secret = base64.b64decode(raw2)
+PASSWORD=$(pass show db2)
+{"primaryKey": "customer_id", "key1": "value1"}
+[{"name": "DB_PASSWORD", "valueFrom": {"key": "password"}}, {"name": "REGION", "value": "westeurope"}]
+- name: DB_PASSWORD\\n  valueFrom: vault\\n- name: REGION\\n  value: westeurope
+kind: Secret\\n---\\nkind: ConfigMap\\ndata:\\n  mode: fast
+OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20$ASZ_TOKEN
+main.go:1204:case ready: return
+\x1b[31mpassword\x1b[0m = getpass()"""
 
 
 def forms(text):
@@ -218,6 +263,40 @@ def test_a_key_is_masked_wherever_a_name_says_so(secret):
     assert missed(KEY_PLACES, secret) == []
 
 
+@pytest.mark.parametrize(
+    "secret", ["k9(Xw2]pLq7z", "Summer(2026)x", "p4ss[w0rd]", "ab;Xy7;Qz91", "{x9Lq2;mZ}", ")7fKq;2wPz"]
+)
+def test_a_password_may_hold_brackets_and_semicolons(secret):
+    places = 'DB_PASSWORD=§\npassword: §\n{"password": "§"}\npostgres://app:§@db/shop\nlogin --password=§ -v'
+    assert missed(places, secret) == []
+
+
+def test_a_stored_secret_goes_whole_and_its_neighbours_stay():
+    def encoded(text):
+        return base64.b64encode(text.encode()).decode()
+
+    values = {"dsn": encoded("planted"), "type": encoded("planted too")}
+    secret = {"apiVersion": "v1", "data": values, "kind": "Secret", "metadata": {"name": "shop"}, "type": "Opaque"}
+    config = {"apiVersion": "v1", "data": {"mode": "kept"}, "kind": "ConfigMap"}
+    manifest = {key: secret[key] for key in ("apiVersion", "kind", "metadata", "type", "data")}
+    outputs = [
+        *(dump({"items": [config, secret, config]}) for dump in (json.dumps, yaml.safe_dump)),
+        json.dumps([secret, config], indent=4),
+        yaml.safe_dump_all([config, manifest, config], sort_keys=False),
+        json.dumps({"Name": "shop", "SecretString": json.dumps({"dsn": "planted x"}), "Stage": "kept"}, indent=4),
+        f"echo {encoded('postgres://app:planted7@db/shop')} | base64 -d; echo shop kept",
+    ]
+    for data in (it for output in outputs for it in forms(output)):
+        masked = MASKER.mask(data)[0]
+        assert not re.search(b"planted|cGxhbnRl|cG9zdGdy", masked)
+        assert [masked.count(it) for it in (b"kept", b"shop")] == [data.count(it) for it in (b"kept", b"shop")]
+
+
+def test_a_pattern_of_the_users_sees_through_colours():
+    for data in forms("\x1b[01;31m\x1b[Kacme\x1b[m\x1b[K-4711"):
+        assert not re.search(b"acme|4711", Masker([r"acme-\d+"]).mask(data)[0])
+
+
 def test_a_vendors_prefix_is_enough():
     for alphabet, prefixes in PREFIXES.items():
         for prefix in prefixes.split():
@@ -226,7 +305,7 @@ def test_a_vendors_prefix_is_enough():
 
 
 def test_code_and_placeholders_are_left_alone():
-    assert [it for line in HARMLESS.splitlines() for it in forms(line) if MASKER.mask(it)[1]] == []
+    assert [it for line in HARMLESS.splitlines() for it in forms(line.replace("\\n", "\n")) if MASKER.mask(it)[1]] == []
 
 
 @given(

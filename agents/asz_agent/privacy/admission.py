@@ -3,12 +3,14 @@
 import contextlib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from asz_agent.privacy.projects import ProjectFilter
+from asz_agent.privacy.worktrees import Worktrees
 from asz_agent.reading.batches import whole_lines
 from asz_agent.reading.files import UNREADABLE, OpenFile, signature
 from asz_agent.runtimes.base import RowSource, Runtime
@@ -16,7 +18,7 @@ from asz_agent.settings import AgentSettings
 from asz_proto.session_data_pb2 import SHAPE_LINES, Shape
 
 _MOVED = "its session moved into a folder that is left out"
-_CWD = re.compile(rb'"cwd"\s*:\s*("(?:[^"\\\n]|\\.)*+")')
+_CWD = re.compile(rb'"(?:cwd|originalCwd)"\s*:\s*("(?:[^"\\\n]|\\.)*+")')
 _TIME = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"\n]*)"')
 _REMEMBERED_FILES = 128
 
@@ -36,18 +38,31 @@ class _Search(NamedTuple):
 
 
 class Admission:
+    """Decides for every runtime. A runtime only says in which folders a session worked."""
+
     def __init__(self, settings: AgentSettings) -> None:
         self.projects = ProjectFilter(settings.include, settings.exclude)
+        self._worktrees = Worktrees(settings.state_dir)
         self._searches: dict[tuple[str, bytes | None], _Search] = {}
 
     def __bool__(self) -> bool:
         return bool(self.projects)
 
+    def objection(self, folder: str | None, others: Iterable[str | None] = ()) -> str | None:
+        """Why the sessions in a folder are held back, if they are. `others` are more folders that they can reach."""
+        if not (self and folder):
+            return self.projects.objection(folder)
+        folders = [folder, *filter(None, others)]
+        origins = [origin for it in folders for origin in self._worktrees.origins_of(it)]
+        if objection := self.projects.objection(folder, [*folders, *origins]):
+            self._worktrees.remember(folder)
+        return objection
+
     def of_file(self, runtime: Runtime, file: OpenFile, shape: Shape) -> Verdict:
         if not self:
             return Verdict()
         path = Path(file.path)
-        if objection := self.projects.objection(runtime.project(path), runtime.other_projects(path)):
+        if objection := self.objection(runtime.project(path), runtime.other_projects(path)):
             return Verdict(0, objection)
         moves = []
         for main in runtime.main_files(path):
@@ -64,27 +79,27 @@ class Admission:
 
     def objection_to_rows(self, runtime: Runtime, source: RowSource) -> str | None:
         if not self or not source.transcripts:
-            return self.projects.objection(source.project)
+            return self.objection(source.project, [source.repository])
         for path in source.transcripts:
             try:
                 with contextlib.closing(OpenFile(str(path))) as file:
                     objection = self.of_file(runtime, file, SHAPE_LINES).objection
             except UNREADABLE:
-                objection = self.projects.objection(None)
+                objection = self.objection(None)
             if objection:
                 return objection
         return None
 
     def first_move(self, runtime: Runtime, lines: bytes) -> int | None:
         """Where the first line begins that was written in a folder which is left out."""
-        suspects = {cwd for cwd in set(_CWD.findall(lines)) if self.projects.objection(_decoded(cwd, str))}
+        suspects = {cwd for cwd in set(_CWD.findall(lines)) if self.objection(_decoded(cwd, str))}
         for match in _CWD.finditer(lines) if suspects else ():
             if match[1] in suspects:
                 start = lines.rfind(b"\n", 0, match.start()) + 1
                 record = _decoded(_line_at(lines, start), dict)
                 # The key may be a tool's argument. In a damaged line there is no telling.
                 folder = runtime.working_folder(record) if record else _decoded(match[1], str)
-                if folder and isinstance(folder, str) and self.projects.objection(folder):
+                if folder and isinstance(folder, str) and self.objection(folder):
                     return start
         return None
 

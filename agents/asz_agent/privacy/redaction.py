@@ -9,8 +9,11 @@ from typing import Any
 import re2
 
 from asz_agent.config import SettingsError
-from asz_agent.privacy.secret_names import Span, kind_of, spans_in
+from asz_agent.privacy.escapes import without_colours
+from asz_agent.privacy.fields import Field, Span
+from asz_agent.privacy.secret_names import kind_of, spans_in
 from asz_agent.privacy.secret_patterns import find_secrets
+from asz_agent.privacy.structure import structure_in
 from asz_agent.reading.json_lines import is_json
 
 # An asterisk can complete a user's pattern, so masking repeats until nothing changes.
@@ -32,15 +35,15 @@ class Masker:
         self._patterns = [_compile(pattern, number) for number, pattern in enumerate(patterns, 1)]
         self._enabled = enabled
 
-    def mask(self, data: bytes, name: str = "") -> tuple[bytes, list[tuple[int, int]]]:
+    def mask(self, data: bytes, name: str = "", fields: Field | None = None) -> tuple[bytes, list[tuple[int, int]]]:
         """Returns bytes of equal length, and the (offset, length) of what it changed.
 
         `data` is whole records: lines, or a document. Cut a long record into pieces only after masking it.
-        Or it is one value, which is masked as a whole if its `name` says so.
+        Or it is one value, which is masked as a whole if its `name` says so. What `fields` lists as structure stays.
         """
         changed: list[Span] = []
         for _ in range((_MAX_PASSES if self._patterns else 1) if self._enabled else 0):
-            edits = [(start, new) for start, new in self._edits(data, name) if not data.startswith(new, start)]
+            edits = [(start, new) for start, new in self._edits(data, name, fields) if not data.startswith(new, start)]
             if not edits:
                 break
             masked = bytearray(data)
@@ -50,8 +53,11 @@ class Masker:
             data = bytes(masked)
         return data, [(start, end - start) for start, end in _merged(changed)]
 
-    def _edits(self, data: bytes, name: str) -> Iterator[tuple[int, bytes]]:
-        own = (span for pattern in self._patterns for span in _matches(pattern, data))
+    def _own(self, data: bytes) -> Iterator[Span]:
+        return (span for pattern in self._patterns for span in _matches(pattern, data))
+
+    def _edits(self, data: bytes, name: str, fields: Field | None) -> Iterator[tuple[int, bytes]]:
+        own = without_colours(data, self._own) if self._patterns else ()
         named = spans_in(data, kind) if name and (kind := kind_of(name)) else ()
         spans = _merged(itertools.chain(find_secrets(data), own, named))
         if not spans:
@@ -59,11 +65,15 @@ class Masker:
         around = (data.rfind(b"\n", 0, spans[0][0]) + 1, data.find(b"\n", spans[-1][1]) + 1 or len(data))
         images = [image.span() for image in _IMAGE.finditer(data, *around)]
         spans = [span for span in spans if not _is_inside(span, images)]
-        for record, found in _by_record(data, spans) if spans else ():
-            if record is None:
-                yield from (_overwrite_text(data, span) for span in found)
-            else:
-                yield from _overwrite_json(data, record, found)
+        for (start, end), is_valid, found in _by_record(data, spans) if spans else ():
+            kept = (
+                [(start + low, start + high) for low, high in structure_in(data[start:end], fields)] if fields else []
+            )
+            secrets = list(_without(found, _merged(kept)))
+            if not is_valid:
+                yield from (_overwrite_text(data, span) for span in secrets)
+            elif secrets:
+                yield from _overwrite_json(data, (start, end), secrets)
 
 
 def _compile(pattern: str, number: int) -> Any:
@@ -101,17 +111,29 @@ def _is_inside(span: Span, regions: list[Span]) -> bool:
     return index > 0 and span[1] <= regions[index - 1][1]
 
 
-def _by_record(data: bytes, spans: list[Span]) -> Iterator[tuple[Span | None, list[Span]]]:
-    """Groups spans by the JSON value that holds them: the whole of `data`, or a line. None is plain text."""
+def _without(spans: list[Span], kept: list[Span]) -> Iterator[Span]:
+    """The parts of `spans` that lie outside `kept`. Both are sorted, and neither overlaps itself."""
+    for start, end in spans:
+        position, index = start, bisect.bisect_right(kept, start, key=lambda span: span[1])
+        while index < len(kept) and kept[index][0] < end:
+            if position < kept[index][0]:
+                yield position, kept[index][0]
+            position, index = kept[index][1], index + 1
+        if position < end:
+            yield position, end
+
+
+def _by_record(data: bytes, spans: list[Span]) -> Iterator[tuple[Span, bool, list[Span]]]:
+    """Groups spans by the record that holds them, which is all of `data` or a line, and says whether that is JSON."""
     if is_json(data):
-        yield (0, len(data)), spans
+        yield (0, len(data)), True, spans
         return
     index = 0
     while index < len(spans):
         start = data.rfind(b"\n", 0, spans[index][0]) + 1
         end = data.find(b"\n", spans[index][1] - 1) + 1 or len(data)
         following = bisect.bisect_left(spans, (end, 0), index + 1)
-        yield (start, end) if is_json(data[start:end]) else None, spans[index:following]
+        yield (start, end), is_json(data[start:end]), spans[index:following]
         index = following
 
 

@@ -8,9 +8,15 @@ import functools
 import re
 from collections.abc import Iterator
 
-from asz_agent.privacy.secret_values import is_placeholder, is_wordy, looks_random, names_a_secret
-
-Span = tuple[int, int]
+from asz_agent.privacy.fields import Span
+from asz_agent.privacy.secret_values import (
+    is_placeholder,
+    is_scrambled,
+    is_stand_in,
+    is_wordy,
+    looks_random,
+    names_a_secret,
+)
 
 
 class Kind(enum.Enum):
@@ -19,23 +25,26 @@ class Kind(enum.Enum):
     DOUBTFUL = enum.auto()  # The name has harmless uses too, so the value has to look random.
     AUTHORIZATION = enum.auto()
     COOKIE = enum.auto()
+    HEADERS = enum.auto()  # A list such as `name=value,name=value`.
+    STORED = enum.auto()  # A secret store says that it is one, whatever it looks like.
 
 
-_ENDINGS = (
+ENDINGS = (
     r"(?:(?i:pass(?:word|wd|phrase|code)|pwd|_pw|psk|secret|token|(?:[a-z_.-]|api |secret |access )key|credentials?"
-    r"|auth|authorization|cookie|_pat|_salt|key[-_](?:base|data))|[Pp]ass|PASS)"
+    r"|auth|authorization|cookie|_pat|_salt|key[-_](?:base|data))|[Pp]ass|PASS|_HEADERS)"
 )
 _STAGE = r"(?:_[A-Z0-9]+|_(?:value|prod|dev|\d))"
 # Without the `--- PASS:` of Go's tests, which can outnumber all other finds.
-_SOUGHT = _ENDINGS.replace("|PASS", "|(?:^|[^ ]|[^-] )PASS")
+_SOUGHT = ENDINGS.replace("|PASS", "|(?:^|[^ ]|[^-] )PASS")
 _IN_VALUE = r"[\w+/=.!@#%^*-]"
 # What makes a name worth a closer look, in RE2. It has to be rare in ordinary text: each find costs microseconds.
 TRIGGERS = (
     rf"""{_SOUGHT}{_STAGE}?(?:\\*["']|\*\*)?\]?[ \t]*(?::|\??=|>[^<])""",
     rf"""{_SOUGHT}(?:\\*["'], ?| +(?:is |\| +)?)(?:\\*["'])?{_IN_VALUE}*(?:{_IN_VALUE}{{2}}\d|\d{_IN_VALUE}{{2}})""",
     r"""(?:PASSWORD|SECRET|KEY|TOKEN)(?:\\*["'], ?| +(?:\|\| |\?\? )?)\\*["']""",
-    rf"""[ "']--?[a-z-]*{_ENDINGS}(?: |\\*["'],)""",
-    rf"""{_ENDINGS}\\*["']?,?(?:\s|\\+[nrt]|\d+\xe2\x86\x92)*\\*["']?[Vv]alue\\*["']?[ ]?[:=]""",
+    rf"""[ "']--?[a-z-]*{ENDINGS}(?: |\\*["'],)""",
+    rf"""{ENDINGS}\\*["']?,?(?:\s|\\+[nrt]|\d+\xe2\x86\x92)*\\*["']?[Vv]alue\\*["']?[ ]?[:=]""",
+    r"""["']key[12]\\*["']:""",
     r"(?:[?&;]|u0026|X-Amz-|X-Goog-)(?:key|sig|[Ss]ignature)=",
 )
 
@@ -43,8 +52,8 @@ _NAME_BYTES = 80
 _VALUE_BYTES = 8192
 _LONG_VALUE_BYTES = 1024
 _ENDING = re.compile(
-    rf"{_ENDINGS}{_STAGE}?(?![A-Za-z0-9_]|-(?:key|token|secret)\b)|(?<![A-Za-z]{{2}})(?:key|sig|[Ss]ignature)(?==)"
-    r"|(?<=u0026)(?:key|sig|signature)(?==)".encode()
+    rf"{ENDINGS}{_STAGE}?(?![A-Za-z0-9_]|-(?:key|token|secret)\b)|(?<![A-Za-z]{{2}})(?:key|sig|[Ss]ignature)(?==)"
+    r"|(?<=u0026)(?:key|sig|signature)(?==)|(?<![A-Za-z])key[12]\b".encode()
 )
 _NAME_BEFORE = re.compile(rb"[\w.-]*+(?:/cte)?")  # Read backwards, so that is the file etc/passwd.
 _ESCAPE_END = re.compile(rb"[nrt]|u00[0-9a-fA-F]{2}")
@@ -53,11 +62,12 @@ _WORDS_OF_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NAMES = (
     (None, r"^oldpwd$|^etc passwd$|(?:^| )(?:is|has|use|show|require) \w+$|(?:first|second|render|num) pass$"),
     (None, r"(?:page|next|prev|continuation|sync|progress|cancel\w*|resume|idempotency|lock|max|per|first) ?token$"),
-    (None, r"(?:^| )(?:[be]os|pad|unk) token$|(?:public|pub|publishable|primary|foreign|partition|sort|cache) ?key$"),
+    (None, r"(?:^| )(?:[be]os|pad|unk) token$|(?:public|pub|publishable|foreign|partition|sort|cache) ?key$"),
     (None, r"(?:^| )(?:idempotency|row|object|session|dedup\w*|routing|storage|host|map|project|issue|query) key$"),
     (None, r"(?:^| )(?:lookup|group|unique|item|run|call|tool|child|lineage) key$"),
     (Kind.AUTHORIZATION, r"authorization$"),
     (Kind.COOKIE, r"cookie$"),
+    (Kind.HEADERS, r"(?:otlp|otel|client|custom|extra)(?: \w+)? headers$"),
     (Kind.PASSWORD, r"pass ?(?:word|wd|phrase|code)$|\w (?:pass|pw|pwd)$|^pwd$|(?:^| )psk$|secret$"),
     (Kind.PASSWORD, r"^(?:require|ssh|store|key|db|pg|smtp|admin|root|user)pass$"),
     (Kind.KEY, r"(?:api|access|secret|private|account|auth|signing|encryption|master|license|subscription) ?key$"),
@@ -98,10 +108,17 @@ _CODE = re.compile(
 _MEMBER = re.compile(rb"[!&*]*+[A-Za-z_$][\w$]*+(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*+)++!?")
 _LISTED = re.compile(rb"!?(?:[a-z_]++|[A-Z][a-z]*+|[a-z]++[A-Z][A-Za-z]*+|\d)[,;)\]}]")
 _NAMES_A_KEY = re.compile(rb"[A-Za-z_][\w.]*(?:Key|Token)(?:[A-Z][a-z]++)*+|\w++\.\w*Password")
+_OPENERS = {b")": b"(", b"]": b"[", b"}": b"{"}
+_VERSION = re.compile(
+    rb"[~^<>=]{0,2}v?\d{1,3}\.\d{1,3}\.(?:\d{1,3}|x)(?:-[a-z]+[.\d]*)?|[~^]\d[\d.]*|latest|workspace:.*"
+)
+_NUMBERED = re.compile(rb"(?i:\w*(?:pass(?:word|wd)?|pwd?|secret|token|key)_?\d)")
 _ESCAPED = re.compile(rb"\\++u[0-9a-fA-F]{4}|\W")
 _NEXT_ARGUMENT = re.compile(rb"\)|,(?![\w.]++=)")
 _SCHEME = re.compile(rb"(?:(?i:(bearer|basic|token|bot|api-?key|key|ntlm|negotiate|ssws))|[A-Za-z]{3,12})(?: ++|%20)")
 _COOKIE = re.compile(rb"""([\w.-]++)=((?:[^\x00-\x20"';\\]|\\++/)*+)(?:; ?|(?![\w=]))""")
+_HEADER = re.compile(rb"([\w.-]++)(?:=|: ?)([^,]++)")
+_WHOLE_VALUES = (Kind.AUTHORIZATION, Kind.COOKIE, Kind.HEADERS)  # They may hold spaces, and more than the secret.
 _COOKIE_ATTRIBUTES = (b"domain", b"path", b"expires", b"samesite", b"max-age")
 
 
@@ -136,7 +153,7 @@ def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:
     value, is_flag = data[slice(*span)], name.startswith(b"-")
     if name.lower() == b"pass" and (opening or separator[0] == b"=") and re.match(rb"[A-Za-z]+\d", value):
         kind = Kind.PASSWORD
-    if kind in (Kind.AUTHORIZATION, Kind.COOKIE) and (separator["sign"] or separator["pair"] or opening):
+    if kind in _WHOLE_VALUES and (separator["sign"] or separator["pair"] or opening):
         yield from ((span[0] + low, span[0] + high) for low, high in spans_in(value, kind))
     elif separator["tag"] or separator["sign"] or separator["pair"] or is_flag:
         is_literal = (
@@ -167,6 +184,12 @@ def spans_in(value: bytes, kind: Kind) -> Iterator[Span]:
                 yield cookie.span(2)
         if not position and looks_random(value, 16):
             yield 0, len(value)
+    elif kind is Kind.HEADERS:
+        for header in _HEADER.finditer(value):
+            # Vendors give the header for their key any name, such as x-honeycomb-team.
+            own = Kind.AUTHORIZATION if kind_of(header[1].decode()) in (None, Kind.AUTHORIZATION) else Kind.KEY
+            start, text = header.start(2), header[2] if own is Kind.AUTHORIZATION else header[2].split(b" ")[0]
+            yield from ((start + low, start + high) for low, high in spans_in(text, own))
     elif kind is Kind.AUTHORIZATION:
         start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
         credentials = value[start:].split(b" ")[0].rstrip(b".,;)]}")
@@ -195,23 +218,36 @@ def _quoted(data: bytes, start: int, quote: bytes, kind: Kind) -> Span | None:
         # Each level of escaping doubles a quote's length, and a backslash before it adds twice that.
         times, left = divmod(len(other), len(quote))
         if other[-1] == quote[-1] and not left and times % 2:
-            return None if data[start : start + 1] in b",:;)]} " else (start, end - len(quote))
+            is_between_strings = data[start : start + 1] in b",:;)]} " and not is_scrambled(
+                data[start : end - len(quote)]
+            )
+            return None if is_between_strings else (start, end - len(quote))
         if kind is not Kind.PASSWORD or (other.endswith(b'"') and (left or not quote.endswith(b'"'))):
             break
     return None
 
 
 def _bare(data: bytes, start: int, kind: Kind) -> Span | None:
-    if kind in (Kind.AUTHORIZATION, Kind.COOKIE):
+    if kind in _WHOLE_VALUES:
         found = _QUOTED.match(data, start, start + _VALUE_BYTES)
         return found.span() if found else None
     if not (found := _BARE.match(data, start, start + _VALUE_BYTES)):
         return None
     following = _NEXT_FIELD.search(data, start, found.end())
-    return start, following.start() if following else found.end()
+    end = following.start() if following else found.end()
+    # A bracket at its end is the password's own if it opened there too.
+    while (opener := _OPENERS.get(data[end : end + 1])) and kind is Kind.PASSWORD:
+        if data.count(opener, start, end) <= data.count(data[end : end + 1], start, end):
+            break
+        end += 1
+    return start, end
 
 
 def _is_secret(value: bytes, kind: Kind) -> bool:
+    if kind is Kind.STORED:
+        return len(value) >= 4 and value != b"null" and not is_stand_in(value)
+    if _VERSION.fullmatch(value):  # That of a package such as generate-password.
+        return False
     if kind is Kind.PASSWORD:
         if b" " in value:  # A passphrase, unless it reads as a message.
             words = value.split()
@@ -230,6 +266,9 @@ def _is_code(data: bytes, span: Span, name: bytes, separator: re.Match[bytes]) -
     value, sign = data[slice(*span)], separator["sign"]
     if separator["tag"]:
         return False
+    ends_line = bool(_LINE_END.match(data, span[1]))
+    if is_scrambled(value) and (ends_line or not (separator["before"] or separator["after"])):
+        return False
     if _CODE.match(value) or (_MEMBER.fullmatch(value) and is_wordy(value.strip(b"!&*").replace(b"?", b""))):
         return True
     if _LISTED.match(value) and not name.isupper():
@@ -238,7 +277,8 @@ def _is_code(data: bytes, span: Span, name: bytes, separator: re.Match[bytes]) -
         return True
     if not is_wordy(value.strip(b"!&*")):
         return False
-    ends_line = bool(_LINE_END.match(data, span[1]))
+    if sign == b"=" and separator["before"] and (name.startswith((b"self.", b"this.")) or _NUMBERED.fullmatch(value)):
+        return True
     is_argument = bool(_NEXT_ARGUMENT.match(data, span[1]))
     is_tight = sign in (b"=", b":-") and not separator["before"] and not separator["after"]
     if is_tight and not is_argument and (name.isupper() or not names_a_secret(value)):

@@ -3,13 +3,15 @@
 One pass of RE2 finds the places that are worth a look. It has no groups, which would take it off its fastest path.
 """
 
+import base64
+import functools
 import re
 from collections.abc import Iterator
 
 import re2
 
-from asz_agent.privacy import secret_names
-from asz_agent.privacy.secret_names import Span
+from asz_agent.privacy import escapes, secret_names, secret_stores
+from asz_agent.privacy.fields import Span
 from asz_agent.privacy.secret_values import is_filler, is_placeholder, is_wordy, looks_random
 
 # How a token begins, and the rest of it.
@@ -54,6 +56,7 @@ _QUOTE = r"""\\*["']"""
 _ARGUMENT = f"(?:{_QUOTE})?"
 _SETTER = r"(?:set_?|with_?|\.)[Pp]assword\("
 _PASSWORD = r"""([^\x00-\x20"'`\\]{3,200})"""
+_PGPASS = r":(?:\*|\d\d\d\d\d?):(?:\*|[A-Za-z_][\w-]*):(?:\*|[A-Za-z_][\w.@-]*):"
 # Where a secret stands by its place: what RE2 looks for, and all of it, with the secret as the one group.
 _PLACES = (
     (
@@ -79,12 +82,23 @@ _PLACES = (
         r"(?:sshpass|docker login|mongosh) ",
         rf"(?:sshpass|docker login|mongosh){_IN_COMMAND} +-p ?{_ARGUMENT}{_PASSWORD}",
     ),
+    (  # A line of .pgpass: host, port, database, user and password. An IPv6 address is none.
+        rf"[\w*]{_PGPASS}",
+        rf"""[\w*](?!:\d+(?::[\da-f]{{1,4}}){{2}}:){_PGPASS}((?:[^\x00-\x20"'\\]|\\++:){{3,200}}+)(?=[\r\n"']|\\++[rn"]|$)""",
+    ),
+    (r"ssm put-parameter ", rf"ssm put-parameter{_IN_COMMAND} +--value[ =]{_ARGUMENT}{_PASSWORD}"),
+    (r"keyvault secret set ", rf"keyvault secret set{_IN_COMMAND} +--value[ =]{_ARGUMENT}{_PASSWORD}"),
     (r"redis-cli ", rf"redis-cli{_IN_COMMAND} +-a {_ARGUMENT}{_PASSWORD}"),
     (
         r"(?:IDENTIFIED BY|identified by|PASSWORD|with password) '",
         rf"(?i:identified by|(?:with )?password) '{_PASSWORD}'",
     ),
 )
+# How a private key, Docker's credentials, a database's URL and the commonest tokens begin in base64.
+_ENCODED = (
+    "LS0tLS1CRUdJTi|eyJhdXRocyI6|cG9zdGdyZX|bXlzcWw6|bW9uZ29kY|cmVkaX[MN]|YW1xc[DH]|c2st|c2tfbGl2ZV|Z2hwX|QUtJQ|eG94"
+)
+_ESCAPED_NAME = rf"{secret_names.ENDINGS}{escapes.PUNCTUATION}"
 _BEARER = r"Bearer [\w.~+/=-]*[0-9]"
 _PRIVATE_KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 
@@ -102,12 +116,20 @@ _SIGNS = (
     _BEARER,
     *(sign for sign, _ in _PLACES),
     *secret_names.TRIGGERS,
+    *secret_stores.TRIGGERS,
+    rf"(?:^|[^A-Za-z0-9+/]|\\n)(?:{_ENCODED})",
+    _ESCAPED_NAME,
+    escapes.COLOUR,
 )
 _SIGN = re2.compile("|".join(_SIGNS).encode(), _latin1())
 _AT_TOKEN = re.compile(rf"{_WORD_START}({_TOKEN})".encode())
 _AT_PLACE = re.compile("|".join(whole for _, whole in _PLACES).encode())
 _AT_BEARER = re.compile(rb"Bearer ([\w.~+/=-]+[\w=])")
 _AT_PRIVATE_KEY = re.compile(_PRIVATE_KEY.encode())
+_AT_ENCODED = re.compile(rf"(?:\\n|[^A-Za-z0-9+/])?((?:{_ENCODED})[A-Za-z0-9+/]{{8,}}+=*)".encode())
+_AT_COLOUR = re.compile(escapes.COLOUR.encode())
+_AT_ESCAPED_NAME = re.compile(_ESCAPED_NAME.encode())
+_BEFORE_NAME_BYTES, _AFTER_NAME_BYTES = 80, 512
 _LONGEST_TOKEN = 16 << 10
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/=]{40,}")
 _KEY_HEADERS_BYTES = 256  # The most that stands between a key's first line and its body, or its body and its end.
@@ -115,15 +137,42 @@ _KEY_INDENT_BYTES = 64  # The most between two lines of its body: line numbers, 
 
 
 def find_secrets(data: bytes) -> Iterator[Span]:
+    return _find(data, is_decoded=False, may_have_colours=True)
+
+
+def _find_decoded(data: bytes) -> Iterator[Span]:
+    return _find(data, is_decoded=True, may_have_colours=False)
+
+
+def _find(data: bytes, *, is_decoded: bool, may_have_colours: bool) -> Iterator[Span]:
     position = 0
     while sign := _SIGN.search(data, position):
         start, end = sign.span()
+        if may_have_colours and _AT_COLOUR.match(data, start):
+            origin = data.rfind(b"\n", 0, start) + 1
+            find = functools.partial(_find, is_decoded=False, may_have_colours=False)
+            yield from ((origin + low, origin + high) for low, high in escapes.without_colours(data[origin:], find))
+            return
+        yield from secret_stores.secrets_at(data, start)
+        yield from () if is_decoded else _in_encoded(data, start)
         # One sign may overlap the next, as in KEY=ghp_..., unless it is so long that this would take quadratic time.
         position = max(start + 1, end - _KEY_INDENT_BYTES)
         for span in _by_shape(data, start) or secret_names.values_after(data, start, end):
             position = max(position, span[1] - 1)
             if span[0] < span[1]:
                 yield span
+
+
+def _in_encoded(data: bytes, start: int) -> list[Span]:
+    if _AT_ESCAPED_NAME.match(data, start):
+        origin = max(start - _BEFORE_NAME_BYTES, 0, data.rfind(b"\n", max(start - _BEFORE_NAME_BYTES, 0), start))
+        nearby = _nearby(data, origin, _BEFORE_NAME_BYTES + _AFTER_NAME_BYTES)
+        return [(origin + low, origin + high) for low, high in escapes.with_punctuation(nearby, _find_decoded)]
+    if encoded := _AT_ENCODED.match(data, start, start + _LONGEST_TOKEN):
+        digits = encoded[1].rstrip(b"=")
+        decoded = base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
+        return [encoded.span(1)] if any(_find_decoded(decoded)) else []
+    return []
 
 
 def _by_shape(data: bytes, start: int) -> list[Span]:

@@ -14,6 +14,12 @@ _TEMPLATE = re.compile(
     |ENC[\[(]|!(?:vault|secret|Ref|Sub|ENV)\b|os\.environ""",
     re.VERBOSE,
 )
+_VARIABLE = re.compile(rb"\$\{|^\{\{|^\$\(")
+_BRACKETED = re.compile(rb"(?=.*[;()\[\]{}])[!#-&(-\[\]-_a-~]{8,64}")
+_MINIFIED = re.compile(rb"=>|,\w+[:.]|[(\[{]$")
+_NO_EXPRESSION = re.compile(rb"[)\];][A-Za-z0-9]|[A-Za-z0-9][@#][A-Za-z0-9(\[{]|^[^(\[{]*[)\]}][^,;)\]}.]")
+_MIXED = re.compile(rb"[A-Za-z]\d+[a-z]{2}|\d[A-Za-z]+\d|^\d+[A-Za-z]{2}")
+_KNOWN_NAMES = re.compile(rb"(?i:(?:base|b|sha|md|utf|u?int|float|pbkdf|argon|oauth|uuid|k|i|e)\d+|0x[\da-f]+)")
 _ELIDED = re.compile(rb"\*\*\*|\.\.\.|\xe2\x80[\xa6\xa2]|\\u202[62]|^[\W_]*+$")
 _FILLER = re.compile(rb"(?:[A-Za-z]{1,10}\d{0,2}[-_]){0,3}(?:[xX]{3}[-_xX]*+|0{6,}+)")
 _HINTS = frozenset(
@@ -42,9 +48,32 @@ def is_filler(value: bytes) -> bool:
     return bool(_FILLER.fullmatch(value))
 
 
+def is_scrambled(value: bytes) -> bool:
+    """Whether its brackets and semicolons are those of a password, and not of code.
+
+    Between its punctuation, code has names and numbers. A password has letters and digits in any mix, or digits next
+    to a bracket where no expression has them.
+    """
+    if not _BRACKETED.fullmatch(value) or _MINIFIED.search(value) or not re.search(rb"[A-Za-z]", value):
+        return False
+    if _NO_EXPRESSION.search(value):
+        return bool(re.search(rb"\d", value))
+    return any(map(_MIXED.search, re.findall(rb"[A-Za-z0-9]+", _KNOWN_NAMES.sub(b"", value))))
+
+
+def is_stand_in(value: bytes) -> bool:
+    """Like `is_placeholder`, for a value that may well be JSON, a URL or a plain word."""
+    return bool(_VARIABLE.match(value)) or (is_placeholder(value) and not value.startswith((b"{", b"[", b"http")))
+
+
 def is_placeholder(value: bytes) -> bool:
     """Whether it only stands for a secret: a variable, a template, a hint, or a mask."""
-    if _TEMPLATE.match(value) or b"${" in value or _ELIDED.search(value) or is_filler(value):
+    if (
+        (_TEMPLATE.match(value) and not is_scrambled(value))
+        or _VARIABLE.search(value)
+        or _ELIDED.search(value)
+        or is_filler(value)
+    ):
         return True
     if not is_wordy(value):
         return False

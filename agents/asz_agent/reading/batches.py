@@ -9,6 +9,7 @@ import zstandard
 from asz_agent.privacy.redaction import Masker
 from asz_agent.reading.cursor import Cursor
 from asz_agent.reading.json_lines import is_whole_record
+from asz_agent.runtimes import fields_of
 from asz_proto.session_data_pb2 import GAP_TOO_LARGE, SHAPE_DOCUMENT, ByteRange, SessionData, Shape
 
 # A page decompresses a whole batch to show one record of it.
@@ -82,7 +83,8 @@ class Cutter:
                 yield from self._pieces(records, position, origin)
 
     def _pieces(self, records: bytes, position: Position, origin: Origin) -> Iterator[SessionData]:
-        masked, ranges = self._masker.mask(records)
+        source = position.cursor.key()
+        masked, ranges = self._masker.mask(records, fields=fields_of(source.runtime, source.kind))
         base = position.record_start
         for start in range(position.cursor.size - base, len(records), PIECE_BYTES):
             end = min(start + PIECE_BYTES, len(records))

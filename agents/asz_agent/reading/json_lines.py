@@ -1,7 +1,9 @@
 """Tells JSON lines from what only has their name, and a whole record from half of one."""
 
 import codecs
+import json
 import re
+from collections.abc import Iterator
 from typing import BinaryIO
 
 import msgspec
@@ -14,6 +16,11 @@ _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[\[{]\0|\0{1,3}[\[{]\0")
 _ARRAY = re.compile(rb"\s*\[\s*(?:\{|$)")
 # Loose, since a dialect can still make something of a torn line.
 _RECORD = re.compile(rb'[\s\0]*\{\s*"')
+_OBJECT_START = re.compile(r'\{\s*"')
+_AFTER_RECORD = "{\0 \t\r\n"
+# Bounds the search in a damaged line, which would otherwise be quadratic.
+_MAX_FAILURES = 64
+_LENIENT = json.JSONDecoder(strict=False)
 
 
 class NoRecords(Exception):
@@ -34,6 +41,19 @@ def is_json(data: bytes) -> bool:
 
 def is_whole_record(line: bytes) -> bool:
     return line[-256:].rstrip().endswith(b"}") and is_json(line)
+
+
+def whole_objects(line: bytes) -> Iterator[tuple[int, int]]:
+    """Where the records begin and end in a line that is torn, joined or padded. Dialects read those too."""
+    text, position, failures = line.decode("latin-1"), 0, 0
+    while failures < _MAX_FAILURES and (start := _OBJECT_START.search(text, position)):
+        try:
+            position = _LENIENT.raw_decode(text, start.start())[1]
+        except (ValueError, RecursionError):
+            position, failures = start.end(), failures + 1
+            continue
+        if text[position : position + 1] in _AFTER_RECORD:
+            yield start.start(), position
 
 
 def why_no_records(stream: BinaryIO) -> str | None:

@@ -4,10 +4,18 @@ import functools
 import importlib
 import pkgutil
 
+from asz_agent.privacy.fields import Field
 from asz_agent.runtimes.base import Runtime
+from asz_agent.runtimes.notes import NOTE, NOTE_FIELDS
 
 
 @functools.cache
 def all_runtimes() -> dict[str, Runtime]:
     modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
     return {module.RUNTIME.name: module.RUNTIME for module in modules if hasattr(module, "RUNTIME")}
+
+
+def fields_of(runtime: str, kind: str) -> Field | None:
+    """The structural fields of a source; None if it holds only text. An unknown runtime is taken to write Records."""
+    known = all_runtimes().get(runtime) or all_runtimes()["session-data"]
+    return None if kind in known.text_kinds else NOTE_FIELDS if kind == NOTE else known.fields

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from asz_agent.privacy.fields import TEXT, Field
 from asz_agent.reading.files import UNREADABLE, open_source
 from asz_proto.session_data_pb2 import SHAPE_LINES, Shape
 
@@ -42,6 +43,7 @@ class RowSource(NamedTuple):
     modified_ms: int = 0
     # For an entry of an index: the files of its session. It may leave the machine only if all of them may.
     transcripts: tuple[Path, ...] = ()
+    repository: str | None = None  # The checkout that `project` belongs to, where the runtime records it.
 
 
 class Row(NamedTuple):
@@ -59,6 +61,10 @@ class Runtime:
     folders: tuple[str, ...] = ()
     # The runtime whose files these are, for a program that only keeps them in another place.
     wraps: str | None = None
+    # The fields that give its records their structure: see `asz_agent.privacy.fields`.
+    fields: Field = TEXT
+    # The kinds of source that hold nothing but text, such as a tool's output in a file of its own.
+    text_kinds: tuple[str, ...] = ()
 
     def homes(self) -> list[Path]:
         """Where to look unless the `roots` setting names other folders."""

@@ -6,11 +6,13 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from asz_agent.reading.files import COMPRESSED
 from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
+from asz_agent.runtimes.claude_fields import FIELDS
 from asz_agent.runtimes.claude_index import INDEX, titles_in
 from asz_agent.runtimes.notes import WithNotes, note
 from asz_agent.runtimes.worktrees import checkout_of
@@ -23,6 +25,7 @@ _CHILD = f"{_PART}/subagents/(?:workflows/{_PART}/)?agent-{_PART}"
 _SET_ASIDE = re.compile(r"(.+?)(?:(\.orphaned-[^/]+)\.jsonl|\.jsonl(\.(?:superseded|orphaned)-[^/]+))")
 
 _MAIN = re.compile(r"(?!agent-)[^.]+\.jsonl")
+_SESSION_ID = re.compile(r"[\w-]{1,200}")
 
 # The path below the slug. Its groups, joined by slashes, are the source's name.
 _LAYOUT = [
@@ -52,6 +55,9 @@ class ClaudeCode(WithNotes):
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = "~/.claude"
     folders = ("projects",)
+    project_folders: tuple[str, ...] = ("projects/*",)
+    fields = FIELDS
+    text_kinds = ("manifest", "script", "tool-result", "title")
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
         below_slug = "/".join(parts[1:])
@@ -73,7 +79,12 @@ class ClaudeCode(WithNotes):
 
     def other_projects(self, path: Path) -> tuple[str, ...]:
         """A task of Claude Desktop works in a virtual machine. The record beside it names the real folders."""
-        return tuple(filter(None, [*_desktop_task(path).user_selected_folders, _checkout(path)]))
+        return _desktop_task(path).user_selected_folders
+
+    def working_folder(self, record: dict[str, Any]) -> object:
+        """A session that enters a worktree names the checkout, which counts also once the worktree is gone."""
+        worktree = record.get("worktreeSession")
+        return worktree.get("originalCwd") if isinstance(worktree, dict) else record.get("cwd")
 
     def databases(self, home: Path) -> Iterable[Path]:
         return home.glob(f"projects/*/{INDEX}")
@@ -84,6 +95,11 @@ class ClaudeCode(WithNotes):
         elif path.parents[1].name == "projects" and _MAIN.fullmatch(path.name):
             facts = {"repository": _checkout(path), "title": _desktop_task(path).title}
             yield from (note(path.stem, [path], **{name: fact}) for name, fact in facts.items() if fact)
+
+    def transcripts_of(self, home: Path, session: str) -> Iterator[Path]:
+        """The main files of the session with this id, which comes from outside."""
+        for pattern in self.project_folders if _SESSION_ID.fullmatch(session) else ():
+            yield from home.glob(f"{pattern}/{session}.jsonl")
 
     def main_files(self, path: Path) -> Iterator[Path]:
         projects, (slug, session, *below) = _located(path)

@@ -17,6 +17,9 @@ class ClaudeDesktop(ClaudeCode):
     name = "claude-desktop"
     wraps = ClaudeCode.name
     folders = ("local-agent-mode-sessions",)
+    project_folders = tuple(
+        f"local-agent-mode-sessions/{'*/' * depth}{_TASK}*/.claude/projects/*" for depth in range(_DEEPEST_TASK)
+    )
 
     def homes(self) -> list[Path]:
         homes = [platformdirs.user_config_path("Claude", appauthor=False, roaming=True)]

@@ -14,6 +14,7 @@ import msgspec
 
 from asz_agent.reading.files import COMPRESSED
 from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
+from asz_agent.runtimes.codex_fields import FIELDS
 from asz_agent.runtimes.notes import WithNotes, note
 from asz_agent.runtimes.worktrees import checkout_of
 
@@ -29,6 +30,7 @@ class Codex(WithNotes):
     home_variable = "CODEX_HOME"
     default_home = "~/.codex"
     folders = ("sessions", "archived_sessions")
+    fields = FIELDS
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
         match = _ROLLOUT.fullmatch(parts[-1])

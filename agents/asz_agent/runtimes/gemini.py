@@ -4,11 +4,12 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from asz_agent.privacy.fields import COUNTS, NAME, TEXT, fields, tags, text
 from asz_agent.runtimes.base import FileSource, RowSource, Skipped
 from asz_agent.runtimes.notes import WithNotes, note
 from asz_agent.runtimes.worktrees import checkout_of
@@ -20,11 +21,45 @@ _SHORT_ID = re.compile(r"-([0-9a-f]{8})(?:-\d+)?\.json")
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]{1,200})"')
 _HEAD_BYTES = 4096
 
+_SAID = text(
+    r"Imported session from |Request cancelled|\[API Error|I ran the following shell command:",
+    r"System: (?:Please continue|Potential loop)|Here is (?:the|a summary of changes in the) user's editor context",
+    r"You have (?:exceeded the (?:maximum number of turns|time limit)|stopped calling tools without finishing)",
+    r"\n--- Content from referenced files ---\Z",
+    markers=(tags("session_context hook_context loaded_context state_snapshot"),),
+)
+_CONTENT = _SAID.holding(fields("thought", text=_SAID, inlineData=fields("mimeType")))
+_OUTPUT = text(
+    r"\[Operation Cancelled\] (?:Reason: )?(?:User |([\w ]{1,30}) cancelled by (?:the )?user)",
+    r'Tool execution (?:for "([^"]*)" )?(?:denied by policy|blocked|requires user confirmation)',
+    markers=(
+        tags("untrusted_context"),
+        r"(?:\A|\n)Exit Code: -?\d{1,10}(?:\n(?:Signal|Background PIDs|Process Group PGID): [\w, ()]{1,40})*"
+        r"(?=\s*(?:</untrusted_context>\s*)?\Z)",
+    ),
+)
+_MESSAGE = fields(
+    "id type timestamp model",
+    tokens=COUNTS,
+    content=_CONTENT,
+    displayContent=_CONTENT,
+    thoughts=fields(subject=TEXT, description=TEXT),
+    toolCalls=fields(
+        "id name status timestamp agentId",
+        args=TEXT.holding(fields(prompt=_SAID.beside("agent_name"), agent_name=NAME.beside("prompt"))),
+        result=fields(functionResponse=fields(response=fields(output=_OUTPUT, error=_OUTPUT))),
+        resultDisplay=_OUTPUT,
+    ),
+)
+_CHAT_FIELDS = fields("sessionId startTime lastUpdated kind", summary=TEXT, messages=_MESSAGE)
+_CHANGES = {"$set": _CHAT_FIELDS, "$patch": fields("removeIds")}
+
 
 class Gemini(WithNotes):
     name = "gemini"
     home_variable = "GEMINI_CLI_HOME"
     folders = ("tmp",)
+    fields = fields("$rewindTo", **_CHAT_FIELDS.keys, **_MESSAGE.keys, **_CHANGES)
 
     def homes(self) -> list[Path]:
         """The variable stands for the user's home folder. The second place is that of the sandbox on macOS."""
@@ -54,9 +89,6 @@ class Gemini(WithNotes):
                 if folder.name in (name, hashlib.sha256(root.encode()).hexdigest()):
                     return root
         return None
-
-    def other_projects(self, path: Path) -> Iterable[str]:
-        return filter(None, [checkout_of(self.project(path))])
 
     def notes(self, path: Path) -> Iterator[RowSource]:
         with contextlib.suppress(OSError), path.open("rb") as file:

@@ -11,18 +11,51 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from asz_agent.privacy.fields import COUNT, NAME, TEXT, fields, text
 from asz_agent.runtimes.base import Row, RowSource, Runtime
-from asz_agent.runtimes.rows import checksum, columns_of, row, select, signs_of_change
+from asz_agent.runtimes.rows import checksum, columns_of, folder_in, row, select, signs_of_change
 
 # Hermes edits only recent messages in place. Comparing all of them after each change would read gigabytes.
 _RECENT_MESSAGES = 500
 _USAGE = "session_model_usage"
+
+_ERROR = text(
+    r"BLOCKED: (?:User denied|([\w ]{1,20}) (?:denied by user|flagged|timed out))|BLOCKED(?: \(hardline\)| by )",
+    r"Write denied: ",
+)
+# One column holds prompts, replies, summaries and the results of tools. A list of parts is JSON after a prefix.
+_CONTENT = text(
+    r"\[CONTEXT COMPACTION|\[CONTEXT SUMMARY]:|\[PRIOR CONTEXT([^\n\]]*)]|Error executing tool|\x00json:",
+    r"\[Your active task list was preserved|You've reached the maximum number of tool-calling iterations",
+    r"You just executed tool calls but returned an empty response|\[(?:System|IMPORTANT: MCP servers)\b([^\]]*)]\s*$",
+    r"\[(?:IMPORTANT|SYSTEM): Background process|\[ASYNC DELEGATION|\[Continuing toward your standing goal",
+    markers=(r"--- END OF CONTEXT SUMMARY([^\n]*)---", r"\[END OF PRIOR CONTEXT([^\n\]]*)]"),
+    json=fields(exit_code=COUNT, success=COUNT, error=_ERROR),
+)
+_CONTENT.json.keys["text"] = _CONTENT  # type: ignore[union-attr]
+_CALL = fields("name", arguments=TEXT)
+_COLUMNS = fields(
+    "id session_id parent_session_id role timestamp tool_call_id tool_name active compacted observed display_kind "
+    "_compressed_summary model source session_source end_reason archived started_at ended_at last_seen task "
+    "api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens",
+    cwd=NAME,
+    git_repo_root=NAME,
+    git_branch=NAME,
+    model_config=text(json=fields("_branched_from _delegate_from _reset_from")),
+    tool_calls=text(json=fields("id call_id", function=_CALL, **_CALL.keys)),
+    content=_CONTENT,
+    reasoning=TEXT,
+    reasoning_content=TEXT,
+    reasoning_details=text(json=fields(text=TEXT)),
+    prompt=TEXT,
+)
 
 
 class Hermes(Runtime):
     name = "hermes"
     home_variable = "HERMES_HOME"
     default_home = os.path.expandvars(r"%LOCALAPPDATA%\hermes") if sys.platform == "win32" else "~/.hermes"
+    fields = fields("table key", row=_COLUMNS)
 
     def databases(self, home: Path) -> Iterable[Path]:
         return [home / "state.db", *sorted(home.glob("profiles/*/state.db"))]
@@ -35,9 +68,8 @@ class Hermes(Runtime):
         for session in select(database, f"SELECT {listed} FROM sessions") if "id" in columns else ():
             if (session_id := session["id"]) not in (None, ""):
                 version = checksum([*session.values(), *changes[session_id]])
-                cwd = session.get("cwd")
-                project = cwd if isinstance(cwd, str) else None
-                yield RowSource("session", str(session_id), version, project, _modified_ms(session))
+                project, repository = folder_in(session, "cwd"), folder_in(session, "git_repo_root")
+                yield RowSource("session", str(session_id), version, project, _modified_ms(session), (), repository)
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
         for session in select(database, "SELECT * FROM sessions WHERE id = ?", source.name):

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from asz_agent.privacy.fields import NAME, fields
 from asz_agent.runtimes.base import Row, RowSource, Runtime
 
 NOTE = "note"
+NOTE_FIELDS = fields(cwd=NAME, repository=NAME)
 
 
 class WithNotes(Runtime):

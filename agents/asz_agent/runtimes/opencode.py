@@ -13,8 +13,9 @@ from typing import Any
 
 import msgspec
 
+from asz_agent.privacy.fields import COUNT, COUNTS, NAME, TEXT, fields, tags, text
 from asz_agent.runtimes.base import FileSource, Row, RowSource, Runtime, Skipped
-from asz_agent.runtimes.rows import checksum, columns_of, row, select, signs_of_change
+from asz_agent.runtimes.rows import checksum, columns_of, folder_in, row, select, signs_of_change
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
 
 _SESSION_TABLES = ("session_v2", "session")
@@ -29,10 +30,36 @@ _RECENT_ROWS = 500
 _OBJECT = re.compile(r"(?P<kind>session|message|part)/(?P<folder>[^/]+)/(?P<id>[^/]+)\.json")
 _SESSION_ID = re.compile(rb'"sessionID"\s*:\s*"(\w+)"')
 
+_ERROR = text(
+    r"(?:Error: )?The user (?:dismissed this question|rejected permission to use this specific tool call"
+    r"|has specified a rule which prevents)"
+)
+_REVERT = fields("messageID")
+# Those of a session, a message and a part.
+_FIELDS = fields(
+    "id sessionID messageID parentID type role modelID version callID tool synthetic ignored auto",
+    directory=NAME,
+    agent=NAME,
+    time=COUNTS,
+    tokens=COUNTS,
+    summary=COUNT,
+    revert=text(json=_REVERT).holding(_REVERT),
+    error=fields("name"),
+    text=text(r"The following tool was executed by the user\Z", markers=(tags("system-reminder"),)),
+    state=fields("status", time=COUNTS, input=TEXT, error=_ERROR, metadata=fields("sessionId", exit=COUNT)),
+)
+_COLUMNS = fields(
+    "message_id parent_id fork_session_id seq removed time_created time_updated time_archived",
+    worktree=NAME,
+    data=text(json=_FIELDS).holding(_FIELDS),
+    **_FIELDS.keys,
+)
+
 
 class OpenCode(Runtime):
     name = "opencode"
     folders = ("storage",)
+    fields = fields("table key", row=_COLUMNS, **_FIELDS.keys)
 
     def homes(self) -> list[Path]:
         return [Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser() / "opencode"]
@@ -50,21 +77,19 @@ class OpenCode(Runtime):
             queries.append("SELECT aggregate_id, seq FROM event_sequence")
         changes = signs_of_change(database, queries)
         for name, session in _sessions(database).items():
-            folder, updated = session.get("directory"), session.get("time_updated")
+            updated = session.get("time_updated")
             yield RowSource(
                 "rows",
                 str(name),
                 checksum([*session.values(), *changes[name]]),
-                folder if isinstance(folder, str) else None,
+                folder_in(session, "directory"),
                 updated if isinstance(updated, int) and updated > 0 else 0,
+                repository=folder_in(_project_of(database, session), "worktree"),
             )
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
         for session in _sessions(database, source.name).values():
-            if "worktree" in columns_of(database, "project"):
-                found = select(database, "SELECT worktree FROM project WHERE id = ?", session.get("project_id"))
-                session |= next(found, {})
-            yield row("session", "session", session)
+            yield row("session", "session", session | _project_of(database, session))
             present = {it.key: it for table in _CONTENT for it in _content(database, table, source.name)}
             yield from (it for it in _undone(database, source.name) if it.key not in present)
             yield from present.values()
@@ -79,15 +104,27 @@ class OpenCode(Runtime):
         return FileSource(match["kind"], match["id"], SHAPE_DOCUMENT, session)
 
     def project(self, path: Path) -> str | None:
-        with contextlib.suppress(OSError, ValueError):
-            named = _SESSION_ID.search(path.read_bytes()) if path.parents[1].name != "session" else None
-            for file in path.parents[2].glob(f"session/*/{named[1].decode()}.json") if named else [path]:
-                return msgspec.json.decode(file.read_text("utf-8-sig", "replace"), type=_Session).directory
-        return None
+        return _folder_in(_session_file(path), "directory")
+
+    def other_projects(self, path: Path) -> Iterable[str]:
+        """A session's file lies in a folder that has the id of its project."""
+        session = _session_file(path)
+        project = session and session.parents[2] / "project" / f"{session.parent.name}.json"
+        return filter(None, [_folder_in(project, "worktree")])
 
 
-class _Session(msgspec.Struct):
-    directory: str
+def _session_file(path: Path) -> Path | None:
+    with contextlib.suppress(OSError):
+        named = _SESSION_ID.search(path.read_bytes()) if path.parents[1].name != "session" else None
+        return next(path.parents[2].glob(f"session/*/{named[1].decode()}.json"), None) if named else path
+    return None
+
+
+def _folder_in(file: Path | None, key: str) -> str | None:
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if file:
+            return folder_in(msgspec.json.decode(file.read_text("utf-8-sig", "replace"), type=dict), key)
+    return None
 
 
 def _sessions(database: sqlite3.Connection, *only: str) -> dict[object, dict[str, Any]]:
@@ -101,6 +138,13 @@ def _sessions(database: sqlite3.Connection, *only: str) -> dict[object, dict[str
             for session in select(database, f"SELECT {listed} FROM {table} WHERE {where}", *only):
                 sessions.setdefault(session["id"], session)
     return sessions
+
+
+def _project_of(database: sqlite3.Connection, session: dict[str, Any]) -> dict[str, Any]:
+    """Its one column is the repository's first checkout."""
+    if "worktree" not in columns_of(database, "project"):
+        return {}
+    return next(select(database, "SELECT worktree FROM project WHERE id = ?", session.get("project_id")), {})
 
 
 def _content(database: sqlite3.Connection, table: str, session: str) -> Iterator[Row]:

@@ -26,6 +26,10 @@ def columns_of(database: sqlite3.Connection, table: str) -> list[str]:
     return [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
 
+def folder_in(columns: dict[str, Any], name: str) -> str | None:
+    return folder if isinstance(folder := columns.get(name), str) else None
+
+
 def checksum(values: Iterable[object]) -> int:
     return zlib.crc32(msgspec.msgpack.encode(tuple(values)))
 

@@ -1,11 +1,48 @@
 """Any runtime with an adapter, which writes Records as JSON lines. docs/adapters.md describes them."""
 
+import re
 from pathlib import Path
 from typing import Any
 
+from asz_agent.privacy.fields import ANY_KEY, COUNTS, NAME, TEXT, Field, fields
 from asz_agent.runtimes.base import FileSource, Runtime, Skipped, first_objects
 
 _SUFFIX = ".jsonl"
+
+
+def _message(structure: str, /, **others: Field) -> Field:
+    """Protobuf's JSON takes each name in two spellings."""
+    message = fields(structure, **others)
+    message.keys |= {re.sub("_(.)", lambda it: it[1].upper(), name): it for name, it in message.keys.items()}
+    return message
+
+
+_USAGE = fields("speed tier region", **{ANY_KEY: COUNTS})
+_CONTENT = fields(text=TEXT, arguments=TEXT, command=TEXT)
+_RECORD = _message(
+    "session runtime kind id parent stream time call model tool outcome child group shared_key copied replayed leading "
+    "opens_run rewound qualification usage_qualification duration_ms fetches",
+    usage=_USAGE,
+    branch=NAME,
+    node=NAME,
+    name=TEXT,
+    alias=TEXT,
+    content=_CONTENT,
+    visit=COUNTS,
+    refusal=fields("by inferred"),
+    scores=fields("value", name=NAME),
+    parts=fields("kind", content=_CONTENT, request=_message("id name category", prompt_digest=TEXT)),
+    session_facts=_message(
+        "version started ended end_reason handed_over channel archived conversation lineage_unsupported",
+        cwd=NAME,
+        repository=NAME,
+        branch=NAME,
+        origin=_message("relation parent names_chain needs_handover"),
+    ),
+    stream_facts=_message(
+        "kind tool group", role=NAME, alias=TEXT, prompt_digest=TEXT, usage=fields("model time calls", usage=_USAGE)
+    ),
+)
 
 
 class SessionData(Runtime):
@@ -13,6 +50,7 @@ class SessionData(Runtime):
     home_variable = "ASZ_SESSION_DATA"
     default_home = "~/.asz/sessions"
     folders = ("",)
+    fields = _RECORD
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
         name, suffix = parts[-1][: -len(_SUFFIX)], parts[-1][-len(_SUFFIX) :]

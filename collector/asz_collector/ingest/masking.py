@@ -6,6 +6,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import ResourceLogs
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 
 from asz_agent.privacy.redaction import Masker
+from asz_agent.runtimes import fields_of
 from asz_collector.core import units
 from asz_collector.core.sources import Source
 from asz_collector.dialects.telemetry import LOGS
@@ -18,7 +19,10 @@ from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 def masked(source: Source, pieces: Sequence[Block], masker: Masker) -> tuple[int, list[Block]]:
     """How many secrets they hold, and the blocks without them. A secret can lie across two pieces of a long record."""
     before = b"".join(map(reading.block_bytes, pieces))
-    after, ranges = _telemetry(source, before, masker) if source.shape == SHAPE_TELEMETRY else masker.mask(before)
+    if source.shape == SHAPE_TELEMETRY:
+        after, ranges = _telemetry(source, before, masker)
+    else:
+        after, ranges = masker.mask(before, fields=fields_of(source.runtime, source.kind))
     return (0, list(pieces)) if after == before else (len(ranges), overwritten(pieces, after, ranges))
 
 

@@ -1,9 +1,11 @@
 """Applies today's masking to the evidence and the annotations that are already stored."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from asz_agent.privacy.redaction import Masker
 from asz_collector.annotations import storage
@@ -14,7 +16,56 @@ from asz_collector.ingest import filing, masking
 from asz_collector.pipeline import rebuilding
 from asz_collector.store import erasure
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import meta
+from asz_collector.store.schema.base import meta, of_session
+from asz_collector.store.schema.structure import sessions
+
+_CONTEXT_BYTES = 32
+_SHOWN_BYTES = 4
+
+
+@dataclass
+class Found:
+    secrets: int = 0
+    example: str = ""
+
+
+@dataclass
+class Preview:
+    secrets: int = 0  # A trace can belong to several sessions, so this is no sum of theirs.
+    sessions: defaultdict[str, Found] = field(default_factory=lambda: defaultdict(Found))
+
+    def add(self, sessions: Iterable[str], secrets: int, example: str) -> None:
+        self.secrets += secrets
+        for found in map(self.sessions.__getitem__, sessions):
+            found.secrets, found.example = found.secrets + secrets, found.example or example
+
+
+def preview(store: Store, masker: Masker, progress: Callable[[int, int], None]) -> Preview:
+    """What `remask` would change."""
+    found = Preview()
+    with store.read() as connection:
+        held = heads.held(connection)
+        for done, head in enumerate(held, 1):
+            for secrets, before, after in _changes(connection, head, masker):
+                names = filing.sessions_of(store, connection, [head.key]).values()
+                found.add((it.id for it in names), secrets, _example(before, after))
+            progress(done, len(held))
+        for key in storage.annotated(connection):
+            annotations = storage.of(connection, key, with_derived=False)
+            if secrets := sum(storage.masked(it, masker) != it for it in annotations):
+                name = connection.scalar(select(sessions.c.native_id).where(of_session(sessions, key)))
+                found.add([name] if name else [], secrets, "in an annotation")
+    return found
+
+
+def _example(before: list[Block], after: list[Block]) -> str:
+    """The first new mask after what leads up to it. Enough of a long secret's start shows to tell what it was."""
+    old, new = (b"".join(map(reading.block_bytes, blocks)) for blocks in (before, after))
+    ranges = sorted((offset - before[0].start, size) for it in after for offset, size in reading.masked_ranges(it))
+    start, size = next(((at, size) for at, size in ranges if old[at : at + size] != new[at : at + size]), (0, 0))
+    lead = new[max(start - _CONTEXT_BYTES, 0) : start].rpartition(b"\n")[2]
+    shown = min(_SHOWN_BYTES, size // 4)
+    return (lead + old[start : start + shown] + b"*" * min(size - shown, 8)).decode(errors="ignore")
 
 
 def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = lambda *_: None) -> int:
@@ -25,11 +76,9 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
     for done, head in enumerate(held):
         with store.write([head.owner]) as connection:
             changed = []
-            for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
-                with suppress(reading.Damaged):
-                    secrets, blocks = (0, []) if pieces[0].gap else masking.masked(head.source, pieces, masker)
-                    changed += blocks if secrets else []
-                    count += secrets
+            for secrets, _, blocks in _changes(connection, head, masker):
+                changed += blocks
+                count += secrets
             overwrite(store, connection, head, changed)
         progress(done + 1, len(held))
     for key in annotated:
@@ -38,6 +87,14 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
     with store.write() as connection:
         connection.execute(meta.delete().filter_by(name="remask"))
     return count
+
+
+def _changes(connection: Connection, head: Head, masker: Masker) -> Iterator[tuple[int, list[Block], list[Block]]]:
+    """For each run of blocks that holds secrets: how many, the blocks, and the blocks without them."""
+    for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
+        with suppress(reading.Damaged):
+            secrets, blocks = (0, []) if pieces[0].gap else masking.masked(head.source, pieces, masker)
+            yield from [(secrets, list(pieces), blocks)] if secrets else ()
 
 
 def overwrite(store: Store, connection: Connection, head: Head, changed: list[Block]) -> None:

@@ -1,0 +1,31 @@
+"""Applies `include` and `exclude` to Claude Code's telemetry, which names its session but not its folder."""
+
+import contextlib
+import threading
+from pathlib import Path
+
+from asz_agent.privacy.admission import Admission
+from asz_agent.reading import discovery
+from asz_agent.reading.files import UNREADABLE, OpenFile
+from asz_agent.runtimes.claude_code import ClaudeCode
+from asz_agent.settings import AgentSettings
+from asz_proto.session_data_pb2 import SHAPE_LINES
+
+
+class TelemetryAdmission:
+    def __init__(self, settings: AgentSettings) -> None:
+        self._admission, self._lock = Admission(settings), threading.Lock()
+        self._homes = [(it, home) for it, home in discovery.homes(settings) if isinstance(it, ClaudeCode)]
+
+    def admits(self, session: str) -> bool:
+        """Only if all of the session's transcript may be read. With no transcript, its folder is unknown."""
+        if not self._admission:
+            return True
+        transcripts = [(it, path) for it, home in self._homes for path in it.transcripts_of(home, session)]
+        with self._lock:
+            return bool(transcripts) and all(self._is_read_whole(*it) for it in transcripts)
+
+    def _is_read_whole(self, runtime: ClaudeCode, path: Path) -> bool:
+        with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(str(path))) as file:
+            return not self._admission.of_file(runtime, file, SHAPE_LINES).objection
+        return False
