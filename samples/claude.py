@@ -180,6 +180,13 @@ class Stream:
         else:
             self.result(child.tool_id, [text(child.last_reply())], status="completed", agentId=child.agent_id)
 
+    def report_progress(self, child):
+        """Repeats the child's lines so far, as early 2.1 versions do."""
+        for line in child.lines:
+            embedded = {key: line[key] for key in ("type", "message", "uuid", "timestamp")}
+            data = {"type": "agent_progress", "agentId": child.agent_id, "message": embedded}
+            self.add("progress", data=data, parentToolUseID=child.tool_id)
+
     def notify(self, task_id, tool_id, result="Done."):
         return self.prompt(
             f"<task-notification>\n<task-id>{task_id}</task-id>\n<tool-use-id>{tool_id}</tool-use-id>\n"

@@ -64,6 +64,7 @@ class Assembly:
         self._lane(MAIN)
         self._lanes_of: dict[str, set[LaneName]] = {}
         self._delegating: set[Call] = set()
+        self._incomplete: set[Call] = set()
         self._unmatched: set[Subject] = set()
 
     def update(self, sections: Iterable[Section]) -> None:
@@ -105,8 +106,8 @@ class Assembly:
 
     def _touch_amended(self, linker: Linker) -> set[str]:
         """Marks the steps that changed through no record of their own stream."""
-        changed = list(self._delegating ^ linker.calls)
-        self._delegating = linker.calls
+        changed = list((self._delegating ^ linker.calls) | (self._incomplete ^ linker.incomplete))
+        self._delegating, self._incomplete = linker.calls, linker.incomplete
         self._unmatched |= self._amendments.records.changed
         for subject in self._amendments.records.changed:
             changed += self._find(subject)
@@ -127,8 +128,9 @@ class Assembly:
                 if old and (subject := amendments.subject_of(old)) in amended and subject is not None:
                     self._unmatched.add(subject)
                 step = step and self._amendments.apply(state, step)
-            if step and step.kind is StepKind.TOOL and (state.id, seq) in self._delegating:
-                step = replace(step, kind=StepKind.AGENT_CALL)
+            if step and (state.id, seq) in self._delegating:
+                kind = StepKind.AGENT_CALL if step.kind is StepKind.TOOL else step.kind
+                step = replace(step, kind=kind, child_missing=(state.id, seq) in self._incomplete)
             structure.steps.set((state.id, seq), step)
         for number in state.runs.changed:
             structure.runs.set((state.id, number), state.runs.get(number))
@@ -171,6 +173,7 @@ class Assembly:
             inherited=name != MAIN and state.talks[0].inherited,
             usage=facts.usage or (),
             evidence=described.evidence,
+            partial=bool(facts.partial),
         )
 
 

@@ -131,6 +131,8 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     scores: tuple[Score, ...] = ()
     cause: Cause | None = None
     inner_calls: int = 0  # How many tool calls ran inside it. Each is a step of its own.
+    child_missing: bool = False  # It started a child of which the evidence holds nothing, or only a part.
+    rethrown: bool = False  # It failed only because a step inside it did, so that failure is counted there.
 
 
 class Run(Struct, frozen=True, array_like=True, gc=False):
@@ -161,6 +163,7 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     attributes: tuple[tuple[str, str], ...] = ()  # The application's own keys and values.
     graph_input: Ref | None = None  # What its graph was called with, as the original JSON in Content.arguments.
     graph_output: Ref | None = None  # What the graph returned, in the same form.
+    duration_ms: int | None = None  # The sum of its Runs' measured durations, without the waits between them.
 
 
 class Epoch(Struct, frozen=True, array_like=True, gc=False):
@@ -185,6 +188,7 @@ class Stream(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
     inherited: bool = False
     usage: tuple[ReportedUsage, ...] = ()
     evidence: tuple[Location, ...] = ()  # Of the facts about it.
+    partial: bool = False  # Its own record is missing, and another source holds only a part of its work.
 
 
 class Segment(Struct, frozen=True, array_like=True, gc=False):

@@ -30,6 +30,7 @@ def add(state: StreamState, record: Record) -> int | None:
             kind,
             record,
             name_of(record),
+            _STEP_KINDS.get(record.former_kind) if record.former_kind else None,
             content=record.content,
             name=record.name or ("resume" if record.kind is Kind.RESUME else None),
             branch=record.branch,
@@ -39,6 +40,7 @@ def add(state: StreamState, record: Record) -> int | None:
             sent=record.sent,
             visit=record.visit,
             note=record.note,
+            rethrown=record.rethrown,
             model=record.model if kind is StepKind.API_ERROR else None,
         )
         if kind is StepKind.COMMAND:

@@ -148,6 +148,7 @@ class Usage(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     audio_cache_read: int | None = None
     image_input: int | None = None
     image_output: int | None = None
+    is_sum: bool | None = None  # The counts are those of several calls together, so no call's context length is known.
 
 
 class Refusal(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -210,6 +211,7 @@ class StreamFacts(Struct, frozen=True, gc=False):
     prompt_digest: str | None = None  # Of its first input, where no id ties it to a call.
     usage: tuple[ReportedUsage, ...] | None = None
     alias: str | None = None  # What the agent that started it calls it.
+    partial: bool | None = None  # Its own record is missing, and another source holds only a part of its work.
 
 
 class Origin(Struct, frozen=True, gc=False):
@@ -270,7 +272,9 @@ class Record(Struct, gc=False):
     copied: bool = False  # The evidence marks it as a copy from another session.
     replayed: bool = False  # A copy from another stream of this session, so never counted here.
     leading: bool = False  # Written ahead of the input, command or notification that it belongs with.
-    opens_run: bool = False  # A notification that starts a Run, or a result that wakes a `child` again.
+    # A notification that starts a Run, a result that wakes a `child` again, or a response that takes the command
+    # before it as a prompt.
+    opens_run: bool = False
     rewound: bool = False  # The evidence marks this input as taken back.
     # A digest of the bytes, by which a record with no `id` is known in another copy of its source.
     fingerprint: int | None = None
@@ -295,6 +299,11 @@ class Record(Struct, gc=False):
     attributes: tuple[tuple[str, str], ...] = ()  # The application's keys and values for this record's Talk.
     graph_input: Ref | None = None  # What the Talk's graph was called with, as the original JSON in Content.arguments.
     graph_output: Ref | None = None  # What the graph returned, in the same form.
+    # Where an earlier release read this as another kind or in another stream. Its steps keep the ids that they had.
+    former_kind: Kind | None = None
+    former_stream: str | None = None
+    rethrown: bool = False  # It failed only because a step inside it did, so that failure is counted there.
+    run_ms: int | None = None  # On the record that opens a Run: how long the runtime measured that Run to take.
 
 
 class Section(Struct):

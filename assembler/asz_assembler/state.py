@@ -65,11 +65,13 @@ class StreamState:
         self.opened_under: Table[str, int] = Table(journal)
         self.dangling: Table[str, Location] = Table(journal)
 
-    def add_step(self, kind: StepKind, record: Record, name: str, /, **fields: Any) -> int:
+    def add_step(
+        self, kind: StepKind, record: Record, name: str, id_kind: StepKind | None = None, /, **fields: Any
+    ) -> int:
         """Appends a step whose id derives from `name`. Stage 7 puts it in a Run."""
         seq = len(self.steps)
         step = Step(
-            stable_id(f"{self.id}/{kind}/{name}"),
+            stable_id(f"{record.former_stream or self.id}/{id_kind or kind}/{name}"),
             seq,
             kind,
             NOWHERE,

@@ -3,7 +3,7 @@ import json
 import pytest
 import zstandard
 
-from samples.codex import CURRENT, CWD, EARLY, TURNS, Rollout, Tool, patch, shell
+from samples.codex import CURRENT, CWD, EARLY, TURNS, Rollout, Tool, new_id, patch, shell
 from tests.support.assembling import assemble, source
 from tests.support.clients import dialogue, endings, stored_bytes
 from tests.support.histories import codex_thread
@@ -138,11 +138,11 @@ def test_failures_refusals_and_denials_are_told_apart():
 
 def test_a_service_tier_holds_for_the_calls_after_it():
     rollout = Rollout().talk("One?", "1", usage=(100.0, 10.0))
-    for tier in ("priority", None):
+    for tier in ("priority", None, "Overnight"):
         rollout.event("thread_settings_applied", thread_settings={"service_tier": tier}).talk("And?", "So.")
 
     usages = [step.usage for step in read(rollout).steps() if step.usage]
-    assert [(it.input, it.tier) for it in usages] == [(100, None), (100, "priority"), (100, None)]
+    assert [(it.input, it.tier) for it in usages] == [(100, None), (100, "priority"), (100, None), (100, "overnight")]
 
 
 def test_a_title_in_the_index_leaves_the_machine_only_with_its_thread(laptop):
@@ -174,3 +174,14 @@ def test_a_worktree_belongs_to_its_repository(laptop):
 
     projects = sorted(it["project"] for it in laptop.json("list")["sessions"])
     assert projects == [CWD, f"{CWD}/beds", "/srv/orchard", "example.com/ada/pond", "example.com/ada/pond"]
+
+
+def test_turns_imported_from_another_client_are_shown_but_not_counted(laptop):
+    turn_ids = iter(["external-import-turn-1", new_id()])
+    rollout = Rollout(TURNS, turn_ids=lambda: next(turn_ids)).ask("Why?").message("assistant", "Because.")
+    rollout.event("agent_message", message="Because.").event("agent_message", message="<EXTERNAL SESSION IMPORTED>")
+    rollout.finish().talk("Fix it.", "Fixed.").write(laptop.codex)
+    laptop.collect()
+
+    assert dialogue(read(rollout)) == [("Why?", "Because.", False), ("Fix it.", "Fixed.", False)]
+    assert {"talks": 1, "llm_calls": 1, "calls_without_usage": 0}.items() <= laptop.json("stats").items()

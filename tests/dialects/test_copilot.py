@@ -111,3 +111,18 @@ def test_a_talk_that_was_read_before_its_rewind_stays():
     [assembled] = assemble([(FILE, before, 0), (FILE, events.data, 1)]).values()
 
     assert dialogue(assembled) == [("One?", "1", False), ("Two?", "2", True), ("Three?", "3", False)]
+
+
+@pytest.mark.parametrize(("in_request", "in_event"), [(True, True), (True, False), (False, True)])
+def test_the_summary_that_ends_a_task_is_its_reply_once(in_request, in_event):
+    events = Events()
+    events.ask("Review it.")
+    events.call(tool("task_complete", {"summary": "Two faults."} if in_request else {}))
+    if in_event:
+        events.add("session.task_complete", summary="Two faults.", success=True)
+    for kind in ("usage_checkpoint", "auto_mode_resolved", "context_cleared"):
+        events.add(f"session.{kind}")
+    assembled = read(events)
+
+    assert (dialogue(assembled), tokens(assembled)) == ([("Review it.", "Two faults.", False)], [(100, 10)])
+    assert ([step.kind for step in assembled.steps()].count("text"), unread(assembled)) == (1, [])

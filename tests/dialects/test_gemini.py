@@ -122,3 +122,31 @@ def test_an_imported_chat_keeps_the_prompt_after_a_compaction():
     chat.talk("Two?", "2")
 
     assert [asked for asked, _, _ in dialogue(read(chat.imported())) if asked] == ["Two?"]
+
+
+def test_a_hint_and_a_background_notice_join_the_talk():
+    chat = Chat()
+    chat.ask("Test it.")
+    chat.call(tool("run_shell_command", {"command": "pytest"}))
+    chat.ask("User steering update:\n<user_input>\nonly unit\n</user_input>\nInternal instruction: Go on.")
+    chat.ask("Background execution update:\n<background_output>\nok\n</background_output>")
+    chat.call(say="They pass.")
+    assembled = read(chat)
+
+    assert dialogue(assembled) == [("Test it.", "They pass.", False)]
+    assert [assembled.text(it.content) for it in assembled.steps() if it.kind == "input"] == ["Test it.", "only unit"]
+
+
+def test_a_sub_agents_chat_beside_its_parents_is_a_child():
+    parent, child = Chat(), Chat()
+    parent.ask("Where is it?")
+    parent.call(tool("codebase_investigator", {"objective": "Find the total."}))
+    parent.call(say="In cart.py.")
+    child.talk("Investigate this:\n<objective>\nFind the total.\n</objective>", "Found.")
+    as_main = [step.id for step in read(child).steps()]
+    child.lines[0] |= {"sessionId": parent.id, "kind": "subagent"}
+    assembled, stream = read(parent, child), child.name.removesuffix(".jsonl")
+
+    assert dialogue(assembled) == [("Where is it?", "In cart.py.", False)]
+    assert ("starts", "call_3_0", stream, "strong_inference") in assembled.relations()
+    assert [step.id for step in assembled.steps(stream)] == as_main

@@ -125,3 +125,19 @@ def test_the_messages_of_version_2_are_kept_and_counted(database):
     assembled = read(rows(database))
 
     assert (unread(assembled), assembled.structure.facts.title) == ([("unknown", "session_message/user")], "Cart work")
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "<system-reminder>\nDone.\n</system-reminder>\n<!-- OMO_INTERNAL_INITIATOR -->",
+        "Go on with the next task.\n<!-- SLIM_INTERNAL_INITIATOR -->\n<!-- SLIM_INTERNAL_NOREPLY -->",
+    ],
+)
+def test_a_plugins_notice_is_no_prompt(database, notice):
+    question = "What does <!-- OMO_INTERNAL_INITIATOR --> mean?"
+    database.talk("ses_a", question, "Looking.")
+    database.talk("ses_a", notice, "A marker.")
+    [assembled] = assemble(rows(database)).values()
+
+    assert dialogue(assembled) == [(question, "A marker.", False)]

@@ -36,13 +36,14 @@ class _Claim(NamedTuple):
 
 
 class Linker:
-    """After construction: `relations`, `open_references`, each child's `parents`, and the `calls` that delegate."""
+    """Joins the calls and children of a session as it is constructed."""
 
     def __init__(self, states: Mapping[str, StreamState], children: Mapping[str, Described]) -> None:
         self.relations: list[Relation] = []
         self.open_references: list[OpenReference] = []
-        self.parents: dict[str, str] = {}
-        self.calls: set[Call] = set()
+        self.parents: dict[str, str] = {}  # The stream that started each child.
+        self.calls: set[Call] = set()  # Those that delegate.
+        self.incomplete: set[Call] = set()  # Those whose child is not recorded, or only in part.
         self._states, self._children = states, children
         self._by_child: dict[str, list[_Claim]] = defaultdict(list)
         self._by_group: dict[str, list[_Claim]] = defaultdict(list)
@@ -135,7 +136,7 @@ class Linker:
         target = self._target(report)
         if tie.child in self._children:
             calls = []
-        elif tie.fetches:
+        elif tie.fetches or (tie.child and not tie.tool):
             calls = [call for call, _ in self._by_child.get(tie.child or "", [])[:1]]
         elif tie.tool:
             calls = self._find(tie.tool)
@@ -172,6 +173,7 @@ class Linker:
             )
             self._relate(RelationKind.STARTS, source, None, Resolution.UNRESOLVED, basis, step.evidence)
             if not step.inherited:
+                self.incomplete.add(call)
                 self._open("child stream", absent.get(call) or step.key or "", call.stream, step.id, step.evidence[0])
 
     def _note_output(self, child: str) -> None:
@@ -202,6 +204,8 @@ class Linker:
         self, call: Call, child: str, resolution: Resolution, basis: str, evidence: tuple[Location, ...], reports: bool
     ) -> None:
         self.calls.add(call)
+        if self._children[child].facts.partial:
+            self.incomplete.add(call)
         if child not in self.parents and not self._descends(call.stream, child):
             self.parents[child] = call.stream
         self._relate(RelationKind.STARTS, self._target(call), _stream(child), resolution, basis, evidence)

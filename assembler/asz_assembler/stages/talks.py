@@ -42,7 +42,7 @@ def place(state: StreamState, record: Record, first_new: int) -> None:
         state.run_of.put(record.id, run)
     if run != NOWHERE:
         _extend(state, record, run, new)
-        if record.attributes or record.graph_input or record.graph_output:
+        if record.attributes or record.graph_input or record.graph_output or record.run_ms is not None:
             _describe(state, record, run)
         if record.kind is Kind.ENDING:
             endings.end(state, record, run)
@@ -67,6 +67,7 @@ def _describe(state: StreamState, record: Record, run: int) -> None:
         attributes=(*(pair for pair in talk.attributes if pair[0] not in restated), *record.attributes),
         graph_input=talk.graph_input or record.graph_input,
         graph_output=record.graph_output or talk.graph_output,
+        duration_ms=talk.duration_ms if record.run_ms is None else (talk.duration_ms or 0) + record.run_ms,
     )
     state.talks.put(talk.ordinal, described)
 
@@ -100,7 +101,9 @@ def _open(state: StreamState, record: Record, seq: int, run: int) -> int | None:
         return _open_talk(state, record, seq, TalkKind.COMMAND, Trigger.COMMAND)
     if run == NOWHERE:
         return _open_talk(state, record, seq, TalkKind.UNATTRIBUTED if main else TalkKind.DELEGATED, Trigger.UNKNOWN)
-    if record.kind is Kind.RESUME:
+    if record.opens_run and record.kind in (Kind.RESPONSE, Kind.API_ERROR):
+        _take_as_prompt(state, run)
+    elif record.kind is Kind.RESUME:
         paused = latest_request(state, record.tool)
         talk = state.runs[run].talk if paused is None else state.steps[paused].talk
         return _open_run(state, seq, talk, Trigger.RESUME)
@@ -110,6 +113,12 @@ def _open(state: StreamState, record: Record, seq: int, run: int) -> int | None:
             talk -= 1
         return _open_run(state, seq, talk, Trigger.NOTIFICATION)
     return None
+
+
+def _take_as_prompt(state: StreamState, run: int) -> None:
+    talk = state.talks[state.runs[run].talk]
+    if talk.kind is TalkKind.COMMAND:
+        state.talks.put(talk.ordinal, replace(talk, kind=TalkKind.PROMPT))
 
 
 def _nothing_began(state: StreamState) -> bool:

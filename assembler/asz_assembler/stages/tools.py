@@ -52,7 +52,7 @@ def _request(state: StreamState, record: Record, part: Part, request: ToolReques
         seq = state.add_step(kind, record, name, key=request.id, resolution=Resolution.UNRESOLVED, **fields)
         requests.put(request.id, seq)
         state.awaiting.put(request.id, (*state.awaiting.get(request.id, ()), seq)[-MAX_CANDIDATES:])
-    if kind is StepKind.AGENT_CALL and not record.replayed:
+    if (kind is StepKind.AGENT_CALL or request.prompt_digest) and not record.replayed:
         state.agent_calls.put(seq, request.id)
 
 
@@ -91,6 +91,7 @@ def _result(state: StreamState, record: Record) -> int:
         node=record.node or step.node,
         refusal=record.refusal or (step.refusal if step.cause else None),
         note=record.note,
+        rethrown=record.rethrown,
         ran=record.ran.content if record.ran and _differs(step.request, record.ran.request) else None,
     )
     if outcome is Outcome.LAUNCHED:
@@ -145,6 +146,7 @@ def _inner(state: StreamState, record: Record) -> None:
         duration_ms=record.duration_ms,
         note=record.note,
         within=outer,
+        rethrown=record.rethrown,
         refusal=record.refusal,
     )
     if outer is not None:

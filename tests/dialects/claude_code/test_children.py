@@ -98,7 +98,7 @@ def test_inline_children_of_1_0_are_told_apart_by_their_chains_and_tied_by_their
     )
 
 
-def test_progress_ties_a_child_but_its_embedded_messages_do_not_count(session):
+def test_progress_ties_a_child_to_its_call(session):
     tool, child = session.request("Task", {"prompt": "Look."}), session.child()
     child.prompt("Other words.")
     embedded = {"type": "agent_progress", "agentId": child.agent_id, "message": child.reply("Seen.")}
@@ -212,3 +212,14 @@ def test_a_flat_child_is_filed_under_its_own_name_until_a_line_names_its_session
     nameless = piece("flat-agent", child.agent_id, b"not json\n")
     assert only([nameless]).name.id == "agent-a1b2c3d"
     assert only([nameless, piece("flat-agent", child.agent_id, encode(child.lines))]).name.id == session.id
+
+
+@pytest.mark.parametrize("has_report", [True, False])
+@pytest.mark.parametrize(("tag", "name"), [("task-notification", "task-id"), ("agent-notification", "agent-id")])
+def test_a_notification_that_names_only_the_sub_agent_reports_for_its_call(session, has_report, tag, name):
+    tool = session.request("Task", {"prompt": "Look."})
+    report = {"status": "async_launched", "agentId": "a1b2c3d"} if has_report else {}
+    session.result(tool, "Async agent launched successfully.\nagentId: a1b2c3d (internal)", **report)
+    session.prompt(f"<{tag}>\n<{name}>a1b2c3d</{name}>\n<status>completed</status>\n</{tag}>")
+
+    assert ("reports", tool, "notification", "exact_unique") in read(session).relations()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from asz_assembler.model import stable_id
 from samples.claude import Session, text
 from tests.dialects.claude_code.reading import loose_ends, only, pieces, read, steps_of, texts
 
@@ -198,3 +199,17 @@ def test_a_model_that_declined_is_billed_if_it_had_begun_to_write(written, calls
 
     steps = read(session).structure.steps.values()
     assert sorted((step.usage.input, step.name == "big") for step in steps if step.usage) == calls
+
+
+@pytest.mark.parametrize("tag", ["ci-monitor-event", "github-webhook-activity"])
+def test_an_apps_notice_is_no_prompt_though_it_is_marked_as_a_persons(session, tag):
+    marks = {"origin": {"kind": "human"}, "promptSource": "sdk"}
+    session.talk("Open a pull request.")
+    notice = session.prompt(f"<{tag}>A check failed.</{tag}>", **marks)
+    session.reply("Mended.")
+    session.prompt(f"<{tag}>A check failed.</{tag}> What is this?", **marks)
+    it = read(session)
+
+    assert [[run[0] for run in runs] for _, runs in it.outline()] == [["input", "notification"], ["input"]]
+    # Annotations may point to the id that the step had as a prompt.
+    assert steps_of(it, "notification")[0].id == stable_id(f"main/input/{notice['uuid']}")

@@ -61,3 +61,18 @@ def test_a_task_of_claude_desktop_has_the_title_in_its_record(laptop):
     laptop.collect()
 
     assert [it["title"] for it in laptop.json("list")["sessions"]] == ["Receipts"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "title"),
+    [
+        ("Implement the following plan:\r\n\r\n# Round once\r\n\r\n## Context", "Round once"),
+        ("Implement the following plan:\n\nNotes first.\n\n# Round once\n", "Round once"),
+        ("Implement the following plan:\n\nRound the total.\n\n## Steps", "Round the total."),
+        ("Implement the following plan:", "Implement the following plan:"),
+    ],
+)
+def test_a_session_that_carries_out_a_plan_takes_its_heading(session, prompt, title):
+    session.talk(prompt)
+
+    assert only(pieces(session)).structure.facts.title == title

@@ -7,8 +7,8 @@ import msgspec
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.base import Content, Image
 from asz_collector.dialects.claude_code import markup, refusals, signals, sources
-from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, REASON, SPOKEN
-from asz_collector.dialects.claude_code.lines import Block, Line, blocks_of, decode, message_blocks
+from asz_collector.dialects.claude_code.draft import CONTEXT, EMBEDDED, RAW, REASON, SPOKEN
+from asz_collector.dialects.claude_code.lines import Block, Line, blocks_of, decode, embedded_line, message_blocks
 from asz_collector.dialects.claude_code.tools import TOOLS
 from asz_collector.dialects.kit.decoding import values_text
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
@@ -26,6 +26,8 @@ def content(source: Source, unit: Unit, part: str) -> Content:
         return Content(text, command=text if language else None, language=language)
     index, _, part = part.rpartition("/")
     line = decode(unit).lines[int(index or 0)]
+    if part.startswith(EMBEDDED):
+        line, part = embedded_line(line) or Line(), part.removeprefix(EMBEDDED)
     if part.isdecimal():
         return _block_content(message_blocks(line)[int(part)])
     if part.startswith(REASON):

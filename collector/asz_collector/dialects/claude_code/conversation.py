@@ -5,6 +5,7 @@ from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, SPOKEN, Draft, shared_key
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.lines import Block, Line, Report, message_blocks
+from asz_collector.dialects.claude_code.local_commands import LocalCommands
 from asz_collector.dialects.claude_code.queue import Queue
 from asz_collector.dialects.claude_code.responses import Responses
 from asz_collector.dialects.claude_code.results import Results
@@ -26,12 +27,21 @@ class Conversation:
         self._session, self._auxiliary = session, auxiliary
         self._responses, self._results = Responses(session, stream, joins), Results(joins)
         self.queue = Queue(self._results)
+        self._commands = LocalCommands()
         self._began = False
         self._prompt_id: str | None = None
         self._automatic_reset = False
         self._replayed_call: str | None = None
 
     def read(self, draft: Draft) -> list[Record]:
+        records = self._records_of(draft)
+        if self.stream == MAIN:
+            for record in records:
+                if record.stream == MAIN:
+                    self._commands.place(record)
+        return records
+
+    def _records_of(self, draft: Draft) -> list[Record]:
         line, record = draft.line, draft.record
         match line.type:
             case "assistant" if line.message is not None:
@@ -43,7 +53,6 @@ class Conversation:
             case "attachment" if line.attachment is not None:
                 self._attachment(draft, line.attachment)
             case "progress":
-                # It can embed a child's messages, which count in the child's own file.
                 if line.data and line.data.agent_id:
                     record.tool, record.child = label(line.parent_tool_id), label(line.data.agent_id)
             case _:
@@ -97,6 +106,8 @@ class Conversation:
         records = (
             [draft.sibling(CONTEXT).become(Kind.INJECTED, CONTEXT, _context_name(context), True)] if context else []
         )
+        if kind is Kind.INPUT and self._is_sent_by_app(line, text):
+            kind, record.former_kind = Kind.NOTIFICATION, kind
         self._spoken(draft, kind, text)
         records.append(record)
         if kind is Kind.INPUT and not self._began and self.stream != MAIN and not self._auxiliary:
@@ -133,6 +144,10 @@ class Conversation:
             return sent
         return Kind.INJECTED if beside_result and kind is Kind.INPUT else kind
 
+    def _is_sent_by_app(self, line: Line, text: str) -> bool:
+        """An app that uses the SDK, such as Claude Desktop, marks its own notices as a person's."""
+        return line.prompt_source == "sdk" and self.stream == MAIN and self._began and bool(markup.waking_tag(text))
+
     def _spoken(self, draft: Draft, kind: Kind, text: str) -> None:
         record = draft.become(kind, SPOKEN)
         self._responses.note_input()
@@ -142,6 +157,7 @@ class Conversation:
             self._results.notification(draft, text, opens_run=True)
         elif kind is Kind.COMMAND:
             record.name = label(markup.command_name(text))
+            self._commands.note_command(has_arguments=" " in markup.readable(text))
         elif kind is Kind.COMMAND_OUTPUT and opening_tag(text) == "local-command-stderr":
             record.outcome = Outcome.ERROR
 

@@ -16,6 +16,7 @@ SPOKEN = "spoken"  # A line's text and images, without the context that the clie
 CONTEXT = "context"
 REASON = "reason"  # What a person said when they refused a tool. The index of the result follows it.
 RAW = "raw"  # The bytes of the unit, as text.
+EMBEDDED = ">"  # Before any of these: in the sub-agent's line that a progress line holds.
 
 
 class Draft(Struct, gc=False):

@@ -11,6 +11,7 @@ from asz_collector.dialects.claude_code.draft import Draft
 from asz_collector.dialects.claude_code.lines import Line, message_blocks
 from asz_collector.dialects.claude_code.origins import Origins
 from asz_collector.dialects.kit.decoding import label, path_of
+from asz_collector.dialects.kit.markup import plan_heading
 
 _COMMAND_ALONE = re.compile(r"/[\w:.-]+")
 
@@ -29,6 +30,7 @@ class Facts:
         self.origins = Origins(session)
         self._title: tuple[str, TitleRank] | None = None
         self._summaries: dict[str, str | None] = {}  # Titles by the line that they name, which is yet to come.
+        self._command: str | None = None  # The title that the latest command gives, should the model answer it.
         self._stated: dict[str, Any] = {}
         self._state: object = None
 
@@ -72,15 +74,21 @@ class Facts:
                 self._offer(line.agent_name, TitleRank.AGENT_NAME)
             case "custom-title":
                 self._offer(line.custom_title, TitleRank.CUSTOM)
-        if record.kind is Kind.INPUT and (self._title is None or self._title[1] is TitleRank.COMMAND):
-            context, spoken = markup.split(message_blocks(line))
-            text = markup.readable(spoken or (context if line.prompt_source == "typed" else ""))
-            if not _COMMAND_ALONE.fullmatch(text):
-                self._offer(text, TitleRank.FIRST_PROMPT)
-            elif self._title is None:
-                self._offer(text, TitleRank.COMMAND)
+        if self._title is None or self._title[1] is TitleRank.COMMAND:
+            if record.kind is Kind.INPUT:
+                self._offer_prompt(_typed_text(line))
+            elif record.kind is Kind.COMMAND:
+                self._command = markup.title_of(_typed_text(line))
+            elif record.opens_run and record.kind in (Kind.RESPONSE, Kind.API_ERROR):
+                self._offer_prompt(self._command or "")
         if record.id in self._summaries:
             self._offer(self._summaries.pop(record.id), TitleRank.SUMMARY)
+
+    def _offer_prompt(self, text: str) -> None:
+        if not _COMMAND_ALONE.fullmatch(text):
+            self._offer(plan_heading(text) or text, TitleRank.FIRST_PROMPT)
+        elif self._title is None:
+            self._offer(text, TitleRank.COMMAND)
 
     def _offer(self, text: str | None, rank: TitleRank) -> None:
         if (title := markup.title_of(text)) and (self._title is None or rank >= self._title[1]):
@@ -91,6 +99,11 @@ def offered_title(line: Line, record: Record) -> Record:
     """A summary as the title of whichever session holds its leaf."""
     facts = SessionFacts(markup.title_of(line.summary), TitleRank.SUMMARY.value)
     return Record(Kind.FACTS, record.location, session_facts=facts, about=label(line.leaf_uuid))
+
+
+def _typed_text(line: Line) -> str:
+    context, spoken = markup.split(message_blocks(line))
+    return markup.readable(spoken or (context if line.prompt_source == "typed" else ""))
 
 
 def _dates_session(line: Line, record: Record) -> bool:

@@ -76,7 +76,6 @@ class Details(Struct, rename="camel", gc=False):
     kind: str | None = None
     trigger: str | None = None
     session_id: str | None = None
-    agent_id: str | None = None
     decision: str | None = None
     source: str | None = None
     original_cwd: str | None = None
@@ -95,6 +94,11 @@ class Report(Struct, rename="camel", gc=False):
     script_path: str | None = None
     name: Any = None
     teammate: Any = field(default=None, name="agent_id")
+
+
+class Progress(Struct, rename="camel", gc=False):
+    agent_id: str | None = None
+    message: "Line | str | None" = None  # From a sub-agent: a line of its transcript.
 
 
 class Line(Struct, rename="camel", gc=False):
@@ -137,7 +141,7 @@ class Line(Struct, rename="camel", gc=False):
     rendered: list[Block] | None = None
     compact_metadata: Details | None = None
     error: Any = None
-    data: Details | None = None
+    data: Progress | None = None
     parent_tool_id: str | None = field(default=None, name="parentToolUseID")
     worktree_session: Details | None = None
     # Titles.
@@ -178,6 +182,12 @@ def decode(unit: Unit) -> Decoded:
             unit.parsed = _decode_damaged(unit.data)
     decoded: Decoded = unit.parsed
     return decoded
+
+
+def embedded_line(line: Line) -> Line | None:
+    """The line of a sub-agent that a progress line repeats."""
+    data = line.data
+    return data.message if data and data.agent_id and isinstance(data.message, Line) else None
 
 
 def blocks_of(content: str | list[Block] | Block | None) -> list[Block]:

@@ -4,18 +4,23 @@ from msgspec.structs import replace
 
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Edit
-from asz_collector.dialects.claude_code.lines import decode, first_text, message_blocks
+from asz_collector.dialects.claude_code.draft import EMBEDDED
+from asz_collector.dialects.claude_code.lines import decode, embedded_line, first_text, message_blocks
 from asz_collector.dialects.kit.lines import decode as objects_of
-from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text
+from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at
 from asz_collector.dialects.kit.loose import first_text as text_in
 
 
 def recorded_edits(unit: Unit, part: str, asked: tuple[Edit, ...]) -> tuple[Edit, ...]:
     """The best account of what a call did to its file. That of a whole read is an edit that changes nothing."""
     found = objects_of(unit, "type")
+    is_embedded, part = part.startswith(EMBEDDED), part.removeprefix(EMBEDDED)
     if len(found) != 1 or not part.isdecimal():
         return asked
-    blocks, report = message_blocks(decode(unit).lines[0]), as_object(found[0].value.get("toolUseResult"))
+    line, fields = decode(unit).lines[0], found[0].value
+    if is_embedded:
+        line, fields = embedded_line(line) or line, at(fields, "data", "message")
+    blocks, report = message_blocks(line), as_object(at(fields, "toolUseResult"))
     if sum(block.type == "tool_result" for block in blocks) > 1:
         report = {}
     if not asked:

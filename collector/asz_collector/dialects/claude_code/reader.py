@@ -1,12 +1,14 @@
 """Hands each source of a session to what reads it, and gathers the sections."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from asz_assembler.records import Kind, Record, Section
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.claude_code import side_files, signals, sources
 from asz_collector.dialects.claude_code.echoes import Echoes
 from asz_collector.dialects.claude_code.joins import Joins
+from asz_collector.dialects.claude_code.progress import ProgressChildren
 from asz_collector.dialects.claude_code.transcript import Transcript
 from asz_collector.dialects.claude_code.turns import Turns
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
@@ -18,6 +20,7 @@ class Reader:
         self._joins = Joins()
         self._turns = Turns()
         self._echoes = Echoes()
+        self._progress = ProgressChildren(session.id)
         self._transcripts: dict[tuple[int, int], Transcript] = {}
         self._sections: dict[str, Section] = {}
 
@@ -29,7 +32,9 @@ class Reader:
             self._append(source, generation, self._read_telemetry(source, units))
         elif source.kind in sources.TRANSCRIPTS:
             if (source.id, generation) not in self._transcripts:
-                self._transcripts[source.id, generation] = Transcript(self._session, source, self._joins)
+                self._transcripts[source.id, generation] = Transcript(
+                    self._session, source, self._joins, self._progress
+                )
             transcript = self._transcripts[source.id, generation]
             records = [record for unit in units for record in transcript.read(unit)]
             if transcript.is_auxiliary and source.kind != sources.MODEL_CALLS:
@@ -52,7 +57,8 @@ class Reader:
     def sections(self) -> list[Section]:
         sections, self._sections = self._sections, {}
         turns = self._turns.withdraw() if self._joins.has_conversation else self._turns.take_sections()
-        return [*turns, *sections.values(), *self._echoes.take_sections(), *self._joins.take_sections()]
+        derived = (it.take_sections() for it in (self._echoes, self._progress, self._joins))
+        return [*turns, *sections.values(), *chain.from_iterable(derived)]
 
     def _append(self, source: Source, generation: int, records: list[Record]) -> None:
         if (key := f"{source.id}/{generation}") in self._sections:

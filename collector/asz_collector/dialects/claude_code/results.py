@@ -16,6 +16,7 @@ _AGENT_ID = re.compile("a[0-9a-f]{6,}")
 _SPILLED = re.compile(r"<persisted-output>\n[^\n]{0,100}?saved to: ([^\n]+)")
 _LAUNCHED = ("async_launched", "teammate_spawned")
 _RECEIPTS = ("Async agent launched", "Command running in background")
+_TASK_IN_RECEIPT = re.compile(r"\b(agentId|background with ID): ([\w-]{1,100})")
 _ASK_PERMISSION = (Category.SHELL, Category.EDIT, Category.WRITE)
 
 
@@ -48,7 +49,7 @@ class Results:
         elif report is not None:
             self._read_report(record, record.tool, report)
         elif first.startswith(_RECEIPTS) and not block.is_error:
-            record.outcome = Outcome.LAUNCHED
+            self._read_receipt(record, record.tool, first)
         return record
 
     def notification(self, draft: Draft, text: str, opens_run: bool) -> Record:
@@ -59,7 +60,7 @@ class Results:
             return record
         head = text.partition("<result>")[0]
         record = draft.become(Kind.NOTIFICATION, SPOKEN, label(tagged(head, "status") or markup.waking_tag(text)))
-        task = label(tagged(head, "task-id")) or ""
+        task = label(tagged(head, "task-id") or tagged(head, "agent-id") or tagged(head, "shell-id")) or ""
         record.tool = label(tagged(head, "tool-use-id")) or self._launched_by.get(task)
         record.child, record.opens_run = self._child(task), opens_run
         return record
@@ -72,6 +73,16 @@ class Results:
         if tagged(head, "status") not in ("running", "pending"):
             record.child = self._child(label(tagged(head, "task_id")) or "")
             record.fetches = record.child is not None
+
+    def _read_receipt(self, record: Record, tool: str, text: str) -> None:
+        """With no report, only the words of the receipt name the task that a notification will name."""
+        record.outcome = Outcome.LAUNCHED
+        if named := _TASK_IN_RECEIPT.search(text):
+            self._launched_by[named[2]] = tool
+            if named[1] == "agentId":
+                record.child = named[2]
+                self._children.add(named[2])
+                self._joins.name_child(named[2])
 
     def _read_report(self, record: Record, tool: str, report: Report) -> None:
         if child := label(report.resumed_agent_id or report.agent_id):

@@ -7,6 +7,7 @@ from asz_collector.dialects.claude_code.conversation import Conversation
 from asz_collector.dialects.claude_code.draft import RAW, Draft, drafts_of
 from asz_collector.dialects.claude_code.facts import Facts, offered_title
 from asz_collector.dialects.claude_code.joins import Joins
+from asz_collector.dialects.claude_code.progress import ProgressChildren
 from asz_collector.dialects.kit.decoding import label, path_of
 
 _CONVERSATION = frozenset({"user", "assistant", "system", "attachment", "progress"})
@@ -14,7 +15,7 @@ _METADATA = frozenset(
     {
         *("summary", "ai-title", "custom-title", "agent-name", "agent-color", "agent-setting", "tag", "pr-link"),
         *("api-request", "api-request-shape", "api-request-blob", "api-request-route", "cost-state", "atis-latch"),
-        "worktree-state",
+        *("worktree-state", "bridge-session", "file-history-delta"),
         *("last-prompt", "mode", "permission-mode", "file-history-snapshot", "tools-used", "call-started"),
     }
 )
@@ -28,8 +29,9 @@ _AUXILIARY = {
 
 
 class Transcript:
-    def __init__(self, session: str, source: Source, joins: Joins) -> None:
-        self._session, self._source, self._joins = session, source, joins
+    def __init__(self, session: str, source: Source, joins: Joins, progress: ProgressChildren) -> None:
+        self._session, self._source, self._joins, self._progress = session, source, joins, progress
+        self._order = sources.order_of(source)
         self._stream = sources.stream_of(source)
         self._auxiliary = next((name for start, name in _AUXILIARY.items() if self._stream.startswith(start)), None)
         self.is_auxiliary = self._auxiliary is not None
@@ -81,6 +83,8 @@ class Transcript:
         record.branch = label(line.git_branch)
         conversation = self._conversations.get(record.stream) or self._begin(record.stream)
         records = conversation.read(draft)
+        if line.data is not None and not self.is_auxiliary:
+            self._progress.read((*self._order, record.location.generation), draft)
         if self._stream != MAIN:
             return records + self._describe_child(draft)
         if record.kind is Kind.INPUT and line.parent_uuid is None and record.stream == MAIN:
@@ -89,6 +93,7 @@ class Transcript:
 
     def _begin(self, stream: str) -> Conversation:
         self._joins.note_conversation()
+        self._progress.note_file(stream)
         conversation = self._own if stream == self._stream else Conversation(self._session, stream, self._joins)
         self._conversations[stream] = conversation
         return conversation

@@ -13,6 +13,7 @@ from asz_collector.dialects.kit.decoding import count, label
 from asz_collector.dialects.kit.loose import as_object, as_text, texts_of
 
 _PROMPT_EVENTS = ("user_message", "UserMessage")
+_CLIENT_REPLIES = ("Compact task completed", "<EXTERNAL SESSION IMPORTED>")  # No model wrote these.
 _SEALED_SUMMARY = "The server compacted the context, and its summary is encrypted."
 # Other names for a service tier. Any other tier is kept as it is written, and None is the standard one.
 _TIERS = {"fast": "priority", "default": None, "auto": None, "standard": None}
@@ -189,7 +190,7 @@ class Conversation:
         self._calls.add_item(line, *([Part(PartKind.TEXT, line.ref())] if text_in(line) else []))
 
     def _reply_event(self, line: Line) -> None:
-        if not self._reply_written and line.payload.get("message") != "Compact task completed":
+        if not self._reply_written and text_in(line) not in _CLIENT_REPLIES:
             self._unwritten = line.without_payload()
         self._reply_written = False
 

@@ -12,6 +12,8 @@ from asz_collector.dialects.kit.decoding import digest
 from asz_collector.dialects.kit.sections import GrowingSection
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_IMPORTED_TURN = "external-import-turn-"
+_IMPORTED_NOTE = "Codex imported this from another client's session. It is counted there, and not here."
 
 
 class Writer:
@@ -26,6 +28,7 @@ class Writer:
         self.stream = stream
         self.branch: str | None = None
         self.inherited = False  # The present line is the parent's.
+        self.imported = False  # The present turn is a copy of another client's session.
         self.turn_is_unique = False  # Otherwise a fork that repeats its parent's next prompt gets the same ids.
         self._keeps_inherited = True
         self._counts: Counter[str] = Counter()
@@ -43,6 +46,7 @@ class Writer:
         """A turn with no id of its own is named by all that led to it."""
         self.turn_is_unique = unique and bool(_UUID.fullmatch(name))
         self.turn = digest(self._root if self.turn_is_unique else self.turn, name)
+        self.imported = name.startswith(_IMPORTED_TURN)
         self._counts.clear()
 
     def next_id(self, series: str) -> str:
@@ -52,7 +56,9 @@ class Writer:
     def add(self, kind: Kind, line: Line, series: str | None = None, **fields: Any) -> Record:
         record_id = self.next_id(series or kind)
         record = Record(kind, line.location, record_id, None, self.stream, line.time, branch=self.branch, **fields)
-        record.copied = self.inherited
+        record.copied, record.replayed = self.inherited or self.imported, self.imported
+        if self.imported and kind is Kind.INPUT:
+            record.note = _IMPORTED_NOTE
         if kind is Kind.BOUNDARY or (kind is Kind.INPUT and self.turn_is_unique):
             record.shared_key = record_id
         if self._keeps_inherited or not self.inherited:

@@ -24,6 +24,7 @@ from asz_collector.dialects.kit.tools import Toolbox
 
 MARKER = "timestamp"
 THINKING = "thinking"
+SUMMARY = "summary"  # In a Ref: the summary in a request to end the task. The number of the request follows.
 TOOLS = Toolbox(
     {
         Category.SHELL: ("bash", "powershell"),
@@ -59,6 +60,10 @@ def _exit_code(data: Object) -> int | None:
     return int(stated[1]) if (stated := _EXIT_CODE.search(result_of(data)[-200:])) else None
 
 
+def summary_in(request: Object) -> str:
+    return as_text(at(embedded_json(request.get("arguments")), "summary"))
+
+
 def content_at(unit: Unit, part: str) -> Content:
     event, wanted = line_at(unit, part, MARKER)
     data = as_object(event.get("data"))
@@ -68,6 +73,8 @@ def content_at(unit: Unit, part: str) -> Content:
         if request.get("name") == "create":  # It refuses a file that exists.
             asked.edits = tuple(replace(edit, whole=True) for edit in asked.edits)
         return asked
+    if wanted.startswith(SUMMARY):
+        return Content(summary_in(nth(as_objects(data.get("toolRequests")), wanted.removeprefix(SUMMARY))))
     if wanted == THINKING:
         return Content(as_text(data.get("reasoningText")))
     if wanted == REASON:
@@ -76,4 +83,4 @@ def content_at(unit: Unit, part: str) -> Content:
         return TOOLS.content(data.get("toolName"), data.get("arguments"))
     if event.get("type") == "tool.execution_complete":
         return Content(result_of(data), exit_code=_exit_code(data))
-    return Content(first_text(data, ("content", "summaryContent", "message")))
+    return Content(first_text(data, ("content", "summaryContent", "message", "summary")))

@@ -15,6 +15,7 @@ from asz_assembler.records import (
     Part,
     PartKind,
     Qualification,
+    Ref,
     Refusal,
     Refuser,
     ReportedUsage,
@@ -25,7 +26,7 @@ from asz_assembler.records import (
 )
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.copilot import content, metrics
-from asz_collector.dialects.copilot.content import THINKING, TOOLS, WORDING
+from asz_collector.dialects.copilot.content import SUMMARY, THINKING, TOOLS, WORDING
 from asz_collector.dialects.kit.decoding import count, label, path_of, shared_key, time_ms
 from asz_collector.dialects.kit.lines import Line, lines_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, embedded_json
@@ -38,7 +39,8 @@ _FORKED = re.compile(r'Forked from .*? \(([\w-]{8,})\) as "')
 _PASSED_OVER = re.compile(
     r"(?:hook|model)\..*|assistant\.(?:turn_end|intent|reasoning)|tool\.execution_start|permission\.requested"
     r"|subagent\.(?:completed|failed|configured|selected|deselected)"
-    r"|session\.(?:permissions_changed|mode_changed|plan_changed|compaction_start|task_complete|truncation|warning)"
+    r"|session\.(?:permissions_changed|mode_changed|plan_changed|compaction_start|truncation|warning)"
+    r"|(?:session\.)?(?:usage_checkpoint|auto_mode_resolved|context_cleared)"
 )
 _CLIENT_TAGS = ("system_notification", "system_reminder", "skill-context", "reminder")
 _PLAIN = {"skill.invoked": Kind.INJECTED, "tool.user_requested": Kind.COMMAND}
@@ -50,6 +52,7 @@ class _Agent:
     call: str | None = None  # What the client calls a turn is one model call and its tools.
     has_usage: bool = False
     has_input: bool = False
+    has_summary: bool = False  # The latest call ended the task, and its summary has been read.
 
 
 class Events:
@@ -62,6 +65,7 @@ class Events:
         self._agents: defaultdict[str, _Agent] = defaultdict(_Agent)
         self._generations: dict[str, int] = {}  # The last that held each event.
         self._shells: set[str] = set()  # The ids of the requests that run a command.
+        self._summaries: dict[str | None, Ref] = {}  # By the id of each request to end the task.
         self._refusers: dict[str | None, Refuser] = {}
         self._streams: dict[str | None, str] = {}  # By the call that started each.
         self._unmetered: list[str] = []  # The messages of this process that have no usage record.
@@ -77,6 +81,7 @@ class Events:
             "session.error": self._error,
             "session.compaction_complete": self._compaction,
             "session.shutdown": self._shutdown,
+            "session.task_complete": self._task_complete,
             "user.message": self._user_message,
             "system.message": self._system_message,
             "system.notification": self._notification,
@@ -187,7 +192,7 @@ class Events:
 
     def _response(self, line: Line, name: str, data: Object) -> None:
         agent = self._agent
-        agent.model = label(data.get("model")) or agent.model
+        agent.model, agent.has_summary = label(data.get("model")) or agent.model, False
         parts = [Part(PartKind.THINKING, line.ref(THINKING))] if as_text(data.get("reasoningText")).strip() else []
         parts += [Part(PartKind.TEXT, line.ref())] if as_text(data.get("content")).strip() else []
         for number, asked in enumerate(as_objects(data.get("toolRequests"))):
@@ -196,6 +201,8 @@ class Events:
             parts.append(Part(PartKind.TOOL_REQUEST, line.ref(str(number)), request))
             if request.category is Category.SHELL:
                 self._shells.add(tool)
+            elif request.name == "task_complete" and content.summary_in(asked).strip():
+                self._summaries[tool] = line.ref(f"{SUMMARY}{number}")
         usage = None
         if not agent.has_usage:
             agent.call = name
@@ -224,6 +231,19 @@ class Events:
         kind = Kind.COMMAND_OUTPUT if data.get("isUserRequested") else Kind.TOOL_RESULT
         outcome = Outcome.ERROR if content.has_failed(data, tool in self._shells) else Outcome.OK
         self._out.add(kind, line, name, content=line.ref(), tool=tool, outcome=outcome, refusal=refusal)
+        if (summary := self._summaries.pop(tool, None)) and outcome is Outcome.OK:
+            self._add_summary(line, name, summary)
+
+    def _task_complete(self, line: Line, name: str, data: Object) -> None:
+        if as_text(data.get("summary")).strip() and data.get("success") is not False:
+            self._add_summary(line, name, line.ref())
+
+    def _add_summary(self, line: Line, name: str, summary: Ref) -> None:
+        """In autopilot the agent's answer is the summary with which it ends the task. No message follows."""
+        agent = self._agent
+        if agent.call and not agent.has_summary:
+            agent.has_summary = True
+            self._call(line, f"{name}/summary", agent.call, parts=(Part(PartKind.TEXT, summary),))
 
     def _subagent(self, line: Line, name: str, data: Object) -> None:
         tool = label(data.get("toolCallId"))

@@ -17,7 +17,7 @@ from asz_assembler.records import (
 )
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.gemini import messages
-from asz_collector.dialects.gemini.messages import TOOLS, WORDING
+from asz_collector.dialects.gemini.messages import WORDING
 from asz_collector.dialects.kit.decoding import count, label, shared_key, time_ms
 from asz_collector.dialects.kit.lines import Line, lines_of, unread
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at
@@ -68,6 +68,9 @@ class Chat:
 
     def _read_record(self, line: Line) -> bool:
         record = line.value
+        if record.get("kind") == "subagent" and "sessionId" in record and self._out.stream == MAIN:
+            # From 0.31 to 0.36 a sub-agent's chat lies beside its parent's, and has the parent's id.
+            self._out.stream, self._out.former_stream = PurePosixPath(self._source.name).stem, MAIN
         self._describe(line, as_object(record.get("$set", record)))
         for place, message in enumerate(messages.messages_in(record)):
             self._message(line, str(place), message)
@@ -138,11 +141,13 @@ class Chat:
         kind, tag = messages.kind_of_user_text(text)
         # The client's own context has the same id in every session.
         shared = shared_key(name) if kind is Kind.INPUT else None
-        out.add(
-            kind, line, name, content=line.ref(place), name=tag, shared_key=shared, leading=tag == "session_context"
-        )
+        fields = {"name": tag, "shared_key": shared, "leading": tag == "session_context"}
+        former = Kind.INPUT if kind is Kind.NOTIFICATION else None
+        out.add(kind, line, name, content=line.ref(place), former_kind=former, **fields)
         if kind is Kind.INPUT and out.stream != MAIN:
-            out.add(Kind.FACTS, line, "task", stream_facts=StreamFacts(prompt_digest=prompt_digest(text)))
+            out.add(
+                Kind.FACTS, line, "task", stream_facts=StreamFacts(prompt_digest=prompt_digest(messages.task_in(text)))
+            )
 
     def _call(self, line: Line, place: str, name: str, message: Object) -> None:
         def add(fragment: str, *parts: Part, usage: Usage | None = None) -> None:
@@ -158,7 +163,7 @@ class Chat:
         for number, call in enumerate(as_objects(message.get("toolCalls"))):
             tool = label(call.get("id")) or f"{name}/{number}"
             if f"{name}/{tool}" not in self._out:
-                request = TOOLS.request(tool, call.get("name"), call.get("args"))
+                request = messages.request_of(tool, call)
                 add(tool, Part(PartKind.TOOL_REQUEST, line.ref(f"{place}/request/{number}"), request))
             if call.get("status") in _ENDED and f"{name}/{tool}/result" not in self._out:
                 self._result(line, f"{place}/result/{number}", f"{name}/{tool}/result", tool, call)

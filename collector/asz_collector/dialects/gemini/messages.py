@@ -3,7 +3,9 @@
 import re
 from itertools import takewhile
 
-from asz_assembler.records import Category, Kind
+from msgspec.structs import replace
+
+from asz_assembler.records import Category, Kind, ToolRequest
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content, Edit, Image
 from asz_collector.dialects.kit.decoding import values_text
@@ -11,7 +13,7 @@ from asz_collector.dialects.kit.lines import line_at
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at, nth, texts_of
 from asz_collector.dialects.kit.markup import is_wrapped, opening_tag, tagged
 from asz_collector.dialects.kit.refusals import Wording
-from asz_collector.dialects.kit.tools import Toolbox
+from asz_collector.dialects.kit.tools import Toolbox, prompt_digest
 
 MARKER = "timestamp"
 TOOLS = Toolbox(
@@ -40,6 +42,11 @@ _CLIENT_WORDS = re.compile(
     r"System: (?:Please continue|Potential loop)|Here is (?:the|a summary of changes in the) user's editor context"
     r"|You have (?:exceeded the (?:maximum number of turns|time limit)|stopped calling tools without finishing)"
 )
+# What a person typed while a tool ran, between the client's own words.
+_STEERING = re.compile(r"User (?:steering update|hints):\s*<user_input>\s*(.*?)</user_input>\s*Internal instr", re.S)
+_BACKGROUND = "Background execution update:\n<background_output>"
+# Before `invoke_agent`, each sub-agent was a tool of its own. These are the arguments that hold their tasks.
+_SUB_AGENT_TASKS = {"codebase_investigator": "objective", "cli_help": "question", "generalist": "request"}
 _REFERENCED_FILES = "\n--- Content from referenced files ---"
 _SHELL_COMMAND = "I ran the following shell command:"
 
@@ -59,6 +66,24 @@ def text_of(message: Object) -> str:
     return as_text(content) or "".join(texts)
 
 
+def spoken_in(message: Object) -> str:
+    """Its text, without the client's words around a hint."""
+    text = text_of(message)
+    hint = _STEERING.match(text) if message.get("type") == "user" else None
+    return hint[1].strip() if hint else text
+
+
+def request_of(tool: str, call: Object) -> ToolRequest:
+    request = TOOLS.request(tool, call.get("name"), call.get("args"))
+    task = as_text(at(call, "args", _SUB_AGENT_TASKS[request.name])) if request.name in _SUB_AGENT_TASKS else None
+    return replace(request, prompt_digest=prompt_digest(task)) if task else request
+
+
+def task_in(first_input: str) -> str:
+    """The task that a sub-agent was given, which some of them receive inside a template."""
+    return next(filter(None, (tagged(first_input, tag) for tag in _SUB_AGENT_TASKS.values())), first_input)
+
+
 def thinking_of(message: Object) -> str:
     thoughts = as_objects(message.get("thoughts"))
     return "\n\n".join(values_text([it.get("subject"), it.get("description")]).strip() for it in thoughts)
@@ -75,6 +100,10 @@ def kind_of_user_text(text: str) -> tuple[Kind, str | None]:
         return Kind.INJECTED, tag
     if text.startswith(_SHELL_COMMAND):
         return Kind.COMMAND, "shell"
+    if _STEERING.match(text):
+        return Kind.QUEUED_INPUT, None
+    if text.startswith(_BACKGROUND):
+        return Kind.NOTIFICATION, "background"
     return Kind.INJECTED if _CLIENT_WORDS.match(text) else Kind.INPUT, None
 
 
@@ -116,7 +145,7 @@ def content_at(unit: Unit, part: str) -> Content:
         return Content(text, edits=_written(call), images=images, exit_code=_exit_code(call, text))
     if side == "thinking":
         return Content(thinking_of(message))
-    return Content(text_of(message), images=images_in(message.get("content")))
+    return Content(spoken_in(message), images=images_in(message.get("content")))
 
 
 def _written(call: Object) -> tuple[Edit, ...]:

@@ -4,6 +4,11 @@ import re
 
 _OPENING = re.compile(r"\s*<([A-Za-z_][\w-]{0,60})(\s[^<>]{0,2000})?>")
 _ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]+)=(?:"([^"]*)"|'([^']*)'|(\S+))""")
+# How Claude Code and Codex hand an approved plan to a fresh context.
+_PLAN = re.compile(r"\s*(?:Implement the following plan|PLEASE IMPLEMENT THIS PLAN):")
+_HEADING = re.compile(r"^#{1,3} +(\S.*)")
+_TITLE = re.compile(r"^# +(\S.*)", re.MULTILINE)
+_TITLE_WITHIN = 500  # Characters. Further down, such a line is more likely a comment in a block of code.
 
 
 def opening_tag(text: str) -> str:
@@ -28,3 +33,12 @@ def is_wrapped(text: str) -> bool:
     """Whether the text is one element, with no words after it."""
     tag = opening_tag(text)
     return bool(tag) and text.rstrip().endswith(f"</{tag}>")
+
+
+def plan_heading(prompt: str) -> str | None:
+    """For a prompt that only asks to carry out a plan: the plan's heading, or else its first line."""
+    if not (asked := _PLAN.match(prompt)):
+        return None
+    first_line = prompt[asked.end() :].lstrip().partition("\n")[0]
+    heading = _HEADING.match(first_line) or _TITLE.search(prompt[:_TITLE_WITHIN])
+    return (heading[1] if heading else first_line).strip() or None

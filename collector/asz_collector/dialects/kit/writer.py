@@ -16,6 +16,7 @@ class Writer(GrowingSection):
     def __init__(self, stream: str = MAIN) -> None:
         super().__init__()
         self.stream = stream
+        self.former_stream: str | None = None
         self.time: int | None = None
         self.branch: str | None = None
         self.copying = False  # What is added now was copied from another session.
@@ -31,7 +32,7 @@ class Writer(GrowingSection):
         if record_id is not None:
             self._ids.add(record_id)
         fields = {"stream": self.stream, "time": self.time, "branch": self.branch, "copied": self.copying, **fields}
-        self.records.append(Record(kind, line.location, record_id, **fields))
+        self.records.append(Record(kind, line.location, record_id, former_stream=self.former_stream, **fields))
 
     def amend(self, record_ids: Container[str | None], **changes: Any) -> None:
         """Has the session assembled again from its start, so it is for what is rare, such as a rewind."""

@@ -81,7 +81,10 @@ def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
         name = (
             "shell" if kind is Kind.COMMAND and piece.type == "text" else None if piece.type == "text" else piece.type
         )
-        yield _record(kind, message, piece, time=message.created, content=Ref(piece.location), name=name)
+        record = _record(kind, message, piece, time=message.created, content=Ref(piece.location), name=name)
+        if kind is Kind.INPUT and piece.from_plugin:
+            record = replace(record, kind=Kind.NOTIFICATION, former_kind=kind, name="plugin", opens_run=True)
+        yield record
 
 
 def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:

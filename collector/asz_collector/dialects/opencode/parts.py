@@ -1,5 +1,7 @@
 """What a part of a message holds, and the content that a Ref points at."""
 
+import re
+
 from msgspec import Struct
 
 from asz_assembler.records import Category, Kind, Location, Outcome, Part, PartKind, Record, Ref
@@ -43,6 +45,8 @@ _WORDING = Wording(
     rule=r"(?:Error: )?The user has specified a rule which prevents",
 )
 _SHELL_NOTICE = "The following tool was executed by the user"
+# The comment with which oh-my-opencode and its forks end a message of their own.
+_PLUGIN_MARK = re.compile(r"<!--\s*\w{0,60}INTERNAL_INITIATOR\s*-->(?:\s*<!--[^<>]{0,80}-->)*\Z")
 _TEXTS = {"text": PartKind.TEXT, "reasoning": PartKind.THINKING}
 
 
@@ -57,6 +61,7 @@ class Piece(Struct, gc=False):
     said: Kind | None = None  # What it is in a message of the user's.
     result: Record | None = None
     child: str | None = None
+    from_plugin: bool = False
 
 
 def piece_of(name: str, fields: Object, location: Location) -> Piece:
@@ -69,6 +74,7 @@ def piece_of(name: str, fields: Object, location: Location) -> Piece:
         is_reminder = opening_tag(text) == "system-reminder" and is_wrapped(text)
         is_own = fields.get("synthetic") or fields.get("ignored") or is_reminder
         piece.said = Kind.INPUT if not is_own else Kind.COMMAND if text == _SHELL_NOTICE else Kind.INJECTED
+        piece.from_plugin = bool(_PLUGIN_MARK.search(text[-300:]))
     elif kind in ("file", "subtask"):
         piece.said = Kind.INPUT
     elif kind == "compaction" and fields.get("auto") is False:
