@@ -13,7 +13,7 @@ from tests.support.clients import unread
 def ran(assembled):
     """[(command, output, exit code)] for each step that ran a command."""
     found = ((commands.command_of(step, assembled.content), step) for step in assembled.steps())
-    return [(text, *commands.result_of(step, assembled.content)) for text, step in found if text]
+    return [(text, *commands.result_of(step, assembled.content)[:2]) for text, step in found if text]
 
 
 def calls(assembled):
@@ -131,3 +131,17 @@ def test_an_older_event_ties_a_sub_agent_to_its_call():
     parent.event("sub_agent_activity", event_id="call_1_0", kind="started", agent_thread_id=child.id)
 
     assert ("starts", "call_1_0", child.id, "exact_unique") in read(parent, child).relations()
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        Tool("exec_command", {"cmd": "pytest"}, running(7)),
+        script('tools.exec_command({cmd: "pytest"})', printed("", None)),
+    ],
+)
+def test_a_command_whose_end_is_not_recorded_is_still_running(tool):
+    assembled = read(Rollout(TURNS).ask("Test.").call(tool))
+    [step] = filter(commands.runs_command, assembled.steps())
+
+    assert commands.result_of(step, assembled.content) == ("", None, True)

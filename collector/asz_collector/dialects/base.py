@@ -58,6 +58,7 @@ class Content(Struct, omit_defaults=True):
     images: tuple[Image, ...] = ()
     messages: tuple[Message, ...] = ()  # What a model call was sent.
     exit_code: int | None = None  # On the result of a command, where the runtime recorded it.
+    running: bool = False  # On the result of a command: it had not ended when this was written.
     traceback: str | None = None  # Of the exception that `text` names.
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from asz_assembler.model import Step, StepKind
-from asz_assembler.records import Category, Ref
+from asz_assembler.records import Category, Outcome, Ref
 from asz_collector.dialects.base import Content
 
 ContentReader = Callable[[Ref], Content | None]
@@ -15,6 +15,7 @@ ContentReader = Callable[[Ref], Content | None]
 class CommandResult(NamedTuple):
     output: str  # All that is recorded, also what came after the tool call had returned.
     exit_code: int | None  # None where the runtime recorded none, which many do only for a failure.
+    running: bool  # The evidence does not show its end, so `output` may be only the beginning.
 
 
 def runs_command(step: Step) -> bool:
@@ -38,8 +39,9 @@ def command_of(step: Step, read: ContentReader) -> str | None:
 
 def result_of(step: Step, read: ContentReader) -> CommandResult:
     contents = [content for ref in (step.result, *step.attachments) if ref and (content := read(ref))]
-    codes = (it.exit_code for it in reversed(contents) if it.exit_code is not None)
-    return CommandResult("\n".join(it.text for it in contents if it.text), next(codes, None))
+    code = next((it.exit_code for it in reversed(contents) if it.exit_code is not None), None)
+    running = code is None and (step.outcome in (None, Outcome.LAUNCHED) or any(it.running for it in contents[-1:]))
+    return CommandResult("\n".join(it.text for it in contents if it.text), code, running)
 
 
 def failed_call(step: Step) -> Step:

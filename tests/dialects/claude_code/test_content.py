@@ -1,6 +1,7 @@
 """What a tool request says about itself, and the content that pages draw."""
 
 from asz_assembler.records import Category
+from asz_collector.dialects import commands
 from asz_collector.dialects.base import Edit, Image, Todo
 from samples.claude import IMAGE, PIXEL, Session, text
 from tests.dialects.claude_code.reading import read, steps_of, texts
@@ -63,3 +64,16 @@ def test_injected_context_reads_as_the_model_saw_it_where_that_is_recorded():
     session.attach("prompt_snapshot", systemPrompt=["Be kind."], tools=[{"name": "Bash"}])
     session.add("system", content="Running \x1b[1mhook\x1b[22m")
     assert texts(read(session), "injected") == ["Today is Monday.", "Be kind.", "Running hook"]
+
+
+def test_a_background_command_runs_until_its_output_is_fetched(session):
+    def result():
+        it = read(session)
+        return commands.result_of(next(filter(commands.runs_command, it.steps())), it.content)
+
+    session.tool("Bash", {"command": "pytest"}, "Command running in background with ID: b12. Output is in a file.")
+    assert result() == ("", None, True)
+
+    fetched = "<retrieval_status>success</retrieval_status>\n<task_id>b12</task_id><exit_code>1</exit_code><output>F"
+    session.tool("TaskOutput", {"task_id": "b12"}, fetched)
+    assert result() == (fetched, 1, False)

@@ -9,12 +9,14 @@ from asz_collector.dialects.base import Content, Image
 from asz_collector.dialects.claude_code import markup, refusals, signals, sources
 from asz_collector.dialects.claude_code.draft import CONTEXT, EMBEDDED, RAW, REASON, SPOKEN
 from asz_collector.dialects.claude_code.lines import Block, Line, blocks_of, decode, embedded_line, message_blocks
+from asz_collector.dialects.claude_code.results import FETCHED
 from asz_collector.dialects.claude_code.tools import TOOLS
 from asz_collector.dialects.kit.decoding import values_text
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 _LANGUAGES = {sources.SCRIPT: "javascript", sources.MANIFEST: "json"}
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code:? (\d{1,10})\b")
+_FETCHED_EXIT_CODE = re.compile(rf"{FETCHED}.{{0,300}}?<exit_code>(-?\d{{1,10}})<", re.DOTALL)
 
 
 def content(source: Source, unit: Unit, part: str) -> Content:
@@ -44,7 +46,7 @@ def _block_content(block: Block) -> Content:
         return TOOLS.content(block.name, block.input)
     if block.type.endswith("tool_result"):
         result = Content(block.content) if isinstance(block.content, str) else _all_of(blocks_of(block.content))
-        if block.is_error and (stated := _EXIT_CODE.match(result.text or "")):
+        if stated := (_EXIT_CODE if block.is_error else _FETCHED_EXIT_CODE).match(result.text or ""):
             result.exit_code = int(stated[1])
         return result
     return Content(block.text or block.thinking)

@@ -81,7 +81,8 @@ class Conversation:
         for index, block in results:
             own = draft.sibling(index) if speaks or index < len(blocks) - 1 else draft
             own.record.replayed = self.replaying
-            records.append(self._results.read(own, index, block, report))
+            result = self._results.read(own, index, block, report)
+            records += filter(None, (self._results.later_output(result, block), result))
             self._responses.note_result()
         if speaks:
             records += self._speech(draft, blocks, beside_result=bool(results))

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from asz_assembler.records import Category, Kind, Outcome, Record
 from asz_collector.dialects.claude_code import markup
 from asz_collector.dialects.claude_code.draft import SPOKEN, Draft
@@ -10,6 +12,8 @@ from asz_collector.dialects.claude_code.lines import Block, Report, first_text
 from asz_collector.dialects.claude_code.refusals import refusal_of
 from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.kit.markup import tagged
+
+FETCHED = "<retrieval_status>success"  # How the result of `TaskOutput` begins.
 
 _AGENT_ID = re.compile("a[0-9a-f]{6,}")
 # The children of a headless run have no report, which leaves the first words of the result.
@@ -44,13 +48,24 @@ class Results:
         spilled = _SPILLED.match(first)
         if path := (report and report.persisted_output_path) or (spilled and spilled[1]):
             self._joins.want("tool-result", _file_name(path), record)
-        if first.startswith("<retrieval_status>success"):
+        if first.startswith(FETCHED):
             self._read_fetched(record, first.partition("<output>")[0])
         elif report is not None:
             self._read_report(record, record.tool, report)
         elif first.startswith(_RECEIPTS) and not block.is_error:
             self._read_receipt(record, record.tool, first)
         return record
+
+    def later_output(self, result: Record, block: Block) -> Record | None:
+        """A result that fetched the output of a background command also belongs to the call that started that."""
+        text = block.content if isinstance(block.content, str) else first_text(block)
+        if not text.startswith(FETCHED) or result.fetches or result.replayed:
+            return None
+        head = text.partition("<output>")[0]
+        tool = self._launched_by.get(label(tagged(head, "task_id")) or "")
+        if tool is None or tagged(head, "exit_code") is None:
+            return None
+        return replace(result, id=result.id and f"{result.id}#later", tool=tool, time=None, continues=True)
 
     def notification(self, draft: Draft, text: str, opens_run: bool) -> Record:
         if sender := markup.sender(text):

@@ -55,7 +55,8 @@ def combined(line: Line) -> Result:
     results = [result for text in _printed(line) for result in _results(text) or [Result(text, False)]]
     codes = [it.exit_code for it in results]
     code = next(filter(None, codes), 0 if codes and None not in codes else None)
-    return Result("\n".join(it.text.removesuffix("\n") for it in results), bool(code), code)
+    text = "\n".join(it.text.removesuffix("\n") for it in results)
+    return Result(text, bool(code), code, running=results[-1].running if results else None)
 
 
 def readable(line: Line) -> Result:
@@ -115,7 +116,8 @@ def _results(text: str) -> list[Result]:
 def _nested_results(value: object, depth: int) -> Iterator[Result]:
     if isinstance(value, dict) and isinstance(value.get("output"), str) and value.keys() & {"exit_code", "chunk_id"}:
         code = as_integer(value.get("exit_code"))
-        yield Result(value["output"], bool(code), code)
+        running = f"session/{value['session_id']}" if code is None and "session_id" in value else None
+        yield Result(value["output"], bool(code), code, running=running)
     elif depth and isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _nested_results(item, depth - 1)

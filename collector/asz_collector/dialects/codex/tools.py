@@ -115,7 +115,7 @@ class Result(NamedTuple):
 
     def content(self, parts: object = None) -> Content:
         text = f"Exit code {self.exit_code}\n{self.text}" if self.exit_code else self.text
-        return Content(text=text, images=images_of(parts), exit_code=self.exit_code)
+        return Content(text=text, images=images_of(parts), exit_code=self.exit_code, running=self.running is not None)
 
 
 def request_in(line: Line) -> Request:
