@@ -77,7 +77,7 @@ class Conversation:
         speaks = len(results) < len(blocks) or not blocks
         # One report cannot be told apart among several results.
         report = line.tool_use_result if len(results) == 1 and isinstance(line.tool_use_result, Report) else None
-        records = []
+        records: list[Record] = []
         for index, block in results:
             own = draft.sibling(index) if speaks or index < len(blocks) - 1 else draft
             own.record.replayed = self.replaying
