@@ -36,6 +36,7 @@ class Head(msgspec.Struct):
     pruned: bool = False
     screened: bool = False
     damaged: bool = False
+    attributes: str = ""
 
     @property
     def key(self) -> Owned:

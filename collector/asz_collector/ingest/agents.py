@@ -22,4 +22,4 @@ def note_statuses(store: Store, connection: Connection, owned: Iterable[tuple[st
 def _row(owner: str, status: AgentStatus) -> tuple[object, ...]:
     numbers = (min(number, _MAX_NUMBER) for number in (status.sources, status.lag_bytes, status.spool_bytes))
     error = status.last_error[:MAX_ERROR_LENGTH].replace("\x00", "")
-    return (owner, label(status.host), label(status.version) or "", *numbers, error, now_ms())
+    return (owner, label(status.host), label(status.version) or "", *numbers, error, now_ms(), status.ephemeral)

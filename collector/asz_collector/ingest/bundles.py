@@ -19,6 +19,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans
 from sqlalchemy import Connection
 
 from asz_agent.privacy.redaction import Masker
+from asz_agent.shipping.bundle import MAGIC
 from asz_collector.annotations import bundle
 from asz_collector.core import units
 from asz_collector.core.errors import AszError
@@ -32,7 +33,6 @@ from asz_collector.store.base import Store
 from asz_proto import session_data_pb2 as pb
 from asz_proto.ingest_pb2 import Receipt
 
-MAGIC = b"asz bundle 1\n"
 MAX_MESSAGE_BYTES = 128 << 20
 COMMIT_BYTES = 16 << 20
 _AS_IT_IS = Masker(enabled=False)
@@ -70,6 +70,7 @@ def _batches_of(connection: Connection, head: Head) -> Iterator[pb.SessionData]:
                 source=key,
                 shape=head.shape,  # type: ignore[arg-type]
                 path=head.path,
+                attributes=head.attributes.split("\n") if head.attributes else (),
                 modified_ms=head.modified,
                 generation=block.generation,
                 offset=block.start,

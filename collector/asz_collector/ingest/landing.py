@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from asz_agent import attributes
 from asz_collector.core import units
 from asz_collector.core.clock import is_plausible, now_ms
 from asz_collector.core.keys import NO_OWNER, Owned, source_id
@@ -126,7 +127,11 @@ class Landing:
                 for head, (_, it) in zip(new, owned, strict=True)
             ]
         )
+        stored = set(self._heads)
         receipts = [self._take(head, it) for head, (_, it) in zip(new, owned, strict=True)]
+        for source, (_, it) in zip(new, owned, strict=True):
+            if it.batch.attributes and (head := self._heads.get(source.key)):
+                self._label(head, it.batch.attributes, is_stored=head.key in stored)
         self._flush()
         for source, receipt in zip(new, receipts, strict=True):
             if (head := self._heads.get(source.key)) and head.forgotten:
@@ -187,6 +192,16 @@ class Landing:
         else:
             outcome = Receipt.OUT_OF_STEP
         return Receipt(outcome=outcome, state=_state(head) if head else None, reason=reason)
+
+    def _label(self, head: Head, pairs: Iterable[str], *, is_stored: bool) -> None:
+        """Also for a batch whose bytes are stored already, since another agent on that machine may have been first."""
+        held = dict.fromkeys(filter(attributes.is_valid, (*head.attributes.split("\n"), *pairs)))
+        merged = "\n".join(sorted(list(held)[: attributes.MAX_ATTRIBUTES]))
+        if merged != head.attributes and not head.forgotten:
+            head.attributes = merged
+            if is_stored:
+                heads.put(self._store, self._connection, [head])
+                filing.derive_again(self._store, self._connection, head)
 
     def _take_again(self, head: Head, checked: Checked) -> Receipt:
         """A batch that adds nothing to the end of its source."""
@@ -263,7 +278,7 @@ class Landing:
         for source in Router(store, connection).file(arrivals):
             self._heads[source].forgotten = True
         for head in (it for it in grown if it.forgotten):
-            head.path, growth = "", self._grown.pop(head.key)
+            head.path, head.attributes, growth = "", "", self._grown.pop(head.key)
             if growth.has_stored_pieces and writing.delete(connection, head.key, growth.unread):
                 erasure.owe(connection)
         writing.put(store, connection, (block for growth in self._grown.values() for block in growth.blocks))

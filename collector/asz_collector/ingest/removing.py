@@ -38,7 +38,7 @@ def forget(store: Store, connection: Connection, owner: str, name: SessionName) 
         fingerprints.add(store, connection, head, _marks(connection, head, name, spared), (), forgotten=True)
         writing.delete(connection, head.key)
         writing.delete_ids(connection, head.key)
-        heads.put(store, connection, [replace(head, forgotten=True, path="", damaged=False)])
+        heads.put(store, connection, [replace(head, forgotten=True, path="", attributes="", damaged=False)])
     return {head.id: head.id in shared for head in held}
 
 
@@ -64,7 +64,7 @@ def prune(store: Store, connection: Connection, owner: str, name: SessionName) -
             connection,
             [Block(*head.key, head.generation, 0, head.size, GAP_PRUNED, False, head.digest, None, None)],
         )
-        heads.put(store, connection, [replace(head, readable=head.size, pruned=True, damaged=False)])
+        heads.put(store, connection, [replace(head, readable=head.size, pruned=True, damaged=False, attributes="")])
 
 
 def _unfile(

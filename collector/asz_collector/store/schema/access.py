@@ -1,6 +1,6 @@
 """Who may use the collector, what they did with it, and the agents that have reported. None of it is derived."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, Text, false
 
 from asz_collector.store.schema.base import Name, key, metadata, required
 
@@ -104,6 +104,7 @@ agents = Table(
     required("spool_bytes"),
     required("last_error", Text),
     required("last_contact"),
+    Column("ephemeral", Boolean, nullable=False, server_default=false()),  # Short-lived, so its silence is no fault.
 )
 
 # The last time that a machine was turned away. One with an unknown token has no owner.

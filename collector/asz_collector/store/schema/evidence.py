@@ -31,6 +31,7 @@ sources = Table(
     _flag("pruned"),  # It holds nothing but the gap that pruning left, and so belongs to no session.
     _flag("screened"),  # Its newest generation can repeat pruned records, so each is compared with those.
     _flag("damaged"),  # Its sender is asked for a damaged block again.
+    Column("attributes", Text, nullable=False, server_default=""),  # From its agent: sorted lines of KEY=VALUE.
     Index("sources_by_host", "owner", "host"),
     Index("sources_damaged", "damaged"),
     sqlite_with_rowid=False,
