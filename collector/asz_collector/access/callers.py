@@ -29,6 +29,7 @@ class Caller(NamedTuple):
     name: str = ""  # The token's, or the owner of a person who has signed in. Empty where nobody has to.
     scopes: frozenset[Scope] = frozenset(Scope) - {Scope.MANAGE}
     signin: str | None = None  # A browser's cookie.
+    omits_text: bool = False  # Its token may send figures only.
 
     def may(self, scope: Scope | str) -> bool:
         return scope in self.scopes
