@@ -15,7 +15,7 @@ from asz_agent.reading.databases import Database, DatabaseUnreadable
 from asz_agent.reading.files import UNREADABLE, OpenFile
 from asz_agent.reading.ledger import Scope
 from asz_agent.reading.reader import look_up
-from asz_agent.runtimes import all_runtimes
+from asz_agent.runtimes import all_runtimes, fields_of
 from asz_agent.runtimes.base import Runtime
 from asz_agent.shipping.spool import Key, Spool, Spooled
 from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS, SessionData
@@ -50,7 +50,8 @@ def mask_again(spool: Spool, masker: Masker) -> None:
     for key in list(spool.waiting):
         for pieces in _records(spool, key):
             origin = pieces[0].batch.offset
-            data, ranges = masker.mask(b"".join(zstandard.decompress(it.batch.data) for it in pieces))
+            source, records = pieces[0].batch.source, b"".join(zstandard.decompress(it.batch.data) for it in pieces)
+            data, ranges = masker.mask(records, fields=fields_of(source.runtime, source.kind))
             for piece in pieces if ranges else ():
                 batch, start = piece.batch, piece.batch.offset - origin
                 batch.data = zstandard.ZstdCompressor(write_checksum=True).compress(data[start : start + batch.length])

@@ -1,5 +1,6 @@
 """What the receivers are handed by the server."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from asz_agent.privacy.redaction import Masker
@@ -18,3 +19,5 @@ class Intake:
     gate: Gate
     metrics: Metrics
     masker: Masker
+    # Under `asz view`: whether the telemetry of the Claude Code session with this id may be stored.
+    admits: Callable[[str], bool] | None = None

@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.ingest import otlp_messages
+from asz_collector.ingest import otlp_admission, otlp_messages
 from asz_collector.ingest.lander import Delivery
 from asz_collector.ingest.otlp_messages import Taken
 from asz_collector.receivers import counting
@@ -49,6 +49,13 @@ SIGNALS = (
 )
 
 
+def _take_apart(intake: Intake, signal: Signal, request: Message) -> Taken:
+    withheld = otlp_admission.withhold(request, intake.admits) if intake.admits else 0
+    taken = signal.take_apart(request, intake.masker, intake.settings.max_request_mib << 20)
+    reasons = [taken.reason] * bool(taken.rejected) + [otlp_admission.LEFT_OUT] * bool(withheld)
+    return Taken(taken.messages, taken.rejected + withheld, "; ".join(reasons))
+
+
 async def export(
     intake: Intake,
     signal: Signal,
@@ -58,8 +65,7 @@ async def export(
     take: Callable[[int], None],
 ) -> Message:
     """Answers only after a durable commit. `take` has been told the `size` of the request as it arrived."""
-    limit = intake.settings.max_request_mib << 20
-    taken = await intake.lander.decode(size, lambda: signal.take_apart(decode(), intake.masker, limit))
+    taken = await intake.lander.decode(size, lambda: _take_apart(intake, signal, decode()))
     take(max(sum(len(it.message) for it in taken.messages) - size, 0))
     delivery = Delivery(owner, telemetry=taken.messages)
     if taken.messages:

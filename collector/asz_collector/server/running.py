@@ -13,6 +13,7 @@ from aiohttp import web
 
 from asz_agent import local
 from asz_agent.privacy.redaction import Masker
+from asz_agent.privacy.telemetry import TelemetryAdmission
 from asz_collector.access.gate import Gate
 from asz_collector.core.errors import AszError
 from asz_collector.core.metrics import Metrics
@@ -118,7 +119,8 @@ async def _receive(stack: contextlib.AsyncExitStack, services: Services, pages: 
     lander = Lander(store, services.pipeline.wake, services.metrics, settings.max_queue_mib << 20)
     stack.callback(lander.close)
     masker = Masker(settings.mask_patterns, enabled=settings.mask)
-    intake = Intake(settings, store, lander, services.gate, services.metrics, masker)
+    admits = TelemetryAdmission(settings).admits if services.local else None
+    intake = Intake(settings, store, lander, services.gate, services.metrics, masker, admits)
     pages.add_routes(session_data_http.routes(intake))
     http = await _listen(stack, pages, settings, settings.http, "--http")
     over_http = await _listen(stack, otlp_http.application(intake), settings, settings.otlp_http, "--otlp-http")
