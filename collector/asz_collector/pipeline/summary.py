@@ -13,6 +13,7 @@ from asz_assembler.structure import Structure
 from asz_collector.core.clock import is_plausible
 from asz_collector.core.sources import Source
 from asz_collector.core.worktrees import split_worktree
+from asz_collector.dialects.kit.markup import plan_heading
 from asz_collector.evidence import filed
 from asz_collector.projections.base import Subject
 from asz_collector.projections.texts import Texts
@@ -55,7 +56,8 @@ class Summary:
         bare_command = None
         for prompt in itertools.islice(prompts(structure), TITLE_CANDIDATES):
             if prompt not in self._shortened:
-                self._shortened[prompt] = shorten(texts.of(prompt))
+                text = texts.of(prompt) or ""
+                self._shortened[prompt] = shorten(plan_heading(text) or text)
             if (title := self._shortened[prompt]) and not _BARE_COMMAND.fullmatch(title):
                 return title
             bare_command = bare_command or title
