@@ -81,9 +81,10 @@ def test_a_call_that_a_script_only_quotes_did_not_run():
     assert [step for step in assembled.steps() if step.within is not None] == []
 
 
-def test_a_command_that_outlasts_its_script_counts_once_and_fails_that_script():
+@pytest.mark.parametrize("output", [printed("", None), printed("1 failed", 1)])
+def test_a_command_whose_event_follows_its_script_counts_once_and_fails_that_script(output):
     rollout = Rollout().ask("Test.")
-    rollout.call(script('text(await tools.exec_command({cmd: "pytest"}))', printed("", None)))
+    rollout.call(script('text(await tools.exec_command({cmd: "pytest"}))', output))
     rollout.call(script("await tools.write_stdin({session_id: 7})", events=(execution("pytest", "1 failed", 1),)))
     assembled = read(rollout)
 

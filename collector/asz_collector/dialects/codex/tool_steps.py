@@ -48,8 +48,8 @@ class ToolSteps:
         self._polls: dict[str | None, str] = {}  # The call whose further output each waiting call asks for.
         self._scripts: dict[str | None, _Script] = {}  # Those that have not ended.
         self._latest_script: str | None = None
-        # The script and the record of each inferred command that has no exit code, by the signature of its text.
-        self._unfinished: dict[int | None, tuple[str, str | None]] = {}
+        # The script and the record of each inferred command, by the signature of its text.
+        self._inferred: dict[int | None, tuple[str, str | None]] = {}
 
     def begin_turn(self) -> None:
         """A script that an earlier turn left without an output is no longer at work."""
@@ -151,8 +151,8 @@ class ToolSteps:
         script = running.id if running else latest
         if running and command is not None:
             running.has_events = True
-        if holder is None and command in self._unfinished:
-            script, inferred = self._unfinished.pop(command)
+        if holder is None and command in self._inferred:
+            script, inferred = self._inferred.pop(command)
             self._writer.section.remove(lambda record: record.id == inferred)
         self._add_inner(script, line, asked.summary(tool, self.cwd), result, _SCRIPT_INFERRED)
 
@@ -193,8 +193,9 @@ class ToolSteps:
                 qualification=Qualification.PROPOSED,
                 note=_CALL_INFERRED,
             )
-            if result.exit_code is None and len(inferred) == len(script.commands) and script.signatures[number]:
-                self._unfinished[script.signatures[number]] = script.id, record.id
+            # Its event can still come, and then takes the place of this record.
+            covered = script.signatures if request is script.all_commands else [script.signatures[number]]
+            self._inferred.update((it, (script.id, record.id)) for it in covered if it is not None)
 
     def agent_activity(self, line: Line) -> None:
         if line.payload.get("kind") == "started":
