@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
+from asz_agent.atomic import atomic_write
 from asz_collector.core.errors import AszError
+from asz_collector.core.providers import is_local_model
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
@@ -24,8 +26,7 @@ LATEST = datetime.max.replace(tzinfo=UTC)
 
 # The library finds the provider of a bare name. Those of gateways and of Bedrock have to be named.
 _PROVIDERS = (None, "openrouter", "aws", "litellm")
-# A model on one's own machine can have the name of one that is sold.
-_LOCAL = re.compile(r"(?:ollama(?:_chat)?|lm_?studio|(?:hosted_)?vllm|llama[._-]?cpp|local)[/:]")
+_EMBEDDING_MAKERS = ("openai", "cohere")
 # What clouds and gateways add to a name. Each is taken off in turn, and none changes which model is meant.
 _WINDOW = re.compile(r"\[\d+[mk]]$")
 _ADDITIONS = [
@@ -55,7 +56,7 @@ class Listed(NamedTuple):
 def spellings(model: str) -> Iterator[str]:
     """The name as it was recorded, and then ever plainer."""
     yield (name := model.strip().lower())
-    for addition in () if _LOCAL.match(name) else (_WINDOW, *_ADDITIONS):
+    for addition in () if is_local_model(name) else (_WINDOW, *_ADDITIONS):
         if (plainer := addition.sub(r"\1" if addition.groups else "", name)) != name:
             yield (name := plainer)
     if (reordered := _VERSION_FIRST.sub(r"claude-\2-\1", name)) != name:
@@ -72,8 +73,8 @@ def without_speed(model: str) -> str | None:
 def find(model: str) -> tuple[Listed, ...]:
     """The entries for each spelling: a gateway's or a cloud's own comes before the maker's."""
     found = []
-    for name in () if _LOCAL.match(model.lower()) else spellings(_WINDOW.sub("", model.lower())):
-        for provider in _PROVIDERS:
+    for name in () if is_local_model(model) else spellings(_WINDOW.sub("", model.lower())):
+        for provider in (*_EMBEDDING_MAKERS, *_PROVIDERS) if "embed" in name else _PROVIDERS:
             with contextlib.suppress(LookupError):
                 found.append(Listed(*_snapshot().find_provider_model(name, None, provider, None)))
                 break
@@ -116,8 +117,8 @@ def refresh(url: str | None = None) -> int:
     if not models:
         raise AszError(f"the list at {url} holds no model, so the present one stays")
     _path().parent.mkdir(parents=True, exist_ok=True)
-    (partial := _path().with_suffix(".new")).write_bytes(data)
-    partial.replace(_path())
+    with atomic_write(_path()) as file:
+        file.write(data)
     forget()
     return models
 

@@ -16,6 +16,16 @@ _MAX_COST = 10**15  # A million dollars for one call is a corrupt count, and sum
 _MAX_REMEMBERED = 50_000
 # Anthropic's documented surcharge on tokens for inference that stays in the US, which the list leaves out.
 _REGIONS = {("anthropic", "us"): 1.1}
+# Where the list prices no service tier for a provider, these cost the same as the standard one. Any other is unknown.
+_KNOWN_TIERS = ("priority", "flex")
+# For each field of `Usage` that counts audio or images: the kind of token that it is a share of, and its list price.
+_MODALITIES = {
+    "audio_input": ("input", "input_audio_mtok"),
+    "audio_output": ("output", "output_audio_mtok"),
+    "audio_cache_read": ("cache_read", "cache_audio_read_mtok"),
+    "image_input": ("input", "input_image_mtok"),
+    "image_output": ("output", "output_image_mtok"),
+}
 
 
 class Rate(NamedTuple):
@@ -49,10 +59,11 @@ class Terms(NamedTuple):
     speed: str | None = None
     tier: str | None = None
     region: str | None = None
+    local: bool | None = None
 
     @classmethod
     def of(cls, usage: Usage) -> "Terms":
-        return cls(usage.speed, usage.tier, usage.region)
+        return cls(usage.speed, usage.tier, usage.region, usage.local)
 
     def key(self, model: str) -> str:
         """The name of such a call's price in the settings."""
@@ -64,6 +75,8 @@ class Quote(NamedTuple):
     web_search: float | None  # Dollars for a thousand.
     source: str
     factor: float = 1
+    # By the field of `Usage`, the rates that differ from those of text. None is a rate that the list lacks.
+    modalities: Mapping[str, Rate | None] = {}
 
 
 class Pricer:
@@ -100,16 +113,24 @@ class Pricer:
             return None
         fresh, read, written = usage.input or 0, usage.cache_read or 0, usage.cache_write or 0
         for_an_hour = min(usage.cache_write_1h or 0, written)
-        context = (fresh + read + written) // calls
+        context = 0 if usage.is_sum else (fresh + read + written) // calls
         tokens = (fresh, usage.output or 0, read, written - for_an_hour, for_an_hour)
         scale = 1000 * quote.factor
         parts = [round(scale * count * rate.at(context)) for count, rate in zip(tokens, quote.rates, strict=True)]
+        for field, rate in quote.modalities.items():
+            if share := getattr(usage, field):
+                if rate is None:
+                    return None
+                kind = Rates._fields.index(_MODALITIES[field][0])
+                parts[kind] += round(
+                    scale * min(share, tokens[kind]) * (rate.at(context) - quote.rates[kind].at(context))
+                )
         parts.append(round(10**6 * (usage.web_searches or 0) * (quote.web_search or 0)))
         return parts if sum(parts) < _MAX_COST else None
 
     def quote(self, model: str | None, usage: Usage, time: int | None) -> Quote | None:
         """The library's own sum takes longer than all the rest of a call's assembly, so only its table is used."""
-        key = (model, usage.speed, usage.tier, usage.region, period := quarter(time))
+        key = (model, usage.speed, usage.tier, usage.region, usage.local, period := quarter(time))
         if key not in self._quotes:
             if len(self._quotes) >= _MAX_REMEMBERED:
                 self._quotes.clear()
@@ -125,7 +146,7 @@ class Pricer:
         own = self.own_price(model, terms) or self.own_price(model, terms._replace(tier=None))
         if own is not None and own.web_search is not None:
             return Quote(_own_rates(own), own.web_search, OWN)
-        listed = price_list.find(model)
+        listed = () if terms.local else price_list.find(model)
         if not listed and own is None and (plain := price_list.without_speed(model)):
             return self._find(plain, terms._replace(speed="fast"), when)
         # A gateway's entry leaves out the speeds and tiers that it passes on to the maker.
@@ -166,8 +187,10 @@ def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
                 if model.get_prices(when) != model.get_prices(LATEST):
                     return None
                 when = LATEST
-        elif name != "service_tier" or any(
-            name in it.when for each in provider.models for it in each.price_variants or ()
+        elif (
+            name != "service_tier"
+            or value not in _KNOWN_TIERS
+            or any(name in it.when for each in provider.models for it in each.price_variants or ())
         ):
             return None
     price = model.get_prices(when, context)
@@ -175,11 +198,15 @@ def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
     search = _rate(price.web_searches_kcount)
     if input is None:
         return None
+    modalities = {field: _rate(getattr(price, listed_as)) for field, (_, listed_as) in _MODALITIES.items()}
+    # Most models charge audio as they do text. One that is made for audio does not, even if its entry has no rate.
+    unknown = {"audio_input", "audio_output"} if "audio" in model.id else set()
     return Quote(
         Rates.of(input, output or Rate(0), *caching),
         search.base if search else price_list.search_fee(provider.id),
         f"list: {provider.id} {model.id}",
         _REGIONS.get((provider.id, terms.region or ""), 1),
+        {field: rate for field, rate in modalities.items() if rate or field in unknown},
     )
 
 
