@@ -105,3 +105,25 @@ class Thread:
 
     def _id(self, size):
         return hashlib.sha256(f"{self.id}:{next(self._numbers)}".encode()).digest()[:size]
+
+
+class Loop(Thread):
+    """One long run of a graph whose nodes take turns to call a model and to keep a count."""
+
+    def nodes(self, number):
+        """Yields the spans of each node as it ends, and at last the span of the graph."""
+        self._trace, self._ended = self._id(16), []
+        root = self._begin("LangGraph", None, "CHAIN", {"task": "Count the sheep.", "count": 0}, {})
+        for step in range(number):
+            name, self._ended = ("think", "tally")[step % 2], []
+            metadata = {"langgraph_node": name, "langgraph_checkpoint_ns": f"{name}:{step}", "langgraph_step": step}
+            node = self._begin(name, root, "CHAIN", {"count": step}, metadata)
+            if name == "think":
+                counts = {"llm.model_name": MODEL, "llm.token_count.prompt": 100, "llm.token_count.completion": 10}
+                call = self._begin("ChatOpenAI", node, "LLM", {"messages": [[["user", "Next?"]]]}, metadata, counts)
+                self._end(call, {"generations": [[{"message": _message("ai", f"Sheep {step}.")}]]})
+            self._end(node, {"count": step + 1})
+            yield self._ended
+        self._ended = []
+        self._end(root, {"task": "Count the sheep.", "count": number})
+        yield self._ended

@@ -259,3 +259,37 @@ def test_lists_pages_and_search_show_it_all(machine):
     assert all(f'href="/sessions/fan_out/steps/{node["step"]}"' in page for nodes in stages for node in nodes)
     assert "staging" in machine.asz("show", "edited", "--steps").stdout
     assert machine.json("verify")["problems"] == []
+
+
+@with_nodes
+def test_a_talk_has_its_attributes_and_the_graphs_original_input_and_output(run):
+    session = run("rag")
+    (talk,) = session.talks()
+
+    assert ("prompt_version", "v2") in talk.attributes
+    assert session.content(talk.graph_input).arguments == {"question": "Where do quokkas live?"}
+    assert session.content(talk.graph_output).arguments["grade"] == "yes"
+
+
+@with_nodes
+def test_a_failed_run_has_its_input_and_its_nodes_traceback(run):
+    session = run("raises")
+    (talk,) = session.talks()
+    (failed,) = (session.content(it.content) for it in of_kind(session, "node") if it.outcome == "error")
+
+    assert (session.content(talk.graph_input).arguments, talk.graph_output) == (
+        {"question": "Where do quokkas live?"},
+        None,
+    )
+    assert ("in explode" in failed.traceback, "Traceback" in failed.text) == (True, False)
+
+
+@with_nodes
+@pytest.mark.parametrize(("name", "cause"), [("raises", "check"), ("subgraph_raises", "look")])
+def test_of_the_steps_that_one_exception_fails_only_the_innermost_is_its_cause(run, name, cause):
+    session = run(name)
+    failed = [step for step in session.structure.steps.values() if step.outcome == "error"]
+
+    assert [step.name for step in failed if not step.rethrown] == [cause]
+    assert len(failed) > 1
+    assert session.talks()[0].duration_ms is not None

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from asz_assembler.records import Kind, Outcome, Part, PartKind, Qualification, Record, Ref, StreamKind, ToolRequest
+from asz_collector.dialects.otel import summed_usage
 from asz_collector.dialects.otel.content import Piece
 from asz_collector.dialects.otel.conventions import Role
 from asz_collector.dialects.otel.operations import Answer, Given, Operation, Reply, position
@@ -22,12 +23,13 @@ class Calls:
     """Takes the spans in the order that they began."""
 
     def __init__(self, recorder: Recorder, *, is_resumed: bool) -> None:
-        self.waiting: dict[str, tuple[Operation, Part]] = {}  # The requests that nothing has answered.
+        self._inherited = recorder.earlier.waiting if recorder.earlier else {}
+        self.waiting = dict(self._inherited)  # The requests that nothing has answered.
         self.unrecorded_model: Operation | None = None  # The latest model call, if its reply is not known.
         self.last_text: tuple[int | None, Ref | None] = (None, None)
         self.structured: Ref | None = None  # The request whose arguments are the answer.
         self._recorder, self._takes_earlier_answers = recorder, is_resumed
-        self._requested: set[str] = set()
+        self._requested = set(self._inherited)
         self._ran = {operation.call for operation in recorder.work if operation.role is Role.TOOL}
         self._models = [operation for operation in recorder.work if operation.role is Role.MODEL]
         self._hosted: defaultdict[str, list[str]] = defaultdict(list)
@@ -43,6 +45,7 @@ class Calls:
                 Kind.API_ERROR,
                 model,
                 content=model.ref(Piece.EXCEPTION),
+                model=model.name,
                 duration_ms=model.duration_ms,
                 sent=model.sent,
             )
@@ -53,7 +56,9 @@ class Calls:
         if recovered and usage is None and recovered.usage:
             usage, fields["usage_qualification"] = recovered.usage, Qualification.PROPOSED
         reply = reply or recovered
-        if model.dropped:
+        if model.summed:
+            fields["note"] = summed_usage.NOTE
+        elif model.dropped:
             fields["note"] = (
                 f"The SDK dropped {model.dropped} attributes of this span. "
                 "Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000 to keep them."
@@ -74,7 +79,7 @@ class Calls:
         )
         self._note_reply(model, reply, parts)
         if failed:
-            yield self._recorder.record(Kind.API_ERROR, model, content=model.ref(Piece.EXCEPTION))
+            yield self._recorder.record(Kind.API_ERROR, model, content=model.ref(Piece.EXCEPTION), model=model.name)
         elif model.summarises:
             yield self._recorder.record(Kind.BOUNDARY, model, name="summarization")
             texts = (part.content for part in (reply.parts if reply else ()) if part.kind is PartKind.TEXT)
@@ -122,6 +127,7 @@ class Calls:
                     outcome=answer.outcome,
                     content=answer.content,
                     refusal=answer.refusal,
+                    rethrown=False,
                     scores=(),
                 )
 
@@ -190,6 +196,8 @@ class Calls:
         """Closes the calls that nothing is to run, since their arguments are what the model was asked for."""
         graph = self._recorder.invocation.graph
         for call, (model, part) in list(self.waiting.items()):
+            if call in self._inherited:
+                continue
             node, instrumentation = self._recorder.nodes.around(model), model.instrumentation
             if instrumentation is None or part.request is None or model.outcome is not Outcome.OK:
                 continue

@@ -6,7 +6,7 @@ from typing import Any
 from asz_collector.dialects.base import Content, Message
 from asz_collector.dialects.kit.decoding import values_text
 from asz_collector.dialects.kit.loose import as_object, as_text
-from asz_collector.dialects.otel.conventions import NOT_RECORDED, Instrumentation, Role, exception_of
+from asz_collector.dialects.otel.conventions import NOT_RECORDED, Instrumentation, Role, exception_of, traceback_of
 from asz_collector.dialects.otel.evaluations import explanation_in
 from asz_collector.dialects.otel.frameworks import instrumentation_of
 from asz_collector.dialects.otel.listing import ATTRIBUTES, attributes_content
@@ -32,6 +32,8 @@ class Piece(StrEnum):
     REASON = auto()  # * What a person said with the refusal that this other part holds.
     UPDATE = auto()  # * What a node returned. The key names its one field, where the span does not.
     OUTCOME = auto()  # What a graph returned.
+    GRAPH_INPUT = auto()  # * As the original JSON. The key names its one field, where the span does not.
+    GRAPH_OUTPUT = auto()  # As the original JSON.
     QUESTION = auto()
     EXCEPTION = auto()
     EXPLANATION = auto()  # * Of the evaluation in the event at this position.
@@ -71,7 +73,11 @@ def content_of(span: Span, part: str, instrumentation: Instrumentation | None = 
             return _paragraphs(fields_text(instrumentation.question(span)))
         case Piece.EXCEPTION:
             name, message = exception_of(span)
-            return Content(text=message if name in message else f"{name}: {message}".removesuffix(": "))
+            text = message if name in message else f"{name}: {message}".removesuffix(": ")
+            return Content(text=text, traceback=traceback_of(span))
+        case Piece.GRAPH_INPUT | Piece.GRAPH_OUTPUT:
+            state = instrumentation.input(span) if piece == Piece.GRAPH_INPUT else instrumentation.output(span)
+            return Content() if state is NOT_RECORDED else Content(arguments={key: state} if key else state)
         case _:
             return Content()
 

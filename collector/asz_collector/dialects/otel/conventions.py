@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from asz_assembler.records import Outcome, Usage
+from asz_collector.core.providers import is_local_provider
 from asz_collector.dialects.kit.decoding import label, loads
 from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.otel.messages import ASSISTANT, is_command
-from asz_collector.dialects.otel.usage import usage_in, with_terms
+from asz_collector.dialects.otel.usage import counts_in, usage_from_counts, with_terms
 from asz_collector.dialects.telemetry import Attributes, Span
 
 CONVERSATION = "asz.conversation.id"
@@ -26,6 +27,7 @@ MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", 
 _CLASS_NAME = re.compile(r"\w+(?=\()")
 _STOPS = ("GeneratorExit", "CancelledError", "KeyboardInterrupt")
 _TRACEBACK = "Traceback (most recent call last)"
+_LOCAL_PORTS = (11434, 1234)  # Of Ollama and LM Studio, which apps often call with OpenAI's client.
 _FLAT_MESSAGE = re.compile(
     r"(\d{1,6})\.(?:message\.)?(?:(tool_calls|contents)\.(\d{1,6})\.(?:tool_call\.|message_content\.)?(?:function\.)?)?(\w+)"
 )
@@ -42,6 +44,7 @@ OTEL = Runtime("otel", takes_app_session=True)
 
 class Role(Enum):
     MODEL = auto()
+    EMBEDDING = auto()
     TOOL = auto()
     GRAPH = auto()  # One run of a graph or an agent. Where no span says so, a graph is a CHAIN, known by its nodes.
     WORKFLOW = auto()  # A GRAPH in which the agents right below it take turns.
@@ -76,6 +79,7 @@ class Instrumentation:
     has_breakpoints = False  # A run can stop between two nodes, and wait.
     has_run_spans = False  # An outermost agent with no name only groups runs, each of which has a span right below it.
     hides_nodes = False
+    hides_model_calls = False  # Each agent's span states the sum of its own calls, without those of its sub-agents.
     records_edges = False
     machine_texts: tuple[str, ...] = ()  # How those messages begin that the framework writes in the user's role.
     failure_texts: tuple[str, ...] = ("Error",)  # How the result of a failed call begins, where it has no status.
@@ -87,6 +91,8 @@ class Instrumentation:
         "completion": Role.MODEL,
         "text_completion": Role.MODEL,
         "generate_content": Role.MODEL,
+        "embeddings": Role.EMBEDDING,
+        "embedding": Role.EMBEDDING,
         "execute_tool": Role.TOOL,
         "invoke_agent": Role.GRAPH,
         "invoke_workflow": Role.WORKFLOW,
@@ -166,13 +172,26 @@ class Instrumentation:
         return exception_of(span)[1]
 
     def model(self, span: Span) -> str | None:
-        name = label(span.attributes.get("gen_ai.response.model") or span.attributes.get("gen_ai.request.model"))
-        return None if name == "unknown" else name
+        names = (label(span.attributes.get(f"gen_ai.{side}.model")) for side in ("response", "request"))
+        return next((name for name in names if name and name != "unknown"), None)
+
+    def provider(self, span: Span) -> object:
+        return span.attributes.get("gen_ai.provider.name") or span.attributes.get("gen_ai.system")
+
+    def is_local(self, span: Span) -> bool:
+        """Whether the user's own server ran the model. A loopback address alone may be a proxy for a hosted one."""
+        return is_local_provider(self.provider(span)) or span.attributes.get("server.port") in _LOCAL_PORTS
+
+    def response_id(self, span: Span) -> str | None:
+        return label(span.attributes.get("gen_ai.response.id"))
 
     def usage(self, span: Span) -> Usage | None:
         get = span.attributes.get
         tier = get("openai.response.service_tier") or get("gen_ai.openai.response.service_tier")
-        return with_terms(usage_in(span.attributes), {"service_tier": tier})
+        counts = counts_in(span.attributes)
+        if counts.prompt is None and self.role(span) is Role.EMBEDDING:
+            counts = counts._replace(prompt=counts.total)
+        return with_terms(usage_from_counts(counts, self.model(span)), {"service_tier": tier})
 
 
 def operation_name(span: Span) -> str:
@@ -186,13 +205,26 @@ def app_session(span: Span) -> str | None:
 
 def exception_of(span: Span) -> tuple[str, str]:
     """The class, without its module, and the message of the exception that ended a span. Either may be empty."""
-    event = next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
+    event = _exception_event(span)
     message = str(event.get("exception.message") or span.status_message).partition(_TRACEBACK)[0].strip()
     name = str(span.attributes.get("error.type") or event.get("exception.type") or "").rpartition(".")[2]
     if name in ("", "Exception") and (found := _CLASS_NAME.match(message)):
         # LangSmith reports every exception as `Exception`, with the real one's repr as its message.
         name = found.group()
     return name, message
+
+
+def traceback_of(span: Span) -> str | None:
+    """OpenInference and LangSmith append it to the message. LangSmith's own stack trace is that of its exporter."""
+    event = _exception_event(span)
+    for message in (str(event.get("exception.message", "")), span.status_message):
+        if _TRACEBACK in message:
+            return message[message.index(_TRACEBACK) :].strip()
+    return str(event.get("exception.stacktrace") or "").strip() or None
+
+
+def _exception_event(span: Span) -> Attributes:
+    return next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
 
 
 def was_stopped(span: Span) -> bool:

@@ -13,6 +13,7 @@ from asz_collector.dialects.otel.nodes import Nodes
 from asz_collector.dialects.otel.openings import opening
 from asz_collector.dialects.otel.operations import Given, Operation, position
 from asz_collector.dialects.otel.recorder import Recorder, Trace, unrecorded
+from asz_collector.dialects.otel.trace_parts import Progress
 
 # When it happened, its span, and what it is where the span's role does not say: a node, or the start of a child.
 _Event = tuple[tuple[int, str], Operation, Invocation | Kind | None]
@@ -20,12 +21,15 @@ _Event = tuple[tuple[int, str], Operation, Invocation | Kind | None]
 
 def dialogue(trace: Trace, invocation: Invocation) -> Iterator[Record]:
     recorder = Recorder(trace, invocation)
+    trace.progress.pop(trace.streams[invocation], None)
     if (graph := invocation.graph) and graph.edits_state and not recorder.work:
         content = graph.ref(Piece.UPDATE) if graph.returned else graph.prompt
         yield recorder.record(Kind.INJECTED, graph, name="state update", content=content)
         return
-    yield (first := opening(recorder))
-    calls = Calls(recorder, is_resumed=first.kind is Kind.RESUME)
+    first = None if recorder.earlier else opening(recorder)
+    if first:
+        yield first
+    calls = Calls(recorder, is_resumed=first is not None and first.kind is Kind.RESUME)
     for _, operation, what in _events(recorder):
         if isinstance(what, Invocation):
             yield _delegation(recorder, what)
@@ -38,6 +42,9 @@ def dialogue(trace: Trace, invocation: Invocation) -> Iterator[Record]:
             if operation.role is Role.MODEL:
                 yield from calls.model(operation)
     yield from ending(recorder, calls)
+    if graph is None:
+        nodes = recorder.nodes
+        trace.progress[trace.streams[invocation]] = Progress(nodes.stages, nodes.is_chat, calls.waiting)
 
 
 def _events(recorder: Recorder) -> list[_Event]:

@@ -43,7 +43,7 @@ def ending(recorder: Recorder, calls: Calls) -> Iterator[Record]:
         yield recorder.record(Kind.ENDING, recorder.nodes.all[-1])
     elif recorder.work and recorder.work[-1].outcome is Outcome.ERROR and recorder.work[-1].parent is None:
         yield recorder.record(Kind.ENDING, recorder.work[-1], outcome=Outcome.ERROR)
-    elif calls.waiting and recorder.work[-1].parent is None and not recorder.work[-1].thread:
+    elif calls.waiting and recorder.work and recorder.work[-1].parent is None and not recorder.work[-1].thread:
         # The application runs the tools, and nothing would tie their results to this trace.
         yield recorder.record(Kind.ENDING, recorder.work[-1], outcome=Outcome.OK, content=calls.last_text[1])
 

@@ -72,19 +72,20 @@ class Layout:
         self.outermost: list[Invocation] = []
         self.enclosing_tool: dict[str, Operation] = {}
         self.echoes: dict[str, Operation] = {}
-        """For a model call, another span that describes the same call."""
+        """For a model call, a span inside it that describes the same call."""
+        self.embeddings: list[Operation] = []
         self._graphs = {each.id: found for each in tree.top_down if (found := self._graph_namespace(each)) is not None}
         self._above_graphs = tree.above_any(each for each in tree.top_down if each.id in self._graphs)
         self._above_work = tree.above_any(each for each in tree.top_down if each.role in _WORK)
         self._turn: Invocation | None = None
         self._nested: dict[tuple[Invocation, str], Invocation] = {}
-        self._responses: dict[str, Operation] = {}
         places: dict[str, _Place] = {}
         for operation in tree.top_down:
             parent = tree.parent(operation)
             place = places[parent.id] if parent else _Place()
             if place.invocation is None:
-                place = _Place(self._adopt(operation, orphan=parent is None and operation.parent is not None))
+                is_orphan = parent is None and operation.parent is not None
+                place = _Place(self._adopt(operation, is_orphan), model=place.model)
             places[operation.id] = self._enter(operation, place)
         self.outermost.sort(key=lambda invocation: position(invocation.first))
 
@@ -154,6 +155,10 @@ class Layout:
         """Files a span, and returns the place of its children."""
         if operation.role is Role.FOREIGN:
             return place
+        if operation.role is Role.EMBEDDING:
+            if not (place.model and place.model.role is Role.EMBEDDING):
+                self.embeddings.append(operation)
+            return place._replace(model=operation)
         invocation = place.invocation
         takes_turn = invocation and invocation.graph and invocation.graph.role is Role.WORKFLOW and not place.tool
         if operation.id in self._graphs and not takes_turn:
@@ -196,7 +201,7 @@ class Layout:
         return _Place(invocation)
 
     def _enter_model(self, operation: Operation, invocation: Invocation, place: _Place) -> _Place:
-        if original := place.model or self._described_before(operation):
+        if (original := place.model) and not _is_next_call(original, operation):
             if operation.usage or operation.reply:
                 self.echoes.setdefault(original.id, operation)
             return place._replace(model=original)
@@ -204,14 +209,6 @@ class Layout:
             invocation = self._inside(place.tool, invocation, operation)
         invocation.work.append(operation)
         return place._replace(model=operation)
-
-    def _described_before(self, operation: Operation) -> Operation | None:
-        """The span in which a second instrumentation reports the same response during the same time."""
-        if operation.response_id is None:
-            return None
-        other = self._responses.setdefault(operation.response_id, operation)
-        overlaps = other.start_ns < operation.end_ns and operation.start_ns < other.end_ns
-        return other if overlaps and other.scope != operation.scope else None
 
     def _enter_tool(self, operation: Operation, invocation: Invocation, place: _Place) -> _Place:
         if place.tool and operation.call and operation.call != place.tool.call:
@@ -245,6 +242,12 @@ class Layout:
         if kind is StreamKind.MAIN:
             self._turn = invocation
         return invocation
+
+
+def _is_next_call(outer: Operation, inner: Operation) -> bool:
+    """A streaming loop can start its next request while the span of the last one is still open."""
+    has_ids = outer.response_id is not None and inner.response_id is not None
+    return has_ids and outer.scope == inner.scope and outer.response_id != inner.response_id
 
 
 def _outer(namespace: str) -> str:

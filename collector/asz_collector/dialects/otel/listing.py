@@ -1,16 +1,49 @@
 """Telemetry that no dialect understands is still counted and shown, outside any Talk."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from asz_assembler.records import Kind, Record, Ref, Section, SessionFacts
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.kit.decoding import label
-from asz_collector.dialects.telemetry import LOGS, Attributes, LogRecord, Span, log_record_of, span_of
+from asz_collector.dialects.telemetry import (
+    CLAUDE_CODE_SCOPE,
+    LOGS,
+    Attributes,
+    LogRecord,
+    Span,
+    log_record_of,
+    span_of,
+)
 
 ATTRIBUTES = "attributes"
 """The part that a listed record's content has."""
+
+UNREAD_CALL = "This span looks like a model call in a format that asz cannot read, so the totals leave it out."
+
+_TOKEN_COUNT = re.compile(
+    r"(?<!max[._])(?:input|prompt|output|completion|total)[._]?tokens$|token_count\.|\.usage(?:_details)?$",
+    re.IGNORECASE,
+)
+
+
+def is_like_model_call(span: Span) -> bool:
+    """Whether it states token counts or a requested model, whatever its format."""
+    if span.scope.startswith(CLAUDE_CODE_SCOPE):
+        return False
+    if "gen_ai.request.model" in span.attributes and "gen_ai.operation.name" not in span.attributes:
+        return True
+    return any(value and _TOKEN_COUNT.search(key) for key, value in span.attributes.items())
+
+
+def unread_call(unit: Unit, span: Span) -> Record:
+    """It counts among the unreadable records, so that nobody takes the totals for complete."""
+    name = label(f"{span.name} from {span.scope}" if span.scope else span.name)
+    return replace(listed_span(unit, span), kind=Kind.UNREADABLE, name=name, note=UNREAD_CALL)
 
 
 def listed_span(unit: Unit, span: Span) -> Record:
@@ -76,7 +109,7 @@ def _listed(source: Source, unit: Unit) -> tuple[Record, str | None]:
     """The record of a unit, and the service that sent it."""
     if source.kind != LOGS:
         if span := span_of(unit):
-            return listed_span(unit, span), service_of(span.resource)
+            return (unread_call if is_like_model_call(span) else listed_span)(unit, span), service_of(span.resource)
     elif log := log_record_of(unit):
         return listed_log(unit, log), service_of(log.resource)
     return Record(Kind.UNREADABLE, unit.location), None

@@ -154,7 +154,9 @@ def _add_response(message: ChatMessage, fields: dict[str, Any]) -> None:
     message.model = label(response.get("model_name") or response.get("model"))
     message.response_id = label(response.get("id"))
     if (stated := fields.get("usage_metadata")) is not None:
-        message.usage = with_terms(usage_from_metadata(stated), response | as_object(response.get("usage")))
+        message.usage = with_terms(
+            usage_from_metadata(stated, message.model), response | as_object(response.get("usage"))
+        )
 
 
 def _add_content(message: ChatMessage, content: object) -> None:
@@ -174,6 +176,12 @@ def _add_content(message: ChatMessage, content: object) -> None:
             message.calls.append(_tool_call(block))
         elif kind == "tool_call_response":
             message.results.append(_result(block.get("id"), block.get("response", block.get("result", ""))))
+        elif kind == "tool-call":
+            arguments = block.get("input", block.get("args"))
+            call = {"id": block.get("toolCallId"), "name": block.get("toolName"), "args": arguments}
+            message.calls.append(_tool_call(call))
+        elif kind == "tool-result":
+            message.results.append(_vercel_result(block))
         elif kind is None and isinstance(block, dict):
             _add_untyped(message, block, thoughts if block.get("thought") is True else texts, thoughts)
         elif image := _image(as_object(block)):
@@ -203,6 +211,12 @@ def _add_untyped(message: ChatMessage, block: dict[str, Any], texts: list[str], 
 
 def _result(call: object, value: object, failed: bool | None = None) -> ChatMessage:
     return ChatMessage(TOOL, result_text(value), answers=label(call), failed=failed)
+
+
+def _vercel_result(block: dict[str, Any]) -> ChatMessage:
+    output = as_object(block.get("output"))
+    failed = as_text(output.get("type")).startswith("error") or block.get("isError") is True
+    return _result(block.get("toolCallId"), output.get("value", block.get("result", "")), failed)
 
 
 def result_text(value: object) -> str:

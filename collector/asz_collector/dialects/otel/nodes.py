@@ -9,26 +9,24 @@ from asz_collector.dialects.otel.conventions import Role
 from asz_collector.dialects.otel.invocations import Invocation
 from asz_collector.dialects.otel.operations import Operation, position
 from asz_collector.dialects.otel.span_tree import SpanTree
+from asz_collector.dialects.otel.trace_parts import Progress
 
 _FRAMEWORKS_OWN = re.compile(r"__start__|.*\.(before|after)_(agent|model)")
 
 
 class Nodes:
-    def __init__(self, tree: SpanTree, invocation: Invocation) -> None:
+    def __init__(self, tree: SpanTree, invocation: Invocation, earlier: Progress | None) -> None:
         self._tree, self._invocation = tree, invocation
-        self.all = sorted(filter(self._is_node, invocation.chains), key=position)
+        self.all = sorted((chain for chain in invocation.chains if is_node(tree, chain)), key=position)
         self._node_of = {node.id: node for node in self.all}
         for operation in (*invocation.chains, *invocation.work) if self.all else ():
             self.around(operation)
-        self.is_chat = self._is_chat()
+        self.is_chat = (earlier is None or earlier.is_chat) and self._is_chat()
         shown = [node for node in self.all if self._shows(node)]
-        self.visits = dict(_visits(shown))
+        first_stage = earlier.stages if earlier else 0
+        self.visits = dict(_visits(shown, first_stage))
         """Of those that are steps."""
-
-    def _is_node(self, chain: Operation) -> bool:
-        above = self._tree.parent(chain)
-        is_outermost = above is None or above.namespace != chain.namespace
-        return bool(chain.namespace) and chain.name == chain.node and is_outermost
+        self.stages = max((visit.stage + 1 for visit in self.visits.values()), default=first_stage)
 
     def around(self, operation: Operation) -> Operation | None:
         """The node that a span runs in. Asked top down, this takes a step or two."""
@@ -62,7 +60,13 @@ class Nodes:
         return not any(it.exception == node.exception and self.around(it) is node for it in self._invocation.work)
 
 
-def _visits(nodes: list[Operation]) -> Iterator[tuple[str, Visit]]:
+def is_node(tree: SpanTree, chain: Operation) -> bool:
+    above = tree.parent(chain)
+    is_outermost = above is None or above.namespace != chain.namespace
+    return bool(chain.namespace) and chain.name == chain.node and is_outermost
+
+
+def _visits(nodes: list[Operation], first_stage: int) -> Iterator[tuple[str, Visit]]:
     stages: list[list[Operation]] = []
     ends = 0
     for node in nodes:
@@ -77,7 +81,7 @@ def _visits(nodes: list[Operation]) -> Iterator[tuple[str, Visit]]:
         else:
             stages.append([node])
             ends = node.end_ns
-    for number, stage in enumerate(stages):
+    for number, stage in enumerate(stages, first_stage):
         branches = {namespace: branch for branch, namespace in enumerate(dict.fromkeys(it.namespace for it in stage))}
         attempts: Counter[str] = Counter()
         for node in stage:

@@ -1,11 +1,12 @@
 """Where the OpenInference conventions put things."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from asz_assembler.records import Usage
 from asz_collector.dialects.kit.decoding import label
-from asz_collector.dialects.kit.loose import as_object
+from asz_collector.dialects.kit.loose import as_object, as_text
 from asz_collector.dialects.otel.conventions import (
     HIDDEN,
     NOT_RECORDED,
@@ -22,6 +23,8 @@ from asz_collector.dialects.telemetry import Attributes, Span
 
 KIND = "openinference.span.kind"
 
+_LEADING_ID = re.compile(r'\{\s*"id":\s*"([^"\\]{1,200})"')
+
 
 def is_openinference(span: Span) -> bool:
     return KIND in span.attributes or span.scope.startswith("openinference.")
@@ -32,6 +35,7 @@ class OpenInference(Instrumentation):
     has_call_ids = False
     roles: ClassVar = {
         "LLM": Role.MODEL,
+        "EMBEDDING": Role.EMBEDDING,
         "TOOL": Role.TOOL,
         "AGENT": Role.AGENT,
         "GUARDRAIL": Role.ASIDE,
@@ -86,7 +90,15 @@ class OpenInference(Instrumentation):
         return value if span.dropped_attributes else flat_messages(span, f"llm.{side}_messages.") or value
 
     def model(self, span: Span) -> str | None:
-        return label(span.attributes.get("llm.model_name"))
+        return label(span.attributes.get("llm.model_name") or span.attributes.get("embedding.model_name"))
+
+    def provider(self, span: Span) -> object:
+        return span.attributes.get("llm.provider") or span.attributes.get("llm.system")
+
+    def response_id(self, span: Span) -> str | None:
+        """The output of a model client's span is the provider's response, which begins with its id."""
+        found = _LEADING_ID.match(as_text(span.attributes.get("output.value")))
+        return found[1] if found else super().response_id(span)
 
     def usage(self, span: Span) -> Usage | None:
         response = span.attributes.get("output.value")

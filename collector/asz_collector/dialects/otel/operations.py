@@ -64,7 +64,7 @@ class Operation(Struct, gc=False):
     service: str | None
     conversation: str | None
     role: Role = Role.FOREIGN
-    listing: Record | None = None  # Of a foreign span.
+    listing: Record | None = None  # Of a foreign span, or of one that may be a model call in an unknown format.
     instrumentation: Instrumentation | None = None
     outcome: Outcome = Outcome.OK
     exception: int | None = None  # Equal in the spans that one exception ended.
@@ -92,6 +92,9 @@ class Operation(Struct, gc=False):
     # Of a graph or a chain.
     returned: Returned | None = None
     edges: tuple[tuple[str, str], ...] = ()
+    summed: tuple[str | None, Usage | None] | None = None  # The model and the usage that an agent states for its run.
+    input_digest: int | None = None  # Of an input that is a bare text.
+    input_fields: dict[int, str | None] | None = None  # Of a failed node: as `Returned.field_of`, for its input.
     # Of a model call.
     sent: Ref | None = None
     usage: Usage | None = None

@@ -1,5 +1,6 @@
-"""Reads the traces of one thread. Each trace is one section, written anew whenever more of it arrives."""
+"""Reads the traces of one thread. Each part of a trace is one section, written anew whenever more of it arrives."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,6 +12,7 @@ from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.kit.sections import GrowingSection
 from asz_collector.dialects.otel import labels
 from asz_collector.dialects.otel.conventions import OTEL, Role
+from asz_collector.dialects.otel.echoes import Echoes
 from asz_collector.dialects.otel.evaluations import Evaluation
 from asz_collector.dialects.otel.frameworks import RUNTIMES
 from asz_collector.dialects.otel.listing import listed_log
@@ -19,6 +21,8 @@ from asz_collector.dialects.otel.operations import Operation
 from asz_collector.dialects.otel.reducing import operation_of
 from asz_collector.dialects.otel.routing import with_service
 from asz_collector.dialects.otel.span_tree import SpanTree
+from asz_collector.dialects.otel.summed_usage import with_summed_calls
+from asz_collector.dialects.otel.trace_parts import TraceParts
 from asz_collector.dialects.otel.transcript import transcribe
 from asz_collector.dialects.telemetry import LOGS, log_record_of, span_of
 
@@ -28,10 +32,13 @@ _NEVER = 1 << 64
 class _Trace:
     def __init__(self) -> None:
         self.operations: dict[str, Operation] = {}
-        self.logs: list[tuple[Logged, Record]] = []  # Each with how it is listed while no span takes it.
+        self.parts = TraceParts()
+        self.logs: defaultdict[str, list[Logged]] = defaultdict(list)  # By the span that they belong to.
+        # The log records that no span takes, under the id of the span that may still come.
+        self.listed: defaultdict[str | None, list[Record]] = defaultdict(list)
         self.unreadable: list[Record] = []
-        self.section = GrowingSection()
-        self.order: tuple[int, ...] = ()
+        self.sections: list[GrowingSection] = []  # One for each part.
+        self.start: int | None = None
 
 
 class ThreadReader:
@@ -40,6 +47,7 @@ class ThreadReader:
         self._traces: defaultdict[str, _Trace] = defaultdict(_Trace)
         self._changed: set[str] = set()
         self._first_prompt = (_NEVER, "")  # When the first span with a recorded input began, and in which trace.
+        self._echoes = Echoes()
         self._trace_of_response: dict[str, str] = {}
         self._by_response: defaultdict[str, list[Evaluation]] = defaultdict(list)  # Those that name no span.
 
@@ -52,49 +60,72 @@ class ThreadReader:
             elif source.kind == LOGS or (span := span_of(unit)) is None:
                 trace.unreadable.append(Record(Kind.UNREADABLE, unit.location))
             elif span.id not in trace.operations:
-                operation = trace.operations[span.id] = operation_of(unit, span, self._label_keys)
-                self._note(source.name, operation)
+                self._add_span(source.name, operation_of(unit, span, self._label_keys))
+
+    def _add_span(self, name: str, operation: Operation) -> None:
+        trace = self._traces[name]
+        trace.operations[operation.id] = operation
+        trace.parts.add(operation)
+        trace.listed.pop(operation.id, None)
+        self._note(name, operation)
+        if operation.role in (Role.MODEL, Role.EMBEDDING):
+            for other_trace, other in self._echoes.add(name, operation):
+                self._touch(other_trace, other)
 
     def _add_log(self, name: str, log: Logged, listing: Record) -> None:
         for evaluation in log.operation.evaluations:
             if evaluation.response_id and not evaluation.span:
                 self._by_response[evaluation.response_id].append(evaluation)
-                self._changed.add(self._trace_of_response.get(evaluation.response_id, name))
+                self._touch(self._trace_of_response.get(evaluation.response_id, name))
                 return
-        self._traces[name].logs.append((log, listing))
+        trace, span_id = self._traces[name], log.operation.id
+        if log.is_understood:
+            insort(trace.logs[span_id], log, key=lambda it: (it.operation.start_ns, it.operation.location))
+        if log.is_understood and span_id in trace.operations:
+            trace.parts.touch(trace.operations[span_id])
+        else:
+            trace.listed[span_id if log.is_understood else None].append(listing)
         self._note(name, log.operation)
+
+    def _touch(self, name: str, operation: Operation | None = None) -> None:
+        self._changed.add(name)
+        self._traces[name].parts.touch(operation)
 
     def _note(self, name: str, operation: Operation) -> None:
         if operation.response_id:
             self._trace_of_response[operation.response_id] = name
         if operation.prompt and (operation.start_ns, name) < self._first_prompt:
-            # Only the traces between the new first one and the old are read otherwise now.
-            until = self._first_prompt[0]
-            self._changed.update(key for key, it in self._traces.items() if it.order and it.order[0] <= until)
+            # Only the traces between the new first one and the old are read differently now.
+            for key, trace in self._traces.items():
+                if trace.start is not None and trace.start <= self._first_prompt[0]:
+                    self._touch(key)
             self._first_prompt = (operation.start_ns, name)
 
     def sections(self) -> Iterable[Section]:
         changed, self._changed = self._changed, set()
         return [section for name in sorted(changed) for section in self._sections_of(name)]
 
-    def _sections_of(self, name: str) -> list[Section]:
+    def _sections_of(self, name: str) -> Iterator[Section]:
         trace = self._traces[name]
-        trace.logs.sort(key=lambda it: (it[0].operation.start_ns, it[1].location))
-        taken: defaultdict[str, list[Logged]] = defaultdict(list)
-        listed = []
-        for log, listing in trace.logs:
-            if log.is_understood and log.operation.id in trace.operations:
-                taken[log.operation.id].append(log)
-            else:
-                listed.append(listing)
-        tree = self._own_part(SpanTree(_with_logs(it, taken.get(it.id)) for it in trace.operations.values()))
-        order = (min((operation.start_ns for operation in tree.top_down), default=0),)
-        if order != trace.order:
-            trace.order, trace.section = order, GrowingSection()
-        follows_content = self._first_prompt[0] < order[0] and self._first_prompt[1] != name
-        records = transcribe(name, tree, dict(self._scores(tree)), follows_content)
-        trace.section.reset([*records, *listed, *trace.unreadable])
-        return trace.section.take(name, order)
+        first, parts = trace.parts.split(), trace.parts.parts
+        for number in range(len(parts), len(trace.sections)):
+            yield Section(f"{name}/{number}", (), [], replaces=True)
+        del trace.sections[len(parts) :]
+        trace.sections += [GrowingSection() for _ in parts[len(trace.sections) :]]
+        for number, part in enumerate(parts[first:], first):
+            operations = (self._echoes.resolved(_with_logs(it, trace.logs.get(it.id))) for it in part.operations)
+            tree = with_summed_calls(self._own_part(SpanTree(operations)))
+            if number == 0 and trace.start != (start := min((it.start_ns for it in tree.top_down), default=0)):
+                trace.start, trace.sections = start, [GrowingSection() for _ in parts]
+            start = trace.start or 0
+            follows_content = self._first_prompt[0] < start and self._first_prompt[1] != name
+            part.progress = dict(parts[number - 1].progress) if number else {}
+            records = transcribe(name, tree, dict(self._scores(tree)), follows_content, part.progress)
+            if part is parts[-1]:
+                listed = (record for records in trace.listed.values() for record in records)
+                records += *sorted(listed, key=lambda it: (it.time or 0, it.location)), *trace.unreadable
+            trace.sections[number].reset(records)
+            yield from trace.sections[number].take(f"{name}/{number}", (start, name, number))
 
     def _scores(self, tree: SpanTree) -> Iterator[tuple[str, tuple[Score, ...]]]:
         """An evaluation that names a response of this trace is of that, whichever span carries it."""
@@ -116,6 +147,17 @@ class ThreadReader:
             return tree
         threads = tree.threads(stated)
         return SpanTree(operation for operation in tree.top_down if threads[operation.id] in (None, self._thread))
+
+
+def threads_of_spans(units: Iterable[Unit], rules: OtlpRules) -> dict[str, str | None]:
+    """Maps each span id of one trace to the thread whose session shows it, or to None if the trace names no thread."""
+    spans = {span.id: operation_of(unit, span, labels.KEYS) for unit in units if (span := span_of(unit))}
+    tree = SpanTree(spans.values())
+    stated = {
+        it.id: with_service(it.service if rules.separate_services else None, it.thread or "")
+        for it in _naming_threads(tree)
+    }
+    return tree.threads(stated)
 
 
 def _with_logs(operation: Operation, logs: list[Logged] | None) -> Operation:

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
-from asz_assembler.records import Outcome, Part, PartKind, Ref, Refusal, ToolRequest
+from msgspec.structs import replace
+
+from asz_assembler.records import Outcome, Part, PartKind, Ref, Refusal, ToolRequest, Usage
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.kit.decoding import label, signature
 from asz_collector.dialects.kit.loose import as_object, embedded_json
@@ -15,6 +17,7 @@ from asz_collector.dialects.otel.content import Piece, is_command_to, is_prompt,
 from asz_collector.dialects.otel.conventions import (
     CONVERSATION,
     NOT_RECORDED,
+    OTEL,
     Instrumentation,
     Role,
     app_session,
@@ -24,7 +27,7 @@ from asz_collector.dialects.otel.conventions import (
 from asz_collector.dialects.otel.evaluations import evaluation_of
 from asz_collector.dialects.otel.frameworks import instrumentation_of
 from asz_collector.dialects.otel.labels import labels_of
-from asz_collector.dialects.otel.listing import listed_span, service_of
+from asz_collector.dialects.otel.listing import is_like_model_call, listed_span, service_of, unread_call
 from asz_collector.dialects.otel.messages import ASSISTANT, TOOL, USER, ChatMessage, is_command, newest_first, text_of
 from asz_collector.dialects.otel.operations import Answer, Given, Operation, Reply, Returned
 from asz_collector.dialects.otel.states import fields_of, updates_in
@@ -52,7 +55,8 @@ def operation_of(
         operation.evaluations = tuple(filter(None, found))
     instrumentation = instrumentation or instrumentation_of(span)
     if instrumentation is None:
-        operation.listing, operation.thread = listed_span(unit, span), app_session(span)
+        operation.listing = (unread_call if is_like_model_call(span) else listed_span)(unit, span)
+        operation.thread = app_session(span)
         operation.labels = labels_of(span, label_keys)
         return operation
     _read_run(operation, span, instrumentation)
@@ -62,8 +66,16 @@ def operation_of(
         _read_model(operation, span, instrumentation)
     elif operation.role is Role.TOOL:
         _read_tool(operation, span, instrumentation)
+    elif operation.role is Role.EMBEDDING:
+        _read_call(operation, span, instrumentation)
+        if operation.usage is None:
+            operation.role = Role.CHAIN  # Frameworks give that kind to each wrapper around the request, too.
     else:
         _read_chain(operation, span, instrumentation)
+        if operation.role is not Role.CHAIN:
+            _read_sum(operation, span, instrumentation)
+        elif instrumentation.runtime is OTEL and is_like_model_call(span):
+            operation.listing = unread_call(unit, span)
     return operation
 
 
@@ -99,10 +111,25 @@ def _read_model(operation: Operation, span: Span, instrumentation: Instrumentati
     # LangSmith gives a failed model call the status OK and an empty message.
     if operation.outcome is Outcome.OK and not (reply and reply.parts) and operation.exception is not None:
         operation.outcome = Outcome.ERROR
+    _read_call(operation, span, instrumentation)
+
+
+def _read_call(operation: Operation, span: Span, instrumentation: Instrumentation) -> None:
+    reply = operation.reply
     operation.name = _shared((reply and reply.model) or instrumentation.model(span))
     operation.scope = _shared(label(span.scope))
-    operation.usage = (reply and reply.usage) or instrumentation.usage(span)
-    operation.response_id = (reply and reply.response_id) or label(span.attributes.get("gen_ai.response.id"))
+    operation.usage = _located((reply and reply.usage) or instrumentation.usage(span), span, instrumentation)
+    operation.response_id = (reply and reply.response_id) or instrumentation.response_id(span)
+
+
+def _read_sum(operation: Operation, span: Span, instrumentation: Instrumentation) -> None:
+    usage = _located(instrumentation.usage(span), span, instrumentation)
+    if usage or (instrumentation.hides_model_calls and operation.outcome is Outcome.OK):
+        operation.summed = _shared(instrumentation.model(span)), usage
+
+
+def _located(usage: Usage | None, span: Span, instrumentation: Instrumentation) -> Usage | None:
+    return replace(usage, local=True) if usage and instrumentation.is_local(span) else usage
 
 
 def _read_tool(operation: Operation, span: Span, instrumentation: Instrumentation) -> None:
@@ -129,8 +156,13 @@ def _read_chain(operation: Operation, span: Span, instrumentation: Instrumentati
     output = instrumentation.output(span)
     if instrumentation.has_input(span):
         # Only the outermost graph is given a command, so the history that every node is given stays undecoded.
-        resumes = not operation.namespace and _resumes(instrumentation.input(span), output)
-        operation.given = Given.RESUME if resumes else Given.PROMPT
+        is_needed = not operation.namespace or operation.outcome is Outcome.ERROR
+        state = instrumentation.input(span) if is_needed else NOT_RECORDED
+        operation.given = Given.RESUME if not operation.namespace and _resumes(state, output) else Given.PROMPT
+        if isinstance(state, str):
+            operation.input_digest = _digest(state)
+        elif operation.outcome is Outcome.ERROR:
+            operation.input_fields = _fields_by_digest(fields_of(state))
         operation.prompt = operation.ref(Piece.PROMPT)
     elif operation.role is not Role.CHAIN and prompt_in(instrumentation.input(span), instrumentation):
         operation.prompt = operation.ref(Piece.PROMPT)
@@ -149,11 +181,6 @@ def _returned(output: Any, last: ChatMessage | None) -> Returned:
     if isinstance(output, str):
         return Returned(bool(output), digest=_digest(output), word=output if _WORD.fullmatch(output) else None)
     fields = {name: value for update in updates_in(output) for name, value in fields_of(update).items()}
-    field_of: dict[int, str | None] = {}
-    for name, value in fields.items():
-        if isinstance(value, str):
-            digest = _digest(value)
-            field_of[digest] = None if digest in field_of else label(name)
     lasts = (last, *(next(newest_first(value), None) for value in fields.values()))
     members = output if isinstance(output, list) else [output]
     targets = [as_object(it).get("goto") if is_command(it) else it for it in members]
@@ -164,10 +191,19 @@ def _returned(output: Any, last: ChatMessage | None) -> Returned:
     return Returned(
         has_fields=bool(fields) or is_plain_data,
         ends_with_result=last is not None and last.role == TOOL,
-        field_of=field_of,
+        field_of=_fields_by_digest(fields),
         calls=tuple(call.id for message in lasts if message for call in message.calls if call.id),
         goes_to=tuple(filter(None, map(label, names))) if is_routing else (),
     )
+
+
+def _fields_by_digest(fields: dict[str, Any]) -> dict[int, str | None]:
+    field_of: dict[int, str | None] = {}
+    for name, value in fields.items():
+        if isinstance(value, str):
+            digest = _digest(value)
+            field_of[digest] = None if digest in field_of else label(name)
+    return field_of
 
 
 def _resumes(state: Any, output: Any) -> bool:

@@ -40,6 +40,9 @@ def route_trace(trace: str, current: frozenset[SessionName], units: Iterable[Uni
     if min(sessions).runtime != _CLAUDE_CODE:
         others = {name for span in spans for name in _other_names(span)} - {it.id for it in sessions}
         aliases.update(SessionName(UNKNOWN, name) for name in others)
+    if len(sessions) == 1 and only != trace and min(sessions).runtime in _RANKS.keys() - {OTEL.name}:
+        # An instrumented model client can report the framework's calls again, in traces of their own.
+        aliases.add(SessionName(OTEL.name, only))
     return Filing(frozenset(sessions), frozenset(aliases))
 
 

@@ -1,13 +1,22 @@
 """One module a framework. Each has its `RUNTIME`, and a function `claim` that knows its spans."""
 
 from asz_collector.dialects.otel.conventions import OTEL, Instrumentation, Role, operation_name
-from asz_collector.dialects.otel.frameworks import google_adk, langgraph, openai_agents, pydantic_ai, strands
+from asz_collector.dialects.otel.frameworks import (
+    claude_agent_sdk,
+    google_adk,
+    langgraph,
+    llama_index,
+    openai_agents,
+    pydantic_ai,
+    strands,
+    vercel_ai,
+)
 from asz_collector.dialects.otel.openinference import OpenInference, is_openinference
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, Span
 
 # Where one trace holds several and they name one thread or none, its session is that of the first.
-_FRAMEWORKS = (langgraph, google_adk, pydantic_ai, strands, openai_agents)
-RUNTIMES = (*(framework.RUNTIME for framework in _FRAMEWORKS), OTEL)
+_FRAMEWORKS = (langgraph, google_adk, pydantic_ai, strands, openai_agents, claude_agent_sdk, llama_index, vercel_ai)
+RUNTIMES = (*(framework.RUNTIME for framework in _FRAMEWORKS if framework.RUNTIME is not OTEL), OTEL)
 
 _GEN_AI, _OPENINFERENCE = Instrumentation(), OpenInference()
 

@@ -93,6 +93,12 @@ class _LangChain(Instrumentation):
             yield "tag", [tag for tag in tags if not str(tag).startswith(_OWN_TAGS)]
         yield from (pair for pair in self.metadata(span).items() if not pair[0].startswith(_OWN_METADATA))
 
+    def model(self, span: Span) -> str | None:
+        return super().model(span) or label(self.metadata(span).get("ls_model_name"))
+
+    def provider(self, span: Span) -> object:
+        return self.metadata(span).get("ls_provider") or super().provider(span)
+
     def question(self, span: Span) -> Any:
         """The values of the interrupts, which spans have only in the exception's repr."""
         message = exception_of(span)[1]
@@ -181,7 +187,7 @@ def _unwrapped(value: object, *keys: str) -> Any:
 class _LangSmith(_LangChain):
     content_setting = "LANGSMITH_HIDE_INPUTS=false and LANGSMITH_HIDE_OUTPUTS=false"
     metadata_prefix = "langsmith.metadata."
-    roles: ClassVar = {"llm": Role.MODEL, "tool": Role.TOOL}
+    roles: ClassVar = {"llm": Role.MODEL, "embedding": Role.EMBEDDING, "tool": Role.TOOL}
 
     def role(self, span: Span) -> Role:
         return self.roles.get(str(span.attributes.get("langsmith.span.kind")).lower(), Role.CHAIN)
@@ -213,12 +219,12 @@ class _LangSmith(_LangChain):
 
     def usage(self, span: Span) -> Usage | None:
         whole = json_of(span.attributes.get("langsmith.metadata.usage_metadata"))
-        return usage_from_metadata(whole) or super().usage(span)
+        return usage_from_metadata(whole, self.model(span)) or super().usage(span)
 
 
 class _OpenInference(_LangChain, OpenInference):
     # AGENT only says that the span's name contains "agent".
-    roles: ClassVar = {"LLM": Role.MODEL, "TOOL": Role.TOOL}
+    roles: ClassVar = {"LLM": Role.MODEL, "EMBEDDING": Role.EMBEDDING, "TOOL": Role.TOOL}
 
     def thread(self, span: Span) -> str | None:
         return super().thread(span) or identifier(self.metadata(span).get("thread_id"))
