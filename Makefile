@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: view demo test test-install test-compose lint lint-pages format proto bench constraints
+.PHONY: view demo test test-install test-clients test-compose lint lint-pages format proto bench constraints
 
 view: .venv/runtime
 	$(BIN)/asz view
@@ -15,6 +15,10 @@ test: .venv/development
 
 test-install: .venv/development
 	$(BIN)/pytest -m install
+
+test-clients: .venv/development
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[clients]'
+	$(BIN)/pytest -m clients tests/clients
 
 test-compose: .venv/development
 	@$(BIN)/pytest -m compose tests/compose
@@ -41,7 +45,7 @@ bench: .venv/development .venv/peer/bin/agentsview
 	$(BIN)/python -m benchmarks --peer .venv/peer/bin/agentsview $(ARGS)
 
 constraints: .venv/development
-	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'
+	$(BIN)/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev,clients]'
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/python:

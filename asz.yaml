@@ -9,6 +9,9 @@
 # A folder (SQLite) or a postgresql:// URL. Not set: your data folder (~/.local/share/asz/store on Linux).
 store: null
 
+# A team's collector, at its pages' address. Commands that read, and `asz mcp`, then ask it in place of the store.
+url: null
+
 # Pages and API. Every request needs a token once one exists, or when any listener is not on loopback.
 http: 127.0.0.1:8787
 # Session Data from agents, OTLP over gRPC, and gRPC health.

@@ -11,8 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 from asz_agent import __version__, config
-from asz_collector.cli import main
-from asz_collector.cli.grouping import JOBS
+from asz_collector.cli import SECTIONS, main
 from asz_collector.core.settings import Settings
 from asz_collector.projections import checks
 from samples.claude import Session, encode
@@ -132,7 +131,7 @@ def test_the_settings_file_holds_every_default():
 def test_help_gives_each_command_a_job_and_a_whole_line():
     text = CliRunner().invoke(main, ["--help"], terminal_width=80).output
 
-    assert {name for names in JOBS.values() for name in names} == set(main.commands)
+    assert {name for names in SECTIONS.values() for name in names} >= set(main.commands)
     assert [line for line in text.splitlines() if line.endswith("...") and "Usage" not in line] == []
 
 

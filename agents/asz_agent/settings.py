@@ -17,6 +17,7 @@ COLLECTOR_KEYS = (
     "http",
     "grpc",
     "otlp_http",
+    "url",
     "allowed_hosts",
     "tls_cert",
     "tls_key",

@@ -18,7 +18,8 @@ from asz_agent.state import open_state
 from asz_collector.pipeline.local import LocalSink
 from asz_collector.queries.lookup import find_session
 from asz_collector.queries.parameters import Paging
-from asz_collector.queries.talks import TalkListing, list_talks
+from asz_collector.queries.session.parameters import TalkListing
+from asz_collector.queries.talks import list_talks
 from asz_collector.queries.view import viewing
 from samples.claude import Session, encode
 from tests.support.inprocess import Desk

@@ -3,8 +3,9 @@ import contextlib
 import pytest
 
 from asz_collector.core.settings import Settings
-from asz_collector.web import direct
+from asz_collector.queries.client import connect
 from samples.processes import Machine
+from tests.support.routes import question_at
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -22,6 +23,8 @@ def get(desk):
     settings = Settings(store=desk.store)
 
     def ask(path, **query):
-        return direct.get(settings, path, [(name, str(value)) for name, value in query.items()])
+        question, in_path = question_at(path)
+        with connect(settings) as client:
+            return client.ask(question, **in_path, **query)
 
     return ask

@@ -1,14 +1,15 @@
 """Calls any route of the table and any MCP tool, so that a new one is tested without being named."""
 
-import inspect
+import re
 from collections import defaultdict
-from urllib.parse import urlencode
-
-import msgspec
+from urllib.parse import unquote, urlencode
 
 from asz_collector.core.errors import AszError
-from asz_collector.mcp.collector import Collector
-from asz_collector.mcp.server import TOOLS, History
+from asz_collector.core.settings import Settings
+from asz_collector.features import all_questions
+from asz_collector.mcp.tools import all_tools
+from asz_collector.queries.arguments import parameters_of
+from asz_collector.queries.client import connect
 
 # Values with which a route would show something, by the name of its parameter.
 EXAMPLES = {"q": "wombat", "by": "project", "format": "json", "generation": 0, "offset": 0, "length": 10}
@@ -23,17 +24,31 @@ EXAMPLES |= {
 
 def called_tools(server, token, names):
     """What each MCP tool answers or complains of, by its name."""
-    history = History(Collector(server.url, token, allow_cleartext_token=False), server.url)
     values = EXAMPLES | names | {"session": names["id"], "query": EXAMPLES["q"], "place": "cart.py:1"}
     answers = {}
-    for tool in TOOLS:
-        _, *parameters = inspect.signature(tool).parameters.values()
-        arguments = {it.name: values[it.name] for it in parameters if it.default is it.empty or it.name == "query"}
+    for name, tool in all_tools().items():
+        wanted = [key for key, it in tool.parameters.items() if it.is_required or key in ("query", "path", "sha")]
         try:
-            answers[tool.__name__] = repr(tool(history, **arguments))
+            with connect(Settings(url=server.url, token=token)) as client:
+                answers[name] = repr(tool.answer(client, {it: values[it] for it in wanted}))
         except AszError as error:
-            answers[tool.__name__] = str(error)
+            answers[name] = error.with_hint
     return answers
+
+
+def call_tool(machine, name, /, **arguments):
+    """What an MCP tool answers from the machine's store."""
+    with connect(Settings(store=machine.store)) as client:
+        return all_tools()[name].answer(client, arguments)
+
+
+def question_at(path, method="GET"):
+    """The question whose route has this path, and the arguments that the path holds."""
+    for question in all_questions():
+        pattern = re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", question.path or "")
+        if question.method == method and (match := re.fullmatch(pattern, path)):
+            return question, {name: unquote(it) for name, it in match.groupdict().items()}
+    raise LookupError(path)
 
 
 def address(route, names):
@@ -42,6 +57,8 @@ def address(route, names):
         lambda: "1", EXAMPLES | names | (names.get("sent", {}) if route.path.endswith("/sent") else {})
     )
     wanted = [*EXAMPLES, "source", "session_id"]
-    fields = [it for struct in route.parameters for it in msgspec.structs.fields(struct)]
-    query = {it.encode_name: values[it.encode_name] for it in fields if it.required or it.encode_name in wanted}
+    has_body = route.question and route.question.has_body
+    fields = [] if has_body else [it for struct in route.parameters for it in parameters_of(struct).values()]
+    fields = [it for it in fields if f"{{{it.name}}}" not in route.path and (it.is_required or it.name in wanted)]
+    query = {it.name: values[it.name] for it in fields if not it.choices or values[it.name] in it.choices}
     return f"{route.path.format_map(values)}?{urlencode(query)}"

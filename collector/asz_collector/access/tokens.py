@@ -4,7 +4,6 @@ import hashlib
 import re
 import secrets
 from collections.abc import Iterable
-from enum import StrEnum, auto
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, or_, select
@@ -12,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, or_, select
 from asz_collector.access import audit
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import BadRequest, NotFound
+from asz_collector.core.scopes import Scope as Scope
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import identities, tokens
 from asz_collector.store.sql import AnyRow, select_in
@@ -22,17 +22,6 @@ LOCK = "\x01tokens"
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
 _ALL = select(tokens)
 _ANY = select(select(tokens.c.name).exists() | select(identities.c.id).exists())
-
-
-class Scope(StrEnum):
-    INGEST = auto()
-    READ = auto()
-    ANNOTATE = auto()
-    ADMIN = auto()
-    METRICS = auto()
-    # No token has only these. They go as far as `Caller.controls` says.
-    FORGET = auto()
-    MANAGE = auto()  # Sharing, tokens and machines.
 
 
 # What a token of each scope may do.

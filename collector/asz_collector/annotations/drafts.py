@@ -1,12 +1,10 @@
 """What a person asks to add, checked and made into an annotation."""
 
 import math
-import unicodedata
 from contextlib import suppress
 
-from msgspec import Struct
-
-from asz_collector.annotations.storage import Annotation, Kind, id_of
+from asz_collector.annotations.storage import Annotation, id_of
+from asz_collector.annotations.types import Draft, Value, one_line
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest
 
@@ -14,15 +12,6 @@ MAX_NAME_LENGTH = 100
 MAX_TITLE_LENGTH = 200
 MAX_NOTE_LENGTH = 10_000
 MAX_SCORE = 1e15
-
-Value = str | float | bool | None
-
-
-class Draft(Struct, frozen=True, kw_only=True):
-    kind: Kind
-    name: str | None = None  # Of a tag or a score.
-    value: Value = None  # A title, a note, or a score's number or label.
-    step: str | None = None
 
 
 def annotation_of(draft: Draft, step: str, author: str) -> Annotation:
@@ -43,11 +32,6 @@ def annotation_of(draft: Draft, step: str, author: str) -> Annotation:
         raise BadRequest("a star is taken away by deleting it")
     identity = id_of(step, draft.kind, name, text, author)
     return Annotation(identity, step, draft.kind, name, text, number, author, "person", now_ms())
-
-
-def one_line(text: str) -> str:
-    """Names that look the same are the same, however their accents and spaces were typed."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _text(what: str, value: Value, limit: int) -> str:

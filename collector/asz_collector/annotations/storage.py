@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, select
 
 from asz_agent.privacy.redaction import Masker
+from asz_collector.annotations.types import Kind
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.store import erasure
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import all_annotations, annotations
 from asz_collector.store.schema.base import of_session
 
-Kind = Literal["title", "star", "tag", "note", "score"]
 Origin = Literal["person", "judge", "app"]
 
 _IF_NEWER = (

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING
 import click
 
 from asz_agent.terminal import size
-from asz_collector.cli import common, output, upkeep
+from asz_collector.cli import common, upkeep
 from asz_collector.cli.common import F, setting, settings_options, together
 from asz_collector.core.figures import counted
+from asz_collector.rendering import terminal
 
 if TYPE_CHECKING:
     from asz_collector.core.settings import Settings
     from asz_collector.pipeline.process import WorkerProcess
     from asz_collector.pipeline.unchanged import Outcome
-    from asz_collector.queries.view import Json
+    from asz_collector.queries.types import Json
     from asz_collector.server.running import Listening
 
 _LEFT_TO_DO = ("pending", "failed", "erasure_owed_since", "damaged_sources", "remask_due")
@@ -59,9 +60,9 @@ def view(otlp: bool, browse: bool | None) -> None:
 
     def started(listening: "Listening") -> None:
         url = f"http{'s' * bool(settings.tls_cert)}://{listening.http}"
-        output.note(f"asz is at {url} (Ctrl-C stops it)")
+        terminal.note(f"asz is at {url} (Ctrl-C stops it)")
         if otlp:
-            output.note(f"It takes OTLP over gRPC on {listening.grpc}, and over HTTP on {listening.otlp_http}")
+            terminal.note(f"It takes OTLP over gRPC on {listening.grpc}, and over HTTP on {listening.otlp_http}")
         if sys.stdout.isatty() if browse is None else browse:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
@@ -101,9 +102,9 @@ def collect(once: bool) -> None:
         failed = standing["failed"]
         if last and not log.has_warned and not any(standing[name] for name in _LEFT_TO_DO):
             last.note(outcome)
-    output.note(f"{counted(outcome.sessions, 'session')} in {outcome.store}")
+    terminal.note(f"{counted(outcome.sessions, 'session')} in {outcome.store}")
     if unreadable := outcome.unreadable_records:
-        output.note(f"{counted(unreadable, 'record')} kept but unreadable; each session's page lists its own")
+        terminal.note(f"{counted(unreadable, 'record')} kept but unreadable; each session's page lists its own")
     if not outcome.sessions:
         _say_where_it_looked(settings)
     if failed and once:
@@ -128,34 +129,14 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
             pipeline.pool.add(started)
         for number in () if once else (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
-        with contextlib.nullcontext() if once else pipeline, output.progress_bar("Reading") as report:
+        with contextlib.nullcontext() if once else pipeline, terminal.progress_bar("Reading") as report:
             collect_into(pipeline, settings, not once, stop, report)
         if once:
-            output.assemble(pipeline)
+            upkeep.assemble(pipeline)
         upkeep.catch_up(store, settings)
         with viewing(store, settings) as seen:
             totals, status = stats(seen, Filters()), store_status.status(seen)
     return Outcome(store.name, totals["sessions"], totals["unreadable_records"]), status
-
-
-@click.command()
-@settings_options
-@common.as_json
-def status(as_json: bool) -> None:
-    """Says what work is waiting, and which sessions failed."""
-    from asz_collector.queries import store_status
-
-    with common.reading() as view:
-        found = store_status.status(view)
-    if as_json:
-        output.print_json(found)
-        return
-    output.print_text(f"{counted(found['pending'], 'session')} pending, {found['failed']} failed")
-    if upgrade := found["upgrade"]:
-        output.print_text(f"Upgrading: {upgrade['behind']} of {counted(upgrade['total'], 'session')} to go")
-    output.print_text("\n".join(store_status.sentences(found)))
-    if failures := found["failures"]:
-        output.print_table(("FAILED", "RUNTIME", "WHY"), ((it["id"], it["runtime"], it["error"]) for it in failures))
 
 
 @click.command()
@@ -168,16 +149,16 @@ def sources(as_json: bool) -> None:
 
     found = sorted(survey(settings := common.settings()), key=lambda it: (it.runtime, it.session or "", it.path))
     if as_json:
-        output.print_json({"sources": found})
+        terminal.print_json({"sources": found})
         return
     taken, skipped = [it for it in found if not it.skipped], [it for it in found if it.skipped]
     if taken:
         rows = ((it.runtime, it.session, it.kind, it.size and size(it.size), it.path) for it in taken)
-        output.print_table(("RUNTIME", "SESSION", "KIND", ">SIZE", "PATH"), rows)
+        terminal.print_table(("RUNTIME", "SESSION", "KIND", ">SIZE", "PATH"), rows)
     if skipped:
-        output.print_table(("SKIPPED", "WHY"), ((it.path, it.skipped) for it in skipped))
+        terminal.print_table(("SKIPPED", "WHY"), ((it.path, it.skipped) for it in skipped))
     if noted := [it for it in taken if it.note]:
-        output.print_table(("READ IN PART", "WHY"), ((it.path, it.note) for it in noted))
+        terminal.print_table(("READ IN PART", "WHY"), ((it.path, it.note) for it in noted))
     if not taken:
         _say_where_it_looked(settings)
 
@@ -186,7 +167,7 @@ def _say_where_it_looked(settings: "Settings") -> None:
     from asz_agent.local import looked_in
 
     for runtime, path, exists in looked_in(settings):
-        output.note(f"Looked for {runtime} in {path}{'' if exists else ', which does not exist'}")
+        terminal.note(f"Looked for {runtime} in {path}{'' if exists else ', which does not exist'}")
 
 
-COMMANDS = (view, serve, collect, sources, status)
+COMMANDS = (view, serve, collect, sources)

@@ -2,47 +2,27 @@
 
 import contextlib
 import functools
-import io
 import os
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from asz_agent.terminal import printable
-from asz_collector.core.errors import AszError, BadRequest, NotFound
+from asz_agent.terminal import escape_what_cannot_be_encoded, printable
+from asz_collector.cli.options import option
+from asz_collector.core.errors import AszError, BadRequest
+from asz_collector.queries.arguments import parameters_of, parse
+from asz_collector.queries.parameters import Filters
+from asz_collector.rendering import terminal
 
 if TYPE_CHECKING:
-    from datetime import tzinfo
-
     from asz_collector.core.settings import Settings
-    from asz_collector.queries.lookup import Session
-    from asz_collector.queries.parameters import Filters
+    from asz_collector.queries.client import Client
     from asz_collector.queries.view import View
     from asz_collector.store.base import Store
-    from asz_collector.store.sql import AnyRow
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_FILTERS = {
-    "session": "Only this session.",
-    "project": "Only this project: its path, or the last part of it.",
-    "runtime": "Only this runtime, such as claude-code, codex, hermes or langgraph.",
-    "owner": "Only this owner.",
-    "host": "Only this host.",
-    "branch": "Only this git branch.",
-    "model": "Only this model.",
-    "tool": "Only this tool.",
-    "tag": "Only sessions with this tag.",
-    "attr": "Only sessions with this attribute, given as KEY=VALUE.",
-    "score": "Only sessions with this score: NAME, or a comparison such as NAME>=0.5.",
-    "since": "From this date, time or age on, such as 2026-01-31, today, monday or 7d.",
-    "until": "Up to this date, time or age, and without it.",
-    "tz": "The time zone of dates, days and printed times. [default: this machine's]",
-}
-_SINGLE_FILTERS = ("since", "until", "tz")
 
 
 class WrongCall(click.ClickException):
@@ -53,18 +33,15 @@ class PlainErrors(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # gRPC's own log would break up the structured one. Its errors come back as exceptions.
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-        for stream in (sys.stdout, sys.stderr):
-            # A pipe on Windows has a code page that lacks most characters.
-            if isinstance(stream, io.TextIOWrapper) and stream.errors in ("strict", "surrogateescape"):
-                stream.reconfigure(errors="backslashreplace")
+        escape_what_cannot_be_encoded()
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except BadRequest as error:
-            raise WrongCall(printable(str(error))) from None
+            raise WrongCall(printable(error.with_hint)) from None
         except AszError as error:
-            raise click.ClickException(printable(str(error))) from None
+            raise click.ClickException(printable(error.with_hint)) from None
         except OSError as error:
             raise click.ClickException(printable(f"{error.filename or 'asz'}: {error.strerror or error}")) from None
 
@@ -94,31 +71,35 @@ def settings_options(function: F) -> F:
     )(function)
 
 
+url_option = setting(
+    "--url", metavar="URL", help="Ask a team's collector at its pages' address, in place of the store."
+)
+
+
 def filter_options(function: F) -> F:
-    options: list[Callable[[F], F]] = [
-        gathered("filters", f"--{name}", help=text, multiple=name not in _SINGLE_FILTERS)
-        for name, text in _FILTERS.items()
-    ]
-    starred = gathered("filters", "--starred", is_flag=True, help="Only sessions with a star.")
-    return together(*options, starred)(function)
-
-
-def paging_options(limit: int) -> Callable[[F], F]:
-    return together(
-        click.option("--limit", "-n", type=click.IntRange(1, 1000), default=limit, show_default=True),
-        click.option("--cursor", help="Go on where an earlier call stopped."),
-    )
+    """For a command that is written by hand. `given_filters` returns their values."""
+    return together(*map(_filter_option, parameters_of(Filters)))(function)
 
 
 def zone_option(function: F) -> F:
     """For a command that prints times and has no filters."""
-    return gathered("filters", "--tz", help=_FILTERS["tz"])(function)
+    return _filter_option("tz")(function)
 
 
-def zone() -> "tzinfo | None":
-    from asz_collector.queries.parameters import Filters
+def _filter_option(name: str) -> Callable[[F], F]:
+    def keep(context: click.Context, _: click.Parameter, value: Any) -> None:
+        if name == "tz":
+            terminal.ZONE.set(Filters(tz=value).zone)
+        context.meta.setdefault("filters", {})[name] = value
 
-    return Filters(tz=click.get_current_context().meta.get("filters", {}).get("tz")).zone
+    def make(_: object, **attributes: Any) -> click.Option:
+        return option(parameters_of(Filters)[name], **attributes)
+
+    return click.option(cls=make, expose_value=False, callback=keep)  # type: ignore[arg-type]
+
+
+def given_filters() -> Filters:
+    return parse(Filters, click.get_current_context().meta.get("filters", {}))
 
 
 def settings() -> "Settings":
@@ -126,9 +107,9 @@ def settings() -> "Settings":
     from asz_agent.privacy.redaction import Masker
     from asz_collector.core.settings import Settings
 
-    options = dict(click.get_current_context().meta.get("settings", {}))
+    given = dict(click.get_current_context().meta.get("settings", {}))
     try:
-        loaded = config.load(Settings, options.pop("config", None), options)
+        loaded = config.load(Settings, given.pop("config", None), given)
         logs.configure(loaded.log_level)
         Masker(loaded.mask_patterns)
     except config.SettingsError as error:
@@ -136,45 +117,68 @@ def settings() -> "Settings":
     return loaded
 
 
-def filters(view: "View") -> "Filters":
-    """Says on standard error why a value will find nothing."""
-    from asz_collector.cli import output
-    from asz_collector.queries import filter_values
-    from asz_collector.queries.lookup import qualified_id
-    from asz_collector.queries.parameters import Filters, parse
+def asking_settings() -> "Settings":
+    """The settings of a command that can ask a collector. --store on the command line outranks ASZ_URL."""
+    from msgspec.structs import replace
 
-    given = dict(click.get_current_context().meta.get("filters", {}))
-    given["session"] = [qualified_id(session(view, it).row) for it in given.get("session", ()) if it]
-    asked = parse(Filters, given)
-    for name, text in filter_values.notes(view, asked).items():
-        output.note(f"--{name}: {text}")
+    given, loaded = click.get_current_context().meta.get("settings", {}), settings()
+    if "store" in given and "url" in given:
+        raise WrongCall("give --store or --url, not both")
+    return replace(loaded, url=None) if "store" in given else loaded
+
+
+@contextlib.contextmanager
+def client() -> Iterator["Client"]:
+    """Afterwards it says on standard error which collector answered, and whether an answer was incomplete."""
+    from asz_collector.queries.client import connect
+
+    with connect(asking_settings()) as connected:
+        try:
+            yield connected
+        except (KeyError, TypeError):
+            if not connected.warnings:
+                raise
+            raise AszError("this version of asz cannot read the collector's answer") from None
+        finally:
+            for warning in filter(None, (*connected.warnings, connected.incomplete)):
+                terminal.note(warning)
+            if connected.is_remote:
+                terminal.note(f"Asked {connected.name}.")
+
+
+def explain_filters(client: "Client", filters: Filters) -> None:
+    """Says on standard error why the value of a filter finds nothing."""
+    from asz_collector.features.sessions.reading import filter_notes
+
+    for name, text in filter_notes(client, filters).items():
+        terminal.note(f"--{name}: {text}")
+
+
+def filters(view: "View") -> Filters:
+    """The given filters, for a command that works on the store itself. It explains a value that finds nothing."""
+    from asz_collector.queries import filter_values
+
+    for name, text in filter_values.notes(view, asked := given_filters()).items():
+        terminal.note(f"--{name}: {text}")
     return filter_values.resolved(view, asked)
 
 
-def session(view: "View", session_id: str) -> "Session":
-    from asz_collector.queries.filter_values import unknown_session
-    from asz_collector.queries.lookup import find_session
-
-    try:
-        return find_session(view, session_id, by_prefix=True)
-    except NotFound as error:
-        raise NotFound(f"{error}: {unknown_session(view, session_id)}") from None
-
-
-def step(session: "Session", step_id: str) -> "AnyRow":
-    from asz_collector.queries.filter_values import unknown_step
-
-    try:
-        return session.step(step_id)
-    except NotFound as error:
-        raise NotFound(f"{error}: {unknown_step(session, step_id)}") from None
+def store_settings() -> "Settings":
+    """The settings of a command that can only work on the store itself."""
+    given, loaded = click.get_current_context().meta.get("settings", {}), settings()
+    if "url" in given:
+        raise WrongCall("this command works on a store, not through --url; run it on the collector's machine")
+    if loaded.url and "store" not in given:
+        given["store"] = loaded.store  # Once is enough.
+        terminal.note("This command works on the store itself, not on the collector that `url` or ASZ_URL names.")
+    return loaded
 
 
 @contextlib.contextmanager
 def writing() -> Iterator[tuple["Store", "Settings"]]:
     from asz_collector.store import open_store
 
-    with open_store((loaded := settings()).store) as store:
+    with open_store((loaded := store_settings()).store) as store:
         yield store, loaded
 
 
@@ -183,5 +187,5 @@ def reading() -> Iterator["View"]:
     from asz_collector.queries.view import viewing
     from asz_collector.store import open_store
 
-    with open_store((loaded := settings()).store, read_only=True) as store, viewing(store, loaded) as view:
+    with open_store((loaded := store_settings()).store, read_only=True) as store, viewing(store, loaded) as view:
         yield view

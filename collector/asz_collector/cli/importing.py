@@ -4,16 +4,10 @@ from typing import IO
 
 import click
 
-from asz_collector.cli import output, upkeep
+from asz_collector.cli import upkeep
 from asz_collector.cli.common import settings_options
 from asz_collector.core.figures import counted
-
-
-def say_if_damaged() -> None:
-    from asz_collector.evidence.reading import noticed_damage
-
-    if noticed_damage:
-        output.note("Damaged evidence was left out as a gap; `asz verify` tells which, and has it sent again")
+from asz_collector.rendering import terminal
 
 
 @click.command("import")
@@ -36,10 +30,10 @@ def import_(file: IO[bytes], owner: str | None) -> None:
         masker = Masker(settings.mask_patterns, enabled=settings.mask)
         outcomes = bundles.land(store, owner, bundles.read(file), adoption.adopt_resent, masker)
         bundles.land_annotations(store, owner, file, masker)
-    output.note(f"Imported {counted(outcomes['stored'], 'block')} of evidence into {store.name}")
+    terminal.note(f"Imported {counted(outcomes['stored'], 'block')} of evidence into {store.name}")
     for why in ("forgotten", "pruned"):
         if outcomes[why]:
-            output.note(f"Left out {counted(outcomes[why], 'block')} of sessions that this store has {why}")
+            terminal.note(f"Left out {counted(outcomes[why], 'block')} of sessions that this store has {why}")
     if failed := outcomes["refused"] + outcomes["out_of_step"]:
         raise click.ClickException(f"left out {counted(failed, 'block')}: damaged, or at odds with what is stored")
 
@@ -62,6 +56,9 @@ def adopt(owner: str, only_host: str | None) -> None:
         moved = adoption.adopt(store, check_name("owner", owner), only_host)
         with store.read() as connection:
             left = sum(it.has_records for it in heads.of_owner(connection, NO_OWNER, only_host))
-    output.note(f"{owner} now owns {counted(moved, 'more session')}")
+    terminal.note(f"{owner} now owns {counted(moved, 'more session')}")
     if left:
-        output.note(f"Left {counted(left, 'source')} without an owner, as {owner} has forgotten those sessions")
+        terminal.note(f"Left {counted(left, 'source')} without an owner, as {owner} has forgotten those sessions")
+
+
+COMMANDS = (import_, adopt)

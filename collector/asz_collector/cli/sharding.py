@@ -2,8 +2,9 @@
 
 import click
 
-from asz_collector.cli import common, output
+from asz_collector.cli import common, upkeep
 from asz_collector.cli.common import settings_options
+from asz_collector.rendering import terminal
 
 
 @click.command()
@@ -26,12 +27,12 @@ def shard(shards: int) -> None:
 
     with common.writing() as (store, settings):
         if sharding.needs_rebuild(store):
-            output.note("The search index is from an older version, so the store is rebuilt first.")
+            terminal.note("The search index is from an older version, so the store is rebuilt first.")
             pipeline = Pipeline(store, settings, apply_rules=False)
             rebuilding.rebuild(store, pipeline.rules)
-            output.assemble(pipeline)
-        workers = sharding.shard(store, shards, lambda table, number, total: output.note(f"{number}/{total} {table}"))
-    output.note(f"The store is sharded. Its workers are {', '.join(workers)}.")
+            upkeep.assemble(pipeline)
+        workers = sharding.shard(store, shards, lambda table, number, total: terminal.note(f"{number}/{total} {table}"))
+    terminal.note(f"The store is sharded. Its workers are {', '.join(workers)}.")
 
 
 COMMANDS = (shard,)

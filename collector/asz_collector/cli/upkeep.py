@@ -8,17 +8,36 @@ from typing import TYPE_CHECKING
 
 import click
 
-from asz_collector.cli import common, output
+from asz_collector.cli import common
 from asz_collector.cli.common import settings_options
-from asz_collector.cli.restoring import restore
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.figures import counted
+from asz_collector.rendering import terminal
 
 if TYPE_CHECKING:
     from asz_collector.core.settings import Settings
+    from asz_collector.pipeline.worker import Pipeline
     from asz_collector.queries.view import View
     from asz_collector.store.base import Store
     from asz_collector.store.sql import AnyRow
+
+BACKFILL_SESSIONS = 200
+
+
+def assemble(pipeline: "Pipeline") -> None:
+    """Works off the queue, and shows how far it is."""
+    from asz_collector.store import queue
+
+    def waiting() -> int:
+        with pipeline.store.read() as connection:
+            return queue.length(connection)
+
+    with terminal.progress_bar("Assembling") as report:
+        if (total := waiting()) > BACKFILL_SESSIONS:
+            pipeline.use_second_core()
+        if sys.stderr.isatty():
+            pipeline.listeners.append(lambda _: report(total - waiting(), total))
+        pipeline.finish()
 
 
 @contextmanager
@@ -33,9 +52,9 @@ def changing() -> Iterator[tuple["Store", "Settings"]]:
             yield store, settings
         finally:
             damaged = damage.note_damage(store)
-            output.assemble(pipeline)
+            assemble(pipeline)
         if damaged:
-            output.note(_damage(damaged))
+            terminal.note(_damage(damaged))
 
 
 def catch_up(store: "Store", settings: "Settings") -> None:
@@ -48,7 +67,7 @@ def catch_up(store: "Store", settings: "Settings") -> None:
     erasure.pay(store)
     with viewing(store, settings) as view:
         for sentence in store_status.sentences(store_status.debts(view)):
-            output.note(sentence)
+            terminal.note(sentence)
 
 
 def _damage(count: int) -> str:
@@ -62,7 +81,7 @@ def _erase_what_is_owed() -> None:
         why = erasure.pay(store)
         if why == erasure.ON_REQUEST:
             store.reclaim_space()
-            output.note(f"Erasure is owed: the removed text is still in the database's files. {why}.")
+            terminal.note(f"Erasure is owed: the removed text is still in the database's files. {why}.")
         elif why:
             later = "`asz erase` tries again, and a running collector does so by itself"
             raise click.ClickException(f"erasure is owed, as the removed text is still in the files: {why}; {later}")
@@ -83,23 +102,25 @@ def verify(as_json: bool) -> None:
 
     with common.reading() as view:
         store, rules, owed = view.store, Rules(view.settings), store_status.debts(view)
-        with output.progress_bar("Verifying") as report:
+        with terminal.progress_bar("Verifying") as report:
             verdict = verify(store, rules, report)
     if as_json:
-        output.print_json(verdict)
+        terminal.print_json(verdict)
     else:
-        output.print_text("\n".join(verdict.problems))
+        terminal.print_text("\n".join(verdict.problems))
         checked = (
             (verdict.sources, "source"),
             (verdict.sessions, "session"),
             (verdict.gaps, "recorded gap"),
             (len(verdict.problems), "problem"),
         )
-        output.print_text(", ".join(counted(*it) for it in checked))
+        terminal.print_text(", ".join(counted(*it) for it in checked))
     if verdict.pending:
-        output.note(f"Not compared, as they wait for assembly or for an upgrade: {counted(verdict.pending, 'session')}")
+        terminal.note(
+            f"Not compared, as they wait for assembly or for an upgrade: {counted(verdict.pending, 'session')}"
+        )
     for sentence in store_status.sentences(owed | {"damaged_sources": 0}):
-        output.note(sentence)
+        terminal.note(sentence)
     if verdict.problems and reading.noticed_damage:
         with changing():
             pass
@@ -120,8 +141,8 @@ def rebuild() -> None:
         damage.look_for_damage(store)
         damaged = damage.note_damage(store)
         rebuilding.rebuild(store, pipeline.rules)
-        output.assemble(pipeline)
-    output.note(f"Rebuilt {store.name}")
+        assemble(pipeline)
+    terminal.note(f"Rebuilt {store.name}")
     if damaged:
         raise click.ClickException(_damage(damaged))
 
@@ -142,9 +163,9 @@ def remask(patterns: tuple[str, ...]) -> None:
         masker = Masker([*common.settings().mask_patterns, *patterns])
     except SettingsError as error:
         raise common.WrongCall(str(error)) from None
-    with changing() as (store, _), output.progress_bar("Masking") as report:
+    with changing() as (store, _), terminal.progress_bar("Masking") as report:
         masked = remask(store, masker, report)
-    output.note(f"Masked {counted(masked, 'secret')}")
+    terminal.note(f"Masked {counted(masked, 'secret')}")
     _erase_what_is_owed()
 
 
@@ -159,9 +180,9 @@ def forget(session_ids: tuple[str, ...]) -> None:
         doomed = list({(it.owner, it.session): it for it in (_to_forget(view, name) for name in session_ids)}.values())
     with changing() as (store, _):
         shared = removal.forget(store, doomed)
-    output.note(f"Forgot {counted(len(doomed), 'session')}")
+    terminal.note(f"Forgot {counted(len(doomed), 'session')}")
     if shared:
-        output.note(f"Kept {counted(shared, 'source')} that other sessions are read from too")
+        terminal.note(f"Kept {counted(shared, 'source')} that other sessions are read from too")
     _erase_what_is_owed()
 
 
@@ -198,18 +219,18 @@ def prune(age: str, dry_run: bool, yes: bool) -> None:
         raise common.WrongCall(f"--older-than: {error}") from None
     with common.reading() as view:
         doomed = removal.older_than(view.store, moment)
-    since = f"with no activity since {output.local_time(rfc3339(moment))}"
+    since = f"with no activity since {terminal.local_time(rfc3339(moment))}"
     if dry_run:
-        output.print_text("\n".join(row.native_id for row in doomed))
-        output.note(f"{counted(len(doomed), 'session')} {since}")
+        terminal.print_text("\n".join(row.native_id for row in doomed))
+        terminal.note(f"{counted(len(doomed), 'session')} {since}")
         return
     if doomed and not yes and sys.stdin.isatty():
         click.confirm(f"Remove {counted(len(doomed), 'session')} {since}, for good?", abort=True, err=True)
     with changing() as (store, _):
         count = removal.prune(store, doomed, moment)
-    output.note(f"Pruned {counted(count, 'session')} {since}")
+    terminal.note(f"Pruned {counted(count, 'session')} {since}")
     if kept := len(doomed) - count:
-        output.note(f"Kept {counted(kept, 'session')} with new work, or in one source with a newer session")
+        terminal.note(f"Kept {counted(kept, 'session')} with new work, or in one source with a newer session")
     _erase_what_is_owed()
 
 
@@ -226,7 +247,7 @@ def erase() -> None:
         pass
     with common.writing() as (store, _):
         erasure.erase(store)
-    output.note(f"Erased what was removed from {store.name}")
+    terminal.note(f"Erased what was removed from {store.name}")
 
 
 @click.command()
@@ -245,4 +266,4 @@ def backup(file: Path) -> None:
         view.store.back_up(file)
 
 
-COMMANDS = (verify, rebuild, remask, forget, prune, erase, backup, restore)
+COMMANDS = (verify, rebuild, remask, forget, prune, erase, backup)

@@ -10,6 +10,11 @@ class AszError(Exception):
         super().__init__(message)
         self.details = details  # Further keys of the API's error body.
 
+    @property
+    def with_hint(self) -> str:
+        """The message, followed by what to try instead where that is known."""
+        return f"{self}: {self.details['hint']}" if "hint" in self.details else str(self)
+
 
 class BadRequest(AszError):
     status = 400
@@ -78,3 +83,11 @@ class SchemaUnsupported(AszError):
     """The session is known, but its source is too old to answer."""
 
     status = 503
+
+
+def error_with_status(status: int, message: str, details: dict[str, Any]) -> AszError:
+    """The error that a collector's answer stands for."""
+    kinds = (BadRequest, Unauthenticated, Forbidden, NotFound, Ambiguous)
+    error = next((it for it in kinds if it.status == status), AszError)(message)
+    error.details = details
+    return error

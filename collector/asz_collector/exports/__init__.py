@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from asz_collector.exports.tables import stats_csv
-from asz_collector.queries.lookup import Session
+
+if TYPE_CHECKING:
+    from asz_collector.queries.lookup import Session
 
 __all__ = ["FILE_TYPES", "Detail", "Format", "export", "stats_csv"]
 
@@ -20,7 +22,7 @@ FILE_TYPES = {
 }
 
 
-def export(session: Session, format: Format, detail: Detail = "work", zone: tzinfo | None = None) -> Iterator[bytes]:
+def export(session: "Session", format: Format, detail: Detail = "work", zone: tzinfo | None = None) -> Iterator[bytes]:
     if format == "bundle":
         from asz_collector.ingest import bundles
 

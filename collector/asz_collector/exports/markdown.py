@@ -9,11 +9,11 @@ from asz_collector.core import figures
 from asz_collector.exports import Detail
 from asz_collector.exports.prose import as_typed, as_written, code_span, fenced, inline
 from asz_collector.exports.whole import stream_talks, talk_runs
-from asz_collector.queries.annotations import in_words
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.totals.measures import MEASURES
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.rendering import markup
+from asz_collector.rendering.plain import in_words
 from asz_collector.rendering.replay import Replay
 
 FAILURE_LINES = 20

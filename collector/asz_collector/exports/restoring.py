@@ -11,6 +11,7 @@ from typing import Literal, TypedDict
 
 from sqlalchemy import Connection
 
+from asz_agent.atomic import atomic_write
 from asz_agent.reading import discovery
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, file_stat, open_source
 from asz_agent.runtimes import all_runtimes
@@ -145,13 +146,8 @@ def _write(path: Path, content: Iterator[bytes]) -> None:
     for folder in reversed(path.parents):
         if not folder.is_dir():
             folder.mkdir(mode=0o700)
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        try:
-            file.writelines(content)
-            file.flush()
-        except BaseException:
-            path.unlink()  # Half a file would keep the next try from writing it.
-            raise
+    with atomic_write(path, overwrite=False) as file:
+        file.writelines(content)
 
 
 def _resume_command(session: Session, runtime: Runtime, root: Path) -> str | None:

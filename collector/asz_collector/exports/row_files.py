@@ -1,15 +1,15 @@
 """Writes flat rows as JSON lines or as Parquet, holding only a few at a time."""
 
 import importlib.util
+import io
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO
 
 import msgspec
 
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import AszError
 from asz_collector.exports.rows import Type
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 
 # Of one row group.
 GROUP_ROWS, GROUP_CHARACTERS = 20_000, 8 << 20
@@ -25,7 +25,7 @@ def json_lines(rows: Iterable[Json], columns: Mapping[str, Type]) -> Iterator[by
     return (msgspec.json.encode(row | {name: rfc3339(row[name]) for name in times}) + b"\n" for row in rows)
 
 
-def write_parquet(rows: Iterable[Json], columns: Mapping[str, Type], file: IO[bytes]) -> None:
+def parquet(rows: Iterable[Json], columns: Mapping[str, Type]) -> Iterator[bytes]:
     import pyarrow
     import pyarrow.parquet
 
@@ -36,10 +36,15 @@ def write_parquet(rows: Iterable[Json], columns: Mapping[str, Type], file: IO[by
         "boolean": pyarrow.bool_(),
         "time": pyarrow.timestamp("ms", "UTC"),
     }
-    schema = pyarrow.schema((name, types[type_]) for name, type_ in columns.items())
-    with pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    schema, written = pyarrow.schema((name, types[type_]) for name, type_ in columns.items()), io.BytesIO()
+    with pyarrow.parquet.ParquetWriter(written, schema, compression="zstd") as writer:
         for group in _groups(rows):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
+            # The writer counts its own position, so what it has written can be taken away.
+            yield written.getvalue()
+            written.seek(0)
+            written.truncate()
+    yield written.getvalue()
 
 
 def _groups(rows: Iterable[Json]) -> Iterator[list[Json]]:

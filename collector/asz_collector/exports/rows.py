@@ -13,7 +13,8 @@ from asz_collector.queries import attributes
 from asz_collector.queries.lookup import OF_STEPS, Session, activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session.outline import ending
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.annotations import annotations, evaluations
 from asz_collector.store.schema.structure import sessions, steps, talks

@@ -9,12 +9,13 @@ from asz_collector.queries.annotations import list_annotations
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import everything, pages
+from asz_collector.queries.session.parameters import TalkListing
 from asz_collector.queries.session.structure import describe_session, list_unplaced
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 
 
 def stream_talks(session: Session, stream: str) -> Iterator[Json]:
-    return everything(lambda paging: talks.list_talks(session, talks.TalkListing(stream=stream), paging), "talks")
+    return everything(lambda paging: talks.list_talks(session, TalkListing(stream=stream), paging), "talks")
 
 
 def talk_runs(session: Session, talk_id: str) -> list[Json]:

@@ -1,1 +1,1 @@
-"""`asz mcp`: a coding agent's questions about past work, answered by the routes of the API."""
+"""`asz mcp`: a coding agent's questions about past work, answered by the local store or a collector."""

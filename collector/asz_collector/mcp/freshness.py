@@ -12,12 +12,9 @@ from asz_collector.core import figures
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import AszError
 from asz_collector.core.settings import Settings
-from asz_collector.mcp.tools import Api
 from asz_collector.pipeline import last_collect
 from asz_collector.pipeline.local import collect_into
 from asz_collector.pipeline.worker import Pipeline
-from asz_collector.projections import embeddings
-from asz_collector.queries.view import Json
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
 from asz_collector.store.schema.structure import sessions
@@ -72,17 +69,6 @@ class Freshness:
             collect_into(pipeline, allowed, False, threading.Event(), lambda *_: None, record=False)
             pipeline.finish()
         return None
-
-
-def with_vectors(api: Api, settings: Settings) -> Api:
-    """A search by meaning first indexes for a while, since no collector may be running to do it."""
-
-    def get(path: str, query: list[tuple[str, str]]) -> Json:
-        if ("mode", "meaning") in query and "cursor" not in dict(query):
-            embeddings.fill_existing(settings, WAIT_SECONDS)
-        return api(path, query)
-
-    return get
 
 
 def _age(store: Store) -> str:

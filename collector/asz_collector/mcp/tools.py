@@ -1,82 +1,87 @@
-"""What a tool is made from. A new one is a function with `@tool`, in a module that server.py lists."""
+"""Turns a question into an MCP tool: the schema of its arguments, and its answer for a model."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Protocol, TypeVar
-from urllib.parse import quote
+from collections.abc import Mapping
+from typing import Any
 
-from pydantic import Field
+import msgspec
 
-from asz_collector.core import figures
-from asz_collector.queries.view import Json
+from asz_collector import features
+from asz_collector.features.sessions.reading import filter_notes
+from asz_collector.queries.arguments import Parameter, parameters_of, parse, refuse_unknown
+from asz_collector.queries.client import Client
+from asz_collector.queries.declarations import Question, Tool, call, structs_of
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.types import Json
+from asz_collector.rendering.model_text import MAX_ITEMS
 
-ToolT = TypeVar("ToolT", bound=Callable[..., Json])
-
-TOOLS: list[Callable[..., Json]] = []
-
-SessionId = Annotated[str, Field(min_length=1, description="A session's id, or its start.")]
-Project = Annotated[str | None, Field(description="A project's path, or the last part of it.")]
-Since = Annotated[str | None, Field(description="A date, a time, today, yesterday, a weekday, or an age such as 7d.")]
-Until = Annotated[str | None, Field(description="As `since`. It is not part of the period.")]
-Cursor = Annotated[str | None, Field(description="The `next` of the answer before.")]
-Limit = Annotated[int, Field(ge=1, description="At most 50.")]
-MAX_ITEMS = 50
+_JSON_TYPES = {
+    msgspec.inspect.BoolType: "boolean",
+    msgspec.inspect.IntType: "integer",
+    msgspec.inspect.FloatType: "number",
+}
 
 
-class Api(Protocol):
-    def __call__(self, path: str, query: list[tuple[str, str]], /) -> Json:
-        """What a GET of that route returns. Raises AszError."""
+class QuestionTool:
+    def __init__(self, question: Question[Any], declared: Tool) -> None:
+        self._question, self._declared = question, declared
+        self.name, self.description = declared.name, declared.help or question.description
+        describing = {
+            name: it for struct in structs_of(declared.describe) for name, it in parameters_of(struct).items()
+        }
+        names = {"id": "session", **declared.names}
+        # By the name of the argument. The question's own parameter comes last, and so wins over a filter of that name.
+        self.parameters = {
+            names.get(name, name): it
+            for name, it in sorted((describing | question.parameters).items(), key=lambda item: item[0] in names)
+            if name not in declared.hidden
+        }
+
+    @property
+    def schema(self) -> Json:
+        return {
+            "type": "object",
+            "properties": {name: self._schema_of(it) for name, it in self.parameters.items()},
+            "required": [name for name, it in self.parameters.items() if it.is_required],
+            "additionalProperties": False,
+        }
+
+    def answer(self, client: Client, arguments: Mapping[str, Any]) -> Json:
+        """Empty values are left out, to spare the model's context."""
+        refuse_unknown(arguments, self.parameters)
+        given = {**self._declared.defaults}
+        given |= {self.parameters[name].name: it for name, it in arguments.items() if it is not None}
+        if str(given.get("limit", "")).isdecimal():
+            given["limit"] = min(int(given["limit"]), MAX_ITEMS)
+        result = client.ask(
+            self._question, **{name: it for name, it in given.items() if name in self._question.parameters}
+        )
+        describe = self._declared.describe
+        answer = dict(call(describe, result, given, client)) if describe else {"quoted": result}
+        if Filters in self._question.structs:
+            answer["filters"] = filter_notes(client, parse(Filters, given))
+        told = {"incomplete": client.incomplete, "answered_by": client.name, "warnings": client.warnings or None}
+        return dict(_without_empty(answer | told))
+
+    def _schema_of(self, parameter: Parameter) -> Json:
+        """Simpler than msgspec's, since every client puts it into its model's context."""
+        single: Json = {"type": _JSON_TYPES.get(type(parameter.type), "string")}
+        single |= {"enum": parameter.choices} if parameter.choices else {}
+        schema = {"anyOf": [single, {"type": "array", "items": single}]} if parameter.is_repeatable else single
+        if parameter.other_types and not parameter.is_repeatable:
+            schema = {
+                "anyOf": [single, *({"type": _JSON_TYPES.get(type(it), "string")} for it in parameter.other_types)]
+            }
+        default = self._declared.defaults.get(parameter.name, parameter.default)
+        return {**schema, "description": parameter.description} | ({"default": default} if default else {})
 
 
-@dataclass(frozen=True)
-class History:
-    """A tool's first argument: the local store or a team's collector, which answer alike."""
-
-    api: Api
-    site: str  # Where the pages are.
-
-    def get(self, *parts: str, **query: Any) -> Json:
-        """`get("sessions", id, limit=5)` asks /api/sessions/ID?limit=5. A parameter that is None is left out."""
-        if query.get("limit"):
-            query["limit"] = min(query["limit"], MAX_ITEMS)
-        pairs = [(name, str(it)) for name, value in query.items() for it in _listed(value) if it is not None]
-        return self.api(_path("api", *parts), pairs)
-
-    def why_none(self, filters: Mapping[str, Any]) -> Json:
-        """By filter, why its value finds nothing."""
-        return dict(self.get("filters", **filters)["notes"])
-
-    def cite(self, session: str, step: str | None = None) -> Json:
-        link = self.site + _path("sessions", session, *(("steps", step) if step else ()))
-        return {"session": session, "step": step, "link": link}
+def all_tools() -> dict[str, QuestionTool]:
+    return {it.tool.name: QuestionTool(it, it.tool) for it in features.all_questions() if it.tool}
 
 
-def tool(function: ToolT) -> ToolT:
-    """Its name, docstring and other arguments are what the model sees. Empty values are dropped from its answer."""
-    TOOLS.append(function)
-    return function
-
-
-def quoted(length: int = 300, **texts: str | None) -> Json:
-    """Every text from a transcript, titles too, goes through this: `{..., **quoted(title=title)}`."""
-    cut = {name: text[:length] + "…" * (len(text) > length) for name, text in texts.items() if text}
-    return {"quoted": cut}
-
-
-def few_totals(totals: Mapping[str, Any]) -> Json:
-    counts = {
-        "talks": totals["talks"],
-        "tool_calls": totals["tool_calls"],
-        "errors": figures.failures(totals) + totals["api_errors"],
-        "refusals": totals["tool_rejections"],
-        "tokens": figures.tokens(totals),
-    }
-    return {**{name: it for name, it in counts.items() if it}, "estimated_cost": figures.cost(totals)}
-
-
-def _listed(value: object) -> list[object]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _path(*parts: str) -> str:
-    return "".join(f"/{quote(it, safe='')}" for it in parts)
+def _without_empty(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            name: _without_empty(it) for name, it in value.items() if it is not None and it is not False and it != {}
+        }
+    return list(map(_without_empty, value)) if isinstance(value, list | tuple) else value

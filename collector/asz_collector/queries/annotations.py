@@ -7,7 +7,7 @@ from asz_collector.annotations.storage import Annotation
 from asz_collector.annotations.verdicts import Details
 from asz_collector.core.clock import rfc3339
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store.sql import AnyRow
 
 
@@ -34,14 +34,3 @@ def describe(it: Annotation, session: AnyRow) -> Json:
             described |= msgspec.to_builtins(details) | {"stale": details.is_stale(session)}
             del described["extent"]
     return described
-
-
-def in_words(it: Json) -> str:
-    """The value of one that is described, on one line."""
-    if it["kind"] != "score":
-        return "*" if it["kind"] == "star" else " ".join(it["value"].split())
-    remarks = ["a model's opinion"] * (it["origin"] == "judge") + ["stale"] * it.get("stale", False)
-    remarks += ["of a shortened session"] * bool(it.get("seen", {}).get("reduction"))
-    value = it["value"] if isinstance(it["value"], str) else f"{it['value']:g}"
-    remarked = f"({', '.join(remarks)})" if remarks else ""
-    return " ".join(f"{it['name']}={value} {remarked} {it['reason'] or ''}".split())

@@ -21,7 +21,8 @@ from asz_collector.queries.session_rows import rows_of
 from asz_collector.queries.totals.grouped_sums import Sums, grouped_sums, wholly_selected
 from asz_collector.queries.totals.measures import MEASURES, find_measure
 from asz_collector.queries.totals.partial_buckets import CutQuarters
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.structure import sessions
 
 COSTLIEST = 10
@@ -31,6 +32,7 @@ _TOOLS = ("tool_calls", "tool_errors", "tool_rejections")
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
+    filters = filters.pinned(view.now_ms)
     cut = CutQuarters(view, filters)
     sums = partial(grouped_sums, view, filters, by_session=False, cut=cut)
     totals, places, parts = _places(view, filters, cut)

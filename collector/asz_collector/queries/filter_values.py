@@ -33,14 +33,14 @@ def existing(view: View, name: str) -> list[str]:
 
 
 def resolved(view: View, filters: Filters) -> Filters:
-    """With the store's own spelling of each value that differs from it only in case or spaces."""
+    """Fixes the period at the view's time, and spells each value as the store does if only case or spaces differ."""
     changes = {}
     for name in NAMES:
         given = filters.values(name)
         meant = tuple(dict.fromkeys(it for value in given for it in _meant(view, name, value) or [value]))
         if meant != given:
             changes[name] = meant[0] if len(meant) == 1 else meant
-    return replace(filters, **changes)
+    return replace(filters, **changes).pinned(view.now_ms)
 
 
 def notes(view: View, filters: Filters) -> dict[str, str]:

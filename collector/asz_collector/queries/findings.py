@@ -17,19 +17,16 @@ from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.rules import stored_rules
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
-from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
+from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.session.structure import objects
 from asz_collector.queries.session_rows import running_since_ms
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import FindingListing, Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
 from asz_collector.store.schema.findings import findings
 
 StructT = TypeVar("StructT", bound=Struct)
-
-
-class FindingListing(Struct, frozen=True, kw_only=True):
-    rule: Values = None
 
 
 def list_findings(view: View, filters: Filters, listing: FindingListing, paging: Paging) -> Json:

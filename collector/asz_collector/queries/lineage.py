@@ -1,9 +1,7 @@
 """The lineage report: the sessions that one continues, and those that came from them."""
 
 from pathlib import Path
-from typing import Annotated
 
-from msgspec import Meta, Struct
 from sqlalchemy import ColumnElement, select
 
 from asz_assembler.lineage import Link
@@ -13,9 +11,11 @@ from asz_collector.core.errors import BadRequest, NoStore, NotFound, SchemaUnsup
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.core.settings import Settings
 from asz_collector.queries import session_labels
+from asz_collector.queries.arguments import parse
 from asz_collector.queries.lookup import Session, find_session, link_ids
-from asz_collector.queries.parameters import parse
-from asz_collector.queries.view import Json, View, viewing
+from asz_collector.queries.session.parameters import LineageQuery
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View, viewing
 from asz_collector.store import Store, bodies, open_store
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import links
@@ -25,11 +25,6 @@ from asz_collector.store.sql import AnyRow
 MAX_CHILDREN = 1000
 
 _LINKED = select(sessions, links.c.body.label("link")).outerjoin(links, same_session(links, sessions))
-
-
-class LineageQuery(Struct, frozen=True, kw_only=True):
-    session_id: str = ""
-    max_hops: Annotated[int, Meta(ge=1, le=100)] = 20
 
 
 def read_session_lineage_report(store: Store | str | Path | None, session_id: str, max_hops: int = 20) -> Json:

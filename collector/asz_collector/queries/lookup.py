@@ -16,7 +16,8 @@ from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
 from asz_collector.evidence.reading import Damaged
 from asz_collector.queries import label_filters
-from asz_collector.queries.parameters import Filters, check_text
+from asz_collector.queries.arguments import check_text
+from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import of_session, same_session

@@ -1,34 +1,44 @@
-"""What a caller may ask for, from a query string or from options: filters and paging."""
+"""The parameters that many questions share: filters and paging."""
 
 import base64
-import functools
-from collections.abc import Callable, Iterator, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 from msgspec import Meta, Struct
 
 from asz_agent.config import Duration
+from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest
+from asz_collector.queries.arguments import about
 
 T = TypeVar("T")
-ParametersT = TypeVar("ParametersT", bound=Struct)
+PageT = TypeVar("PageT", bound=Mapping[str, Any])
 
 MAX_LIMIT = 1000
-MAX_VALUES = 100  # Of one filter.
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS_AGO = {"tomorrow": -1, "today": 0, "yesterday": 1}
 
 Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Values = str | tuple[str, ...] | None
 """A parameter that can be given several times, which means any of them."""
+Limit = Annotated[int, about(f"How many items a page holds, up to {MAX_LIMIT}.", ge=1)]
+Zone = Annotated[
+    str | None,
+    about("The time zone of dates, days and printed times. The default is this machine's.", metavar="ZONE"),
+]
+
+
+def listed(given: Values) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 class Paging(Struct, frozen=True, kw_only=True):
-    limit: Annotated[int, Meta(ge=1)] = 50
-    cursor: str | None = None
+    limit: Limit = 50
+    cursor: Annotated[str | None, about("Continues a list. Give the `next` of the page before.")] = None
 
     @property
     def size(self) -> int:
@@ -48,43 +58,53 @@ class Paging(Struct, frozen=True, kw_only=True):
         except (ValueError, msgspec.MsgspecError):
             raise BadRequest("cursor: not one that this list gave as `next`") from None
 
+    def page(self, found: Sequence[T], position: Callable[[T], object] | None = None) -> tuple[list[T], str | None]:
+        """Cuts a page from more than `size` items, and gives the cursor of the next page if there is one.
+
+        That cursor holds the `position` of the page's last item. Without that function, it holds `skipped`.
+        """
+        page = list(found[: self.size])
+        if len(found) == len(page):
+            return page, None
+        return page, cursor_at(position(page[-1]) if position else [self.skipped + len(page)])
+
 
 def cursor_at(position: object) -> str:
     return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
 
 
-def pages(fetch: Callable[[Paging], dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def pages(fetch: Callable[[Paging], PageT]) -> Iterator[PageT]:
     page = fetch(Paging(limit=MAX_LIMIT))
     yield page
     while page["next"]:
         yield (page := fetch(Paging(limit=MAX_LIMIT, cursor=page["next"])))
 
 
-def everything(fetch: Callable[[Paging], dict[str, Any]], name: str) -> Iterator[dict[str, Any]]:
+def everything(fetch: Callable[[Paging], Mapping[str, Any]], name: str) -> Iterator[Any]:
     """The items of every page of a list."""
     return (item for page in pages(fetch) for item in page[name])
 
 
 class Filters(Struct, frozen=True, kw_only=True):
-    session: Values = None
-    project: Values = None  # Its path, or the last part of it.
-    runtime: Values = None
-    owner: Values = None
-    host: Values = None
-    branch: Values = None
-    model: Values = None
-    tool: Values = None
-    tag: Values = None
-    attr: Values = None  # KEY=VALUE. A session has each key, with one of the values that are given for it.
-    starred: bool = False
-    score: Values = None  # NAME, or a comparison such as NAME>=0.5.
-    since: str | None = None  # A time, a date, a day such as today or monday, or an age such as 7d. From this on.
-    until: str | None = None  # Up to this, and without it.
-    tz: str | None = None  # The IANA zone of dates and days; this machine's own if not given.
+    session: Annotated[Values, about("Only this session.", metavar="ID")] = None
+    project: Annotated[Values, about("Only this project: its path, or the last part of it.")] = None
+    runtime: Annotated[Values, about("Only this runtime, such as claude-code, codex or langgraph.")] = None
+    owner: Annotated[Values, about("Only this owner's sessions.")] = None
+    host: Annotated[Values, about("Only sessions from this machine.")] = None
+    branch: Annotated[Values, about("Only work on this git branch.")] = None
+    model: Annotated[Values, about("Only work of this model.")] = None
+    tool: Annotated[Values, about("Only calls of this tool, such as Bash.")] = None
+    tag: Annotated[Values, about("Only sessions with this tag.")] = None
+    # A session needs every key that is given, with one of the values that are given for that key.
+    attr: Annotated[Values, about("Only work with this attribute, given as KEY=VALUE.", metavar="KEY=VALUE")] = None
+    starred: Annotated[bool, about("Only sessions with a star.")] = False
+    score: Annotated[Values, about("Only sessions with this score: NAME, or a comparison such as NAME>=0.5.")] = None
+    since: Annotated[str | None, about("From this date, time or age on: 2026-01-31, today, monday or 7d.")] = None
+    until: Annotated[str | None, about("Before this date, time or age.")] = None
+    tz: Zone = None
 
     def values(self, name: str) -> tuple[str, ...]:
-        given: Values = getattr(self, name)
-        return (given,) if isinstance(given, str) else tuple(given or ())
+        return listed(getattr(self, name))
 
     def allows(self, name: str, value: str | None) -> bool:
         return not (wanted := self.values(name)) or value in wanted
@@ -103,21 +123,35 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     @property
     def since_ms(self) -> int | None:
-        return self._moment("since", self.since)
+        return self._moment("since", now_ms())
 
     @property
     def until_ms(self) -> int | None:
-        return self._moment("until", self.until)
+        return self._moment("until", now_ms())
 
-    def _moment(self, name: str, text: str | None) -> int | None:
-        if text is None:
+    def pinned(self, now: int) -> "Filters":
+        """Replaces a relative period such as `7d` by what it means at `now`, so that all queries agree on it."""
+        changes = {}
+        for name in ("since", "until"):
+            text = (getattr(self, name) or "").strip()
+            # A value that cannot be read stays, and is refused where it is used.
+            with contextlib.suppress(BadRequest, ValueError, OverflowError):
+                if day := _named_day(text.lower(), datetime.fromtimestamp(now / 1000, self.zone).date()):
+                    changes[name] = day.isoformat()
+                elif text:
+                    moment = datetime.fromtimestamp(now / 1000 - Duration.parse(text), UTC)
+                    changes[name] = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return msgspec.structs.replace(self, **changes)
+
+    def _moment(self, name: str, now: int) -> int | None:
+        if (text := getattr(self, name)) is None:
             return None
         try:
-            return round((datetime.now(UTC).timestamp() - Duration.parse(text)) * 1000)
+            return now - round(Duration.parse(text) * 1000)
         except ValueError:
             pass
         try:
-            day = _named_day(text.strip().lower(), datetime.now(self.zone).date())
+            day = _named_day(text.strip().lower(), datetime.fromtimestamp(now / 1000, self.zone).date())
             moment = datetime.combine(day, time()) if day else datetime.fromisoformat(text.strip().upper())
             return round((moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).timestamp() * 1000)
         except (ValueError, OverflowError, OSError):
@@ -132,52 +166,11 @@ def _named_day(name: str, today: date) -> date | None:
     return None if days is None else today - timedelta(days=days)
 
 
-def parse(cls: type[ParametersT], given: Mapping[str, Any]) -> ParametersT:
-    """Keys that `cls` does not have are ignored, and an empty value is one not given.
+def local_zone() -> str:
+    """The IANA name of this machine's time zone."""
+    import tzlocal
 
-    Of a key that `given` holds twice, as a query string can, a tuple takes all and any other field the last.
-    """
-    values: dict[str, Any] = {}
-    several: dict[str, list[Any]] = {}
-    for key, value in given.items():
-        if key in cls.__struct_fields__ and value not in (None, "", (), []):
-            listed = value if isinstance(value, tuple | list) else [value]
-            for it in listed:
-                check_text(key, str(it))
-            if key in _repeatable(cls):
-                several.setdefault(key, []).extend(it for it in listed if it)
-            else:
-                values[key] = value
-    for key, listed in several.items():
-        if len(listed) > MAX_VALUES:
-            raise BadRequest(f"{key}: it can be given {MAX_VALUES} times at most")
-        values[key] = listed[0] if len(listed) == 1 else tuple(listed) or None
     try:
-        return msgspec.convert(values, cls, strict=False)
-    except msgspec.ValidationError as error:
-        problem, _, key = str(error).partition(" - at `$.")
-        key = key.rstrip("`").partition("[")[0]
-        if choices := _choices(cls, key):
-            problem = f"expected one of {', '.join(choices)}"
-        raise BadRequest(f"{key}: {problem}" if key else problem) from None
-
-
-@functools.cache
-def _repeatable(cls: type[Struct]) -> set[str]:
-    return {it.name for it in msgspec.structs.fields(cls) if any(get_origin(of) is tuple for of in get_args(it.type))}
-
-
-def _choices(cls: type[Struct], key: str) -> list[str]:
-    types = [msgspec.inspect.type_info(it.type) for it in msgspec.structs.fields(cls) if it.name == key]
-    for it in (member for whole in types for member in getattr(whole, "types", [whole])):
-        if isinstance(it, msgspec.inspect.EnumType):
-            return [str(member.value) for member in it.cls]
-        if isinstance(it, msgspec.inspect.LiteralType):
-            return list(map(str, it.values))
-    return []
-
-
-def check_text(name: str, text: str) -> None:
-    """No stored name holds these, and the databases refuse them as parameters."""
-    if any(character == "\x00" or "\ud800" <= character <= "\udfff" for character in text):
-        raise BadRequest(f"{name}: not valid text")
+        return str(tzlocal.get_localzone_name() or "UTC")
+    except LookupError:
+        raise BadRequest("this machine's time zone has no IANA name; give one with --tz") from None

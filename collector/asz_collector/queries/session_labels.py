@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from sqlalchemy import func, select
 
 from asz_collector.core.keys import SessionKey
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.annotations import annotations
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions

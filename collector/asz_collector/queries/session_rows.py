@@ -11,7 +11,8 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries import attributes, session_labels
 from asz_collector.queries.lookup import link_ids
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.base import of_session, same_session
 from asz_collector.store.schema.findings import findings
 from asz_collector.store.schema.kinship import conversations
@@ -32,7 +33,7 @@ def running_since_ms() -> int:
 
 def rows_of(view: View, keys: Sequence[SessionKey]) -> list[AnyRow]:
     """Rows of WITH_CONVERSATION, in the order of `keys`."""
-    wanted = sessions.c.owner.in_({it[0] for it in keys}), sessions.c.session.in_({it[1] for it in keys})
+    wanted = sessions.c.owner.in_({it.owner for it in keys}), sessions.c.session.in_({it.session for it in keys})
     found = {(row.owner, row.session): row for row in view.connection.execute(WITH_CONVERSATION.where(*wanted))}
     return [found[key] for key in keys]
 

@@ -1,34 +1,24 @@
 """The index of sessions."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, exists, func, literal, or_, select, tuple_
 
-from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import activity_conditions, is_active_since, session_conditions
-from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
+from asz_collector.queries.parameters import Filters, Number, Paging
+from asz_collector.queries.session.parameters import Listing
 from asz_collector.queries.session_labels import TITLE
 from asz_collector.queries.session_rows import WITH_CONVERSATION, describe_sessions, rows_of, running_since_ms
 from asz_collector.queries.totals.breakdown import sums_by_session
 from asz_collector.queries.totals.measures import MEASURES
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import conversations
 from asz_collector.store.schema.structure import sessions
-
-__all__ = [
-    "WITH_CONVERSATION",
-    "Listing",
-    "any_has_owner",
-    "any_is_active",
-    "describe_sessions",
-    "list_sessions",
-    "running_since_ms",
-]
 
 _column = sessions.c
 _BY_TEXT: dict[str, ColumnElement[Any]] = {
@@ -44,26 +34,13 @@ _BY_TIME: dict[str, ColumnElement[Any]] = {
 _BY_COUNTERS = {name: MEASURES[name].weights for name in ("talks", "steps", "tokens", "errors", "cost")}
 _BY_COUNTERS["active"] = MEASURES["active_ms"].weights
 _BY_SUM = _BY_COUNTERS | {name: {name: 1} for name in ("streams", "segments", "findings")}
-SORTS = (*_BY_TIME, *_BY_TEXT, *_BY_SUM)
 
 _fellow, _other = conversations.alias("fellow"), sessions.alias("other")
 _Position = tuple[Any, int, str]  # What it is sorted by, the session and its owner.
 
 
-class Listing(Struct, frozen=True, kw_only=True):
-    all: bool = False  # Also those with neither a prompt Talk nor a child stream.
-    sort: str = "activity"
-    order: Literal["asc", "desc"] = "desc"
-    title: str | None = None  # Part of the title.
-    only: Literal["running", "waiting", "errors", "findings", "failed"] | None = None
-    fold: bool = False  # Only the latest session of each conversation, sorted by the whole conversation's sums.
-    conversation: str | None = None
-
-
 def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging) -> Json:
     """Where the filters select part of a session, `selected` has the totals of that part, and they are sorted by."""
-    if listing.sort not in SORTS:
-        raise BadRequest(f"sort: expected one of {', '.join(SORTS)}")
     is_text = listing.sort in _BY_TEXT
     after = paging.position(tuple[str, Number, str]) if is_text else paging.position(tuple[Number, Number, str])
     query = WITH_CONVERSATION.with_only_columns(_sorted_by(view, listing), _column.session, _column.owner)
@@ -74,11 +51,12 @@ def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging
     else:
         since = [] if filters.since_ms is None else [is_active_since(filters.since_ms)]
         found = _in_order_of_parts(view.connection.execute(query.where(*since)).all(), parts, listing, after)
-    keys = [SessionKey(owner, session) for _, session, owner in found[: paging.size]]
+    page, following = paging.page(found, tuple)
+    keys = [SessionKey(owner, session) for _, session, owner in page]
     described = describe_sessions(view, rows_of(view, keys))
     if parts is not None:
         described = [{**it, "selected": totals.as_json(parts[key])} for it, key in zip(described, keys, strict=True)]
-    return {"sessions": described, "next": cursor_at(tuple(found[len(keys) - 1])) if len(found) > len(keys) else None}
+    return {"sessions": described, "next": following}
 
 
 def any_has_owner(view: View) -> bool:

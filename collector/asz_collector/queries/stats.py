@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal, get_args
 
-from msgspec import Struct
 from sqlalchemy import func, select
 
 from asz_assembler.model import Talk
@@ -17,12 +16,14 @@ from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries import attributes, session_labels, store_status
+from asz_collector.queries.arguments import check_text
 from asz_collector.queries.lookup import SessionCache, link_ids, session_conditions
-from asz_collector.queries.parameters import Filters, check_text
+from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session.outline import LINE_CHARACTERS, numbered_talk
 from asz_collector.queries.totals import token_costs
 from asz_collector.queries.totals.grouped_sums import Sums, grouped_sums, talk_sums
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
@@ -40,11 +41,8 @@ _STEPS = _FIRST_COUNTER + COUNTERS.index("steps")
 TALKS_WITH_PROMPTS = 200
 
 
-class Grouping(Struct, frozen=True, kw_only=True):
-    by: str | None = None  # One of `By`, or attr:KEY.
-
-
 def stats(view: View, filters: Filters, by: str | None = None) -> Json:
+    filters = filters.pinned(view.now_ms)
     conditions, by = session_conditions(view, filters), _checked(by)
     # Only where there are some, as it is no sum: it says that the sums are partial.
     failed = {"failed_sessions": count} if (count := store_status.failed(view, *conditions)) else {}

@@ -1,7 +1,6 @@
 """How far the store is with its work: what waits, what is being upgraded, and what has failed."""
 
 from collections.abc import Iterator
-from typing import TypedDict
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -9,7 +8,8 @@ from asz_collector import __version__
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.figures import counted
 from asz_collector.evidence import heads
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json, Upgrade
+from asz_collector.queries.view import View
 from asz_collector.store import erasure
 from asz_collector.store.schema.base import meta
 from asz_collector.store.schema.structure import pending, routes, sessions
@@ -17,11 +17,6 @@ from asz_collector.store.schema.structure import pending, routes, sessions
 LISTED_FAILURES = 20
 
 _HAS_FAILED = sessions.c.error.is_not(None)
-
-
-class Upgrade(TypedDict):
-    behind: int
-    total: int
 
 
 def status(view: View) -> Json:
@@ -42,6 +37,13 @@ def status(view: View) -> Json:
             {"id": it.native_id, "runtime": it.runtime, "owner": it.owner or None, "error": it.error} for it in failures
         ],
     }
+
+
+def incompleteness(view: View) -> str | None:
+    """Says in a sentence why answers may lack something now. Every answer and every page carries it."""
+    if behind := upgrade(view):
+        return f"This answer may be incomplete: asz still has {counted(behind['behind'], 'session')} to upgrade."
+    return None
 
 
 def upgrade(view: View) -> Upgrade | None:

@@ -1,10 +1,8 @@
 """Talks, and their runs and steps with content read from the evidence."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
 from msgspec.structs import asdict
 from sqlalchemy import select
 
@@ -15,25 +13,17 @@ from asz_collector.core import counters, figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.parameters import MAX_LIMIT, Number, Paging, cursor_at
+from asz_collector.queries.parameters import Number, Paging
 from asz_collector.queries.session.graphs import path_of
+from asz_collector.queries.session.parameters import TalkListing
 from asz_collector.queries.session.structure import describe_location, describe_relation, objects
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import runs, segments, steps, talks
 from asz_collector.store.sql import AnyRow
 
 # Longer text is cut in a list of steps, and `step_content` gives the rest.
 TEXT_LIMIT = 200_000
-
-
-class TalkListing(Struct, frozen=True, kw_only=True):
-    stream: str = MAIN
-    order: Literal["asc", "desc"] = "asc"
-
-
-class StepPaging(Paging, frozen=True, kw_only=True):
-    limit: Annotated[int, Meta(ge=1)] = MAX_LIMIT
 
 
 def list_talks(session: Session, listing: TalkListing, paging: Paging) -> Json:
@@ -44,8 +34,8 @@ def list_talks(session: Session, listing: TalkListing, paging: Paging) -> Json:
         query = query.where(talks.c.number < after[0] if descending else talks.c.number > after[0])
     query = query.order_by(talks.c.number.desc() if descending else talks.c.number)
     rows = connection.execute(query.limit(paging.size + 1)).all()
-    page = rows[: paging.size]
-    return {"talks": describe_talks(session, page), "next": cursor_at([page[-1].number]) if rows[len(page) :] else None}
+    page, following = paging.page(rows, lambda last: [last.number])
+    return {"talks": describe_talks(session, page), "next": following}
 
 
 def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
@@ -86,14 +76,6 @@ def _totals_of(row: AnyRow) -> Json:
     return {**sums, "cost_usd": None} if sums["llm_calls"] and not figures.tokens(sums) else sums
 
 
-def find_talk(session: Session, talk_id: str) -> AnyRow:
-    return session.talk(talk_id)
-
-
-def find_step(session: Session, step_id: str) -> AnyRow:
-    return session.step(step_id)
-
-
 def describe_talk(session: Session, talk_id: str, paging: Paging, text_limit: int | None = TEXT_LIMIT) -> Json:
     """The Talk with one page of its steps, grouped into the runs that they belong to."""
     row = session.talk(talk_id)
@@ -102,13 +84,14 @@ def describe_talk(session: Session, talk_id: str, paging: Paging, text_limit: in
     query = select(steps).where(session.owns(steps), steps.c.stream == row.stream, within, steps.c.talk == talk.ordinal)
     query = query.where(steps.c.number > after[0]) if after else query
     rows = session.view.connection.execute(query.order_by(steps.c.number).limit(paging.size + 1)).all()
-    page = [describe_step(session, it, text_limit) for it in rows[: paging.size]]
+    rows, following = paging.page(rows, lambda last: [last.number])
+    page = [describe_step(session, it, text_limit) for it in rows]
     held = objects(session, runs, Run, runs.c.stream == row.stream, runs.c.number.in_({step["run"] for step in page}))
     described = {run.ordinal: {"id": run.id, "number": run.ordinal, "trigger": run.trigger} for run in held}
     return {
         **describe_talks(session, [row])[0],
         "runs": [{**run, "steps": [it for it in page if it["run"] == number]} for number, run in described.items()],
-        "next": cursor_at([page[-1]["number"]]) if len(rows) > len(page) else None,
+        "next": following,
     }
 
 

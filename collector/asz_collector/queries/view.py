@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause
 
 from asz_collector.access.sight import EVERYTHING, Sight
+from asz_collector.core import clock
 from asz_collector.core.settings import Settings
 from asz_collector.store.base import Store
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,7 @@ class View:
     sight: Sight = EVERYTHING
     # The owner and id of each session that `find_session` has handed out, for the audit log.
     opened: set[tuple[str, str]] = field(default_factory=set, compare=False)
+    now_ms: int = field(default_factory=clock.now_ms)  # Relative periods count back from it.
 
     def visible(self, table: FromClause) -> ColumnElement[bool]:
         """Every query needs this condition, unless it reads only the rows of a session from `find_session`.

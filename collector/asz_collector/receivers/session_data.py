@@ -7,7 +7,7 @@ from asz_collector.access.gate import Caller
 from asz_collector.core.errors import BadRequest, TooLarge
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
-from asz_collector.queries.parameters import check_text
+from asz_collector.queries.arguments import check_text
 from asz_collector.receivers import counting
 from asz_collector.receivers.intake import Intake
 from asz_collector.upkeep.adoption import adopt_resent, may_claim

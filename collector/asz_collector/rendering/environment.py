@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -10,6 +11,8 @@ import jinja2
 from asz_collector.core import figures
 from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.rendering import assets, markup, navigation, pieces
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 def session_url(link_id: str, *rest: str) -> str:
@@ -36,8 +39,15 @@ def _is_date_or_none(text: object) -> bool:
         return False
 
 
+def _source(name: str) -> str | None:
+    """A name is that of a shared template, or FEATURE/NAME for one in that feature's folder `templates`."""
+    feature, _, rest = name.partition("/")
+    places = (_PACKAGE / "rendering" / "templates" / name, _PACKAGE / "features" / feature / "templates" / rest)
+    return next((it.read_text("utf-8") for it in places if it.is_file()), None)
+
+
 templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("asz_collector.rendering"),
+    loader=jinja2.FunctionLoader(_source),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,

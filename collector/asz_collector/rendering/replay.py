@@ -13,7 +13,8 @@ from asz_collector.queries import annotations, findings, talks
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.session import evidence, overview, relatives, structure, windows
-from asz_collector.queries.view import Json
+from asz_collector.queries.session.parameters import ContentPiece, RecordAt
+from asz_collector.queries.types import Json
 from asz_collector.rendering import pieces
 from asz_collector.rendering.environment import session_url, url
 
@@ -155,14 +156,14 @@ class Replay:
         return windows.step_ids(self.session, stream, numbers)
 
     def sent(self, step_id: str) -> Any:
-        return evidence.step_content(self.session, step_id, evidence.ContentPiece(part="sent")).get("messages", ())
+        return evidence.step_content(self.session, step_id, ContentPiece(part="sent")).get("messages", ())
 
     def records(self, locations: list[Json]) -> list[Json]:
-        wanted = (evidence.RecordAt(**location) for location in locations[:SHOWN_RECORDS])
+        wanted = (RecordAt(**location) for location in locations[:SHOWN_RECORDS])
         return [evidence.raw_record(self.session, at, pieces.FIRST) for at in wanted]
 
     def place(self, location: Json) -> str:
-        return evidence.place(self.session, evidence.RecordAt(**location).location)
+        return evidence.place(self.session, RecordAt(**location).location)
 
     @cached_property
     def gaps(self) -> list[Json]:

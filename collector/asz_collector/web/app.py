@@ -1,51 +1,31 @@
 """Puts the routes behind the host check, the gate, and the headers that keep a page's text from running."""
 
-import asyncio
 import contextlib
 import functools
 import inspect
 import re
 from pathlib import Path
-from typing import cast
 from urllib.parse import quote
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from asz_agent.logs import log
+from asz_collector import __version__, features
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.hosts import check_host
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import AszError, Unauthenticated
-from asz_collector.queries.view import Json
+from asz_collector.queries.remote import VERSION_HEADER
+from asz_collector.queries.types import Json
 from asz_collector.rendering import assets
-from asz_collector.web import (
-    access_api,
-    access_pages,
-    alerts,
-    annotating,
-    api,
-    auditing,
-    comparing,
-    conversations,
-    dashboard_pages,
-    openapi,
-    operation,
-    origin,
-    pages,
-    search_api,
-    search_pages,
-    session_pages,
-    signin,
-    work_api,
-    work_pages,
-)
-from asz_collector.web.responses import THEME_COOKIE, page
-from asz_collector.web.routing import HTML, JSON, Answer, Call, Route, Routes
+from asz_collector.rendering.pages import PAGES
+from asz_collector.rendering.responses import THEME_COOKIE, render_anonymous
+from asz_collector.web import openapi, operation, origin, signin
+from asz_collector.web.answering import respond, to_response
+from asz_collector.web.routing import HTML, JSON, Call, Route, Routes, route_of_page, route_of_question
 from asz_collector.web.services import Services
 
-STATIC = assets.FOLDER
 HEALTH_CHECKS = ("/healthz", "/readyz")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -55,6 +35,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
+    VERSION_HEADER: __version__,
 }
 
 _own = Routes(JSON)
@@ -66,25 +47,13 @@ def get_openapi(call: Call) -> Json:
     return openapi.document(route for route in ROUTES if route.media_type != HTML)
 
 
-ROUTES = (
-    *operation.routes,
-    *api.routes,
-    *search_api.routes,
-    *work_api.routes,
-    *_own,
-    *pages.routes,
-    *dashboard_pages.routes,
-    *conversations.routes,
-    *search_pages.routes,
-    *comparing.routes,
-    *session_pages.routes,
-    *work_pages.routes,
-    *annotating.routes,
-    *alerts.routes,
-    *signin.routes,
-    *access_api.routes,
-    *access_pages.routes,
-)
+def all_routes() -> tuple[Route, ...]:
+    features.modules_named("pages")
+    questions = [route_of_question(it) for it in features.all_questions() if it.path]
+    return (*operation.routes, *questions, *_own, *map(route_of_page, PAGES), *signin.routes)
+
+
+ROUTES = all_routes()
 
 
 def application(services: Services) -> web.Application:
@@ -106,40 +75,21 @@ def application(services: Services) -> web.Application:
         # An id can hold braces, which aiohttp's own pattern leaves out.
         path = re.sub(r"{(\w+)}", r"{\1:[^/]+}", route.path)
         app.add_routes([web.route(route.method, path, functools.partial(_serve, services, route))])
-    app.router.add_static(assets.URL, STATIC)
-    app.router.add_static("/static", STATIC)
+    app.router.add_static(assets.URL, assets.FOLDER)
+    app.router.add_static("/static", assets.FOLDER)
     app.on_response_prepare.append(_add_headers)
     return app
 
 
 async def _serve(services: Services, route: Route, request: web.Request) -> web.StreamResponse:
     is_ours = request.method in origin.READING_METHODS or origin.check_origin(request)
-    call = Call(services, await _admit(services, request, route.scope, is_ours) if route.scope else Caller(), request)
-    if inspect.iscoroutinefunction(route.handler):
-        answer = await route.handler(call)
-        if auditing.is_due(call):
-            await asyncio.to_thread(auditing.record_reading, route, call)
-        return _response(answer)
-    call.content = await request.read()
-    return await asyncio.to_thread(_answer, route, call)
+    caller = await _admit(services, request, route.scope, is_ours) if route.scope else Caller()
+    return await respond(services, route, request, caller)
 
 
 async def _admit(services: Services, request: web.Request, scope: Scope, is_ours: bool) -> Caller:
     cookie = request.cookies.get(signin.COOKIE) if is_ours else None
     return await services.gate.admit(bearer(request.headers.get("Authorization")), scope, signin=cookie)
-
-
-def _answer(route: Route, call: Call) -> web.StreamResponse:
-    with call.closing:
-        response = _response(cast(Answer, route.handler(call)))
-    auditing.record_reading(route, call)
-    return response
-
-
-def _response(answer: Answer, status: int = 200) -> web.StreamResponse:
-    if isinstance(answer, dict):
-        return web.Response(body=msgspec.json.encode(answer), content_type=JSON, status=status)
-    return answer
 
 
 def _as_known(raised: Exception, request: web.Request) -> AszError:
@@ -165,11 +115,10 @@ async def _failure(services: Services, request: web.Request, error: AszError) ->
         with contextlib.suppress(AszError):
             check_host(request.host, services.settings.http, services.settings.allowed_hosts)
             viewer = await _admit(services, request, Scope.READ, True)
-        response: web.StreamResponse = page(
-            "error.html", error.status, error=error, viewer=viewer, theme=request.cookies.get(THEME_COOKIE)
-        )
+        theme = request.cookies.get(THEME_COOKIE)
+        response = to_response(render_anonymous("error.html", error.status, error=error, viewer=viewer, theme=theme))
     else:
-        response = _response({"error": str(error), **error.details}, error.status)
+        response = to_response({"error": str(error), **error.details}, error.status)
     if isinstance(error, Unauthenticated):
         response.headers["WWW-Authenticate"] = "Bearer"
     if error.status in (429, 503):

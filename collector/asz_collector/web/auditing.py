@@ -8,30 +8,23 @@ from asz_collector.web.routing import Call, Route
 _REPEAT_MS = {"read": 600_000, "search": 10_000}
 
 
-def is_due(call: Call) -> bool:
-    return bool(call.caller.name and call.opened)
-
-
 def record_reading(route: Route, call: Call) -> None:
     caller = call.caller
-    if not caller.name or route.method != "GET":
+    if not caller.name or route.audit is None:
         return
-    is_export = "export" in route.path
-    action = "export" if is_export else "read"
+    action = "export" if route.audit == "export" else "read"
     events: list[audit.Event] = [
         (action, owner, session) for owner, session in sorted(call.opened) if owner != caller.owner
     ]
-    if _reaches_others(call):
-        if is_export:
-            events.append(("export", NO_OWNER, None))
-        elif call.request.query.get("q", "").strip():
-            events.append(("search", NO_OWNER, None))
+    is_search = route.audit == "search" and str(call.arguments.get("q", "")).strip()
+    if (route.audit == "export" or is_search) and _reaches_others(call):
+        events.append((route.audit, NO_OWNER, None))
     for event in events:
         audit.record_unless_recent(call.services.store, caller.name, event, _REPEAT_MS.get(event[0], 0))
 
 
 def _reaches_others(call: Call) -> bool:
     """Whether the request may cover sessions of others that it does not name."""
-    sight, own, query = call.caller.sight, call.caller.owner, call.request.query
-    is_narrowed = "id" in call.path or query.get("session") or query.getall("owner", []) == [own]
+    sight, own, arguments = call.caller.sight, call.caller.owner, call.arguments
+    is_narrowed = "id" in call.request.match_info or arguments.get("session") or arguments.get("owner") == own
     return (sight.owners != frozenset({own}) or bool(sight.shared)) and not is_narrowed

@@ -1,6 +1,7 @@
 """The routes that tell how the collector itself is doing."""
 
 import asyncio
+from typing import TypedDict
 
 import msgspec
 from aiohttp import web
@@ -10,9 +11,7 @@ from sqlalchemy import select
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, StoreUnavailable
 from asz_collector.core.metrics import last_contacts
-from asz_collector.queries import store_status
 from asz_collector.queries.live_updates import Change
-from asz_collector.queries.view import Json
 from asz_collector.store import queue
 from asz_collector.store.schema.access import agents
 from asz_collector.store.schema.base import meta
@@ -24,14 +23,18 @@ KEEP_ALIVE_SECONDS = 5
 routes = Routes(JSON)
 
 
+class Health(TypedDict):
+    status: str
+
+
 @routes.on("/healthz", scope=None)
-async def get_health(call: Call) -> Json:
+async def get_health(call: Call) -> Health:
     """Whether the process answers."""
     return {"status": "ok"}
 
 
 @routes.on("/readyz", scope=None)
-def get_readiness(call: Call) -> Json:
+def get_readiness(call: Call) -> Health:
     """Whether it can take data: 503 while its store is out of reach or it is stopping."""
     if call.services.draining:
         raise StoreUnavailable("the collector is stopping")
@@ -40,28 +43,6 @@ def get_readiness(call: Call) -> Json:
     except StoreUnavailable:
         raise StoreUnavailable("the store is out of reach") from None  # With no token, not its name.
     return {"status": "ready"}
-
-
-@routes.on("/api/status")
-def get_status(call: Call) -> Json:
-    """`pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked.
-
-    `upgrade` tells how many of them only wait to be derived again, and `failed` how many could not be assembled.
-    """
-    local = call.services.local
-    # Read before the queue, so that nothing can pass from one to the other unseen.
-    reading = local is not None and local.is_reading
-    status = store_status.status(call.view)
-    status["pending"] += reading
-    if local is not None:
-        status["local"] = {
-            "looked_in": [
-                {"runtime": name, "path": str(path), "exists": exists} for name, path, exists in local.looked_in
-            ],
-            "bytes_done": local.bytes_done,
-            "bytes_total": local.bytes_total,
-        }
-    return status
 
 
 @routes.on("/metrics", scope=Scope.METRICS, media_type="text/plain")

@@ -1,72 +1,31 @@
 """The table of routes, from which the server, its access rules and the OpenAPI document are all made."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from asz_collector.access.gate import Caller
-from asz_collector.access.tokens import Scope
-from asz_collector.core.errors import BadRequest
-from asz_collector.queries.filter_values import resolved
-from asz_collector.queries.lookup import Session, find_session
-from asz_collector.queries.parameters import Filters, ParametersT, parse
-from asz_collector.queries.view import Json, View, viewing
+from asz_collector.core.scopes import Scope
+from asz_collector.queries.declarations import AuditAction, Download, Question
+from asz_collector.rendering.pages import Html, Page, PageRequest, Redirect
 from asz_collector.web.services import Services
 
-JSON, HTML = "application/json", "text/html"
+JSON, HTML, FILE = "application/json", "text/html", "application/octet-stream"
 
 
-@dataclass
-class Call:
-    """One request that has been let in."""
+@dataclass(kw_only=True)
+class Call(PageRequest):
+    """One HTTP request whose caller has been admitted."""
 
     services: Services
-    caller: Caller
     request: web.Request
-    closing: ExitStack = field(default_factory=ExitStack)
-    content: bytes = b""
-    opened: set[tuple[str, str]] = field(default_factory=set)  # As in `View`.
-
-    @cached_property
-    def view(self) -> View:
-        view = self.closing.enter_context(viewing(self.services.store, self.services.settings, self.caller.sight))
-        self.opened = view.opened
-        return view
-
-    @cached_property
-    def session(self) -> Session:
-        """A request that changes something has to give the whole id."""
-        return find_session(self.view, self.path["id"], by_prefix=self.request.method in ("GET", "HEAD"))
-
-    @property
-    def path(self) -> Mapping[str, str]:
-        return self.request.match_info
-
-    def body(self, cls: type[ParametersT]) -> ParametersT:
-        """A JSON object, read as a query is."""
-        try:
-            return parse(cls, msgspec.json.decode(self.content or b"{}", type=dict))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise BadRequest("the body has to be a JSON object") from None
-
-    @property
-    def parameters(self) -> Mapping[str, str]:
-        return self.request.query
-
-    def query(self, cls: type[ParametersT]) -> ParametersT:
-        parsed = parse(cls, self.parameters)
-        return cast(ParametersT, resolved(self.view, parsed)) if isinstance(parsed, Filters) else parsed
 
 
-Answer = Json | web.StreamResponse
+Answer = Mapping[str, Any] | Html | Redirect | Download | web.StreamResponse
 Handler = Callable[[Call], Answer | Awaitable[Answer]]
-"""One that is no coroutine runs in a thread, and may read the store."""
+"""A handler that is not a coroutine runs in a thread, and may read the store."""
 HandlerT = TypeVar("HandlerT", bound=Callable[[Call], Any])
 
 
@@ -74,26 +33,39 @@ HandlerT = TypeVar("HandlerT", bound=Callable[[Call], Any])
 class Route:
     method: str
     path: str
-    handler: Handler  # Its docstring describes the route.
+    handler: Handler
     parameters: tuple[type[Struct], ...]
     scope: Scope | None  # None needs no token.
     media_type: str
+    audit: AuditAction | None = "read"
+    question: Question[Any] | None = None
+
+
+def route_of_question(question: Question[Any]) -> Route:
+    def handler(call: Call) -> Any:
+        return call.answer(question)
+
+    media_type = FILE if question.result is Download else JSON
+    path, structs = str(question.path), question.structs
+    return Route(question.method, path, handler, structs, question.scope, media_type, question.audit, question)
+
+
+def route_of_page(page: Page) -> Route:
+    audit: AuditAction = "search" if any("q" in it.__struct_fields__ for it in page.parameters) else "read"
+    return Route("GET", page.path, page.function, page.parameters, page.scope, HTML, audit)
 
 
 class Routes(list[Route]):
+    """Routes that need HTTP itself, such as cookies or a stream. All others are questions or pages of a feature."""
+
     def __init__(self, media_type: str) -> None:
         self._media_type = media_type
 
     def on(
-        self,
-        path: str,
-        *parameters: type[Struct],
-        method: str = "GET",
-        scope: Scope | None = Scope.READ,
-        media_type: str | None = None,
+        self, path: str, *, method: str = "GET", scope: Scope | None = Scope.READ, media_type: str | None = None
     ) -> Callable[[HandlerT], HandlerT]:
         def register(handler: HandlerT) -> HandlerT:
-            self.append(Route(method, path, handler, parameters, scope, media_type or self._media_type))
+            self.append(Route(method, path, handler, (), scope, media_type or self._media_type))
             return handler
 
         return register

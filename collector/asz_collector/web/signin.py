@@ -11,7 +11,8 @@ from aiohttp import web
 from asz_collector.access import people, signins
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import AszError, BadRequest, Forbidden, NotFound, Unauthenticated
-from asz_collector.web.responses import THEME_COOKIE, page
+from asz_collector.rendering.responses import THEME_COOKIE, render_anonymous
+from asz_collector.web.answering import to_response
 from asz_collector.web.routing import HTML, Call, Routes
 
 COOKIE = "asz_signin"
@@ -24,12 +25,12 @@ routes = Routes(HTML)
 
 
 @routes.on("/signin", scope=None)
-async def signin_page(call: Call) -> web.Response:
+async def signin_page(call: Call) -> web.StreamResponse:
     return _form(call, call.request.query.get("next", "/"))
 
 
 @routes.on("/signin", method="POST", scope=None)
-async def sign_in(call: Call) -> web.Response:
+async def sign_in(call: Call) -> web.StreamResponse:
     form = await call.request.post()
     token, target = str(form.get("token", "")).strip(), str(form.get("next", ""))
     try:
@@ -40,7 +41,7 @@ async def sign_in(call: Call) -> web.Response:
 
 
 @routes.on("/signin/provider", scope=None)
-async def go_to_provider(call: Call) -> web.Response:
+async def go_to_provider(call: Call) -> web.StreamResponse:
     target = _own(call.request.query.get("next", ""))
     try:
         _check_provider(call)
@@ -56,7 +57,7 @@ async def go_to_provider(call: Call) -> web.Response:
 
 
 @routes.on("/signin/callback", scope=None)
-async def return_from_provider(call: Call) -> web.Response:
+async def return_from_provider(call: Call) -> web.StreamResponse:
     services, query, target = call.services, call.request.query, "/"
     name = _ATTEMPT_COOKIE + query.get("state", "")
     try:
@@ -84,7 +85,7 @@ async def return_from_provider(call: Call) -> web.Response:
 
 
 @routes.on("/signout", method="POST", scope=None)
-async def sign_out(call: Call) -> web.Response:
+async def sign_out(call: Call) -> web.StreamResponse:
     await _end_present(call)
     response = _redirect("/signin")
     for name in (COOKIE, *({_TOKEN_COOKIE} & call.request.cookies.keys())):
@@ -92,7 +93,7 @@ async def sign_out(call: Call) -> web.Response:
     return response
 
 
-async def _let_in(call: Call, target: str, **proof: str) -> web.Response:
+async def _let_in(call: Call, target: str, **proof: str) -> web.StreamResponse:
     seconds = call.services.settings.signin_lifetime
     await _end_present(call)
     signin = await asyncio.to_thread(signins.begin, call.services.store, round(seconds * 1000), **proof)
@@ -115,20 +116,21 @@ def _check_provider(call: Call) -> None:
         raise AszError("single sign-on needs the extra `sso`: pip install 'asz[sso]'")
 
 
-def _form(call: Call, target: str, error: AszError | None = None) -> web.Response:
+def _form(call: Call, target: str, error: AszError | None = None) -> web.StreamResponse:
     context = {"has_provider": bool(call.services.settings.sso_issuer), "theme": call.request.cookies.get(THEME_COOKIE)}
-    return page("signin.html", error.status if error else 200, next=_own(target), problem=error, **context)
+    status = error.status if error else 200
+    return to_response(render_anonymous("signin.html", status, next=_own(target), problem=error, **context))
 
 
 def _own(target: str) -> str:
     return target if _OWN_PATH.fullmatch(target) else "/"
 
 
-def _redirect(address: str) -> web.Response:
+def _redirect(address: str) -> web.StreamResponse:
     return web.Response(status=303, headers={"Location": address})
 
 
-def _set_cookie(call: Call, response: web.Response, name: str, value: str, seconds: int, path: str = "/") -> None:
+def _set_cookie(call: Call, response: web.StreamResponse, name: str, value: str, seconds: int, path: str = "/") -> None:
     request = call.request
     secure = request.secure or request.headers.get("X-Forwarded-Proto") == "https"
     response.set_cookie(name, value, max_age=seconds, path=path, httponly=True, samesite="Lax", secure=secure)

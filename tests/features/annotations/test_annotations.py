@@ -154,7 +154,8 @@ def test_annotating_is_granted_and_only_where_one_may_read(central, laptop):
     hostile = "<script>alert(1)</script>"
 
     assert [send(server, "POST", path, it, kind="note", value=hostile).status for it in (reader, bob)] == [403, 404]
-    note = send(server, "POST", path, ada, kind="note", value=hostile, author="root").json()
+    assert send(server, "POST", path, ada, kind="note", value=hostile, author="root").status == 400
+    note = send(server, "POST", path, ada, kind="note", value=hostile).json()
     assert server.get(path)["annotations"] == [note]
     assert (note["author"], note["value"]) == ("ada", hostile)
     assert server.get("/api/search", q="alert", token=bob)["hits"] == []

@@ -6,8 +6,9 @@ import pytest
 
 from asz_collector.projections import stretches
 from asz_collector.projections.checks import RULES
-from asz_collector.queries.findings import FindingListing, list_findings
+from asz_collector.queries.findings import list_findings
 from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.types import FindingListing
 from asz_collector.queries.view import viewing
 from samples import codex
 from samples.claude import Session

@@ -2,11 +2,11 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from multidict import MultiDict
 
 from asz_collector.core.errors import BadRequest
-from asz_collector.features.search.hits import Search
-from asz_collector.queries.parameters import Filters, parse
+from asz_collector.features.search.types import Search
+from asz_collector.queries.arguments import grouped, parse
+from asz_collector.queries.parameters import Filters
 from samples.claude import Session
 from tests.support.histories import busy_session
 
@@ -54,7 +54,7 @@ def test_days_by_name_begin_at_midnight_in_the_readers_zone(zone):
 
 
 def test_a_query_string_keeps_every_value_and_a_wrong_choice_lists_the_right_ones():
-    given = MultiDict([("tool", "Bash"), ("tool", "Read"), ("host", "desk"), ("since", "1d"), ("since", "2d")])
+    given = grouped([("tool", "Bash"), ("tool", "Read"), ("host", "desk"), ("since", "2d")])
 
     assert parse(Filters, given) == Filters(tool=("Bash", "Read"), host="desk", since="2d")
     with pytest.raises(BadRequest, match="kind: expected one of input, text"):

@@ -7,13 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asz_collector.core.settings import Settings
 from asz_collector.features.cost.input_split import Context
-from asz_collector.mcp import work
-from asz_collector.mcp.tools import History
-from asz_collector.web import direct
 from samples.claude import Session
 from tests.support.repository import Repository
+from tests.support.routes import call_tool
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -165,19 +162,19 @@ def test_each_answer_has_a_route_and_a_page_and_is_its_owners_alone(central, lap
 def test_each_answer_is_a_tool(laptop, tmp_path):
     laptop.collect(session := worked())
     repository = Repository(tmp_path / "shop", {"tax.py": f"rate = '{HOSTILE}'\n"})
-    history = History(functools.partial(direct.get, Settings(store=laptop.store)), "http://pages")
+    tool = functools.partial(call_tool, laptop)
 
-    [editor] = work.files(history, "tax.py")["sessions"]
-    [made] = work.commit(history, "1a2b3c4")["commits"]
-    [line] = work.blame(history, f"{repository.folder}/tax.py:1")["lines"]
-    [project] = work.digest(history, "2026-03-03")["projects"]
+    [editor] = tool("files", path="tax.py")["sessions"]
+    [made] = tool("commit", sha="1a2b3c4")["commits"]
+    [line] = tool("blame", place=f"{repository.folder}/tax.py:1")["lines"]
+    [project] = tool("digest", since="2026-03-03")["projects"]
 
     assert {it["quoted"]["prompt"] for it in (*editor["last_edits"], made, line)} == {f"Add tax. {HOSTILE}"}
     assert (line["qualification"], line["step"]) == ("inferred", editor["last_edits"][0]["step"])
     assert project["sessions"][0]["quoted"]["commits"].endswith("] 1a2b3c4")
-    assert work.diff(history, session.id)["files"][0]["quoted"]["diff"].startswith("--- /dev/null")
-    assert sum(it["tokens"] for it in work.context(history, session.id)["parts"]) == 350 * 11
-    assert "## Task list" in work.brief(history, session.id)["quoted"]["markdown"]
+    assert tool("diff", session=session.id)["files"][0]["quoted"]["diff"].startswith("--- /dev/null")
+    assert sum(it["tokens"] for it in tool("context", session=session.id)["parts"]) == 350 * 11
+    assert "## Task list" in tool("brief", session=session.id)["quoted"]["markdown"]
 
 
 def test_a_step_from_a_wrong_clock_is_in_no_digest_of_today_and_decides_no_order(laptop):

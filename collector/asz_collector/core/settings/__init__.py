@@ -89,6 +89,7 @@ def _default_store() -> str:
 
 class Settings(AgentSettings, frozen=True, kw_only=True):
     store: str = field(default_factory=_default_store)
+    url: str | None = None
     http: Address = Address("127.0.0.1", 8787)
     grpc: Address = Address("127.0.0.1", 4317)
     otlp_http: Address = Address("127.0.0.1", 4318)

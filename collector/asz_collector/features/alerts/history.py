@@ -1,6 +1,6 @@
 """The alerts that have fired, as far as a reader may see them."""
 
-from typing import Literal, TypedDict
+from typing import Literal
 from urllib.parse import quote
 
 from sqlalchemy import Connection, literal, select, tuple_
@@ -8,9 +8,11 @@ from sqlalchemy import Connection, literal, select, tuple_
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.alerts.breaches import Alert
+from asz_collector.features.alerts.types import Described, Listed
 from asz_collector.queries.lookup import qualified_id
 from asz_collector.queries.parameters import Number, Paging, cursor_at
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.alerts import alerts
 from asz_collector.store.schema.base import of_session
@@ -18,20 +20,6 @@ from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
 
 _LATEST_MS = 86_400_000
-
-
-class Described(TypedDict):
-    id: str
-    kind: str
-    time: str | None
-    text: str
-    link: str
-    details: Json
-
-
-class Listed(Described):
-    delivery: Literal["delivered", "waiting", "retrying", "failed"] | None  # None where there was no webhook.
-    delivery_error: str | None
 
 
 def list_alerts(view: View, paging: Paging, since_ms: int = 0) -> Json:

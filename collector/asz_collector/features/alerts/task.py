@@ -10,12 +10,13 @@ import aiohttp
 from sqlalchemy import select
 
 from asz_agent.logs import log
-from asz_collector.core.clock import now_ms
-from asz_collector.core.errors import StoreError
+from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.errors import AszError, BadRequest, StoreError
 from asz_collector.core.settings import Settings, is_loopback
 from asz_collector.core.settings.alerts import AlertRule, Webhook
 from asz_collector.features.alerts.breaches import breaches
-from asz_collector.features.alerts.history import Described, described
+from asz_collector.features.alerts.history import described
+from asz_collector.features.alerts.types import Described
 from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.schema.alerts import alerts
@@ -123,3 +124,12 @@ def _settle(store: Store, row: AnyRow, error: str | None, first_pause_ms: int) -
     with store.write() as connection:
         this = alerts.update().where(alerts.c.id == row.id)
         connection.execute(this.values(due=due, error=error, delivered=None if error else now))
+
+
+def send_test(settings: Settings) -> None:
+    if settings.alert_webhook is None:
+        raise BadRequest("there is no webhook; set `alert_webhook` or ASZ_ALERT_WEBHOOK")
+    text = "This is a test of asz's alerts."
+    alert = Described(id="test", kind="test", time=rfc3339(now_ms()), text=text, link="/alerts", details={})
+    if error := asyncio.run(post(settings.alert_webhook, payload(settings, alert))):
+        raise AszError(error)

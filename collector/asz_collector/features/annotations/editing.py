@@ -7,12 +7,15 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from asz_agent.privacy.redaction import Masker
+from asz_collector.access.callers import Caller
+from asz_collector.access.tokens import check_name
 from asz_collector.annotations import drafts, storage
-from asz_collector.annotations.drafts import Draft, Value
 from asz_collector.annotations.storage import Annotation
+from asz_collector.annotations.types import Draft, Value
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest, Forbidden, NotFound
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.scopes import Scope
 from asz_collector.queries.lookup import Session
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
@@ -25,6 +28,13 @@ MAX_PER_SESSION = 5000
 class Author(NamedTuple):
     name: str
     is_admin: bool = True
+
+
+def author_of(caller: Caller, named: str | None = None) -> Author:
+    """Only where nobody signs in can a request name its author."""
+    if named and caller.name:
+        raise BadRequest("author: on a collector, the author is whoever the token belongs to")
+    return Author(check_name("author", named) if named else caller.name, caller.may(Scope.ADMIN))
 
 
 def edit(

@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple, TypedDict
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from asz_assembler.model import Step
 from asz_collector.core.clock import rfc3339
@@ -13,9 +11,10 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.dialects.base import Edit
 from asz_collector.features.code import commits, files, patching, paths
 from asz_collector.features.code.recorded_edits import edits_of
+from asz_collector.features.code.types import Author, Blame, Blamed, Line
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.parameters import Filters, Number
-from asz_collector.queries.session.citations import Named, Prompt, named, open_sessions, prompt_of
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.session.citations import named, open_sessions, prompt_of
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.sql import AnyRow
@@ -25,38 +24,6 @@ MAX_SESSIONS = 200  # The latest that changed the file.
 DISTINCT_LENGTH = 12
 PIECE_LENGTH = 4
 CLOCK_SLACK_MS = 300_000
-
-
-class Line(Struct, frozen=True, kw_only=True):
-    """A line of a working copy, as `git blame` gives it."""
-
-    path: str = ""  # From the repository's root, at the time of the commit.
-    text: str = ""
-    number: Number | None = None
-    sha: str | None = None  # None for a line that is not committed.
-    committed: Number | None = None  # Unix milliseconds.
-    above: str = ""  # The lines next to it.
-    below: str = ""
-
-
-class Author(Named):
-    step: str
-    stream: str
-    time: str | None
-    prompt: Prompt | None
-
-
-class Blamed(TypedDict):
-    line: int | None
-    text: str
-    sha: str | None
-    written_by: Author | None
-    qualification: Literal["observed", "inferred"] | None
-    basis: str
-
-
-class Blame(TypedDict):
-    lines: list[Blamed]
 
 
 class _Writing(NamedTuple):

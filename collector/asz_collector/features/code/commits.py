@@ -3,20 +3,21 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import TypedDict
 
-from msgspec import Struct
 from sqlalchemy import or_, select
 
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.code.files import in_period
-from asz_collector.features.search.hits import Finder, Search
+from asz_collector.features.code.types import Commit, CommitQuery, FoundCommits, Mention, PullRequest, SessionCommits
+from asz_collector.features.search.hits import Finder, parsed
+from asz_collector.features.search.types import Search
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.session.citations import Known, Named, Prompt, marked, named, names, open_sessions, prompt_of
+from asz_collector.queries.session.citations import named, names, open_sessions, prompt_of
+from asz_collector.queries.types import Named
 from asz_collector.queries.view import View
 from asz_collector.store.schema.work import commits
 from asz_collector.store.sql import AnyRow
@@ -26,43 +27,6 @@ MAX_COMMITS = 50
 MAX_MENTIONS = 10
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
-
-
-class CommitQuery(Struct, frozen=True, kw_only=True):
-    sha: str = ""  # It may be shorter or longer than the recorded hash.
-
-
-class Commit(Named):
-    sha: str
-    branch: str | None
-    subject: str | None
-    step: str
-    stream: str
-    time: str | None
-    prompt: Prompt | None
-    qualification: Known
-
-
-class PullRequest(TypedDict):
-    url: str
-    step: str
-    time: str | None
-
-
-class Mention(Named):
-    step: str
-    time: str | None
-    snippet: str
-
-
-class FoundCommits(TypedDict):
-    commits: list[Commit]
-    mentions: list[Mention]  # The newest.
-
-
-class SessionCommits(TypedDict):
-    commits: list[Commit]
-    pull_requests: list[PullRequest]
 
 
 def find_commits(view: View, query: CommitQuery) -> FoundCommits:
@@ -83,10 +47,6 @@ def session_commits(session: Session, filters: Filters | None = None, *, prompts
             PullRequest(url=it.name, step=it.step, time=rfc3339(it.time)) for it in rows if it.is_pull_request
         ],
     )
-
-
-def commit_line(it: Commit) -> str:
-    return f"{it['sha']} {it['subject'] or ''}".rstrip() + marked(it["qualification"])
 
 
 def checked(sha: str) -> str:
@@ -111,7 +71,7 @@ def describe_commits(view: View, rows: Collection[AnyRow]) -> list[Commit]:
 def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
     """The search index knows every hash that was shown, so none is stored a second time."""
     query = Search(q=f"{sha[:SHORT]}*")
-    hits = list(islice(Finder(view, query, Filters()).newest(query.wanted), limit))
+    hits = list(islice(Finder(view, query, Filters()).newest(parsed(query)), limit))
     known = names(view, (it.session for it in hits))
     shown = re.compile(rf"{sha[:SHORT]}[0-9a-f]{{{max(SHORT - len(sha), 0)},}}\b")
     for hit in hits:

@@ -2,49 +2,22 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal, TypedDict
-
-from msgspec import Struct
 
 from asz_assembler.model import Step, StepKind, Talk
 from asz_assembler.records import MAIN, Category, Outcome
 from asz_collector.dialects.base import Edit
 from asz_collector.features.code import patching, paths, shell
 from asz_collector.features.code.recorded_edits import edits_of
+from asz_collector.features.code.types import DiffQuery, FileDiff, NetDiff, Reason
 from asz_collector.projections.gist import file_name
 from asz_collector.projections.work import is_edit, runs_command
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.session.citations import Named, in_time, named, steps_of
+from asz_collector.queries.session.citations import in_time, named, steps_of
 from asz_collector.queries.session.structure import objects
 from asz_collector.store.schema.structure import talks
 
 _MASK = re.compile(r"\*{4}")
 _ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', **{code: f"\\{code:03o}" for code in range(32)}}
-
-
-class DiffQuery(Struct, frozen=True, kw_only=True):
-    path: str | None = None  # Only files whose path ends so.
-
-
-class Reason(TypedDict):
-    text: str
-    step: str
-
-
-class FileDiff(TypedDict):
-    path: str
-    relative_path: str | None  # As the diff names it; null for a file outside the session's folder.
-    diff: str  # Of a partial file, each edit in order.
-    qualification: Literal["observed", "partial"]
-    reasons: list[Reason]  # Why it is partial.
-    steps: list[str]
-    added: int
-    removed: int
-
-
-class NetDiff(Named):
-    files: list[FileDiff]
-    unchanged: list[str]  # Files whose edits cancel out.
 
 
 @dataclass

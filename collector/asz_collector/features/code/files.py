@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, func, select
 
@@ -12,39 +11,16 @@ from asz_collector.core.clock import CLOCK_SKEW_MS, now_ms, rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.code import paths
+from asz_collector.features.code.types import Editor, FileEdit, FileHistory, FileQuery
 from asz_collector.projections.work import indexed_name
 from asz_collector.queries.lookup import Session, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
-from asz_collector.queries.session.citations import Known, Named, Prompt, names, open_sessions, prompt_of
+from asz_collector.queries.session.citations import names, open_sessions, prompt_of
 from asz_collector.queries.view import View
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.schema.work import edits
 from asz_collector.store.sql import AnyRow
-
-
-class FileQuery(Struct, frozen=True, kw_only=True):
-    path: str = ""  # The end of a path, in whole components.
-    prompts: bool = False  # Also read the prompt behind each edit.
-
-
-class FileEdit(TypedDict):
-    step: str
-    stream: str
-    path: str
-    time: str | None
-    prompt: Prompt | None
-
-
-class Editor(Named):
-    edits: list[FileEdit]
-    qualification: Known
-
-
-class FileHistory(TypedDict):
-    path: str
-    sessions: list[Editor]
-    next: str | None
 
 
 class Touch(NamedTuple):

@@ -3,27 +3,27 @@
 import math
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from statistics import fmean, median
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
-from msgspec import Struct
-from multidict import MultiDict
 from sqlalchemy import ColumnElement, func, select
 
-from asz_collector.core import figures
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.compare import intervals
-from asz_collector.features.compare.intervals import Interval
+from asz_collector.features.compare.types import Compared, Sides, Summary, Verdict
 from asz_collector.queries import filter_values, label_filters
+from asz_collector.queries.arguments import grouped, parse
 from asz_collector.queries.lookup import SessionCache, activity_conditions, link_ids, session_conditions
-from asz_collector.queries.parameters import Filters, Paging, parse
-from asz_collector.queries.session.outline import Outlining, outline
+from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.session.outline import outline
+from asz_collector.queries.session.parameters import Outlining
 from asz_collector.queries.totals.measures import MEASURES
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.annotations import annotations, evaluations
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
@@ -38,34 +38,6 @@ OFFERED = 30
 _COMPARED = ("cost", "tokens", "active_ms", "talks", "llm_calls", "tool_calls", "errors", "tool_rejections")
 _INCOMPLETE = "calls_with_incomplete_usage"
 _ORIGINS = {"person": "by people", "judge": "a model's opinion", "app": "by the app"}
-
-Verdict = Literal["higher", "lower", "no clear change", "too few sessions"]
-
-
-class Sides(Struct, frozen=True, kw_only=True):
-    """Each is filters as NAME=VALUE, apart by spaces, or a session's id."""
-
-    a: str = ""
-    b: str = ""
-    measure: str | None = None  # Also list each side's sessions with this one.
-
-
-class Summary(TypedDict):
-    sessions: int  # Those of which it is known.
-    mean: float | None
-    median: float | None
-    interval: Interval | None
-    lower_bound: bool
-
-
-class Compared(TypedDict):
-    key: str
-    name: str
-    a: Summary
-    b: Summary
-    difference: float | None  # B's mean less A's.
-    interval: Interval | None
-    verdict: Verdict
 
 
 class _Side(NamedTuple):
@@ -90,28 +62,6 @@ def compare(view: View, sides: Sides, shared: Filters) -> Json:
         "measures": [_compared(key, a, b, confidence) for key in keys],
         "talks": _paired_talks(view, a, b) if len(a.rows) == len(b.rows) == 1 else None,
     }
-
-
-def written(key: str, amount: float | None, *, signed: bool = False) -> str:
-    """A mean can be far below a cent, or a part of an error."""
-    if amount is None:
-        return "unknown"
-    size = abs(amount)
-    plain = f"{size:,.2f}".rstrip("0").rstrip(".") if size >= 1 or not size else f"{size:.2g}"
-    writers: dict[str, Callable[[], str]] = {
-        "cost": lambda: (
-            figures.dollars(size)
-            if size >= 0.1 or not size
-            else f"${size:.{min(2 - math.floor(math.log10(size)), 9)}f}"
-        ),
-        "tokens": lambda: figures.compact(size),
-        "active_ms": lambda: f"{size / 1000:.1f} s" if 1000 <= size < 120_000 else figures.duration(size),
-    }
-    return ("-" if amount < 0 else "+" * (signed and amount > 0)) + writers.get(key, lambda: plain)()
-
-
-def written_interval(key: str, interval: Interval | None, *, signed: bool = False) -> str | None:
-    return interval and " to ".join(written(key, it, signed=signed) for it in interval)
 
 
 def offers(view: View) -> list[str]:
@@ -155,7 +105,7 @@ def _filters(name: str, given: str, shared: Filters) -> Filters:
     if not pairs or not all(key in known and value for key, value in pairs):
         names = ", ".join(it for it in known if it != "tz")
         raise BadRequest(f"{name}: expected a session's id, or NAME=VALUE such as attr=service.version=2, of {names}")
-    return parse(Filters, MultiDict([("tz", shared.tz or ""), *pairs]))
+    return parse(Filters, {"tz": shared.tz, **grouped(pairs)})
 
 
 def _scores(view: View, conditions: Sequence[ColumnElement[bool]]) -> Iterator[tuple[str, SessionKey, float]]:

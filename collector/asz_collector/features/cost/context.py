@@ -5,19 +5,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Literal, TypedDict
 
 from asz_assembler.model import Step, StepKind, Stream
 from asz_assembler.records import Ref, StreamKind, Usage
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.counters import NANO
 from asz_collector.features.cost.input_split import SYSTEM, THINKING, UNEXPLAINED, Band, Context, Held
+from asz_collector.features.cost.types import Bill, CacheMiss, CostlyStep, Growth, Part, Point
 from asz_collector.projections.checks.rules import CACHE_LIFE_MS
 from asz_collector.projections.gist import one_line, subject_of
 from asz_collector.projections.rules import stored_rules
 from asz_collector.projections.totals import context_tokens
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.session.citations import Named, named, steps_of
+from asz_collector.queries.session.citations import named, steps_of
 from asz_collector.queries.session.structure import objects
 from asz_collector.store.schema.structure import streams
 
@@ -47,60 +47,6 @@ _KEYS = {
     StepKind.NOTIFICATION: "injected",
     StepKind.LAUNCH_RECEIPT: "injected",
 }
-
-
-class Part(TypedDict):
-    key: str  # A tool's results are "tool:NAME".
-    label: str
-    tokens: int
-    cost_usd: float | None
-
-
-class CostlyStep(TypedDict):
-    step: str
-    stream: str
-    key: str
-    text: str
-    size: int  # Its tokens, once.
-    calls: int  # That carried it.
-    tokens: int
-    cost_usd: float | None
-
-
-class CacheMiss(TypedDict):
-    step: str
-    stream: str
-    time: str | None
-    tokens: int
-    cost_usd: float | None  # Above the price of reading them.
-    likely_cause: str | None
-
-
-class Point(TypedDict):
-    step: str
-    time: str | None
-    tokens: int
-    cache_read: int
-    compacted: bool  # Since the call before.
-    missed: bool
-
-
-class Growth(TypedDict):
-    stream: str
-    label: str | None
-    calls: list[Point]
-
-
-class Bill(Named):
-    tokens: int
-    cost_usd: float | None
-    calls_without_price: int
-    calls_without_usage: int
-    qualification: Literal["estimated"]  # Of the split.
-    parts: list[Part]
-    costliest_steps: list[CostlyStep]
-    cache_misses: list[CacheMiss]
-    growth: list[Growth]
 
 
 def context_bill(session: Session) -> Bill:

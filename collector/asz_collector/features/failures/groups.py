@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, TypedDict
 
-from msgspec import Meta, Struct
 from sqlalchemy import BigInteger, ColumnElement, case, cast, exists, func, select
 
 from asz_assembler.model import Step
@@ -13,11 +11,12 @@ from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_m
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
 from asz_collector.core.keys import SessionKey
+from asz_collector.features.failures.types import ErrorGroups, ErrorListing, Group, Occurrence
 from asz_collector.projections.failures import MESSAGE_CHARACTERS, message_of
 from asz_collector.queries import session_labels, store_status
 from asz_collector.queries.lookup import OF_STEPS, SessionCache, link_ids, session_conditions
-from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging, cursor_at
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.parameters import Filters, Paging
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.search import failures
@@ -29,46 +28,19 @@ MAX_REFUSED_TOOLS = 20
 _ID_SHIFT = 63 - 4 * ID_DIGITS
 
 
-class ErrorListing(Struct, frozen=True, kw_only=True):
-    group: str | None = None  # Only the one whose id begins so.
-    steps: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 20  # How many of each group's, the newest first.
-
-
-class Occurrence(TypedDict):
-    session_id: str
-    link_id: str
-    title: str | None
-    step: str
-    tool: str
-    time: str | None
-    reason: str | None  # What the person said as they refused.
-
-
-class Group(TypedDict):
-    id: str
-    message: str
-    denied: bool  # By a permission rule.
-    count: int
-    sessions: int
-    tools: list[str]
-    first_at: str | None
-    last_at: str | None
-    steps: list[Occurrence]
-
-
-def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Paging) -> Json:
+def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Paging) -> ErrorGroups:
     """The most frequent first. `refusals` are by tool, and come with the first page."""
     conditions = _conditions(view, filters, listing.group)
     skipped, is_refusal = paging.skipped, failures.c.refused_by == Refuser.PERSON.value
     found = _counted(view, [*conditions, ~is_refusal], skipped, paging.size + 1)
     refused = [] if skipped else _counted(view, [*conditions, is_refusal], 0, MAX_REFUSED_TOOLS)
-    page = found[: paging.size]
+    page, following = paging.page(found)
     described = _described(view, conditions, [*page, *refused], listing.steps)
     return {
         "groups": described[: len(page)],
         "refusals": described[len(page) :],
         "upgrade": store_status.upgrade(view),  # Sessions that are behind may not be counted yet.
-        "next": cursor_at([skipped + len(page)]) if len(found) > len(page) else None,
+        "next": following,
     }
 
 

@@ -12,7 +12,8 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.annotations import annotations, judge_tries
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions

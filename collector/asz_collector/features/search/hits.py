@@ -4,9 +4,8 @@ import functools
 from collections.abc import Iterator
 from heapq import merge
 from itertools import chain, groupby, islice
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from msgspec import Meta, Struct
 from sqlalchemy import ColumnElement, bindparam, exists, func, select
 
 from asz_assembler.model import Step, StepKind
@@ -15,11 +14,13 @@ from asz_collector.core.counters import quarter
 from asz_collector.core.errors import BadRequest
 from asz_collector.features.search import annotation_hits, meaning, suggestions
 from asz_collector.features.search.snippets import Cutter, Snippet
+from asz_collector.features.search.types import Search
 from asz_collector.projections.texts import searchable_refs
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import OF_STEPS, Session, SessionCache, link_ids, session_conditions
-from asz_collector.queries.parameters import Filters, Number, Paging, Values, cursor_at
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.parameters import Filters, Number, Paging
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.index import terms
 from asz_collector.store.index.base import Match, Narrowing, newest_first
@@ -49,31 +50,6 @@ _CALL_FROM = (
 )
 
 
-class HitPaging(Paging, frozen=True, kw_only=True):
-    """A hit's snippet is cut from the evidence, so a page of them is shorter."""
-
-    limit: Annotated[int, Meta(ge=1)] = 20
-
-
-class Search(Struct, frozen=True, kw_only=True):
-    q: str = ""
-    kind: StepKind | tuple[StepKind, ...] | None = None
-    failed: bool = False  # With it, `q` can be empty.
-    any: bool = False  # One of the words is enough.
-    without: Values = None  # Words and phrases that a step must not hold.
-    sort: Literal["newest", "relevance"] = "newest"
-    mode: Literal["words", "meaning"] = "words"
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        return (self.kind.value,) if isinstance(self.kind, StepKind) else tuple(it.value for it in self.kind or ())
-
-    @property
-    def wanted(self) -> Wanted:
-        without = self.without if isinstance(self.without, str) else " ".join(self.without or ())
-        return Wanted(terms.parse(self.q), not self.any, terms.parse(without))
-
-
 class Hit(NamedTuple):
     match: Match
     session: Session
@@ -88,10 +64,15 @@ class Hit(NamedTuple):
         yield from ((text, False) for text in annotation_hits.texts(self.session, self.step.id))
 
 
+def parsed(query: Search) -> Wanted:
+    without = query.without if isinstance(query.without, str) else " ".join(query.without or ())
+    return Wanted(terms.parse(query.q), not query.any, terms.parse(without))
+
+
 def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
     if not query.q.strip() and (not query.failed or query.without or query.mode == "meaning"):
         raise BadRequest("q: give some text to search for")
-    finder, wanted = Finder(view, query, filters), query.wanted
+    finder, wanted = Finder(view, query, filters), parsed(query)
     by_meaning = query.mode == "meaning"
     if by_meaning and query.without:
         raise BadRequest("without: search by meaning cannot leave out words")
@@ -99,15 +80,15 @@ def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
         ranked = finder.closest(query.q) if by_meaning else finder.best(wanted)
         skipped = paging.skipped
         hits = list(islice(ranked, skipped, skipped + paging.size + 1))
-        following: object = [skipped + paging.size]
+        page, following = paging.page(hits)
     else:
         before = paging.position(tuple[Number, str, Number, str])
         hits = list(islice(finder.newest(wanted, before and Match(*before)), paging.size + 1))
-        following = hits[-2].match if hits[1:] else None
-    page, cutter = hits[: paging.size], Cutter(() if by_meaning else wanted.terms)
+        page, following = paging.page(hits, lambda last: last.match)
+    cutter = Cutter(() if by_meaning else wanted.terms)
     found = {
         "hits": describe(view, [(it, *_snippet(it, cutter)) for it in page]),
-        "next": cursor_at(following) if len(hits) > len(page) else None,
+        "next": following,
     }
     if by_meaning:
         return {**found, "suggestions": [], "indexed": meaning.indexed(view)}

@@ -1,10 +1,10 @@
 """The Talks whose prompt or reply is closest in meaning to a query."""
 
 from collections.abc import Iterator
-from typing import TypedDict
 
 from sqlalchemy import func, select
 
+from asz_collector.features.search.types import Indexed
 from asz_collector.projections import embedder
 from asz_collector.queries.view import View
 from asz_collector.store.index.base import Match, Narrowing
@@ -15,12 +15,6 @@ from asz_collector.store.schema.structure import sessions
 # Texts that have nothing to do with each other come up to about this.
 MIN_SIMILARITY = 0.2
 _ROWS_AT_ONCE = 5000
-
-
-class Indexed(TypedDict):
-    talks: int
-    of: int
-    model: str
 
 
 def closest(view: View, text: str, within: Narrowing) -> Iterator[Match]:

@@ -4,8 +4,9 @@ import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Literal, TypedDict
+from typing import Literal
 
+from asz_collector.features.search.types import Suggestion
 from asz_collector.store.index import terms
 from asz_collector.store.index.terms import MAX_QUERY_LENGTH, Term, Wanted
 from asz_collector.store.index.words import words
@@ -18,11 +19,6 @@ _READ_STEPS = 3
 
 Texts = Callable[[Wanted], Iterator[Callable[[], Iterable[str]]]]
 """For each step that the caller's search would give, a way to read its texts."""
-
-
-class Suggestion(TypedDict):
-    q: str
-    why: Literal["typo", "fewer_words", "not_as_a_phrase"]
 
 
 def suggest(wanted: Wanted, find: Texts) -> list[Suggestion]:

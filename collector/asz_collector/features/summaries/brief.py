@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from itertools import islice
-from typing import TypedDict
 
 from sqlalchemy import select
 
@@ -13,47 +12,23 @@ from asz_assembler.records import MAIN, Category, Ref
 from asz_collector.core import figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.features.code import paths
-from asz_collector.features.code.commits import Commit, PullRequest, commit_line, session_commits
+from asz_collector.features.code.commits import session_commits
 from asz_collector.features.code.files import in_period
+from asz_collector.features.code.text import commit_line
 from asz_collector.features.summaries import progress
-from asz_collector.features.summaries.progress import Command, Note, Task
+from asz_collector.features.summaries.types import Brief, ChangedFile, Command, Facts, Note, Task
 from asz_collector.projections import totals
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.session.citations import Known, Named, Prompt, in_time, marked, named, steps_of
+from asz_collector.queries.session.citations import in_time, named, steps_of
+from asz_collector.queries.types import Known, Prompt, marked
 from asz_collector.store.schema.work import edits
 
 REQUESTS, COMMANDS, LISTED = 12, 5, 25
 REQUEST_LENGTH, REPLY_LENGTH = 400, 2500
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&]")
-
-
-class ChangedFile(TypedDict):
-    path: str  # From the session's folder, where it lies within.
-    edits: int
-    step: str  # The last.
-
-
-class Facts(Named):
-    branch: str | None
-    updated_at: str | None
-    cost: str
-    requests: list[Prompt]  # The first and the latest.
-    requests_left_out: int
-    tasks: list[Task]
-    files: list[ChangedFile]
-    commits: list[Commit]
-    pull_requests: list[PullRequest]
-    commands: list[Command]
-    last_reply: Note | None
-    left_open: list[Note]
-    qualification: Known
-
-
-class Brief(Facts):
-    markdown: str
 
 
 def brief(session: Session, zone: tzinfo | None = UTC) -> Brief:

@@ -1,55 +1,29 @@
 """The work of a period, by project."""
 
-from typing import TypedDict
-
 from msgspec.structs import replace
 from sqlalchemy import select
 
 from asz_assembler.model import StepKind
 from asz_assembler.records import MAIN
 from asz_collector.core.clock import rfc3339
-from asz_collector.features.code.commits import Commit, PullRequest, session_commits
+from asz_collector.features.code.commits import session_commits
 from asz_collector.features.code.files import up_to_now
 from asz_collector.features.summaries import progress
-from asz_collector.features.summaries.brief import ChangedFile, changed_files
-from asz_collector.features.summaries.progress import Note
+from asz_collector.features.summaries.brief import changed_files
+from asz_collector.features.summaries.types import Digest, Note, Project, Worked
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session, activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.session.citations import Known, Named, Prompt, as_prompt, names, steps_of
+from asz_collector.queries.session.citations import as_prompt, names, steps_of
 from asz_collector.queries.stats import stats
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Named
+from asz_collector.queries.view import View
 from asz_collector.store.schema.structure import sessions
 
 DEFAULT_PERIOD = "1d"
 MAX_SESSIONS = 100  # The latest are told. The totals are of all.
 MAX_ASKED = 10
 ASKED_LENGTH = 160
-
-
-class Worked(Named):
-    asked: list[Prompt]
-    asked_left_out: int
-    files: list[ChangedFile]
-    commits: list[Commit]
-    pull_requests: list[PullRequest]
-    failed: list[Note]  # What the checks found.
-    left_open: list[Note]  # At the session's end, if that lies in the period.
-
-
-class Project(TypedDict):
-    project: str | None
-    totals: Json
-    sessions: list[Worked]
-
-
-class Digest(TypedDict):
-    since: str | None
-    until: str | None
-    totals: Json
-    projects: list[Project]
-    has_more: bool  # More sessions were active than are told.
-    qualification: Known
 
 
 def digest(view: View, filters: Filters) -> Digest:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypedDict
 
 from asz_assembler.model import Ending, Step, StepKind, Talk, TalkKind
 from asz_assembler.records import MAIN, Category, Outcome, Refuser
 from asz_collector.dialects.kit.loose import as_object, as_text
+from asz_collector.features.summaries.types import Command, Note, Task
 from asz_collector.projections.gist import error_line, one_line
 from asz_collector.projections.totals import is_refused
 from asz_collector.queries.lookup import Session
@@ -15,24 +15,6 @@ from asz_collector.store.schema.structure import talks
 
 _TASK_NUMBER = re.compile(r"Task #(\w+) created")
 _OUTCOMES = {Outcome.OK: "worked", Outcome.ERROR: "failed", Outcome.LAUNCHED: "left running", Outcome.PAUSED: "waits"}
-
-
-class Task(TypedDict):
-    text: str
-    status: str
-    step: str  # That last set it.
-
-
-class Command(TypedDict):
-    step: str
-    command: str
-    outcome: str
-    error: str | None
-
-
-class Note(TypedDict):
-    text: str
-    step: str
 
 
 def prompts_of(session: Session) -> list[Talk]:

@@ -1,19 +1,14 @@
 """Reads the audit log."""
 
-from msgspec import Struct, structs
+from msgspec import structs
 from sqlalchemy import literal, select, tuple_
 
 from asz_collector.core.clock import rfc3339
-from asz_collector.queries.parameters import Paging, cursor_at
-from asz_collector.queries.view import Json, View
+from asz_collector.features.team.types import EventListing
+from asz_collector.queries.parameters import Paging
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.access import audit
-
-
-class EventListing(Struct, frozen=True, kw_only=True):
-    actor: str | None = None
-    action: str | None = None
-    owner: str | None = None
-    session_id: str | None = None
 
 
 def list_events(view: View, about: str | None, listing: EventListing, paging: Paging) -> Json:
@@ -28,7 +23,7 @@ def list_events(view: View, about: str | None, listing: EventListing, paging: Pa
         )
     newest = select(audit).where(*wanted).order_by(audit.c.time.desc(), audit.c.id.desc())
     rows = view.connection.execute(newest.limit(paging.size + 1)).all()
-    page = rows[: paging.size]
+    page, following = paging.page(rows, lambda last: [last.time, last.id])
     events = [
         {
             "time": rfc3339(row.time),
@@ -40,4 +35,4 @@ def list_events(view: View, about: str | None, listing: EventListing, paging: Pa
         }
         for row in page
     ]
-    return {"events": events, "next": cursor_at([page[-1].time, page[-1].id]) if rows[len(page) :] else None}
+    return {"events": events, "next": following}

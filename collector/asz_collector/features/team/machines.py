@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from sqlalchemy import select
 
 from asz_collector.core.clock import now_ms, rfc3339
-from asz_collector.queries.parameters import Paging, cursor_at
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.parameters import Paging
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store.schema.access import agents, enrolments, refusals, tokens
 from asz_collector.store.sql import AnyRow
 
@@ -27,9 +28,9 @@ def list_agents(view: View, paging: Paging) -> Json:
     known = {*reports, *refused, *_enrolled(view)}
     after = paging.position(tuple[str, str])
     machines = sorted(it for it in known if not after or it > after)
-    page = machines[: paging.size]
+    page, following = paging.page(machines, tuple)
     described = [_describe(*it, reports.get(it), refused.get(it)) for it in page]
-    return {"agents": described, "next": cursor_at(page[-1]) if machines[len(page) :] else None}
+    return {"agents": described, "next": following}
 
 
 def _enrolled(view: View) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Literal, NamedTuple, TypedDict
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -14,38 +14,17 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.projections.gist import one_line
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import Session, link_ids
+from asz_collector.queries.types import Known, Named, Prompt
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import sessions, steps, streams, talks
 
 PROMPT_LENGTH = 300
 
-Known = Literal["observed", "inferred"]
-
 
 class Placed(NamedTuple):
     stream: str
     step: Step
-
-
-class Named(TypedDict):
-    session_id: str
-    link_id: str  # The id to use in a route.
-    runtime: str
-    title: str | None
-    project: str | None
-
-
-class Prompt(TypedDict):
-    step: str
-    text: str
-    time: str | None
-    qualification: Known
-
-
-def marked(known: Known) -> str:
-    """What follows a line of text."""
-    return " (inferred)" if known == "inferred" else ""
 
 
 def steps_of(session: Session, *kinds: StepKind) -> Iterator[Placed]:

@@ -12,11 +12,12 @@ from asz_collector.core.counters import COUNTERS
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
+from asz_collector.queries.arguments import check_text
 from asz_collector.queries.lookup import find_session, qualified_id
-from asz_collector.queries.parameters import check_text
 from asz_collector.queries.session.relatives import describe_link
 from asz_collector.queries.session_rows import WITH_CONVERSATION, describe_sessions
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import conversations, links

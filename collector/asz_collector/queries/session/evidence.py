@@ -1,9 +1,7 @@
 """Raw records, and the sources that a session is read from."""
 
 import json
-from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
 from sqlalchemy import select
 
 from asz_assembler.model import Step
@@ -13,32 +11,13 @@ from asz_collector.dialects import telemetry
 from asz_collector.dialects.kit.rows import row_of
 from asz_collector.evidence import damage, heads
 from asz_collector.queries.lookup import Session
+from asz_collector.queries.session.parameters import ContentPiece, RecordAt
 from asz_collector.queries.session.structure import describe_location
-from asz_collector.queries.talks import TEXT_LIMIT, describe_content, find_step
-from asz_collector.queries.view import Json
+from asz_collector.queries.talks import TEXT_LIMIT, describe_content
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import routes
 from asz_proto.session_data_pb2 import SHAPE_ROWS, SHAPE_TELEMETRY, Gap
-
-Position = Annotated[int, Meta(ge=0, le=2**60)]
-
-
-class RecordAt(Struct, frozen=True, kw_only=True):
-    source: Annotated[str, Meta(pattern="^[0-7]?[0-9a-f]{1,15}$")]
-    generation: Position = 0
-    offset: Position
-    length: Annotated[int, Meta(ge=0, le=300 << 20)]
-    start: Position = 0  # Where in a long record's text to begin.
-
-    @property
-    def location(self) -> Location:
-        return Location(int(self.source, 16), self.generation, self.offset, self.length)
-
-
-class ContentPiece(Struct, frozen=True, kw_only=True):
-    part: Literal["content", "result", "sent", "attachment"] = "content"
-    index: Position = 0  # Which attachment.
-    start: Position = 0
 
 
 def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
@@ -73,7 +52,7 @@ def place(session: Session, location: Location) -> str:
 
 
 def step_content(session: Session, step_id: str, piece: ContentPiece) -> Json:
-    step = bodies.decode(Step, find_step(session, step_id).body)
+    step = bodies.decode(Step, session.step(step_id).body)
     ref = (
         dict(enumerate(step.attachments)).get(piece.index) if piece.part == "attachment" else getattr(step, piece.part)
     )

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from asz_assembler.model import Step, StepKind, Talk
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import steps
 

@@ -1,9 +1,8 @@
 """A session in one line for each Talk: what was asked, what it took, and how it ended."""
 
 from collections import defaultdict
-from typing import Annotated, TypedDict
+from typing import cast
 
-from msgspec import Meta, Struct
 from sqlalchemy import select
 
 from asz_assembler.model import Ending, Step, StepKind, Talk, TalkKind
@@ -15,8 +14,10 @@ from asz_collector.projections import totals
 from asz_collector.queries.filter_values import unknown_stream
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.parameters import Number, Paging, cursor_at
-from asz_collector.queries.view import Json
+from asz_collector.queries.parameters import Number, Paging
+from asz_collector.queries.session.parameters import Outlining
+from asz_collector.queries.session.results import Line, Outline
+from asz_collector.queries.totals.types import Totals
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import steps, talks
 from asz_collector.store.sql import AnyRow
@@ -28,36 +29,14 @@ _LAST_STEPS = 4
 _STATED = {Ending.FAILED: "failed", Ending.WAITING: "waiting", Ending.UNANSWERED: "unanswered"}
 
 
-class Outlining(Struct, frozen=True, kw_only=True):
-    stream: str = MAIN
-    first: Annotated[int, Meta(ge=1, le=2**31)] = 1  # The Talk to begin with.
-
-
-class Line(TypedDict):
-    talk: int  # From 1, as people count.
-    id: str
-    kind: TalkKind
-    inherited: bool
-    rewound: bool
-    started_at: str | None
-    prompt: str | None
-    ending: str  # replied, no reply, refused, interrupted, "refused, interrupted", api error, command, or as stated.
-    reply: str | None  # Only where the Talk ended with it.
-    findings: list[str]
-    totals: Json
-
-
-def outline(session: Session, asked: Outlining, paging: Paging, length: int = LINE_CHARACTERS) -> Json:
+def outline(session: Session, asked: Outlining, paging: Paging, length: int = LINE_CHARACTERS) -> Outline:
     stream = stream_id(session, asked.stream)
     (first,) = paging.position(tuple[Number]) or (asked.first - 1,)
     query = select(talks).where(session.owns(talks), talks.c.stream == stream, talks.c.number >= first)
     rows = session.view.connection.execute(query.order_by(talks.c.number).limit(paging.size + 1)).all()
     rules = _rules_by_talk(session, stream)
-    return {
-        "stream": stream,
-        "talks": [_line(session, row, rules[row.number], length) for row in rows[: paging.size]],
-        "next": cursor_at([rows[-1].number]) if len(rows) > paging.size else None,
-    }
+    page, following = paging.page(rows, lambda last: [last.number + 1])
+    return {"stream": stream, "talks": [_line(session, it, rules[it.number], length) for it in page], "next": following}
 
 
 def stream_id(session: Session, start: str) -> str:
@@ -118,7 +97,7 @@ def _line(session: Session, row: AnyRow, rules: list[str], length: int) -> Line:
         "ending": how,
         "reply": figures.one_line(session.evidence.text(talk.reply), length) if how == "replied" else None,
         "findings": rules,
-        "totals": totals.as_json(row._mapping),
+        "totals": cast(Totals, totals.as_json(row._mapping)),
     }
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct
 from sqlalchemy import ColumnElement, func, literal, select, tuple_
 
 from asz_assembler.model import Relation, RelationKind, Step, StepKind
@@ -12,10 +11,11 @@ from asz_assembler.records import Category, Outcome
 from asz_collector.projections import tallies, totals
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import OF_STEPS, Session
-from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
+from asz_collector.queries.parameters import Filters, Number, Paging
+from asz_collector.queries.session.parameters import StepListing
 from asz_collector.queries.session.structure import describe_relation, describe_streams, objects
 from asz_collector.queries.talks import describe_step
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import relations, steps
 from asz_collector.store.sql import AnyRow
@@ -24,12 +24,6 @@ PREVIEW_CHARACTERS = 300
 TIMELINE_COLUMNS = ("id", "kind", "time", "result_time", "name", "failed", "context_tokens", "duration_ms")
 # Parts of a model call, which stands for them on the axis.
 _NOT_DRAWN = (StepKind.TEXT.value, StepKind.THINKING.value)
-
-
-class StepListing(Struct, frozen=True, kw_only=True):
-    stream: str | None = None
-    kind: StepKind | None = None
-    failed: bool = False
 
 
 def timeline(session: Session) -> Json:
@@ -72,11 +66,8 @@ def changed_files(session: Session) -> Json:
 def list_steps(session: Session, listing: StepListing, filters: Filters, paging: Paging) -> Json:
     """The steps that totals with the same filters count, with the start of their text."""
     rows = list(islice(_matching(session, listing, filters, paging.position(tuple[str, Number])), paging.size + 1))
-    page = rows[: paging.size]
-    return {
-        "steps": [describe_step(session, row, PREVIEW_CHARACTERS) for row in page],
-        "next": cursor_at((page[-1].stream, page[-1].number)) if len(rows) > len(page) else None,
-    }
+    page, following = paging.page(rows, lambda last: (last.stream, last.number))
+    return {"steps": [describe_step(session, row, PREVIEW_CHARACTERS) for row in page], "next": following}
 
 
 def _steps(session: Session, *where: ColumnElement[bool]) -> Iterator[tuple[str, Step]]:

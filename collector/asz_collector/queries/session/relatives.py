@@ -12,7 +12,7 @@ from asz_collector.core.errors import NotFound
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import Session, link_ids
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import links, shared_keys

@@ -13,10 +13,10 @@ from asz_collector.core import counters
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.parameters import Number, Paging, cursor_at
+from asz_collector.queries.parameters import Paging
 from asz_collector.queries.session.relatives import came_from
 from asz_collector.queries.session_rows import describe_sessions, rows_of
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema import structure as tables
 
@@ -112,9 +112,10 @@ def _rolled_up(streams: Mapping[str, Stream], own: Mapping[str, Mapping[Any, int
 
 def list_unplaced(session: Session, paging: Paging) -> Json:
     """Records that are unknown or unreadable, and spans of no known dialect."""
-    table, skipped = tables.unplaced, max((paging.position(tuple[Number]) or (0,))[0], 0)
+    table = tables.unplaced
     query = select(table.c.body).where(session.owns(table)).order_by(*table.primary_key)
-    found = session.view.connection.scalars(query.offset(skipped).limit(paging.size + 1)).all()
+    found = session.view.connection.scalars(query.offset(paging.skipped).limit(paging.size + 1)).all()
+    page, following = paging.page(found)
     records = [
         {
             **{name: getattr(it, name) for name in ("id", "kind", "stream", "name", "record", "parent", "note")},
@@ -123,9 +124,9 @@ def list_unplaced(session: Session, paging: Paging) -> Json:
             "duration_ms": it.duration_ms,
             "location": describe_location(it.location),
         }
-        for it in (bodies.decode(Unplaced, body) for body in found[: paging.size])
+        for it in (bodies.decode(Unplaced, body) for body in page)
     ]
-    return {"records": records, "next": cursor_at([skipped + paging.size]) if len(found) > paging.size else None}
+    return {"records": records, "next": following}
 
 
 def describe_segment(segment: Segment) -> Json:

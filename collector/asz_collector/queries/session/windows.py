@@ -8,7 +8,7 @@ from asz_assembler.model import Run, Talk
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.structure import objects
 from asz_collector.queries.talks import describe_step, describe_talks
-from asz_collector.queries.view import Json
+from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import runs, steps, talks
 

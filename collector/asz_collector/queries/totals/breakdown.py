@@ -24,7 +24,8 @@ from asz_collector.queries.session_rows import describe_sessions, rows_of
 from asz_collector.queries.talks import describe_step
 from asz_collector.queries.totals.grouped_sums import grouped_sums
 from asz_collector.queries.totals.measures import Measure, find_measure
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import steps, streams, talks
 

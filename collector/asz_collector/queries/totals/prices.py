@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import TypedDict
 
 from sqlalchemy import select
 
@@ -15,7 +14,9 @@ from asz_collector.projections.rules import stored_rules
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.stats import stats
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.totals.types import ModelPrice, Prices
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import rollups, sessions, steps
@@ -24,22 +25,6 @@ from asz_collector.store.schema.structure import rollups, sessions, steps
 SAMPLED_CALLS = 2000
 
 _FIELDS = "input: ?, output: ?, cache_read: ?, cache_write: ?"
-
-
-class ModelPrice(TypedDict):
-    model: str
-    calls: int
-    calls_without_price: int
-    cost_usd: float | None
-    per_million: dict[str, float] | None  # Today's, at the standard speed and for a short context.
-    source: str | None
-
-
-class Prices(TypedDict):
-    models: list[ModelPrice]
-    edition: str  # Of the list prices.
-    lines_to_add: list[str]  # Under `prices:` in the settings, with each `?` filled in.
-    warnings: list[str]
 
 
 def prices(view: View, filters: Filters) -> Prices:

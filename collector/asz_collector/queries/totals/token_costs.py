@@ -12,7 +12,8 @@ from asz_collector.core.counters import NANO
 from asz_collector.projections.rules import stored_rules
 from asz_collector.queries.lookup import activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.view import Json, View
+from asz_collector.queries.types import Json
+from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions, steps, streams

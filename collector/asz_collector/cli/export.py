@@ -1,0 +1,101 @@
+"""`asz export`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from asz_agent.atomic import atomic_write
+from asz_collector.cli import common
+from asz_collector.cli.common import settings_options
+from asz_collector.queries.parameters import Filters
+from asz_collector.rendering import terminal
+
+_BY_SUFFIX = {
+    ".md": "markdown",
+    ".json": "json",
+    ".asz": "bundle",
+    ".bundle": "bundle",
+    ".jsonl": "jsonl",
+    ".parquet": "parquet",
+}
+_FLAT = ("jsonl", "parquet")
+
+
+@click.command()
+@click.argument("session_id", metavar="[ID]", required=False)
+@settings_options
+@common.url_option
+@click.option("--all", "everything", is_flag=True, help="Every session that the filters select.")
+@common.filter_options
+@click.option(
+    "--format",
+    "chosen",
+    type=click.Choice(["html", "markdown", "json", "bundle", *_FLAT], case_sensitive=False),
+    help="[default: by the file's suffix, else html]",
+)
+@click.option(
+    "--rows",
+    "kind",
+    type=click.Choice(["sessions", "talks", "steps"], case_sensitive=False),
+    help="What a row of jsonl or parquet is. [default: sessions]",
+)
+@click.option(
+    "--detail",
+    type=click.Choice(["talks", "work", "full"], case_sensitive=False),
+    default="work",
+    show_default=True,
+    help="Of Markdown: prompts and replies; with commands, edits and failures; or all the text.",
+)
+@click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
+def export(session_id: str | None, everything: bool, chosen: Any, kind: Any, detail: Any, path: Path) -> None:
+    """Writes sessions to a file. One becomes a page that works offline, Markdown, JSON, or a bundle for `asz import`.
+
+    With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
+    """
+    from asz_collector.features.exports.questions import get_export, get_selection
+
+    chosen = chosen or _BY_SUFFIX.get(path.suffix.lower(), "jsonl" if kind else "bundle" if everything else "html")
+    if everything == (session_id is not None) or (everything and chosen not in ("bundle", *_FLAT)):
+        raise click.UsageError("give a session's ID, or --all with --format bundle, jsonl or parquet")
+    if kind and chosen not in _FLAT:
+        raise click.UsageError("--rows goes with --format jsonl or parquet")
+    on_terminal = str(path) == "-" and sys.stdout.isatty()
+    if on_terminal and chosen in ("bundle", "parquet"):
+        raise click.UsageError(f"a {chosen}{' file' * (chosen == 'parquet')} is not text; give -o FILE")
+    filters = common.given_filters()
+    if session_id and (filters.session or (chosen not in _FLAT and filters != Filters(tz=filters.tz))):
+        raise click.UsageError("filters go with --all")
+    with common.client() as client:
+        common.explain_filters(client, filters)
+        if everything or chosen in _FLAT:
+            download = client.ask(
+                get_selection, filters, format=chosen, rows=kind, session=session_id or filters.session
+            )
+        else:
+            download = client.ask(get_export, id=session_id, format=chosen, detail=detail, tz=filters.tz)
+        _write(download.pieces, path, on_terminal)
+    if not client.is_remote:
+        _say_if_damaged()
+
+
+def _write(pieces: Iterable[bytes], path: Path, on_terminal: bool) -> None:
+    if on_terminal:
+        terminal.print_text(b"".join(pieces).decode())
+    elif str(path) == "-":
+        sys.stdout.buffer.writelines(pieces)
+    else:
+        with atomic_write(path) as file:
+            file.writelines(pieces)
+
+
+def _say_if_damaged() -> None:
+    from asz_collector.evidence.reading import noticed_damage
+
+    if noticed_damage:
+        terminal.note("Damaged evidence was left out as a gap; `asz verify` tells which, and has it sent again")
+
+
+COMMANDS = (export,)

@@ -1,0 +1,101 @@
+"""The commands that manage tokens."""
+
+import socket
+
+import click
+
+from asz_collector.cli import common
+from asz_collector.cli.common import settings_options
+from asz_collector.rendering import terminal
+
+# Each span repeats the history, so the SDKs' 512 can pass the 64 MiB of a request. These may hold 2 MiB each.
+SAFE_BATCH_SPANS = 32
+
+
+def _milliseconds(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    from asz_agent.config import Duration
+
+    try:
+        return None if text is None else max(round(Duration.parse(text) * 1000), 1)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.group()
+@settings_options
+def token() -> None:
+    """Manages access. Once a token exists, every route and RPC but the health checks needs one."""
+
+
+@token.command()
+@click.argument("name")
+@settings_options
+@click.option(
+    "--scope",
+    type=click.Choice(["ingest", "read", "annotate", "admin", "metrics"], case_sensitive=False),
+    required=True,
+)
+@click.option("--owner", help="Whose sessions it writes, or the only ones that it reads. [default: NAME]")
+@click.option(
+    "--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]"
+)
+@click.option("--expires", metavar="DURATION", callback=_milliseconds, help="Such as 90d. [default: never]")
+def create(name: str, scope: str, owner: str | None, own: bool | None, expires: int | None) -> None:
+    """Prints a new token. It cannot be shown again."""
+    from asz_collector.access import advice, tokens
+
+    sees_all = owner is None if own is None else not own
+    with common.writing() as (store, settings):
+        with store.read() as connection:
+            warning = advice.before_creating(connection, name, tokens.Scope(scope), owner, sees_all=sees_all)
+        if warning:
+            terminal.note(f"Warning: {warning}")
+        secret = tokens.create(store, name, tokens.Scope(scope), owner, sees_all=sees_all, lifetime_ms=expires)
+    click.echo(secret)
+    tls = settings.tls_cert is not None
+    host = settings.grpc.host if settings.grpc.is_loopback else next(iter(settings.allowed_hosts), socket.getfqdn())
+    base = f"http{'s' * tls}://{host}"
+    if scope == "ingest":
+        terminal.note("For a developer's machine:")
+        terminal.note(f"  ASZ_TOKEN={secret} asz-agent --collector {host}:{settings.grpc.port}{' --tls' * tls}")
+        terminal.note(f"For an OTLP exporter over HTTP (one over gRPC takes the port {settings.grpc.port}):")
+        terminal.note(
+            f"  OTEL_EXPORTER_OTLP_ENDPOINT={base}:{settings.otlp_http.port} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
+            f" OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20{secret}"
+            f" OTEL_BSP_MAX_EXPORT_BATCH_SIZE={SAFE_BATCH_SPANS}"
+        )
+    elif scope == "metrics":
+        terminal.note(
+            f"It reads {base}:{settings.http.port}/metrics and nothing else, sent as `Authorization: Bearer`."
+        )
+    else:
+        seen = "every session" if sees_all else f"the sessions of {owner or name}"
+        terminal.note(f"It sees {seen}. Sign in at {base}:{settings.http.port}, or send it as `Authorization: Bearer`.")
+
+
+@token.command()
+@click.argument("name")
+@settings_options
+def revoke(name: str) -> None:
+    """Ends a token at once, on every collector."""
+    from asz_collector.access import tokens
+
+    with common.writing() as (store, _):
+        tokens.revoke(store, name)
+    terminal.note(f"Revoked {name}")
+
+
+@token.command()
+@click.argument("name")
+@settings_options
+@click.option("--grace", metavar="DURATION", callback=_milliseconds, help="How long the old one still works.")
+def rotate(name: str, grace: int | None) -> None:
+    """Prints a new secret for a token. Its owner, scope and lifetime stay, so no history is sent again."""
+    from asz_collector.access import tokens
+
+    with common.writing() as (store, _):
+        click.echo(tokens.rotate(store, name, grace_ms=grace or 0))
+    terminal.note("The old one works until its grace is over" if grace else "The old one no longer works")
+
+
+COMMANDS = (token,)

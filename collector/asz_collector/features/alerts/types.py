@@ -1,0 +1,31 @@
+"""The parameters and results of the questions on alerts."""
+
+from typing import Annotated, Literal, TypedDict
+
+from msgspec import Struct
+
+from asz_collector.queries.arguments import about
+from asz_collector.queries.types import Json
+
+
+class AlertTest(Struct, frozen=True, kw_only=True):
+    test: Annotated[bool, about("Send a test message to `alert_webhook`, and list nothing.")] = False
+
+
+class Described(TypedDict):
+    id: str
+    kind: str
+    time: str | None
+    text: str
+    link: str
+    details: Json
+
+
+class Listed(Described):
+    delivery: Literal["delivered", "waiting", "retrying", "failed"] | None  # None where there was no webhook.
+    delivery_error: str | None
+
+
+class Alerts(TypedDict):
+    alerts: list[Listed]
+    next: str | None

@@ -1,0 +1,1 @@
+"""Sessions as files: a page, Markdown, JSON, a bundle or flat rows."""

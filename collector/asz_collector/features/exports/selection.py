@@ -1,0 +1,27 @@
+"""Writes the sessions that filters select as one file."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from asz_collector.core.keys import SessionKey
+from asz_collector.exports import row_files, rows
+from asz_collector.ingest import bundles
+from asz_collector.queries.lookup import activity_conditions, session_conditions
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import View
+from asz_collector.store.schema.structure import sessions
+
+
+def bundle(view: View, filters: Filters) -> Iterator[bytes]:
+    if view.sight.is_everything and filters == Filters(tz=filters.tz):
+        return bundles.export(view.connection, None)  # With the evidence that belongs to no session yet.
+    selected = [*session_conditions(view, filters), *activity_conditions(filters)]
+    keys = view.connection.execute(select(sessions.c.owner, sessions.c.session).where(*selected)).all()
+    return bundles.export_some(view.connection, [SessionKey(*it) for it in keys])
+
+
+def flat_rows(view: View, filters: Filters, kind: rows.Kind, file_format: str) -> Iterator[bytes]:
+    row_files.check_installed(file_format)
+    write = row_files.parquet if file_format == "parquet" else row_files.json_lines
+    return write(rows.rows(view, filters, kind), rows.COLUMNS[kind])

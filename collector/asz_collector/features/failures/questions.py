@@ -1,0 +1,52 @@
+"""The questions on failures and findings."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from asz_collector.features.failures import text
+from asz_collector.features.failures.types import ErrorGroups, ErrorListing, Findings
+from asz_collector.queries.client import Client
+from asz_collector.queries.declarations import Command, Tool, client_question, question
+from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging
+from asz_collector.queries.types import FindingListing, Json
+
+if TYPE_CHECKING:
+    from asz_collector.queries.request import Request
+
+_STEPS_IN_A_LIST = 3
+
+
+def _error_defaults(given: Mapping[str, Any]) -> Json:
+    return {"limit": 20, "steps": MAX_LIMIT if given.get("group") else None if given.get("json") else _STEPS_IN_A_LIST}
+
+
+@question(
+    "/api/errors",
+    command=Command("errors", text.print_errors, arguments=("[group]",), defaults=_error_defaults),
+    tool=Tool("errors", text.describe_errors, defaults={"limit": 10, "steps": _STEPS_IN_A_LIST}),
+)
+def get_errors(request: "Request", listing: ErrorListing, filters: Filters, paging: Paging) -> ErrorGroups:
+    """Groups failed tool calls by their message. The most frequent come first, and a person's refusals stand apart.
+
+    With a group's id, it lists all of that group's steps. Each has the two ids that `asz show ID --step STEP` takes.
+    """
+    from asz_collector.features.failures.groups import list_errors
+
+    return list_errors(request.view, filters, listing, paging)
+
+
+@question("/api/findings")
+def get_findings(request: "Request", listing: FindingListing, filters: Filters, paging: Paging) -> Findings:
+    """What the checks found."""
+    from asz_collector.queries.findings import list_findings
+
+    return cast(Findings, list_findings(request.view, filters, listing, paging))
+
+
+@client_question(command=Command("check", text.print_findings, exit_code=lambda found: int(bool(found["findings"]))))
+def check(client: Client, listing: FindingListing, filters: Filters) -> Findings:
+    """Prints what the checks found. It exits with 1 if they found anything."""
+    return {
+        "findings": [it for page in client.pages(get_findings, listing, filters) for it in page["findings"]],
+        "next": None,
+    }

@@ -1,0 +1,1 @@
+"""How far the store is with its work."""

@@ -1,0 +1,1 @@
+"""Totals, the dashboard and prices."""

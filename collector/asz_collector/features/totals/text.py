@@ -1,0 +1,162 @@
+"""How answers on totals and prices read in a terminal and to a model."""
+
+import click
+
+from asz_collector.core import figures
+from asz_collector.core.figures import counted
+from asz_collector.exports.tables import stats_csv
+from asz_collector.features.totals.types import GroupWindow, Layout
+from asz_collector.queries.client import Client
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.totals.types import Prices
+from asz_collector.queries.types import Json
+from asz_collector.rendering import terminal
+from asz_collector.rendering.model_text import MAX_ITEMS, cite, few_totals, quoted
+from asz_collector.rendering.terminal import print_table
+
+_TITLE_COLUMNS = 60
+
+
+_SUMS = (">TALKS", ">ACTIVE", ">CALLS", ">TOOLS", ">FAILED", ">REFUSED", ">TOKENS", ">CACHED", ">EST. COST")
+
+
+_KINDS = ("input", "output", "cache_read", "cache_write")
+
+
+def print_stats(totals: Json, client: Client, layout: Layout, filters: Filters) -> None:
+    if layout.format == "json":
+        terminal.print_json(totals)
+    elif layout.csv or layout.format == "csv":
+        click.echo(stats_csv(totals), nl=False)
+    else:
+        _print(totals)
+        _say_what_is_missing(totals, client, filters)
+
+
+def _print(totals: Json) -> None:
+    by = totals.get("by")
+    if by is None:
+        print_table(("MEASURE", ">TOTAL"), (_total_row(name, totals) for name in totals))
+    elif by == "token":
+        rows = [_kind_row(it, totals) for it in totals["groups"]]
+        whole = ("total", figures.token_sum(totals), figures.cost(totals), "")
+        print_table(("TOKEN", ">TOKENS", ">EST. COST", ">SHARE"), (*rows, whole))
+    elif by in ("session", "talk"):
+        named = [
+            (*_names(it, by), *_sums(it), figures.one_line(it["title"], _TITLE_COLUMNS)) for it in totals["groups"]
+        ]
+        headings = ("SESSION", "TALK", *_SUMS, "PROMPT") if by == "talk" else ("SESSION", *_SUMS, "TITLE")
+        print_table(headings, (*named, ("total", *[""] * (by == "talk"), *_sums(totals), "")))
+    elif by == "tool":  # Tokens, time and cost are those of model calls.
+        tools = [(it["key"], it["sessions_involved"], *_outcomes(it)) for it in totals["groups"] if it["tool_calls"]]
+        every = ("total", totals["sessions"], *_outcomes(totals))
+        print_table(("TOOL", ">SESSIONS", ">CALLS", ">FAILED", ">REFUSED"), (*tools, every))
+    else:
+        groups = [(it["key"] or "(none)", it["sessions_involved"], *_sums(it)) for it in totals["groups"]]
+        print_table((by.upper(), ">SESSIONS", *_SUMS), (*groups, ("total", totals["sessions"], *_sums(totals))))
+
+
+def _names(it: Json, by: str) -> tuple[object, ...]:
+    """A child agent's Talk has no number in the outline, so its id is given."""
+    if by == "session":
+        return (it["link_id"],)
+    return it["link_id"] or "(outside Talks)", it["talk"] if it["stream"] == "main" else it["talk_id"]
+
+
+def _outcomes(it: Json) -> list[str]:
+    return [f"{number:,}" for number in (it["tool_calls"], figures.failures(it), it["tool_rejections"])]
+
+
+def _sums(it: Json) -> tuple[object, ...]:
+    use = (figures.token_sum(it), figures.percent(it["cache_hit_rate"]), figures.cost(it))
+    return it["talks"], figures.duration(it["active_ms"]), f"{it['llm_calls']:,}", *_outcomes(it), *use
+
+
+def _kind_row(it: Json, totals: Json) -> tuple[object, ...]:
+    share = it["cost_usd"] / totals["cost_usd"] if totals["cost_usd"] else None
+    tokens = None if it["tokens"] is None else figures.compact(it["tokens"])
+    return it["key"].replace("_", " "), tokens, figures.dollars(it["cost_usd"]), figures.percent(share)
+
+
+def _total_row(name: str, totals: Json) -> tuple[str, str]:
+    if name == "cost_usd":
+        return "cost (an estimate)", figures.cost(totals)
+    if name == "active_ms":
+        return "active time", figures.duration(totals[name])
+    if name.endswith(("_rate", "_share")):
+        return name.replace("_", " "), figures.percent(totals[name])
+    return name.replace("_", " "), f"{totals[name]:,}" + "+" * (
+        name in figures.TOKEN_KINDS and figures.is_lower_bound(totals)
+    )
+
+
+def _say_what_is_missing(totals: Json, client: Client, filters: Filters) -> None:
+    from asz_collector.features.totals.questions import get_prices
+
+    if totals["calls_without_price"] or (totals["llm_calls"] and client.settings.prices):
+        prices = client.ask(get_prices, filters)
+        unpriced = [(it["model"], it["calls_without_price"]) for it in prices["models"] if it["calls_without_price"]]
+        for model, calls in unpriced:
+            terminal.note(f"The cost leaves out {counted(calls, 'call')} of {model}, with no price: see `asz prices`.")
+        if unnamed := totals["calls_without_price"] - sum(calls for _, calls in unpriced):
+            terminal.note(f"The cost leaves out {counted(unnamed, 'call')} of an unknown model, with no price.")
+        for warning in prices["warnings"]:
+            terminal.note(warning)
+    if figures.is_lower_bound(totals):
+        missing = counted(totals["calls_without_usage"] + totals["calls_with_incomplete_usage"], "call")
+        terminal.note(f"Tokens and cost are lower bounds (+): the usage of {missing} is missing or incomplete.")
+    if "failed_sessions" in totals:
+        failed = counted(totals["failed_sessions"], "session")
+        terminal.note(f"The totals are partial: {failed} could not be assembled. `asz status` says why.")
+
+
+def print_prices(found: Prices) -> None:
+    terminal.print_table(
+        (
+            "MODEL",
+            ">CALLS",
+            ">UNPRICED",
+            ">EST. COST",
+            ">INPUT",
+            ">OUTPUT",
+            ">CACHE READ",
+            ">CACHE WRITE",
+            "PRICE FROM",
+        ),
+        (
+            (
+                *(it["model"], f"{it['calls']:,}", f"{it['calls_without_price']:,}", figures.dollars(it["cost_usd"])),
+                *(f"{rates[kind]:g}" if (rates := it["per_million"]) else None for kind in _KINDS),
+                it["source"] or "no price",
+            )
+            for it in found["models"]
+        ),
+    )
+    terminal.note(f"US dollars for a million tokens. The list is {found['edition']}.")
+    for warning in found["warnings"]:
+        terminal.note(warning)
+    if lines := found["lines_to_add"]:
+        click.echo("\nTry --refresh, or put these in asz.yaml with the provider's prices, and run `asz rebuild`:\n")
+        terminal.print_text("\n  ".join(["prices:", *lines]))
+
+
+def describe_stats(found: Json, client: Client, window: GroupWindow) -> Json:
+    groups, end = found.get("groups", []), window.skip + min(window.limit, MAX_ITEMS)
+    return {
+        "totals": {name: it for name, it in found.items() if it and name not in ("by", "groups")},
+        "groups": groups
+        if found.get("by") == "token"
+        else [_describe_group(client, it) for it in groups[window.skip : end]] or None,
+        "next_skip": end if len(groups) > end else None,
+    }
+
+
+def _describe_group(client: Client, group: Json) -> Json:
+    return {
+        **(cite(client, group["link_id"]) if group.get("link_id") else {}),
+        "talk": group.get("talk"),
+        "stream": group.get("stream"),
+        "sessions": group["sessions_involved"],
+        **few_totals(group),
+        **quoted(key=group["key"], title=group.get("title")),
+    }

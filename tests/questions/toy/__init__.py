@@ -1,0 +1,1 @@
+"""A feature that only the tests have."""
