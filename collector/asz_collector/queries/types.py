@@ -89,3 +89,21 @@ class DescribedAnnotation(TypedDict):
     rubric_version: NotRequired[str]
     seen: NotRequired[JudgedShare]
     stale: NotRequired[bool]
+
+
+class Task(TypedDict):
+    text: str
+    status: str
+    step: str  # That last set it.
+
+
+class RanCommand(TypedDict):
+    step: str
+    command: str
+    outcome: str
+    error: str | None
+
+
+class Note(TypedDict):
+    text: str
+    step: str

@@ -15,14 +15,14 @@ from asz_collector.features.code import paths
 from asz_collector.features.code.commits import session_commits
 from asz_collector.features.code.files import in_period
 from asz_collector.features.code.text import commit_line
-from asz_collector.features.summaries import progress
-from asz_collector.features.summaries.types import Brief, ChangedFile, Command, Facts, Note, Task
+from asz_collector.features.summaries.types import Brief, ChangedFile, Facts
 from asz_collector.projections import totals
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.session import progress
 from asz_collector.queries.session.citations import in_time, named, steps_of
-from asz_collector.queries.types import Known, Prompt, marked
+from asz_collector.queries.types import Known, Note, Prompt, RanCommand, Task, marked
 from asz_collector.store.schema.work import edits
 
 REQUESTS, COMMANDS, LISTED = 12, 5, 25
@@ -123,7 +123,7 @@ def _task(task: Task) -> str:
     return f"[{'x' if task['status'] == 'completed' else ' '}] {_plain(task['text'])}{state}"
 
 
-def _command(it: Command) -> str:
+def _command(it: RanCommand) -> str:
     return f"{_code(it['command'])}: {it['outcome']}" + (f", {_code(it['error'])}" if it["error"] else "")
 
 

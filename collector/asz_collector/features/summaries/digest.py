@@ -8,15 +8,15 @@ from asz_assembler.records import MAIN
 from asz_collector.core.clock import rfc3339
 from asz_collector.features.code.commits import session_commits
 from asz_collector.features.code.files import up_to_now
-from asz_collector.features.summaries import progress
 from asz_collector.features.summaries.brief import changed_files
-from asz_collector.features.summaries.types import Digest, Note, Project, Worked
+from asz_collector.features.summaries.types import Digest, Project, Worked
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session, activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.session import progress
 from asz_collector.queries.session.citations import as_prompt, names, steps_of
 from asz_collector.queries.stats import stats
-from asz_collector.queries.types import Named
+from asz_collector.queries.types import Named, Note
 from asz_collector.queries.view import View
 from asz_collector.store.schema.structure import sessions
 

@@ -6,29 +6,11 @@ from msgspec import Struct
 
 from asz_collector.features.code.types import Commit, PullRequest
 from asz_collector.queries.arguments import about
-from asz_collector.queries.types import Json, Known, Named, Prompt
+from asz_collector.queries.types import Json, Known, Named, Note, Prompt, RanCommand, Task
 
 
 class InZone(Struct, frozen=True, kw_only=True):
     tz: Annotated[str | None, about("The time zone of the times in the text.", metavar="ZONE")] = "UTC"
-
-
-class Task(TypedDict):
-    text: str
-    status: str
-    step: str  # That last set it.
-
-
-class Command(TypedDict):
-    step: str
-    command: str
-    outcome: str
-    error: str | None
-
-
-class Note(TypedDict):
-    text: str
-    step: str
 
 
 class ChangedFile(TypedDict):
@@ -47,7 +29,7 @@ class Facts(Named):
     files: list[ChangedFile]
     commits: list[Commit]
     pull_requests: list[PullRequest]
-    commands: list[Command]
+    commands: list[RanCommand]
     last_reply: Note | None
     left_open: list[Note]
     qualification: Known

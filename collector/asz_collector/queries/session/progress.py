@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from asz_assembler.model import Ending, Step, StepKind, Talk, TalkKind
 from asz_assembler.records import MAIN, Category, Outcome, Refuser
 from asz_collector.dialects.kit.loose import as_object, as_text
-from asz_collector.features.summaries.types import Command, Note, Task
 from asz_collector.projections.gist import error_line, one_line
 from asz_collector.projections.totals import is_refused
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.structure import objects
+from asz_collector.queries.types import Note, RanCommand, Task
 from asz_collector.store.schema.structure import talks
 
 _TASK_NUMBER = re.compile(r"Task #(\w+) created")
@@ -44,7 +44,7 @@ def task_list(session: Session, steps: Sequence[Step]) -> list[Task]:
     return [it for it in tasks.values() if it["status"] != "deleted"]
 
 
-def command_of(session: Session, step: Step) -> Command | None:
+def command_of(session: Session, step: Step) -> RanCommand | None:
     command = step.content and session.evidence.content(step.content).command
     if not command:
         return None
@@ -52,7 +52,7 @@ def command_of(session: Session, step: Step) -> Command | None:
     if step.refusal:
         outcome = "refused" if is_refused(step, Refuser.PERSON) else "denied"
     error = error_line(session.evidence.text(step.result)) if outcome == "failed" else None
-    return Command(step=step.id, command=one_line(command, 200), outcome=outcome, error=error)
+    return RanCommand(step=step.id, command=one_line(command, 200), outcome=outcome, error=error)
 
 
 def left_open(talk: Talk, steps: Sequence[Step], tasks: Sequence[Task]) -> list[Note]:
