@@ -22,8 +22,11 @@ class Sight(NamedTuple):
     def is_everything(self) -> bool:
         return self.owners is None
 
+    def includes_owner(self, owner: str) -> bool:
+        return self.owners is None or owner in self.owners
+
     def includes(self, session: SessionKey) -> bool:
-        return self.owners is None or session.owner in self.owners or session in self.shared
+        return self.includes_owner(session.owner) or session in self.shared
 
     def condition(self, table: FromClause) -> ColumnElement[bool]:
         """The same, for rows. In a table with no `session`, what is shared shows nothing."""

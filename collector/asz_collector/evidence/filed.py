@@ -1,7 +1,7 @@
 """The sources as they are filed under sessions, with how far each is read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, literal_column, select
@@ -13,13 +13,14 @@ from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.structure import routes
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.sql import AnyRow, select_of_owner
 
 _JOINED = routes.join(sources, (sources.c.owner == routes.c.owner) & (sources.c.id == routes.c.source))
 _FILED = select(
     *routes.c["owner", "session", "read_generation", "read_offset", "behind"], sources.c.modified, *SOURCE_COLUMNS
 ).select_from(_JOINED)
 _OF_SESSION = _FILED.where(routes.c.owner == bindparam("owner"), routes.c.session == bindparam("session"))
+_NATIVE_IDS = select(routes.c.native_id)
 # A literal, so that the partial index can serve it.
 _UNREAD = _FILED.where(routes.c.behind > literal_column("0"))
 
@@ -43,6 +44,16 @@ def unread(store: Store, connection: Connection, sessions: Iterable[Owned]) -> d
     found = defaultdict(list)
     for row in store.select_owned(connection, _UNREAD, routes.c.session, sessions):
         found[row.owner, row.session].append(_filed(row))
+    return found
+
+
+def native_ids(connection: Connection, sessions: Sequence[SessionKey]) -> dict[str, set[str]]:
+    """Returns the runtimes' own ids of these sessions, by owner."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for owner in {it.owner for it in sessions}:
+        numbers = [it.session for it in sessions if it.owner == owner]
+        rows = select_of_owner(connection, _NATIVE_IDS, routes.c.session, owner, numbers)
+        found[owner].update(row.native_id for row in rows)
     return found
 
 

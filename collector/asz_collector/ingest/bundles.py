@@ -5,9 +5,8 @@ same way, as JSON, where the first release does not look.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import IO
 
 import msgspec
@@ -20,15 +19,17 @@ from sqlalchemy import Connection
 
 from asz_agent.privacy.redaction import Masker
 from asz_agent.shipping.bundle import MAGIC
+from asz_assembler.records import Location
+from asz_collector.access.sight import Sight
 from asz_collector.annotations import bundle
 from asz_collector.core import units
 from asz_collector.core.errors import AszError
-from asz_collector.core.keys import NO_OWNER, SessionKey
+from asz_collector.core.keys import NO_OWNER, Owned, SessionKey
 from asz_collector.core.sources import Source
 from asz_collector.dialects.telemetry import LOGS
-from asz_collector.evidence import adoptions, damage, heads, reading
+from asz_collector.evidence import adoptions, damage, filed, heads, reading
 from asz_collector.evidence.heads import Head
-from asz_collector.ingest import landing, masking, otlp_messages
+from asz_collector.ingest import landing, masking, otlp_messages, shared_sources
 from asz_collector.store.base import Store
 from asz_proto import session_data_pb2 as pb
 from asz_proto.ingest_pb2 import Receipt
@@ -44,28 +45,56 @@ Preparation = Callable[[Store, str, list[landing.Checked]], None]
 
 
 def export(connection: Connection, session: SessionKey | None) -> Iterator[bytes]:
-    """The pieces of the bundle of one session or, for None, of everything."""
+    """Yields the bundle of one session, which holds no record of any other. With None, it yields the whole store."""
+    if session is None:
+        return _bundle(connection, ((head, ()) for head in heads.held(connection)), [None])
     return export_some(connection, [session])
 
 
-def export_some(connection: Connection, sessions: Sequence[SessionKey | None]) -> Iterator[bytes]:
+def export_some(
+    connection: Connection, sessions: Sequence[SessionKey], whole_files_for: Sight | None = None
+) -> Iterator[bytes]:
+    """Yields the bundle of these sessions, without the records of other sessions that share their sources.
+
+    Files stay as their client wrote them if `whole_files_for` is a reader who sees all of their owner's sessions.
+    """
+    return _bundle(connection, _sources_of(connection, sessions, whole_files_for), sessions)
+
+
+def _sources_of(
+    connection: Connection, sessions: Sequence[SessionKey], whole_files_for: Sight | None
+) -> Iterator[tuple[Head, Collection[Location]]]:
+    """Yields each source once, with the records to leave out of it."""
+    ids, done = filed.native_ids(connection, sessions), set[Owned]()
+    for key in sessions:
+        held = [it for it in heads.of_session(connection, key) if it.key not in done]
+        done.update(it.key for it in held)
+        if whole_files_for and whole_files_for.includes_owner(key.owner):
+            foreign = shared_sources.foreign_telemetry(connection, held, ids[key.owner])
+        else:
+            foreign = shared_sources.foreign_records(connection, held, ids[key.owner])
+        yield from ((head, foreign) for head in held)
+
+
+def _bundle(
+    connection: Connection, sources: Iterable[tuple[Head, Collection[Location]]], sessions: Sequence[SessionKey | None]
+) -> Iterator[bytes]:
     yield MAGIC
-    held = (heads.held(connection) if it is None else heads.of_session(connection, it) for it in sessions)
-    for head in chain.from_iterable(held):
-        for batch in _batches_of(connection, head):
+    for head, left_out in sources:
+        for batch in _batches_of(connection, head, left_out):
             yield units.frame([batch.SerializeToString()])
     yield _END  # So that a file which was cut short is not taken for a whole one.
     if annotated := [it for session in sessions for it in bundle.pack(connection, session)]:
         yield units.frame(annotated) + _END
 
 
-def _batches_of(connection: Connection, head: Head) -> Iterator[pb.SessionData]:
-    """Those that would land the source again. A record with a damaged piece is a gap."""
+def _batches_of(connection: Connection, head: Head, left_out: Collection[Location]) -> Iterator[pb.SessionData]:
+    """Yields the batches that would land the source again. A record with a damaged piece becomes a gap."""
     key = pb.SourceKey(host=head.host, runtime=head.runtime, kind=head.kind, name=head.name, copy=head.copy)
     digest = b""
     for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
         is_damaged = any(map(damage.is_damaged, pieces))
-        for block in pieces:
+        for block in shared_sources.without(head.source, pieces, left_out):
             yield pb.SessionData(
                 source=key,
                 shape=head.shape,  # type: ignore[arg-type]

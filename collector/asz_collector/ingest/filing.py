@@ -14,7 +14,7 @@ from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Filing
-from asz_collector.evidence import adoptions, fingerprints, tombstones
+from asz_collector.evidence import adoptions, fingerprints, heads, tombstones
 from asz_collector.evidence.heads import Head
 from asz_collector.ingest import removing
 from asz_collector.ingest.otlp_rules import stored_otlp_rules
@@ -67,11 +67,13 @@ class Router:
         self._aliases: dict[_Name, _Name | None] = {}
         self._requests: list[queue.Request] = []
         self._moves: dict[_Name, set[_Name]] = defaultdict(set)
+        self.partly_forgotten: set[Owned] = set()  # Traces that hold a forgotten session beside a live one.
 
-    def file(self, arrivals: Sequence[Arrival], *, afresh: bool = False) -> set[Owned]:
+    def file(self, arrivals: Sequence[Arrival], *, afresh: bool = False, are_stored: bool = True) -> set[Owned]:
         """Queues the sessions that the arrivals belong to, and returns the sources of forgotten ones.
 
         With `afresh`, each arrival holds all of its source, and where that is filed now counts for nothing.
+        If the arrivals' blocks are not stored yet, the caller has to remove the spans of `partly_forgotten` later.
         """
         current = self._current(arrival.key for arrival in arrivals)
         former = self._former(it.key for it in arrivals if afresh or not current[it.key])
@@ -84,6 +86,8 @@ class Router:
         links: dict[tuple[_Name, int], int] = {}
         for arrival, names in zip(arrivals, targets, strict=True):
             if live := names - forgotten:
+                if live != names:
+                    self.partly_forgotten.add(arrival.key)
                 links |= {(name, arrival.source.id): arrival.modified for name in live}
                 for name in current[arrival.key] - names:
                     self._unlink(name, [arrival.source.id], arrival.modified, min(live))
@@ -102,6 +106,9 @@ class Router:
         queue.enqueue(self._store, self._connection, self._requests)
         self._requests = []
         self._follow_moves(afresh)
+        if are_stored:
+            traces = heads.load(self._store, self._connection, self.partly_forgotten)
+            removing.remove_forgotten_spans(self._store, self._connection, traces.values())
         return gone
 
     def _forget_remains(self, gone: set[Owned], current: dict[Owned, set[_Name]]) -> None:

@@ -14,11 +14,12 @@ from asz_collector.core import units
 from asz_collector.core.clock import is_plausible, now_ms
 from asz_collector.core.keys import NO_OWNER, Owned, source_id
 from asz_collector.core.sources import Unit
+from asz_collector.dialects.telemetry import LOGS
 from asz_collector.evidence import adoptions, damage, fingerprints, heads, reading, writing
 from asz_collector.evidence.fingerprints import Fingerprint
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Block, Position
-from asz_collector.ingest import filing, screening
+from asz_collector.ingest import filing, removing, screening, shared_sources
 from asz_collector.ingest.filing import Arrival, Router
 from asz_collector.store import erasure
 from asz_collector.store.base import Store
@@ -275,7 +276,8 @@ class Landing:
             if known:
                 self._screen(self._heads[source], known)
         arrivals = [Arrival(it.owner, it.source, self._new_units(it), it.modified) for it in grown if self._is_news(it)]
-        for source in Router(store, connection).file(arrivals):
+        router = Router(store, connection)
+        for source in router.file(arrivals, are_stored=False):
             self._heads[source].forgotten = True
         for head in (it for it in grown if it.forgotten):
             head.path, head.attributes, growth = "", "", self._grown.pop(head.key)
@@ -283,6 +285,11 @@ class Landing:
                 erasure.owe(connection)
         writing.put(store, connection, (block for growth in self._grown.values() for block in growth.blocks))
         heads.put(store, connection, grown)
+        logs = [it for it in grown if it.shape == pb.SHAPE_TELEMETRY and it.kind == LOGS]
+        mixed = [self._heads[it] for it in router.partly_forgotten] + shared_sources.logs_of_cut_traces(
+            connection, logs
+        )
+        removing.remove_forgotten_spans(store, connection, mixed)
 
     def _screen(self, head: Head, known: list[Fingerprint]) -> None:
         store, connection, growth = self._store, self._connection, self._grown[head.key]

@@ -11,12 +11,12 @@ from asz_collector.core.sources import SessionName
 from asz_collector.evidence import fingerprints, heads, reading, tombstones, writing
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Block
-from asz_collector.ingest import openings
+from asz_collector.ingest import openings, shared_sources
 from asz_collector.store import erasure, queue
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import delete_session, of_session
 from asz_collector.store.schema.structure import aliases, routes, sessions
-from asz_proto.session_data_pb2 import GAP_PRUNED
+from asz_proto.session_data_pb2 import GAP_PRUNED, SHAPE_TELEMETRY
 
 
 def is_alias_of(owner: str, name: SessionName) -> ColumnElement[bool]:
@@ -39,7 +39,18 @@ def forget(store: Store, connection: Connection, owner: str, name: SessionName) 
         writing.delete(connection, head.key)
         writing.delete_ids(connection, head.key)
         heads.put(store, connection, [replace(head, forgotten=True, path="", attributes="", damaged=False)])
+    remove_forgotten_spans(store, connection, (it for it in held if it.id in shared))
     return {head.id: head.id in shared for head in held}
+
+
+def remove_forgotten_spans(store: Store, connection: Connection, held: Iterable[Head]) -> None:
+    """Removes forgotten sessions from the traces that they share, and queues the sessions that remain in those."""
+    for head in (it for it in held if it.shape == SHAPE_TELEMETRY):
+        changed = [it.id for it in shared_sources.remove_forgotten(store, connection, head)]
+        filed = select(routes.c.runtime, routes.c.native_id).filter_by(owner=head.owner).distinct()
+        names = connection.execute(filed.where(routes.c.source.in_(changed))).all()
+        requests = [queue.Request(head.owner, SessionName(*it), head.modified, stale=True) for it in names]
+        queue.enqueue(store, connection, requests)
 
 
 def forget_on_arrival(store: Store, connection: Connection, owner: str, name: SessionName) -> None:

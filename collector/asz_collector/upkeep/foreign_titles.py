@@ -12,11 +12,11 @@ from asz_collector.evidence import heads, reading
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Block
 from asz_collector.ingest import masking
+from asz_collector.ingest.shared_sources import LEAF_ID
 from asz_collector.projections import titles
 from asz_collector.store.base import Store
 from asz_collector.upkeep import remasking
 
-_LEAF = re.compile(rb'"leafUuid"\s*:\s*"([^"]+)"')
 _TITLE = re.compile(rb'"summary"\s*:\s*"((?:[^"\\\n]|\\.)+)"')
 
 
@@ -26,7 +26,7 @@ def remove(store: Store, connection: Connection, session: SessionKey) -> None:
     leaves, reader = defaultdict(set), reading.UnitReader(connection, session.owner)
     for holder, location in titles.held_elsewhere(connection, session):
         with suppress(NotFound):
-            leaves[holder].update(_LEAF.findall(reader.unit(location).data))
+            leaves[holder].update(LEAF_ID.findall(reader.unit(location).data))
     for holder, named in leaves.items():
         for head in heads.of_session(connection, holder):
             remasking.overwrite(store, connection, head, _without_titles(connection, head, named))
@@ -39,7 +39,7 @@ def _without_titles(connection: Connection, head: Head, leaves: set[bytes]) -> l
         for chunk in reading.chunks_of(pieces):
             data, ranges = bytearray(chunk.data), []
             for unit in reading.units_of(head.source, [chunk]):
-                if leaves.intersection(_LEAF.findall(unit.data)) and (title := _TITLE.search(unit.data)):
+                if leaves.intersection(LEAF_ID.findall(unit.data)) and (title := _TITLE.search(unit.data)):
                     start, length = unit.location.offset - chunk.start + title.start(1), len(title[1])
                     data[start : start + length] = b"*" * length
                     ranges.append((start, length))
