@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, and_, or_, select
 
+from asz_collector.access import teams
 from asz_collector.access.sight import EVERYTHING, Sight
-from asz_collector.access.tokens import GRANTS, Scope
+from asz_collector.access.tokens import GRANTS, LOGIN, Scope, state_of
 from asz_collector.core.keys import NO_OWNER, SessionKey
-from asz_collector.store.schema.access import memberships, shares
+from asz_collector.store.schema.access import identities, shares, tokens
 from asz_collector.store.sql import AnyRow
 
 
@@ -30,6 +31,10 @@ class Caller(NamedTuple):
     scopes: frozenset[Scope] = frozenset(Scope) - {Scope.MANAGE}
     signin: str | None = None  # A browser's cookie.
     omits_text: bool = False  # Its token may send figures only.
+    # What its rights come from: an identity of the provider, or the token with this digest.
+    identity: str | None = None
+    token_digest: bytes | None = None
+    is_login: bool = False  # It came with a token from `asz login`.
 
     def may(self, scope: Scope | str) -> bool:
         return scope in self.scopes
@@ -54,33 +59,52 @@ class Caller(NamedTuple):
         return None if self.sight.is_everything else self.owner
 
 
-def of_token(connection: Connection, row: AnyRow) -> Caller:
+def of_token(connection: Connection, row: AnyRow) -> Caller | None:
+    """Returns None if the token is no longer valid."""
+    if state_of(row) != "valid":
+        return None
+    if row.scope == LOGIN:
+        approver = _approver(connection, row)
+        return approver._replace(is_login=True) if approver else None
     scopes = GRANTS[Scope(row.scope)]
     if Scope.READ in scopes:
         sight = sight_of(connection, row.owner, sees_all=row.sees_all, with_teams=False)
     else:
         sight = Sight.of(None if row.sees_all else row.owner)  # With no query, which shipping would wait for.
-    return Caller(row.owner, sight, name=row.name, scopes=scopes)
+    return Caller(row.owner, sight, name=row.name, scopes=scopes, omits_text=row.omits_text, token_digest=row.digest)
 
 
-def of_identity(connection: Connection, row: AnyRow) -> Caller:
+def _approver(connection: Connection, login: AnyRow) -> Caller | None:
+    """Looks up today's rights of whoever approved the login."""
+    if login.identity:
+        row = connection.execute(select(identities).where(identities.c.id == login.identity)).first()
+        return of_identity(connection, row) if row else None
+    row = connection.execute(select(tokens).where(tokens.c.digest == login.parent)).first()
+    return of_token(connection, row) if row else None
+
+
+def of_identity(connection: Connection, row: AnyRow) -> Caller | None:
+    """Returns None if the identity has no owner yet, or its person was removed."""
+    if row.removed or not row.owner:
+        return None
     sight = sight_of(connection, row.owner, sees_all=row.role != Role.MEMBER, with_teams=True)
     scopes = GRANTS[Scope.ADMIN] - (set() if row.role == Role.ADMIN else {Scope.ADMIN})
-    return Caller(row.owner, sight, name=row.owner, scopes=scopes)
+    return Caller(row.owner, sight, name=row.owner, scopes=scopes, identity=row.id)
 
 
 def sight_of(connection: Connection, owner: str, *, sees_all: bool, with_teams: bool) -> Sight:
-    """One's own sessions, those of the teams that one leads, and those shared with oneself or one's teams.
+    """A person sees their own sessions, their teams' apps, the teams that they lead, and what is shared with them.
 
-    Only a sign-in through the provider confirms a membership, so a token has no teams.
+    Only a sign-in through the provider confirms a membership, so a token that could last for years has no teams.
     """
     if sees_all:
         return EVERYTHING
-    owners = {owner}
-    teams = connection.execute(select(memberships).where(memberships.c.owner == owner)).all() if with_teams else []
-    if led := [it.team for it in teams if it.leads]:
-        owners.update(connection.scalars(select(memberships.c.owner).where(memberships.c.team.in_(led))))
+    owners, own_teams = {owner}, teams.teams_of(connection, owner) if with_teams else {}
+    if own_teams:
+        owners.update(app for app, team in teams.apps(connection).items() if team in own_teams)
+    if led := [team for team, leads in own_teams.items() if leads]:
+        owners.update(teams.owners_in(connection, led))
     with_me = and_(shares.c.kind == "person", shares.c.name == owner)
-    with_team = and_(shares.c.kind == "team", shares.c.name.in_([it.team for it in teams]))
+    with_team = and_(shares.c.kind == "team", shares.c.name.in_(own_teams))
     shared = connection.execute(select(shares.c.owner, shares.c.session).where(or_(with_me, with_team)))
     return Sight(frozenset(owners), frozenset(SessionKey(*row) for row in shared if row.owner not in owners))

@@ -18,7 +18,7 @@ __all__ = ["Allowance", "Caller", "Gate", "bearer"]
 BUSY_QUERY_SECONDS = 0.03
 WRONG_CODES, WRONG_CODES_SECONDS = 10, 600
 
-_Found = tuple[AnyRow, Caller]
+_Found = tuple[AnyRow, Caller | None]
 
 
 def bearer(authorization: str | None) -> str | None:
@@ -104,7 +104,7 @@ class Gate:
         self._asked.add(token or "")
         self._next = self._next or asyncio.create_task(self._look_up_asked())
         row, caller = (await asyncio.shield(self._next)).get(token or "", (None, None))
-        return row, caller if row and tokens.state_of(row) == "valid" else None
+        return row, caller._replace(token=token) if caller else None
 
     async def _look_up_asked(self) -> dict[str, _Found]:
         async with self._turn:
@@ -117,10 +117,12 @@ class Gate:
         with self._store.read_latest() as connection:
             self._needs_token = self._needs_token or tokens.any_exists(connection)
             found = tokens.find(connection, asked).items()
-            return {token: (row, callers.of_token(connection, row)._replace(token=token)) for token, row in found}
+            return {token: (row, callers.of_token(connection, row)) for token, row in found}
 
 
 def _why_unknown(token: str | None, row: AnyRow | None, signin: str | None) -> str:
+    if row and row.scope == tokens.LOGIN:
+        return "your login has ended; run `asz login` again"
     if row:
         return f"the token {row.name} {'is revoked' if row.revoked else 'has expired'}"
     if token:
@@ -132,4 +134,6 @@ def _why_forbidden(caller: Caller, row: AnyRow | None, scope: Scope) -> str:
     if not caller.name:
         return "nobody signs in to this collector, so it has no access to manage; `asz token create` changes that"
     needed = scope if scope in tokens.GRANTS else Scope.ADMIN
-    return f"this needs a token of scope {needed}, not {row.scope}" if row else f"this needs the scope {needed}"
+    if row and row.scope != tokens.LOGIN:
+        return f"this needs a token of scope {needed}, not {row.scope}"
+    return f"this needs the scope {needed}"

@@ -1,13 +1,14 @@
-"""The people who sign in through the provider. Who they are is its issuer and subject; a claim only names the owner."""
+"""The people who sign in through the provider. An identity is its issuer and subject; a claim only names the owner."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+import json
 from typing import Any
 
 from sqlalchemy import Connection, func, or_, select
 
-from asz_collector.access import audit, tokens
+from asz_collector.access import audit, teams, tokens
 from asz_collector.access.callers import Role
+from asz_collector.access.claims import Claims, Rights, claimed_owner, lower_ascii, rights_of, verified_address
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import BadRequest, Forbidden, NotFound
 from asz_collector.core.settings import Settings
@@ -17,80 +18,77 @@ from asz_collector.store.schema.access import enrolments, identities, membership
 from asz_collector.store.schema.structure import routes
 
 
-def welcome(store: Store, settings: Settings, claims: Mapping[str, Any]) -> str:
-    """Takes verified claims, and returns the identity. Its role and teams are now those that the claims give."""
-    issuer, subject = str(claims["iss"]), str(claims["sub"])
-    identity = hashlib.sha256(f"{issuer}\0{subject}".encode(errors="replace")).hexdigest()[:20]
-    groups = _groups(claims, settings.sso_groups_claim)
-    role = _role(groups, settings)
+def welcome(store: Store, settings: Settings, claims: Claims) -> str:
+    """Takes verified claims and returns the identity's id, or raises Forbidden with the cause."""
+    identity = hashlib.sha256(f"{claims['iss']}\0{claims['sub']}".encode(errors="replace")).hexdigest()[:20]
     with store.write([tokens.LOCK]) as connection:
-        known = connection.execute(select(identities).where(identities.c.id == identity)).first()
-        owner, removed = (known.owner, known.removed) if known else (None, None)
-        claimed = known.claimed if known and owner else _claimed_owner(claims, settings.sso_owner_claim)
-        if not known and role and not is_owner(connection, claimed, any_case=True):
-            owner = claimed
-        if known or role:
-            row = (identity, issuer, subject, claimed, owner, role or Role.MEMBER, now_ms(), removed)
-            store.put(connection, identities, [row])
-        if owner and not removed:
-            _set_rights(store, connection, owner, known.role if known else None, role, _teams(groups, settings))
-        if not role:
-            connection.execute(signins.delete().where(signins.c.identity == identity))
-        if refusal := _refusal(identity, claimed, owner, role, removed):
+        try:
+            refusal = _update_identity(store, connection, settings, identity, claims)
+        except Forbidden as error:
+            refusal = str(error)
+        if refusal:
             audit.record(connection, f"(identity {identity})", "signin.refused", detail=refusal)
     if refusal:
         raise Forbidden(refusal)
     return identity
 
 
+def _update_identity(
+    store: Store, connection: Connection, settings: Settings, identity: str, claims: Claims
+) -> str | None:
+    """Stores the role and teams that the claims give. Returns why the identity may not sign in, if it may not."""
+    rights = rights_of(claims, settings)
+    known = connection.execute(select(identities).where(identities.c.id == identity)).first()
+    owner, removed = (known.owner, known.removed) if known else (None, None)
+    claimed = known.claimed if known and owner else claimed_owner(claims, settings)
+    if rights.role and not owner:
+        if owner := _provisioned_owner(connection, claimed, verified_address(claims)):
+            audit.record(connection, owner, "person.link", owner, detail=f"identity {identity}, by its address")
+        elif not known and not is_owner(connection, claimed, any_case=True):
+            owner = claimed
+    if known or rights.role:
+        vouched = (identity, str(claims["iss"]), str(claims["sub"]), claimed)
+        row = (*vouched, owner, rights.role or Role.MEMBER, now_ms(), removed, json.dumps(rights.teams))
+        store.put(connection, identities, [row])
+    if owner and not removed:
+        _set_rights(connection, owner, known.role if known else None, rights)
+    if not rights.role:
+        _sign_out(connection, identity)
+    return _refusal(identity, claimed, owner, rights.role, removed)
+
+
+def _provisioned_owner(connection: Connection, claimed: str, address: str | None) -> str | None:
+    """Returns the owner for whom an admin has issued a token under this verified address, unless it is taken."""
+    if not address or claimed not in (address, lower_ascii(address)):
+        return None
+    named = access.tokens.c.owner.in_([address, claimed]), access.tokens.c.revoked.is_(None)
+    owners = set(connection.scalars(select(access.tokens.c.owner).where(*named)))
+    is_taken = connection.scalar(select(identities.c.id).where(identities.c.owner.in_([address, claimed])).limit(1))
+    return None if is_taken else min(owners - teams.apps(connection).keys(), default=None)
+
+
+def _sign_out(connection: Connection, identity: str) -> None:
+    """Ends the identity's sign-ins in browsers and its logins on command lines."""
+    connection.execute(signins.delete().where(signins.c.identity == identity))
+    connection.execute(enrolments.delete().where(enrolments.c.identity == identity))
+    tokens.revoke_where(connection, access.tokens.c.identity == identity)
+
+
 def _refusal(identity: str, claimed: str, owner: str | None, role: Role | None, removed: int | None) -> str | None:
     if removed:
         return f"the access of {owner} has been removed"
     if not role:
-        return f"{claimed} is in no group that may use this collector"
+        return f"{claimed} is in no group or domain that may use this collector (see the setting sso_roles)"
     if not owner:
         return f"the owner {claimed} already exists, so an admin has to link the identity {identity} to an owner"
     return None
 
 
-def _claimed_owner(claims: Mapping[str, Any], claim: str) -> str:
-    if not isinstance(name := claims.get(claim), str):
-        raise Forbidden(f"the provider gave no claim `{claim}`; see the settings sso_owner_claim and sso_scopes")
-    if claim == "email" and claims.get("email_verified") not in (True, "true"):
-        raise Forbidden("the provider has not verified your address, so it cannot name you here")
-    return tokens.check_name(f"the claim `{claim}`", name.lower() if claim == "email" else name)
-
-
-def _groups(claims: Mapping[str, Any], claim: str) -> set[str]:
-    """A dot leads into an object, as in realm_access.roles, unless a claim has that very name."""
-    value: Any = claims
-    for part in [claim] if claim in claims else claim.split("."):
-        value = value.get(part) if isinstance(value, Mapping) else None
-    return {it for it in (value if isinstance(value, list) else [value]) if isinstance(it, str)}
-
-
-def _role(groups: set[str], settings: Settings) -> Role | None:
-    roles = {Role(name): named for name, named in settings.sso_roles.items()}
-    otherwise = None if Role.MEMBER in roles else Role.MEMBER
-    return next((role for role in Role if groups.intersection(roles.get(role, ()))), otherwise)
-
-
-def _teams(groups: set[str], settings: Settings) -> dict[str, bool]:
-    """With whether the person leads each."""
-    teams = settings.sso_teams.items()
-    return {name: bool(groups & {*team.leads}) for name, team in teams if groups & {*team.members, *team.leads}}
-
-
-def _set_rights(
-    store: Store, connection: Connection, owner: str, before: str | None, role: Role | None, teams: dict[str, bool]
-) -> None:
-    own, teams = memberships.c.owner == owner, teams if role else {}
-    if before == role and teams == {it.team: it.leads for it in connection.execute(select(memberships).where(own))}:
-        return
-    connection.execute(memberships.delete().where(own))
-    store.put(connection, memberships, [(owner, team, leads) for team, leads in teams.items()])
-    rights = [role or "no role", *(f"{'leads' if leads else 'in'} {team}" for team, leads in sorted(teams.items()))]
-    audit.record(connection, owner, "rights.change", owner, detail=", ".join(rights))
+def _set_rights(connection: Connection, owner: str, role_before: str | None, rights: Rights) -> None:
+    if (role_before, teams.teams_of(connection, owner)) != rights:
+        teams.set_teams(connection, owner, rights.teams)
+        places = (f"{'leads' if leads else 'in'} {team}" for team, leads in sorted(rights.teams.items()))
+        audit.record(connection, owner, "rights.change", owner, detail=", ".join([rights.role or "no role", *places]))
 
 
 def is_owner(connection: Connection, name: str, *, any_case: bool = False) -> bool:
@@ -102,14 +100,26 @@ def is_owner(connection: Connection, name: str, *, any_case: bool = False) -> bo
     return False
 
 
+def owner_named(connection: Connection, name: str) -> str:
+    """Sign-in keeps an address in lower case, so a name that was typed with capitals can mean that owner."""
+    lowered = lower_ascii(name)
+    return lowered if not is_owner(connection, name) and is_owner(connection, lowered) else name
+
+
 def link(store: Store, identity: str, owner: str, *, actor: str = audit.COMMAND_LINE) -> None:
-    """It also lets a removed person back in. Their role and teams follow at the next sign-in."""
+    """Makes an identity that owner, in the teams of its last sign-in. It also lets a removed person back in."""
     tokens.check_name("owner", owner)
     with store.write([tokens.LOCK]) as connection:
-        this = identities.update().where(identities.c.id == tokens.check_name("identity", identity))
-        if not connection.execute(this.values(owner=owner, removed=None)).rowcount:
+        this = identities.c.id == tokens.check_name("identity", identity)
+        if not (row := connection.execute(select(identities).where(this)).first()):
             raise NotFound("no such identity has tried to sign in; `asz people list` shows those that have")
-        connection.execute(signins.delete().where(signins.c.identity == identity))
+        if team := teams.apps(connection).get(owner):
+            raise BadRequest(f"{owner} is an app of the team {team}; run `asz token team {owner} --none` first")
+        # An earlier release did not store an identity's teams, but only those of its owner.
+        its_teams = json.loads(row.teams) if row.teams else teams.teams_of(connection, row.owner or owner)
+        teams.set_teams(connection, owner, its_teams)
+        connection.execute(identities.update().where(this).values(owner=owner, removed=None))
+        _sign_out(connection, identity)
         audit.record(connection, actor, "person.link", owner, detail=f"identity {identity}")
 
 
@@ -135,9 +145,9 @@ def remove(store: Store, owner: str, *, actor: str = audit.COMMAND_LINE) -> int:
 
 def describe_all(connection: Connection) -> list[dict[str, Any]]:
     """Identities, and then the owners that only have tokens."""
-    teams: dict[str | None, dict[str, bool]] = {}
+    places: dict[str | None, dict[str, bool]] = {}
     for row in connection.execute(select(memberships).order_by(memberships.c.team)):
-        teams.setdefault(row.owner, {})[row.team] = row.leads
+        places.setdefault(row.owner, {})[row.team] = row.leads
     people = [
         {
             "owner": row.owner,
@@ -146,8 +156,8 @@ def describe_all(connection: Connection) -> list[dict[str, Any]]:
             "issuer": row.issuer,
             "subject": row.subject,
             "role": row.role,
-            "teams": list(teams.get(row.owner, {})),
-            "leads": [team for team, leads in teams.get(row.owner, {}).items() if leads],
+            "teams": list(places.get(row.owner, {})),
+            "leads": [team for team, leads in places.get(row.owner, {}).items() if leads],
             "state": "removed" if row.removed else "active" if row.owner else "waiting",
             "last_signin": rfc3339(row.last_signin),
         }
@@ -160,9 +170,8 @@ def describe_all(connection: Connection) -> list[dict[str, Any]]:
 
 
 def members_of(connection: Connection, team: str) -> set[str]:
-    """Leads too, as of each one's last sign-in."""
-    return set(connection.scalars(select(memberships.c.owner).where(memberships.c.team == team)))
+    return teams.owners_in(connection, [team])
 
 
-def team_names(connection: Connection) -> Collection[str]:
-    return connection.scalars(select(memberships.c.team).distinct().order_by(memberships.c.team)).all()
+def team_names(connection: Connection) -> list[str]:
+    return list(teams.owners_by_team(connection))

@@ -19,9 +19,8 @@ Kind = Literal["person", "team"]
 
 def share(store: Store, settings: Settings, session: AnyRow, kind: Kind, name: str, *, actor: str) -> None:
     with store.write() as connection:
-        if kind == "person" and people.is_owner(connection, name.lower()) and not people.is_owner(connection, name):
-            name = name.lower()  # As an address is kept.
-        # A slip must not wait for whoever gets that name one day.
+        name = people.owner_named(connection, name) if kind == "person" else name
+        # Otherwise a mistyped name would share the session with whoever gets that name one day.
         if kind == "person" and not people.is_owner(connection, name):
             raise BadRequest(f"nobody here is called {name}; they have to sign in once first")
         if kind == "team" and name not in settings.sso_teams:

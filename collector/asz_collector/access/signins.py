@@ -35,9 +35,10 @@ def caller_of(connection: Connection, signin: str) -> Caller | None:
     """None once the sign-in, its token or its person's access has ended."""
     current = signins.c.digest == tokens.digest(signin), signins.c.expires > now_ms()
     by_identity = select(identities).join(signins, signins.c.identity == identities.c.id).where(*current)
-    if (row := connection.execute(by_identity).first()) and row.owner and not row.removed:
-        return callers.of_identity(connection, row)._replace(signin=signin)
     by_token = select(access.tokens).join(signins, signins.c.token == access.tokens.c.digest).where(*current)
-    if (row := connection.execute(by_token).first()) and tokens.state_of(row) == "valid":
-        return callers.of_token(connection, row)._replace(signin=signin)
-    return None
+    caller = None
+    if row := connection.execute(by_identity).first():
+        caller = callers.of_identity(connection, row)
+    elif row := connection.execute(by_token).first():
+        caller = callers.of_token(connection, row)
+    return caller._replace(signin=signin) if caller else None

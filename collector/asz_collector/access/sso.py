@@ -1,4 +1,4 @@
-"""OpenID Connect's code flow with PKCE. Authlib speaks it; this says what went wrong in words that a person can use."""
+"""OpenID Connect's code flow with PKCE. Authlib speaks it; this module explains its errors."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,19 +11,26 @@ from authlib.integrations.base_client.async_app import AsyncOAuth2Mixin
 from authlib.integrations.base_client.async_openid import AsyncOpenIDMixin
 from authlib.integrations.httpx_client import AsyncOAuth2Client
 
+from asz_collector.access.claims import are_complete
 from asz_collector.core.errors import AszError, Forbidden
 from asz_collector.core.settings import Settings
 
 CALLBACK = "/signin/callback"
 _TIMEOUT_SECONDS = 10
 _CLOCKS_MAY_DIFFER_SECONDS = 60
-# By a word of Authlib's complaint.
+_CLOCK_IS_BEHIND = (
+    f"it is dated in the future, so the collector's clock is more than {_CLOCKS_MAY_DIFFER_SECONDS} seconds behind the "
+    "provider's. Set the collector's clock"
+)
+# The cause to show, by a word in Authlib's error message.
 _FAULTS = {
     "nonce": "its nonce is that of another sign-in",
     "'aud'": "its audience is another application",
     "azp": "its audience is another application",
     "'iss'": "it names another issuer",
     "expired": "it has expired; if that repeats, check the collector's clock",
+    "future": _CLOCK_IS_BEHIND,
+    "not yet valid": _CLOCK_IS_BEHIND,
     "signature": "its signature is wrong",
     "key": "its signature is by no key of the provider",
 }
@@ -60,10 +67,11 @@ async def finish(settings: Settings, attempt: Attempt, code: str) -> dict[str, A
         token = await client.fetch_access_token(_callback(settings), code=code, code_verifier=attempt.verifier)
         if not (claims := await client.parse_id_token(token, attempt.nonce, leeway=_CLOCKS_MAY_DIFFER_SECONDS)):
             raise Forbidden("the provider gave no ID token")
-        # Some providers give these only at their userinfo endpoint.
-        wanted = {settings.sso_owner_claim, settings.sso_groups_claim}
-        if wanted - claims.keys() and client.server_metadata.get("userinfo_endpoint"):
-            return {**await client.userinfo(token={**token, "userinfo": claims}), **claims}
+        if not are_complete(claims, settings) and client.server_metadata.get("userinfo_endpoint"):
+            more = dict(await client.userinfo(token={**token, "userinfo": claims}))
+            if more.get("email") != claims.get("email", more.get("email")):
+                more.pop("email_verified", None)  # It is about another address than the ID token's.
+            return {**more, **claims}
     return dict(claims)
 
 

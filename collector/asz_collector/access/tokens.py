@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, or_, select
 
-from asz_collector.access import audit
+from asz_collector.access import audit, teams
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import BadRequest, NotFound
 from asz_collector.core.scopes import Scope as Scope
@@ -18,8 +18,10 @@ from asz_collector.store.sql import AnyRow, select_in
 
 # No owner has this name, so it serves as the lock of tokens, people and enrolments.
 LOCK = "\x01tokens"
+# The scope of a token from `asz login`, which has the rights of whoever approved it.
+LOGIN = "login"
 # A colon would make a qualified session id ambiguous.
-_NAME = re.compile(r"\w[\w.@+-]{0,99}")
+_NAME = re.compile(r"\w[\w.@+'-]{0,99}")
 _ALL = select(tokens)
 _ANY = select(select(tokens.c.name).exists() | select(identities.c.id).exists())
 
@@ -36,7 +38,7 @@ GRANTS = {
 
 def check_name(what: str, name: str) -> str:
     if not _NAME.fullmatch(name):
-        raise BadRequest(f"{what}: use up to 100 letters, digits and . _ @ + -, beginning with a letter or digit")
+        raise BadRequest(f"{what}: use up to 100 letters, digits and . _ @ + ' -, beginning with a letter or digit")
     return name
 
 
@@ -50,15 +52,26 @@ def create(
     lifetime_ms: int | None = None,
     actor: str = audit.COMMAND_LINE,
     holder: str | None = None,
+    team: str | None = None,
+    omits_text: bool = False,
 ) -> str:
+    """Returns the new secret. With `team`, the token's owner becomes an app of that team."""
     check_name("name", name)
+    if team and scope != Scope.INGEST:
+        raise BadRequest("only a token of scope ingest can belong to a team")
+    if omits_text and scope != Scope.INGEST:
+        raise BadRequest("only a token of scope ingest can be limited to figures without text")
     with store.write([LOCK]) as connection:
         if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _is_valid())):
             raise BadRequest(f"a token named {name} exists; `asz token rotate {name}` replaces it, and keeps its owner")
         revoke_where(connection, tokens.c.name == name)  # An expired one gives up its name.
         owner = check_name("owner", owner or name)
         audit.record(connection, actor, "token.create", owner, detail=f"{name}, scope {scope}")
-        return issue(connection, name, scope, owner, lifetime_ms, sees_all=sees_all, holder=holder)
+        if team:
+            teams.assign_app(connection, owner, team, actor)
+        return issue(
+            connection, name, scope, owner, lifetime_ms, sees_all=sees_all, holder=holder, omits_text=omits_text
+        )
 
 
 def issue(connection: Connection, name: str, scope: str, owner: str, lifetime_ms: int | None, **columns: Any) -> str:
@@ -74,6 +87,8 @@ def rotate(
     """A new secret with the same name, owner, rights and lifetime. The old one works for `grace_ms` more."""
     with store.write([LOCK]) as connection:
         old = newest(connection, name)
+        if old.scope == LOGIN:
+            raise BadRequest("a login cannot be rotated; run `asz login` again")
         if grace_ms:
             ends = now_ms() + grace_ms
             lasts_longer = or_(tokens.c.expires.is_(None), tokens.c.expires > ends)
@@ -82,7 +97,7 @@ def rotate(
             revoke_where(connection, tokens.c.name == name)
         audit.record(connection, actor, "token.rotate", old.owner, detail=name)
         lifetime_ms = old.expires and old.expires - old.created
-        kept = {"sees_all": old.sees_all, "host": old.host}
+        kept = {"sees_all": old.sees_all, "host": old.host, "omits_text": old.omits_text}
         return issue(connection, name, old.scope, old.owner, lifetime_ms, holder=holder, **kept)
 
 
@@ -93,9 +108,11 @@ def revoke(store: Store, name: str, *, actor: str = audit.COMMAND_LINE) -> None:
 
 
 def revoke_where(connection: Connection, *conditions: ColumnElement[bool]) -> int:
-    return connection.execute(
-        tokens.update().where(tokens.c.revoked.is_(None), *conditions).values(revoked=now_ms())
-    ).rowcount
+    """Returns how many tokens it revoked. The logins that were approved with one of them end too."""
+    unrevoked = tokens.c.revoked.is_(None)
+    digests = connection.scalars(select(tokens.c.digest).where(unrevoked, *conditions)).all()
+    ending = tokens.update().where(unrevoked, tokens.c.digest.in_(digests) | tokens.c.parent.in_(digests))
+    return connection.execute(ending.values(revoked=now_ms())).rowcount
 
 
 def newest(connection: Connection, name: str) -> AnyRow:
@@ -111,6 +128,12 @@ def own_name(owner: str, label: str) -> str:
     return owner[:60] + "+" + re.sub(r"[^\w.-]+", "-", label)[:39]
 
 
+def unused_name(connection: Connection, owner: str, label: str) -> str:
+    name = own_name(owner, label)
+    is_taken = connection.scalar(select(tokens.c.name).filter_by(name=name, revoked=None))
+    return f"{name[:93]}.{secrets.token_hex(3)}" if is_taken else name
+
+
 def describe_all(connection: Connection, owner: str | None = None) -> list[dict[str, Any]]:
     chosen = _ALL if owner is None else _ALL.where(tokens.c.owner == owner)
     return [
@@ -118,7 +141,7 @@ def describe_all(connection: Connection, owner: str | None = None) -> list[dict[
             "name": row.name,
             "scope": row.scope,
             "owner": row.owner,
-            "sees": None if Scope.READ not in GRANTS[row.scope] else "all" if row.sees_all else "own",
+            "sees": None if Scope.READ not in GRANTS.get(row.scope, {Scope.READ}) else "all" if row.sees_all else "own",
             "host": row.host,
             "state": state_of(row),
             "created_at": rfc3339(row.created),
@@ -139,10 +162,6 @@ def find(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
     by_digest = {digest(token): token for token in given}
     rows = select_in(connection, lambda some: _ALL.where(tokens.c.digest.in_(some)), by_digest)
     return {by_digest[row.digest]: row for row in rows}
-
-
-def find_valid(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
-    return {token: row for token, row in find(connection, given).items() if state_of(row) == "valid"}
 
 
 def any_exists(connection: Connection) -> bool:

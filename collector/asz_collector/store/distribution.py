@@ -19,6 +19,7 @@ SMALL_TABLES = frozenset(
         "enrolments",
         "identities",
         "memberships",
+        "team_apps",
         "shares",
         "signins",
     )

@@ -19,6 +19,10 @@ tokens = Table(
     Column("last_used", BigInteger),
     Column("host", Name),  # The machine that was enrolled with it.
     Column("holder", Name),  # The owner who was shown it in a page.
+    # A command-line login has the rights of whoever approved it: an identity, or the token with this digest.
+    Column("identity", Name),
+    Column("parent", LargeBinary),
+    Column("omits_text", Boolean, nullable=False, server_default=false()),  # It may send figures only.
     Index("tokens_by_name", "name"),
 )
 
@@ -34,6 +38,7 @@ identities = Table(
     required("role", Name),
     required("last_signin"),
     Column("removed", BigInteger),
+    Column("teams", Text),  # JSON: the teams that its claims gave last, with whether it leads each.
     Index("identities_by_owner", "owner"),
 )
 
@@ -46,7 +51,10 @@ memberships = Table(
     Index("memberships_by_team", "team"),
 )
 
-# Each is of a token or of an identity.
+# The owners that are apps of a team. All members of the team see their sessions.
+team_apps = Table("team_apps", metadata, key("owner", Name), required("team", Name))
+
+# A browser's sign-in, which was made with a token or as an identity.
 signins = Table(
     "signins",
     metadata,
@@ -56,7 +64,7 @@ signins = Table(
     required("expires"),
 )
 
-# A machine that waits to be approved. It gets its token once it has an owner.
+# An agent or a command-line login that waits to be approved. It gets its token once it has an owner.
 enrolments = Table(
     "enrolments",
     metadata,
@@ -67,6 +75,9 @@ enrolments = Table(
     required("expires"),
     Column("owner", Name),
     Column("approver", Name),
+    Column("identity", Name),
+    Column("parent", LargeBinary),
+    Column("is_login", Boolean, nullable=False, server_default=false()),
 )
 
 shares = Table(
