@@ -1,8 +1,11 @@
 import contextlib
 import json
+import os
+import pty
 import re
 import shutil
 import sqlite3
+import subprocess
 import threading
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from asz_agent.sink import Unavailable
 from asz_agent.state import open_state
 from asz_collector.pipeline.local import LocalSink
 from samples.claude import IMAGE, PIXEL, Session, text
+from samples.processes import BIN
 from samples.spans import Thread, post
 from tests.support.histories import all_bytes, dialogue, steps
 from tests.support.inprocess import Desk
@@ -100,6 +104,27 @@ def test_remask_applies_a_new_pattern_and_the_file_goes_on(laptop):
     assert b"planted" not in everything_in(laptop.store)
     assert laptop.json("verify")["problems"] == []
     assert [asked for asked, _ in dialogue(laptop.serve(), session.id)] == [f"Use {'*' * 17} canary", "Later."]
+
+
+def test_remask_shows_what_it_would_change_and_asks_on_a_terminal(laptop):
+    laptop.collect(session := leaky_session("acme-planted-4711"), Session().talk("Nothing here."))
+    arguments = ("remask", "--pattern", r"acme-\w+-\d+")
+
+    def answer(letter):
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, letter)
+        with os.fdopen(keyboard), os.fdopen(terminal) as stdin:
+            command = [BIN / "asz", *arguments]
+            return subprocess.run(command, stdin=stdin, env=laptop.env, capture_output=True, text=True, check=False)
+
+    shown = laptop.asz(*arguments, "--dry-run")
+    assert "secrets in 1 session" in shown.stderr
+    assert [it in shown.stdout for it in (session.id, "acme********", "planted")] == [True, True, False]
+    refused = answer(b"n\n")
+    assert (refused.returncode, refused.stdout) == (1, shown.stdout)
+    assert b"planted" in everything_in(laptop.store)
+    assert answer(b"y\n").returncode == 0
+    assert b"planted" not in everything_in(laptop.store)
 
 
 @pytest.mark.parametrize("choice", [["--exclude", "/home/dev/secret"], ["--include", "/home/*/secret-santa"]])

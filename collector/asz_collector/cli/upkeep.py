@@ -74,7 +74,7 @@ def _damage(count: int) -> str:
     return f"{counted(count, 'source')} with a damaged block. It shows as a gap until its agent sends it again."
 
 
-def _erase_what_is_owed() -> None:
+def erase_what_is_owed() -> None:
     from asz_collector.upkeep import erasure
 
     with common.writing() as (store, _):
@@ -148,28 +148,6 @@ def rebuild() -> None:
 
 
 @click.command()
-@settings_options
-@click.option("--pattern", "patterns", multiple=True, metavar="REGEX", help="Also mask this. Repeatable.")
-def remask(patterns: tuple[str, ...]) -> None:
-    """Masks secrets in what is already stored.
-
-    It applies the built-in patterns and mask_patterns, and cannot be undone.
-    """
-    from asz_agent.config import SettingsError
-    from asz_agent.privacy.redaction import Masker
-    from asz_collector.upkeep.remasking import remask
-
-    try:
-        masker = Masker([*common.settings().mask_patterns, *patterns])
-    except SettingsError as error:
-        raise common.WrongCall(str(error)) from None
-    with changing() as (store, _), terminal.progress_bar("Masking") as report:
-        masked = remask(store, masker, report)
-    terminal.note(f"Masked {counted(masked, 'secret')}")
-    _erase_what_is_owed()
-
-
-@click.command()
 @click.argument("session_ids", metavar="ID...", nargs=-1, required=True)
 @settings_options
 def forget(session_ids: tuple[str, ...]) -> None:
@@ -183,7 +161,7 @@ def forget(session_ids: tuple[str, ...]) -> None:
     terminal.note(f"Forgot {counted(len(doomed), 'session')}")
     if shared:
         terminal.note(f"Kept {counted(shared, 'source')} that other sessions are read from too")
-    _erase_what_is_owed()
+    erase_what_is_owed()
 
 
 def _to_forget(view: "View", session_id: str) -> "AnyRow":
@@ -231,7 +209,7 @@ def prune(age: str, dry_run: bool, yes: bool) -> None:
     terminal.note(f"Pruned {counted(count, 'session')} {since}")
     if kept := len(doomed) - count:
         terminal.note(f"Kept {counted(kept, 'session')} with new work, or in one source with a newer session")
-    _erase_what_is_owed()
+    erase_what_is_owed()
 
 
 @click.command()
@@ -266,4 +244,4 @@ def backup(file: Path) -> None:
         view.store.back_up(file)
 
 
-COMMANDS = (verify, rebuild, remask, forget, prune, erase, backup)
+COMMANDS = (verify, rebuild, forget, prune, erase, backup)
