@@ -27,6 +27,7 @@ _PORT_NUMBERS = itertools.count(os.getpid() * 2503)
 def isolated_environment(home):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
     folders = {"HOME": "", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "HERMES_HOME": "hermes"}
+    folders |= {"XDG_CONFIG_HOME": ".config", "XDG_CONFIG_DIRS": "etc"}
     return kept | {name: str(home / folder) for name, folder in folders.items()}
 
 
@@ -66,7 +67,13 @@ class Machine(contextlib.ExitStack):
         self.env = isolated_environment(home) | settings
 
     def configure(self, **settings):
-        (self.home / "asz.yaml").write_text(json.dumps(settings, default=str))
+        self.settings_file.write_text(json.dumps(settings, default=str))
+
+    @property
+    def settings_file(self):
+        """The user's own asz.yaml."""
+        (folder := self.home / ".config" / "asz").mkdir(parents=True, exist_ok=True)
+        return folder / "asz.yaml"
 
     def run(self, program, *arguments, status=0, **env):
         command = [BIN / program, *map(str, arguments)]

@@ -111,7 +111,7 @@ def test_failures_take_one_line(laptop):
     [("idle_gapp: 5m", "idle_gap"), ("idle_gap: 5", "10m"), ("checks: {eror_run: 3}", "error_run"), ("a: [", "line")],
 )
 def test_a_bad_setting_names_the_file_and_what_would_be_right(laptop, text, named):
-    (laptop.home / "asz.yaml").write_text(text)
+    laptop.settings_file.write_text(text)
     done = laptop.asz("collect", "--once", status=None)
 
     assert done.returncode != 0
@@ -119,13 +119,17 @@ def test_a_bad_setting_names_the_file_and_what_would_be_right(laptop, text, name
     assert named in done.stderr
 
 
-def test_the_settings_file_holds_every_default():
+def test_the_reference_file_sets_nothing_and_shows_every_default(tmp_path):
     def comparable(settings):
         values = msgspec.structs.asdict(settings) | {"checks": checks.thresholds(settings.checks)}
         return {key: str(value) for key, value in values.items()}
 
-    assert set(yaml.safe_load((ROOT / "asz.yaml").read_text())) == set(Settings.__struct_fields__)
-    assert comparable(config.load(Settings, ROOT / "asz.yaml", {})) == comparable(Settings())
+    reference, uncommented = (ROOT / "asz.yaml").read_text(), tmp_path / "asz.yaml"
+    uncommented.write_text(re.sub(r"(?m)^#(?=(  )?[a-z])", "", reference))
+
+    assert yaml.safe_load(reference) is None
+    assert set(yaml.safe_load(uncommented.read_text())) == set(Settings.__struct_fields__)
+    assert comparable(config.load(Settings, uncommented, {})) == comparable(Settings())
 
 
 def test_help_gives_each_command_a_job_and_a_whole_line():

@@ -72,7 +72,11 @@ def test_it_names_origins_unknown_types_and_unpriced_models_but_no_secret_or_tex
     desk.collect()
     report = desk.asz("doctor", ASZ_SPOOL_MIB="7").stdout
 
-    for line in ("idle_gap is 5m, from asz.yaml", "spool_mib is 7, from ASZ_SPOOL_MIB", "(from CODEX_HOME)"):
+    for line in (
+        "idle_gap is 5m, from ~/.config/asz/asz.yaml",
+        "spool_mib is 7, from ASZ_SPOOL_MIB",
+        "(from CODEX_HOME)",
+    ):
         assert line in report
     assert "codex weather_report (1)" in report
     assert "house-model (1)" in report
@@ -105,7 +109,7 @@ def test_a_password_that_breaks_its_url_is_not_printed(desk, password):
 
 
 def test_settings_that_are_refused_are_the_one_problem(desk):
-    (desk.home / "asz.yaml").write_text("exlude: []\n")
+    desk.settings_file.write_text("exlude: []\n")
 
     [problem] = found(desk.json("doctor", status=1), "problem")
     assert "did you mean exclude?" in problem

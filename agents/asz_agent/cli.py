@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PATH = click.Path(path_type=Path)
-_config = click.option("--config", type=_PATH, help="Settings file. [default: ./asz.yaml, else your config folder]")
+_config = click.option("--config", type=_PATH, help="A settings file to read before your own and the machine's.")
 _state_dir = click.option("--state-dir", metavar="FOLDER", help="Where the spool and the cursors are kept.")
 
 
@@ -48,10 +48,12 @@ def _settings_options(command: F) -> F:
 @click.version_option(package_name="asz")
 @click.option("--once", "-once", is_flag=True, help="Send what is there, then exit.")
 @click.option("--dry-run", is_flag=True, help="List what would be sent and skipped, and send nothing.")
-@click.option("--content", is_flag=True, help="With --dry-run, also print the text as it would be sent.")
+@click.option(
+    "--content", "show_content", is_flag=True, help="With --dry-run, also print the text as it would be sent."
+)
 @_settings_options
 @click.pass_context
-def main(context: click.Context, /, once: bool, dry_run: bool, content: bool, **options: Any) -> None:
+def main(context: click.Context, /, once: bool, dry_run: bool, show_content: bool, **options: Any) -> None:
     """Follows the files of coding agents, and sends them to a collector with secrets masked.
 
     The token is read from ASZ_TOKEN or the settings file, or is the one that `login` or `install` stored.
@@ -61,12 +63,12 @@ def main(context: click.Context, /, once: bool, dry_run: bool, content: bool, **
     escape_what_cannot_be_encoded()
     if context.invoked_subcommand:
         return
-    if content and not dry_run:
+    if show_content and not dry_run:
         raise click.UsageError("--content goes with --dry-run")
     with _plain_errors():
-        settings = _settings(options)
+        settings = _settings(_given(context, options), reads_only=dry_run)
         if dry_run:
-            _dry_run(settings, content)
+            _dry_run(settings, show_content)
         else:
             _run(settings, once=once)
 
@@ -128,7 +130,7 @@ def status(context: click.Context, /, as_json: bool, **options: Any) -> None:
     from asz_agent.status import read_status
 
     with _plain_errors():
-        settings = _settings(_given(context, options))
+        settings = _settings(_given(context, options), reads_only=True)
     if not (found := read_status(settings.state_dir)):
         raise click.ClickException(f"no agent has run with the state folder {settings.state_dir}")
     if as_json:
@@ -160,15 +162,18 @@ def doctor(context: click.Context, /, session: str | None, as_json: bool, **opti
 
 
 def _given(context: click.Context, options: dict[str, Any]) -> dict[str, Any]:
-    """An option may stand before the command or after it."""
-    return context.find_root().params | {key: value for key, value in options.items() if value}
+    """Returns the options that were given, whether before the command's name or after it."""
+    return {key: value for some in (context.find_root().params, options) for key, value in some.items() if value}
 
 
-def _settings(options: dict[str, Any]) -> "AgentSettings":
-    from asz_agent.starting import settings_in_force
+def _settings(options: dict[str, Any], *, reads_only: bool = False) -> "AgentSettings":
+    from asz_agent.starting import agent_settings
 
-    given = {key: value or None for key, value in options.items()}
-    return settings_in_force(given["config"], given)
+    return agent_settings(options, note=_note if reads_only else None)
+
+
+def _note(text: str) -> None:
+    click.echo(printable(text), err=True)
 
 
 def _run(settings: "AgentSettings", *, once: bool) -> None:
@@ -183,7 +188,7 @@ def _dry_run(settings: "AgentSettings", content: bool) -> None:
     from asz_agent.shipping.dry_run import dry_run
 
     with contextlib.closing(Client(settings)) as collector:
-        dry_run(settings, collector, content=content, out=click.echo, note=lambda text: click.echo(text, err=True))
+        dry_run(settings, collector, content=content, out=click.echo, note=_note)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
 from asz_agent.shipping.client import Client
 from asz_agent.shipping.transport import Address, CallFailed
 from asz_agent.sink import Unavailable
-from asz_agent.starting import settings_in_force
+from asz_agent.starting import agent_settings
 from asz_agent.state import StateError
 
 _ASK_SECONDS = 1
@@ -21,8 +21,7 @@ _ASK_SECONDS = 1
 
 def log_in(options: Mapping[str, Any]) -> Iterator[str]:
     """Yields what to tell the user, as it happens."""
-    given = {key: value or None for key, value in options.items()}
-    settings = settings_in_force(given["config"], given)
+    settings = agent_settings(options)
     # A token is about to travel, so the same ways are refused as for one that is sent.
     with contextlib.closing(Client(replace(settings, token="new"))) as collector:
         try:
@@ -33,7 +32,7 @@ def log_in(options: Mapping[str, Any]) -> Iterator[str]:
         yield f"and enter the code {started.code} within {started.lifetime_seconds // 60} minutes."
         token, owner = _await_approval(collector, started.secret, time.monotonic() + started.lifetime_seconds)
     yield f"This machine now sends as {owner}. Only you can read its token, in {store_credentials(settings, token)}."
-    configured = load(AgentSettings, given["config"], {}, COLLECTOR_KEYS)
+    configured = load(AgentSettings, options.get("config"), {}, COLLECTOR_KEYS)
     if configured.token:
         yield "Warning: ASZ_TOKEN or `token` in the settings goes before it. Remove that one."
     if not isinstance(configured.collector, Unset) and configured.collector != settings.collector:

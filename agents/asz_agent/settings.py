@@ -8,9 +8,8 @@ import platformdirs
 from msgspec import Meta, Struct, field
 
 from asz_agent.config import Duration
-from asz_agent.privacy.projects import ProjectFilter
 
-# In the same file, and read by `asz` alone.
+# These keys may be in the same files, and only `asz` reads them.
 COLLECTOR_KEYS = (
     "store",
     "meaning_model",
@@ -55,7 +54,7 @@ def default_state_dir() -> Path:
 
 
 class Unset(str):
-    """The default of a setting that nobody gave. What an earlier run has kept goes before it."""
+    """Marks the default of a setting that nobody gave, so that a value from an earlier run can replace it."""
 
     __slots__ = ()
 
@@ -79,16 +78,3 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     state_dir: Path = field(default_factory=default_state_dir)
     spool_mib: Annotated[int, Meta(gt=0)] = 512
     log_level: str = "info"
-
-    def check(self) -> None:
-        """Raises SettingsError for what would otherwise fail only once reading has begun. Loading calls it."""
-        if self.include or self.exclude:
-            ProjectFilter(self.include, self.exclude)
-        if self.mask_patterns:
-            from asz_agent.privacy.redaction import Masker
-
-            Masker(self.mask_patterns)
-        if self.roots or self.skip_runtimes:
-            from asz_agent.reading.discovery import homes
-
-            homes(self)

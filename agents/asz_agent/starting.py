@@ -1,28 +1,59 @@
-"""The settings that `asz-agent` starts with: those given, completed by what its state folder remembers."""
+"""Loads and checks the settings that a command of `asz` or `asz-agent` starts with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from asz_agent import logs
-from asz_agent.config import load
+from asz_agent import config, logs
 from asz_agent.credentials import read_credentials
+from asz_agent.privacy.projects import ProjectFilter
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
 from asz_agent.status import first_host
 
+SettingsT = TypeVar("SettingsT", bound=AgentSettings)
+Note = Callable[[str], None]
 
-def settings_in_force(config: Path | None, options: Mapping[str, Any]) -> AgentSettings:
-    settings = load(AgentSettings, config, options, COLLECTOR_KEYS)
+
+def load_settings(
+    cls: type[SettingsT], options: Mapping[str, Any], *, note: Note | None = None, ignored: Collection[str] = ()
+) -> SettingsT:
+    """Also configures the log. The option `config` names a settings file.
+
+    A ./asz.yaml that is not read is an error. A command that only reads passes `note`, which gets the warning instead.
+    """
+    if warning := config.unread_file_warning(options.get("config")):
+        if note is None:
+            raise config.SettingsError(warning)
+        note(warning)
+    settings = config.load(cls, options.get("config"), options, ignored, check_settings)
     logs.configure(settings.log_level)
-    return completed(settings)
+    return settings
 
 
-def completed(settings: AgentSettings) -> AgentSettings:
+def check_settings(settings: AgentSettings) -> None:
+    """Raises SettingsError for a value that would otherwise fail only after reading has begun."""
+    ProjectFilter(settings.include, settings.exclude)
+    if settings.mask_patterns:
+        from asz_agent.privacy.redaction import Masker
+
+        Masker(settings.mask_patterns)
+    if settings.roots or settings.skip_runtimes:
+        from asz_agent.reading.discovery import homes
+
+        homes(settings)
+
+
+def agent_settings(options: Mapping[str, Any], *, note: Note | None = None) -> AgentSettings:
+    return with_remembered(load_settings(AgentSettings, options, note=note, ignored=COLLECTOR_KEYS))
+
+
+def with_remembered(settings: AgentSettings) -> AgentSettings:
+    """Adds what the state folder remembers: the machine's name, and the token that `login` or `install` stored."""
     settings = replace(settings, host=first_host(settings))
     stored = read_credentials(settings.state_dir)
-    # A stored token goes to no other collector than its own.
+    # A stored token goes only to the collector that it was made for.
     is_for_it = stored and (isinstance(settings.collector, Unset) or settings.collector == stored.collector)
     if not stored or settings.token or not is_for_it:
         return settings

@@ -1,5 +1,6 @@
 """A setting is obeyed as it was meant, or refused with its cause before anything is read."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
 from asz_collector.core.settings import Settings
 from samples.claude import Session
+from samples.processes import free_port
 
 
 @pytest.mark.parametrize(
@@ -35,7 +37,7 @@ from samples.claude import Session
     ],
 )
 def test_refused(laptop, text, cause):
-    (laptop.home / "asz.yaml").write_text(text)
+    laptop.settings_file.write_text(text)
     message = laptop.asz("collect", "--once", status=2).stderr
 
     assert cause in message
@@ -46,9 +48,9 @@ def test_refused(laptop, text, cause):
 @pytest.mark.parametrize(
     ("name", "pattern"),
     [
-        ("asz.yml", "/home/dev/secret"),
+        ("etc/asz/asz.yml", "/home/dev/secret"),
         (".config/asz/asz.yml", "/home/dev/secret/**"),
-        ("asz.yaml", "/home/$WHO/secret"),
+        (".config/asz/asz.yaml", "/home/$WHO/secret"),
     ],
 )
 def test_obeyed(laptop, name, pattern):
@@ -63,10 +65,63 @@ def test_obeyed(laptop, name, pattern):
 
 def test_two_files_are_refused(laptop):
     for name in ("asz.yaml", "asz.yml"):
-        (laptop.home / name).write_text("exclude: []")
+        laptop.settings_file.with_name(name).write_text("exclude: []")
 
     assert "both" in laptop.asz("sources", status=2).stderr
 
 
 def test_the_agent_takes_a_file_that_a_collector_does():
     assert {*AgentSettings.__struct_fields__, *COLLECTOR_KEYS} == set(Settings.__struct_fields__)
+
+
+def write_settings(path, **settings):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(settings))
+
+
+def test_the_first_file_that_sets_a_key_wins_and_exclusions_add_up(laptop):
+    del laptop.env["ASZ_HOST"]
+    write_settings(laptop.home / "named.yaml", host=None, exclude=["/work/named"])
+    write_settings(laptop.settings_file, host="users", exclude=["/work/users"], mask_patterns=["alpha-[0-9]+"])
+    write_settings(laptop.home / "etc/asz/asz.yaml", host="its", exclude=["/work/its"], mask_patterns=["beta-[0-9]+"])
+    for name in ("named", "users", "its", "variable", "option", "open"):
+        Session(cwd=f"/work/{name}").talk(f"{name} alpha-123 beta-456").write(laptop.projects)
+    variables = {"ASZ_CONFIG": "named.yaml", "ASZ_EXCLUDE": "[/work/variable]"}
+    laptop.asz("collect", "--once", "--exclude", "/work/option", **variables)
+
+    [session] = laptop.json("list")["sessions"]
+    assert (session["project"], session["host"]) == ("/work/open", "users")
+    assert not any(secret in session["title"] for secret in ("alpha-123", "beta-456"))
+
+
+@pytest.mark.parametrize("text", ["retention: 1h\nstore: elsewhere", "exclude: [", "mask: false"])
+def test_a_file_in_the_current_folder_is_not_obeyed_and_stops_what_collects_sends_or_removes(laptop, text):
+    laptop.collect(session := Session().talk("Hello."))
+    (laptop.home / "asz.yaml").write_text(text)
+
+    for command in (["collect", "--once"], ["forget", session.id], ["prune", "--older-than", "1h"], ["rebuild"]):
+        assert "--config asz.yaml" in laptop.asz(*command, status=2).stderr
+    listed = laptop.asz("list")
+    assert "Hello." in listed.stdout
+    assert "./asz.yaml is not read" in listed.stderr
+
+
+def test_the_agent_does_not_send_beside_a_file_that_it_does_not_read(laptop):
+    (laptop.home / "asz.yaml").write_text("exclude: [/home/dev]")
+    Session().talk("Hello.").write(laptop.projects)
+    nowhere = ("--collector", f"127.0.0.1:{free_port()}")
+
+    assert "./asz.yaml is not read" in laptop.run("asz-agent", "--once", *nowhere, status=2).stderr
+    assert "./asz.yaml is not read" in laptop.run("asz-agent", "--dry-run", *nowhere).stderr
+    named = laptop.run("asz-agent", "--dry-run", "--config", "asz.yaml", *nowhere)
+    assert "is not read" not in named.stderr
+    assert "its project is excluded" in named.stdout
+
+
+def test_a_file_in_the_current_folder_that_sets_nothing_hides_no_other(laptop):
+    (laptop.home / "asz.yaml").write_text("# exclude: []\nstore: null\ninclude: []")
+    laptop.configure(exclude=["/home/dev/secret"])
+    done = laptop.collect(Session(cwd="/home/dev/secret").talk("No."), Session().talk("Yes."))
+
+    assert "not read" not in done.stderr
+    assert [it["title"] for it in laptop.json("list")["sessions"]] == ["Yes."]

@@ -8,20 +8,19 @@ from asz_agent.doctor import collector, files, settings, system
 from asz_agent.doctor.report import Result, note, ok, problem
 from asz_agent.reading.survey import Finding, survey
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
-from asz_agent.starting import settings_in_force
+from asz_agent.starting import agent_settings
 from asz_agent.state import StateError
 from asz_agent.status import read_status
 from asz_agent.terminal import size
 
 
 def examine(options: Mapping[str, Any], wanted: str | None) -> Iterator[Result]:
-    given = {key: value or None for key, value in options.items()}
     try:
-        in_force = settings_in_force(given["config"], given)
+        in_force = agent_settings(options, note=lambda _: None)
     except (SettingsError, StateError) as error:
         yield settings.refused(error)
         return
-    yield from settings.in_force(in_force, given["config"], given, COLLECTOR_KEYS)
+    yield from settings.in_force(in_force, options, COLLECTOR_KEYS)
     found = list(survey(in_force))
     yield from machine(in_force, found)
     yield from shipping(in_force, found, wanted)

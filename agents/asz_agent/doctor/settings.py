@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from asz_agent import config
@@ -18,19 +17,19 @@ def refused(error: Exception) -> Result:
     return problem("settings", str(error), "correct it; nothing is read or checked until then")
 
 
-def in_force(
-    settings: AgentSettings, file: Path | None, options: Mapping[str, Any], ignored: Collection[str] = ()
-) -> Iterator[Result]:
-    path = file or config.default_file()
-    users = config.file_in(config.config_folder())
-    yield ok("settings", f"read from {path.absolute()}" if path else f"no asz.yaml here or in {config.config_folder()}")
-    if path and users and not path.samefile(users):
-        yield note("settings", f"{users} is not read", "only one file is; copy what should hold into the other")
+def in_force(settings: AgentSettings, options: Mapping[str, Any], ignored: Collection[str] = ()) -> Iterator[Result]:
+    paths = config.files(options.get("config"))
+    if paths:
+        yield ok("settings", f"read from {', then '.join(str(path.absolute()) for path in paths)}")
+    else:
+        yield ok("settings", f"no asz.yaml in {' or '.join(map(str, config.config_folders()))}")
+    if warning := config.unread_file_warning(options.get("config")):
+        yield problem("settings", "commands that collect, send or remove refuse to run in this folder", warning)
     defaults = type(settings)()
-    for key, (where, value) in config.given_values(type(settings), path, options, ignored).items():
-        if value is not None and str(getattr(settings, key)) != str(getattr(defaults, key)):
+    for key, given in config.given_values(type(settings), paths, options, ignored).items():
+        for origin, value in given if str(getattr(settings, key)) != str(getattr(defaults, key)) else ():
             is_plain = not isinstance(value, dict | list | tuple) or key in _SHOWN_WHOLE
             shown = f"is {value}" if is_plain and not _SECRET.search(key) else "is set"
-            yield ok("settings", f"{key} {shown}, from {where.removesuffix(f': {key}')}")
+            yield ok("settings", f"{key} {shown}, from {origin}")
     if not settings.mask:
         yield note("settings", "masking is off, so secrets in transcripts are stored", "remove `mask: false`")

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from asz_agent.config import config_folder, default_file
+from asz_agent import config
 from asz_agent.credentials import read_credentials, remove_credentials, store_credentials, write_private
 from asz_agent.reading import discovery
 from asz_agent.service import managers
@@ -16,22 +16,27 @@ from asz_agent.service.record import Record, read_record
 from asz_agent.settings import AgentSettings
 from asz_agent.shipping.client import Client
 
-# What tells the way to the collector, and whom to trust on it.
-_VARIABLES = re.compile(r"SSL_CERT_(FILE|DIR)|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|(?i:(https?|grpc|no|no_grpc)_proxy)")
+# These variables say where the settings and OpenCode's database are, how to reach the collector, and whom to trust.
+_VARIABLES = re.compile(
+    r"XDG_(CONFIG_HOME|CONFIG_DIRS|DATA_HOME)|OPENCODE_DB"
+    r"|SSL_CERT_(FILE|DIR)|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|(?i:(https?|grpc|no|no_grpc)_proxy)"
+)
 
 
 def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str]:
     """Yields what to tell the user."""
     Client(settings).close()  # What it refuses now, the service would refuse unseen.
     manager, path = managers.of_this_system(), _record_path()
-    config = options.get("config") or default_file()
-    given = [key for key in settings.__struct_fields__ if options.get(key) or os.environ.get(f"ASZ_{key.upper()}")]
-    kept = {key: _plain(getattr(settings, key)) for key in {*given, "state_dir", "tls_ca"} - {"token"}}
+    named = config.named_file(options.get("config"))
+    # The files are read at each start, so only what options and variables gave is kept.
+    given = config.merged(AgentSettings, config.given_values(AgentSettings, (), options))
+    paths = {"state_dir": settings.state_dir, "tls_ca": settings.tls_ca}
+    kept = {key: _plain(value) for key, value in (given | paths).items() if key != "token"}
     homes: dict[str, list[str]] = {}
     for runtime, home in discovery.homes(settings):
         homes.setdefault(runtime.name, []).append(str(home))
     environment = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
-    record = Record(str(config.absolute()) if config else None, kept, homes, environment)
+    record = Record(str(named.absolute()) if named else None, kept, homes, environment)
     if settings.token and "token" in given:
         record.has_stored_token = True
         yield f"The token is in {store_credentials(settings, settings.token)}, which only you can read."
@@ -40,9 +45,10 @@ def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str
     write_private(path, msgspec.json.format(msgspec.json.encode(record)))
     manager.install(path)
     yield f"Installed {manager.description}. It sends to {settings.collector} as {settings.host}."
-    yield f"It reads {config or config_folder() / 'asz.yaml'} at each start. After a change, run `install` again."
-    if given := [key for key in given if key != "token"]:
-        yield f"These settings stay as they are now, whatever that file says: {', '.join(given)}."
+    files = ", ".join(map(str, config.files(named) or [config.config_folder() / "asz.yaml"]))
+    yield f"It reads {files} at each start. After a change, run `install` again."
+    if fixed := [key for key in given if key != "token"]:
+        yield f"It keeps these settings from the options and variables: {', '.join(fixed)}."
     found = [home for paths in homes.values() for home in paths if Path(home).is_dir()]
     yield f"It follows {', '.join(found)}." if found else "It has no folder to read yet; `roots` names others."
     yield f"Its log: {manager.log(path)}"
@@ -59,7 +65,7 @@ def uninstall() -> str:
 
 
 def _record_path() -> Path:
-    return config_folder() / "service.json"
+    return config.config_folder() / "service.json"
 
 
 def _plain(value: object) -> object:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from asz_agent.config import SettingsError
 from asz_agent.settings import AgentSettings
-from asz_agent.starting import settings_in_force
+from asz_agent.starting import agent_settings
 
 LOG = "asz-agent.log"
 
@@ -35,9 +35,9 @@ def resume(path: Path) -> AgentSettings:
         sys.stderr = sys.stdout = (path.parent / LOG).open("a", buffering=1, encoding="utf-8")
     record = read_record(path)
     os.environ.update(record.environment)
-    # The folder that a service starts in must not supply an asz.yaml.
+    # An asz.yaml in the folder that a service happens to start in must not stop it.
     os.chdir(path.parent)
-    settings = settings_in_force(Path(record.config) if record.config else None, record.settings)
+    settings = agent_settings(record.settings | {"config": record.config})
     homes = {name: tuple(map(Path, paths)) for name, paths in record.homes.items()}
     named = {name: roots for name, roots in settings.roots.items() if all(root.is_absolute() for root in roots)}
     return replace(settings, roots=homes | named)

@@ -147,7 +147,9 @@ def sources(as_json: bool) -> None:
     """Lists this machine's files, and what is skipped and why."""
     from asz_agent.reading.survey import survey
 
-    found = sorted(survey(settings := common.settings()), key=lambda it: (it.runtime, it.session or "", it.path))
+    found = sorted(
+        survey(settings := common.settings(reads_only=True)), key=lambda it: (it.runtime, it.session or "", it.path)
+    )
     if as_json:
         terminal.print_json({"sources": found})
         return

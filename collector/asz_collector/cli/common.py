@@ -67,7 +67,7 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def settings_options(function: F) -> F:
     return together(
         setting("--store", metavar="FOLDER|URL", help="A folder or a postgresql:// URL. [default: your data folder]"),
-        setting("--config", type=click.Path(path_type=Path), help="Settings file. [default: ./asz.yaml]"),
+        setting("--config", type=click.Path(path_type=Path), help="A settings file to read before your own."),
     )(function)
 
 
@@ -102,37 +102,35 @@ def given_filters() -> Filters:
     return parse(Filters, click.get_current_context().meta.get("filters", {}))
 
 
-def settings() -> "Settings":
-    from asz_agent import config, logs
-    from asz_agent.privacy.redaction import Masker
+def settings(*, reads_only: bool = False) -> "Settings":
+    """A ./asz.yaml that is not read stops a command, unless the command only reads."""
+    from asz_agent.config import SettingsError
+    from asz_agent.starting import load_settings
     from asz_collector.core.settings import Settings
 
-    given = dict(click.get_current_context().meta.get("settings", {}))
+    given = click.get_current_context().meta.get("settings", {})
     try:
-        loaded = config.load(Settings, given.pop("config", None), given)
-        logs.configure(loaded.log_level)
-        Masker(loaded.mask_patterns)
-    except config.SettingsError as error:
+        return load_settings(Settings, given, note=terminal.note if reads_only else None)
+    except SettingsError as error:
         raise WrongCall(printable(str(error))) from None
-    return loaded
 
 
-def asking_settings() -> "Settings":
+def asking_settings(*, reads_only: bool = True) -> "Settings":
     """The settings of a command that can ask a collector. --store on the command line outranks ASZ_URL."""
     from msgspec.structs import replace
 
-    given, loaded = click.get_current_context().meta.get("settings", {}), settings()
+    given, loaded = click.get_current_context().meta.get("settings", {}), settings(reads_only=reads_only)
     if "store" in given and "url" in given:
         raise WrongCall("give --store or --url, not both")
     return replace(loaded, url=None) if "store" in given else loaded
 
 
 @contextlib.contextmanager
-def client() -> Iterator["Client"]:
+def client(*, reads_only: bool = True) -> Iterator["Client"]:
     """Afterwards it says on standard error which collector answered, and whether an answer was incomplete."""
     from asz_collector.queries.client import connect
 
-    with connect(asking_settings()) as connected:
+    with connect(asking_settings(reads_only=reads_only)) as connected:
         try:
             yield connected
         except (KeyError, TypeError):
@@ -163,9 +161,9 @@ def filters(view: "View") -> Filters:
     return filter_values.resolved(view, asked)
 
 
-def store_settings() -> "Settings":
+def store_settings(*, reads_only: bool = False) -> "Settings":
     """The settings of a command that can only work on the store itself."""
-    given, loaded = click.get_current_context().meta.get("settings", {}), settings()
+    given, loaded = click.get_current_context().meta.get("settings", {}), settings(reads_only=reads_only)
     if "url" in given:
         raise WrongCall("this command works on a store, not through --url; run it on the collector's machine")
     if loaded.url and "store" not in given:
@@ -187,5 +185,6 @@ def reading() -> Iterator["View"]:
     from asz_collector.queries.view import viewing
     from asz_collector.store import open_store
 
-    with open_store((loaded := store_settings()).store, read_only=True) as store, viewing(store, loaded) as view:
+    loaded = store_settings(reads_only=True)
+    with open_store(loaded.store, read_only=True) as store, viewing(store, loaded) as view:
         yield view

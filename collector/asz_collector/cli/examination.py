@@ -20,7 +20,7 @@ from asz_agent.doctor.report import Result, counted, note, ok, problem
 from asz_agent.local import keeping_host
 from asz_agent.reading.survey import Finding, survey
 from asz_agent.settings import Unset
-from asz_agent.starting import completed
+from asz_agent.starting import load_settings, with_remembered
 from asz_agent.state import StateError
 from asz_agent.terminal import size
 from asz_assembler.model import Unplaced
@@ -51,14 +51,13 @@ _NAME = re.compile(r"[\w$./:@\[\]-]{1,80}")
 
 
 def examine(options: dict[str, Any], wanted: str | None) -> Iterator[Result]:
-    file = options.pop("config", None)
     try:
-        settings = config.load(Settings, file, options)
-        as_agent = completed(settings)
+        settings = load_settings(Settings, options, note=lambda _: None)
+        as_agent = with_remembered(settings)
     except (config.SettingsError, StateError) as error:
         yield settings_check.refused(error)
         return
-    yield from settings_check.in_force(settings, file, options)
+    yield from settings_check.in_force(settings, options)
     found = list(survey(settings))
     yield from command.machine(settings, found)
     is_serving = _is_asz(settings.http, secure=settings.tls_cert is not None)
