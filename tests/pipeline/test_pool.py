@@ -60,7 +60,7 @@ def test_a_worker_that_dies_with_its_jobs_loses_nothing(any_store, pipeline):
     (worker,) = workers_of(psutil.Process())
     worker.suspend()
     land(pipeline, any_store, SESSIONS)
-    keys = [job.key for job in eventually(lambda: list(pipeline._board._under_way.values()))]
+    keys = [job.key for job in eventually(lambda: list(pipeline._scheduler._under_way.values()))]
     assert not any(map(pipeline.pool.leaves, keys))
 
     worker.kill()
@@ -77,7 +77,7 @@ def test_a_dismissed_worker_ends_once_the_queue_is_empty(any_store, pipeline):
 
 
 def test_an_idle_worker_ends(laptop, monkeypatch):
-    monkeypatch.setattr(pool, "SPELL_SECONDS", 0.5)
+    monkeypatch.setattr(pool, "PERIOD_SECONDS", 0.5)
     with open_store(laptop.store) as store:
         (pipeline := Pipeline(store, Settings(workers=1))).use_second_core()
         assert workers_of(psutil.Process())

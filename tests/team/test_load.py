@@ -5,7 +5,8 @@ from sqlalchemy import func, select
 
 from asz_collector.core.settings import Settings
 from asz_collector.ingest import landing
-from asz_collector.pipeline.worker import HURRIED_JOBS, Pipeline
+from asz_collector.pipeline.worker import Pipeline
+from asz_collector.pipeline.working import DEFER_CHECKS_JOBS
 from asz_collector.store import open_store, queue
 from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep.verifying import verify
@@ -48,7 +49,7 @@ def test_a_session_that_keeps_waiting_gets_ahead_of_a_newer_one(store):
 
 @pytest.mark.parametrize("restarts", [False, True])
 def test_checks_that_a_busy_collector_puts_off_are_made_up_for(store, monkeypatch, restarts):
-    pipeline, offsets = Pipeline(store, Settings()), {Session().talk("Hello."): 0 for _ in range(HURRIED_JOBS)}
+    pipeline, offsets = Pipeline(store, Settings()), {Session().talk("Hello."): 0 for _ in range(DEFER_CHECKS_JOBS)}
 
     def all_write(add):
         for session, offset in offsets.items():
@@ -65,11 +66,11 @@ def test_checks_that_a_busy_collector_puts_off_are_made_up_for(store, monkeypatc
     all_write(lambda session: session.talk("Twice."))
     all_write(lambda session: [session.tool("Bash", {"command": "make"}, "no", error=True) for _ in range(3)])
     assert not pipeline.work_once(patient=True)
-    assert standing() == (HURRIED_JOBS, 0)
+    assert standing() == (DEFER_CHECKS_JOBS, 0)
 
     monkeypatch.setattr(queue, "QUIET_MS", -1000)
     pipeline = Pipeline(store, Settings()) if restarts else pipeline
     pipeline.work_once(patient=True)
 
-    assert standing() == (0, HURRIED_JOBS)
+    assert standing() == (0, DEFER_CHECKS_JOBS)
     assert verify(store, pipeline.rules).problems == []

@@ -15,6 +15,7 @@ from asz_collector.core.metrics import Metrics
 from asz_collector.ingest.agents import note_statuses
 from asz_collector.ingest.landing import Checked, Landing, Telemetry
 from asz_collector.store.base import Lock, Store
+from asz_collector.store.faults import STORING
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 
 T = TypeVar("T")
@@ -121,12 +122,17 @@ class Lander:
             if error.owners and (others := [it for it in group if it.owner not in error.owners]):
                 self._commit(others)
         except Exception as error:
+            if isinstance(error, StoreUnavailable):
+                self._store.faults.report(STORING, error, essential=True)
             for delivery in group:
                 if len(group) == 1 or isinstance(error, StoreUnavailable):
                     delivery.error = error
                 else:
                     self._commit([delivery])  # One request's fault must not fail the rest of its group.
         else:
+            # A heartbeat alone can fit on a disk that takes no data.
+            if any(it.batches or it.telemetry for it in group):
+                self._store.faults.clear(STORING)
             self._metrics.landing_seconds.observe(time.monotonic() - began)
             self._landed()
 

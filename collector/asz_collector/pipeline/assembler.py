@@ -1,14 +1,14 @@
 """Makes the next round of a session, from memory where it can and from the evidence where it must."""
 
 import time
-import traceback
 from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, select
 
 from asz_agent.logs import log
-from asz_collector.core.errors import StoreError, StoreUnavailable
+from asz_collector.core.errors import StoreUnavailable
 from asz_collector.core.keys import SessionKey
+from asz_collector.core.supervisor import describe
 from asz_collector.evidence import appended, filed
 from asz_collector.pipeline import upgrading, versions
 from asz_collector.pipeline.cache import ACTIVE_SECONDS, SessionCache
@@ -39,7 +39,7 @@ class Assembler:
     def _adopt(self, rules: Rules) -> None:
         self._rules, self._derivation, self.cache = rules, versions.derivation(rules), SessionCache()
 
-    def rounds(self, jobs: list[Job], claim: Claim, *, hurry: bool = False) -> list[Round]:
+    def rounds(self, jobs: list[Job], claim: Claim, *, defer_checks: bool = False) -> list[Round]:
         """Removes from the front of `jobs` as many as fill a commit, and makes their rounds from one snapshot."""
         with self._store.read() as connection:
             if (rules := stored_rules(connection, self._rules)) is not self._rules:
@@ -53,7 +53,7 @@ class Assembler:
                 if key not in newer and versions.FILING in self._derivation.redone(row.derived_by)
             }
             if not newer and not unfiled:
-                return self._rounds(connection, jobs, stored, claim, hurry)
+                return self._rounds(connection, jobs, stored, claim, defer_checks)
         if newer:
             queue.leave_to_newer(self._store, newer)
             jobs[:] = [job for job in jobs if job.key not in newer]
@@ -64,7 +64,12 @@ class Assembler:
         return []
 
     def _rounds(
-        self, connection: Connection, jobs: list[Job], stored: dict[SessionKey, AnyRow], claim: Claim, hurry: bool
+        self,
+        connection: Connection,
+        jobs: list[Job],
+        stored: dict[SessionKey, AnyRow],
+        claim: Claim,
+        defer_checks: bool,
     ) -> list[Round]:
         unread = filed.unread(self._store, connection, [job.key for job in jobs])
         at_hand = appended.fetch(self._store, connection, stored)
@@ -74,7 +79,9 @@ class Assembler:
                 continue
             try:
                 with self._store.translating_errors():
-                    made.append(self._round(connection, job, stored.get(key), unread[key], at_hand.get(key), hurry))
+                    made.append(
+                        self._round(connection, job, stored.get(key), unread[key], at_hand.get(key), defer_checks)
+                    )
             except StoreUnavailable:
                 raise
             except Exception as error:
@@ -89,7 +96,7 @@ class Assembler:
         stored: AnyRow | None,
         unread: Sequence[filed.Filed],
         at_hand: appended.Appended | None,
-        hurry: bool,
+        defer_checks: bool,
     ) -> Round:
         began, result = time.perf_counter(), Round(job)
         session = self.cache.pop(job.key)
@@ -101,7 +108,7 @@ class Assembler:
                 session.replay(connection, result, behind)
             else:
                 session.begin(connection)
-        result = session.advance(connection, result, unread, at_hand, hurry=hurry)
+        result = session.advance(connection, result, unread, at_hand, defer_checks=defer_checks)
         if not result.emptied:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
             is_append = stored is not None and not result.reset and recent and result.size < APPEND_BYTES
@@ -112,10 +119,7 @@ class Assembler:
 
 
 def failed(job: Job, error: Exception) -> Round:
-    """One session's fault must not hold up the others. An error's own message could quote a transcript."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    reason = (
-        str(error) if isinstance(error, StoreError) else f"{type(error).__name__} in {frame.name}, line {frame.lineno}"
-    )
+    """Returns a round that records the error, so that one session's fault does not hold up the others."""
+    reason = describe(error)
     log.error("cannot assemble a session", runtime=job.name.runtime, session=job.name.id, reason=reason)
     return Round(job, error=reason)

@@ -34,7 +34,7 @@ from asz_collector.store.schema.structure import sessions
 # A longer backlog takes several rounds, which bounds memory and lets other sessions in between.
 ROUND_BYTES = 4 << 20
 # Checking a long session costs several times as much as adding a line to it, so a busy collector does it this often.
-HURRIED_CHECK_SECONDS = 15
+DEFERRED_CHECK_SECONDS = 15
 
 
 class LiveSession:
@@ -89,14 +89,14 @@ class LiveSession:
         unread: Sequence[filed.Filed] = (),
         at_hand: Appended | None = None,
         *,
-        hurry: bool = False,
+        defer_checks: bool = False,
         now: int | None = None,
     ) -> Round:
         fresh = self._read(connection, unread, at_hand, result)
         if not self._reading.sources:
             return Round(result.job, emptied=True)
-        is_checked_lately = time.monotonic() - self._checked_at < HURRIED_CHECK_SECONDS
-        result.unchecked = hurry and self.is_being_written and result.job.wanted > 0 and is_checked_lately
+        is_checked_lately = time.monotonic() - self._checked_at < DEFERRED_CHECK_SECONDS
+        result.unchecked = defer_checks and self.is_being_written and result.job.wanted > 0 and is_checked_lately
         self._checked_at = self._checked_at if result.unchecked else time.monotonic()
         self._assembly.update(self._reading.sections())
         texts = Texts(connection, self.key.owner, self.name.runtime, fresh)

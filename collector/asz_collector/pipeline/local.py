@@ -15,6 +15,8 @@ from asz_collector.ingest import agents, landing
 from asz_collector.pipeline import last_collect
 from asz_collector.pipeline.process import BACKFILL_BYTES
 from asz_collector.pipeline.worker import Pipeline
+from asz_collector.store import backfill
+from asz_collector.store.faults import STORING
 from asz_collector.store.sqlite import SqliteStore
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
@@ -48,10 +50,12 @@ def collect_into(
 ) -> None:
     """With `record`, the store remembers what these settings let it read, and `asz mcp` goes on under that."""
     folder = pipeline.store.folder if isinstance(pipeline.store, SqliteStore) else None
+    marker = backfill.Marker(pipeline.store)
 
     def observe(done: int, total: int) -> None:
         if total - done > BACKFILL_BYTES:
             pipeline.use_second_core((total - done) // BACKFILL_BYTES)
+        marker.update(unread_bytes=total - done)
         progress(done, total)
 
     with pipeline.store.read() as connection:
@@ -77,9 +81,13 @@ class LocalSink:
     def ship(self, batches: Sequence[SessionData], status: AgentStatus | None = None) -> Sequence[Receipt]:
         if not batches:
             return []
+        store = self._pipeline.store
         try:
-            return landing.land(self._pipeline.store, self._owner, batches)
+            receipts = landing.land(store, self._owner, batches)
         except StoreUnavailable as error:
+            store.faults.report(STORING, error, essential=True)
             raise Unavailable(str(error)) from None
         finally:
             self._pipeline.wake()
+        store.faults.clear(STORING)
+        return receipts

@@ -5,32 +5,32 @@ import time
 from collections.abc import Callable
 
 from asz_agent.logs import log
-from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
-from asz_collector.pipeline.board import Board
-from asz_collector.pipeline.process import Died, WorkerProcess, how_many
+from asz_collector.core.supervisor import describe
+from asz_collector.pipeline.process import WorkerProcess, how_many
+from asz_collector.pipeline.scheduler import Scheduler
 
 # Landings in this process wake the workers. Polling finds those of other processes, and work that one left behind.
 POLL_SECONDS = 1.0
-# A process ends after a spell of this length in which it worked for less than this share of the time.
-SPELL_SECONDS, IDLE_SHARE = 60, 0.05
+# A process ends after a period of this length in which it worked for less than this share of the time.
+PERIOD_SECONDS, IDLE_SHARE = 60, 0.05
 RESTART_SECONDS = 10
 
 
-class Bell:
-    """Wakes every thread that waits for work. One that was working when it rang does not wait."""
+class Wakeup:
+    """Wakes every thread that waits for work. A thread that was busy during a notification does not wait."""
 
     def __init__(self) -> None:
-        self._condition, self.rings = threading.Condition(), 0
+        self._condition, self.count = threading.Condition(), 0
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         with self._condition:
-            self.rings += 1
+            self.count += 1
             self._condition.notify_all()
 
-    def wait(self, heard: int) -> None:
+    def wait(self, seen: int) -> None:
         with self._condition:
-            self._condition.wait_for(lambda: self.rings != heard, POLL_SECONDS)
+            self._condition.wait_for(lambda: self.count != seen, POLL_SECONDS)
 
 
 class Pool:
@@ -39,13 +39,13 @@ class Pool:
     def __init__(
         self,
         size: int | None,
-        board: Board,
-        bell: Bell,
+        scheduler: Scheduler,
+        wakeup: Wakeup,
         prepare: Callable[[WorkerProcess], None],
         work_once: Callable[[WorkerProcess], bool],
     ) -> None:
         self._size = how_many(size)
-        self._board, self._bell, self._prepare, self._work_once = board, bell, prepare, work_once
+        self._scheduler, self._wakeup, self._prepare, self._work_once = scheduler, wakeup, prepare, work_once
         self._lock = threading.RLock()
         self._threads: dict[WorkerProcess, threading.Thread] = {}
         self.ready: set[WorkerProcess] = set()
@@ -53,7 +53,7 @@ class Pool:
         self._not_before = 0.0
 
     def start(self, wanted: int = 1) -> None:
-        """Sees to it that so many run, as far as the cores allow."""
+        """Starts processes until `wanted` are running, or as many as the cores allow."""
         with self._lock:
             self._dismissed.clear()
             while len(self._threads) < min(wanted, self._size) and time.monotonic() >= self._not_before:
@@ -69,13 +69,13 @@ class Pool:
 
     def leaves(self, key: SessionKey) -> bool:
         """Whether no process has the session in memory."""
-        return self._board.home_of(key) not in self.ready
+        return self._scheduler.home_of(key) not in self.ready
 
     def dismiss(self) -> None:
-        """Lets each end once it finds no work."""
+        """Lets each process end as soon as it finds no work."""
         with self._lock:
             self._dismissed = set(self._threads)
-        self._bell.ring()
+        self._wakeup.notify()
 
     def join(self, *, at_once: bool = False) -> None:
         if at_once:
@@ -91,34 +91,31 @@ class Pool:
         try:
             self._prepare(process)
             self.ready.add(process)
-            while self._work_a_spell(process) >= IDLE_SHARE * SPELL_SECONDS:
+            while self._work_one_period(process) >= IDLE_SHARE * PERIOD_SECONDS:
                 pass
-        except (Died, StoreError):
+        except Exception as error:
+            # If the cause lasts, the pipeline's own worker meets it too, and its supervisor reports it.
             if process not in self._dismissed:
-                self._give_up("a worker process has ended; the others take over")
+                self._give_up(f"a worker process has ended ({describe(error)}); the others take over")
         finally:
             self.ready.discard(process)
-            self._board.release(process)
+            self._scheduler.release(process)
             process.close()
             with self._lock:
                 del self._threads[process]
-            self._bell.ring()
+            self._wakeup.notify()
 
-    def _work_a_spell(self, process: WorkerProcess) -> float:
-        """Returns the seconds that it worked, or none if it is dismissed."""
-        end, worked = time.monotonic() + SPELL_SECONDS, 0.0
+    def _work_one_period(self, process: WorkerProcess) -> float:
+        """Returns the seconds that the process worked, or 0 if it was dismissed."""
+        end, worked = time.monotonic() + PERIOD_SECONDS, 0.0
         while (began := time.monotonic()) < end:
-            heard, is_dismissed = self._bell.rings, process in self._dismissed
-            try:
-                if self._work_once(process):
-                    worked += time.monotonic() - began
-                    continue
-            except StoreError as error:
-                log.warning("assembly waits", reason=str(error))
-                time.sleep(POLL_SECONDS)
+            seen, is_dismissed = self._wakeup.count, process in self._dismissed
+            if self._work_once(process):
+                worked += time.monotonic() - began
+                continue
             if is_dismissed:
                 return 0
-            self._bell.wait(heard)
+            self._wakeup.wait(seen)
         return worked
 
     def _give_up(self, message: str) -> None:

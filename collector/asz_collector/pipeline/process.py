@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
-from asz_collector.core.errors import StoreError
+from asz_collector.core.errors import AszError, StoreError
 
 if TYPE_CHECKING:
     from asz_collector.pipeline.rounds import Round
@@ -28,8 +28,8 @@ def how_many(configured: int | None) -> int:
     return min((os.cpu_count() or 1) - 1, MAX_PROCESSES) if configured is None else configured
 
 
-class Died(Exception):
-    pass
+class Died(AszError):
+    """The worker process has ended."""
 
 
 class WorkerProcess:
@@ -53,12 +53,18 @@ class WorkerProcess:
         return self._ask((jobs, load))
 
     def _ask(self, request: object) -> Iterator[list["Round"]]:
+        """The process answers with a list for each commit, the set of damaged sources, and then its error or None."""
+        from asz_collector.evidence.reading import noticed_damage
+
         try:
             _send(self._input, request)
-            while isinstance(answer := pickle.load(self._output), list):
-                yield answer
+            while isinstance(answer := pickle.load(self._output), list | set):
+                if isinstance(answer, set):
+                    noticed_damage.update(answer)
+                else:
+                    yield answer
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise Died from None
+            raise Died("it stopped answering") from None
         if answer is not None:
             raise StoreError(answer)
 
@@ -78,6 +84,7 @@ def _send(pipe: IO[bytes], message: object) -> None:
 
 def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     from asz_agent import logs
+    from asz_collector.evidence.reading import noticed_damage
     from asz_collector.pipeline.working import Worker
     from asz_collector.projections.registry import PROJECTIONS
     from asz_collector.projections.rules import Rules
@@ -96,6 +103,8 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
                 outcome = None
             except StoreError as error:
                 outcome = str(error)
+            _send(answers, noticed_damage)
+            noticed_damage.clear()
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ def rebuild(store: Store, rules: Rules) -> None:
             connection.execute(table.delete())
         store_rules(store, connection, rules)
         Router(store, connection).file([arrival(connection, *it) for it in filed.readable(connection)])
+        # Answers count a stale session as missing at once, and not as the ordinary lag of a live one.
+        connection.execute(pending.update().values(stale=pending.c.stale + 1))
 
 
 def derive_again(store: Store, connection: Connection, key: SessionKey, name: SessionName) -> None:

@@ -1,33 +1,31 @@
-"""Works off the queue: in this process, and under load in a pool of others."""
+"""The pipeline assembles the queued sessions: in this process, and under load in a pool of worker processes too."""
 
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
-from asz_agent.logs import log
 from asz_collector.core.clock import now_ms
-from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.settings import Settings
+from asz_collector.core.supervisor import Supervisor, Task
 from asz_collector.pipeline import upgrading
-from asz_collector.pipeline.board import Board
-from asz_collector.pipeline.pool import POLL_SECONDS, Bell, Pool
+from asz_collector.pipeline.pool import Pool, Wakeup
 from asz_collector.pipeline.process import WorkerProcess
 from asz_collector.pipeline.rounds import Round
+from asz_collector.pipeline.scheduler import Scheduler
 from asz_collector.pipeline.versions import derivation
-from asz_collector.pipeline.working import HURRIED_JOBS, Worker
+from asz_collector.pipeline.working import Worker
 from asz_collector.projections.registry import PROJECTIONS
 from asz_collector.projections.rules import Rules
-from asz_collector.store import queue
+from asz_collector.store import faults, queue
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
 
-__all__ = ["BUSY_JOBS", "HURRIED_JOBS", "Pipeline"]
-
-# So many waiting sessions start one more worker process.
+# One more worker process starts for each multiple of this many waiting sessions.
 BUSY_JOBS = 32
 UPKEEP_SECONDS = 60
+_LEASE_POLL_SECONDS = 0.25
 
 Listener = Callable[[Sequence[Round]], None]
 
@@ -55,14 +53,17 @@ class Pipeline:
         self.listeners: list[Listener] = []  # Called from a working thread, after each commit.
         self._settings, self._upgrades, self._version = settings, apply_rules, derivation(self.rules).version
         self._claim = claim or (lambda _: True)
-        self._worker, self._board, self._bell = Worker(store, self.rules), Board(), Bell()
-        self.pool = Pool(settings.workers, self._board, self._bell, self._prepare, self._delegate_once)
+        self._worker, self._scheduler, self._wakeup = Worker(store, self.rules), Scheduler(), Wakeup()
+        self.pool = Pool(settings.workers, self._scheduler, self._wakeup, self._prepare, self._delegate_once)
         self._is_backfill = False
-        self._stopping, self._announcing = threading.Event(), threading.Lock()
-        self._thread = threading.Thread(target=self._run, name="assemble", daemon=True)
+        self._is_in_background, self._announcing = False, threading.Lock()
+        self._upkeep_ms = now_ms()
+        tasks = [Task("assembly", self._assemble, retry_seconds=0.5, essential=True), faults.publishing_task(store)]
+        tasks += [Task("index maintenance", self._maintain)] if apply_rules else []
+        self._supervisor = Supervisor(store.faults, tasks)
 
     def wake(self) -> None:
-        self._bell.ring()
+        self._wakeup.notify()
 
     def drain(self) -> None:
         """Returns when the queue holds nothing that this process may take."""
@@ -77,43 +78,55 @@ class Pipeline:
     def finish(self) -> None:
         """Drains the queue when no more is coming, and waits for the pool's share."""
         while True:
-            heard, was_clear = self._bell.rings, self._board.is_clear
+            seen, was_empty = self._wakeup.count, self._scheduler.is_empty
             if self.work_once():
                 continue
-            if was_clear and self._board.is_clear:
+            if was_empty and self._scheduler.is_empty:
                 break
-            self._bell.ring()
-            self._bell.wait(heard + 1)
+            self._wakeup.notify()
+            self._wakeup.wait(seen + 1)
         self.pool.join(at_once=True)
         self.drain()
+        self._await_leased_jobs()
         self._tidy()
 
+    def _await_leased_jobs(self) -> None:
+        """Waits until other processes finish the jobs that they hold, or takes them over when the leases end."""
+        deadline = time.monotonic() + self.store.lease_seconds + 1
+        held = queue.leased(self.store, self._version)
+        while held and time.monotonic() < deadline:
+            time.sleep(_LEASE_POLL_SECONDS)
+            self.drain()
+            held = queue.as_they_stand(self.store, held)
+
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._is_in_background = True
+        self._supervisor.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping.set()
+        self._supervisor.stopping.set()
         self.wake()
-        self._thread.join()
+        self._supervisor.__exit__()
+        self._is_in_background = False
         self.pool.join(at_once=True)
 
     def work_once(self, *, patient: bool = False) -> bool:
         """A `patient` caller will call again, so checks can be put off while many sessions wait."""
-        with self._board.taking(self._worker, self._source(patient), len(self.pool.ready) + 1) as jobs:
+        with self._scheduler.taking(self._worker, self._source(patient), len(self.pool.ready) + 1) as jobs:
             self._grow(patient)
-            self._announce(self._worker.do(jobs, self._board.load if patient else None, self._takes))
+            self._announce(self._worker.do(jobs, self._scheduler.load if patient else None, self._takes))
         return bool(jobs)
 
     def _delegate_once(self, process: WorkerProcess) -> bool:
-        in_background = self._thread.is_alive()
+        in_background = self._is_in_background
         workers = len(self.pool.ready) + (self._works_beside_pool or not in_background)
-        with self._board.taking(process, self._source(in_background), workers) as jobs:
+        with self._scheduler.taking(process, self._source(in_background), workers) as jobs:
             self._grow(in_background)
             if jobs:
-                self._announce(process.do(jobs, self._board.load if in_background else None))
+                self._announce(process.do(jobs, self._scheduler.load if in_background else None))
         if jobs:
-            self._bell.ring()
+            self._wakeup.notify()
         return bool(jobs)
 
     def _source(self, may_put_off: bool) -> Callable[[int], list[Job]]:
@@ -126,11 +139,11 @@ class Pipeline:
         return take
 
     def _takes(self, key: SessionKey) -> bool:
-        return not self._stopping.is_set() and self._claim(key)
+        return not self._supervisor.stopping.is_set() and self._claim(key)
 
     def _grow(self, in_background: bool) -> None:
-        if in_background and self._thread.is_alive() and self._board.load >= BUSY_JOBS:
-            self.pool.start(self._board.load // BUSY_JOBS)
+        if in_background and self._is_in_background and self._scheduler.load >= BUSY_JOBS:
+            self.pool.start(self._scheduler.load // BUSY_JOBS)
 
     def _prepare(self, process: WorkerProcess) -> None:
         process.open(self.store.location, self._settings.log_level, self.rules.text, PROJECTIONS)
@@ -144,30 +157,31 @@ class Pipeline:
     @property
     def _works_beside_pool(self) -> bool:
         """Only in a backfill or a flood of new sessions. Otherwise this interpreter is left to the requests."""
-        return self._is_backfill or self._board.newcomers >= BUSY_JOBS
+        return self._is_backfill or self._scheduler.newcomers >= BUSY_JOBS
 
-    def _run(self) -> None:
-        looked_ms, upkeep_at = now_ms(), time.monotonic()
-        while not self._stopping.is_set():
-            heard = self._bell.rings
-            try:
-                if self.pool.ready and not self._works_beside_pool:
-                    self._board.release(self._worker)
-                    self._worker.expire()
-                elif self.work_once(patient=True):
-                    continue
-                self._is_backfill = self._is_backfill and not (self.pool.ready and self._board.is_clear)
-                if self._upgrades and time.monotonic() >= upkeep_at:
-                    since, looked_ms, upkeep_at = looked_ms, now_ms(), time.monotonic() + UPKEEP_SECONDS
-                    upgrading.catch_stragglers(self.store, since - 1000 * UPKEEP_SECONDS)
-                    self._tidy()
-            except StoreError as error:
-                log.warning("assembly waits", reason=str(error))
-                self._stopping.wait(POLL_SECONDS)
-            self._bell.wait(heard)
+    def _assemble(self, stopping: threading.Event) -> float:
+        seen = self._wakeup.count
+        if self.pool.ready and not self._works_beside_pool:
+            self._scheduler.release(self._worker)
+            self._worker.expire()
+        elif self.work_once(patient=True):
+            return 0
+        self._is_backfill = self._is_backfill and not (self.pool.ready and self._scheduler.is_empty)
+        if not stopping.is_set():
+            self._wakeup.wait(seen)
+        return 0
 
-    def _tidy(self) -> None:
+    def _maintain(self, _: threading.Event) -> float:
+        began_ms = now_ms()
+        upgrading.catch_stragglers(self.store, self._upkeep_ms - 1000 * UPKEEP_SECONDS)
+        self._upkeep_ms = began_ms
+        # After a start the queue is seldom empty at once, and tidying should not then wait for a whole period.
+        return UPKEEP_SECONDS if self._tidy() else UPKEEP_SECONDS / 12
+
+    def _tidy(self) -> bool:
+        """Returns False, and does nothing, while sessions wait."""
         with self.store.read() as connection:
             is_done = self._upgrades and not queue.length(connection)
         for projection in PROJECTIONS if is_done else ():
             projection.tidy(self.store)
+        return is_done

@@ -12,7 +12,7 @@ from asz_collector.store import queue
 from asz_collector.store.base import Store
 from asz_collector.store.queue import Job
 
-HURRIED_JOBS = 8
+DEFER_CHECKS_JOBS = 8
 LOCKED_OWNER_SECONDS = 2
 
 
@@ -29,17 +29,17 @@ class Worker:
         self.expire()
         left = list(jobs)
         while left:
-            if rounds := self._rounds(left, claim, hurry=(load or 0) >= HURRIED_JOBS):
+            if rounds := self._rounds(left, claim, defer_checks=(load or 0) >= DEFER_CHECKS_JOBS):
                 yield from self._commit(rounds, None if load is None else time.monotonic() + LOCKED_OWNER_SECONDS)
 
     def expire(self) -> None:
         self._assembler.cache.expire()
 
-    def _rounds(self, jobs: list[Job], claim: Claim, hurry: bool) -> list[Round]:
+    def _rounds(self, jobs: list[Job], claim: Claim, defer_checks: bool) -> list[Round]:
         """Jobs whose shard has gone out of reach since they were taken are left to the queue, and the others go on."""
         before = list(jobs)
         try:
-            return self._assembler.rounds(jobs, claim, hurry=hurry)
+            return self._assembler.rounds(jobs, claim, defer_checks=defer_checks)
         except StoreUnavailable:
             jobs[:] = queue.as_they_stand(self._store, before)
             if len(jobs) == len(before):

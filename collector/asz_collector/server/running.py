@@ -5,7 +5,6 @@ import contextlib
 import signal
 import ssl
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,18 +17,16 @@ from asz_collector.access.gate import Gate
 from asz_collector.core.errors import AszError
 from asz_collector.core.metrics import Metrics
 from asz_collector.core.settings import Address, Settings
-from asz_collector.features.alerts.task import watch
-from asz_collector.features.judge.task import keep_judging
-from asz_collector.features.search.task import keep_filled
+from asz_collector.core.supervisor import Supervisor
 from asz_collector.ingest.lander import Lander
-from asz_collector.pipeline.local import LocalFiles, collect_into
+from asz_collector.pipeline.local import LocalFiles
 from asz_collector.pipeline.rounds import Round
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.queries.live_updates import Changes
 from asz_collector.receivers.intake import Intake
+from asz_collector.server.tasks import all_tasks
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
-from asz_collector.upkeep.task import keep_up
 from asz_collector.web.app import application
 from asz_collector.web.services import Services
 
@@ -65,25 +62,11 @@ async def _serve(
             listening = await _receive(stack, services, pages)
         else:
             listening = Listening(await _listen(stack, pages, settings, settings.http, "--http"))
-        tasks = [stopping.wait(), services.changes.watch(), keep_up(store, settings.retention)]
-        tasks += [watch(store, settings), keep_judging(store, settings)]
-        tasks.append(services.gate.notes.keep(settings.audit_retention))
-        tasks.append(keep_filled(store, settings.meaning_model))
-        if services.local:
-            stack.callback((stop_reading := threading.Event()).set)
-            tasks.append(
-                asyncio.to_thread(
-                    collect_into, services.pipeline, settings, True, stop_reading, services.local.note_progress
-                )
-            )
+        stack.enter_context(Supervisor(store.faults, all_tasks(services)))
         started(listening)
-        done, running = await asyncio.wait(map(asyncio.ensure_future, tasks), return_when=asyncio.FIRST_COMPLETED)
+        await stopping.wait()
         services.draining = True
         services.changes.wake_readers()
-        for task in running:
-            task.cancel()
-        for task in done:
-            task.result()
 
 
 def _set_by_signals() -> asyncio.Event:

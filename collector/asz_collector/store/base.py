@@ -14,6 +14,7 @@ from sqlalchemy import Column, ColumnElement, Connection, Table, TableClause, ex
 from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import Owned
 from asz_collector.core.portions import portions
+from asz_collector.core.supervisor import Faults
 from asz_collector.store import migrations
 from asz_collector.store.index.base import SearchIndex
 from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
@@ -32,11 +33,13 @@ class Lock(IntEnum):
 class Store(ABC):
     search: SearchIndex
     erases_unasked = True  # Whether `reclaim_space` does what `erase` does.
+    lease_seconds = 0.0  # How long other processes leave alone the jobs that `lease` has returned.
 
     def __init__(self, name: str, read_only: bool, location: str = "") -> None:
         self.location = location or name  # What `open_store` takes to open it again. It may hold a password.
         self.name = name  # For messages, so with no password.
         self.read_only = read_only
+        self.faults = Faults()  # Of the background work that this process does on the store.
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
@@ -86,6 +89,10 @@ class Store(ABC):
 
     @property
     def is_sharded(self) -> bool:
+        return False
+
+    @property
+    def is_disk_full(self) -> bool:
         return False
 
     def prepare(self) -> None:

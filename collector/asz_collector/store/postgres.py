@@ -66,6 +66,7 @@ for _partial in (routes_behind, sessions_failed):
 
 class PostgresStore(Store):
     erases_unasked = False
+    lease_seconds = LEASE_MS / 1000
 
     def __init__(self, location: str, *, read_only: bool) -> None:
         self._parameters = postgres_connections.parse(location)

@@ -81,6 +81,14 @@ def take(
     return list(map(_job, store.lease(waiting if with_upgrades else waiting.where(~pending.c.upgrade))))
 
 
+def leased(store: Store, version: int) -> list[Job]:
+    """Returns the jobs that some process has taken and not finished, and that a worker of `version` may take over."""
+    with store.read() as connection:
+        return list(
+            map(_job, connection.execute(_PENDING.where(pending.c.leased_until > 0, pending.c.needs <= version)))
+        )
+
+
 def _job(row: AnyRow) -> Job:
     owner, session, runtime, native_id, *standing = row[:8]
     return Job(SessionKey(owner, session), SessionName(runtime, native_id), *standing)

@@ -1,5 +1,6 @@
 """The store as a folder: one SQLite database in WAL mode, with one writer at a time and an FTS5 index."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,15 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
-from sqlalchemy import Connection, Engine, QueuePool, create_engine
+from sqlalchemy import Connection, Engine, QueuePool, create_engine, exc
 
-from asz_collector.core.errors import NoStore, StoreError, StoreUnavailable
+from asz_agent.atomic import atomic_write
+from asz_collector.core.errors import AszError, NoStore, StoreError, StoreUnavailable
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.index.sqlite import SqliteIndex
 from asz_collector.store.sql import AnyRow, AnySelect
 
 LOCK_SECONDS = 30
 READER_WAIT_MS = 2000
+# A commit of new data can need this much.
+MIN_FREE_BYTES = 1 << 20
 
 
 class SqliteStore(Store):
@@ -38,6 +42,10 @@ class SqliteStore(Store):
         self._thread_lock = threading.Lock()
         # Some versions of SQLite can corrupt a WAL when two processes write or checkpoint at the same instant.
         self._process_lock = filelock.FileLock(folder / "write.lock", thread_local=False)
+
+    @property
+    def is_disk_full(self) -> bool:
+        return shutil.disk_usage(self._path.parent).free < MIN_FREE_BYTES
 
     def _engine(self, mode: str, **pool: int) -> Engine:
         def connect() -> sqlite3.Connection:
@@ -115,9 +123,11 @@ class SqliteStore(Store):
             raise StoreUnavailable(f"another program is in the middle of reading the store {self.name}")
 
     def back_up(self, file: Path) -> None:
-        file.touch(mode=0o600, exist_ok=False)
-        with self.translating_errors(), self._readers.connect() as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(file),))
+        with atomic_write(file, overwrite=False) as draft, self.translating_errors(), self._readers.connect() as reader:
+            try:
+                reader.exec_driver_sql("VACUUM INTO ?", (draft.name,))
+            except exc.OperationalError as error:
+                raise AszError(f"cannot write the backup to {file}: {error.orig}") from None
 
     def close(self) -> None:
         # The writer goes last: the last connection to close folds the WAL into the database.

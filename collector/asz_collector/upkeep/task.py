@@ -1,11 +1,12 @@
-"""What a running collector does for its store now and then: retention, noting damage, and erasure."""
+"""The background task that maintains the store: it applies the retention, records damage and erases deleted text."""
 
-import asyncio
 import time
+from collections.abc import Iterator
 
 from asz_agent.logs import log
 from asz_collector.core.clock import now_ms
-from asz_collector.core.errors import StoreError
+from asz_collector.core.settings import Settings
+from asz_collector.core.supervisor import Task
 from asz_collector.queries import store_status
 from asz_collector.store.base import Store
 from asz_collector.upkeep import damage, erasure, removal
@@ -17,12 +18,10 @@ SHORT_RETENTION_SECONDS = 86_400
 ERASING_SHARE = 0.05
 
 
-async def keep_up(store: Store, retention: float | None) -> None:
-    routine = Routine(store, retention)
-    await asyncio.to_thread(routine.warn)
-    while True:
-        await asyncio.to_thread(routine.turn)
-        await asyncio.sleep(TURN_SECONDS)
+def tasks(store: Store, settings: Settings) -> Iterator[Task]:
+    routine = Routine(store, settings.retention)
+    routine.warn()
+    yield Task("store maintenance", lambda _: routine.turn())
 
 
 class Routine:
@@ -40,14 +39,12 @@ class Routine:
             if store_status.is_remask_due(connection):
                 log.warning(store_status.REMASK_NOTE)
 
-    def turn(self) -> None:
-        try:
-            self._prune()
-            if damaged := damage.note_damage(self._store):
-                log.warning("damaged evidence shows as a gap until its agent sends it again", sources=damaged)
-            self._erase()
-        except StoreError as error:
-            log.warning("upkeep waits", reason=str(error))
+    def turn(self) -> float:
+        self._prune()
+        if damaged := damage.note_damage(self._store):
+            log.warning("damaged evidence shows as a gap until its agent sends it again", sources=damaged)
+        self._erase()
+        return TURN_SECONDS
 
     def _prune(self) -> None:
         if self._retention is not None and time.monotonic() >= self._prune_at:

@@ -2,8 +2,9 @@
 
 import asyncio
 import html
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -14,6 +15,7 @@ from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import AszError, BadRequest, StoreError
 from asz_collector.core.settings import Settings, is_loopback
 from asz_collector.core.settings.alerts import AlertRule, Webhook
+from asz_collector.core.supervisor import Task
 from asz_collector.features.alerts.breaches import breaches
 from asz_collector.features.alerts.history import described
 from asz_collector.features.alerts.types import Described
@@ -32,20 +34,23 @@ _MAX_PAUSE_MS = 3_600_000
 _GRACE_SECONDS = 90
 
 
-async def watch(store: Store, settings: Settings) -> None:
-    """Runs until it is cancelled."""
+def tasks(store: Store, settings: Settings) -> Iterator[Task]:
     in_reach_since = time.monotonic()
-    while True:
+
+    def turn(_: threading.Event) -> float:
+        nonlocal in_reach_since
         is_settled = time.monotonic() - in_reach_since > _GRACE_SECONDS
-        rules = [rule for rule in settings.alerts if is_settled or not rule.silent]
         try:
-            if rules:
-                await asyncio.to_thread(fire, store, rules, now_ms(), for_webhook=settings.alert_webhook is not None)
-            await deliver(store, settings)
-        except StoreError as error:
+            if rules := [rule for rule in settings.alerts if is_settled or not rule.silent]:
+                fire(store, rules, now_ms(), for_webhook=settings.alert_webhook is not None)
+            asyncio.run(deliver(store, settings))
+        except StoreError:
             in_reach_since = time.monotonic()
-            log.warning("alerts wait", reason=str(error))
-        await asyncio.sleep(settings.alert_interval)
+            raise
+        return settings.alert_interval
+
+    if settings.alerts or settings.alert_webhook:
+        yield Task("alerting", turn, retry_seconds=min(settings.alert_interval, 5), waits_at_shutdown=False)
 
 
 def fire(store: Store, rules: Sequence[AlertRule], now: int, *, for_webhook: bool) -> None:

@@ -1,15 +1,16 @@
 """A collector judges a sample of the sessions that have gone idle, within a daily budget. No round waits for it."""
 
-import asyncio
 import threading
+from collections.abc import Iterator
 
 from sqlalchemy import exists
 
 from asz_agent.logs import log
 from asz_collector.core.clock import now_ms
 from asz_collector.core.counters import NANO
-from asz_collector.core.errors import AszError, NotFound
+from asz_collector.core.errors import NotFound
 from asz_collector.core.settings import Settings
+from asz_collector.core.supervisor import Task
 from asz_collector.features.judge import ledger, prompting
 from asz_collector.features.judge.models import MAX_OUTPUT_TOKENS, Model, NoVerdict, Unusable
 from asz_collector.features.judge.runner import Case, Judge, Taken
@@ -25,17 +26,16 @@ LOOK_BACK_MS = 2 * 86_400_000
 _SAMPLE_PARTS = 1_000_000
 
 
-async def keep_judging(store: Store, settings: Settings) -> None:
-    stop = threading.Event()
-    try:
-        if settings.judge.sample_rate:
-            judge = IdleJudge(store, settings)
-            log.info("idle sessions are sent to a judge", model=judge.model.name, at=judge.model.address)
-            # A daemon, so that stopping waits for no model.
-            threading.Thread(target=judge.run, args=(stop,), name="judge", daemon=True).start()
-        await asyncio.Event().wait()
-    finally:
-        stop.set()
+def tasks(store: Store, settings: Settings) -> Iterator[Task]:
+    if settings.judge.sample_rate:
+        judge, pause = IdleJudge(store, settings), min(TURN_SECONDS, settings.judge.idle_after)
+        log.info("idle sessions are sent to a judge", model=judge.model.name, at=judge.model.address)
+
+        def turn(stopping: threading.Event) -> float:
+            judge.turn(stopping)
+            return pause
+
+        yield Task("the judge", turn, retry_seconds=pause, waits_at_shutdown=False)
 
 
 class IdleJudge:
@@ -44,15 +44,6 @@ class IdleJudge:
         self._judge, self.model = Judge(store, settings), Model(settings.judge)
         if self._judge.cost(1) is None:
             log.warning("the judge's model has no price, so only daily_verdicts bounds it; `prices` can give it one")
-
-    def run(self, stop: threading.Event) -> None:
-        while not stop.wait(min(TURN_SECONDS, self._settings.judge.idle_after)):
-            try:
-                self.turn(stop)
-            except Exception as error:
-                log.warning(
-                    "the judge waits", reason=str(error) if isinstance(error, AszError) else type(error).__name__
-                )
 
     def turn(self, stop: threading.Event) -> None:
         own = self._settings.judge

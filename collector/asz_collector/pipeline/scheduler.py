@@ -16,7 +16,7 @@ Source = Callable[[int], list[Job]]
 """Takes at most that many jobs from the queue."""
 
 
-class Board:
+class Scheduler:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._waiting: dict[SessionKey, Job] = {}
@@ -73,6 +73,6 @@ class Board:
         return self._homes.get(key)
 
     @property
-    def is_clear(self) -> bool:
+    def is_empty(self) -> bool:
         with self._lock:
             return not self._waiting and not self._under_way
