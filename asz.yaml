@@ -3,7 +3,7 @@
 #
 # An option wins over an ASZ_* variable (`ASZ_IDLE_GAP=5m`), and a variable over the files. Of the files, the first that
 # sets a key wins: the one that --config or ASZ_CONFIG names, yours (~/.config/asz/asz.yaml on Linux), and the
-# machine's (/etc/xdg/asz/asz.yaml). `exclude`, `skip_runtimes` and `mask_patterns` add up across all of these.
+# machine's (/etc/xdg/asz/asz.yaml). `exclude`, `skip_runtimes`, `mask_patterns` and `attr` add up across all of these.
 # A duration has a unit: 250ms, 30s, 10m, 24h, 90d or 2w. `null` means "not set".
 
 ## The store and the listeners: asz
@@ -150,7 +150,7 @@ url: null
 
 ## Sending: asz-agent
 
-# The collector's gRPC address.
+# The collector: HOST:PORT for gRPC, or the URL of its pages for HTTP/1.1, which also goes through HTTPS_PROXY.
 #collector: 127.0.0.1:4317
 # From `asz token create NAME --scope ingest`. ASZ_TOKEN keeps it out of the files.
 #token: null
@@ -164,3 +164,11 @@ url: null
 #state_dir: null
 # What is read while the collector is away waits here. When the spool is full, the rest waits in the runtime's files.
 #spool_mib: 512
+# How long the agent keeps sending after a signal to stop, or after the command of `asz-agent run` has ended.
+#flush_timeout: 8s
+
+# Labels for the sessions that are sent, such as [team=payments]. In a CI job, those of docs/ci.md are added.
+#attr: []
+# A short-lived machine fires no `silent` alert, and leaves the list of machines when it ends.
+# Not set: true under `asz-agent run`, on GitHub Actions and on GitLab CI.
+#ephemeral: null

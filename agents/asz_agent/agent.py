@@ -1,7 +1,7 @@
 """The agent's parts, put together: scan, read into the spool, deliver. Each step is short and called from outside."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 
@@ -23,10 +23,7 @@ from asz_agent.shipping.receipts import Reconciler
 from asz_agent.shipping.spool import Spool
 from asz_agent.sink import Sink
 from asz_proto.ingest_pb2 import AgentStatus
-
-
-def version() -> str:
-    return __version__
+from asz_proto.session_data_pb2 import SessionData
 
 
 class Agent:
@@ -39,13 +36,20 @@ class Agent:
         *,
         wake: Callable[[], None] = lambda: None,
         refused_dir: Path | None = None,
+        is_labelled: Callable[[SessionData], bool] = lambda _: True,
     ) -> None:
-        self._host, self._state = settings.host, state
+        """`is_labelled` chooses the batches that get the attributes in the setting `attr`."""
+        self._host, self._state, self._is_ephemeral = settings.host, state, bool(settings.ephemeral)
         self._spool_limit = settings.spool_mib << 20
         self._ledger = ledger = Ledger(state)
-        self._spool = spool = Spool(state, ledger)
         self.problems = problems = Problems()
         masker, admission = Masker(settings.mask_patterns, enabled=settings.mask), Admission(settings)
+        attributes = [masker.mask(pair.encode())[0].decode(errors="replace") for pair in settings.attr]
+
+        def label(batch: SessionData) -> None:
+            batch.attributes.extend(attributes if is_labelled(batch) else ())
+
+        self._spool = spool = Spool(state, ledger, label if attributes else None)
         homes = [(runtime.name, str(home)) for runtime, home in discovery.homes(settings)]
         scope = Scope(homes, settings.include, settings.exclude)
         review.withdraw(spool, admission, before=ledger.set_scope(scope), now=scope)
@@ -67,7 +71,7 @@ class Agent:
         """Does a slice of work. Returns False if there is none until a file changes or the collector answers."""
         self.delivery.receive()
         live = self._schedule.run(live=True) if self._may_read(self._spool_limit) else []
-        self.delivery.hurry(live)
+        self.delivery.prioritize(live)
         backlog = [] if live and self.delivery.is_free else self._read_backlog()
         # What is sent is on disk first. A crash before this line only has the same bytes read again.
         self._state.commit()
@@ -82,6 +86,20 @@ class Agent:
         return not self._schedule and self.delivery.is_idle
 
     @property
+    def has_unsent(self) -> bool:
+        return bool(self._schedule or self._spool.waiting)
+
+    def take_unsent(self) -> Iterator[SessionData]:
+        """Yields and removes the batches in the spool, and those still to be read. The agent cannot go on after it."""
+        while self.has_unsent:
+            self._schedule.run(live=bool(self._schedule.live_count))
+            for key in list(self._spool.waiting):
+                for spooled in self._spool.batches(key):
+                    spooled.batch.source.host = self._host
+                    yield spooled.batch
+                self._spool.discard(key)
+
+    @property
     def progress(self) -> tuple[int, int]:
         """Bytes acknowledged since the start, and those with the ones still to go."""
         done = self._reconciler.acknowledged_bytes
@@ -90,7 +108,8 @@ class Agent:
     def status(self) -> AgentStatus:
         return AgentStatus(
             host=self._host,
-            version=version(),
+            version=__version__,
+            ephemeral=self._is_ephemeral,
             sources=self._ledger.count_sources(),
             lag_bytes=self._lag_bytes,
             spool_bytes=self._spool.disk_bytes,

@@ -1,7 +1,7 @@
 """The `asz-agent` command."""
 
 import contextlib
-import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -35,6 +35,9 @@ def _settings_options(command: F) -> F:
             click.option("--host", help="This machine's name at the collector. [default: its first host name]"),
             click.option("--include", multiple=True, metavar="PATH", help="Only projects in this folder. Repeatable."),
             click.option("--exclude", multiple=True, metavar="PATH", help="No projects in this folder. Repeatable."),
+            click.option("--attr", multiple=True, metavar="KEY=VALUE", help="Label the sessions. Repeatable."),
+            click.option("--ephemeral", is_flag=True, default=None, help="This machine is short-lived."),
+            click.option("--flush-timeout", metavar="TIME", help="How long to keep sending at the end. [default: 8s]"),
             click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network mounts."),
             _state_dir,
             click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error."),
@@ -48,9 +51,7 @@ def _settings_options(command: F) -> F:
 @click.version_option(package_name="asz")
 @click.option("--once", "-once", is_flag=True, help="Send what is there, then exit.")
 @click.option("--dry-run", is_flag=True, help="List what would be sent and skipped, and send nothing.")
-@click.option(
-    "--content", "show_content", is_flag=True, help="With --dry-run, also print the text as it would be sent."
-)
+@click.option("--content", "show_content", is_flag=True, help="With --dry-run, also print the text to be sent.")
 @_settings_options
 @click.pass_context
 def main(context: click.Context, /, once: bool, dry_run: bool, show_content: bool, **options: Any) -> None:
@@ -58,8 +59,6 @@ def main(context: click.Context, /, once: bool, dry_run: bool, show_content: boo
 
     The token is read from ASZ_TOKEN or the settings file, or is the one that `login` or `install` stored.
     """
-    # gRPC's own log would break up the structured one. Its errors come back as exceptions.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     escape_what_cannot_be_encoded()
     if context.invoked_subcommand:
         return
@@ -71,6 +70,45 @@ def main(context: click.Context, /, once: bool, dry_run: bool, show_content: boo
             _dry_run(settings, show_content)
         else:
             _run(settings, once=once)
+
+
+@main.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option("--strict", is_flag=True, help="Fail if the settings are wrong or not everything is sent.")
+@click.option("--bundle-dir", type=_PATH, default=".", metavar="FOLDER", help="Where to leave what was not sent.")
+@_settings_options
+@click.pass_context
+def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundle_dir: Path, **options: Any) -> None:
+    """Runs COMMAND, ships while it runs and once more after it, and exits with its code.
+
+    Signals are passed on. Without --strict, no fault of the agent or the collector stops or fails the command.
+    """
+    from asz_agent.job.command import Command
+
+    given, started = _given(context, options), time.time()
+    if strict:
+        from asz_agent.shipping.client import Client
+
+        with _plain_errors():
+            Client(_settings(given)).close()
+    try:
+        running = Command(command)
+    except OSError as error:
+        _note(f"asz-agent: cannot run {command[0]}: {error.strerror}")
+        context.exit(127 if isinstance(error, FileNotFoundError) else 126)
+    try:
+        from asz_agent.job.shipping import ship_during
+
+        with _plain_errors():
+            fault = ship_during(_settings(given), running.wait, started, bundle_dir)
+    except Exception as error:
+        # The message of an unexpected error could hold transcript text.
+        is_known = isinstance(error, click.ClickException | OSError)
+        fault = f"The sessions of this job may not have been sent: {error if is_known else type(error).__name__}"
+    if fault:
+        with contextlib.suppress(OSError):
+            _note(f"asz-agent: {fault}")
+    context.exit(running.wait() or int(strict and fault is not None))
 
 
 @main.command()
@@ -177,10 +215,10 @@ def _note(text: str) -> None:
 
 
 def _run(settings: "AgentSettings", *, once: bool) -> None:
-    from asz_agent import daemon
+    from asz_agent.daemon import Daemon
 
-    if not daemon.run(settings, follow=not once) and once:
-        raise click.ClickException("stopped before everything was acknowledged")
+    if not Daemon(settings, follow=not once).run():
+        raise click.ClickException("stopped before everything was acknowledged; the next start sends the rest")
 
 
 def _dry_run(settings: "AgentSettings", content: bool) -> None:

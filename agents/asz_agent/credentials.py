@@ -1,10 +1,11 @@
-"""The token that `login` or `install` stores in the state folder, with the way to its collector."""
+"""The token that `login` or `install` stores in the state folder, with the address of its collector."""
 
-import tempfile
+import contextlib
 from pathlib import Path
 
 import msgspec
 
+from asz_agent.atomic import PRIVATE, atomic_write
 from asz_agent.settings import AgentSettings
 from asz_agent.state import StateError
 
@@ -17,6 +18,7 @@ class Credentials(msgspec.Struct):
     tls: bool = False
     tls_ca: str | None = None
     allow_cleartext_token: bool = False
+    host: str | None = None  # The name that `login --host` gave the machine.
 
 
 def read_credentials(state_dir: Path) -> Credentials | None:
@@ -28,22 +30,27 @@ def read_credentials(state_dir: Path) -> Credentials | None:
         raise StateError(f"{state_dir / _FILE} cannot be read; remove it, and run `asz-agent login` again") from None
 
 
-def store_credentials(settings: AgentSettings, token: str) -> Path:
+def store_credentials(settings: AgentSettings, token: str, host: str | None = None) -> Path:
+    """Without `host`, the name from an earlier login stays."""
+    with contextlib.suppress(StateError):
+        host = host or ((earlier := read_credentials(settings.state_dir)) and earlier.host) or None
     authorities = str(settings.tls_ca.absolute()) if settings.tls_ca else None
-    stored = Credentials(str(settings.collector), token, settings.tls, authorities, settings.allow_cleartext_token)
-    return write_private(settings.state_dir / _FILE, msgspec.json.encode(stored))
+    stored = Credentials(
+        str(settings.collector), token, settings.tls, authorities, settings.allow_cleartext_token, host
+    )
+    return write_file(settings.state_dir / _FILE, msgspec.json.encode(stored))
 
 
 def remove_credentials(state_dir: Path) -> None:
     (state_dir / _FILE).unlink(missing_ok=True)
 
 
-def write_private(path: Path, data: bytes) -> Path:
-    """Only this user can read it, from its first byte on. On Windows the folder sees to that."""
+def write_file(path: Path, data: bytes, mode: int = PRIVATE) -> Path:
+    """Also creates the folder, which only this user can open. On Windows that is what keeps the file private."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            draft.write(data)
-        return Path(draft.name).replace(path)
+        with atomic_write(path, mode=mode) as file:
+            file.write(data)
+        return path
     except OSError as error:
         raise StateError(f"cannot write {path}: {error.strerror}") from None

@@ -1,84 +1,167 @@
-"""`asz-agent` as a process: one to a state folder, stopped by a signal, and outliving trouble with its own disk."""
+"""`asz-agent` as a process. It holds its state folder, flushes when a signal stops it, and outlasts a full disk."""
 
 import contextlib
 import os
+import shutil
 import signal
 import sqlite3
+import sys
 import threading
+import time
+from collections.abc import Callable
 
 import filelock
+from msgspec.structs import replace
 
-from asz_agent import footprint
-from asz_agent.agent import Agent, version
+from asz_agent import __version__
+from asz_agent.agent import Agent
 from asz_agent.logs import log
 from asz_agent.loop import Loop
+from asz_agent.problems import DISK
 from asz_agent.reading import discovery
 from asz_agent.reading.files import explain
 from asz_agent.settings import AgentSettings
 from asz_agent.shipping.client import Client
-from asz_agent.state import StateError, is_damage, open_state, set_aside
+from asz_agent.state import (
+    StateError,
+    copy_to_disk,
+    copy_to_memory,
+    is_damage,
+    is_out_of_space,
+    open_state,
+    remove_state,
+    set_aside,
+)
 from asz_agent.status import StatusFile, state_lock
+
+# How long to wait for a call to end once its connection is closed.
+CLOSE_SECONDS = 0.2
 
 # `asz-agent status` takes the lock for a moment.
 _LOCK_SECONDS = 1
 _DISK_RETRY_SECONDS = 10
+_MIN_FREE_BYTES = 16 << 20
+_MEMORY_SPOOL_MIB = 16
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-def run(settings: AgentSettings, *, follow: bool) -> bool:
-    """Returns False if a signal ended it."""
-    footprint.do_without_rich()
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    path = settings.state_dir / "state.db"
-    with _lock(settings):
-        while not stop.is_set():
-            try:
-                _run_until_trouble(settings, follow, stop)
-                break
-            except sqlite3.Error as error:
-                if is_damage(error):
-                    set_aside(path)
-                elif follow:
-                    log.error("the state cannot be written, so reading waits", path=str(path), error=str(error))
-                    stop.wait(_DISK_RETRY_SECONDS)
-                else:
-                    raise StateError(f"{path}: {error}") from None
-    return not stop.is_set()
+class Daemon:
+    def __init__(self, settings: AgentSettings, *, follow: bool) -> None:
+        self._settings, self._follow = settings, follow
+        self._path = settings.state_dir / "state.db"
+        self._status = StatusFile(settings.state_dir, settings.collector)
+        self._stopping = threading.Event()
+        self._interrupt: Callable[[], None] = lambda: None
+
+    def run(self) -> bool:
+        """Returns whether everything was acknowledged."""
+        # structlog would load rich, for tracebacks that the agent does not use, and keep it in memory all day.
+        sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+        for number in _SIGNALS:
+            signal.signal(number, self._stop)
+        with self._lock():
+            while True:
+                try:
+                    if (is_all_sent := self._run_once()) is not None:
+                        return is_all_sent
+                except sqlite3.Error as error:
+                    if is_damage(error):
+                        set_aside(self._path)
+                    elif self._follow and not self._stopping.is_set():
+                        log.error("the state cannot be used, so reading waits", path=str(self._path), error=str(error))
+                        self._stopping.wait(_DISK_RETRY_SECONDS)
+                    else:
+                        raise StateError(f"{self._path}: {error}") from None
+
+    def _stop(self, *_: object) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once.
+        self._stopping.set()
+        self._interrupt()
+
+    def _lock(self) -> contextlib.AbstractContextManager[object]:
+        folder = self._settings.state_dir
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return state_lock(folder).acquire(_LOCK_SECONDS)
+        except filelock.Timeout:
+            raise StateError(f"another asz-agent is using {folder}") from None
+        except OSError as error:
+            raise StateError(f"cannot use the state folder {folder}: {explain(error)}") from None
+
+    def _run_once(self) -> bool | None:
+        """Returns None if the agent should start over."""
+        try:
+            with contextlib.closing(open_state(self._path)) as state:
+                return self._ship(self._settings, state, lambda _: False)
+        except sqlite3.Error as error:
+            if not is_out_of_space(error):
+                raise
+        return self._run_in_memory()
+
+    def _run_in_memory(self) -> bool | None:
+        """Recording an acknowledgement also needs space, so on a full disk the agent works on a copy of its state.
+
+        The file is deleted only when the collector has all of its batches. After a crash they are just sent again.
+        """
+        folder, retry_at, is_removed = self._settings.state_dir, time.monotonic() + _DISK_RETRY_SECONDS, False
+
+        def can_return_to_disk(agent: Agent) -> bool:
+            nonlocal is_removed
+            agent.problems.report(DISK, f"{folder} is full or takes no writes, so the agent sends from memory")
+            if not agent.delivery.is_idle:
+                return False
+            if not is_removed:
+                remove_state(self._path)
+                is_removed = True
+            return time.monotonic() >= retry_at and shutil.disk_usage(folder).free >= _MIN_FREE_BYTES
+
+        with contextlib.closing(copy_to_memory(self._path)) as state:
+            is_all_sent = self._ship(replace(self._settings, spool_mib=_MEMORY_SPOOL_MIB), state, can_return_to_disk)
+            if is_removed:
+                copy_to_disk(state, self._path)
+        return is_all_sent
+
+    def _ship(
+        self, settings: AgentSettings, state: sqlite3.Connection, restart: Callable[[Agent], bool]
+    ) -> bool | None:
+        """Returns None as soon as `restart` asks for it."""
+        client, leave = Client(settings), threading.Event()
+        with contextlib.ExitStack() as cleanup:
+            loop = Loop(settings, state, client, settings.state_dir / "refused")
+            cleanup.callback(loop.close, CLOSE_SECONDS)
+            cleanup.callback(client.close)
+            cleanup.callback(self._status.write, loop.agent)
+            log.info("started", version=__version__, collector=settings.collector, host=settings.host)
+            watch_folders = _missing_folders_warning(settings, loop.agent)
+
+            def observe(agent: Agent) -> None:
+                if restart(agent) or self._stopping.is_set():
+                    leave.set()
+                    loop.wake()
+                watch_folders()
+                self._status.refresh(agent)
+
+            self._interrupt = loop.wake
+            loop.run(follow=self._follow, stop=leave, observe=observe)
+            if leave.is_set() and not self._stopping.is_set():
+                return None
+            is_all_sent = not leave.is_set() or loop.flush(settings.flush_timeout)
+            acknowledged, total = loop.agent.progress
+            log.info("stopped", acknowledged_bytes=acknowledged, lag_bytes=total - acknowledged)
+            return is_all_sent
 
 
-def _lock(settings: AgentSettings) -> contextlib.AbstractContextManager[object]:
-    try:
-        settings.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return state_lock(settings.state_dir).acquire(_LOCK_SECONDS)
-    except filelock.Timeout:
-        raise StateError(f"another asz-agent is using {settings.state_dir}") from None
-    except OSError as error:
-        raise StateError(f"cannot use the state folder {settings.state_dir}: {explain(error)}") from None
+def _missing_folders_warning(settings: AgentSettings, agent: Agent) -> Callable[[], None]:
+    """Reports a problem if no runtime's folder exists. Returns a function that clears it once one does."""
+    places = [folder.path for folder in agent.scanner.folders] + [path for _, path in discovery.databases(settings)]
+    if not any(map(os.path.exists, places)):
+        looked = ", ".join(places) or "nothing, since every runtime is off"
+        agent.problems.report("sources", f"no folder to read; set `roots` if yours is not among: {looked}")
 
+    def clear_if_found() -> None:
+        if places and (agent.status().sources or any(map(os.path.exists, places))):
+            places.clear()
+            agent.problems.clear("sources")
 
-def _run_until_trouble(settings: AgentSettings, follow: bool, stop: threading.Event) -> None:
-    sink = Client(settings)
-    status = StatusFile(settings.state_dir, settings.collector)
-    with contextlib.ExitStack() as cleanup:
-        state = cleanup.enter_context(contextlib.closing(open_state(settings.state_dir / "state.db")))
-        loop = Loop(settings, state, sink, settings.state_dir / "refused")
-        cleanup.callback(loop.close)
-        cleanup.callback(sink.close)
-        cleanup.callback(status.write, loop.agent)
-        log.info("started", version=version(), collector=settings.collector, host=settings.host)
-        places = [folder.path for folder in loop.agent.scanner.folders]
-        places += [path for _, path in discovery.databases(settings)]
-
-        def observe(agent: Agent) -> None:
-            if places and (agent.status().sources or any(map(os.path.exists, places))):
-                places.clear()
-                agent.problems.clear("sources")
-            status.refresh(agent)
-
-        if not any(map(os.path.exists, places)):
-            looked = ", ".join(places) or "nothing, since every runtime is off"
-            loop.agent.problems.report("sources", f"no folder to read; set `roots` if yours is not among: {looked}")
-        loop.run(follow=follow, stop=stop, observe=observe)
-        acknowledged, total = loop.agent.progress
-        log.info("stopped", acknowledged_bytes=acknowledged, lag_bytes=total - acknowledged)
+    return clear_if_found

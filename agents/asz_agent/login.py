@@ -1,6 +1,7 @@
 """`asz-agent login`."""
 
 import contextlib
+import os
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -31,12 +32,13 @@ def log_in(options: Mapping[str, Any]) -> Iterator[str]:
         yield f"Open {_approval_page(started.url, collector.address)}"
         yield f"and enter the code {started.code} within {started.lifetime_seconds // 60} minutes."
         token, owner = _await_approval(collector, started.secret, time.monotonic() + started.lifetime_seconds)
-    yield f"This machine now sends as {owner}. Only you can read its token, in {store_credentials(settings, token)}."
+    path = store_credentials(settings, token, options.get("host") or os.environ.get("ASZ_HOST"))
+    yield f"This machine, {settings.host}, now sends as {owner}. Only you can read its token, in {path}."
     configured = load(AgentSettings, options.get("config"), {}, COLLECTOR_KEYS)
     if configured.token:
-        yield "Warning: ASZ_TOKEN or `token` in the settings goes before it. Remove that one."
+        yield "Warning: ASZ_TOKEN or `token` in the settings is used in place of the new token. Remove it."
     if not isinstance(configured.collector, Unset) and configured.collector != settings.collector:
-        yield f"Warning: the settings name another collector, {configured.collector}, which does not get it."
+        yield f"Warning: the settings name another collector, {configured.collector}, which will not get this token."
     yield "`asz-agent install` starts the agent as a service, or restarts it."
 
 

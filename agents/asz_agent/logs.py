@@ -1,5 +1,6 @@
 """Structured logs on standard error: for people on a terminal, and one JSON object a line elsewhere."""
 
+import contextlib
 import functools
 import sys
 from typing import Any
@@ -17,7 +18,13 @@ class _Log:
 
     def __getattr__(self, method: str) -> Any:
         self.has_warned |= method in ("warning", "error")
-        return getattr(_logger(self.level), method)
+        return functools.partial(_write_if_possible, getattr(_logger(self.level), method))
+
+
+def _write_if_possible(write: Any, /, *arguments: Any, **fields: Any) -> None:
+    """The log may be a file on a full disk, and that must not end the program."""
+    with contextlib.suppress(OSError):
+        write(*arguments, **fields)
 
 
 log = _Log()

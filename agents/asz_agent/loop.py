@@ -1,20 +1,25 @@
 """Runs an agent: wakes it for file events, answers and timers."""
 
 import contextlib
+import ctypes
 import os
 import queue
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from pathlib import Path
+from typing import Any, TypeVar
 
-from asz_agent import footprint
 from asz_agent.agent import Agent
 from asz_agent.settings import AgentSettings
 from asz_agent.sink import Sink, Unavailable
 from asz_agent.watcher import Watcher
+from asz_proto.session_data_pb2 import SessionData
+
+T = TypeVar("T")
 
 _TICK_SECONDS = 0.2
 _IDLE_TICK_SECONDS = 1
@@ -22,6 +27,7 @@ _IDLE_AFTER_SECONDS = 30
 _RECENT_SECONDS = 2
 _TRIM_SECONDS = 30
 _ATTEMPTS_WHEN_NOT_FOLLOWING = 4
+_ATTEMPTS_WHEN_FLUSHING = 3
 
 
 class _Timer:
@@ -35,16 +41,45 @@ class _Timer:
         return is_due
 
 
+class _DaemonExecutor(Executor):
+    """Runs each call on a daemon thread, so that the process can exit while a call hangs."""
+
+    def __init__(self) -> None:
+        self._thread: threading.Thread | None = None
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(function(*arguments, **keywords))
+            except Exception as error:
+                future.set_exception(error)
+
+        self._thread = threading.Thread(target=run, name="asz-delivery", daemon=True)
+        self._thread.start()
+        return future
+
+    def wait(self, seconds: float | None) -> None:
+        if self._thread:
+            self._thread.join(seconds)
+
+
 class Loop:
     def __init__(
-        self, settings: AgentSettings, state: sqlite3.Connection, sink: Sink, refused_dir: Path | None = None
+        self,
+        settings: AgentSettings,
+        state: sqlite3.Connection,
+        sink: Sink,
+        refused_dir: Path | None = None,
+        is_labelled: Callable[[SessionData], bool] = lambda _: True,
     ) -> None:
         self._settings = settings
-        # Changed paths; none to say that an answer has come; None to ask for a scan.
+        # A message is a set of changed paths, an empty set that only wakes the loop, or None to ask for a scan.
         self._inbox: queue.SimpleQueue[set[str] | None] = queue.SimpleQueue()
-        self._executor = ThreadPoolExecutor(1, "asz-delivery")
+        self._executor = _DaemonExecutor()
         self.agent = Agent(
-            settings, state, sink, self._executor, wake=lambda: self._inbox.put(set()), refused_dir=refused_dir
+            settings, state, sink, self._executor, wake=self.wake, refused_dir=refused_dir, is_labelled=is_labelled
         )
         self._watcher: Watcher | None = None
         self._watched: dict[str, int] = {}
@@ -74,12 +109,33 @@ class Loop:
             if follow:
                 self._run_timers()
 
-    def close(self) -> None:
-        """Waits for a call that is under way."""
+    def flush(self, seconds: float) -> bool:
+        """Reads the files once more, and returns whether everything was acknowledged in time.
+
+        It gives up early on a collector that fails several times in a row.
+        """
+        agent, deadline = self.agent, time.monotonic() + seconds
+        agent.delivery.retry_now()
+        agent.scanner.scan(thorough=True)
+        while (left := deadline - time.monotonic()) > 0:
+            is_busy = agent.step()
+            if not agent.has_unsent or (not is_busy and agent.delivery.failures >= _ATTEMPTS_WHEN_FLUSHING):
+                break
+            # Later changes to the files are ignored, or a session that keeps growing would use up the time.
+            with contextlib.suppress(queue.Empty):
+                self._inbox.get(timeout=0 if is_busy else min(left, _TICK_SECONDS / 4))
+        return not agent.has_unsent
+
+    def wake(self) -> None:
+        """May be called from any thread, and from a signal handler."""
+        self._inbox.put(set())
+
+    def close(self, wait_seconds: float | None = None) -> None:
+        """Waits that long for a call that is under way, or with None until it ends."""
         if self._watcher:
             self._watcher.close()
         self.agent.close()
-        self._executor.shutdown()
+        self._executor.wait(wait_seconds)
 
     def _take_events(self, timeout: float) -> None:
         messages = []
@@ -99,7 +155,7 @@ class Loop:
             self.agent.check_recent_files()
             self._watch()
         if self._trim.is_due():
-            footprint.release_freed_memory()
+            _release_freed_memory()
         if self._rescan.is_due():
             if self._watcher and self._watcher.failure:
                 self._watched = {}  # The next look tries again.
@@ -123,3 +179,9 @@ class Loop:
             self._watched = present
             self._watcher = Watcher(present, self._inbox.put) if present else None
             self.agent.problems.clear("file events")
+
+
+def _release_freed_memory() -> None:
+    """Keeps a process that runs all day small: glibc would hold on to what a backfill or a scan has freed."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

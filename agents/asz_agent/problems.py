@@ -1,10 +1,12 @@
-"""What has gone wrong and not yet mended, for the log and the status."""
+"""The agent's unresolved problems, for its log and its status."""
 
 from asz_agent.logs import log
 
+DISK = "disk"
+
 
 class Problems:
-    """A message never holds transcript text. One that repeats is logged once."""
+    """A message never holds transcript text. A message that repeats is logged once."""
 
     def __init__(self) -> None:
         self._open: dict[str, str] = {}
@@ -16,8 +18,10 @@ class Problems:
 
     def clear(self, subject: str) -> None:
         if self._open.pop(subject, None):
-            log.info("mended", subject=subject)
+            log.info("resolved", subject=subject)
 
     @property
     def latest(self) -> str:
-        return next((f"{subject}: {self._open[subject]}" for subject in reversed(self._open)), "")
+        """Returns the newest problem. A full disk is always named too, and first, since it can cause the others."""
+        others = [subject for subject in self._open if subject != DISK]
+        return "; ".join(f"{it}: {self._open[it]}" for it in (DISK, *others[-1:]) if it in self._open)

@@ -77,4 +77,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     rescan_interval: Duration = Duration(900)
     state_dir: Path = field(default_factory=default_state_dir)
     spool_mib: Annotated[int, Meta(gt=0)] = 512
+    attr: tuple[str, ...] = ()
+    ephemeral: bool | None = None
+    flush_timeout: Duration = Duration(8)
     log_level: str = "info"

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from asz_agent import config, logs
+from asz_agent import attributes, config, logs
 from asz_agent.credentials import read_credentials
 from asz_agent.privacy.projects import ProjectFilter
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
-from asz_agent.status import first_host
+from asz_agent.status import last_host
 
 SettingsT = TypeVar("SettingsT", bound=AgentSettings)
 Note = Callable[[str], None]
@@ -35,6 +35,7 @@ def load_settings(
 def check_settings(settings: AgentSettings) -> None:
     """Raises SettingsError for a value that would otherwise fail only after reading has begun."""
     ProjectFilter(settings.include, settings.exclude)
+    attributes.check(settings.attr)
     if settings.mask_patterns:
         from asz_agent.privacy.redaction import Masker
 
@@ -46,13 +47,21 @@ def check_settings(settings: AgentSettings) -> None:
 
 
 def agent_settings(options: Mapping[str, Any], *, note: Note | None = None) -> AgentSettings:
-    return with_remembered(load_settings(AgentSettings, options, note=note, ignored=COLLECTOR_KEYS))
+    """Returns the settings of `asz-agent`, completed from its state folder and from the CI job that it runs in."""
+    settings = with_remembered(load_settings(AgentSettings, options, note=note, ignored=COLLECTOR_KEYS))
+    if settings.ephemeral is None and attributes.ci_provider():
+        settings = replace(settings, ephemeral=True)
+    return replace(settings, attr=attributes.with_ci_job(settings.attr))
 
 
 def with_remembered(settings: AgentSettings) -> AgentSettings:
     """Adds what the state folder remembers: the machine's name, and the token that `login` or `install` stored."""
-    settings = replace(settings, host=first_host(settings))
     stored = read_credentials(settings.state_dir)
+    if isinstance(settings.host, Unset):
+        # Under a new name, all the history would be stored again.
+        settings = replace(
+            settings, host=(stored and stored.host) or last_host(settings.state_dir) or str(settings.host)
+        )
     # A stored token goes only to the collector that it was made for.
     is_for_it = stored and (isinstance(settings.collector, Unset) or settings.collector == stored.collector)
     if not stored or settings.token or not is_for_it:

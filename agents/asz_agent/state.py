@@ -6,6 +6,7 @@ from pathlib import Path
 
 import zstandard
 
+from asz_agent.atomic import atomic_write
 from asz_agent.logs import log
 
 _VERSION = 1
@@ -41,19 +42,52 @@ def open_state(path: Path | None) -> sqlite3.Connection:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """As opposed to a full disk or a missing permission, which can pass."""
+    """Tells a damaged file from a full disk or a missing permission, which can pass."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_out_of_space(error: sqlite3.Error) -> bool:
+    """SQLite reports an exhausted quota, and a log that cannot grow, as I/O errors."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 def set_aside(path: Path) -> None:
     log.warning("the state is damaged; starting from what the collector holds", path=str(path))
-    for suffix in ("-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    _remove_log(path)
     path.replace(path.with_suffix(".damaged"))
 
 
+def remove_state(path: Path) -> None:
+    _remove_log(path)
+    path.unlink(missing_ok=True)
+
+
+def _remove_log(path: Path) -> None:
+    for suffix in ("-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def copy_to_memory(path: Path) -> sqlite3.Connection:
+    """Needs no free space on the disk, and leaves the file as it is."""
+    memory = sqlite3.connect(":memory:")
+    if path.exists() and path.stat().st_size:
+        with contextlib.closing(sqlite3.connect(path)) as disk:
+            disk.execute("PRAGMA locking_mode = EXCLUSIVE")  # Otherwise reading the log creates a shared-memory file.
+            disk.backup(memory)
+    return _prepared(memory, path)
+
+
+def copy_to_disk(memory: sqlite3.Connection, path: Path) -> None:
+    memory.commit()
+    with contextlib.suppress(OSError), atomic_write(path) as file:
+        file.write(memory.serialize())
+
+
 def _connect(path: Path | None) -> sqlite3.Connection:
-    database = sqlite3.connect(path or ":memory:")
+    return _prepared(sqlite3.connect(path or ":memory:"), path)
+
+
+def _prepared(database: sqlite3.Connection, path: Path | None) -> sqlite3.Connection:
     try:
         database.executescript(
             "PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -512;"
@@ -85,10 +119,11 @@ def load_snapshot(path: Path) -> sqlite3.Connection:
 
 
 def save_snapshot(database: sqlite3.Connection, path: Path) -> None:
-    """It only saves time, so a failure or a torn write is harmless: the checksum tells."""
+    """A snapshot only saves time, so a failure to write it is ignored."""
     with database:
         database.execute("DELETE FROM batches")
     database.execute("VACUUM")
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_bytes(zstandard.ZstdCompressor(level=1, write_checksum=True).compress(database.serialize()))
+        with atomic_write(path) as file:
+            file.write(zstandard.ZstdCompressor(level=1, write_checksum=True).compress(database.serialize()))

@@ -1,7 +1,6 @@
 """What a running agent leaves in its state folder for `asz-agent status`, and for its own next start."""
 
 import contextlib
-import os
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +10,7 @@ import filelock
 import msgspec
 from msgspec import Struct
 
-from asz_agent.settings import AgentSettings, Unset
+from asz_agent.atomic import atomic_write
 
 if TYPE_CHECKING:
     from asz_agent.agent import Agent
@@ -61,12 +60,18 @@ class StatusFile:
         )
         if status != self._written:
             with contextlib.suppress(OSError):
-                draft = self._path.with_suffix(".new")
-                with draft.open("wb", buffering=0) as file:
-                    file.write(msgspec.json.encode(status))
-                    os.fsync(file.fileno())  # A power cut must not lose the host's name.
-                draft.replace(self._path)
+                self._save(msgspec.json.encode(status))
                 self._written = status
+
+    def _save(self, data: bytes) -> None:
+        try:
+            with atomic_write(self._path) as file:
+                file.write(data)
+        except OSError:
+            # A full disk has no room for a new file, but the old one can be overwritten to say so.
+            with self._path.open("r+b") as existing:
+                existing.write(data)
+                existing.truncate()
 
 
 def read_status(state_dir: Path) -> Status | None:
@@ -80,12 +85,12 @@ def read_status(state_dir: Path) -> Status | None:
         return None
 
 
-def first_host(settings: AgentSettings) -> str:
-    """The name that the agent has had so far, unless a setting gives one: under a new name all is stored again."""
-    if isinstance(settings.host, Unset):
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            return _last_written(settings.state_dir).host
-    return str(settings.host)
+def last_host(state_dir: Path) -> str | None:
+    """Returns the machine's name at the agent's last run."""
+    try:
+        return _last_written(state_dir).host
+    except (OSError, msgspec.DecodeError):
+        return None
 
 
 def _last_written(state_dir: Path) -> Status:

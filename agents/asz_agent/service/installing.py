@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from asz_agent import config
-from asz_agent.credentials import read_credentials, remove_credentials, store_credentials, write_private
+from asz_agent.credentials import read_credentials, remove_credentials, store_credentials, write_file
 from asz_agent.reading import discovery
 from asz_agent.service import managers
 from asz_agent.service.record import Record, read_record
@@ -42,7 +42,7 @@ def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str
         yield f"The token is in {store_credentials(settings, settings.token)}, which only you can read."
     elif path.exists() and read_credentials(settings.state_dir):
         record.has_stored_token = read_record(path).has_stored_token
-    write_private(path, msgspec.json.format(msgspec.json.encode(record)))
+    write_file(path, msgspec.json.format(msgspec.json.encode(record)))
     manager.install(path)
     yield f"Installed {manager.description}. It sends to {settings.collector} as {settings.host}."
     files = ", ".join(map(str, config.files(named) or [config.config_folder() / "asz.yaml"]))

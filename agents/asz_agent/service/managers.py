@@ -5,17 +5,20 @@ import os
 import plistlib
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Protocol
 from xml.sax.saxutils import escape
 
 import platformdirs
 
-from asz_agent.credentials import write_private
+from asz_agent.credentials import write_file
 from asz_agent.service.record import LOG
 from asz_agent.state import StateError
 
 NAME = "asz-agent"
+# launchd gives a job 20 seconds to exit.
+_BOOTOUT_SECONDS = 25
 _UNIT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})
 
 
@@ -46,7 +49,7 @@ class Systemd:
         command = " ".join(f'"{word.translate(_UNIT_ESCAPES)}"' for word in _command(record))
         service = f"ExecStart={command}\nRestart=on-failure\nRestartSec=30\nNice=10\n"
         unit = f"[Unit]\nDescription=asz agent\n\n[Service]\n{service}\n[Install]\nWantedBy=default.target\n"
-        write_private(self._unit, unit.encode()).chmod(0o644)
+        write_file(self._unit, unit.encode(), 0o644)
         for action in (["daemon-reload"], ["enable", NAME], ["restart", NAME]):
             _call("systemctl", "--user", *action)
 
@@ -77,9 +80,11 @@ class Launchd:
             "ProcessType": "Background",
             "StandardErrorPath": self.log(record),
         }
-        self.uninstall()
-        write_private(self._plist, plistlib.dumps(job)).chmod(0o644)
-        _call("launchctl", "bootstrap", self._domain, str(self._plist))
+        deadline = time.monotonic() + (_BOOTOUT_SECONDS if self.uninstall() else 0)
+        write_file(self._plist, plistlib.dumps(job), 0o644)
+        # `bootout` returns while the old agent is still stopping, and `bootstrap` fails until it has gone.
+        while not _call("launchctl", "bootstrap", self._domain, str(self._plist), may_fail=time.monotonic() < deadline):
+            time.sleep(0.25)
 
     def uninstall(self) -> bool:
         if is_there := self._plist.exists():
@@ -125,7 +130,7 @@ class TaskScheduler:
             arguments=escape(subprocess.list2cmdline(arguments)),
         )
         self.uninstall()
-        file = write_private(record.with_name("task.xml"), task.encode("utf-16"))
+        file = write_file(record.with_name("task.xml"), task.encode("utf-16"))
         try:
             _call("schtasks", "/Create", "/TN", self._task, "/XML", str(file), "/F")
         finally:

@@ -1,5 +1,6 @@
 """The agent's client for the collector. The form of the address chooses the transport."""
 
+import os
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -94,6 +95,8 @@ def _transport(address: Address, headers: dict[str, str], settings: AgentSetting
         from asz_agent.shipping.http_transport import HttpTransport
 
         return HttpTransport(address, headers, settings)
+    # gRPC's own log would break up the structured one. Its errors come back as exceptions.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from asz_agent.shipping.grpc_transport import GrpcTransport
 
     return GrpcTransport(address, headers, settings)

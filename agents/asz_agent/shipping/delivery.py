@@ -63,11 +63,15 @@ class Delivery:
         """A call could start at once."""
         return not self._call and not self.failures
 
-    def hurry(self, names: Iterable[Name]) -> None:
+    def prioritize(self, names: Iterable[Name]) -> None:
         self._live.update(names)
 
     def report_soon(self) -> None:
         self._heartbeat_at = 0
+
+    def retry_now(self) -> None:
+        """Ends the back-off, and starts counting failures anew."""
+        self._retry_at, self.failures = 0, min(self.failures, 1)
 
     def receive(self) -> None:
         """Acts on the answer to the last call, if it has come."""

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from asz_agent.atomic import atomic_write
 from asz_agent.problems import Problems
 from asz_agent.reading.cursor import Cursor, Name
 from asz_agent.reading.ledger import Ledger
@@ -104,7 +105,8 @@ class Reconciler:
                 kept = sorted(self._refused_dir.iterdir(), key=lambda path: -path.stat().st_mtime)
                 for path in kept[_REFUSED_KEPT - 1 :]:
                     path.unlink()
-                (self._refused_dir / f"{batch.digest.hex()[:16]}.pb").write_bytes(batch.SerializeToString())
+                with atomic_write(self._refused_dir / f"{batch.digest.hex()[:16]}.pb") as file:
+                    file.write(batch.SerializeToString())
 
     def _out_of_step(self, spooled: Spooled, held: Cursor | None) -> None:
         cursor = self._ledger.cursor(*spooled.key)

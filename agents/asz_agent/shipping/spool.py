@@ -3,7 +3,7 @@
 import itertools
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from asz_agent.reading.cursor import Cursor, Name
@@ -23,7 +23,11 @@ class Spooled(NamedTuple):
 
 
 class Spool:
-    def __init__(self, database: sqlite3.Connection, ledger: Ledger) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, ledger: Ledger, label: Callable[[SessionData], None] | None = None
+    ) -> None:
+        """`label` may add attributes to each batch that is read."""
+        self._label = label
         self._execute = database.execute
         self._ledger = ledger
         self.disk_bytes = 0
@@ -37,6 +41,8 @@ class Spool:
 
     def add(self, batch: SessionData) -> None:
         """Moves the source's cursor past the batch."""
+        if self._label:
+            self._label(batch)
         self._ledger.put_cursor(self.insert(batch))
 
     def insert(self, batch: SessionData) -> Cursor:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import Connection
 
 from asz_agent.logs import log
-from asz_assembler.records import Kind, Location, Record, Section
+from asz_assembler.records import Kind, Location, Record, Section, SessionFacts
 from asz_collector.core import units
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
@@ -32,12 +32,14 @@ class Reading:
         self.sources: dict[int, Source] = {}
         self._owner = owner
         self._reader = dialect_for(name.runtime, rules).reader(name)
-        self._unreadable: list[Section] = []
+        self._own_sections: list[Section] = []
 
     def read(
         self, connection: Connection, source: Source, until: Position | None = None, *, at_hand: Appended | None = None
     ) -> Iterator[list[Unit]]:
         """Reads on, one chunk each time that it is asked for the next units."""
+        if source.attributes and source.id not in self.sources:
+            self._label(source)
         self.sources[source.id] = source
         position = self.positions.get(source.id, START)
         if until is not None and until <= position:
@@ -50,7 +52,7 @@ class Reading:
             yield self._feed(source, chunk)
 
     def sections(self) -> list[Section]:
-        sections, self._unreadable = [*self._reader.sections(), *self._unreadable], []
+        sections, self._own_sections = [*self._reader.sections(), *self._own_sections], []
         return sections
 
     def _feed(self, source: Source, chunk: Chunk) -> list[Unit]:
@@ -68,7 +70,15 @@ class Reading:
                 self._give_up(unit.location, "failure", "asz failed on this record.")
         return found
 
+    def _label(self, source: Source) -> None:
+        """Landing has the session replayed when the attributes of a stored source change."""
+        pairs = (line.partition("=") for line in source.attributes.split("\n"))
+        facts = SessionFacts(attributes=tuple((key, value) for key, _, value in pairs))
+        key = f"\U0010ffff{source.id} attributes"
+        record = Record(Kind.FACTS, Location(source.id, 0, 0, 0), session_facts=facts)
+        self._own_sections.append(Section(key, (key,), [record]))
+
     def _give_up(self, location: Location, name: str, note: str) -> None:
         # No key or order of a dialect's sorts after this character, so transcripts are not read again for it.
         key = f"\U0010ffff{location.source}"
-        self._unreadable.append(Section(key, (key,), [Record(Kind.UNREADABLE, location, name=name, note=note)]))
+        self._own_sections.append(Section(key, (key,), [Record(Kind.UNREADABLE, location, name=name, note=note)]))

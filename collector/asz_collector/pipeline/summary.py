@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from asz_agent.attributes import REPOSITORY
 from asz_assembler.model import TalkKind
 from asz_assembler.records import MAIN, Ref, SessionFacts, StreamKind
 from asz_assembler.structure import Structure
@@ -85,6 +86,8 @@ class Summary:
 
 
 def project_of(facts: SessionFacts) -> str | None:
+    if repository := min((value for key, value in facts.attributes if key == REPOSITORY), default=None):
+        return repository
     path = facts.repository or facts.cwd
     return path and (split_worktree(path)[0].rstrip("/\\") or path)
 

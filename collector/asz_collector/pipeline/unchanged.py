@@ -14,6 +14,7 @@ import msgspec
 import asz_agent
 import asz_assembler
 import asz_collector
+from asz_agent.atomic import atomic_write
 from asz_agent.reading import discovery
 from asz_collector.core.settings import Settings
 from asz_collector.projections import price_list
@@ -46,8 +47,8 @@ class LastCollect:
 
     def note(self, outcome: Outcome) -> None:
         """Call it once the store is closed."""
-        with contextlib.suppress(OSError):
-            self._note.write_bytes(msgspec.json.encode((self._digest(), outcome)))
+        with contextlib.suppress(OSError), atomic_write(self._note) as file:
+            file.write(msgspec.json.encode((self._digest(), outcome)))
 
     def _digest(self) -> str:
         whole = self._inputs.copy()

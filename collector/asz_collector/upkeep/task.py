@@ -7,6 +7,7 @@ from asz_agent.logs import log
 from asz_collector.core.clock import now_ms
 from asz_collector.core.settings import Settings
 from asz_collector.core.supervisor import Task
+from asz_collector.ingest import agents
 from asz_collector.queries import store_status
 from asz_collector.store.base import Store
 from asz_collector.upkeep import damage, erasure, removal
@@ -40,6 +41,7 @@ class Routine:
                 log.warning(store_status.REMASK_NOTE)
 
     def turn(self) -> float:
+        agents.remove_ended(self._store)
         self._prune()
         if damaged := damage.note_damage(self._store):
             log.warning("damaged evidence shows as a gap until its agent sends it again", sources=damaged)

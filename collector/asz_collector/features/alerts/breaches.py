@@ -150,7 +150,7 @@ def _findings(connection: Connection, rule: AlertRule, now: int) -> Iterator[Ale
 
 
 def _silences(connection: Connection, rule: AlertRule, allowed_ms: int, now: int) -> Iterator[Alert]:
-    silent = agents.c.last_contact.between(now - allowed_ms - _SILENCE_MS, now - allowed_ms)
+    silent = agents.c.last_contact.between(now - allowed_ms - _SILENCE_MS, now - allowed_ms) & ~agents.c.ephemeral
     for owner, host, last in connection.execute(select(*agents.c["owner", "host", "last_contact"]).where(silent)).all():
         if rule.covers(host):
             since = f"{datetime.fromtimestamp(last / 1000, ZoneInfo(rule.tz)):%Y-%m-%d %H:%M %Z}"
