@@ -12,7 +12,7 @@
 #store: null
 
 # A team's collector, at its pages' address. Commands that read, and `asz mcp`, then ask it in place of the store.
-url: null
+#url: null
 
 # Pages and API. Every request needs a token once one exists, or when any listener is not on loopback.
 #http: 127.0.0.1:8787

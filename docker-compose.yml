@@ -4,7 +4,7 @@ name: asz
 x-build: &build
   context: .
   dockerfile: deploy/Dockerfile
-  args: [PYTHON_IMAGE, PIP_INDEX_URL]
+  args: [PYTHON_IMAGE, PIP_INDEX_URL, EXTRAS]
   secrets: [pip_cert]
 
 services:
@@ -23,9 +23,9 @@ services:
       ASZ_TLS_KEY:
       ASZ_RETENTION:
     ports:
-      - ${PUBLISH_ON:-127.0.0.1}:8787:8787
-      - ${PUBLISH_ON:-127.0.0.1}:4317:4317
-      - ${PUBLISH_ON:-127.0.0.1}:4318:4318
+      - ${PUBLISH_ON:-127.0.0.1}:${HTTP_PORT:-8787}:8787
+      - ${PUBLISH_ON:-127.0.0.1}:${GRPC_PORT:-4317}:4317
+      - ${PUBLISH_ON:-127.0.0.1}:${OTLP_HTTP_PORT:-4318}:4318
     volumes:
       - tls:/tls:ro
       - backups:/home/asz
@@ -52,6 +52,8 @@ services:
   database:
     image: ${POSTGRES_IMAGE:-postgres:15}
     environment:
+      # The images of PostgreSQL 18 and later keep their data elsewhere by default, outside the volume.
+      PGDATA: /var/lib/postgresql/data
       POSTGRES_USER: asz
       POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?set DATABASE_PASSWORD in .env}
     # Parallel queries and vacuums fail in Docker's 64 MB.

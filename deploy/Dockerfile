@@ -20,6 +20,10 @@ USER 10001
 CMD ["python", "/example/app.py"]
 
 FROM installed AS collector
+ARG PIP_INDEX_URL
+# More extras, such as judge,meaning,parquet.
+ARG EXTRAS
+RUN --mount=type=secret,id=pip_cert [ -z "$EXTRAS" ] || install-asz "$EXTRAS"
 COPY deploy/healthcheck.py /healthcheck.py
 USER 10001
 WORKDIR /home/asz

@@ -11,6 +11,7 @@ x-node: &node
     - --citus.node_conninfo=sslmode=prefer keepalives_idle=5 keepalives_interval=2 tcp_user_timeout=10000
     - --citus.recover_2pc_interval=10s
   environment:
+    PGDATA: /var/lib/postgresql/data
     POSTGRES_USER: asz
     POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?set DATABASE_PASSWORD in .env}
     # For the nodes' connections to each other.

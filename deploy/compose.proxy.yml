@@ -12,9 +12,9 @@ services:
       S: ${ASZ_TLS_CERT:+s}
       CERTIFICATE: ${ASZ_TLS_CERT:+ssl_certificate ${ASZ_TLS_CERT:-}; ssl_certificate_key ${ASZ_TLS_KEY:-};}
     ports:
-      - ${PUBLISH_ON:-127.0.0.1}:8787:8787
-      - ${PUBLISH_ON:-127.0.0.1}:4317:4317
-      - ${PUBLISH_ON:-127.0.0.1}:4318:4318
+      - ${PUBLISH_ON:-127.0.0.1}:${HTTP_PORT:-8787}:8787
+      - ${PUBLISH_ON:-127.0.0.1}:${GRPC_PORT:-4317}:4317
+      - ${PUBLISH_ON:-127.0.0.1}:${OTLP_HTTP_PORT:-4318}:4318
     volumes:
       - ./deploy/nginx.conf.template:/etc/nginx/templates/default.conf.template:ro
       - tls:/tls:ro

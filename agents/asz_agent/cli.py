@@ -65,11 +65,11 @@ def main(context: click.Context, /, once: bool, dry_run: bool, show_content: boo
     if show_content and not dry_run:
         raise click.UsageError("--content goes with --dry-run")
     with _plain_errors():
-        settings = _settings(_given(context, options), reads_only=dry_run)
+        given = _given(context, options)
         if dry_run:
-            _dry_run(settings, show_content)
+            _dry_run(_settings(given, reads_only=True), show_content)
         else:
-            _run(settings, once=once)
+            _run(lambda: _settings(given), options["config"], once=once)
 
 
 @main.command(context_settings={"allow_interspersed_args": False})
@@ -150,10 +150,11 @@ def uninstall() -> None:
 @click.argument("record", type=_PATH)
 def service(record: Path) -> None:
     """What an installed service runs."""
-    from asz_agent.service.record import resume
+    from asz_agent.service.record import resume, settings_of
 
     with _plain_errors():
-        _run(resume(record), once=False)
+        installed = resume(record)
+        _run(lambda: settings_of(installed), Path(installed.config) if installed.config else None, once=False)
 
 
 @main.command()
@@ -214,10 +215,10 @@ def _note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def _run(settings: "AgentSettings", *, once: bool) -> None:
-    from asz_agent.daemon import Daemon
+def _run(load: Callable[[], "AgentSettings"], config: Path | None, *, once: bool) -> None:
+    from asz_agent import daemon
 
-    if not Daemon(settings, follow=not once).run():
+    if not daemon.run(load, config, follow=not once):
         raise click.ClickException("stopped before everything was acknowledged; the next start sends the rest")
 
 

@@ -109,6 +109,19 @@ def files(config: Path | None) -> list[Path]:
     return list({path.resolve(): path for path in found if path}.values())
 
 
+def file_stamps(config: Path | None) -> Callable[[], list[tuple[int, int] | None]]:
+    """Returns a function whose result changes when a settings file is written, created or removed."""
+    paths = [*filter(None, [named_file(config)]), *(it / name for it in config_folders() for name in _FILE_NAMES)]
+
+    def stamp(path: Path) -> tuple[int, int] | None:
+        try:
+            return (stat := path.stat()).st_mtime_ns, stat.st_size
+        except OSError:
+            return None
+
+    return lambda: list(map(stamp, paths))
+
+
 def named_file(config: Path | None) -> Path | None:
     named = config or os.environ.get("ASZ_CONFIG")
     return Path(named).expanduser() if named else None

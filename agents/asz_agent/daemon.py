@@ -9,12 +9,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import filelock
 from msgspec.structs import replace
 
 from asz_agent import __version__
 from asz_agent.agent import Agent
+from asz_agent.config import file_stamps
 from asz_agent.logs import log
 from asz_agent.loop import Loop
 from asz_agent.problems import DISK
@@ -40,38 +42,51 @@ CLOSE_SECONDS = 0.2
 # `asz-agent status` takes the lock for a moment.
 _LOCK_SECONDS = 1
 _DISK_RETRY_SECONDS = 10
+_SETTLE_SECONDS = 1
 _MIN_FREE_BYTES = 16 << 20
 _MEMORY_SPOOL_MIB = 16
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-class Daemon:
-    def __init__(self, settings: AgentSettings, *, follow: bool) -> None:
-        self._settings, self._follow = settings, follow
-        self._path = settings.state_dir / "state.db"
-        self._status = StatusFile(settings.state_dir, settings.collector)
+def run(load: Callable[[], AgentSettings], config: Path | None, *, follow: bool) -> bool:
+    """Returns whether everything was acknowledged. `config` is the settings file that an option names.
+
+    The settings are loaded again when one of their files changes, so that a new `exclude` holds at once.
+    """
+    # structlog would load rich, for tracebacks that the agent does not use, and keep it in memory all day.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    return _Daemon(load, file_stamps(config), follow).run()
+
+
+class _Daemon:
+    def __init__(self, load: Callable[[], AgentSettings], file_stamps: Callable[[], object], follow: bool) -> None:
+        self._load, self._file_stamps, self._follow = load, file_stamps, follow
         self._stopping = threading.Event()
         self._interrupt: Callable[[], None] = lambda: None
+        self._load_settings()
 
     def run(self) -> bool:
-        """Returns whether everything was acknowledged."""
-        # structlog would load rich, for tracebacks that the agent does not use, and keep it in memory all day.
-        sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
         for number in _SIGNALS:
             signal.signal(number, self._stop)
-        with self._lock():
-            while True:
-                try:
-                    if (is_all_sent := self._run_once()) is not None:
-                        return is_all_sent
-                except sqlite3.Error as error:
-                    if is_damage(error):
-                        set_aside(self._path)
-                    elif self._follow and not self._stopping.is_set():
-                        log.error("the state cannot be used, so reading waits", path=str(self._path), error=str(error))
-                        self._stopping.wait(_DISK_RETRY_SECONDS)
-                    else:
-                        raise StateError(f"{self._path}: {error}") from None
+        while True:
+            with self._lock():
+                if (is_all_sent := self._run_once()) is not None:
+                    return is_all_sent
+            if self._have_settings_changed():
+                log.info("a settings file has changed")
+                # An editor empties a file before it writes it, and an empty file would exclude nothing.
+                while self._have_settings_changed():
+                    self._loaded_stamps = self._file_stamps()
+                    time.sleep(_SETTLE_SECONDS)
+                self._load_settings()
+
+    def _load_settings(self) -> None:
+        self._loaded_stamps = self._file_stamps()
+        self._settings = settings = self._load()
+        self._path, self._status = settings.state_dir / "state.db", StatusFile(settings.state_dir, settings.collector)
+
+    def _have_settings_changed(self) -> bool:
+        return self._file_stamps() != self._loaded_stamps
 
     def _stop(self, *_: object) -> None:
         for number in _SIGNALS:
@@ -91,6 +106,19 @@ class Daemon:
 
     def _run_once(self) -> bool | None:
         """Returns None if the agent should start over."""
+        try:
+            return self._run_on_disk()
+        except sqlite3.Error as error:
+            if is_damage(error):
+                set_aside(self._path)
+            elif self._follow and not self._stopping.is_set():
+                log.error("the state cannot be used, so reading waits", path=str(self._path), error=str(error))
+                self._stopping.wait(_DISK_RETRY_SECONDS)
+            else:
+                raise StateError(f"{self._path}: {error}") from None
+        return None
+
+    def _run_on_disk(self) -> bool | None:
         try:
             with contextlib.closing(open_state(self._path)) as state:
                 return self._ship(self._settings, state, lambda _: False)
@@ -125,7 +153,7 @@ class Daemon:
     def _ship(
         self, settings: AgentSettings, state: sqlite3.Connection, restart: Callable[[Agent], bool]
     ) -> bool | None:
-        """Returns None as soon as `restart` asks for it."""
+        """Returns None as soon as `restart` asks for it, or the settings change."""
         client, leave = Client(settings), threading.Event()
         with contextlib.ExitStack() as cleanup:
             loop = Loop(settings, state, client, settings.state_dir / "refused")
@@ -136,7 +164,7 @@ class Daemon:
             watch_folders = _missing_folders_warning(settings, loop.agent)
 
             def observe(agent: Agent) -> None:
-                if restart(agent) or self._stopping.is_set():
+                if restart(agent) or self._stopping.is_set() or self._have_settings_changed():
                     leave.set()
                     loop.wake()
                 watch_folders()
@@ -144,7 +172,7 @@ class Daemon:
 
             self._interrupt = loop.wake
             loop.run(follow=self._follow, stop=leave, observe=observe)
-            if leave.is_set() and not self._stopping.is_set():
+            if leave.is_set() and (self._have_settings_changed() or not self._stopping.is_set()):
                 return None
             is_all_sent = not leave.is_set() or loop.flush(settings.flush_timeout)
             acknowledged, total = loop.agent.progress

@@ -95,7 +95,10 @@ class Loop:
         if follow:
             self._watch()
         busy_at = time.monotonic()
-        while not stop.is_set():
+        while True:
+            observe(agent)  # It may set `stop`, and nothing more is read then.
+            if stop.is_set():
+                return
             if is_busy := agent.step():
                 busy_at = time.monotonic()
             observe(agent)

@@ -4,6 +4,7 @@ import configparser
 import contextlib
 import json
 import plistlib
+import re
 import shlex
 import socket
 import ssl
@@ -17,17 +18,23 @@ import trustme
 from click.testing import CliRunner
 
 from asz_agent.cli import main
-from asz_agent.service import managers
+from asz_agent.reading import discovery
+from asz_agent.service import managers, record
+from asz_collector.access import enrolment
+from asz_collector.store import open_store
 from samples.claude import Session
 from samples.processes import Machine, eventually
 
-# It notes its arguments, and keeps a task's file as the Task Scheduler does.
+# It notes its arguments, and keeps a task's file as the Task Scheduler does. As with launchd, a `bootstrap` fails
+# right after a `bootout`.
 STAND_IN = """#!/bin/sh
 echo "${0##*/} $*" >> "$HOME/calls"
 case "$1" in
   /Create) /bin/cp "$5" "$HOME/task" ;;
   /Query) test -e "$HOME/task" ;;
   /Delete) /bin/rm "$HOME/task" ;;
+  bootout) : > "$HOME/stopping" ;;
+  bootstrap) ! /bin/rm "$HOME/stopping" 2> /dev/null ;;
 esac
 """
 
@@ -114,6 +121,42 @@ def test_a_service_ships_with_what_was_in_force(collector, new_machine, manager,
     assert stops in (laptop.home / "calls").read_text()
     assert not holders[0].exists()
     assert "No service" in manage(laptop, manager, "uninstall").output
+
+
+def test_install_on_macos_waits_for_the_old_agent_to_stop(laptop):
+    for _ in range(2):
+        assert manage(laptop, managers.Launchd, "install", "--collector", "127.0.0.1:1").exit_code == 0
+
+    calls = [line.split()[1] for line in (laptop.home / "calls").read_text().splitlines()]
+    assert calls == ["bootstrap", "bootout", "bootstrap", "bootstrap"]
+
+
+def test_a_service_finds_the_database_and_the_settings_that_variables_named(laptop):
+    (folder := laptop.home / "dotfiles" / "asz").mkdir(parents=True)
+    (folder / "asz.yaml").write_text("exclude: [/home/dev/secret]")
+    database = laptop.home / "elsewhere.db"
+    database.touch()
+    variables = {"OPENCODE_DB": str(database), "XDG_CONFIG_HOME": str(folder.parent), "XDG_DATA_HOME": str(folder)}
+    manage(laptop, managers.Launchd, "install", "--collector", "127.0.0.1:1", "--exclude", "/work", **variables)
+
+    with mock.patch.dict("os.environ", {"HOME": str(laptop.home)}, clear=True), contextlib.chdir("/"):
+        settings = record.settings_of(record.resume(folder / "service.json"))
+        assert str(database) in [path for _, path in discovery.databases(settings)]
+    assert settings.exclude == ("/work", "/home/dev/secret")
+
+
+def test_login_keeps_the_name_that_it_gave_the_machine(collector, laptop):
+    (server, variables), session = collector, Session().talk("Named at login.")
+    laptop.env |= {"SSL_CERT_FILE": variables["SSL_CERT_FILE"], "ASZ_HOST": ""}
+    login = laptop.start("asz-agent", "login", f"https://{server.http}", "--host", "build-7")
+    page, code = eventually(lambda: re.findall(r"(?s)Open (\S+).*code (\S+)", laptop.log.read_text()))[0]
+    with open_store(server.machine.store) as store:
+        enrolment.answer(store, code, "ada", actor="admin")
+    assert (login.wait(30), page) == (0, f"https://{server.http}/enrol")
+
+    session.write(laptop.projects)
+    laptop.run("asz-agent", "--once")
+    eventually(lambda: titles(server, host="build-7") == {"Named at login."})
 
 
 def test_install_without_a_service_manager_says_so(laptop):

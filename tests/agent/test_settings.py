@@ -8,7 +8,7 @@ import pytest
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
 from asz_collector.core.settings import Settings
 from samples.claude import Session
-from samples.processes import free_port
+from samples.processes import eventually, free_port
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,16 @@ def test_a_file_in_the_current_folder_that_sets_nothing_hides_no_other(laptop):
 
     assert "not read" not in done.stderr
     assert [it["title"] for it in laptop.json("list")["sessions"]] == ["Yes."]
+
+
+def test_a_running_agent_obeys_an_exclusion_as_soon_as_it_is_saved(central, laptop):
+    server, secret = central.serve(), Session(cwd="/home/dev/secret")
+    Session().talk("Before.").write(laptop.projects)
+    laptop.follow(server)
+    server.await_totals(sessions=1)
+
+    laptop.configure(exclude=["/home/dev/secret"])
+    secret.talk("No.").write(laptop.projects)
+    Session().talk("After.").write(laptop.projects)
+    eventually(lambda: "After." in str(server.get("/api/sessions")))
+    assert server.settle()["sessions"] == 2

@@ -13,9 +13,6 @@ from tests.compose.stack import ROOT, Stack
 __all__ = ["browser"]
 
 PROJECT = "asz-test"
-IS_OFFICIAL = bool(os.environ.get("ASZ_TEST_OFFICIAL_IMAGES"))
-# No package of Citus is at hand to make a stand-in from.
-collect_ignore = [] if IS_OFFICIAL or os.environ.get("CITUS_IMAGE") else ["test_citus_override.py"]
 
 
 def works(*command):
@@ -36,7 +33,7 @@ def docker(tmp_path_factory):
     # The containers of a run that was killed start again by themselves, and hold the ports.
     down = ["docker", "compose", "--project-name", PROJECT, "down", "--volumes", "--timeout", "0"]
     subprocess.run(down, cwd=tmp_path_factory.mktemp("empty"), env=os.environ | variables, check=True)
-    yield variables | ({} if IS_OFFICIAL else images.stand_ins())
+    yield variables | ({} if images.IS_OFFICIAL else images.stand_ins())
     subprocess.run(["docker", "rmi", f"{PROJECT}-collector", f"{PROJECT}-example"], capture_output=True, check=False)
 
 

@@ -1,12 +1,14 @@
 """Makes stand-ins for the official base images from Debian's and conda-forge's packages."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+IS_OFFICIAL = bool(os.environ.get("ASZ_TEST_OFFICIAL_IMAGES"))
 RECIPES = Path(__file__).with_name("stand_ins")
 TARGETS = {"PYTHON_IMAGE": "python", "POSTGRES_IMAGE": "postgres", "NGINX_IMAGE": "nginx"}
 

@@ -35,8 +35,10 @@ class Stack(Server):
             raise AssertionError(f"{commands}\n{done.stdout[-3000:]}{done.stderr[-3000:]}\n{logs}")
         return done
 
-    def configure(self):
+    def configure(self, **variables):
         self.sh(documented("Start").splitlines()[0])
+        with (self.clone / ".env").open("a") as file:
+            file.writelines(f"{name}='{value}'\n" for name, value in variables.items())
 
     def asz(self, arguments):
         return self.sh(f"docker compose exec -T collector asz {arguments}")

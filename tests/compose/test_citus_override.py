@@ -1,12 +1,21 @@
 """The commands of docs/sharding.md on a Docker engine."""
 
+import os
+
 import pytest
 
+from samples import citus
 from samples.claude import Session
+from tests.compose.images import IS_OFFICIAL
 from tests.compose.shipping import shipping
 from tests.compose.stack import documented
 
-pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
+# No package of Citus is at hand to make a stand-in image from.
+needs_image = pytest.mark.skipif(
+    not (IS_OFFICIAL or os.environ.get("CITUS_IMAGE")),
+    reason=f"{citus.MISSING}; for this test, set CITUS_IMAGE or ASZ_TEST_OFFICIAL_IMAGES=1",
+)
+pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800), needs_image]
 
 
 def test_a_store_with_data_is_sharded_outlives_a_worker_and_is_restored_as_a_plain_one(running, laptop):

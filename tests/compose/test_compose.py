@@ -1,6 +1,9 @@
 """The commands of docs/team.md on a Docker engine."""
 
+import contextlib
+import shutil
 import ssl
+import sys
 import time
 import urllib.request
 
@@ -10,11 +13,14 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceS
 from playwright.sync_api import expect
 
 from samples.claude import Session
-from samples.processes import eventually
+from samples.processes import eventually, free_port
+from samples.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from samples.spans import Thread, export_request
+from tests.compose import images, relay
 from tests.compose.shipping import shipping
 from tests.compose.stack import documented
 from tests.promises import released
+from tests.support import proxy
 
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800)]
 
@@ -124,6 +130,91 @@ def test_a_volume_of_the_first_release_is_upgraded_backed_up_and_restored(stack,
     stack.sh(documented("Back up") + "docker compose down --volumes\n" + documented("Restore"))
     assert stack.settle() == totals
     eventually(lambda: stack.get("/api/search", q="upgrade")["hits"])
+
+
+def test_single_sign_on_and_history_that_was_brought_along(stack, laptop, browser, tmp_path):
+    (shared := tmp_path / "shared").mkdir(mode=0o755)
+    shutil.copy(relay.__file__, shared)
+    with contextlib.closing(Provider(f"{stack.url}/signin/callback")) as provider:
+        provider.add("1", "ada@example.com", "engineering")
+        port = provider.issuer.rpartition(":")[2]
+        laptop.start(sys.executable, shared / "relay.py", shared / "provider", port)
+        # The provider is on this machine's loopback, and the relay puts it on the collector's too.
+        (shared / "relay.yml").write_text(f"""
+            services:
+              collector:
+                command: [sh, -c, "python /shared/relay.py {port} /shared/provider & exec asz serve"]
+                volumes: ["{shared}:/shared"]
+        """)
+        stack.configure(
+            COMPOSE_FILE=f"docker-compose.yml:{shared}/relay.yml",
+            ASZ_PUBLIC_URL=stack.url,
+            ASZ_SSO_ISSUER=provider.issuer,
+            ASZ_SSO_CLIENT_ID=CLIENT_ID,
+            ASZ_SSO_CLIENT_SECRET=CLIENT_SECRET,
+            ASZ_SSO_ROLES="{admin: [asz-admins], member: [engineering]}",
+        )
+        stack.sh("docker compose up -d --build --wait")
+        page = browser.new_page()
+        page.goto(f"{stack.url}/signin/provider")
+        page.get_by_label("Who are you?").fill("1")
+        page.get_by_role("button", name="Continue").click()
+        page.wait_for_url(f"{stack.url}/**")
+
+    laptop.collect(Session().talk("From the laptop."))
+    stack.sh(documented("Bring history along").replace(" ada", " ada@example.com").replace("HOST", "laptop"))
+    stack.token = stack.asz("token create lead --scope admin").stdout.strip()
+    totals = stack.await_totals(sessions=1, talks=1)
+    page.goto(stack.url)
+    expect(page.get_by_role("link", name="From the laptop.").first).to_be_visible()
+    laptop.ship(stack, ASZ_TOKEN=stack.asz("token create laptop --scope ingest --owner ada@example.com").stdout.strip())
+    assert stack.settle() == totals
+
+
+def test_a_job_that_is_stopped_after_its_last_line_arrives_whole_through_a_proxy(running, laptop, tmp_path):
+    session = Session(cwd="/builds/7/shop").talk("Review it.").talk("The last line.", "Done.")
+    session.write(tmp_path / "job" / "projects")
+    job = "mkdir -p ~/.claude && cp -R /job/projects ~/.claude && echo written && exec sleep 600"
+    variables = f"-e ASZ_TOKEN={running.ingest} -e GITLAB_CI=true -e CI_PROJECT_PATH=acme/shop"
+    image = f"{running.env['COMPOSE_PROJECT_NAME']}-collector"
+    with proxy.running() as between:
+        container = running.sh(
+            f"docker run -d --network host -v {tmp_path}/job:/job:ro -e HTTP_PROXY={between.url} {variables} {image}"
+            f" asz-agent run --collector {running.url} --watch poll --attr try=2 -- sh -c '{job}'"
+        ).stdout.strip()
+        laptop.callback(running.sh, f"docker rm --force {container}")
+        eventually(lambda: "written" in running.sh(f"docker logs {container}").stdout)
+        assert running.sh(f"docker stop {container} > /dev/null; docker wait {container}").stdout.strip() == "143"
+
+    assert between.requests
+    running.settle()
+    [arrived] = running.get("/api/sessions", attr="try=2")["sessions"]
+    assert (arrived["project"], arrived["talks"], arrived["llm_calls"]) == ("acme/shop", 2, 2)
+
+
+def test_extras_other_ports_and_a_database_image_whose_data_folder_has_moved(stack, laptop):
+    moved = f"{stack.env['COMPOSE_PROJECT_NAME']}-postgres-18"
+    recipe = "FROM $POSTGRES_IMAGE\\nENV PGDATA=/var/lib/postgresql/18/docker"
+    if images.IS_OFFICIAL:
+        moved = "postgres:18"
+    else:
+        stack.sh(f'printf "{recipe}" | docker build -t {moved} -')
+        laptop.callback(stack.sh, f"docker rmi {moved}", check=False)
+    ports = {name: free_port() for name in ("HTTP_PORT", "GRPC_PORT", "OTLP_HTTP_PORT")}
+    stack.http, stack.grpc, stack.otlp_http = (f"localhost:{port}" for port in ports.values())
+    stack.env["POSTGRES_IMAGE"] = moved
+    stack.configure(EXTRAS="parquet,judge", **ports)
+    assert "no extra named parket" in str(stack.sh("EXTRAS=parket docker compose build collector", check=False))
+
+    stack.sh("docker compose up -d --build --wait")
+    stack.issue_tokens()
+    Session().talk("Hello.").write(laptop.projects)
+    laptop.ship(stack, ASZ_TOKEN=stack.ingest)
+    assert stack.send(Thread("trip").turn("Weather?", "Sunny."))
+    stack.sh("docker compose down && docker compose up -d --wait")
+    stack.await_totals(sessions=2)
+    stack.asz("export --all --format parquet -o /tmp/rows.parquet")
+    stack.sh("docker compose exec -T collector python -c 'import anthropic, openai'")
 
 
 def test_the_citus_override_is_valid(stack):

@@ -28,7 +28,7 @@ def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str
     Client(settings).close()  # What it refuses now, the service would refuse unseen.
     manager, path = managers.of_this_system(), _record_path()
     named = config.named_file(options.get("config"))
-    # The files are read at each start, so only what options and variables gave is kept.
+    # The service reads the files itself, so only what options and variables gave is kept.
     given = config.merged(AgentSettings, config.given_values(AgentSettings, (), options))
     paths = {"state_dir": settings.state_dir, "tls_ca": settings.tls_ca}
     kept = {key: _plain(value) for key, value in (given | paths).items() if key != "token"}
@@ -46,7 +46,7 @@ def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str
     manager.install(path)
     yield f"Installed {manager.description}. It sends to {settings.collector} as {settings.host}."
     files = ", ".join(map(str, config.files(named) or [config.config_folder() / "asz.yaml"]))
-    yield f"It reads {files} at each start. After a change, run `install` again."
+    yield f"It reads {files}, and again after each change."
     if fixed := [key for key in given if key != "token"]:
         yield f"It keeps these settings from the options and variables: {', '.join(fixed)}."
     found = [home for paths in homes.values() for home in paths if Path(home).is_dir()]

@@ -16,7 +16,7 @@ LOG = "asz-agent.log"
 
 
 class Record(msgspec.Struct):
-    config: str | None  # It is read at each start, so that a later `exclude` in it holds.
+    config: str | None  # The file that --config or ASZ_CONFIG named.
     settings: dict[str, Any]  # Those that came from options and variables.
     homes: dict[str, list[str]]
     environment: dict[str, str]
@@ -30,13 +30,18 @@ def read_record(path: Path) -> Record:
         raise SettingsError(f"{path} cannot be read; run `asz-agent install` again") from None
 
 
-def resume(path: Path) -> AgentSettings:
+def resume(path: Path) -> Record:
+    """Gives this process the log, the variables and the working folder of the service."""
     if sys.stderr is None:  # As under pythonw.exe, which opens no window.
         sys.stderr = sys.stdout = (path.parent / LOG).open("a", buffering=1, encoding="utf-8")
     record = read_record(path)
     os.environ.update(record.environment)
     # An asz.yaml in the folder that a service happens to start in must not stop it.
     os.chdir(path.parent)
+    return record
+
+
+def settings_of(record: Record) -> AgentSettings:
     settings = agent_settings(record.settings | {"config": record.config})
     homes = {name: tuple(map(Path, paths)) for name, paths in record.homes.items()}
     named = {name: roots for name, roots in settings.roots.items() if all(root.is_absolute() for root in roots)}

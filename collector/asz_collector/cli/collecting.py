@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from asz_collector.queries.types import Json
     from asz_collector.server.running import Listening
 
-_LEFT_TO_DO = ("pending", "failed", "erasure_owed_since", "damaged_sources", "remask_due")
+_LEFT_TO_DO = ("pending", "faults", "failed", "erasure_owed_since", "damaged_sources", "remask_due")
 
 
 def _listener_options(function: F) -> F:

@@ -18,7 +18,7 @@ def doctor(session: str | None, as_json: bool) -> None:
     It changes nothing, prints no secret and no transcript text, and exits with 1 if it finds a problem.
     """
     from asz_agent.doctor.report import finish
-    from asz_collector.cli.examination import examine
+    from asz_collector.server.doctor import examine
 
     finish(examine(dict(click.get_current_context().meta.get("settings", {})), session), as_json=as_json)
 

@@ -41,9 +41,6 @@ class Fault(Struct, frozen=True):
     essential: bool
     expires_ms: int
 
-    def __str__(self) -> str:
-        return f"{self.task.capitalize()} is failing: {self.reason}."
-
 
 class Faults:
     """The work that is failing in this process. Any thread may use it."""

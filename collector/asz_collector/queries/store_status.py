@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from asz_collector import __version__
-from asz_collector.core.clock import rfc3339
+from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.figures import counted
 from asz_collector.evidence import heads
 from asz_collector.queries.types import Json, Upgrade
 from asz_collector.queries.view import View
-from asz_collector.store import erasure
+from asz_collector.store import backfill, erasure, faults
 from asz_collector.store.schema.base import meta
 from asz_collector.store.schema.structure import pending, routes, sessions
 
 LISTED_FAILURES = 20
+# Within these limits, what waits in the queue is the ordinary lag of live sessions, and answers do not mention it.
+LIVE_LAG_MS = 5000
+CHECK_LAG_MS = 60_000
+LIVE_SESSIONS = 500
 
 _HAS_FAILED = sessions.c.error.is_not(None)
 
@@ -41,9 +45,34 @@ def status(view: View) -> Json:
 
 def incompleteness(view: View) -> str | None:
     """Says in a sentence why answers may lack something now. Every answer and every page carries it."""
-    if behind := upgrade(view):
-        return f"This answer may be incomplete: asz still has {counted(behind['behind'], 'session')} to upgrade."
-    return None
+    causes = [f"{it.task} is failing" for it in faults.current(view.store, view.connection) if it.essential]
+    can_wait = not causes
+    if backfill.is_unfinished(view.connection):
+        causes.append("the local history is only partly read")
+    missing, upgrading = _waiting(view)
+    if missing:
+        causes.append(f"{counted(missing, 'session')} still to be assembled")
+    advice = "If no asz is running, `asz collect --once` finishes the work." if causes and can_wait else None
+    if upgrading:
+        causes.append(f"{counted(upgrading, 'session')} still to be upgraded")
+    if count := failed(view):
+        causes.append(f"{counted(count, 'session')} could not be assembled")
+    if not causes:
+        return None
+    return f"This answer may be incomplete: {'; '.join(causes)}. {advice or '`asz status` tells more.'}"
+
+
+def _waiting(view: View) -> tuple[int, int]:
+    """Counts the queued sessions that are overdue, and those that wait for an upgrade.
+
+    A session's priority is about the time of its newest evidence, so that of a live session is only moments old.
+    """
+    now, has_news = now_ms(), (pending.c.wanted > 0) & ~pending.c.upgrade
+    is_late = has_news & ((pending.c.stale > 0) | (pending.c.priority < now - LIVE_LAG_MS))
+    is_unchecked = (pending.c.wanted == 0) & (pending.c.priority < now - CHECK_LAG_MS)
+    counts = (func.count().filter(it) for it in (is_late | is_unchecked, has_news, pending.c.upgrade))
+    overdue, waiting, upgrading = view.connection.execute(select(*counts).where(view.visible(pending))).one()
+    return max(overdue, waiting) if overdue or waiting > LIVE_SESSIONS else 0, upgrading
 
 
 def upgrade(view: View) -> Upgrade | None:
@@ -65,7 +94,9 @@ REMASK_NOTE = "This version finds more secrets. `asz remask` applies its pattern
 
 
 def debts(view: View) -> Json:
+    """Returns what needs an operator's attention."""
     return {
+        "faults": [{"task": it.task, "reason": it.reason} for it in faults.current(view.store, view.connection)],
         "erasure_owed_since": rfc3339(erasure.owed_since(view.connection)),
         "damaged_sources": heads.count_damaged(view.connection, view.visible(routes)),
         "remask_due": is_remask_due(view.connection),
@@ -78,9 +109,11 @@ def is_remask_due(connection: Connection) -> bool:
 
 
 def sentences(found: Json) -> Iterator[str]:
+    for fault in found["faults"]:
+        yield f"{fault['task'].capitalize()} is failing, and will be tried again: {fault['reason']}."
     if since := found["erasure_owed_since"]:
         yield f"Erasure is owed since {since}: removed text is still in the store's files. `asz erase` does it."
     if count := found["damaged_sources"]:
-        yield f"Damaged, and asked of its agent again: {counted(count, 'source')}. `asz verify` tells which."
+        yield f"Damaged data in {counted(count, 'source')} is being requested again. `asz verify` lists it."
     if found["remask_due"]:
         yield REMASK_NOTE

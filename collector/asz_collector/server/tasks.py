@@ -4,9 +4,6 @@ To add one to a feature, write `tasks(store, settings)` in `features/NAME/task.p
 """
 
 import asyncio
-import importlib
-import importlib.util
-import pkgutil
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
@@ -24,9 +21,8 @@ def all_tasks(services: Services) -> Iterator[Task]:
     yield _on_event_loop("updating open pages", services.changes.watch)
     yield _on_event_loop("recording the use of tokens", lambda: services.gate.notes.keep(settings.audit_retention))
     yield from upkeep.tasks(store, settings)
-    for feature in pkgutil.iter_modules(features.__path__, f"{features.__name__}."):
-        if feature.ispkg and importlib.util.find_spec(module := f"{feature.name}.task"):
-            yield from importlib.import_module(module).tasks(store, settings)
+    for module in features.modules_named("task"):
+        yield from module.tasks(store, settings)
     if local := services.local:
 
         def read_files(stopping: threading.Event) -> float:

@@ -1,7 +1,7 @@
 """The routes that tell how the collector itself is doing."""
 
 import asyncio
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import msgspec
 from aiohttp import web
@@ -25,6 +25,7 @@ routes = Routes(JSON)
 
 class Health(TypedDict):
     status: str
+    failing: NotRequired[list[str]]  # Background work that is failing, and that the collector can do without.
 
 
 @routes.on("/healthz", scope=None)
@@ -35,14 +36,18 @@ async def get_health(call: Call) -> Health:
 
 @routes.on("/readyz", scope=None)
 def get_readiness(call: Call) -> Health:
-    """Whether it can take data: 503 while its store is out of reach or it is stopping."""
+    """Whether it can take data: 503 while its store is out of reach, it cannot store or assemble, or it stops."""
     if call.services.draining:
         raise StoreUnavailable("the collector is stopping")
     try:
         call.view.connection.execute(select(meta.c.name).limit(1))
     except StoreUnavailable:
         raise StoreUnavailable("the store is out of reach") from None  # With no token, not its name.
-    return {"status": "ready"}
+    # Another collector's fault must not take this one out of service. With no token, the causes are not told.
+    faults = call.services.store.faults.current()
+    if essential := [it.task for it in faults if it.essential]:
+        raise StoreUnavailable(f"failing: {', '.join(essential)}; `asz status` or the collector's log says why")
+    return {"status": "ready", "failing": [it.task for it in faults]} if faults else {"status": "ready"}
 
 
 @routes.on("/metrics", scope=Scope.METRICS, media_type="text/plain")

@@ -18,6 +18,11 @@ class FailedSession(TypedDict):
     error: str
 
 
+class Fault(TypedDict):
+    task: str
+    reason: str
+
+
 class Folder(TypedDict):
     runtime: str
     path: str
@@ -34,10 +39,11 @@ class Status(TypedDict):
     version: str
     pending: int
     upgrade: Upgrade | None
+    faults: list[Fault]  # The background work that is failing.
     erasure_owed_since: str | None
     damaged_sources: int
     remask_due: bool
-    to_do: list[str]  # The three before, in sentences.
+    to_do: list[str]  # The four keys before, in sentences.
     failed: int
     failures: list[FailedSession]
     local: NotRequired[LocalFiles]  # Only from `asz view`.
@@ -54,7 +60,7 @@ def print_status(status: Status) -> None:
 
 @question("/api/status", command=Command("status", print_status))
 def get_status(request: "Request") -> Status:
-    """Says what work is waiting, and which sessions failed.
+    """Says what work is waiting, and what is failing.
 
     `pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked.
     `upgrade` tells how many of them only wait to be derived again, and `failed` how many could not be assembled.

@@ -1,4 +1,4 @@
-"""The checks of `asz doctor` that an agent has no part in: the store, its work, its contents and the ports."""
+"""The checks of `asz doctor` on the collector's side: the store, its work, its contents and the ports."""
 
 import contextlib
 import errno
@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from sqlalchemy import select
 
 from asz_agent import config
@@ -29,6 +30,7 @@ from asz_collector.access.people import team_names
 from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
+from asz_collector.dialects.otel.listing import UNREAD_CALL
 from asz_collector.features.alerts.history import list_alerts
 from asz_collector.features.team.machines import list_agents
 from asz_collector.ingest.agents import newest_files
@@ -38,7 +40,7 @@ from asz_collector.queries.lookup import find_session
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.stats import stats
 from asz_collector.queries.view import View, viewing
-from asz_collector.store import bodies, open_store
+from asz_collector.store import backfill, bodies, open_store
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions, unplaced
 
@@ -60,8 +62,11 @@ def examine(options: dict[str, Any], wanted: str | None) -> Iterator[Result]:
     yield from settings_check.in_force(settings, options)
     found = list(survey(settings))
     yield from command.machine(settings, found)
-    is_serving = _is_asz(settings.http, secure=settings.tls_cert is not None)
+    is_serving = _ask_own_port(settings, "/healthz") == {"status": "ok"}
     yield from _ports(settings, is_serving)
+    # A collector that cannot write to its store cannot leave its faults there either.
+    if is_serving and (why := _ask_own_port(settings, "/readyz").get("error")):
+        yield problem("tasks", f"the running asz is not ready: {why}", "it keeps trying; remove the cause")
     # A collector is dialled only if one was named, and this machine's files are then looked for there.
     ships = not isinstance(as_agent.collector, Unset)
     yield from _store(settings, None if ships else found, wanted, is_serving)
@@ -99,9 +104,11 @@ def _binding_error(address: Address) -> OSError | None:
     return None
 
 
-def _is_asz(address: Address, secure: bool) -> bool:
+def _ask_own_port(settings: Settings, path: str) -> dict[str, Any]:
+    """Returns the answer of whatever listens on `http`, or nothing."""
+    address, secure = settings.http, settings.tls_cert is not None
     if not (error := _binding_error(address)) or error.errno != errno.EADDRINUSE:
-        return False
+        return {}
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host)
     # It is this machine's own port and nothing is sent, so the certificate does not matter.
     unchecked = ssl.create_default_context()
@@ -111,10 +118,10 @@ def _is_asz(address: Address, secure: bool) -> bool:
         if secure
         else http.client.HTTPConnection(host, address.port, timeout=_SECONDS)
     )
-    with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
-        connection.request("GET", "/healthz")
-        return connection.getresponse().read(100).strip() == b'{"status":"ok"}'
-    return False
+    with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException, msgspec.DecodeError):
+        connection.request("GET", path)
+        return msgspec.json.decode(connection.getresponse().read(4096), type=dict[str, Any])
+    return {}
 
 
 def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | None, serving: bool) -> Iterator[Result]:
@@ -149,12 +156,17 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         yield ok("work", "nothing waits to be assembled")
     else:
         text = f"{counted(status['pending'], 'session')} to be assembled{' or upgraded' if status['upgrade'] else ''}"
-        yield note("work", text, "the running asz is at it") if serving else problem("work", text, _COLLECT)
+        yield note("work", text, "the running asz is working on them") if serving else problem("work", text, _COLLECT)
     if status["failed"]:
         causes = ", ".join(sorted({it["error"].partition(":")[0] for it in status["failures"]}))
         advice = "`asz status` lists them, and `asz rebuild` tries again; if they still fail, report it"
         yield problem("work", f"{counted(status['failed'], 'session')} could not be assembled ({causes})", advice)
-    for sentence in store_status.sentences(store_status.debts(view)):
+    for fault in status["faults"]:
+        advice = "asz keeps trying; remove the cause, or report it if it is an error in asz"
+        yield problem("tasks", f"{fault['task']} is failing: {fault['reason']}", advice)
+    if backfill.is_unfinished(view.connection) and not serving:
+        yield problem("work", "a collect has read only a part of the local history", _COLLECT)
+    for sentence in store_status.sentences(status | {"faults": []}):
         yield note("store", sentence)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if refused := [it["host"] for it in agents if it["refused"]]:
@@ -194,17 +206,29 @@ def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
         yield note(
             "records", f"{counted(unreadable, 'record')} kept but unreadable", "each session's page lists its own"
         )
+        yield from _unread_model_calls(view)
     if not (unknown or unreadable):
         yield ok("records", "all are of known types")
+
+
+def _unread_model_calls(view: View) -> Iterator[Result]:
+    query = select(unplaced.c.body).join(sessions, same_session(sessions, unplaced))
+    query = query.where(sessions.c.unreadable_records > 0, unplaced.c.kind == Kind.UNREADABLE.value)
+    kept = (bodies.decode(Unplaced, body) for body in view.connection.scalars(query.limit(_SAMPLED_RECORDS)))
+    if calls := Counter(_named((it.name or "").rpartition(" from ")[2]) for it in kept if it.note == UNREAD_CALL):
+        advice = "the totals leave them out; use a gen_ai.* or OpenInference instrumentation, or report these names"
+        yield problem("spans", f"model calls in a format that asz cannot read, from: {_most_common(calls)}", advice)
 
 
 def _session(view: View, wanted: str) -> Result:
     try:
         row = find_session(view, wanted, by_prefix=True).row
     except NotFound:
-        return note("session", "the store has no session whose id begins so", "a sub-agent is part of its parent")
+        return note(
+            "session", "the store has no session whose id starts with that", "a sub-agent is part of its parent"
+        )
     except AszError:
-        return note("session", "several sessions in the store have an id that begins so", "give more of it")
+        return note("session", "that prefix matches several sessions in the store", "give more of it")
     if row.error:
         return problem("session", f"{row.native_id} could not be assembled", "`asz status` says why")
     if not row.listed:
