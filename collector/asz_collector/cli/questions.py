@@ -67,7 +67,7 @@ class QuestionCommand(click.Command):
         for struct in self._printing:
             parse(struct, given)
         terminal.ZONE.set(Filters(tz=given.get("tz")).zone)
-        with common.client() as client:
+        with common.client(reads_only=not self._question.writes) as client:
             if Filters in self._question.structs:
                 common.explain_filters(client, parse(Filters, arguments))
             result = client.ask(self._question, **arguments)
