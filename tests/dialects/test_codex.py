@@ -185,3 +185,10 @@ def test_turns_imported_from_another_client_are_shown_but_not_counted(laptop):
 
     assert dialogue(read(rollout)) == [("Why?", "Because.", False), ("Fix it.", "Fixed.", False)]
     assert {"talks": 1, "llm_calls": 1, "calls_without_usage": 0}.items() <= laptop.json("stats").items()
+
+
+@pytest.mark.parametrize(("provider", "local"), [("ollama", True), ("openai", None)])
+def test_usage_on_the_users_own_server_is_marked(provider, local):
+    steps = read(Rollout(model_provider=provider).talk("One?", "1")).steps()
+
+    assert [step.usage.local for step in steps if step.usage] == [local]

@@ -8,6 +8,7 @@ from asz_collector.dialects.base import Dialect
 
 # By name, so that a command loads only the dialects of the runtimes that it meets.
 MODULES = {
+    "atif": "atif",
     "claude-code": "claude_code",
     "codex": "codex",
     "copilot": "copilot",

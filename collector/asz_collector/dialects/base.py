@@ -1,7 +1,7 @@
 """What a dialect is given and what it provides."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -45,6 +45,16 @@ class Message(Struct, frozen=True):
     text: str
 
 
+class SetupItem(Struct, frozen=True):
+    """A part of the agent's configuration, as one record shows it."""
+
+    kind: Literal["skill", "mcp_server", "instructions", "hook"]
+    name: str
+    # Whether the record offers it to the model, calls it, or holds text that it added to the context.
+    role: Literal["listed", "call", "text"]
+    characters: int = 0  # How much of the record's text is this item's.
+
+
 class Content(Struct, omit_defaults=True):
     """What a Ref points at, in no runtime's words. Its strings hold no lone surrogate."""
 
@@ -60,6 +70,8 @@ class Content(Struct, omit_defaults=True):
     exit_code: int | None = None  # On the result of a command, where the runtime recorded it.
     running: bool = False  # On the result of a command: it had not ended when this was written.
     traceback: str | None = None  # Of the exception that `text` names.
+    setup: tuple[SetupItem, ...] = ()
+    is_sent: bool = True  # False for a record that the client keeps for itself and never sends to the model.
 
 
 class SessionReader(Protocol):

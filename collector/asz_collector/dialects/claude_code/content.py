@@ -6,7 +6,7 @@ import msgspec
 
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.base import Content, Image
-from asz_collector.dialects.claude_code import markup, refusals, signals, sources
+from asz_collector.dialects.claude_code import markup, refusals, setup, signals, sources
 from asz_collector.dialects.claude_code.draft import CONTEXT, EMBEDDED, RAW, REASON, SPOKEN
 from asz_collector.dialects.claude_code.lines import Block, Line, blocks_of, decode, embedded_line, message_blocks
 from asz_collector.dialects.claude_code.results import FETCHED
@@ -38,7 +38,9 @@ def content(source: Source, unit: Unit, part: str) -> Content:
         return Content(markup.split(message_blocks(line))[0])
     if part == SPOKEN:
         return _spoken(message_blocks(line))
-    return _whole(line)
+    whole = _whole(line)
+    whole.setup, whole.is_sent = setup.items_in(line, whole.text or ""), setup.is_sent(line)
+    return whole
 
 
 def _block_content(block: Block) -> Content:

@@ -1,7 +1,7 @@
 """Turns the conversation lines of one stream into Records."""
 
 from asz_assembler.records import MAIN, Kind, Outcome, Record, StreamFacts, StreamKind
-from asz_collector.dialects.claude_code import markup
+from asz_collector.dialects.claude_code import markup, setup
 from asz_collector.dialects.claude_code.draft import CONTEXT, RAW, SPOKEN, Draft, shared_key
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.lines import Block, Line, Report, message_blocks
@@ -12,6 +12,7 @@ from asz_collector.dialects.claude_code.results import Results
 from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.kit.loose import at
 from asz_collector.dialects.kit.markup import opening_tag
+from asz_collector.dialects.kit.setup import instructions_version
 from asz_collector.dialects.kit.tools import prompt_digest
 
 WARM_UP = "Warmup"
@@ -29,6 +30,7 @@ class Conversation:
         self.queue = Queue(self._results)
         self._commands = LocalCommands()
         self._began = False
+        self._has_instructions = False
         self._prompt_id: str | None = None
         self._automatic_reset = False
         self._replayed_call: str | None = None
@@ -52,6 +54,10 @@ class Conversation:
                 self._system(draft)
             case "attachment" if line.attachment is not None:
                 self._attachment(draft, line.attachment)
+                if record.name == "instructions" and self.stream == MAIN and not self._has_instructions:
+                    self._has_instructions = True
+                    facts = instructions_version(text for _, text in setup.instruction_files(line.attachment))
+                    return [record, Record(Kind.FACTS, record.location, session_facts=facts)]
             case "progress":
                 if line.data and line.data.agent_id:
                     record.tool, record.child = label(line.parent_tool_id), label(line.data.agent_id)

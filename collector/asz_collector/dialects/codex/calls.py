@@ -8,7 +8,7 @@ from asz_collector.dialects.codex.lines import Line
 from asz_collector.dialects.codex.writer import Writer
 from asz_collector.dialects.kit.decoding import count, label, signature
 from asz_collector.dialects.kit.loose import Object, as_object
-from asz_collector.dialects.kit.usage import usage_of
+from asz_collector.dialects.kit.usage import served_by, usage_of
 
 _COUNTS = ("input", "output", "cached_input", "cache_write_input", "reasoning_output")
 
@@ -28,6 +28,7 @@ class Calls:
     def __init__(self, writer: Writer) -> None:
         self.model: str | None = None
         self.tier: str | None = None
+        self.provider: str | None = None
         self.leading = False  # The turn has no input yet, so a call is the compaction that makes room for it.
         self._writer = writer
         self._call: _Call | None = None
@@ -92,7 +93,7 @@ class Calls:
         call.has_usage, call.takes_items = True, not call.has_items
         # With no turn id, only what a call used tells it from one that a fork made for the same prompt.
         call.shared_key = call.shared_key or f"{call.key}/{_fingerprint(usage):x}"
-        return self._write(call, line, "usage", usage=_usage(usage, self.tier, call.searches))
+        return self._write(call, line, "usage", usage=served_by(_usage(usage, self.tier, call.searches), self.provider))
 
     def _open(self) -> _Call:
         key = self._writer.next_id("call")

@@ -2,7 +2,7 @@
 
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.base import Content
-from asz_collector.dialects.codex import prompts, scripts, tools
+from asz_collector.dialects.codex import prompts, scripts, setup, tools
 from asz_collector.dialects.codex.lines import REQUEST, Line, lines_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, images_of, texts_of
 
@@ -20,7 +20,9 @@ def content_at(unit: Unit, part: str) -> Content:
         return tools.request_in(line).content()
     if line.subtype in tools.OUTPUTS or line.subtype in tools.EXECUTIONS:
         return scripts.readable(line).content(line.payload.get("output"))
-    return Content(text=text_in(line), images=images_of(line.payload.get("content")))
+    parts = line.payload.get("content")
+    items = setup.items_in(texts_of(parts)) if line.payload.get("role") in ("user", "developer") else ()
+    return Content(text=text_in(line), images=images_of(parts), setup=tuple(items))
 
 
 def text_in(line: Line) -> str:

@@ -7,10 +7,12 @@ from asz_collector.dialects.codex import prompts, tools
 from asz_collector.dialects.codex.calls import Calls
 from asz_collector.dialects.codex.content import text_in
 from asz_collector.dialects.codex.lines import EVENT, ITEM, STATE, Line
+from asz_collector.dialects.codex.setup import instructions_in
 from asz_collector.dialects.codex.tool_steps import ToolSteps
 from asz_collector.dialects.codex.writer import Writer
 from asz_collector.dialects.kit.decoding import count, label
 from asz_collector.dialects.kit.loose import as_object, as_text, texts_of
+from asz_collector.dialects.kit.setup import instructions_version
 
 _PROMPT_EVENTS = ("user_message", "UserMessage")
 _CLIENT_REPLIES = ("Compact task completed", "<EXTERNAL SESSION IMPORTED>")  # No model wrote these.
@@ -42,6 +44,7 @@ class Conversation:
         self._in_turn = False  # Between `task_started` and the turn's end; never, in versions that write neither.
         self._has_input = False
         self._inputs: list[tuple[str | None, int | None]] = []  # The id and ordinal of each that is not taken back.
+        self._has_instructions = False
         self._writes_prompt_events = False
         self._doubtful: Line | None = None  # A user item that is a person's only if its event comes next.
         self._half_seen: str | None = None  # The type of line by which a prompt is known, until its twin comes.
@@ -78,6 +81,9 @@ class Conversation:
 
     def work_in(self, cwd: str | None) -> None:
         self._tools.cwd = cwd or self._tools.cwd
+
+    def use_provider(self, provider: object) -> None:
+        self._calls.provider = label(provider) or self._calls.provider
 
     def settle_doubt(self, following: Line) -> None:
         """A damaged line may have been the event, so it counts for the person."""
@@ -124,10 +130,16 @@ class Conversation:
         event_tells = self._writes_prompt_events or (self._in_turn and prompts.is_markup(texts))
         if typed is False or (typed is None and prompts.looks_injected(texts)):
             self._injected(line, texts[0] if texts else "")
+            self._note_instructions(line, texts)
         elif typed is None and event_tells and self._half_seen != EVENT and not self._writer.inherited:
             self._doubtful = line
         else:
             self._prompt(line)
+
+    def _note_instructions(self, line: Line, texts: list[str]) -> None:
+        if not self._has_instructions and (facts := instructions_version(filter(None, map(instructions_in, texts)))):
+            self._has_instructions = True
+            self._describe_session(line, facts)
 
     def _prompt_event(self, line: Line) -> None:
         self._writes_prompt_events = True
@@ -218,6 +230,7 @@ class Conversation:
             tier = as_text(settings.get("service_tier")).lower()
             self._calls.tier = _TIERS.get(tier, label(tier))
         self.work_in(as_text(settings.get("cwd")))
+        self.use_provider(settings.get("model_provider_id"))
 
     def _compacted(self, line: Line) -> None:
         self._calls.end_call()

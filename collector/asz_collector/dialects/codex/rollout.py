@@ -66,6 +66,7 @@ class Rollout:
             return
         self._described = True
         self.conversation.work_in(as_text(line.payload.get("cwd")))
+        self.conversation.use_provider(line.payload.get("model_provider"))
         if self._is_child:
             self.writer.add_unnamed(Kind.FACTS, line, stream_facts=stream_facts(line.payload))
         else:

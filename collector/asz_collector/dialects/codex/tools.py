@@ -24,6 +24,7 @@ from asz_collector.dialects.kit.loose import (
 )
 from asz_collector.dialects.kit.patches import change_of, edits_in
 from asz_collector.dialects.kit.refusals import Wording
+from asz_collector.dialects.kit.setup import called_by
 from asz_collector.dialects.kit.tools import resolved
 
 SPAWN = "spawn_agent"
@@ -98,6 +99,7 @@ class Request(NamedTuple):
             language="javascript" if self.category is Category.SCRIPT else None,
             edits=self.edits,
             todos=todos_of(arguments.get("plan"), "step") if self.category is Category.TODO else (),
+            setup=called_by(self.name, self.arguments),
         )
 
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from asz_assembler.records import Category
 from asz_collector.core.sources import Unit
-from asz_collector.dialects.base import Content
+from asz_collector.dialects.base import Content, SetupItem
+from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.kit.lines import line_at
 from asz_collector.dialects.kit.loose import (
     Object,
@@ -72,6 +73,8 @@ def content_at(unit: Unit, part: str) -> Content:
         asked = TOOLS.content(request.get("name"), embedded_json(request.get("arguments")))
         if request.get("name") == "create":  # It refuses a file that exists.
             asked.edits = tuple(replace(edit, whole=True) for edit in asked.edits)
+        if server := label(request.get("mcpServerName")):
+            asked.setup = (SetupItem("mcp_server", server, "call"),)
         return asked
     if wanted.startswith(SUMMARY):
         return Content(summary_in(nth(as_objects(data.get("toolRequests")), wanted.removeprefix(SUMMARY))))
@@ -81,6 +84,9 @@ def content_at(unit: Unit, part: str) -> Content:
         return Content(WORDING.reason(result_of(data)))
     if event.get("type") == "tool.user_requested":
         return TOOLS.content(data.get("toolName"), data.get("arguments"))
+    if event.get("type") == "skill.invoked" and (skill := label(data.get("name"))):
+        text = as_text(data.get("content"))
+        return Content(text, setup=(SetupItem("skill", skill, "text", len(text)),))
     if event.get("type") == "tool.execution_complete":
         return Content(result_of(data), exit_code=_exit_code(data))
     return Content(first_text(data, ("content", "summaryContent", "message", "summary")))

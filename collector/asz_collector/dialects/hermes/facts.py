@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from asz_assembler.records import Kinship, Location, Origin, ReportedUsage, SessionFacts, Usage
 from asz_collector.dialects.kit.decoding import count, epoch_ms, label, path_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json
 from asz_collector.dialects.kit.rows import Row
-from asz_collector.dialects.kit.usage import less, usage_of
+from asz_collector.dialects.kit.usage import less, served_by, usage_of
 
 BRANCH_MARKER = "_branched_from"
 _MARKERS = {
@@ -50,7 +50,8 @@ def session_facts(columns: Object) -> SessionFacts:
 
 def report_in(row: Row) -> Report:
     columns = row.columns
-    usage = usage_of(*(columns.get(f"{name}_tokens") for name in _COUNTERS)) or Usage()
+    counted = usage_of(*(columns.get(f"{name}_tokens") for name in _COUNTERS))
+    usage = served_by(counted, columns.get("billing_provider")) or Usage()
     time = epoch_ms(columns.get("last_seen") or columns.get("started_at"), 1000)
     reported = ReportedUsage(label(columns.get("model")), usage, time, count(columns.get("api_call_count")))
     return Report(row.location, reported, bool(columns.get("task")))
@@ -62,7 +63,7 @@ def reported_usage(session: Report | None, by_model: Iterable[Report]) -> tuple[
     usages = [report.reported for report in reports]
     if session:
         usages.append(less(session.reported, [report.reported for report in reports if not report.auxiliary]))
-    return tuple(reported for reported in usages if any(astuple(reported.usage)))
+    return tuple(reported for reported in usages if any(astuple(replace(reported.usage, local=None))))
 
 
 def only_model(session: Report | None, by_model: Iterable[Report]) -> str | None:

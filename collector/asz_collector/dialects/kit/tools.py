@@ -10,6 +10,7 @@ from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.kit.decoding import label, path_of, signature, values_text
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, first_text, todos_of
 from asz_collector.dialects.kit.patches import change_of, edits_in
+from asz_collector.dialects.kit.setup import called_by
 
 Keys = tuple[str, ...]
 
@@ -63,6 +64,7 @@ class Toolbox:
         category, fields = self.category(name), as_object(arguments)
         content = Content(values_text(arguments), arguments, first_text(fields, self.description))
         content.edits = self._edits(category, arguments)
+        content.setup = called_by(as_text(name), arguments) if category is Category.OTHER else ()
         if category is Category.SHELL:
             content.command = first_text(fields, self.command) or None
         elif category is Category.SCRIPT:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from asz_assembler.records import ReportedUsage, Usage
+from asz_collector.core.providers import is_local_provider
 from asz_collector.dialects.kit.decoding import count
 
 _COUNTS = ("input", "output", "cache_read", "cache_write", "reasoning")
@@ -32,12 +35,22 @@ def usage_of(
     return Usage(taken, given, read, written, reasoning=thought, incomplete=has_unreadable or None)
 
 
+def served_by(usage: Usage | None, provider: object) -> Usage | None:
+    """Marks the usage as local if the provider is a server that people run themselves."""
+    return replace(usage, local=True) if usage and is_local_provider(provider) else usage
+
+
 def less(whole: ReportedUsage, parts: Sequence[ReportedUsage]) -> ReportedUsage:
     """What a sum holds beyond some of its parts."""
     counts: dict[str, Any] = {
         name: _less(getattr(whole.usage, name), [getattr(part.usage, name) for part in parts]) for name in _COUNTS
     }
-    return ReportedUsage(whole.model, Usage(**counts), whole.time, _less(whole.calls, [part.calls for part in parts]))
+    return ReportedUsage(
+        whole.model,
+        Usage(**counts, local=whole.usage.local),
+        whole.time,
+        _less(whole.calls, [part.calls for part in parts]),
+    )
 
 
 def _less(total: int | None, shares: list[int | None]) -> int | None:

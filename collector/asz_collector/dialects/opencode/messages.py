@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from asz_assembler.records import Kind, Location, PartKind, Record, Ref, Usage
 from asz_collector.dialects.kit.decoding import count, digest, epoch_ms, label
 from asz_collector.dialects.kit.loose import Object, as_object, at
-from asz_collector.dialects.kit.usage import usage_of
+from asz_collector.dialects.kit.usage import served_by, usage_of
 from asz_collector.dialects.opencode.parts import Piece
 
 _ABORTED = "MessageAbortedError"
@@ -39,7 +39,7 @@ def message_of(name: str, fields: Object, location: Location) -> Message:
         epoch_ms(at(fields, "time", "created")),
         epoch_ms(at(fields, "time", "completed")),
         label(fields.get("modelID")),
-        _usage(as_object(fields.get("tokens"))),
+        served_by(_usage(as_object(fields.get("tokens"))), fields.get("providerID")),
         label(at(fields, "error", "name")),
         fields.get("summary") is True,
     )
@@ -89,7 +89,9 @@ def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
 
 def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
     # A fork copies a call under a new id, with its times and tokens.
-    shared = message.completed and digest(repr((message.created, message.completed, message.model, message.usage)))
+    usage = message.usage
+    tokens = usage and (usage.input, usage.output, usage.cache_read, usage.cache_write)
+    shared = message.completed and digest(repr((message.created, message.completed, message.model, tokens)))
     call: dict[str, Any] = {"call": message.id, "model": message.model, "shared_key": shared or None}
     yield _record(Kind.RESPONSE, message, message, usage=message.usage, **call)
     texts = [piece for piece in pieces if piece.part and piece.part.kind is PartKind.TEXT]
