@@ -12,7 +12,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
 CREATE TABLE session (
     id TEXT PRIMARY KEY, parent_id TEXT, directory TEXT, title TEXT, share_url TEXT, revert TEXT,
-    time_created INTEGER, time_updated INTEGER);
+    time_created INTEGER, time_updated INTEGER, project_id TEXT);
 CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, time_updated INTEGER, data TEXT);
 CREATE TABLE part (id TEXT PRIMARY KEY, session_id TEXT, message_id TEXT, time_updated INTEGER, data TEXT);
 CREATE TABLE event (aggregate_id TEXT, seq INTEGER PRIMARY KEY, type TEXT, data TEXT);
@@ -43,7 +43,7 @@ class Database:
 
     def start(self, session, title="Cart work", cwd=CWD, parent=None):
         values = (session, parent, cwd, title, next(self._clock))
-        self.execute("INSERT INTO session VALUES (?, ?, ?, ?, NULL, NULL, ?5, ?5)", values)
+        self.execute("INSERT INTO session VALUES (?, ?, ?, ?, NULL, NULL, ?5, ?5, 'p')", values)
 
     def ask(self, session, *parts):
         return self.message(session, {"role": "user"}, [text(it) if isinstance(it, str) else it for it in parts])
@@ -90,6 +90,7 @@ class Database:
             "SELECT id, parent_id, directory, title, time_created FROM session"
         ):
             files[f"session/p/{name}"] = {
+                "projectID": "p",
                 "parentID": parent,
                 "directory": cwd,
                 "title": title,

@@ -1,3 +1,5 @@
+import contextlib
+import json
 import shutil
 
 import pytest
@@ -5,7 +7,7 @@ import zstandard
 
 from asz_collector.evidence import heads
 from asz_collector.store import open_store
-from samples import hermes
+from samples import gemini, hermes, opencode
 from samples.claude import Session
 from tests.support.evidence import damage
 from tests.support.histories import busy_session, codex_thread
@@ -125,3 +127,42 @@ def test_a_session_from_a_database_is_refused(laptop):
     laptop.collect()
 
     assert "did not come from plain files" in laptop.asz("restore", "chat", status=1).stderr
+
+
+@pytest.mark.parametrize("to", ["other", "other/.gemini"])
+def test_gemini_is_pointed_at_the_folder_that_holds_its_own(laptop, to):
+    chat = gemini.Chat()
+    chat.talk("One?", "1")
+    chat.write(laptop.home)
+    laptop.collect()
+
+    restored = laptop.json("restore", chat.id, "--to", laptop.home / to)
+
+    assert restored["resume"] == f"cd {chat.cwd} && GEMINI_CLI_HOME={laptop.home}/other gemini --resume {chat.id}"
+    assert files_in(laptop.home / "other" / ".gemini") == files_in(laptop.home / ".gemini")
+
+
+@pytest.mark.parametrize("kept_as", ["rows", "files"])
+def test_opencode_gets_a_document_to_import_for_the_session_and_each_sub_agent(laptop, kept_as):
+    with contextlib.closing(opencode.Database(laptop.home)) as database:
+        database.start("ses_b"), database.start("ses_a", parent="ses_b")
+        asked, _ = database.talk("ses_b", "One?", "1")
+        database.undo("ses_b", database.talk("ses_b", "Taken back?", "2"))
+        database.talk("ses_a", "Count.", "3")
+        if kept_as == "files":
+            database.write_files()
+    if kept_as == "files":
+        (database.folder / "opencode.db").unlink()
+    laptop.collect()
+
+    restored = laptop.json("restore", "ses_b", "--to", laptop.home / "data")
+
+    child, parent = sorted((laptop.home / "data" / "opencode" / "asz-restored").iterdir())
+    client = f"XDG_DATA_HOME={laptop.home}/data opencode"
+    steps = [f"cd {opencode.CWD}", f"{client} import {parent}", f"{client} import {child}", f"{client} --session ses_b"]
+    assert restored["resume"] == " && ".join(steps)
+    info, (question, answer) = json.loads(parent.read_bytes()).values()
+    assert {"id": "ses_b", "projectID": "p", "directory": opencode.CWD, "title": "Cart work"}.items() <= info.items()
+    assert {"id": asked, "sessionID": "ses_b", "role": "user"}.items() <= question["info"].items()
+    assert {"messageID": answer["info"]["id"], "sessionID": "ses_b", "text": "1"}.items() <= answer["parts"][0].items()
+    assert {it["outcome"] for it in laptop.json("restore", "ses_b", "--to", laptop.home / "data")["files"]} == {"there"}

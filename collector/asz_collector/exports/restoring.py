@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from asz_agent.runtimes.base import FileSource, Runtime
 from asz_collector.core.errors import AszError
 from asz_collector.evidence import heads, reading
 from asz_collector.evidence.heads import Head
+from asz_collector.exports.opencode_import import import_documents
 from asz_collector.queries.lookup import Session
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, Gap
 
@@ -29,6 +31,12 @@ _RESUME = {
     "gemini": "gemini --resume",
     "opencode": "opencode --session",
 }
+# These clients' variables name the folder that holds their own, whose name is fixed.
+_PARENT_VARIABLES = {
+    "gemini": ("GEMINI_CLI_HOME", "~/.gemini"),
+    "opencode": ("XDG_DATA_HOME", "~/.local/share/opencode"),
+}
+_IMPORTS = "asz-restored"  # The folder, within OpenCode's, for the documents that it imports.
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 Outcome = Literal["written", "there", "differs", "outside", "unplaced", "lost"]
@@ -65,12 +73,18 @@ class Restored:
 
 def restore(session: Session, to: Path | None = None) -> Restored:
     connection, name = session.view.connection, session.row.runtime
-    held = [it for it in heads.of_session(connection, session.key) if it.shape in (SHAPE_LINES, SHAPE_DOCUMENT)]
-    runtime = all_runtimes().get(held[0].runtime) if held else None
+    sources = list(heads.of_session(connection, session.key))
+    held = [it for it in sources if it.shape in (SHAPE_LINES, SHAPE_DOCUMENT)]
+    of_opencode = [it for it in sources if it.runtime == "opencode"]
+    documents = import_documents(connection, of_opencode)
+    runtime = all_runtimes().get((held or of_opencode)[0].runtime) if held or documents else None
     if runtime is None:
         raise AszError(f"this {name} session did not come from plain files, so none can be restored; try `asz export`")
     homes = [home for it, home in discovery.homes(session.view.settings) if it is runtime] or runtime.homes()
     root = (to or homes[0]).expanduser().absolute()
+    if to and runtime.name in _PARENT_VARIABLES:
+        required_name = Path(_PARENT_VARIABLES[runtime.name][1]).name
+        root = root if root.name == required_name else root / required_name
     by_place: dict[tuple[str, ...], list[Head]] = {}
     files = []
     for head in sorted(held, key=lambda it: (it.modified, it.size), reverse=True):
@@ -81,8 +95,11 @@ def restore(session: Session, to: Path | None = None) -> Restored:
     for place, versions in sorted(by_place.items()):
         files.append(file := _restore_file(connection, versions[0], root, root.joinpath(*place)))
         file.other_versions = sum(len(reading.generations(connection, it.key)) for it in versions) - 1
+    if runtime.name == "gemini" and session.facts.cwd:
+        _mark_projects(root, {place[:2] for place in by_place}, session.facts.cwd)
+    imports = [_restore_import(root, *document) for document in documents.items()]
     needs = origin.parent if (origin := session.facts.origin) and origin.parent_bytes is not None else None
-    return Restored(str(root), files, _resume_command(session, runtime, root), needs)
+    return Restored(str(root), files + imports, _resume_command(session, runtime, root, imports), needs)
 
 
 def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
@@ -102,7 +119,7 @@ def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
 
 def _restore_file(connection: Connection, head: Head, root: Path, path: Path) -> RestoredFile:
     file = RestoredFile(str(path), "written")
-    if not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(root)):
+    if _leads_outside(root, path):
         file.outcome = "outside"
     elif os.path.lexists(path) or os.path.lexists(f"{path}{COMPRESSED}"):
         file.outcome = "there" if _begins_with(path, _content(connection, head, file)) else "differs"
@@ -111,6 +128,29 @@ def _restore_file(connection: Connection, head: Head, root: Path, path: Path) ->
     else:
         _write(path, _content(connection, head, file))
     return file
+
+
+def _restore_import(root: Path, session: str, document: bytes) -> RestoredFile:
+    """Its name holds a digest of it, so that a session which has grown gets a new file."""
+    path = root / _IMPORTS / f"{session}-{zlib.crc32(document):08x}.json"
+    if _leads_outside(root, path):
+        return RestoredFile(str(path), "outside")
+    if os.path.lexists(path):
+        return RestoredFile(str(path), "there" if _begins_with(path, iter([document])) else "differs")
+    _write(path, iter([document]))
+    return RestoredFile(str(path), "written")
+
+
+def _mark_projects(root: Path, folders: set[tuple[str, ...]], cwd: str) -> None:
+    """Gemini CLI finds a project's chats by a file beside them that holds the project's path."""
+    for folder in folders:
+        path = root.joinpath(*folder, ".project_root")
+        if not (_leads_outside(root, path) or os.path.lexists(path)):
+            _write(path, iter([cwd.encode()]))
+
+
+def _leads_outside(root: Path, path: Path) -> bool:
+    return not Path(os.path.realpath(path.parent)).is_relative_to(os.path.realpath(root))
 
 
 def _content(connection: Connection, head: Head, file: RestoredFile) -> Iterator[bytes]:
@@ -150,10 +190,18 @@ def _write(path: Path, content: Iterator[bytes]) -> None:
         file.writelines(content)
 
 
-def _resume_command(session: Session, runtime: Runtime, root: Path) -> str | None:
+def _resume_command(session: Session, runtime: Runtime, root: Path, imports: list[RestoredFile]) -> str | None:
     if not (command := _RESUME.get(runtime.name)) or session.row.native_id.startswith("-"):
         return None
-    is_elsewhere = runtime.default_home and root != Path(runtime.default_home).expanduser()
-    variable = f"{runtime.home_variable}={shlex.quote(str(root))} " if is_elsewhere else ""
-    enter = f"cd {shlex.quote(cwd)} && " if (cwd := session.facts.cwd) else ""
-    return f"{enter}{variable}{command} {shlex.quote(session.row.native_id)}"
+    variable = _variable_for(runtime, root)
+    steps = [f"cd {shlex.quote(cwd)}"] if (cwd := session.facts.cwd) else []
+    steps += [f"{variable}opencode import {shlex.quote(it.path)}" for it in imports if it.outcome not in PROBLEMS]
+    return " && ".join([*steps, f"{variable}{command} {shlex.quote(session.row.native_id)}"])
+
+
+def _variable_for(runtime: Runtime, root: Path) -> str:
+    """The assignment that makes the client look in `root`; empty where it looks there by default."""
+    variable, default = _PARENT_VARIABLES.get(runtime.name) or (runtime.home_variable, runtime.default_home)
+    if not default or root == Path(default).expanduser():
+        return ""
+    return f"{variable}={shlex.quote(str(root.parent if runtime.name in _PARENT_VARIABLES else root))} "
