@@ -1,4 +1,4 @@
-"""The agent's parts, put together: scan, read into the spool, deliver. Each step is short and called from outside."""
+"""The agent scans for changes, reads them into the spool and delivers them. A loop calls it in short steps."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -101,7 +101,7 @@ class Agent:
 
     @property
     def progress(self) -> tuple[int, int]:
-        """Bytes acknowledged since the start, and those with the ones still to go."""
+        """Returns the bytes acknowledged since the start, and that number plus the bytes still to send."""
         done = self._reconciler.acknowledged_bytes
         return done, done + self._lag_bytes
 
@@ -125,7 +125,7 @@ class Agent:
         return self._schedule.unread_bytes + self._spool.source_bytes
 
     def _read_backlog(self) -> list[Name]:
-        """Keeps just ahead of a collector that answers. Otherwise it fills the spool, save room for live lines."""
+        """Keeps just ahead of a collector that answers. Otherwise it fills the spool, leaving room for live lines."""
         if not self.delivery.failures and self._spool.source_bytes >= 2 * CALL_BYTES:
             return []
         return self._schedule.run(live=False) if self._may_read(self._spool_limit * 3 // 4) else []
@@ -137,7 +137,7 @@ class Agent:
         elif not self.delivery.failures:
             self.problems.clear("spool")
         # Until the first answer or failure, reading could be for nothing.
-        return self.delivery.has_asked and not is_full
+        return self.delivery.has_tried and not is_full
 
     def _read_again(self, name: Name) -> None:
         self._schedule.cancel(name)

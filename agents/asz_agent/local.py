@@ -38,7 +38,7 @@ def collect(
 
     def observe(agent: Agent) -> None:
         nonlocal reported
-        if progress and agent.delivery.has_asked and agent.progress != reported:
+        if progress and agent.delivery.has_tried and agent.progress != reported:
             reported = agent.progress
             progress(*reported)
 
@@ -50,7 +50,7 @@ def collect(
 
 
 def keeping_host(settings: AgentSettings, stored: Iterable[tuple[str, str]]) -> AgentSettings:
-    """Goes on under the name that a store has this machine's files under, unless a setting gives one.
+    """Keeps the host name under which a store holds this machine's files, unless a setting gives another.
 
     `stored` are hosts and paths of sources, newest first. Under a new name, all would be stored again.
     """
@@ -62,5 +62,5 @@ def keeping_host(settings: AgentSettings, stored: Iterable[tuple[str, str]]) -> 
 
 
 def looked_in(settings: AgentSettings) -> list[tuple[str, Path, bool]]:
-    """Each runtime's folders, and whether they exist."""
+    """Returns each runtime's folders, and whether they exist."""
     return [(runtime.name, home, home.is_dir()) for runtime, home in discovery.homes(settings)]

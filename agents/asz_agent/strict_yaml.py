@@ -1,4 +1,4 @@
-"""YAML without the readings that nobody means in a settings file, and with hints for the usual slips."""
+"""Parses a settings file as YAML. It refuses what is ambiguous, and gives hints for common mistakes."""
 
 from typing import Any
 
@@ -47,4 +47,4 @@ def parse(text: bytes | str) -> Any:
     except (yaml.YAMLError, RecursionError):
         raise ValueError(": not valid YAML; save it as UTF-8 text") from None
     except ValueError:
-        raise ValueError(": not valid YAML: something looks like a number and is none; put it in quotes") from None
+        raise ValueError(": not valid YAML: a value looks like a number but is not one; put it in quotes") from None

@@ -13,7 +13,7 @@ def without_colours(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """One line, with control characters written as escapes."""
+    """Returns the text as one line, with control characters written as escapes."""
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

@@ -50,4 +50,4 @@ def _agent(in_force: AgentSettings) -> Iterator[Result]:
         text = f"it was started with other settings: it ships to {status.collector} as {status.host}"
         yield note("agent", text, "restart it, or give the doctor the same options")
     if status.last_error:
-        yield problem("agent", f"its last error: {status.last_error}", "its log has the others")
+        yield problem("agent", f"its last error: {status.last_error}", "its log lists any earlier ones")

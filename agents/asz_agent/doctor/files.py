@@ -69,14 +69,14 @@ def _skipped(check: str, subject: str, reason: str, example: Finding) -> Result:
             return note(check, f"{subject}: {reason}", advice)
     if example.session is None and os.access(example.path, os.R_OK) and "cannot be read" not in reason:
         return ok(check, f"{subject}: {reason}")
-    advice = f"see to {example.path}, which must be readable and as its client wrote it; `asz sources` lists all"
+    advice = f"check that {example.path} is readable and unaltered; `asz sources` lists every such file"
     return problem(check, f"{subject}: {reason}", advice)
 
 
 def times(found: Sequence[Finding]) -> Iterator[Result]:
     if ahead := sum((it.modified_ms or 0) > time.time() * 1000 + _CLOCK_TOLERANCE_MS for it in found if it.session):
         advice = "set the clock of this machine, or of the one that holds the files"
-        yield problem("clock", f"{counted(ahead, 'source')} changed later than this machine's present time", advice)
+        yield problem("clock", f"{counted(ahead, 'source')} dated in the future", advice)
     else:
         yield ok("clock", f"it is {time.strftime('%Y-%m-%d %H:%M %Z')}, and no source is dated later")
 
@@ -84,7 +84,7 @@ def times(found: Sequence[Finding]) -> Iterator[Result]:
 def arrivals(
     found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, cure: str
 ) -> Iterator[Result]:
-    """Compares what is found with what the store holds. `wanted` is a part of the id of a session that is missed."""
+    """Compares what is found with what the store holds. `wanted` is a part of the id of a session that the user is looking for."""
     held = {(it.source.runtime, it.source.kind, it.source.name): it for it in sorted(states, key=lambda it: it.size)}
     stored_as = {name: runtime.wraps or name for name, runtime in all_runtimes().items()}
     verdicts = [(it, _verdict(it, held.get((stored_as[it.runtime], it.kind or "", it.name or "")))) for it in found]

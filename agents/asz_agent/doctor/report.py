@@ -30,7 +30,7 @@ def ok(check: str, text: str) -> Result:
 
 
 def note(check: str, text: str, advice: str | None = None) -> Result:
-    """Worth knowing, and perhaps just as it was meant."""
+    """A note is worth knowing, but may be what the user intended."""
     return Result(check, "note", text, advice)
 
 

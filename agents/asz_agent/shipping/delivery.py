@@ -48,7 +48,7 @@ class Delivery:
         self._call: tuple[Future[Any], Callable[[Any], None]] | None = None
         self._live: set[Name] = set()
         self._sync_at = self._retry_at = self._heartbeat_at = 0.0
-        self.has_asked = False
+        self.has_tried = False
         self.failures = 0
         self.last_failure = ""
         self.last_contact: float | None = None
@@ -56,11 +56,11 @@ class Delivery:
     @property
     def is_idle(self) -> bool:
         """Everything is acknowledged, and the collector has heard so."""
-        return not (self._call or self._spool.waiting or self._spool.lost_batches or self.failures) and self.has_asked
+        return not (self._call or self._spool.waiting or self._spool.lost_batches or self.failures) and self.has_tried
 
     @property
     def is_free(self) -> bool:
-        """A call could start at once."""
+        """Whether a call could start at once."""
         return not self._call and not self.failures
 
     def prioritize(self, names: Iterable[Name]) -> None:
@@ -78,7 +78,7 @@ class Delivery:
         if not self._call or not self._call[0].done():
             return
         (future, apply), self._call = self._call, None
-        self.has_asked = True
+        self.has_tried = True
         try:
             answer = future.result()
         except Unavailable as error:
@@ -139,7 +139,7 @@ class Delivery:
         self.last_failure = reason
 
     def _next_batches(self) -> list[Spooled]:
-        """Live sources first, and little else with them. Each failure halves a call, for a link that is slow."""
+        """Live sources go first, in a small call. Each failure halves a call's size, in case the link is slow."""
         live = [key for key in self._spool.waiting if key[0] in self._live] if self._live else []
         self._live.clear()
         urgent = [spooled for key in live for spooled in self._take([key], _LIVE_CALL_BYTES)]

@@ -1,4 +1,4 @@
-"""`asz-agent --dry-run`: the real reading and masking, into a sink that only takes notes."""
+"""`asz-agent --dry-run`: the real reading and masking, into a sink that only counts."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ class _Tally(Struct):
     masked: int = 0
 
 
-class _Rehearsal:
+class _CountingSink:
     def __init__(self, held: list[SourceState], show: Callable[[str], None] | None) -> None:
         self._held, self._show = held, show
         self.tallies: dict[str, _Tally] = {}
@@ -51,9 +51,9 @@ def dry_run(
     except Unavailable:
         held = []
         note(f"The collector at {settings.collector} gave no answer, so this is what an empty one would get.")
-    rehearsal = _Rehearsal(held, out if content else None)
-    local.collect(settings, rehearsal, follow=False, stop=threading.Event())
-    for line in _report(settings, rehearsal.tallies):
+    sink = _CountingSink(held, out if content else None)
+    local.collect(settings, sink, follow=False, stop=threading.Event())
+    for line in _report(settings, sink.tallies):
         out(printable(line))
 
 

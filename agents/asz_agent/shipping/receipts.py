@@ -114,9 +114,9 @@ class Reconciler:
             self._spool.discard(spooled.key)
             self._adopt(spooled.key, held)
         else:
-            self._salvage(spooled, held)
+            self._resend_from_spool(spooled, held)
 
-    def _salvage(self, spooled: Spooled, held: Cursor | None) -> None:
+    def _resend_from_spool(self, spooled: Spooled, held: Cursor | None) -> None:
         """The spool has the only copy, so it goes after what the collector holds, with a gap for what neither has."""
         batch = spooled.batch
         if not held or held.generation != batch.generation or held.size >= batch.offset:

@@ -55,13 +55,13 @@ class Spool:
         return cursor
 
     def oldest_generation(self, key: Key) -> Iterator[Spooled]:
-        """The batches that a source has to deliver first."""
+        """Yields the batches that a source has to deliver first."""
         for _, batches in itertools.groupby(self.batches(key), lambda spooled: spooled.batch.generation):
             yield from batches
             return
 
     def batches(self, key: Key) -> Iterator[Spooled]:
-        """In order. One that is damaged is dropped, and sets `lost_batches`."""
+        """Yields a source's batches in order. A damaged batch is dropped, and sets `lost_batches`."""
         query = f"""SELECT rowid, generation, start, checksum, message FROM batches WHERE {_OF_SOURCE}
                     AND (generation, start) > (?, ?) ORDER BY generation, start LIMIT 1"""
         generation, start = -1, -1

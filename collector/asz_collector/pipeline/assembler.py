@@ -60,7 +60,7 @@ class Assembler:
         if unfiled:
             upgrading.file_again(self._store, unfiled)
             # Filing queues each session again, and one round answers both requests.
-            jobs[:] = queue.as_they_stand(self._store, jobs)
+            jobs[:] = queue.refreshed(self._store, jobs)
         return []
 
     def _rounds(
@@ -72,7 +72,7 @@ class Assembler:
         defer_checks: bool,
     ) -> list[Round]:
         unread = filed.unread(self._store, connection, [job.key for job in jobs])
-        at_hand = appended.fetch(self._store, connection, stored)
+        prefetched = appended.fetch(self._store, connection, stored)
         made: list[Round] = []
         while jobs and sum(it.size for it in made) < COMMIT_BYTES:
             if not claim(key := (job := jobs.pop(0)).key):
@@ -80,7 +80,7 @@ class Assembler:
             try:
                 with self._store.translating_errors():
                     made.append(
-                        self._round(connection, job, stored.get(key), unread[key], at_hand.get(key), defer_checks)
+                        self._round(connection, job, stored.get(key), unread[key], prefetched.get(key), defer_checks)
                     )
             except StoreUnavailable:
                 raise
@@ -95,7 +95,7 @@ class Assembler:
         job: Job,
         stored: AnyRow | None,
         unread: Sequence[filed.Filed],
-        at_hand: appended.Appended | None,
+        prefetched: appended.Appended | None,
         defer_checks: bool,
     ) -> Round:
         began, result = time.perf_counter(), Round(job)
@@ -108,7 +108,7 @@ class Assembler:
                 session.replay(connection, result, behind)
             else:
                 session.begin(connection)
-        result = session.advance(connection, result, unread, at_hand, defer_checks=defer_checks)
+        result = session.advance(connection, result, unread, prefetched, defer_checks=defer_checks)
         if not result.emptied:
             recent = time.time() - job.priority / 1000 < ACTIVE_SECONDS
             is_append = stored is not None and not result.reset and recent and result.size < APPEND_BYTES

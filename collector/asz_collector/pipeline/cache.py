@@ -38,7 +38,7 @@ class _Tier:
 
 
 class SessionCache:
-    """Two tiers, so that a backfill neither fills memory nor pushes out the sessions that are being written."""
+    """The cache has two tiers, so that a backfill neither fills memory nor pushes out the live sessions."""
 
     def __init__(self) -> None:
         self._active, self._other = _Tier(ACTIVE_STEPS), _Tier(OTHER_STEPS)

@@ -19,7 +19,7 @@ from asz_collector.store.schema.structure import sessions
 
 
 def behind(connection: Connection, rules: Rules) -> set[SessionKey]:
-    """The sessions that other code or other rules derived, and which therefore cannot be compared."""
+    """Returns the sessions that other code or other rules derived, and which therefore cannot be compared."""
     column, other = sessions.c, sessions.c.derived_by != derivation(rules).parts
     found = select(column.owner, column.session).where(column.error.is_(None))
     return {SessionKey(*row) for row in connection.execute(found if rules.has_other_list else found.where(other))}

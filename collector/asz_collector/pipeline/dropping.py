@@ -11,13 +11,13 @@ from asz_collector.store.schema.structure import pending, routes
 
 
 def own_tables() -> list[Table]:
-    """The derived tables that belong to no projection."""
+    """Returns the derived tables that belong to no projection."""
     projected = {table for projection in PROJECTIONS for table in projection.tables}
     return [table for table in session_tables() if table not in projected]
 
 
 def drop_derived(store: Store, connection: Connection, session: SessionKey, runtime: str) -> None:
-    """Leaves its routes and its place in the queue. The evidence must still be there."""
+    """Keeps the session's routes and its place in the queue. The evidence must still be there."""
     for projection in PROJECTIONS:
         projection.drop(store, connection, session, runtime)
     with Linker(store, connection, session.owner).removing(session.session):

@@ -31,7 +31,7 @@ class _Recorded(msgspec.Struct, frozen=True):
 
 @contextlib.contextmanager
 def recording(store: Store, settings: Settings, follow: bool) -> Iterator[None]:
-    """Around a collect that a person started. It takes the settings as they were given."""
+    """Records the settings of a collect that a person started, and holds the lock while it follows the files."""
     roots: dict[str, tuple[str, ...]] = {}
     for runtime, home in homes(settings):
         roots[runtime.name] = (*roots.get(runtime.name, ()), str(home))
@@ -43,13 +43,13 @@ def recording(store: Store, settings: Settings, follow: bool) -> Iterator[None]:
             store.put(connection, meta, [(_name(store), msgspec.json.encode(record).decode())])
     with contextlib.ExitStack() as held:
         if follow:
-            with contextlib.suppress(filelock.Timeout):  # Then another one follows too.
+            with contextlib.suppress(filelock.Timeout):  # Another process is following the files too.
                 held.enter_context(lock(store, "following").acquire(timeout=0.2))
         yield
 
 
 def settings_of(store: Store, settings: Settings) -> Settings | None:
-    """`settings` with what the last collect on this machine recorded, if there was one."""
+    """Returns `settings` with what the last collect on this machine recorded, if there was one."""
     if (record := _recorded(store)) is None:
         return None
     known = all_runtimes().keys()
@@ -67,7 +67,7 @@ def is_followed(store: Store) -> bool:
 
 
 def lock(store: Store, name: str) -> filelock.BaseFileLock:
-    """Between the processes of this machine."""
+    """Returns a lock that the processes of this machine share."""
     if isinstance(store, SqliteStore):
         return filelock.FileLock(store.folder / f"{name}.lock")
     folder = platformdirs.user_state_path("asz", appauthor=False)

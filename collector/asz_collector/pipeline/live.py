@@ -48,11 +48,11 @@ class LiveSession:
         self._shared_keys: Counter[str] = Counter()
 
     def begin(self, connection: Connection) -> None:
-        """For a session of which nothing is stored."""
+        """Starts a session that has no stored rows yet."""
         self._start(connection, Assembly(self._rules.pacing), ())
 
     def replay(self, connection: Connection, result: Round, behind: Collection[str]) -> None:
-        """Reads what the store says is read already. The round gets the rows of all that is stale or `behind`."""
+        """Reads again the evidence that earlier rounds read. The round gets the rows that are stale or `behind`."""
         stale = result.job.stale > 0
         result.redone = [it for it in PROJECTIONS if it.name in behind or (stale and not it.only_adds)]
         result.reset = stale or STRUCTURE in behind or any(it.fills_structure for it in result.redone)
@@ -87,16 +87,16 @@ class LiveSession:
         connection: Connection,
         result: Round,
         unread: Sequence[filed.Filed] = (),
-        at_hand: Appended | None = None,
+        prefetched: Appended | None = None,
         *,
         defer_checks: bool = False,
         now: int | None = None,
     ) -> Round:
-        fresh = self._read(connection, unread, at_hand, result)
+        fresh = self._read(connection, unread, prefetched, result)
         if not self._reading.sources:
             return Round(result.job, emptied=True)
-        is_checked_lately = time.monotonic() - self._checked_at < DEFERRED_CHECK_SECONDS
-        result.unchecked = defer_checks and self.is_being_written and result.job.wanted > 0 and is_checked_lately
+        was_checked_recently = time.monotonic() - self._checked_at < DEFERRED_CHECK_SECONDS
+        result.unchecked = defer_checks and self.is_being_written and result.job.wanted > 0 and was_checked_recently
         self._checked_at = self._checked_at if result.unchecked else time.monotonic()
         self._assembly.update(self._reading.sections())
         texts = Texts(connection, self.key.owner, self.name.runtime, fresh)
@@ -119,11 +119,11 @@ class LiveSession:
         return result
 
     def _read(
-        self, connection: Connection, unread: Sequence[filed.Filed], at_hand: Appended | None, result: Round
+        self, connection: Connection, unread: Sequence[filed.Filed], prefetched: Appended | None, result: Round
     ) -> dict[Location, tuple[Source, Unit]]:
         fresh, limit = {}, result.size + ROUND_BYTES
         for source, _, _, landings in unread:
-            for found in self._reading.read(connection, source, at_hand=at_hand):
+            for found in self._reading.read(connection, source, prefetched=prefetched):
                 fresh.update({unit.location: (source, unit) for unit in found})
                 result.size += sum(unit.location.length for unit in found)
                 if result.size >= limit:

@@ -24,7 +24,7 @@ from asz_proto.session_data_pb2 import SessionData, SourceState
 
 @dataclass
 class LocalFiles:
-    """How `asz view` is getting on with this machine's history."""
+    """The progress of `asz view` in reading this machine's history."""
 
     looked_in: list[tuple[str, Path, bool]] = field(default_factory=list)  # Runtime, folder, whether it exists.
     scanned: bool = False

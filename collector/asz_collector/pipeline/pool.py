@@ -34,7 +34,7 @@ class Wakeup:
 
 
 class Pool:
-    """Each process has a thread here that hands it jobs. Whatever one leaves undone is still in the queue."""
+    """Each process has a thread here that hands it jobs. What a process leaves undone is still in the queue."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Pool:
                 try:
                     self.add(WorkerProcess())
                 except OSError as error:
-                    self._give_up(f"cannot start a worker process: {error.strerror}")
+                    self._pause_starting(f"cannot start a worker process: {error.strerror}")
 
     def add(self, process: WorkerProcess) -> None:
         with self._lock:
@@ -69,7 +69,7 @@ class Pool:
 
     def leaves(self, key: SessionKey) -> bool:
         """Whether no process has the session in memory."""
-        return self._scheduler.home_of(key) not in self.ready
+        return self._scheduler.worker_of(key) not in self.ready
 
     def dismiss(self) -> None:
         """Lets each process end as soon as it finds no work."""
@@ -96,7 +96,7 @@ class Pool:
         except Exception as error:
             # If the cause lasts, the pipeline's own worker meets it too, and its supervisor reports it.
             if process not in self._dismissed:
-                self._give_up(f"a worker process has ended ({describe(error)}); the others take over")
+                self._pause_starting(f"a worker process has ended ({describe(error)}); the others take over")
         finally:
             self.ready.discard(process)
             self._scheduler.release(process)
@@ -118,6 +118,6 @@ class Pool:
             self._wakeup.wait(seen)
         return worked
 
-    def _give_up(self, message: str) -> None:
+    def _pause_starting(self, message: str) -> None:
         log.warning(message)
         self._not_before = time.monotonic() + RESTART_SECONDS

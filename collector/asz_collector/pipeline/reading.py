@@ -25,7 +25,7 @@ _LOST = {
 
 
 class Reading:
-    """A dialect's reader, how far it has read each source, and a record for whatever it could not be given."""
+    """Wraps a dialect's reader. It tracks the position in each source, and adds records for gaps and attributes."""
 
     def __init__(self, owner: str, name: SessionName, rules: OtlpRules) -> None:
         self.positions: dict[int, Position] = {}
@@ -35,16 +35,21 @@ class Reading:
         self._own_sections: list[Section] = []
 
     def read(
-        self, connection: Connection, source: Source, until: Position | None = None, *, at_hand: Appended | None = None
+        self,
+        connection: Connection,
+        source: Source,
+        until: Position | None = None,
+        *,
+        prefetched: Appended | None = None,
     ) -> Iterator[list[Unit]]:
-        """Reads on, one chunk each time that it is asked for the next units."""
+        """Continues reading the source, and yields the units of one chunk at a time."""
         if source.attributes and source.id not in self.sources:
             self._label(source)
         self.sources[source.id] = source
         position = self.positions.get(source.id, START)
         if until is not None and until <= position:
             return
-        blocks = at_hand.get((source.id, position)) if at_hand else None
+        blocks = prefetched.get((source.id, position)) if prefetched else None
         for chunk in reading.chunks_of(blocks or reading.blocks_from(connection, self._owner, source.id, position)):
             if until is not None and (chunk.generation, chunk.start) >= until:
                 return
@@ -58,7 +63,9 @@ class Reading:
     def _feed(self, source: Source, chunk: Chunk) -> list[Unit]:
         if chunk.gap:
             if note := _LOST.get(chunk.gap):  # type: ignore[call-overload]
-                self._give_up(Location(source.id, chunk.generation, chunk.start, chunk.end - chunk.start), "gap", note)
+                self._add_unreadable(
+                    Location(source.id, chunk.generation, chunk.start, chunk.end - chunk.start), "gap", note
+                )
             return []
         found = list(units.split(source, chunk.generation, chunk.start, chunk.data))
         for unit in found:
@@ -67,7 +74,7 @@ class Reading:
             except Exception as error:
                 # A fault in a dialect costs one record. The message could quote the transcript, so it is not logged.
                 log.error("a dialect failed on a record", source=f"{source.id:x}", error=type(error).__name__)
-                self._give_up(unit.location, "failure", "asz failed on this record.")
+                self._add_unreadable(unit.location, "failure", "asz failed on this record.")
         return found
 
     def _label(self, source: Source) -> None:
@@ -78,7 +85,7 @@ class Reading:
         record = Record(Kind.FACTS, Location(source.id, 0, 0, 0), session_facts=facts)
         self._own_sections.append(Section(key, (key,), [record]))
 
-    def _give_up(self, location: Location, name: str, note: str) -> None:
+    def _add_unreadable(self, location: Location, name: str, note: str) -> None:
         # No key or order of a dialect's sorts after this character, so transcripts are not read again for it.
         key = f"\U0010ffff{location.source}"
         self._own_sections.append(Section(key, (key,), [Record(Kind.UNREADABLE, location, name=name, note=note)]))

@@ -35,7 +35,7 @@ def rebuild(store: Store, rules: Rules) -> None:
 
 
 def derive_again(store: Store, connection: Connection, key: SessionKey, name: SessionName) -> None:
-    """For a session whose evidence is about to change: nothing of it is served until it is read from its start."""
+    """Call it before a session's evidence changes. Nothing of the session is served until it is assembled again."""
     drop_derived(store, connection, key, name.runtime)
     unread = routes.update().values(read_generation=0, read_offset=0, behind=routes.c.behind + 1)
     connection.execute(unread.where(of_session(routes, key)))
@@ -45,7 +45,7 @@ def derive_again(store: Store, connection: Connection, key: SessionKey, name: Se
 
 
 def arrival(connection: Connection, owner: str, source: Source, modified: int) -> Arrival:
-    """A whole source, as if it had just landed."""
+    """Returns a whole source as if it had just landed."""
     return Arrival(owner, source, _units(connection, owner, source), modified)
 
 

@@ -10,7 +10,7 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.store.queue import Job
 
 JOBS_PER_TAKE = 96
-REMEMBERED_HOMES = 20_000
+REMEMBERED_SESSIONS = 20_000
 
 Source = Callable[[int], list[Job]]
 """Takes at most that many jobs from the queue."""
@@ -21,24 +21,24 @@ class Scheduler:
         self._lock = threading.Lock()
         self._waiting: dict[SessionKey, Job] = {}
         self._under_way: dict[SessionKey, Job] = {}
-        self._homes: OrderedDict[SessionKey, Hashable] = OrderedDict()
+        self._assigned: OrderedDict[SessionKey, Hashable] = OrderedDict()
         self.load = 0  # How many sessions waited at the last look,
-        self.newcomers = 0  # and how many of those had new evidence and were in no worker's memory.
+        self.new_sessions = 0  # and how many of those had new evidence and were in no worker's memory.
 
     @contextmanager
     def taking(self, worker: Hashable, source: Source, workers: int) -> Iterator[list[Job]]:
-        """The worker's next jobs. Unless it ends in order, they wait again."""
+        """Yields the worker's next jobs. If the block raises, they go back to waiting."""
         with self._lock:
             if len(self._waiting) < JOBS_PER_TAKE * workers / 2 or not self._share(worker, workers):
                 self._refill(source(JOBS_PER_TAKE * workers))
             self.load, jobs = len(self._waiting), self._share(worker, workers)
-            self.newcomers = sum(job.wanted > 0 and key not in self._homes for key, job in self._waiting.items())
+            self.new_sessions = sum(job.wanted > 0 and key not in self._assigned for key, job in self._waiting.items())
             for job in jobs:
                 self._under_way[job.key] = self._waiting.pop(job.key)
-                self._homes[job.key] = worker
-                self._homes.move_to_end(job.key)
-            while len(self._homes) > REMEMBERED_HOMES:
-                self._homes.popitem(last=False)
+                self._assigned[job.key] = worker
+                self._assigned.move_to_end(job.key)
+            while len(self._assigned) > REMEMBERED_SESSIONS:
+                self._assigned.popitem(last=False)
         undone = jobs
         try:
             yield jobs
@@ -56,21 +56,21 @@ class Scheduler:
         }
 
     def _share(self, worker: Hashable, workers: int) -> list[Job]:
-        """Its own sessions, and a part of the new ones that shrinks as they run out, so that all end together."""
+        """Returns the worker's sessions, and a share of the new ones that shrinks so that all workers end together."""
         free = [job for job in self._waiting.values() if job.key not in self._under_way]
         free.sort(key=lambda job: -job.priority)
-        new = [job for job in free if job.key not in self._homes]
+        new = [job for job in free if job.key not in self._assigned]
         part = math.ceil(len(new) / (1 if workers == 1 else 2 * workers))
-        own = [job for job in free if self._homes.get(job.key) is worker]
+        own = [job for job in free if self._assigned.get(job.key) is worker]
         return sorted([*own, *new[:part]], key=lambda job: -job.priority)[:JOBS_PER_TAKE]
 
     def release(self, worker: Hashable) -> None:
-        """Lets the others have its sessions."""
+        """Lets the other workers take this worker's sessions."""
         with self._lock:
-            self._homes = OrderedDict((key, home) for key, home in self._homes.items() if home is not worker)
+            self._assigned = OrderedDict((key, owner) for key, owner in self._assigned.items() if owner is not worker)
 
-    def home_of(self, key: SessionKey) -> Hashable | None:
-        return self._homes.get(key)
+    def worker_of(self, key: SessionKey) -> Hashable | None:
+        return self._assigned.get(key)
 
     @property
     def is_empty(self) -> bool:

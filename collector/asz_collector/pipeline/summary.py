@@ -65,7 +65,7 @@ class Summary:
         return bare_command
 
     def _span(self, connection: Connection, now: int) -> tuple[int | None, int]:
-        """Its start and its last activity. Steps keep their stated times, but an implausible one decides neither."""
+        """Returns the start and the last activity. An implausible time of a step decides neither."""
         structure = self._subject.structure
         timed = [it for it in structure.streams.values() if it.started is not None]
         # A warm-up can come days before the work.
@@ -97,7 +97,7 @@ def host_of(sources: Iterable[Source]) -> str | None:
 
 
 def prompts(structure: Structure) -> Iterator[Ref]:
-    """Those that could name the session. Its own come first, so that a fork is not named after its parent."""
+    """Yields the prompts that could be the title. Inherited ones come last, so a fork is not named after its parent."""
     for inherited in (False, True):
         for number in range(structure.streams[MAIN].talks):
             talk = structure.talks[MAIN, number]

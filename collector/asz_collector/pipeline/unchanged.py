@@ -39,7 +39,7 @@ class LastCollect:
         self._inputs = hashlib.sha256(repr((stated, price_list.edition(), list(_stamps(_code())), files)).encode())
 
     def outcome(self) -> Outcome | None:
-        """That collect's, if the files, the settings, asz itself and the store are all as they were."""
+        """Returns the last collect's outcome, if the files, the settings, asz and the store are all unchanged."""
         with contextlib.suppress(OSError, msgspec.DecodeError):
             digest, outcome = msgspec.json.decode(self._note.read_bytes(), type=tuple[str, Outcome])
             return outcome if digest == self._digest() else None

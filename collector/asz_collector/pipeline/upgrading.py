@@ -22,7 +22,7 @@ SESSIONS_PER_COMMIT = 2000
 
 
 def apply_rules(store: Store, rules: Rules) -> None:
-    """Makes them the store's. Sessions whose last round failed get another try."""
+    """Stores the rules, and queues the sessions that are behind. Sessions whose last round failed get another try."""
     with store.read() as connection:
         is_stored = has_rules(connection) and stored_rules(connection, rules) is rules
     if not is_stored:
@@ -35,7 +35,7 @@ def apply_rules(store: Store, rules: Rules) -> None:
 
 
 def rules_in_force(store: Store, otherwise: Rules) -> Rules:
-    """A store that has none yet takes these."""
+    """Returns the store's rules. A store that has none yet takes `otherwise`."""
     with store.read() as connection:
         if has_rules(connection):
             return stored_rules(connection, otherwise)
@@ -44,7 +44,7 @@ def rules_in_force(store: Store, otherwise: Rules) -> Rules:
 
 
 def catch_stragglers(store: Store, since: int) -> None:
-    """Those that an older collector wrote since then, or a round that began before the rules changed."""
+    """Queues the sessions that were derived since that time by an older collector, or under earlier rules."""
     with store.read() as connection:
         current = derivation(stored_rules(connection))
     column = sessions.c

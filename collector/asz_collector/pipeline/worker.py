@@ -31,7 +31,7 @@ Listener = Callable[[Sequence[Round]], None]
 
 
 class Pipeline:
-    """As a context manager it works in the background. Otherwise `drain` does the work in the caller's thread."""
+    """As a context manager, a pipeline works in the background. Otherwise `drain` works in the calling thread."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class Pipeline:
             pass
 
     def use_second_core(self, processes: int = 1) -> None:
-        """For a backfill, in which this process works beside the pool."""
+        """Starts worker processes for a backfill, in which this process works beside them."""
         self._is_backfill = True
         self.pool.start(processes)
 
@@ -93,11 +93,11 @@ class Pipeline:
     def _await_leased_jobs(self) -> None:
         """Waits until other processes finish the jobs that they hold, or takes them over when the leases end."""
         deadline = time.monotonic() + self.store.lease_seconds + 1
-        held = queue.leased(self.store, self._version)
+        held = queue.leased(self.store, self._version, with_upgrades=self._upgrades)
         while held and time.monotonic() < deadline:
             time.sleep(_LEASE_POLL_SECONDS)
             self.drain()
-            held = queue.as_they_stand(self.store, held)
+            held = queue.refreshed(self.store, held)
 
     def __enter__(self) -> Self:
         self._is_in_background = True
@@ -156,8 +156,8 @@ class Pipeline:
 
     @property
     def _works_beside_pool(self) -> bool:
-        """Only in a backfill or a flood of new sessions. Otherwise this interpreter is left to the requests."""
-        return self._is_backfill or self._scheduler.newcomers >= BUSY_JOBS
+        """This process assembles only in a backfill or a flood of new sessions. Otherwise it serves requests."""
+        return self._is_backfill or self._scheduler.new_sessions >= BUSY_JOBS
 
     def _assemble(self, stopping: threading.Event) -> float:
         seen = self._wakeup.count

@@ -1,4 +1,4 @@
-"""Does jobs: assembles a round of each, and commits several rounds together."""
+"""A worker assembles a round of each job, and commits several rounds together."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ class Worker:
         try:
             return self._assembler.rounds(jobs, claim, defer_checks=defer_checks)
         except StoreUnavailable:
-            jobs[:] = queue.as_they_stand(self._store, before)
+            jobs[:] = queue.refreshed(self._store, before)
             if len(jobs) == len(before):
                 raise
             return []

@@ -109,7 +109,7 @@ def _note_kinship(store: Store, connection: Connection, rounds: Sequence[Round],
 
 
 def _note_failure(store: Store, connection: Connection, failed: Round) -> None:
-    """What is stored stays, the session says that it is behind, and its next evidence brings another try."""
+    """Records the error and keeps the session's stored rows. Its next evidence brings another try."""
     row = {column.name: None if column.nullable else 0 for column in sessions.columns} | {
         **failed.job.key._asdict(),
         "runtime": failed.job.name.runtime,

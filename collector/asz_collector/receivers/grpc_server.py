@@ -1,17 +1,29 @@
 """The gRPC listener: Session Data, OTLP and health on one port."""
 
+import base64
 import functools
+import re
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
 from asz_agent.logs import log
 from asz_collector.core.errors import AszError, TooLarge
-from asz_collector.receivers import certificates, otlp
+from asz_collector.receivers import otlp
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.session_data_grpc import AgentServices, Context, admit
 from asz_collector.receivers.statuses import aborting
 from asz_proto.ingest_pb2_grpc import add_EnrolmentServicer_to_server
+
+_KEY_ADVICE = "use a certificate with an RSA, P-256 or P-384 key"
+
+# HTTPS can use these keys and gRPC cannot. The bytes are how such a public key begins in DER.
+_UNUSABLE = {
+    "Ed25519": bytes.fromhex("302a300506032b6570"),
+    "Ed448": bytes.fromhex("3043300506032b6571"),
+    "P-521": bytes.fromhex("06072a8648ce3d020106052b81040023"),
+}
+_FIRST = re.compile(rb"-----BEGIN CERTIFICATE-----(.*?)-----END", re.DOTALL)
 
 
 class GrpcListener:
@@ -42,16 +54,16 @@ class GrpcListener:
         address, cert, key = self._settings.grpc, self._settings.tls_cert, self._settings.tls_key
         try:
             if cert and key:
-                if kind := certificates.unusable_key(cert.read_bytes()):
-                    log.error(f"every agent and gRPC exporter will fail on the {kind} key; {certificates.ADVICE}")
+                if kind := _unusable_key(cert.read_bytes()):
+                    log.error(f"every agent and gRPC exporter will fail on the {kind} key; {_KEY_ADVICE}")
                 credentials = grpc.ssl_server_credentials([(key.read_bytes(), cert.read_bytes())])
                 port = self._server.add_secure_port(str(address), credentials)
             else:
                 port = self._server.add_insecure_port(str(address))
         except RuntimeError:
             raise AszError(
-                f"cannot listen on {address}: it is in use or not of this machine; choose another with --grpc"
-                + (f". If it is free, {certificates.ADVICE}" if cert else "")
+                f"cannot listen on {address}: it is in use or not on this machine; choose another with --grpc"
+                + (f". If it is free, {_KEY_ADVICE}" if cert else "")
             ) from None
         await self._server.start()
         return port
@@ -79,3 +91,9 @@ async def _export(intake: Intake, signal: otlp.Signal, _: object, context: Conte
             take(len(data))
             response = await otlp.export(intake, signal, caller.owner, len(data), lambda: signal.parse(data), take)
     return response.SerializeToString()
+
+
+def _unusable_key(chain: bytes) -> str | None:
+    """Returns the kind of the server's key, if gRPC clients cannot complete a handshake with it."""
+    certificate = base64.b64decode(first[1]) if (first := _FIRST.search(chain)) else b""
+    return next((kind for kind, beginning in _UNUSABLE.items() if beginning in certificate), None)

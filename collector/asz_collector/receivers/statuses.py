@@ -32,7 +32,7 @@ _CODES = {
 
 
 def as_known(error: Exception) -> AszError:
-    """A fault of the store or of asz is none of the sender's, so it should keep its data and try again."""
+    """Turns a fault of the store or of asz into an error that tells the sender to keep its data and retry."""
     if isinstance(error, AszError) and not isinstance(error, StoreError):
         return error
     log.error("cannot land a request", reason=str(error) if isinstance(error, AszError) else type(error).__name__)

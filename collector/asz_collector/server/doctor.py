@@ -145,9 +145,11 @@ def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | No
         has_files = found and not all(it.skipped for it in found)
         yield (problem if has_files else note)("store", "nothing has been collected yet", _COLLECT)
     except OlderStore:
-        yield problem("store", "an earlier version wrote it", "start `asz view` or `asz serve`, which upgrades it")
+        yield problem(
+            "store", "the store is from an earlier version of asz", "start `asz view` or `asz serve`, which upgrades it"
+        )
     except AszError as error:
-        yield problem("store", str(error), "check `store`; if it is right and within reach, run `asz verify`")
+        yield problem("store", str(error), "check `store`; if it is correct and reachable, run `asz verify`")
 
 
 def _work(view: View, serving: bool) -> Iterator[Result]:

@@ -15,7 +15,6 @@ from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import Owned
 from asz_collector.core.portions import portions
 from asz_collector.core.supervisor import Faults
-from asz_collector.store import migrations
 from asz_collector.store.index.base import SearchIndex
 from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
 
@@ -24,7 +23,7 @@ VALUES_PER_STATEMENT = 4096
 
 
 class Lock(IntEnum):
-    """An owner has two, so that landing and assembly can overlap. They are always taken in this order."""
+    """Each owner has two locks, so that landing and assembly can overlap. They are always taken in this order."""
 
     STRUCTURE = 0
     EVIDENCE = 1  # With the routes and the queue.
@@ -43,13 +42,13 @@ class Store(ABC):
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
-        """One consistent snapshot."""
+        """Opens one consistent snapshot."""
 
     @abstractmethod
     def write(
         self, owners: Iterable[str] = (), *, durable: bool = True, locks: Iterable[Lock] = Lock
     ) -> AbstractContextManager[Connection]:
-        """A transaction beside which no other writes the data of `owners`.
+        """Opens a transaction during which no other one writes the data of `owners`.
 
         Derived data need not be `durable`: if power fails, the work is lost together with the note that it was done.
         """
@@ -73,7 +72,7 @@ class Store(ABC):
         """Takes the rows of `pending` that `waiting` selects, so that other collectors leave them alone for a while."""
 
     def with_evidence(self, queued: Sequence[AnyRow]) -> Sequence[AnyRow]:
-        """Those rows of `pending` whose evidence a later read will see. `lease` returns no others."""
+        """Returns the rows of `pending` whose evidence a later read will see. `lease` returns only such rows."""
         return queued
 
     @abstractmethod
@@ -95,14 +94,15 @@ class Store(ABC):
     def is_disk_full(self) -> bool:
         return False
 
+    @abstractmethod
     def prepare(self) -> None:
-        migrations.bring_up_to_date(self)
+        """Creates the tables, or migrates them."""
 
     def finish_creating(self, connection: Connection) -> None:  # noqa: B027
-        """The last step of the transaction that makes a new store."""
+        """Runs as the last step of the transaction that makes a new store."""
 
     def finish_migrating(self, connection: Connection) -> None:  # noqa: B027
-        """The last step of the transaction that migrates an older one."""
+        """Runs as the last step of the transaction that migrates an older store."""
 
     def _check_writable(self) -> None:
         if self.read_only:

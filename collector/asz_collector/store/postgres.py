@@ -28,7 +28,7 @@ from asz_collector.core.keys import NO_OWNER, Owned, digest
 from asz_collector.store import citus, distribution, postgres_connections, postgres_erasing, postgres_rows, sharding
 from asz_collector.store.base import Lock, Store, on_conflict
 from asz_collector.store.index.postgres import PostgresIndex
-from asz_collector.store.migrations import SCHEMA_LOCK
+from asz_collector.store.migrations import SCHEMA_LOCK, bring_up_to_date
 from asz_collector.store.schema.structure import pending, routes_behind, sessions_failed
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -51,7 +51,7 @@ _CONFIGURE = f"""
 """
 _OWNERS = bindparam("owners", type_=ARRAY(Text))
 _KEYS = select(func.unnest(_OWNERS), func.unnest(bindparam("numbers", type_=ARRAY(BigInteger))))
-# The first release ignored a URL's search_path. A later store bears a comment, and is where its URL said.
+# The first release ignored a URL's search_path. A later store has a table comment, and is where its URL said.
 _MISPLACED_IN = """
     SELECT quote_ident(nspname) FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
     WHERE relname = 'telemetry_ids' AND nspname IN (current_user, 'public') AND to_regclass('telemetry_ids') IS NULL
@@ -59,7 +59,7 @@ _MISPLACED_IN = """
     ORDER BY nspname = 'public'
 """
 
-# Said here, since naming this dialect in the schema would make every SQLite command import it.
+# This is set here, because naming this dialect in the schema would make every SQLite command import it.
 for _partial in (routes_behind, sessions_failed):
     _partial.dialect_options["postgresql"]["where"] = _partial.dialect_options["sqlite"]["where"]
 
@@ -89,7 +89,7 @@ class PostgresStore(Store):
             log.warning("the store is not on the search_path, and is used where it is", schema=elsewhere)
             self._parameters["options"] = f"{self._parameters.get('options', '')} -c search_path={elsewhere}"
             self._engine.dispose()
-        super().prepare()
+        bring_up_to_date(self)
         if self._workers:
             with self.read_latest() as connection:
                 sharding.check_coordinator(connection)
@@ -206,7 +206,7 @@ class PostgresStore(Store):
             citus.lock_on_workers(connection, real)
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
-        """In one statement with no transaction around it, so a collector that freezes here holds no rows."""
+        """Runs one statement outside a transaction, so a collector that freezes here holds no rows."""
         self._check_writable()
         free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
         taken = pending.update().where(tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)))
@@ -217,7 +217,7 @@ class PostgresStore(Store):
         return self.with_evidence(sorted(rows, key=lambda row: -row.priority))
 
     def with_evidence(self, queued: Sequence[AnyRow]) -> Sequence[AnyRow]:
-        """Citus commits the queue first and the workers after it. Whoever gets an owner's lock has both behind it."""
+        """Citus commits the queue first and the workers after it. Once an owner's lock is free, both are done."""
         while self._workers and queued:
             try:
                 with self.write_promptly({row.owner for row in queued}, locks=[Lock.EVIDENCE]) as connection:
@@ -242,7 +242,7 @@ class PostgresStore(Store):
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
     ) -> Iterator[AnyRow]:
-        """In one round trip, however many owners there are."""
+        """Takes one round trip, however many owners there are."""
         if keys := set(keys):
             owners, values = map(list, zip(*keys, strict=True))
             yield from connection.execute(_narrowed(query, column), {"owners": owners, "numbers": values})
@@ -263,7 +263,7 @@ class PostgresStore(Store):
 
 
 def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
-    """In one order everywhere, so that two writers never wait for each other."""
+    """The keys have the same order everywhere, so that two writers never wait for each other."""
     return [key for _, key in sorted({(lock, digest(_LOCK_NAMES[lock], it)) for it in owners for lock in locks})]
 
 

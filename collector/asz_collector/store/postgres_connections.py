@@ -17,7 +17,7 @@ from asz_collector.core.errors import StoreError
 
 # The server ends a writing transaction whose client is silent for this long, and so frees its locks.
 SILENCE_MS = 10_000
-_RESTED_SECONDS = 0.2
+_IDLE_SECONDS = 0.2
 _IN_TRANSACTION = psycopg.pq.TransactionStatus.INTRANS
 # Without these, a connection whose network was cut waits for a quarter of an hour or more.
 _DEFAULTS = {"keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
@@ -62,7 +62,7 @@ def engine(parameters: Parameters) -> Engine:
         hide_parameters=True,
     )
     event.listen(made, "checkin", _note_use)
-    event.listen(made, "checkout", _ping_if_rested)
+    event.listen(made, "checkout", _ping_if_idle)
     return made
 
 
@@ -79,15 +79,15 @@ def _note_use(_: object, entry: ConnectionPoolEntry) -> None:
     entry.info["used"] = time.monotonic()
 
 
-def _ping_if_rested(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+def _ping_if_idle(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
     """The database may have been restarted meanwhile. Under load, asking each time would add a third to the queries."""
-    has_rested = time.monotonic() - entry.info.get("used", math.inf) > _RESTED_SECONDS
-    if has_rested and connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
+    was_idle = time.monotonic() - entry.info.get("used", math.inf) > _IDLE_SECONDS
+    if was_idle and connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
         raise exc.InvalidatePoolError
 
 
 class Heartbeat:
-    """Breaks the silence of open transactions, so that a process that computes is not taken for a frozen one."""
+    """Sends keep-alives, so that the open transactions of a busy process do not hit the idle timeout."""
 
     def __init__(self) -> None:
         self._open: set[psycopg.Connection[Any]] = set()

@@ -72,7 +72,7 @@ def enqueue_upgrades(store: Store, connection: Connection, requests: Iterable[Re
 def take(
     store: Store, limit: int, *, patient: bool = False, version: int | None = None, with_upgrades: bool = True
 ) -> list[Job]:
-    """A `patient` taker leaves a session that only waits to be checked until it has been quiet for a while."""
+    """With `patient`, a session that only waits for its checks is skipped until it has been idle for a while."""
     waiting = select(pending).order_by(pending.c.priority.desc()).limit(limit)
     if patient:
         waiting = waiting.where((pending.c.wanted > 0) | (pending.c.priority < now_ms() - QUIET_MS))
@@ -81,36 +81,35 @@ def take(
     return list(map(_job, store.lease(waiting if with_upgrades else waiting.where(~pending.c.upgrade))))
 
 
-def leased(store: Store, version: int) -> list[Job]:
-    """Returns the jobs that some process has taken and not finished, and that a worker of `version` may take over."""
+def leased(store: Store, version: int, *, with_upgrades: bool) -> list[Job]:
+    """Returns the jobs that some process has taken and not finished, and that `take` could return later."""
+    taken = _PENDING.where(pending.c.leased_until > 0, pending.c.needs <= version)
     with store.read() as connection:
-        return list(
-            map(_job, connection.execute(_PENDING.where(pending.c.leased_until > 0, pending.c.needs <= version)))
-        )
+        return list(map(_job, connection.execute(taken if with_upgrades else taken.where(~pending.c.upgrade))))
 
 
 def _job(row: AnyRow) -> Job:
-    owner, session, runtime, native_id, *standing = row[:8]
-    return Job(SessionKey(owner, session), SessionName(runtime, native_id), *standing)
+    owner, session, runtime, native_id, *progress = row[:8]
+    return Job(SessionKey(owner, session), SessionName(runtime, native_id), *progress)
 
 
-def as_they_stand(store: Store, jobs: Sequence[Job]) -> list[Job]:
-    """Jobs that were taken, with the requests made since. Those that another worker has finished are left out."""
+def refreshed(store: Store, jobs: Sequence[Job]) -> list[Job]:
+    """Returns the jobs with the requests made since they were taken, without those that another worker finished."""
     with store.read() as connection:
         rows = list(store.select_owned(connection, _PENDING, pending.c.session, (job.key for job in jobs)))
-    standing = {(it.key, it.ticket): it for it in map(_job, store.with_evidence(rows))}
-    return [standing[job.key, job.ticket] for job in jobs if (job.key, job.ticket) in standing]
+    current = {(it.key, it.ticket): it for it in map(_job, store.with_evidence(rows))}
+    return [current[job.key, job.ticket] for job in jobs if (job.key, job.ticket) in current]
 
 
 def leave_to_newer(store: Store, versions: Mapping[SessionKey, int]) -> None:
-    """Only a collector of that version or a later one will take each of these sessions."""
+    """Ensures that only a collector of that version or a later one takes each of these sessions."""
     with store.write({key.owner for key in versions}, durable=False) as connection:
         for key, version in versions.items():
             connection.execute(pending.update().where(of_session(pending, key)).values(needs=version, leased_until=0))
 
 
 def still_due(store: Store, connection: Connection, jobs: Collection[Job]) -> set[Job]:
-    """The jobs that `finish` will accept. Only a holder of the owner's structure lock can change that."""
+    """Returns the jobs that `finish` will accept. Only a holder of the owner's structure lock can change that."""
     tickets = set(map(tuple, store.select_owned(connection, _TICKETS, pending.c.session, (job.key for job in jobs))))
     return {job for job in jobs if (*job.key, job.ticket) in tickets}
 
@@ -118,13 +117,13 @@ def still_due(store: Store, connection: Connection, jobs: Collection[Job]) -> se
 def finish(
     store: Store, connection: Connection, caught_up: Mapping[Job, bool], unchecked: Collection[Job] = ()
 ) -> set[Job]:
-    """Leaves out a job if another worker finished a round first or its session was removed: it must write nothing."""
+    """Returns the jobs that may be committed. Another worker was first with the others, or their session is gone."""
     rows = store.select_owned(connection, _LOCKED, pending.c.session, (job.key for job in caught_up))
-    standing = {(row.owner, row.session): row for row in rows}
-    won = {job for job in caught_up if job.key in standing and standing[job.key].ticket == job.ticket}
+    current = {(row.owner, row.session): row for row in rows}
+    won = {job for job in caught_up if job.key in current and current[job.key].ticket == job.ticket}
     remaining, done = [], []
     for job in won:
-        row, served = standing[job.key], job.wanted * caught_up[job]
+        row, served = current[job.key], job.wanted * caught_up[job]
         if wanted := row.wanted - served:
             priority = row.priority - served * AGING_MS
             remaining.append((*job.key, *job.name, wanted, row.stale - job.stale, priority, new_token(), 0, 0, False))
@@ -141,7 +140,7 @@ def finish(
 
 
 def length(connection: Connection, owner: str | None = None, *, with_unchecked: bool = True) -> int:
-    """Without those that only wait to be checked or upgraded, it is the backlog."""
+    """Counts the queued sessions. `with_unchecked` includes those that only wait for checks or an upgrade."""
     counted = select(func.count()).select_from(pending)
     counted = counted if with_unchecked else counted.where(pending.c.wanted > 0, ~pending.c.upgrade)
     return connection.scalar(counted if owner is None else counted.where(pending.c.owner == owner)) or 0

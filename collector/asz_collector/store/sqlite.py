@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine, QueuePool, create_engine, exc
 
 from asz_agent.atomic import atomic_write
 from asz_collector.core.errors import AszError, NoStore, StoreError, StoreUnavailable
+from asz_collector.store import migrations
 from asz_collector.store.base import Lock, Store
 from asz_collector.store.index.sqlite import SqliteIndex
 from asz_collector.store.sql import AnyRow, AnySelect
@@ -42,6 +43,9 @@ class SqliteStore(Store):
         self._thread_lock = threading.Lock()
         # Some versions of SQLite can corrupt a WAL when two processes write or checkpoint at the same instant.
         self._process_lock = filelock.FileLock(folder / "write.lock", thread_local=False)
+
+    def prepare(self) -> None:
+        migrations.bring_up_to_date(self)
 
     @property
     def is_disk_full(self) -> bool:
@@ -86,7 +90,7 @@ class SqliteStore(Store):
             connection.commit()
 
     def lock(self, connection: Connection, owners: Iterable[str], lock: Lock, /) -> None:
-        """The one writer has them all."""
+        """Does nothing, because SQLite's single writer excludes all others."""
 
     @contextmanager
     def _only_writer(self) -> Iterator[Connection]:

@@ -1,4 +1,4 @@
-"""Writes down the damage that was met, so that it shows as a gap and senders are asked for those bytes again."""
+"""Records the damage that reading has found, so that it shows as a gap and senders are asked for those bytes again."""
 
 from asz_collector.evidence import damage, heads, reading
 from asz_collector.ingest import filing
@@ -12,7 +12,7 @@ def look_for_damage(store: Store) -> None:
 
 
 def note_damage(store: Store) -> int:
-    """Returns how many of the sources that this process has found damaged still are."""
+    """Returns how many of the sources in which this process found damage are still damaged."""
     count = 0
     for key in list(reading.noticed_damage):
         with store.write([key[0]]) as connection:

@@ -29,12 +29,13 @@ class Routine:
     def __init__(self, store: Store, retention: float | None) -> None:
         self._store, self._retention = store, retention
         self._prune_at = self._erase_at = 0.0
-        self._why_owed: str | None = None
+        self._why_not_erased: str | None = None
 
     def warn(self) -> None:
         if self._retention is not None and self._retention < SHORT_RETENTION_SECONDS:
             log.warning(
-                "the retention is under a day: sessions are removed for good that soon", seconds=self._retention
+                "the retention is under a day, so sessions are deleted permanently within hours",
+                seconds=self._retention,
             )
         with self._store.read() as connection:
             if store_status.is_remask_due(connection):
@@ -59,6 +60,6 @@ class Routine:
         if (began := time.monotonic()) >= self._erase_at:
             why = erasure.pay(self._store)
             self._erase_at = began + (time.monotonic() - began) / (1 if why else ERASING_SHARE)
-            if why and why != self._why_owed:
-                log.warning("removed text is still in the store's files", reason=why)
-            self._why_owed = why
+            if why and why != self._why_not_erased:
+                log.warning("deleted text is still on disk", reason=why)
+            self._why_not_erased = why

@@ -1,15 +1,12 @@
 """Creates a store, or brings an older one up to date with Alembic."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from asz_collector.core.errors import NoStore, OlderStore, StoreError
 from asz_collector.store import schema
-
-if TYPE_CHECKING:
-    from asz_collector.store.base import Store
+from asz_collector.store.base import Store
 
 # No owner has this name, so it serves as the lock of the schema itself.
 SCHEMA_LOCK = "\x01schema"
@@ -17,7 +14,7 @@ SCHEMA_LOCK = "\x01schema"
 _version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
-def bring_up_to_date(store: "Store") -> None:
+def bring_up_to_date(store: Store) -> None:
     with store.read() as connection:
         revision = _revision(connection)
     if revision == schema.REVISION:
@@ -53,8 +50,8 @@ def _revision(connection: Connection) -> str | None:
     return connection.scalar(select(_version)) if inspect(connection).has_table(_version.name) else None
 
 
-def _create(store: "Store", connection: Connection) -> None:
-    """The same as running every migration, which a test holds it to, without the time that Alembic takes to load."""
+def _create(store: Store, connection: Connection) -> None:
+    """Gives the same result as all the migrations (a test checks that), without the time that Alembic takes to load."""
     schema.metadata.create_all(connection, checkfirst=False)
     store.search.create_index(connection)
     _version.create(connection)
