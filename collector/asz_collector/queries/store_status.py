@@ -70,8 +70,9 @@ def _waiting(view: View) -> tuple[int, int]:
     now, has_news = now_ms(), (pending.c.wanted > 0) & ~pending.c.upgrade
     is_late = has_news & ((pending.c.stale > 0) | (pending.c.priority < now - LIVE_LAG_MS))
     is_unchecked = (pending.c.wanted == 0) & (pending.c.priority < now - CHECK_LAG_MS)
-    counts = (func.count().filter(it) for it in (is_late | is_unchecked, has_news, pending.c.upgrade))
-    overdue, waiting, upgrading = view.connection.execute(select(*counts).where(view.visible(pending))).one()
+    kinds = (is_late | is_unchecked, has_news, pending.c.upgrade)
+    counts = select(*(func.count().filter(it) for it in kinds)).where(view.visible(pending))
+    overdue, waiting, upgrading = map(int, view.connection.execute(counts).one())
     return max(overdue, waiting) if overdue or waiting > LIVE_SESSIONS else 0, upgrading
 
 
