@@ -164,6 +164,7 @@ class Talk(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     graph_input: Ref | None = None  # What its graph was called with, as the original JSON in Content.arguments.
     graph_output: Ref | None = None  # What the graph returned, in the same form.
     duration_ms: int | None = None  # The sum of its Runs' measured durations, without the waits between them.
+    resumed: bool = False  # The first since the client was started again on this session, where the evidence shows it.
 
 
 class Epoch(Struct, frozen=True, array_like=True, gc=False):

@@ -97,6 +97,7 @@ class Category(StrEnum):
     WEB = auto()
     SCRIPT = auto()
     AGENT = auto()
+    QUESTION = auto()  # Asks the person. Its result is their answer.
     OTHER = auto()
 
 
@@ -247,6 +248,7 @@ class SessionFacts(Struct, frozen=True, gc=False):
     origin: Origin | None = None
     lineage_unsupported: bool | None = None  # The source is too old to say where it came from.
     attributes: tuple[tuple[str, str], ...] = ()  # The application's own keys and values. These add up.
+    scripted: bool | None = None  # A program started it, as with `claude -p` or `codex exec`, and no person did.
 
 
 class Record(Struct, gc=False):
@@ -304,6 +306,7 @@ class Record(Struct, gc=False):
     former_stream: str | None = None
     rethrown: bool = False  # It failed only because a step inside it did, so that failure is counted there.
     run_ms: int | None = None  # On the record that opens a Run: how long the runtime measured that Run to take.
+    resumed: bool = False  # On an input or a command: the first since the client was started again on this session.
 
 
 class Section(Struct):

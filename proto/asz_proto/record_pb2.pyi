@@ -67,6 +67,7 @@ class Category(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CATEGORY_SCRIPT: _ClassVar[Category]
     CATEGORY_AGENT: _ClassVar[Category]
     CATEGORY_OTHER: _ClassVar[Category]
+    CATEGORY_QUESTION: _ClassVar[Category]
 
 class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -142,6 +143,7 @@ CATEGORY_WEB: Category
 CATEGORY_SCRIPT: Category
 CATEGORY_AGENT: Category
 CATEGORY_OTHER: Category
+CATEGORY_QUESTION: Category
 OUTCOME_UNSPECIFIED: Outcome
 OUTCOME_OK: Outcome
 OUTCOME_ERROR: Outcome

@@ -192,3 +192,8 @@ def test_usage_on_the_users_own_server_is_marked(provider, local):
     steps = read(Rollout(model_provider=provider).talk("One?", "1")).steps()
 
     assert [step.usage.local for step in steps if step.usage] == [local]
+
+
+@pytest.mark.parametrize(("started_by", "scripted"), [("exec", True), ("cli", False)])
+def test_a_thread_says_whether_a_program_started_it(started_by, scripted):
+    assert read(Rollout(source=started_by).talk("One?", "1")).structure.facts.scripted is scripted

@@ -126,3 +126,12 @@ def test_the_summary_that_ends_a_task_is_its_reply_once(in_request, in_event):
 
     assert (dialogue(assembled), tokens(assembled)) == ([("Review it.", "Two faults.", False)], [(100, 10)])
     assert ([step.kind for step in assembled.steps()].count("text"), unread(assembled)) == (1, [])
+
+
+def test_the_first_talk_after_a_resume_is_marked():
+    events = Events()
+    events.talk("One?", "1")
+    events.exit(1, (100, 10))
+    events.talk("Two?", "2"), events.talk("Three?", "3")
+
+    assert [talk.resumed for talk in read(events).talks()] == [False, True, False]

@@ -140,6 +140,7 @@ def _open_talk(state: StreamState, record: Record, seq: int, kind: TalkKind, tri
         input=None if trigger is Trigger.UNKNOWN else record.content,
         branch=record.branch,
         rewound=record.rewound,
+        resumed=record.resumed and not first,
     )
     state.talks.put(ordinal, talk)
     if not first:

@@ -22,15 +22,9 @@ from asz_collector.evidence import heads, reading
 from asz_collector.evidence.heads import Head
 from asz_collector.exports.opencode_import import import_documents
 from asz_collector.queries.lookup import Session
+from asz_collector.queries.session.resume import resume_command
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, Gap
 
-_RESUME = {
-    "claude-code": "claude --resume",
-    "codex": "codex resume",
-    "copilot": "copilot --resume",
-    "gemini": "gemini --resume",
-    "opencode": "opencode --session",
-}
 # These clients' variables name the folder that holds their own, whose name is fixed.
 _PARENT_VARIABLES = {
     "gemini": ("GEMINI_CLI_HOME", "~/.gemini"),
@@ -99,7 +93,10 @@ def restore(session: Session, to: Path | None = None) -> Restored:
         _mark_projects(root, {place[:2] for place in by_place}, session.facts.cwd)
     imports = [_restore_import(root, *document) for document in documents.items()]
     needs = origin.parent if (origin := session.facts.origin) and origin.parent_bytes is not None else None
-    return Restored(str(root), files + imports, _resume_command(session, runtime, root, imports), needs)
+    importing = [f"opencode import {shlex.quote(it.path)}" for it in imports if it.outcome not in PROBLEMS]
+    # An adapter's Records can name a client that has none of their files.
+    resume = resume_command(session, _variable_for(runtime, root), importing) if runtime.name == name else None
+    return Restored(str(root), files + imports, resume, needs)
 
 
 def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
@@ -188,15 +185,6 @@ def _write(path: Path, content: Iterator[bytes]) -> None:
             folder.mkdir(mode=0o700)
     with atomic_write(path, overwrite=False) as file:
         file.writelines(content)
-
-
-def _resume_command(session: Session, runtime: Runtime, root: Path, imports: list[RestoredFile]) -> str | None:
-    if not (command := _RESUME.get(runtime.name)) or session.row.native_id.startswith("-"):
-        return None
-    variable = _variable_for(runtime, root)
-    steps = [f"cd {shlex.quote(cwd)}"] if (cwd := session.facts.cwd) else []
-    steps += [f"{variable}opencode import {shlex.quote(it.path)}" for it in imports if it.outcome not in PROBLEMS]
-    return " && ".join([*steps, f"{variable}{command} {shlex.quote(session.row.native_id)}"])
 
 
 def _variable_for(runtime: Runtime, root: Path) -> str:

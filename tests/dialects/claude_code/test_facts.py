@@ -128,3 +128,21 @@ def test_short_ids_are_shared_with_a_branch_but_not_with_a_stranger():
     one = start()
     assert keys(one.branch()) == keys(one)
     assert not set(keys(one)) & set(keys(start()))
+
+
+@pytest.mark.parametrize(("entrypoint", "scripted"), [("sdk-cli", True), ("claude-desktop", False), (None, None)])
+def test_the_first_entry_point_says_whether_a_program_started_the_session(session, entrypoint, scripted):
+    session.prompt("One?", entrypoint=entrypoint)
+    session.prompt("Two?", entrypoint=entrypoint and "cli")
+
+    assert read(session).structure.facts.scripted is scripted
+
+
+def test_a_start_up_hook_or_a_new_version_marks_the_next_talk_as_resumed(session):
+    session.talk("One?")
+    session.attach("hook_success", hookName="SessionStart:resume", hookEvent="SessionStart")
+    session.talk("Two?"), session.talk("Three?")
+    session.version = "2.2.0"
+    session.talk("Four?")
+
+    assert [talk.resumed for talk in read(session).talks()] == [False, True, False, True]

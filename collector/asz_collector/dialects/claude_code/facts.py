@@ -41,8 +41,12 @@ class Facts:
         self._read_title(line, record, seen)
         started = self._stated.get("started") or (record.time if _dates_session(line, record) else None)
         repository = line.worktree_session.original_cwd if line.worktree_session else None
+        scripted = None
         state = (line.cwd, repository, line.git_branch, line.version, started, self.origins.origin, self._title)
-        if state == self._state:
+        if line.entrypoint and not record.copied and "scripted" not in self._stated:
+            # Claude Desktop and the editor extensions use the SDK too, but have entry points of their own.
+            scripted = line.entrypoint.startswith("sdk-") or line.entrypoint == "claude-code-github-action"
+        elif state == self._state:
             return None
         self._state = state
         now = {
@@ -53,6 +57,7 @@ class Facts:
             "started": started,
             "origin": self.origins.origin,
             "title": self._title,
+            "scripted": scripted,
         }
         changes: dict[str, Any] = {key: it for key, it in now.items() if it is not None and it != self._stated.get(key)}
         if not changes:

@@ -98,6 +98,7 @@ class Report(Struct, rename="camel", gc=False):
 
 class Progress(Struct, rename="camel", gc=False):
     agent_id: str | None = None
+    hook_name: str | None = None
     message: "Line | str | None" = None  # From a sub-agent: a line of its transcript.
 
 
@@ -114,6 +115,7 @@ class Line(Struct, rename="camel", gc=False):
     cwd: str | None = None
     git_branch: str | None = None
     version: str | None = None
+    entrypoint: str | None = None
     message: Message | None = None
     content: str | list[Block] | None = None
     # User lines.

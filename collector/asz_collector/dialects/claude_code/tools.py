@@ -11,6 +11,7 @@ TOOLS = Toolbox(
         Category.WRITE: ("Write",),
         Category.SEARCH: ("Grep", "Glob", "LS"),
         Category.TODO: ("TodoWrite",),
+        Category.QUESTION: ("AskUserQuestion",),
         Category.WEB: ("WebFetch", "WebSearch", "web_fetch", "web_search"),
         Category.SCRIPT: ("Workflow",),
         Category.AGENT: ("Agent", "Task"),

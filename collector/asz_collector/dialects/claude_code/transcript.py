@@ -42,6 +42,8 @@ class Transcript:
         self._latest_inline: str | None = None
         self._root: str | None = None
         self._described = False
+        self._version: str | None = None
+        self._restarted = False  # The client was started again, and no Talk has begun since.
 
     def read(self, unit: Unit) -> list[Record]:
         records: list[Record] = []
@@ -87,9 +89,21 @@ class Transcript:
             self._progress.read((*self._order, record.location.generation), draft)
         if self._stream != MAIN:
             return records + self._describe_child(draft)
+        if record.stream == MAIN:
+            self._note_restart(line, record)
         if record.kind is Kind.INPUT and line.parent_uuid is None and record.stream == MAIN:
             return self._under_root(record) + records
         return records
+
+    def _note_restart(self, line: lines.Line, record: Record) -> None:
+        """A resume writes no record of its own. It shows only in a start-up hook, or as another client version."""
+        hook = line.data.hook_name if line.data else line.attachment.get("hookName") if line.attachment else None
+        if line.version and line.version != self._version:
+            self._restarted, self._version = self._restarted or self._version is not None, line.version
+        if hook == "SessionStart:resume":
+            self._restarted = True
+        if self._restarted and record.kind in (Kind.INPUT, Kind.COMMAND):
+            record.resumed, self._restarted = True, False
 
     def _begin(self, stream: str) -> Conversation:
         self._joins.note_conversation()

@@ -52,6 +52,7 @@ def session_facts(thread: Thread, header: Object) -> SessionFacts:
         version=label(header.get("cli_version")),
         started=time_ms(header.get("timestamp")),
         channel=label(header.get("source")),
+        scripted=source == "exec" if (source := label(header.get("source"))) else None,
         origin=_origin(thread.forked_from, as_object(header.get("history_base"))) if thread.forked_from else None,
     )
 

@@ -42,6 +42,7 @@ _CATEGORIES = {
     "apply_patch": Category.EDIT,
     "exec": Category.SCRIPT,
     "update_plan": Category.TODO,
+    "request_user_input": Category.QUESTION,
     "web_search": Category.WEB,
     SPAWN: Category.AGENT,
 }

@@ -33,6 +33,7 @@ TOOLS = Toolbox(
         Category.EDIT: ("edit", "str_replace", "apply_patch"),
         Category.WRITE: ("create",),
         Category.SEARCH: ("grep", "rg", "glob"),
+        Category.QUESTION: ("ask_user",),
         Category.WEB: ("web_fetch", "web_search"),
         Category.AGENT: ("task",),
     },

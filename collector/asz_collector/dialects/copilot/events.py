@@ -61,6 +61,7 @@ class Events:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._out = Writer()
+        self._restarted = False  # The client was started again, and no Talk has begun since.
         self._cwd: str | None = None
         self._agents: defaultdict[str, _Agent] = defaultdict(_Agent)
         self._generations: dict[str, int] = {}  # The last that held each event.
@@ -74,7 +75,7 @@ class Events:
         self._reported: tuple[ReportedUsage, ...] = ()
         self._handlers: dict[str | None, Callable[[Line, str, Object], None]] = {
             "session.start": self._start,
-            "session.resume": self._start,
+            "session.resume": self._resume,
             "session.context_changed": lambda _line, _name, data: self._enter(data),
             "session.model_change": self._change_model,
             "session.info": self._info,
@@ -135,6 +136,10 @@ class Events:
         )
         self._out.add(Kind.FACTS, line, name, session_facts=facts)
 
+    def _resume(self, line: Line, name: str, data: Object) -> None:
+        self._restarted = True
+        self._start(line, name, data)
+
     def _enter(self, context: Object) -> None:
         self._cwd = path_of(context.get("cwd")) or self._cwd
         self._out.branch = label(context.get("branch")) or self._out.branch
@@ -165,7 +170,8 @@ class Events:
             source = opening_tag(text)  # Early versions state none.
         if out.stream != MAIN or (source in (None, "user") and not data.get("isAutopilotContinuation")):
             kind = Kind.QUEUED_INPUT if data.get("delivery") == "steering" else Kind.INPUT
-            out.add(kind, line, name, content=line.ref(), shared_key=shared_key(name))
+            out.add(kind, line, name, content=line.ref(), shared_key=shared_key(name), resumed=self._restarted)
+            self._restarted = False
         elif data.get("isAutopilotContinuation") or data.get("delivery") == "idle":
             out.add(Kind.NOTIFICATION, line, name, content=line.ref(), name=source or "autopilot", opens_run=True)
         else:

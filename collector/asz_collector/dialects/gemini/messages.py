@@ -24,6 +24,7 @@ TOOLS = Toolbox(
         Category.WRITE: ("write_file",),
         Category.SEARCH: ("glob", "grep_search", "search_file_content", "list_directory"),
         Category.TODO: ("write_todos",),
+        Category.QUESTION: ("ask_user",),
         Category.WEB: ("web_fetch", "google_web_search"),
         Category.AGENT: ("invoke_agent",),
     },

@@ -16,6 +16,7 @@ _TOOLS = Toolbox(
         Category.EDIT: ("patch",),
         Category.SEARCH: ("search_files",),
         Category.TODO: ("todo",),
+        Category.QUESTION: ("clarify",),
         Category.WEB: ("web_search", "web_extract"),
         Category.SCRIPT: ("execute_code",),
     },

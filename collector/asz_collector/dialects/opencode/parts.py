@@ -30,6 +30,7 @@ _TOOLS = Toolbox(
         Category.WRITE: ("write",),
         Category.SEARCH: ("glob", "grep", "list"),
         Category.TODO: ("todowrite",),
+        Category.QUESTION: ("question",),
         Category.WEB: ("webfetch", "websearch"),
         Category.AGENT: ("task",),
     },
