@@ -103,7 +103,7 @@ def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundl
             fault = ship_during(_settings(given), running.wait, started, bundle_dir)
     except Exception as error:
         # The message of an unexpected error could hold transcript text.
-        is_known = isinstance(error, click.ClickException | OSError)
+        is_known = isinstance(error, click.ClickException | OSError | ImportError)
         fault = f"The sessions of this job may not have been sent: {error if is_known else type(error).__name__}"
     if fault:
         with contextlib.suppress(OSError):

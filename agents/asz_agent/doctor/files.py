@@ -84,7 +84,7 @@ def times(found: Sequence[Finding]) -> Iterator[Result]:
 def arrivals(
     found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, cure: str
 ) -> Iterator[Result]:
-    """Compares what is found with what the store holds. `wanted` is a part of the id of a session that the user is looking for."""
+    """Compares what is found with what the store holds. `wanted` is part of the id of a missing session."""
     held = {(it.source.runtime, it.source.kind, it.source.name): it for it in sorted(states, key=lambda it: it.size)}
     stored_as = {name: runtime.wraps or name for name, runtime in all_runtimes().items()}
     verdicts = [(it, _verdict(it, held.get((stored_as[it.runtime], it.kind or "", it.name or "")))) for it in found]

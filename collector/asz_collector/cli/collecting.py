@@ -121,6 +121,7 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
     from asz_collector.queries.stats import stats
     from asz_collector.queries.view import viewing
     from asz_collector.store import open_store
+    from asz_collector.upkeep import damage
 
     stop = threading.Event()
     with open_store(settings.store) as store:
@@ -133,6 +134,8 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
             collect_into(pipeline, settings, not once, stop, report)
         if once:
             upkeep.assemble(pipeline)
+            if damage.note_damage(store):  # That queues the sessions of the damaged sources again.
+                pipeline.drain()
         upkeep.catch_up(store, settings)
         with viewing(store, settings) as seen:
             totals, status = stats(seen, Filters()), store_status.status(seen)
