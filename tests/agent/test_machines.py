@@ -7,14 +7,12 @@ import plistlib
 import re
 import shlex
 import socket
-import ssl
 import subprocess
 import sys
 from unittest import mock
 from xml.etree import ElementTree
 
 import pytest
-import trustme
 from click.testing import CliRunner
 
 from asz_agent.cli import main
@@ -24,6 +22,7 @@ from asz_collector.access import enrolment
 from asz_collector.store import open_store
 from samples.claude import Session
 from samples.processes import Machine, eventually
+from tests.support.tls import serve_with_tls
 
 # It notes its arguments, and keeps a task's file as the Task Scheduler does. As with launchd, a `bootstrap` fails
 # right after a `bootout`.
@@ -43,14 +42,8 @@ esac
 def collector(tmp_path_factory):
     """With TLS from a private authority."""
     with Machine(tmp_path_factory.mktemp("central")) as central:
-        authority, context = trustme.CA(), ssl.create_default_context()
-        authority.configure_trust(context)
-        authority.cert_pem.write_to_path(central.home / "ca.pem")
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(central.home / "own.pem")
-        token = central.token("ada", "ingest")
-        reader = central.token("reader", "read")
-        server = central.serve("--tls-cert", "own.pem", "--tls-key", "own.pem", tls=context, token=reader)
-        yield server, {"ASZ_TOKEN": token, "ASZ_TLS": "true", "SSL_CERT_FILE": str(central.home / "ca.pem")}
+        server = serve_with_tls(central)
+        yield server, {"ASZ_TOKEN": server.ingest_token, "ASZ_TLS": "true", "SSL_CERT_FILE": str(server.ca)}
 
 
 def titles(server, **filters):

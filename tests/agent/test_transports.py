@@ -4,13 +4,11 @@ import contextlib
 import hashlib
 import http.server
 import os
-import ssl
 import threading
 import time
 import uuid
 
 import pytest
-import trustme
 import zstandard
 
 from asz_agent.config import SettingsError
@@ -24,20 +22,14 @@ from asz_proto.session_data_pb2 import SHAPE_LINES, SessionData, SourceKey
 from samples.claude import Session
 from samples.processes import Machine, eventually, free_port
 from tests.support import proxy
+from tests.support.tls import serve_with_tls
 
 
 @pytest.fixture(scope="module")
 def collector(tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("central")) as central:
-        authority, context = trustme.CA(), ssl.create_default_context()
-        authority.configure_trust(context)
-        authority.cert_pem.write_to_path(central.home / "ca.pem")
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(central.home / "own.pem")
-        central.configure(max_request_mib=1, tls_cert="own.pem", tls_key="own.pem")
-        ingest = central.token("ada", "ingest")
-        server = central.serve(tls=context, token=central.token("reader", "read"))
-        server.ingest_token, server.ca = ingest, central.home / "ca.pem"
-        yield server
+        central.configure(max_request_mib=1)
+        yield serve_with_tls(central)
 
 
 @pytest.fixture(autouse=True)
