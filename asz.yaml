@@ -3,7 +3,7 @@
 #
 # An option wins over an ASZ_* variable (`ASZ_IDLE_GAP=5m`), and a variable over the files. Of the files, the first that
 # sets a key wins: the one that --config or ASZ_CONFIG names, yours (~/.config/asz/asz.yaml on Linux), and the
-# machine's (/etc/xdg/asz/asz.yaml). `exclude`, `skip_runtimes`, `mask_patterns` and `attr` add up across all of these.
+# machine's (/etc/xdg/asz/asz.yaml). `exclude`, `no_content`, `skip_runtimes`, `mask_patterns` and `attr` add up across them.
 # A duration has a unit: 250ms, 30s, 10m, 24h, 90d or 2w. `null` means "not set".
 
 ## The store and the listeners: asz
@@ -134,9 +134,14 @@
 #include: []
 #exclude: []
 
+# `none` sends and stores figures, and no text. A collector with `none` demands it of every sender.
+#content: all
+# Project folders or globs that get `content: none`, while the others keep their text.
+#no_content: []
+
 # Mask keys, tokens and passwords before anything is stored or sent.
 #mask: true
-# More regular expressions (RE2) to mask.
+# Your own regular expressions (RE2) to mask. They apply even with `mask: false`.
 #mask_patterns: []
 
 # `events` uses the system's file notifications. Network and container mounts give none, and need `poll`.

@@ -11,7 +11,8 @@ import time
 import uuid
 
 from asz_agent.privacy.redaction import Masker
-from asz_agent.reading.batches import whole_lines
+from asz_agent.reading.json_lines import whole_lines
+from asz_agent.runtimes import fields_of
 from benchmarks.figures import Figure
 
 # § stands for the secret.
@@ -47,7 +48,11 @@ unzip -P § backup.zip
 wpa_passphrase=§
 {"level":"debug","body":"user=ada&passwd=§"}
 Temporary password: §
-Log in as admin / §"""
+Log in as admin / §
+{"id": "password", "type": "CONCEALED", "purpose": "PASSWORD", "label": "password", "value": "§"}
+{"request_id": "7", "data": {"data": {"db_password": "§"}, "metadata": {"version": 2}}}
+{"DB_PASSWORD": {"computed": "§", "note": ""}}
+"Env": ["PATH=/usr/bin", "MARIADB_ROOT_PASSWORD=§"]"""
 KEY_PLACES = r"""PUSHER_APP_SECRET=§
 export COHERE_API_KEY=§
 RAILS_MASTER_KEY=§
@@ -80,7 +85,10 @@ static let apiToken = "§"
 app.secret_key = b'§'
 jwt.sign(claims, "§")
 PrivateKey = §
-level=info msg="renewed" lease_token=§"""
+level=info msg="renewed" lease_token=§
+{"name": "projects/7/secrets/stripe/versions/2", "payload": {"data": "§"}}
+{"variable_type": "env_var", "key": "DEPLOY_TOKEN", "value": "§", "masked": true}
+{"AccessKeyId": "x", "SecretAccessKey": "§", "Expiration": "2026-01-01T00:00:00Z"}"""
 _ALPHANUMERIC = string.ascii_letters + string.digits
 PASSWORDS = {
     "generated passwords": lambda chance: "".join(chance.choices(_ALPHANUMERIC * 3 + "!*^_-", k=16)),
@@ -120,6 +128,6 @@ def masking(bench):
         with path.open("rb") as file:
             for lines in whole_lines(file):
                 began = time.process_time()
-                masker.mask(lines)
+                masker.mask(lines, fields=fields_of("claude-code", "transcript"))
                 seconds, size = seconds + time.process_time() - began, size + len(lines)
     yield Figure("processor, for 100 MB", seconds / size * 10**8, "s")

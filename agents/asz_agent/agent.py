@@ -6,7 +6,9 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from asz_agent import __version__
+from asz_agent.logs import log
 from asz_agent.privacy.admission import Admission
+from asz_agent.privacy.content import ContentRule
 from asz_agent.privacy.redaction import Masker
 from asz_agent.problems import Problems
 from asz_agent.reading import discovery
@@ -21,7 +23,7 @@ from asz_agent.shipping import review
 from asz_agent.shipping.delivery import CALL_BYTES, Delivery
 from asz_agent.shipping.receipts import Reconciler
 from asz_agent.shipping.spool import Spool
-from asz_agent.sink import Sink
+from asz_agent.sink import Sink, refuses_text
 from asz_proto.ingest_pb2 import AgentStatus
 from asz_proto.session_data_pb2 import SessionData
 
@@ -53,8 +55,10 @@ class Agent:
         homes = [(runtime.name, str(home)) for runtime, home in discovery.homes(settings)]
         scope = Scope(homes, settings.include, settings.exclude)
         review.withdraw(spool, admission, before=ledger.set_scope(scope), now=scope)
+        self._sink, self._content = sink, ContentRule(settings)
+        review.strip(spool, self._content)
         review.mask_again(spool, masker)
-        self._reader = Reader(ledger, spool, Cutter(masker), admission, problems)
+        self._reader = Reader(ledger, spool, Cutter(masker, self._content), admission, self._content, problems)
         self._schedule = Schedule(self._reader.read)
         self.scanner = Scanner(settings, ledger, self._reader, self._schedule, problems)
         self._reconciler = Reconciler(
@@ -70,6 +74,10 @@ class Agent:
     def step(self) -> bool:
         """Does a slice of work. Returns False if there is none until a file changes or the collector answers."""
         self.delivery.receive()
+        if refuses_text(self._sink) and not self._content.omits_all:
+            log.info("the collector takes no text with this token, so only figures are sent")
+            self._content.omits_all = True
+            review.strip(self._spool, self._content)
         live = self._schedule.run(live=True) if self._may_read(self._spool_limit) else []
         self.delivery.prioritize(live)
         backlog = [] if live and self.delivery.is_free else self._read_backlog()

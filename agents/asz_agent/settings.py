@@ -70,6 +70,8 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     skip_runtimes: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    content: Literal["all", "none"] = "all"
+    no_content: tuple[str, ...] = ()
     mask: bool = True
     mask_patterns: tuple[str, ...] = ()
     watch: Literal["events", "poll"] = "events"

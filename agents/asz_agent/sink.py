@@ -11,6 +11,11 @@ class Unavailable(Exception):
     """Nothing was acknowledged, and the call should be repeated. The message is shown to the user."""
 
 
+def refuses_text(sink: "Sink") -> bool:
+    """Whether its last answer to `sync` demanded `content: none`. Only a collector can."""
+    return bool(getattr(sink, "refuses_text", False))
+
+
 class Sink(Protocol):
     """The two calls of proto/asz/v1/ingest.proto. Either may raise `Unavailable`."""
 

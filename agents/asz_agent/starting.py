@@ -35,6 +35,7 @@ def load_settings(
 def check_settings(settings: AgentSettings) -> None:
     """Raises SettingsError for a value that would otherwise fail only after reading has begun."""
     ProjectFilter(settings.include, settings.exclude)
+    ProjectFilter((), settings.no_content, setting="no_content")
     attributes.check(settings.attr)
     if settings.mask_patterns:
         from asz_agent.privacy.redaction import Masker

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from asz_proto import session_data_pb2 as asz_dot_v1_dot_session__data__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x61sz/v1/ingest.proto\x12\x06\x61sz.v1\x1a\x19\x61sz/v1/session_data.proto\"\x1b\n\x0bSyncRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\"4\n\x0cSyncResponse\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.asz.v1.SourceState\"\x8c\x01\n\x0b\x41gentStatus\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07sources\x18\x03 \x01(\x04\x12\x11\n\tlag_bytes\x18\x04 \x01(\x04\x12\x13\n\x0bspool_bytes\x18\x05 \x01(\x04\x12\x12\n\nlast_error\x18\x06 \x01(\t\x12\x11\n\tephemeral\x18\x07 \x01(\x08\"X\n\x0bShipRequest\x12$\n\x07\x62\x61tches\x18\x01 \x03(\x0b\x32\x13.asz.v1.SessionData\x12#\n\x06status\x18\x02 \x01(\x0b\x32\x13.asz.v1.AgentStatus\"\xc4\x01\n\x07Receipt\x12(\n\x07outcome\x18\x01 \x01(\x0e\x32\x17.asz.v1.Receipt.Outcome\x12\"\n\x05state\x18\x02 \x01(\x0b\x32\x13.asz.v1.SourceState\x12\x0e\n\x06reason\x18\x03 \x01(\t\"[\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\n\n\x06STORED\x10\x01\x12\x0f\n\x0bOUT_OF_STEP\x10\x02\x12\r\n\tFORGOTTEN\x10\x03\x12\x0b\n\x07REFUSED\x10\x04\"1\n\x0cShipResponse\x12!\n\x08receipts\x18\x01 \x03(\x0b\x32\x0f.asz.v1.Receipt\"\x1c\n\x0cStartRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\"T\n\rStartResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x18\n\x10lifetime_seconds\x18\x04 \x01(\r\"\x1f\n\rFinishRequest\x12\x0e\n\x06secret\x18\x01 \x01(\t\".\n\x0e\x46inishResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t2p\n\x06Ingest\x12\x33\n\x04Sync\x12\x13.asz.v1.SyncRequest\x1a\x14.asz.v1.SyncResponse0\x01\x12\x31\n\x04Ship\x12\x13.asz.v1.ShipRequest\x1a\x14.asz.v1.ShipResponse2z\n\tEnrolment\x12\x34\n\x05Start\x12\x14.asz.v1.StartRequest\x1a\x15.asz.v1.StartResponse\x12\x37\n\x06\x46inish\x12\x15.asz.v1.FinishRequest\x1a\x16.asz.v1.FinishResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x61sz/v1/ingest.proto\x12\x06\x61sz.v1\x1a\x19\x61sz/v1/session_data.proto\"2\n\x0bSyncRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x15\n\rcan_omit_text\x18\x02 \x01(\x08\"J\n\x0cSyncResponse\x12$\n\x07sources\x18\x01 \x03(\x0b\x32\x13.asz.v1.SourceState\x12\x14\n\x0crefuses_text\x18\x02 \x01(\x08\"\x8c\x01\n\x0b\x41gentStatus\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07sources\x18\x03 \x01(\x04\x12\x11\n\tlag_bytes\x18\x04 \x01(\x04\x12\x13\n\x0bspool_bytes\x18\x05 \x01(\x04\x12\x12\n\nlast_error\x18\x06 \x01(\t\x12\x11\n\tephemeral\x18\x07 \x01(\x08\"X\n\x0bShipRequest\x12$\n\x07\x62\x61tches\x18\x01 \x03(\x0b\x32\x13.asz.v1.SessionData\x12#\n\x06status\x18\x02 \x01(\x0b\x32\x13.asz.v1.AgentStatus\"\xc4\x01\n\x07Receipt\x12(\n\x07outcome\x18\x01 \x01(\x0e\x32\x17.asz.v1.Receipt.Outcome\x12\"\n\x05state\x18\x02 \x01(\x0b\x32\x13.asz.v1.SourceState\x12\x0e\n\x06reason\x18\x03 \x01(\t\"[\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\n\n\x06STORED\x10\x01\x12\x0f\n\x0bOUT_OF_STEP\x10\x02\x12\r\n\tFORGOTTEN\x10\x03\x12\x0b\n\x07REFUSED\x10\x04\"1\n\x0cShipResponse\x12!\n\x08receipts\x18\x01 \x03(\x0b\x32\x0f.asz.v1.Receipt\"\x1c\n\x0cStartRequest\x12\x0c\n\x04host\x18\x01 \x01(\t\"T\n\rStartResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x18\n\x10lifetime_seconds\x18\x04 \x01(\r\"\x1f\n\rFinishRequest\x12\x0e\n\x06secret\x18\x01 \x01(\t\".\n\x0e\x46inishResponse\x12\r\n\x05token\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t2p\n\x06Ingest\x12\x33\n\x04Sync\x12\x13.asz.v1.SyncRequest\x1a\x14.asz.v1.SyncResponse0\x01\x12\x31\n\x04Ship\x12\x13.asz.v1.ShipRequest\x1a\x14.asz.v1.ShipResponse2z\n\tEnrolment\x12\x34\n\x05Start\x12\x14.asz.v1.StartRequest\x1a\x15.asz.v1.StartResponse\x12\x37\n\x06\x46inish\x12\x15.asz.v1.FinishRequest\x1a\x16.asz.v1.FinishResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,29 +33,29 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'asz.v1.ingest_pb2', _global
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SYNCREQUEST']._serialized_start=58
-  _globals['_SYNCREQUEST']._serialized_end=85
-  _globals['_SYNCRESPONSE']._serialized_start=87
-  _globals['_SYNCRESPONSE']._serialized_end=139
-  _globals['_AGENTSTATUS']._serialized_start=142
-  _globals['_AGENTSTATUS']._serialized_end=282
-  _globals['_SHIPREQUEST']._serialized_start=284
-  _globals['_SHIPREQUEST']._serialized_end=372
-  _globals['_RECEIPT']._serialized_start=375
-  _globals['_RECEIPT']._serialized_end=571
-  _globals['_RECEIPT_OUTCOME']._serialized_start=480
-  _globals['_RECEIPT_OUTCOME']._serialized_end=571
-  _globals['_SHIPRESPONSE']._serialized_start=573
-  _globals['_SHIPRESPONSE']._serialized_end=622
-  _globals['_STARTREQUEST']._serialized_start=624
-  _globals['_STARTREQUEST']._serialized_end=652
-  _globals['_STARTRESPONSE']._serialized_start=654
-  _globals['_STARTRESPONSE']._serialized_end=738
-  _globals['_FINISHREQUEST']._serialized_start=740
-  _globals['_FINISHREQUEST']._serialized_end=771
-  _globals['_FINISHRESPONSE']._serialized_start=773
-  _globals['_FINISHRESPONSE']._serialized_end=819
-  _globals['_INGEST']._serialized_start=821
-  _globals['_INGEST']._serialized_end=933
-  _globals['_ENROLMENT']._serialized_start=935
-  _globals['_ENROLMENT']._serialized_end=1057
+  _globals['_SYNCREQUEST']._serialized_end=108
+  _globals['_SYNCRESPONSE']._serialized_start=110
+  _globals['_SYNCRESPONSE']._serialized_end=184
+  _globals['_AGENTSTATUS']._serialized_start=187
+  _globals['_AGENTSTATUS']._serialized_end=327
+  _globals['_SHIPREQUEST']._serialized_start=329
+  _globals['_SHIPREQUEST']._serialized_end=417
+  _globals['_RECEIPT']._serialized_start=420
+  _globals['_RECEIPT']._serialized_end=616
+  _globals['_RECEIPT_OUTCOME']._serialized_start=525
+  _globals['_RECEIPT_OUTCOME']._serialized_end=616
+  _globals['_SHIPRESPONSE']._serialized_start=618
+  _globals['_SHIPRESPONSE']._serialized_end=667
+  _globals['_STARTREQUEST']._serialized_start=669
+  _globals['_STARTREQUEST']._serialized_end=697
+  _globals['_STARTRESPONSE']._serialized_start=699
+  _globals['_STARTRESPONSE']._serialized_end=783
+  _globals['_FINISHREQUEST']._serialized_start=785
+  _globals['_FINISHREQUEST']._serialized_end=816
+  _globals['_FINISHRESPONSE']._serialized_start=818
+  _globals['_FINISHRESPONSE']._serialized_end=864
+  _globals['_INGEST']._serialized_start=866
+  _globals['_INGEST']._serialized_end=978
+  _globals['_ENROLMENT']._serialized_start=980
+  _globals['_ENROLMENT']._serialized_end=1102
 # @@protoc_insertion_point(module_scope)

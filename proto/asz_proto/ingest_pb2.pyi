@@ -9,16 +9,20 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class SyncRequest(_message.Message):
-    __slots__ = ("host",)
+    __slots__ = ("host", "can_omit_text")
     HOST_FIELD_NUMBER: _ClassVar[int]
+    CAN_OMIT_TEXT_FIELD_NUMBER: _ClassVar[int]
     host: str
-    def __init__(self, host: _Optional[str] = ...) -> None: ...
+    can_omit_text: bool
+    def __init__(self, host: _Optional[str] = ..., can_omit_text: _Optional[bool] = ...) -> None: ...
 
 class SyncResponse(_message.Message):
-    __slots__ = ("sources",)
+    __slots__ = ("sources", "refuses_text")
     SOURCES_FIELD_NUMBER: _ClassVar[int]
+    REFUSES_TEXT_FIELD_NUMBER: _ClassVar[int]
     sources: _containers.RepeatedCompositeFieldContainer[_session_data_pb2.SourceState]
-    def __init__(self, sources: _Optional[_Iterable[_Union[_session_data_pb2.SourceState, _Mapping]]] = ...) -> None: ...
+    refuses_text: bool
+    def __init__(self, sources: _Optional[_Iterable[_Union[_session_data_pb2.SourceState, _Mapping]]] = ..., refuses_text: _Optional[bool] = ...) -> None: ...
 
 class AgentStatus(_message.Message):
     __slots__ = ("host", "version", "sources", "lag_bytes", "spool_bytes", "last_error", "ephemeral")

@@ -58,7 +58,7 @@ class ByteRange(_message.Message):
     def __init__(self, offset: _Optional[int] = ..., length: _Optional[int] = ...) -> None: ...
 
 class SessionData(_message.Message):
-    __slots__ = ("source", "shape", "path", "generation", "offset", "length", "data", "gap", "partial", "masked", "digest", "previous_digest", "modified_ms", "attributes")
+    __slots__ = ("source", "shape", "path", "generation", "offset", "length", "data", "gap", "partial", "masked", "digest", "previous_digest", "modified_ms", "attributes", "without_text")
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +73,7 @@ class SessionData(_message.Message):
     PREVIOUS_DIGEST_FIELD_NUMBER: _ClassVar[int]
     MODIFIED_MS_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_TEXT_FIELD_NUMBER: _ClassVar[int]
     source: SourceKey
     shape: Shape
     path: str
@@ -87,7 +88,8 @@ class SessionData(_message.Message):
     previous_digest: bytes
     modified_ms: int
     attributes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, source: _Optional[_Union[SourceKey, _Mapping]] = ..., shape: _Optional[_Union[Shape, str]] = ..., path: _Optional[str] = ..., generation: _Optional[int] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., data: _Optional[bytes] = ..., gap: _Optional[_Union[Gap, str]] = ..., partial: _Optional[bool] = ..., masked: _Optional[_Iterable[_Union[ByteRange, _Mapping]]] = ..., digest: _Optional[bytes] = ..., previous_digest: _Optional[bytes] = ..., modified_ms: _Optional[int] = ..., attributes: _Optional[_Iterable[str]] = ...) -> None: ...
+    without_text: bool
+    def __init__(self, source: _Optional[_Union[SourceKey, _Mapping]] = ..., shape: _Optional[_Union[Shape, str]] = ..., path: _Optional[str] = ..., generation: _Optional[int] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., data: _Optional[bytes] = ..., gap: _Optional[_Union[Gap, str]] = ..., partial: _Optional[bool] = ..., masked: _Optional[_Iterable[_Union[ByteRange, _Mapping]]] = ..., digest: _Optional[bytes] = ..., previous_digest: _Optional[bytes] = ..., modified_ms: _Optional[int] = ..., attributes: _Optional[_Iterable[str]] = ..., without_text: _Optional[bool] = ...) -> None: ...
 
 class SourceState(_message.Message):
     __slots__ = ("source", "generation", "size", "digest", "path", "forgotten", "partial")

@@ -154,6 +154,7 @@ postgres://user:password@localhost/shop
 f"postgres://{user}:{password}@{host}"
 docker://alpine:3.19@sha256:c5b1261d6d3e43071626931fc004f70149baeba2c8ec672bd4f27761f8e1ad6b
 http://localhost:3000?email=ada@example.org
+http://localhost:5173/node_modules/@vite/client
 git checkout sk-proj-refactor-the-login-page
 OPENAI_API_KEY=sk-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx
 ANTHROPIC_API_KEY=sk-ant-your-api-key-goes-right-here
@@ -290,6 +291,14 @@ def test_a_stored_secret_goes_whole_and_its_neighbours_stay():
         masked = MASKER.mask(data)[0]
         assert not re.search(b"planted|cGxhbnRl|cG9zdGdy", masked)
         assert [masked.count(it) for it in (b"kept", b"shop")] == [data.count(it) for it in (b"kept", b"shop")]
+
+
+def test_a_password_in_a_url_may_hold_a_slash():
+    assert missed("postgres://app:§@db/shop", "q7Zx/Kp+9mW2") == []
+
+
+def test_the_users_own_patterns_apply_where_the_built_in_ones_are_off():
+    assert Masker(["acme"], enabled=False).mask(b"acme PASSWORD=hunter22")[0] == b"**** PASSWORD=hunter22"
 
 
 def test_a_pattern_of_the_users_sees_through_colours():

@@ -94,8 +94,9 @@ def test_a_key_in_a_transcript_is_nowhere_else(central, laptop):
 
 def test_remask_applies_a_new_pattern_and_the_file_goes_on(laptop):
     session = leaky_session("acme-planted-4711")
-    laptop.collect(session)
-    assert b"planted" in everything_in(laptop.store)
+    session.write(laptop.projects)
+    laptop.asz("collect", "--once", ASZ_ATTR="[ticket=acme-planted-7]")
+    assert b"ticket=acme-planted" in everything_in(laptop.store)
 
     laptop.configure(mask_patterns=[r"acme-\w+-\d+"])
     laptop.asz("remask")

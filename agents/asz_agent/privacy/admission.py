@@ -11,8 +11,8 @@ import msgspec
 
 from asz_agent.privacy.projects import ProjectFilter
 from asz_agent.privacy.worktrees import Worktrees
-from asz_agent.reading.batches import whole_lines
 from asz_agent.reading.files import UNREADABLE, OpenFile, signature
+from asz_agent.reading.json_lines import whole_lines
 from asz_agent.runtimes.base import RowSource, Runtime
 from asz_agent.settings import AgentSettings
 from asz_proto.session_data_pb2 import SHAPE_LINES, Shape

@@ -31,6 +31,7 @@ class Field:
     openings: tuple[str, ...] = ()
     markers: tuple[str, ...] = ()
     siblings: tuple[str, ...] = ()  # If there are any, the field counts only in an object that has one of these keys.
+    keeps_lengths: bool = False  # The dialect needs to know how long the texts in this record or object were.
 
     def beside(self, siblings: str) -> "Field":
         """For a key such as `id`, which is structure in a tool call and text in a tool's output."""

@@ -26,10 +26,11 @@ _SLIPS = (
 class ProjectFilter:
     """A pattern is a folder or a glob, and covers everything below what it names. `exclude` wins."""
 
-    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
+    def __init__(self, include: Sequence[str], exclude: Sequence[str], *, setting: str = "exclude") -> None:
+        """`setting` is what an error calls `exclude`."""
         self._include = _patterns("include", include)
         # Whoever excludes all that is in a folder means the folder too.
-        self._exclude = {re.sub(r"(?<=[^/*]/)\*\*?/$", "", it) for it in _patterns("exclude", exclude)}
+        self._exclude = {re.sub(r"(?<=[^/*]/)\*\*?/$", "", it) for it in _patterns(setting, exclude)}
 
     def __bool__(self) -> bool:
         return bool(self._include or self._exclude)

@@ -29,7 +29,10 @@ _JSON_SCALAR = re.compile(rb'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|-?\d[\d.eE+-]*+')
 
 
 class Masker:
-    """`patterns` are in RE2 syntax and match within a line. Where one has a group `secret`, only that is masked."""
+    """`patterns` are in RE2 syntax and match within a line. Where one has a group `secret`, only that is masked.
+
+    `enabled` turns the built-in patterns on or off. The user's own always apply.
+    """
 
     def __init__(self, patterns: Sequence[str] = (), *, enabled: bool = True) -> None:
         self._patterns = [_compile(pattern, number) for number, pattern in enumerate(patterns, 1)]
@@ -42,7 +45,7 @@ class Masker:
         Or it is one value, which is masked as a whole if its `name` says so. What `fields` lists as structure stays.
         """
         changed: list[Span] = []
-        for _ in range((_MAX_PASSES if self._patterns else 1) if self._enabled else 0):
+        for _ in range(_MAX_PASSES if self._patterns else int(self._enabled)):
             edits = [(start, new) for start, new in self._edits(data, name, fields) if not data.startswith(new, start)]
             if not edits:
                 break
@@ -59,7 +62,7 @@ class Masker:
     def _edits(self, data: bytes, name: str, fields: Field | None) -> Iterator[tuple[int, bytes]]:
         own = without_colours(data, self._own) if self._patterns else ()
         named = spans_in(data, kind) if name and (kind := kind_of(name)) else ()
-        spans = _merged(itertools.chain(find_secrets(data), own, named))
+        spans = _merged(itertools.chain(own, find_secrets(data), named) if self._enabled else own)
         if not spans:
             return
         around = (data.rfind(b"\n", 0, spans[0][0]) + 1, data.find(b"\n", spans[-1][1]) + 1 or len(data))

@@ -63,6 +63,10 @@ _PLACES = (
         rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:[^\x00-\x20"\\/]+@""",
         rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:(?!\d+[?#,]|\])([^\x00-\x20"\\/]+)@(?!sha\d+:)""",
     ),
+    (  # A password with a slash that nobody escaped. After a port, the slash begins a path.
+        r"""://[\w.-]*:[^\x00-\x20"\\/@]+/[^\x00-\x20"\\@]*@""",
+        r"""://[\w.-]*:(?![\d.]+[/?#,@]|[${<\]])([^\x00-\x20"\\@]{6,200})@(?!sha\d+:)[\w-]""",
+    ),
     (r"://[A-Za-z0-9]+@", r"://([A-Za-z0-9]{32,})@"),
     (r""":[^\x00-\x20"\\:]+@tcp\(""", r""":([^\x00-\x20"\\:]+)@tcp\("""),  # MySQL in Go
     (r"hooks\.slack\.com/", r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})"),

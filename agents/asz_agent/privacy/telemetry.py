@@ -1,10 +1,11 @@
-"""Applies `include` and `exclude` to Claude Code's telemetry, which names its session but not its folder."""
+"""Applies the settings that choose projects to Claude Code's telemetry, which names its session but not its folder."""
 
 import contextlib
 import threading
 from pathlib import Path
 
 from asz_agent.privacy.admission import Admission
+from asz_agent.privacy.content import ContentRule
 from asz_agent.reading import discovery
 from asz_agent.reading.files import UNREADABLE, OpenFile
 from asz_agent.runtimes.claude_code import ClaudeCode
@@ -14,18 +15,26 @@ from asz_proto.session_data_pb2 import SHAPE_LINES
 
 class TelemetryAdmission:
     def __init__(self, settings: AgentSettings) -> None:
-        self._admission, self._lock = Admission(settings), threading.Lock()
+        self._reading, self._text = Admission(settings), ContentRule(settings).text_admission
+        self._lock = threading.Lock()
         self._homes = [(it, home) for it, home in discovery.homes(settings) if isinstance(it, ClaudeCode)]
 
     def admits(self, session: str) -> bool:
-        """Only if all of the session's transcript may be read. With no transcript, its folder is unknown."""
-        if not self._admission:
+        return self._passes(self._reading, session)
+
+    def admits_text(self, session: str) -> bool:
+        return self._passes(self._text, session)
+
+    def _passes(self, admission: Admission, session: str) -> bool:
+        """Only if all of the session's transcript does. With no transcript, its folder is unknown."""
+        if not admission:
             return True
         transcripts = [(it, path) for it, home in self._homes for path in it.transcripts_of(home, session)]
         with self._lock:
-            return bool(transcripts) and all(self._is_read_whole(*it) for it in transcripts)
+            return bool(transcripts) and all(_passes_whole(admission, *it) for it in transcripts)
 
-    def _is_read_whole(self, runtime: ClaudeCode, path: Path) -> bool:
-        with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(str(path))) as file:
-            return not self._admission.of_file(runtime, file, SHAPE_LINES).objection
-        return False
+
+def _passes_whole(admission: Admission, runtime: ClaudeCode, path: Path) -> bool:
+    with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(str(path))) as file:
+        return not admission.of_file(runtime, file, SHAPE_LINES).objection
+    return False

@@ -6,16 +6,14 @@ from typing import BinaryIO, NamedTuple
 
 import zstandard
 
+from asz_agent.privacy.content import ContentRule, Limits
 from asz_agent.privacy.redaction import Masker
 from asz_agent.reading.cursor import Cursor
-from asz_agent.reading.json_lines import is_whole_record
+from asz_agent.reading.json_lines import BATCH_BYTES, MAX_RECORD_BYTES, whole_lines
 from asz_agent.runtimes import fields_of
 from asz_proto.session_data_pb2 import GAP_TOO_LARGE, SHAPE_DOCUMENT, ByteRange, SessionData, Shape
 
-# A page decompresses a whole batch to show one record of it.
-BATCH_BYTES = 512 << 10
 PIECE_BYTES = 1 << 20
-MAX_RECORD_BYTES = 256 << 20
 
 
 class Position:
@@ -53,21 +51,16 @@ def find_position(stream: BinaryIO, cursor: Cursor, shape: Shape) -> Generator[i
 
 
 class Cutter:
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
+    def __init__(self, masker: Masker, content: ContentRule) -> None:
+        self._masker, self._content = masker, content
         self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
 
-    def cut(
-        self, stream: BinaryIO, position: Position, origin: Origin, end: int | None = None
-    ) -> Iterator[SessionData]:
-        """Reads from the position's `record_start`, and moves the position past each batch. A half line is left.
-
-        No record that begins at or after `end` is read.
-        """
+    def cut(self, stream: BinaryIO, position: Position, origin: Origin, limits: Limits) -> Iterator[SessionData]:
+        """Reads from the position's `record_start`, and moves the position past each batch. A half line is left."""
         is_document = origin.shape == SHAPE_DOCUMENT
         for run in _document(stream) if is_document else whole_lines(stream):
             records = run
-            if end is not None and (room := end - position.record_start) < len(run):
+            if limits.end is not None and (room := limits.end - position.record_start) < len(run):
                 if room <= 0:
                     return
                 records = run[: run.find(b"\n", room - 1) + 1 or None]
@@ -80,12 +73,21 @@ class Cutter:
                     return
                 yield _advance(position, origin, hashed, SessionData(length=length, gap=GAP_TOO_LARGE))
             else:
-                yield from self._pieces(records, position, origin)
+                yield from self._pieces(records, position, origin, limits.text_end)
 
-    def _pieces(self, records: bytes, position: Position, origin: Origin) -> Iterator[SessionData]:
-        source = position.cursor.key()
-        masked, ranges = self._masker.mask(records, fields=fields_of(source.runtime, source.kind))
-        base = position.record_start
+    def _pieces(
+        self, records: bytes, position: Position, origin: Origin, text_end: int | None
+    ) -> Iterator[SessionData]:
+        source, base = position.cursor.key(), position.record_start
+        fields, kept = fields_of(source.runtime, source.kind), records
+        # A collector can demand it while a file is being read.
+        with_text = 0 if self._content.omits_all else None if text_end is None else max(text_end - base, 0)
+        if with_text is not None:
+            rest = self._content.stripper.records(
+                records[with_text:], fields, is_document=origin.shape == SHAPE_DOCUMENT
+            )
+            kept = records[:with_text] + rest
+        masked, ranges = self._masker.mask(kept, fields=fields)
         for start in range(position.cursor.size - base, len(records), PIECE_BYTES):
             end = min(start + PIECE_BYTES, len(records))
             batch = SessionData(
@@ -93,6 +95,7 @@ class Cutter:
                 data=self._compressor.compress(memoryview(masked)[start:end]),
                 partial=end < len(records),
                 masked=masked_between(ranges, start, end, base),
+                without_text=with_text == 0,
             )
             position.hashed.update(memoryview(records)[start:end])
             yield _advance(position, origin, position.hashed, batch)
@@ -121,26 +124,6 @@ def _document(stream: BinaryIO) -> Iterator[bytes]:
     if len(content) == BATCH_BYTES:
         content += stream.read(MAX_RECORD_BYTES + 1 - BATCH_BYTES)
     yield content
-
-
-def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Yields runs of complete lines. A long line comes alone, and one that is too long only by its beginning."""
-    rest = b""
-    while more := stream.read(BATCH_BYTES - len(rest)):
-        block = rest + more
-        end = block.rfind(b"\n") + 1
-        rest = block[end:]
-        if end:
-            yield block[:end]
-        elif len(block) == BATCH_BYTES:
-            line, rest = block + stream.readline(MAX_RECORD_BYTES + 1 - BATCH_BYTES), b""
-            if not line.endswith(b"\n") and len(line) <= MAX_RECORD_BYTES:
-                rest = line
-                break
-            yield line
-    # Nothing but white space can follow a whole object on its line, and a blank line is no record.
-    if is_whole_record(rest):
-        yield rest
 
 
 def _whole_record(beginning: bytes, stream: BinaryIO, is_document: bool) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from asz_agent.privacy.content import Limits
 from asz_agent.reading.batches import Cutter, Origin, Position, find_position
 from asz_agent.reading.cursor import Cursor, Job
 from asz_agent.reading.files import file_stat, is_fresh, signature
@@ -83,7 +84,7 @@ class RowReader:
         self._ledger, self._spool, self._cutter = ledger, spool, cutter
         self._sent: dict[tuple[str, str], _Sent] = {}
 
-    def read(self, place: Place, source: RowSource, rows: list[Row]) -> Job:
+    def read(self, place: Place, source: RowSource, rows: list[Row], limits: Limits) -> Job:
         cursors = self._ledger.cursors(place.name)
         own = next((cursor for cursor in cursors if cursor.path == place.path), None)
         if not rows or any(cursor.forgotten for cursor in cursors):
@@ -101,7 +102,7 @@ class RowReader:
             if own and own.path != place.path:
                 self._ledger.put_cursor(replace(own, path=place.path))
             stream.seek(position.record_start)
-        for batch in self._cutter.cut(stream, position, Origin(SHAPE_ROWS, place.path, source.modified_ms)):
+        for batch in self._cutter.cut(stream, position, Origin(SHAPE_ROWS, place.path, source.modified_ms), limits):
             self._spool.add(batch)
             yield batch.length
         self._sent[place.name, place.path] = _Sent(position, lines, source.modified_ms)

@@ -10,6 +10,10 @@ import msgspec
 
 from asz_agent.reading.files import OpenFile
 
+# A page decompresses a whole batch to show one record of it.
+BATCH_BYTES = 512 << 10
+MAX_RECORD_BYTES = 256 << 20
+
 _BOM = codecs.BOM_UTF8
 _PEEK_BYTES = 64 << 10
 _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[\[{]\0|\0{1,3}[\[{]\0")
@@ -41,6 +45,26 @@ def is_json(data: bytes) -> bool:
 
 def is_whole_record(line: bytes) -> bool:
     return line[-256:].rstrip().endswith(b"}") and is_json(line)
+
+
+def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
+    """Yields runs of complete lines. A long line comes alone, and one that is too long only by its beginning."""
+    rest = b""
+    while more := stream.read(BATCH_BYTES - len(rest)):
+        block = rest + more
+        end = block.rfind(b"\n") + 1
+        rest = block[end:]
+        if end:
+            yield block[:end]
+        elif len(block) == BATCH_BYTES:
+            line, rest = block + stream.readline(MAX_RECORD_BYTES + 1 - BATCH_BYTES), b""
+            if not line.endswith(b"\n") and len(line) <= MAX_RECORD_BYTES:
+                rest = line
+                break
+            yield line
+    # Nothing but white space can follow a whole object on its line, and a blank line is no record.
+    if is_whole_record(rest):
+        yield rest
 
 
 def whole_objects(line: bytes) -> Iterator[tuple[int, int]]:

@@ -2,7 +2,8 @@
 
 import contextlib
 
-from asz_agent.privacy.admission import Admission
+from asz_agent.privacy.admission import Admission, Verdict
+from asz_agent.privacy.content import ContentRule
 from asz_agent.privacy.projects import UNKNOWN_PROJECT
 from asz_agent.problems import Problems
 from asz_agent.reading.batches import Cutter
@@ -13,22 +14,30 @@ from asz_agent.reading.json_lines import NoRecords
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.reading.recent import RecentFiles
 from asz_agent.reading.tailing import Tailer, find_holder, is_same_file
-from asz_agent.runtimes import all_runtimes
+from asz_agent.runtimes import all_runtimes, fields_of
 from asz_agent.runtimes.base import RowSource, Runtime
 from asz_agent.shipping.spool import Spool
 from asz_proto.session_data_pb2 import SHAPE_ROWS
 
 
 class Reader:
-    def __init__(self, ledger: Ledger, spool: Spool, cutter: Cutter, admission: Admission, problems: Problems) -> None:
-        self._ledger, self._admission, self._problems = ledger, admission, problems
+    def __init__(
+        self,
+        ledger: Ledger,
+        spool: Spool,
+        cutter: Cutter,
+        admission: Admission,
+        content: ContentRule,
+        problems: Problems,
+    ) -> None:
+        self._ledger, self._admission, self._content, self._problems = ledger, admission, content, problems
         self._rows = RowReader(ledger, spool, cutter)
         self.tailer = Tailer(ledger, spool, cutter)
         self.recent = RecentFiles()
         # The sessions that a database has listed and that are not read yet, by name and path.
         self.listed: dict[tuple[Name, str], RowSource] = {}
-        # A deleted file can no longer tell its project.
-        self._permitted: set[str] = set()
+        # A deleted file can no longer tell its project. This says of each that may be read whether its text may too.
+        self._permitted: dict[str, bool] = {}
 
     def read(self, name: Name) -> Job:
         yield from self._read_departed(name)
@@ -82,21 +91,28 @@ class Reader:
             is_permitted = not self._admission or file.path in self._permitted
             if place and is_permitted and (not cursors or any(cursor.path == file.path for cursor in cursors)):
                 with contextlib.suppress(*UNREADABLE, NoRecords):
-                    end = self._admission.of_content(_runtime(place), file, place.shape).end
-                    yield from self.tailer.read(place, file, [], end)
+                    verdict = self._admission.of_content(_runtime(place), file, place.shape)
+                    text = self._content.text_admission.of_content(_runtime(place), file, place.shape)
+                    if self._content.text_admission and not self._permitted.get(file.path):
+                        text = Verdict(0, UNKNOWN_PROJECT)
+                    yield from self.tailer.read(place, file, [], self._content.limits(verdict, text))
             self.recent.release(name)
 
     def _read_file(self, place: Place, others: list[str]) -> Job:
         with contextlib.closing(OpenFile(place.path)) as file:
             before = signature(file.stat())
             verdict = self._admission.of_file(_runtime(place), file, place.shape)
+            text = self._content.text_admission.of_file(_runtime(place), file, place.shape)
+            limits = self._content.limits(verdict, text)
             if verdict.end == 0:
-                self._permitted.discard(place.path)
+                self._permitted.pop(place.path, None)
                 is_settled = verdict.objection not in (None, UNKNOWN_PROJECT)
+            elif limits.text_end == 0 and not fields_of(*place.name.split("/")[:2]):
+                is_settled = text.objection != UNKNOWN_PROJECT  # It holds only text, and its name may be some too.
             else:
-                if self._admission:
-                    self._permitted.add(place.path)
-                is_settled = yield from self.tailer.read(place, file, others, verdict.end)
+                if self._admission or self._content.text_admission:
+                    self._permitted[place.path] = not text.objection
+                is_settled = yield from self.tailer.read(place, file, others, limits)
         # A change during the read leaves the place due.
         after = file_stat(place.path)
         if after and signature(after) == before:
@@ -108,7 +124,8 @@ class Reader:
             self._ledger.drop_place(place)
             return
         if not self._admission.objection_to_rows(database.runtime, source):
-            yield from self._rows.read(place, source, database.rows(source))
+            text = Verdict(None, self._content.text_admission.objection_to_rows(database.runtime, source))
+            yield from self._rows.read(place, source, database.rows(source), self._content.limits(Verdict(), text))
         if (place.name, place.path) not in self.listed:
             self._ledger.put_place(place._replace(signature=version_signature(source), doubtful=False))
 

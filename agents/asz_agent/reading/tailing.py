@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from asz_agent.reading.batches import BATCH_BYTES, Cutter, Origin, Position, find_position
+from asz_agent.privacy.content import Limits
+from asz_agent.reading.batches import Cutter, Origin, Position, find_position
 from asz_agent.reading.cursor import Cursor
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, is_fresh, signature
-from asz_agent.reading.json_lines import NoRecords, why_no_records
+from asz_agent.reading.json_lines import BATCH_BYTES, NoRecords, why_no_records
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.shipping.spool import Spool
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, Shape
@@ -33,10 +34,8 @@ class Tailer:
         self._ledger, self._spool, self._cutter = ledger, spool, cutter
         self._bookmarks: dict[str, _Bookmark] = {}
 
-    def read(
-        self, place: Place, file: OpenFile, others: Sequence[str], end: int | None = None
-    ) -> Generator[int, None, bool]:
-        """Spools the complete records that are new, up to `end`. `others` are the files that have the same name now.
+    def read(self, place: Place, file: OpenFile, others: Sequence[str], limits: Limits) -> Generator[int, None, bool]:
+        """Spools the complete records that are new. `others` are the files that have the same name now.
 
         Returns whether the file needs no second look for as long as its signature stays.
         """
@@ -51,7 +50,7 @@ class Tailer:
         position = shortcut or (yield from self._locate(place, file, others, cursors, own))
         if position:
             origin = Origin(place.shape, place.path, stat.st_mtime_ns // 1_000_000)
-            for batch in self._cutter.cut(file.at(position.record_start), position, origin, end):
+            for batch in self._cutter.cut(file.at(position.record_start), position, origin, limits):
                 self._spool.add(batch)
                 yield min(batch.length, BATCH_BYTES * 4)
             if place.shape == SHAPE_LINES:

@@ -1,10 +1,11 @@
 """The fields of Claude Code's records that give them their structure."""
 
-from asz_agent.privacy.fields import ANY_KEY, COUNT, COUNTS, NAME, TEXT, fields, tags, text
+from asz_agent.privacy.fields import ANY_KEY, COUNT, COUNTS, NAME, TEXT, Field, Role, fields, tags, text
 
 _MESSAGE_TAGS = "teammate-message agent-message cross-session-message"
 _TASK = (
-    r"<(?:task-id|task_id|tool-use-id)>[\w-]{1,64}</(?:task-id|task_id|tool-use-id)>"
+    r"<(?:task[-_]|tool-use-|agent-|shell-)id>[\w-]{1,64}</(?:task[-_]|tool-use-|agent-|shell-)id>"
+    r"|<exit_code>-?\d{1,10}</exit_code>"
     r"|<status>(?:completed|failed|killed|stopped|running|pending)</status>"
 )
 # What has the role "user", and is told from a person's words by its tags or by how it begins.
@@ -13,7 +14,7 @@ _SAID = text(
     r"Another Claude session sent a message([^:\n]{0,40}):|\[SYSTEM NOTIFICATION - NOT USER INPUT]",
     r"Operation stopped by hook(?::|$)|(\w+) (?:hook feedback|operation blocked by hook):|Goal check-in:",
     r"A session-scoped Stop hook is now active|\[Cross-session idle notice]|Base directory for this skill:",
-    r"Unknown (?:slash command|skill): (?=\S+$)|<<autonomous-loop([\w-]*)>>$",
+    r"Unknown (?:slash command|skill): (?=\S+$)|<<autonomous-loop[a-z-]{0,20}>>$",
     r"(?:Session|User|Pre|Post|Subagent)[A-Z][A-Za-z]{1,20}(?::(\S+))? hook "
     r"(?:success|additional context|(?:blocking )?error|stopped continuation)(?: [a-z]+){0,3}:",
     r"This session is being continued from a previous conversation that ran out of context",
@@ -46,16 +47,18 @@ _REFUSALS = (
 _OUTPUT = text(
     rf"\s*(?:<tool_use_error>)?(?:Error: )?(?:{_REFUSALS})",
     rf"<retrieval_status>success</retrieval_status>(?:\s|{_TASK}|<task_type>\w{{1,30}}</task_type>)*",
-    r"Async agent launched|Command running in background|Exit code \d{1,3}\b",
+    r"(?:Async agent launched|Command running in background)(?:((?s:.){0,500}?)(?:\bagentId| with ID): [\w-]{1,64})?",
+    r"Exit code \d{1,3}\b",
 )
+# Early versions tie a child to its call by nothing but its task.
+_ARGUMENTS = Field(Role.TEXT, {"prompt": _SAID.beside("description subagent_type")}, keeps_lengths=True)
 _CONTENT = _SAID.holding(
     fields(
         "type id name tool_use_id is_error",
         text=_SAID,
         thinking=TEXT,
         source=fields("type"),
-        # Early versions tie a child to its call by nothing but its task.
-        input=TEXT.holding(fields(prompt=_SAID.beside("description subagent_type"))),
+        input=_ARGUMENTS,
         content=_OUTPUT.holding(fields("type", text=_OUTPUT)),
     )
 )
@@ -66,7 +69,7 @@ _TEAMMATE = text(markers=("@",))
 FIELDS = fields(
     "type subtype uuid parentUuid logicalParentUuid leafUuid timestamp sessionId session_id requestSessionId agentId "
     "isSidechain version isMeta isCompactSummary promptId promptSource turnOrigin toolDenialKind requestId "
-    "apiBlockIndex isApiErrorMessage isAbortedMidStream parentToolUseID toolUseId operation",
+    "apiBlockIndex isApiErrorMessage isAbortedMidStream parentToolUseID toolUseId operation entrypoint",
     cwd=NAME,
     gitBranch=NAME,
     agentType=NAME,
@@ -79,7 +82,6 @@ FIELDS = fields(
     compactMetadata=fields("trigger", preTokens=COUNT),
     permissionDecision=fields("decision source"),
     worktreeSession=fields(originalCwd=NAME),
-    data=fields("type agentId"),
     toolUseResult=fields(
         "agentId resumedAgentId runId taskId backgroundTaskId",
         status=text(r"(?:async_launched|teammate_spawned|completed)\Z"),
@@ -87,10 +89,12 @@ FIELDS = fields(
         agent_id=_TEAMMATE,
     ),
     attachment=fields(
-        "type commandMode isMeta hookEvent",
+        "type commandMode isMeta hookEvent hookName",
         origin=fields("kind"),
         prompt=_CONTENT,
         sent=fields("model"),
         came=fields("requestId isAnswered", usage=_USAGE),
     ),
 )
+FIELDS.keeps_lengths = True  # A reply that is too long for its token count shows that the count is incomplete.
+FIELDS.keys["data"] = fields("type agentId hookName", message=FIELDS)  # A progress line holds a line of a sub-agent.

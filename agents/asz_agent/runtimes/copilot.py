@@ -18,6 +18,7 @@ _OUTPUT = text(
     r"Denied by (\w+) hook",
     markers=(r"<(?:exited|shellId: (\S+) completed) with exit code -?\d{1,10}>(?=\s*\Z)",),
 )
+_ARGUMENTS = TEXT.holding(fields(summary=TEXT))
 _DATA = fields(
     "toolCallId parentToolCallId toolName model newModel selectedModel copilotVersion startTime infoType source "
     "delivery isAutopilotContinuation isUserRequested success outputTokens",
@@ -30,7 +31,8 @@ _DATA = fields(
     compactionTokensUsed=_USAGE,
     modelMetrics=COUNTS,
     shellExecution=fields(exitCode=COUNT),
-    toolRequests=fields("toolCallId name", arguments=TEXT),
+    toolRequests=fields("toolCallId name mcpServerName", arguments=text(json=_ARGUMENTS).holding(_ARGUMENTS)),
+    summary=TEXT,
     reasoningText=TEXT,
     content=text(markers=(tags("system_notification system_reminder skill-context reminder"),)),
     message=text(r'Forked from (.*?) \([\w-]{8,64}\) as "'),

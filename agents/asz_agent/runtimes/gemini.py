@@ -26,7 +26,11 @@ _SAID = text(
     r"System: (?:Please continue|Potential loop)|Here is (?:the|a summary of changes in the) user's editor context",
     r"You have (?:exceeded the (?:maximum number of turns|time limit)|stopped calling tools without finishing)",
     r"\n--- Content from referenced files ---\Z",
-    markers=(tags("session_context hook_context loaded_context state_snapshot"),),
+    r"User (?:steering update|hints):|Background execution update:\n<background_output>",
+    markers=(
+        r"</user_input>\s*Internal instr",
+        tags("session_context hook_context loaded_context state_snapshot user_input objective question request"),
+    ),
 )
 _CONTENT = _SAID.holding(fields("thought", text=_SAID, inlineData=fields("mimeType")))
 _OUTPUT = text(
@@ -38,6 +42,7 @@ _OUTPUT = text(
         r"(?=\s*(?:</untrusted_context>\s*)?\Z)",
     ),
 )
+_TASKS = dict.fromkeys(("objective", "question", "request"), _SAID)
 _MESSAGE = fields(
     "id type timestamp model",
     tokens=COUNTS,
@@ -46,7 +51,7 @@ _MESSAGE = fields(
     thoughts=fields(subject=TEXT, description=TEXT),
     toolCalls=fields(
         "id name status timestamp agentId",
-        args=TEXT.holding(fields(prompt=_SAID.beside("agent_name"), agent_name=NAME.beside("prompt"))),
+        args=TEXT.holding(fields(prompt=_SAID.beside("agent_name"), agent_name=NAME.beside("prompt"), **_TASKS)),
         result=fields(functionResponse=fields(response=fields(output=_OUTPUT, error=_OUTPUT))),
         resultDisplay=_OUTPUT,
     ),

@@ -35,9 +35,10 @@ _CONTENT = text(
 _CONTENT.json.keys["text"] = _CONTENT  # type: ignore[union-attr]
 _CALL = fields("name", arguments=TEXT)
 _COLUMNS = fields(
-    "id session_id parent_session_id role timestamp tool_call_id tool_name active compacted observed display_kind "
+    "id parent_session_id role timestamp tool_call_id tool_name active compacted observed display_kind "
     "_compressed_summary model source session_source end_reason archived started_at ended_at last_seen task "
-    "api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens",
+    "billing_provider api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens "
+    "reasoning_tokens",
     cwd=NAME,
     git_repo_root=NAME,
     git_branch=NAME,

@@ -37,7 +37,7 @@ _ERROR = text(
 _REVERT = fields("messageID")
 # Those of a session, a message and a part.
 _FIELDS = fields(
-    "id sessionID messageID parentID type role modelID version callID tool synthetic ignored auto",
+    "id sessionID messageID parentID type role modelID providerID version callID tool synthetic ignored auto",
     directory=NAME,
     agent=NAME,
     time=COUNTS,
@@ -45,7 +45,10 @@ _FIELDS = fields(
     summary=COUNT,
     revert=text(json=_REVERT).holding(_REVERT),
     error=fields("name"),
-    text=text(r"The following tool was executed by the user\Z", markers=(tags("system-reminder"),)),
+    text=text(
+        r"The following tool was executed by the user\Z",
+        markers=(tags("system-reminder"), r"<!--\s*(\w{0,60})INTERNAL_INITIATOR\s*-->(?:\s*<!--([^<>]{0,80})-->)?"),
+    ),
     state=fields("status", time=COUNTS, input=TEXT, error=_ERROR, metadata=fields("sessionId", exit=COUNT)),
 )
 _COLUMNS = fields(

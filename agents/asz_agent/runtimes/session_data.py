@@ -21,7 +21,7 @@ _USAGE = fields("speed tier region", **{ANY_KEY: COUNTS})
 _CONTENT = fields(text=TEXT, arguments=TEXT, command=TEXT)
 _RECORD = _message(
     "session runtime kind id parent stream time call model tool outcome child group shared_key copied replayed leading "
-    "opens_run rewound qualification usage_qualification duration_ms fetches",
+    "opens_run rewound qualification usage_qualification duration_ms fetches continues",
     usage=_USAGE,
     branch=NAME,
     node=NAME,

@@ -47,15 +47,17 @@ class Client:
                 "you trust"
             )
         self._transport = _transport(address, {"authorization": f"Bearer {token}"} if token else {}, settings)
-        self._is_closed = False
+        self._is_closed = self.refuses_text = False
 
     def sync(self, host: str) -> Sequence[SourceState]:
         return self.probe(host, _DEADLINE_SECONDS)[0]
 
     def probe(self, host: str, seconds: float) -> tuple[Sequence[SourceState], int | None]:
         """Returns what `sync` does, and the collector's time in Unix milliseconds."""
-        answer = self._call("Ingest/Sync", SyncRequest(host=host), seconds)
-        return self._decode(SyncResponse, answer).sources, int(answer.time_ms) if answer.time_ms.isdecimal() else None
+        answer = self._call("Ingest/Sync", SyncRequest(host=host, can_omit_text=True), seconds)
+        response = self._decode(SyncResponse, answer)
+        self.refuses_text = response.refuses_text
+        return response.sources, int(answer.time_ms) if answer.time_ms.isdecimal() else None
 
     def ship(self, batches: Sequence[SessionData], status: AgentStatus | None = None) -> Sequence[Receipt]:
         answer = self._call("Ingest/Ship", ShipRequest(batches=batches, status=status))

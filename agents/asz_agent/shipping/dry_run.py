@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import zstandard
 from msgspec import Struct
+from msgspec.structs import replace
 
 from asz_agent import local
 from asz_agent.reading.survey import survey
 from asz_agent.settings import AgentSettings
-from asz_agent.sink import Sink, Unavailable
+from asz_agent.sink import Sink, Unavailable, refuses_text
 from asz_agent.terminal import printable, size
 from asz_proto.ingest_pb2 import AgentStatus, Receipt
 from asz_proto.session_data_pb2 import SessionData, SourceState
@@ -51,6 +52,8 @@ def dry_run(
     except Unavailable:
         held = []
         note(f"The collector at {settings.collector} gave no answer, so this is what an empty one would get.")
+    if refuses_text(collector):
+        settings = replace(settings, content="none")
     sink = _CountingSink(held, out if content else None)
     local.collect(settings, sink, follow=False, stop=threading.Event())
     for line in _report(settings, sink.tallies):

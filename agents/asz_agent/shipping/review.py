@@ -8,6 +8,7 @@ import zstandard
 
 from asz_agent.logs import log
 from asz_agent.privacy.admission import Admission, names_a_folder
+from asz_agent.privacy.content import ContentRule
 from asz_agent.privacy.redaction import Masker
 from asz_agent.reading.batches import masked_between
 from asz_agent.reading.cursor import Cursor
@@ -18,7 +19,7 @@ from asz_agent.reading.reader import look_up
 from asz_agent.runtimes import all_runtimes, fields_of
 from asz_agent.runtimes.base import Runtime
 from asz_agent.shipping.spool import Key, Spool, Spooled
-from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS, SessionData
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, SHAPE_ROWS, SessionData
 
 
 def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -> None:
@@ -46,18 +47,46 @@ def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -
             _take_back(spool, first)
 
 
+def strip(spool: Spool, content: ContentRule) -> None:
+    """Takes out the text that may no longer be sent. A batch loses all of its text if a part may not be."""
+    for key in list(spool.waiting) if content.omits_all or content.text_admission else ():
+        for pieces in _records(spool, key):
+            last = pieces[-1].batch
+            if all(it.batch.without_text for it in pieces):
+                continue
+            if not content.omits_all and _is_permitted(last, content.text_admission):
+                continue
+            if not (fields := fields_of(last.source.runtime, last.source.kind)):
+                _take_back(spool, pieces[0])
+                break
+            for piece in pieces:
+                piece.batch.without_text = True
+                piece.batch.ClearField("masked")
+            data = content.stripper.records(_bytes_of(pieces), fields, is_document=last.shape == SHAPE_DOCUMENT)
+            _replace(spool, pieces, data, [])
+
+
 def mask_again(spool: Spool, masker: Masker) -> None:
     for key in list(spool.waiting):
         for pieces in _records(spool, key):
-            origin = pieces[0].batch.offset
-            source, records = pieces[0].batch.source, b"".join(zstandard.decompress(it.batch.data) for it in pieces)
-            data, ranges = masker.mask(records, fields=fields_of(source.runtime, source.kind))
-            for piece in pieces if ranges else ():
-                batch, start = piece.batch, piece.batch.offset - origin
-                batch.data = zstandard.ZstdCompressor(write_checksum=True).compress(data[start : start + batch.length])
-                batch.masked.extend(masked_between(ranges, start, start + batch.length, origin))
-                spool.remove(key, piece.id)
-                spool.insert(batch)
+            source = pieces[0].batch.source
+            data, ranges = masker.mask(_bytes_of(pieces), fields=fields_of(source.runtime, source.kind))
+            if ranges:
+                _replace(spool, pieces, data, ranges)
+
+
+def _bytes_of(pieces: list[Spooled]) -> bytes:
+    return b"".join(zstandard.decompress(it.batch.data) for it in pieces)
+
+
+def _replace(spool: Spool, pieces: list[Spooled], data: bytes, masked: list[tuple[int, int]]) -> None:
+    origin = pieces[0].batch.offset
+    for piece in pieces:
+        batch, start = piece.batch, piece.batch.offset - origin
+        batch.data = zstandard.ZstdCompressor(write_checksum=True).compress(data[start : start + batch.length])
+        batch.masked.extend(masked_between(masked, start, start + batch.length, origin))
+        spool.remove(piece.key, piece.id)
+        spool.insert(batch)
 
 
 def _records(spool: Spool, key: Key) -> Iterator[list[Spooled]]:

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 from asz_assembler.records import Ref
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Content
+from asz_collector.dialects.without_text import content_of
 from asz_collector.evidence.reading import UnitReader
 
 
@@ -15,7 +16,7 @@ class EvidenceReader(UnitReader):
         self._dialect = dialect_for(runtime)
 
     def content(self, ref: Ref) -> Content:
-        return self._dialect.content(self.source(ref.location.source), self.unit(ref.location), ref.part)
+        return content_of(self._dialect, self.source(ref.location.source), self.unit(ref.location), ref.part)
 
     def text(self, ref: Ref | None) -> str | None:
         return None if ref is None else self.content(ref).text

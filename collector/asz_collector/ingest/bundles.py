@@ -178,6 +178,7 @@ def _masked(batches: Iterable[pb.SessionData], masker: Masker) -> Iterator[pb.Se
     """A long record is masked as a whole, so its pieces wait for the last."""
     pieces: list[pb.SessionData] = []
     for batch in batches:
+        batch.attributes[:] = [masker.mask(it.encode())[0].decode(errors="replace") for it in batch.attributes]
         is_other = pieces and (
             batch.gap or (batch.source, batch.generation) != (pieces[0].source, pieces[0].generation)
         )

@@ -14,7 +14,7 @@ LEFT_OUT = "the session's project is left out by include or exclude, or is unkno
 def withhold(request: Message, admits: Callable[[str], bool]) -> int:
     """Changes the request in place, and returns how many spans or log records it removed."""
     admits, removed = functools.cache(admits), 0
-    for resource, scope, records in scopes_of(request):
+    for resource, scope, records in _scopes_of(request):
         if scope.name.startswith(CLAUDE_CODE_SCOPE):
             admitted = [it for it in records if admits(session_of(it, resource))]
             removed += len(records) - len(admitted)
@@ -23,7 +23,7 @@ def withhold(request: Message, admits: Callable[[str], bool]) -> int:
     return removed
 
 
-def scopes_of(request: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _scopes_of(request: Any) -> Iterator[tuple[Any, Any, Any]]:
     """The resource, the scope, and the spans or log records of each group in a request."""
     for group in getattr(request, "resource_spans", ()):
         yield from ((group.resource, it.scope, it.spans) for it in group.scope_spans)

@@ -7,7 +7,8 @@ from asz_agent.privacy.fields import COUNT, COUNTS, NAME, STRUCTURE, TEXT, Field
 
 # How the texts begin that frameworks write in the user's role, and the results of calls that failed or were refused.
 _OPENINGS = (
-    r"(?:user|human|assistant|ai|system|null|__REDACTED__|<REDACTED>)\Z|Error|Unknown tool name:",
+    r"(?:user|human|assistant|ai|system|null|__REDACTED__|<REDACTED>)\Z|assistant: |Error|Unknown tool name:",
+    r"[A-Z](\w*)\((?:(\w+)=|\))|<([\w.]+) object",  # The repr of a Python object is no prompt.
     r"For context:|Validation feedback:|Here is a summary of the conversation to date:",
     r"This tool call (?:requires confirmation|is rejected)|Tool execution was not approved|The tool call was denied",
     r"User rejected the tool call for `([^`]*)`",
@@ -15,10 +16,12 @@ _OPENINGS = (
 _SAID = text(*_OPENINGS)
 _TYPE = one_of(
     "user human assistant ai model tool function system developer (?:AI|Human|Tool|System)Message(?:Chunk)? "
-    "text input_text output_text refusal thinking reasoning reasoning_content tool_call tool_call_response constructor"
+    "text input_text output_text refusal thinking reasoning reasoning_content tool_call tool_call_response constructor "
+    "tool-call tool-result json error-text error-json"
 )
 _ARGUMENTS = text(json=TEXT)
 _RESULT = text(*_OPENINGS, json=fields(error=_SAID)).holding(fields(error=_SAID))
+_OPENAI = fields("serviceTier", cachedPromptTokens=COUNT)
 _TERMS = fields("speed service_tier inference_geo", server_tool_use=COUNTS)
 
 # A part of a message, or a tool call.
@@ -27,9 +30,10 @@ _PART.keys |= {
     "type": _TYPE,
     "id": STRUCTURE.beside("args arguments function response result"),
     "name": STRUCTURE.beside("args arguments toolUseId response"),
-    "toolUseId": STRUCTURE,
+    **dict.fromkeys(("toolUseId", "toolCallId", "toolName"), STRUCTURE),
+    "output": fields(type=_TYPE, value=_RESULT),
     "status": one_of("success error"),
-    "thought": COUNT,
+    **dict.fromkeys(("thought", "isError", "is_error"), COUNT),
     **dict.fromkeys(("args", "arguments", "input"), _ARGUMENTS),
     **dict.fromkeys(("response", "result"), _RESULT),
     **dict.fromkeys(("text", "thinking", "reasoning", "refusal"), _SAID),
@@ -43,7 +47,7 @@ _MESSAGES.keys |= {
     **_PART.keys,
     **_TERMS.keys,
     "role": _TYPE,
-    "id": STRUCTURE.beside("lc toolUseId"),
+    "id": STRUCTURE.beside("lc toolUseId usage"),  # A class's name, a call's id or a response's.
     "name": STRUCTURE.beside("tool_call_id"),
     "lc": COUNT,
     "tool_call_id": STRUCTURE,
@@ -53,11 +57,14 @@ _MESSAGES.keys |= {
     "usage_metadata": COUNTS,
     "response_metadata": fields("id model model_name", usage=_TERMS, **_TERMS.keys),
     "error": _SAID,
+    "raw_output": TEXT,
     "resume": TEXT,
     "goto": text(r"Send\(node='[\w.-]{1,80}'|[\w.-]{1,80}\Z").beside("resume"),
     "content": _SAID.holding(_PART),
     **dict.fromkeys(("parts", "tool_calls", "invalid_tool_calls"), _PART),
-    **dict.fromkeys(("messages", "message", "contents", "generations", "kwargs", "data", "update"), _MESSAGES),
+    **dict.fromkeys(
+        ("messages", "prompt", "message", "contents", "generations", "kwargs", "data", "update"), _MESSAGES
+    ),
     **dict.fromkeys(("inputs", "input", "input_str", "outputs", "output", "approvals", "calls"), _PAYLOAD),
 }
 _MESSAGES.keys["content"].keys = _PART.keys | {"role": _TYPE, "parts": _PART}
@@ -70,12 +77,13 @@ SPAN_NAME = text(r"claude_code\.[a-z_.]{1,40}\Z|(?:call_llm|invocation|execute_t
 EVENT_NAME = text(r"(?:exception|gen_ai\.[a-z_.]{1,60})\Z")
 
 _METADATA = fields(
-    "thread_id session_id asz.conversation.id ls_integration ls_provider ls_model_name lc_source lc_tool_call_id "
+    "thread_id threadId session_id sessionId conversationId "
+    "asz.conversation.id ls_integration ls_provider ls_model_name lc_source lc_tool_call_id "
     "langgraph_checkpoint_ns langgraph_node langgraph_step langgraph_path",
     lc_agent_name=NAME,
     usage_metadata=text(json=COUNTS),
 )
-_METADATA_KEY = re.compile(r"(?:traceloop\.association\.properties|langsmith\.metadata)\.(.*)")
+_METADATA_KEY = re.compile(r"(?:traceloop\.association\.properties|langsmith\.metadata|ai\.telemetry\.metadata)\.(.*)")
 _NUMBERED = r"(?:gen_ai\.(?:prompt|completion)|llm\.(?:input|output)_messages)\.\d+\.(?:.*\.)?"
 
 _ATTRIBUTES: tuple[tuple[str, Field], ...] = (
@@ -98,7 +106,16 @@ _ATTRIBUTES: tuple[tuple[str, Field], ...] = (
     (r"gen_ai\.(?:(?:input|output)\.messages|tool\.call\.result|prompt|completion)|(?:input|output)\.value", _PAYLOAD),
     (r"traceloop\.entity\.(?:input|output)|gcp\.vertex\.agent\.(?:llm_request|(?:llm|tool)_response)", _PAYLOAD),
     (r"pydantic_ai\.all_messages|final_result|content|message", _PAYLOAD),
-    (r"tool_calls", text(json=_PART).holding(_PART)),
+    (r"tool_calls|ai\.(?:response|result)\.toolCalls", text(json=_PART).holding(_PART)),
+    (r"embedding\.model_name|server\.port", STRUCTURE),
+    # The Vercel AI SDK's.
+    (r"ai\.(?:operationId|toolCall\.(?:id|name)|model\.(?:id|provider)|response\.(?:id|model))", STRUCTURE),
+    (r"ai\.usage\..*", COUNT),
+    (r"ai\.telemetry\.functionId", NAME),
+    (r"ai\.response\.providerMetadata", text(json=fields(anthropic=COUNTS, openai=_OPENAI))),
+    (r"ai\.toolCall\.(?:args|input)", _ARGUMENTS),
+    (r"ai\.(?:prompt(?:\.messages)?|toolCall\.(?:result|output))", _PAYLOAD),
+    (r"ai\.(?:response|result)\.(?:text|object|reasoning)", _SAID),
     # Claude Code's own.
     (r"prompt\.id|message\.uuid|request_id|tool_use_id|tool_name|agent_id|query_source(?:_safe)?|model", STRUCTURE),
     (r"speed|success|decision|decision_source|source|subagent_type", text(r"[a-z_-]{1,30}\Z")),

@@ -1,5 +1,6 @@
 """Takes an OTLP request apart into single spans or log records, masked and ready to land."""
 
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from asz_collector.core.errors import TooLarge
 from asz_collector.dialects.otel.logs import source_name
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, LOGS, TRACE
 from asz_collector.ingest.landing import MAX_NAME_BYTES, Telemetry
+from asz_collector.ingest.otlp_admission import session_of
 from asz_collector.ingest.otlp_masking import masked
 
 TRACE_ID_BYTES = 16
@@ -21,13 +23,17 @@ MAX_RECORDS = 500_000
 _KEPT_LOGS = "asz keeps only gen_ai.* log records that have a trace id, and those of Claude Code that have a session.id"
 
 
+Edit = Callable[[ResourceSpans | ResourceLogs], None]
+"""Changes a message with one span or log record in place, before it is masked."""
+
+
 class Taken(NamedTuple):
     messages: list[Telemetry]
     rejected: int
     reason: str
 
 
-def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int) -> Taken:
+def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int, edit: Edit | None = None) -> Taken:
     messages, rejected, budget = [], 0, _Budget(limit)
     for resource in request.resource_spans:
         for scoped in resource.scope_spans:
@@ -40,13 +46,15 @@ def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int) -> Tak
                 one = ResourceSpans()
                 one.CopyFrom(empty)
                 one.scope_spans[0].spans.add().CopyFrom(span)
+                if edit:
+                    edit(one)
                 data, ranges = masked(one, masker)
                 budget.spend(len(data))
                 messages.append(Telemetry(TRACE, span.trace_id.hex(), span.span_id, data, ranges))
     return Taken(messages, rejected, "a span needs a trace id of 16 bytes and a span id of 8, not all zero")
 
 
-def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int) -> Taken:
+def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int, edit: Edit | None = None) -> Taken:
     messages, rejected, budget = [], 0, _Budget(limit)
     for resource in request.resource_logs:
         for scoped in resource.scope_logs:
@@ -57,6 +65,8 @@ def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int) -
                     rejected += 1
                     continue
                 digest = blake2b(record.SerializeToString(deterministic=True), digest_size=16).digest()
+                if edit:
+                    edit(one)
                 data, ranges = masked(one, masker)
                 budget.spend(len(data))
                 messages.append(Telemetry(LOGS, name, digest, data, ranges))
@@ -67,8 +77,7 @@ def _source_name(one: ResourceLogs) -> str:
     scoped = one.scope_logs[0]
     if not scoped.scope.name.startswith(CLAUDE_CODE_SCOPE):
         return source_name(one.SerializeToString()) or ""
-    pairs = (*scoped.log_records[0].attributes, *one.resource.attributes)
-    return next((pair.value.string_value for pair in pairs if pair.key == "session.id"), "")
+    return session_of(scoped.log_records[0], one.resource)
 
 
 class _Budget:

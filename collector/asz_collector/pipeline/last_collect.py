@@ -27,6 +27,8 @@ class _Recorded(msgspec.Struct, frozen=True):
     exclude: tuple[str, ...]
     mask: bool
     mask_patterns: tuple[str, ...]
+    content: str = "all"
+    no_content: tuple[str, ...] = ()
 
 
 @contextlib.contextmanager
@@ -36,8 +38,10 @@ def recording(store: Store, settings: Settings, follow: bool) -> Iterator[None]:
     for runtime, home in homes(settings):
         roots[runtime.name] = (*roots.get(runtime.name, ()), str(home))
     host = settings.host if type(settings.host) is str else None
-    include, exclude = (tuple(map(_from_home, it)) for it in (settings.include, settings.exclude))
-    record = _Recorded(host, roots, include, exclude, settings.mask, settings.mask_patterns)
+    folders = settings.include, settings.exclude, settings.no_content
+    include, exclude, no_content = (tuple(map(_from_home, it)) for it in folders)
+    masking = settings.mask, settings.mask_patterns
+    record = _Recorded(host, roots, include, exclude, *masking, settings.content, no_content)
     if record != _recorded(store):
         with store.write() as connection:
             store.put(connection, meta, [(_name(store), msgspec.json.encode(record).decode())])

@@ -10,6 +10,7 @@ from asz_collector.core import units
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
+from asz_collector.dialects.without_text import WithoutText
 from asz_collector.evidence import reading
 from asz_collector.evidence.appended import Appended
 from asz_collector.evidence.reading import Chunk, Position
@@ -31,7 +32,7 @@ class Reading:
         self.positions: dict[int, Position] = {}
         self.sources: dict[int, Source] = {}
         self._owner = owner
-        self._reader = dialect_for(name.runtime, rules).reader(name)
+        self._reader = WithoutText(dialect_for(name.runtime, rules).reader(name))
         self._own_sections: list[Section] = []
 
     def read(

@@ -12,6 +12,7 @@ from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
+from asz_collector.dialects.without_text import content_of
 
 
 def searchable_refs(step: Step) -> Iterator[Ref]:
@@ -60,7 +61,7 @@ class Texts:
     def _extract(self, ref: Ref) -> Content | None:
         try:
             fresh = self._fresh.get(ref.location)
-            return self._stored.content(ref) if fresh is None else self._dialect.content(*fresh, ref.part)
+            return self._stored.content(ref) if fresh is None else content_of(self._dialect, *fresh, ref.part)
         except StoreError:
             raise
         except Exception as error:

@@ -89,7 +89,7 @@ async def _export(intake: Intake, signal: otlp.Signal, _: object, context: Conte
             )
         with intake.lander.reserve() as take:
             take(len(data))
-            response = await otlp.export(intake, signal, caller.owner, len(data), lambda: signal.parse(data), take)
+            response = await otlp.export(intake, signal, caller, len(data), lambda: signal.parse(data), take)
     return response.SerializeToString()
 
 

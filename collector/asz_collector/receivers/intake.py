@@ -1,10 +1,12 @@
 """What the receivers are handed by the server."""
 
-from collections.abc import Callable
+import functools
 from dataclasses import dataclass
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.access.gate import Gate
+from asz_agent.privacy.stripping import Stripper
+from asz_agent.privacy.telemetry import TelemetryAdmission
+from asz_collector.access.gate import Caller, Gate
 from asz_collector.core.metrics import Metrics
 from asz_collector.core.settings import Settings
 from asz_collector.ingest.lander import Lander
@@ -19,5 +21,11 @@ class Intake:
     gate: Gate
     metrics: Metrics
     masker: Masker
-    # Under `asz view`: whether the telemetry of the Claude Code session with this id may be stored.
-    admits: Callable[[str], bool] | None = None
+    local: TelemetryAdmission | None = None  # Under `asz view`, which knows this machine's sessions.
+
+    def refuses_text(self, caller: Caller) -> bool:
+        return caller.omits_text or self.settings.content == "none"
+
+    @functools.cached_property
+    def stripper(self) -> Stripper:
+        return Stripper.of_machine(self.settings.state_dir)

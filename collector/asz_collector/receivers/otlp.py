@@ -1,5 +1,6 @@
 """What the two OTLP transports share: the signals that asz takes, and their way into the store."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.ingest import otlp_admission, otlp_messages
+from asz_collector.access.gate import Caller
+from asz_collector.ingest import otlp_admission, otlp_messages, otlp_text
 from asz_collector.ingest.lander import Delivery
-from asz_collector.ingest.otlp_messages import Taken
+from asz_collector.ingest.otlp_messages import Edit, Taken
 from asz_collector.receivers import counting
 from asz_collector.receivers.intake import Intake
 
@@ -23,7 +25,7 @@ class Signal(NamedTuple):
     request: type[Message]
     response: Callable[..., Message]
     rejected_field: str
-    take_apart: Callable[[Any, Masker, int], Taken]
+    take_apart: Callable[[Any, Masker, int, Edit | None], Taken]
 
     def parse(self, data: bytes) -> Message:
         return counting.parse(self.request, data, record_depth=3)  # Resource, scope, record.
@@ -49,9 +51,14 @@ SIGNALS = (
 )
 
 
-def _take_apart(intake: Intake, signal: Signal, request: Message) -> Taken:
-    withheld = otlp_admission.withhold(request, intake.admits) if intake.admits else 0
-    taken = signal.take_apart(request, intake.masker, intake.settings.max_request_mib << 20)
+def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message) -> Taken:
+    withheld = otlp_admission.withhold(request, intake.local.admits) if intake.local else 0
+    edit: Edit | None = None
+    if intake.refuses_text(caller):
+        edit = functools.partial(otlp_text.strip, stripper=intake.stripper)
+    elif intake.local and intake.settings.no_content:
+        edit = otlp_text.strip_unless(intake.local.admits_text, intake.stripper)
+    taken = signal.take_apart(request, intake.masker, intake.settings.max_request_mib << 20, edit)
     reasons = [taken.reason] * bool(taken.rejected) + [otlp_admission.LEFT_OUT] * bool(withheld)
     return Taken(taken.messages, taken.rejected + withheld, "; ".join(reasons))
 
@@ -59,15 +66,15 @@ def _take_apart(intake: Intake, signal: Signal, request: Message) -> Taken:
 async def export(
     intake: Intake,
     signal: Signal,
-    owner: str,
+    caller: Caller,
     size: int,
     decode: Callable[[], Message],
     take: Callable[[int], None],
 ) -> Message:
     """Answers only after a durable commit. `take` has been told the `size` of the request as it arrived."""
-    taken = await intake.lander.decode(size, lambda: _take_apart(intake, signal, decode()))
+    taken = await intake.lander.decode(size, lambda: _take_apart(intake, signal, caller, decode()))
     take(max(sum(len(it.message) for it in taken.messages) - size, 0))
-    delivery = Delivery(owner, telemetry=taken.messages)
+    delivery = Delivery(caller.owner, telemetry=taken.messages)
     if taken.messages:
         await intake.lander.land(delivery)
     counts = {

@@ -63,7 +63,7 @@ async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> 
                 else signal.parse(data)
             )
 
-        return _respond(request, await otlp.export(intake, signal, caller.owner, len(data), decode, take))
+        return _respond(request, await otlp.export(intake, signal, caller, len(data), decode, take))
 
 
 async def read_body(request: web.Request, limit: int, take: Callable[[int], None]) -> bytes:

@@ -4,7 +4,7 @@ import asyncio
 
 from asz_collector.access import enrolment
 from asz_collector.access.gate import Caller
-from asz_collector.core.errors import BadRequest, TooLarge
+from asz_collector.core.errors import BadRequest, Forbidden, TooLarge
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
 from asz_collector.queries.arguments import check_text
@@ -25,14 +25,18 @@ from asz_proto.ingest_pb2 import (
 
 # Callers with no token share one rate limit. No token can have this name.
 _WITHOUT_TOKEN = "(enrolment)"
+_NO_TEXT = "this collector takes figures and no text from this sender (content: none)"
 
 
 async def sync(intake: Intake, caller: Caller, request: SyncRequest) -> SyncResponse:
     def read() -> SyncResponse:
         with intake.store.read() as connection:
-            return SyncResponse(sources=landing.source_states(connection, caller.owner, request.host))
+            sources = landing.source_states(connection, caller.owner, request.host)
+            return SyncResponse(sources=sources, refuses_text=intake.refuses_text(caller))
 
     check_text("host", request.host)
+    if intake.refuses_text(caller) and not request.can_omit_text:
+        raise Forbidden(f"{_NO_TEXT}; upgrade asz-agent")
     return await asyncio.to_thread(read)
 
 
@@ -40,6 +44,8 @@ async def ship(intake: Intake, caller: Caller, data: bytes) -> ShipResponse:
     """Takes the request as bytes, so that its records can be counted before they are decoded."""
     lander = intake.lander
     request = await lander.decode(len(data), lambda: counting.parse(ShipRequest, data, record_depth=1))
+    if intake.refuses_text(caller) and not all(it.without_text or it.gap for it in request.batches):
+        raise Forbidden(_NO_TEXT)
     size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)
     if size > intake.settings.max_request_mib << 20:
         raise TooLarge(f"a request holds {intake.settings.max_request_mib} MiB at most, once decompressed")

@@ -102,8 +102,8 @@ async def _receive(stack: contextlib.AsyncExitStack, services: Services, pages: 
     lander = Lander(store, services.pipeline.wake, services.metrics, settings.max_queue_mib << 20)
     stack.callback(lander.close)
     masker = Masker(settings.mask_patterns, enabled=settings.mask)
-    admits = TelemetryAdmission(settings).admits if services.local else None
-    intake = Intake(settings, store, lander, services.gate, services.metrics, masker, admits)
+    admission = TelemetryAdmission(settings) if services.local else None
+    intake = Intake(settings, store, lander, services.gate, services.metrics, masker, admission)
     pages.add_routes(session_data_http.routes(intake))
     http = await _listen(stack, pages, settings, settings.http, "--http")
     over_http = await _listen(stack, otlp_http.application(intake), settings, settings.otlp_http, "--otlp-http")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from asz_agent.privacy.redaction import Masker
@@ -46,9 +47,12 @@ def preview(store: Store, masker: Masker, progress: Callable[[int, int], None]) 
     with store.read() as connection:
         held = heads.held(connection)
         for done, head in enumerate(held, 1):
-            for secrets, before, after in _changes(connection, head, masker):
-                names = filing.sessions_of(store, connection, [head.key]).values()
-                found.add((it.id for it in names), secrets, _example(before, after))
+            changes = [(secrets, _example(old, new)) for secrets, old, new in _changes(connection, head, masker)]
+            if ranges := masker.mask(head.attributes.encode())[1]:
+                changes.append((len(ranges), "in an attribute"))
+            names = filing.sessions_of(store, connection, [head.key]).values() if changes else ()
+            for secrets, example in changes:
+                found.add((it.id for it in names), secrets, example)
             progress(done, len(held))
         for key in storage.annotated(connection):
             annotations = storage.of(connection, key, with_derived=False)
@@ -80,6 +84,7 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
                 changed += blocks
                 count += secrets
             overwrite(store, connection, head, changed)
+            count += _mask_attributes(store, connection, head, masker)
         progress(done + 1, len(held))
     for key in annotated:
         with store.write([key.owner]) as connection:
@@ -87,6 +92,16 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
     with store.write() as connection:
         connection.execute(meta.delete().filter_by(name="remask"))
     return count
+
+
+def _mask_attributes(store: Store, connection: Connection, head: Head, masker: Masker) -> int:
+    """Those that an agent gave the source. It may have grown since `head` was read."""
+    current = heads.load(store, connection, [head.key])[head.key] if head.attributes else head
+    masked, ranges = masker.mask(current.attributes.encode())
+    if ranges:
+        derive_again(store, connection, current)
+        heads.put(store, connection, [replace(current, attributes=masked.decode(errors="replace"))])
+    return len(ranges)
 
 
 def _changes(connection: Connection, head: Head, masker: Masker) -> Iterator[tuple[int, list[Block], list[Block]]]:
@@ -99,7 +114,12 @@ def _changes(connection: Connection, head: Head, masker: Masker) -> Iterator[tup
 
 def overwrite(store: Store, connection: Connection, head: Head, changed: list[Block]) -> None:
     if changed:
-        for key, name in filing.sessions_of(store, connection, [head.key]).items():
-            rebuilding.derive_again(store, connection, key, name)
+        derive_again(store, connection, head)
         writing.put(store, connection, changed)
-        erasure.owe(connection)
+
+
+def derive_again(store: Store, connection: Connection, head: Head) -> None:
+    """Call it before text is taken out of a source's blocks."""
+    for key, name in filing.sessions_of(store, connection, [head.key]).items():
+        rebuilding.derive_again(store, connection, key, name)
+    erasure.owe(connection)

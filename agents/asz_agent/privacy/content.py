@@ -1,0 +1,35 @@
+"""The `content` and `no_content` settings: which sessions are sent without their text."""
+
+import functools
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from asz_agent.privacy.admission import Admission, Verdict
+from asz_agent.privacy.stripping import Stripper
+from asz_agent.settings import AgentSettings
+
+
+class Limits(NamedTuple):
+    """Offsets in a source. None is no limit."""
+
+    end: int | None = None  # No record from here on is read.
+    text_end: int | None = None  # Records from here on are sent without their text.
+
+
+class ContentRule:
+    def __init__(self, settings: AgentSettings) -> None:
+        self._state_dir = settings.state_dir
+        self.omits_all = settings.content == "none"  # A collector can also demand it.
+        # Text leaves the machine as far as a session would if those projects were excluded.
+        self.text_admission = Admission(replace(settings, include=(), exclude=settings.no_content))
+
+    def limits(self, reading: Verdict, text: Verdict) -> Limits:
+        """Takes what the two admissions say of a source. Neither knows what was added to a file after its search."""
+        if self.omits_all or text.objection:
+            return Limits(reading.end, 0 if self.omits_all else text.end or 0)
+        return Limits(min((it for it in (reading.end, text.end) if it is not None), default=None))
+
+    @functools.cached_property
+    def stripper(self) -> Stripper:
+        return Stripper.of_machine(self._state_dir)
