@@ -13,7 +13,9 @@ def verdict(request, score=1, **changes):
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Each request takes the next of `script`: a status, a text, a raw body, None to hang, or a function of it."""
+    """Each request takes the next of `script`: a status, a text, a raw body, a status with a JSON body,
+    None to hang, or a function of the request.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -41,8 +43,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             usage = {"prompt_tokens": 1000, "completion_tokens": 50}
             body = {"choices": [{"message": {"role": "assistant", "content": str(answer)}}], "usage": usage}
+        status, body = answer if isinstance(answer, tuple) else (answer if isinstance(answer, int) else 200, body)
         data = answer if isinstance(answer, bytes) else json.dumps(body).encode()
-        self.send_response(answer if isinstance(answer, int) else 200)
+        self.send_response(status)
+        self.send_header("Location", f"{model.url}/elsewhere")
         for name, value in (("Content-Type", "application/json"), ("Content-Length", len(data)), ("Retry-After-Ms", 1)):
             self.send_header(name, str(value))
         self.end_headers()

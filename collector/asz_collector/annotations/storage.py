@@ -12,6 +12,7 @@ from asz_collector.store import erasure
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import all_annotations, annotations
 from asz_collector.store.schema.base import of_session
+from asz_collector.store.sql import AnyRow
 
 Origin = Literal["person", "judge", "app"]
 
@@ -35,15 +36,19 @@ class Annotation(NamedTuple):
     time: int
     details: str | None = None
 
+    @classmethod
+    def in_row(cls, row: AnyRow) -> "Annotation":
+        return cls(*(getattr(row, name) for name in cls._fields))
+
 
 def id_of(step: str, kind: Kind, name: str, text: str, author: str) -> str:
-    """A place has one title, one star and each tag once. Each author has a score of a name, and any number of notes."""
+    """A session or step has one title, one star and each tag once. An author has one score of each name."""
     own = {"score": (author,), "note": (author, text)}.get(kind, ())
     return f"{digest(step, kind, name, *own):016x}"
 
 
 def put(store: Store, connection: Connection, session: SessionKey, new: Iterable[Annotation]) -> None:
-    """Of two with one id the later stays, in whichever order they come."""
+    """Of two annotations with the same id the later one stays, whichever arrives first."""
     latest = {it.id: (*session, *it) for it in sorted(new, key=lambda it: it.time)}
     store.put(connection, annotations, list(latest.values()), update=_IF_NEWER)
 
@@ -55,20 +60,20 @@ def of(connection: Connection, session: SessionKey, *, with_derived: bool = True
 
 
 def remove(connection: Connection, session: SessionKey, ids: Iterable[str] | None = None) -> int:
-    """With no ids, all of the session's. Returns how many there were."""
+    """Without `ids` it removes all of the session's annotations. Returns how many it removed."""
     chosen = [] if ids is None else [annotations.c.id.in_(list(ids))]
     return connection.execute(annotations.delete().where(of_session(annotations, session), *chosen)).rowcount
 
 
 def move(store: Store, connection: Connection, old: SessionKey, new: SessionKey) -> None:
-    """For a session that gets another owner or name."""
+    """Moves the annotations of a session that gets another owner or id."""
     if old != new and (held := of(connection, old, with_derived=False)):
         put(store, connection, new, held)
         remove(connection, old)
 
 
 def masked(annotation: Annotation, masker: Masker) -> Annotation:
-    """Its id follows its text, so that what was masked on the way and what is masked later are the same one."""
+    """The id is made from the masked text, so masking on arrival and masking later give the same annotation."""
 
     def mask(text: str) -> str:
         return masker.mask(text.encode(errors="replace"))[0].decode(errors="replace")
@@ -85,7 +90,7 @@ def annotated(connection: Connection) -> list[SessionKey]:
 
 
 def remask(store: Store, connection: Connection, session: SessionKey, masker: Masker) -> int:
-    """Returns how many of the session's held a secret."""
+    """Returns how many of the session's annotations held a secret."""
     held = of(connection, session, with_derived=False)
     if changed := {it.id: new for it in held if (new := masked(it, masker)) != it}:
         remove(connection, session, changed)

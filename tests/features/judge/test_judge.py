@@ -59,6 +59,70 @@ def test_a_verdict_is_stored_with_what_it_rests_on(laptop, model, provider):
     assert score["seen"] == {"steps": len(steps), "of_steps": len(steps), "share_of_text": 1, "reduction": None}
 
 
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_an_endpoint_gets_nothing_that_is_meant_for_the_provider_and_cannot_redirect(laptop, model, provider):
+    laptop.collect(Session().talk("Hello."))
+    env = dict.fromkeys(("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"), "private")
+    env |= dict.fromkeys(("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"), "X-Gateway-Key: private")
+    model.script = [307]
+
+    with ScriptedModel() as proxy:
+        env |= {"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": "", "ASZ_JUDGE_API_KEY": "own-key"}
+        (failure,) = judge(laptop, model, "--provider", provider, status=1, **env)["failures"]
+
+    (headers,) = map(str, model.headers)
+    assert ("private" in headers, "own-key" in headers, proxy.requests) == (False, True, [])
+    assert failure["error"].endswith("answered 307")
+
+
+def stopped(reason, **message):
+    """The same answer in both protocols."""
+    usage = {"prompt_tokens": 1000, "completion_tokens": 2000, "input_tokens": 1000, "output_tokens": 2000}
+    choice = {"message": {"content": '{"reason": "It', **message}, "finish_reason": reason}
+    return 200, {"choices": [choice], "content": [], "stop_reason": reason, "usage": usage}
+
+
+@pytest.mark.parametrize(("provider", "reason"), [("openai", "length"), ("anthropic", "max_tokens")])
+def test_a_cut_off_answer_gets_room_for_reasoning_once(laptop, model, provider, reason):
+    laptop.collect(*idle(2))
+    model.script = [stopped(reason), verdict, stopped(reason)]
+
+    result = judge(laptop, model, "--provider", provider, status=1)
+
+    assert [it.get("max_completion_tokens") or it["max_tokens"] for it in model.requests] == [2000, 16_000, 16_000]
+    assert (len(result["verdicts"]), "cut off" in result["failures"][0]["error"]) == (1, True)
+
+
+def test_a_reasoning_model_has_room_from_the_start_and_its_reasoning_is_in_the_estimate(laptop, model):
+    laptop.configure(prices={name: {"input": 0, "output": 1000} for name in ("gpt-5-mini", "gpt-4o-mini")})
+    laptop.collect(*idle(1))
+
+    plans = [judge(laptop, model, "--judge-model", it, "--dry-run") for it in ("gpt-4o-mini", "gpt-5-mini")]
+    judge(laptop, model, "--judge-model", "gpt-5-mini")
+
+    assert [it["estimated_cost_usd"] for it in plans] == [0.2, 2.2]
+    assert model.requests[0]["max_completion_tokens"] == 16_000
+
+
+@pytest.mark.parametrize(
+    ("provider", "answer", "cause", "requests"),
+    [
+        ("openai", stopped("stop", refusal="No."), "refused", 2),
+        ("anthropic", stopped("refusal"), "refused", 2),
+        ("openai", (429, {"error": {"code": "insufficient_quota"}}), "no credit left", 3),
+        ("anthropic", (400, {"error": {"message": "Your credit balance is too low."}}), "no credit left", 1),
+    ],
+)
+def test_a_refusal_and_an_empty_balance_are_named(laptop, model, provider, answer, cause, requests):
+    laptop.collect(*idle(2))
+    model.script = [answer] * 9
+
+    failures = judge(laptop, model, "--provider", provider, status=1)["failures"]
+
+    assert [cause in it["error"] for it in failures] == [True] * (2 if cause == "refused" else 1)
+    assert len(model.requests) == requests
+
+
 def test_the_same_is_never_judged_twice_but_what_has_grown_or_is_asked_anew_is(any_store, model):
     session, other = Session().talk("One."), Session(cwd="/home/dev/blog").talk("Other.")
     any_store.collect(session, other)

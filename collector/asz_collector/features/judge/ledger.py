@@ -46,15 +46,15 @@ class Try(NamedTuple):
         return and_(of_session(judge_tries, self.session), column.rubric == self.rubric, column.model == self.model)
 
 
-def claim(store: Store, connection: Connection, it: Try, lease_ms: int, *, is_asked: bool) -> bool:
-    """Unless another has it, or it failed lately. A failure holds off only a collector, not a person who asks."""
-    row = connection.execute(select(judge_tries).where(it.is_row)).first()
+def claim(store: Store, connection: Connection, attempt: Try, lease_ms: int, *, is_asked: bool) -> bool:
+    """Returns False if another process holds the claim. A recent failure holds off a collector, but not a person."""
+    row = connection.execute(select(judge_tries).where(attempt.is_row)).first()
     if row and row.held_until > now_ms() and not (is_asked and row.error):
         return False
-    store.put(connection, judge_tries, [(*it.session, it.rubric, it.model, now_ms() + lease_ms, None)])
+    store.put(connection, judge_tries, [(*attempt.session, attempt.rubric, attempt.model, now_ms() + lease_ms, None)])
     return True
 
 
-def release(connection: Connection, it: Try, error: str | None, pause_ms: int) -> None:
+def release(connection: Connection, attempt: Try, error: str | None, pause_ms: int) -> None:
     failed = judge_tries.update().values(error=error, held_until=now_ms() + pause_ms)
-    connection.execute((failed if error else judge_tries.delete()).where(it.is_row))
+    connection.execute((failed if error else judge_tries.delete()).where(attempt.is_row))

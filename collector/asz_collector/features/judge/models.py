@@ -1,16 +1,22 @@
-"""Speaks to an OpenAI-compatible endpoint or to Anthropic's, through their own clients. A model gets no tools."""
+"""What the judge needs from a model, whether it is reached over HTTP or through a signed-in client."""
 
-import importlib
-import os
+import re
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 from asz_collector.core.errors import AszError
 from asz_collector.core.settings.judge import JudgeSettings
 
-# After a time-out, a 429 or a server's error. The clients wait between them, as long as Retry-After says.
-RETRIES = 2
-MAX_OUTPUT_TOKENS = 2000
-KEY_VARIABLE = "ASZ_JUDGE_API_KEY"
+RETRIES = 2  # After a time-out, a 429 or a server's error.
+ANSWER_TOKENS = 2000
+# Providers count a model's reasoning as output, so the limit has to leave room for it.
+REASONING_ANSWER_TOKENS = 16_000
+_USUAL_ANSWER_TOKENS, _USUAL_REASONING_TOKENS = 200, 2000
+_REASONS_BY_DEFAULT = re.compile(
+    r"\bo[1-9]\b|gpt-(?:[5-9]|oss)|codex|deepseek-r|qwen-?[3-9]|qwq|gemini-(?:2\.5|[3-9])|grok-[4-9]|magistral"
+    r"|claude-[a-z]+-[5-9]|think|reason",
+    re.IGNORECASE,
+)
 
 
 class NoVerdict(AszError):
@@ -21,78 +27,54 @@ class Unusable(NoVerdict):
     """Any other session would fail in the same way."""
 
 
+class CutOff(NoVerdict):
+    """The answer reached the limit on output tokens."""
+
+
+class Refused(NoVerdict):
+    def __init__(self) -> None:
+        super().__init__("the model or its provider's content filter refused to judge this session")
+
+
 class Message(NamedTuple):
     system: str
     user: str
     schema: dict[str, Any]
 
 
-class Model:
+class Model(ABC):
+    address: str  # Where the sessions go.
+
     def __init__(self, settings: JudgeSettings) -> None:
-        self.name, self._provider = settings.model or "", settings.protocol
-        self.input_tokens = self.output_tokens = 0  # Of all its answers so far.
-        self._is_plain = False
-        try:
-            self._library = importlib.import_module(self._provider)
-        except ImportError:
-            raise AszError("the judge needs its extra: pip install 'asz[judge]'") from None
-        # A provider's own key goes to no other address.
-        variable = f"{self._provider.upper()}_API_KEY"
-        if not (key := os.environ.get(KEY_VARIABLE) or ("none" if settings.base_url else os.environ.get(variable))):
-            raise AszError(f"the judge has no key: set {variable}, or name an endpoint of your own with --base-url")
-        client = self._library.Anthropic if self._provider == "anthropic" else self._library.OpenAI
-        address = settings.base_url
-        if address and self._provider == "anthropic":
-            address = address.rstrip("/").removesuffix("/v1")  # Its client adds that.
-        self._client = client(api_key=key, base_url=address, timeout=settings.timeout, max_retries=RETRIES)
-        self.address = str(self._client.base_url.copy_with(userinfo=b"", query=None))
+        self.name, self._settings = settings.name, settings
+        self.output_limit = output_limit(settings)
+        self.input_tokens = self.output_tokens = 0  # Of all its answers so far, reasoning included.
 
+    @abstractmethod
     def answer(self, message: Message) -> str:
-        library, tries = self._library, f"{RETRIES + 1} tries"
-        try:
-            return self._anthropic(message) if self._provider == "anthropic" else self._openai(message)
-        except library.APITimeoutError:
-            raise NoVerdict(f"the model did not answer in time, in {tries}") from None
-        except library.APIConnectionError:
-            raise Unusable(f"cannot reach {self.address}") from None
-        except library.APIStatusError as error:
-            hints = {400: "; if the session was too long for it, lower context_tokens", 429: f", in {tries}"}
-            failure = Unusable if error.status_code in (401, 403, 404) else NoVerdict
-            raise failure(f"{self.address} answered {error.status_code}{hints.get(error.status_code, '')}") from None
-        except (library.APIError, ValueError, AttributeError, TypeError, IndexError):
-            return ""  # The clients do not check the form of a response, so this is a malformed answer.
+        """Returns the model's text, or an empty one for a malformed response. Raises NoVerdict."""
 
-    def close(self) -> None:
-        self._client.close()
+    def raise_output_limit(self) -> bool:
+        """Makes room for reasoning, which the model's name did not announce. Returns whether the limit changed."""
+        if self._settings.output_tokens or self.output_limit >= REASONING_ANSWER_TOKENS:
+            return False
+        self.output_limit = REASONING_ANSWER_TOKENS
+        return True
 
-    def _openai(self, message: Message) -> str:
-        messages = [{"role": "system", "content": message.system}, {"role": "user", "content": message.user}]
-        form = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": message.schema, "strict": True}}
-        full = {"response_format": form, "max_completion_tokens": MAX_OUTPUT_TOKENS}
-        create = self._client.chat.completions.create
-        if not self._is_plain:
-            try:
-                return self._text_of(create(model=self.name, messages=messages, **full))
-            except (self._library.BadRequestError, self._library.UnprocessableEntityError):
-                pass  # Many compatible servers know neither of those two parameters.
-        reply = create(model=self.name, messages=messages, max_tokens=MAX_OUTPUT_TOKENS)
-        self._is_plain = True
-        return self._text_of(reply)
+    def close(self) -> None:  # noqa: B027
+        pass
 
-    def _text_of(self, reply: Any) -> str:
-        if reply.usage:
-            self._count(reply.usage.prompt_tokens, reply.usage.completion_tokens)
-        return str(reply.choices[0].message.content or "")
 
-    def _anthropic(self, message: Message) -> str:
-        messages = [{"role": "user", "content": message.user}]
-        reply = self._client.messages.create(
-            model=self.name, system=message.system, messages=messages, max_tokens=MAX_OUTPUT_TOKENS
-        )
-        if reply.usage:
-            self._count(reply.usage.input_tokens, reply.usage.output_tokens)
-        return "".join(block.text for block in reply.content if block.type == "text")
+def output_limit(settings: JudgeSettings) -> int:
+    if settings.output_tokens:
+        return settings.output_tokens
+    return min(REASONING_ANSWER_TOKENS, settings.context_tokens // 2) if _reasons(settings) else ANSWER_TOKENS
 
-    def _count(self, read: int | None, written: int | None) -> None:
-        self.input_tokens += read or 0
-        self.output_tokens += written or 0
+
+def usual_output_tokens(settings: JudgeSettings) -> int:
+    """What an estimate assumes for one answer."""
+    return _USUAL_ANSWER_TOKENS + _USUAL_REASONING_TOKENS * _reasons(settings)
+
+
+def _reasons(settings: JudgeSettings) -> bool:
+    return settings.uses_client or bool(_REASONS_BY_DEFAULT.search(settings.name))

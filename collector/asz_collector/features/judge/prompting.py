@@ -1,4 +1,4 @@
-"""Puts a rubric's question to a model, and takes nothing for a verdict but an answer that holds."""
+"""Puts a rubric's question to a model, and accepts only a valid answer as a verdict."""
 
 import json
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from asz_collector.features.judge.models import Message, Model, NoVerdict
+from asz_collector.features.judge.models import CutOff, Message, Model, NoVerdict
 from asz_collector.features.judge.rubric import Rubric
 
 ANSWERS = 3
@@ -61,12 +61,17 @@ def instructions(rubric: Rubric) -> str:
     return _INSTRUCTIONS.format(question=rubric.question, scores=scores)
 
 
-def ask(model: Model, question: Question) -> Answer:
-    """An answer that does not hold is asked for again, with its fault named."""
+def ask(model: Model, question: Question, *, may_raise_limit: bool = True) -> Answer:
+    """Asks again after an invalid answer, and names its fault. The same limit would cut an answer off again."""
     fault = None
-    for _ in range(ANSWERS):
+    for answers_left in reversed(range(ANSWERS)):
         correction = f"\nAn earlier answer was rejected: {fault}." if fault else ""
-        text = model.answer(Message(question.system, question.message + correction, _schema(question)))
+        try:
+            text = model.answer(Message(question.system, question.message + correction, _schema(question)))
+        except CutOff:
+            if model.raise_output_limit() and may_raise_limit and answers_left:
+                continue
+            raise
         try:
             return _checked(text, question)
         except ValueError as error:

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from asz_collector.features.judge.types import JudgeReport
 from asz_collector.queries.declarations import question
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.types import Json
 
 if TYPE_CHECKING:
     from asz_collector.queries.request import Request
 
 
 @question("/api/judge")
-def get_judge(request: "Request", filters: Filters) -> Json:
+def get_judge(request: "Request", filters: Filters) -> JudgeReport:
     """For each rubric and model: the verdicts, how often people agree with them, and what could not be judged."""
     from asz_collector.features.judge.report import report
 

@@ -12,8 +12,8 @@ from asz_collector.core.errors import NotFound
 from asz_collector.core.settings import Settings
 from asz_collector.core.supervisor import Task
 from asz_collector.features.judge import ledger, prompting
-from asz_collector.features.judge.models import MAX_OUTPUT_TOKENS, Model, NoVerdict, Unusable
-from asz_collector.features.judge.runner import Case, Judge, Taken
+from asz_collector.features.judge.models import NoVerdict, Unusable
+from asz_collector.features.judge.runner import Case, Judge, Taken, open_model
 from asz_collector.queries.view import viewing
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import judge_tries
@@ -41,7 +41,7 @@ def tasks(store: Store, settings: Settings) -> Iterator[Task]:
 class IdleJudge:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._judge, self.model = Judge(store, settings), Model(settings.judge)
+        self._judge, self.model = Judge(store, settings), open_model(settings.judge)
         if self._judge.cost(1) is None:
             log.warning("the judge's model has no price, so only daily_verdicts bounds it; `prices` can give it one")
 
@@ -52,7 +52,7 @@ class IdleJudge:
         # A session's number is a digest, so every collector draws the same sample.
         is_drawn = sessions.c.session % _SAMPLE_PARTS < round(own.sample_rate * _SAMPLE_PARTS)
         is_held = exists().where(
-            same_session(judge_tries, sessions), judge_tries.c.model == own.model, judge_tries.c.held_until > now_ms()
+            same_session(judge_tries, sessions), judge_tries.c.model == own.name, judge_tries.c.held_until > now_ms()
         )
         with viewing(self._store, self._settings) as view:
             due = self._judge.due(view, sessions.c.listed, is_idle, is_drawn, ~is_held)
@@ -61,9 +61,9 @@ class IdleJudge:
                 return
 
     def _decide(self, case: Case) -> bool:
-        """Returns whether to go on. The most it can cost is set aside first, so the budget holds among collectors."""
+        """Returns whether to go on. It first reserves the highest possible cost, so collectors can share the budget."""
         own, store, model = self._settings.judge, self._store, self.model
-        most = prompting.ANSWERS * (self._judge.cost(case.input_tokens, MAX_OUTPUT_TOKENS) or 0)
+        most = prompting.ANSWERS * (self._judge.cost(case.input_tokens, model.output_limit) or 0)
         if most > own.daily_budget_usd * NANO:
             self._judge.put_off(case, "it could cost more than all of daily_budget_usd")
             return True

@@ -22,7 +22,7 @@ _NOT_SHOWN = (StepKind.MODEL_CALL, StepKind.THINKING, StepKind.INJECTED, StepKin
 _SPEECH = (StepKind.INPUT, StepKind.TEXT)
 _GAP_BYTES = 30
 _CUT = "tool texts were cut to their first and last {} characters, and prompts and replies to {}"
-_LEFT_OUT = "{} steps were left out: children's before the main stream's, and from the middle of each outwards"
+_LEFT_OUT = "{} steps were left out: those of sub-agents first, and from the middle of each conversation outwards"
 
 
 class Record(NamedTuple):
@@ -50,7 +50,7 @@ def record_of(session: Session, max_bytes: int) -> Record:
     cut = max_bytes
     while cut > SHORTEST_CUT and not _fits(lines, headings, cut, max_bytes):
         cut = max(cut // 2, SHORTEST_CUT)
-    kept = range(len(lines)) if _fits(lines, headings, cut, max_bytes) else _most_telling(lines, headings, max_bytes)
+    kept = range(len(lines)) if _fits(lines, headings, cut, max_bytes) else _steps_to_keep(lines, headings, max_bytes)
     shown = [lines[it] for it in sorted(kept)]
     whole = sum(length for line in lines for _, length in line.texts.values())
     read = sum(min(length, line.limit(cut)) for line in shown for _, length in line.texts.values())
@@ -107,8 +107,8 @@ def _fits(lines: Sequence[_Line], headings: dict[str, bytes], cut: int, max_byte
     return all((left := left - len(line.encoded(cut)) - 1) >= 0 for line in lines)
 
 
-def _most_telling(lines: Sequence[_Line], headings: dict[str, bytes], max_bytes: int) -> list[int]:
-    """A stream's request is at its start, and what came of it at its end."""
+def _steps_to_keep(lines: Sequence[_Line], headings: dict[str, bytes], max_bytes: int) -> list[int]:
+    """Keeps both ends of each stream, since the request is at the start and the result at the end."""
     ranked = []
     for stream, group in groupby(range(len(lines)), key=lambda it: lines[it].stream):
         places = list(group)
