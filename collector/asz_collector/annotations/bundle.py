@@ -52,7 +52,7 @@ def _is_within_limits(it: Annotation) -> bool:
 
 
 def land(store: Store, connection: Connection, session: SessionKey, found: list[Annotation]) -> int:
-    """None for a session that was not taken, such as a forgotten one."""
+    """Returns how many were stored. A session that was not imported, such as a forgotten one, gets none."""
     if connection.scalar(select(routes.c.source).where(of_session(routes, session)).limit(1)) is None:
         return 0
     storage.put(store, connection, session, found)

@@ -1,4 +1,4 @@
-"""What a person asks to add, checked and made into an annotation."""
+"""Checks a draft, and makes an annotation of it."""
 
 import math
 from contextlib import suppress
@@ -29,7 +29,7 @@ def annotation_of(draft: Draft, step: str, author: str) -> Annotation:
         if (number := _number(draft.value)) is None:
             text = _line("a score's value", draft.value, MAX_NAME_LENGTH)
     elif draft.value in (False, "false"):
-        raise BadRequest("a star is taken away by deleting it")
+        raise BadRequest("to remove a star, delete that annotation")
     identity = id_of(step, draft.kind, name, text, author)
     return Annotation(identity, step, draft.kind, name, text, number, author, "person", now_ms())
 

@@ -28,7 +28,7 @@ class Details(Struct, frozen=True):
 
     @classmethod
     def of(cls, annotation: Annotation) -> "Details":
-        """Those from a bundle can be anything."""
+        """Details that came in a bundle can be malformed, and are then empty."""
         with suppress(msgspec.DecodeError):
             return msgspec.json.decode(annotation.details or "{}", type=cls)
         return cls()

@@ -1,6 +1,8 @@
 """The alerts that have fired, as far as a reader may see them."""
 
-from typing import Literal
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from sqlalchemy import Connection, literal, select, tuple_
@@ -8,10 +10,9 @@ from sqlalchemy import Connection, literal, select, tuple_
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.alerts.breaches import Alert
-from asz_collector.features.alerts.types import Described, Listed
+from asz_collector.features.alerts.types import Alerts, Described, Listed
 from asz_collector.queries.lookup import qualified_id
-from asz_collector.queries.parameters import Number, Paging, cursor_at
-from asz_collector.queries.types import Json
+from asz_collector.queries.parameters import Number, Paging
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.alerts import alerts
@@ -22,33 +23,41 @@ from asz_collector.store.sql import AnyRow
 _LATEST_MS = 86_400_000
 
 
-def list_alerts(view: View, paging: Paging, since_ms: int = 0) -> Json:
-    """Newest first. Spending is shown only to a reader who sees every owner whose spending is in the sum."""
+class _Fired(NamedTuple):
+    fired: int
+    alert: Listed
+
+
+def list_alerts(view: View, paging: Paging, since_ms: int = 0) -> Alerts:
+    """Newest first. A reader sees an alert only if they may see every owner whose sessions it counts."""
+    found = islice(_visible(view, since_ms, paging.position(tuple[Number, str]), paging.size + 1), paging.size + 1)
+    page, following = paging.page(list(found), lambda last: (last.fired, last.alert["id"]))
+    return {"alerts": [it.alert for it in page], "next": following}
+
+
+def _visible(view: View, since_ms: int, after: tuple[int, str] | None, batch: int) -> Iterator[_Fired]:
     order = alerts.c.fired, alerts.c.id
     query = select(alerts).where(view.visible(alerts), alerts.c.fired >= since_ms)
-    if after := paging.position(tuple[Number, str]):
-        query = query.where(tuple_(*order) < tuple_(*map(literal, after)))
-    page: list[Listed] = []
-    while rows := view.connection.execute(query.order_by(*(it.desc() for it in order)).limit(paging.size + 1)).all():
+    query = query.order_by(*(it.desc() for it in order)).limit(batch)
+    while True:
+        older = query.where(tuple_(*order) < tuple_(*map(literal, after))) if after else query
+        if not (rows := view.connection.execute(older).all()):
+            return
         for row in rows:
             owners = bodies.decode(Alert, row.body).owners
             is_visible = all(view.sight.includes(SessionKey(owner, row.session)) for owner in owners)
             if is_visible and (alert := described(view.connection, row)):
-                if len(page) == paging.size:
-                    return {"alerts": page, "next": cursor_at(after)}
-                page.append(Listed(**alert, delivery=_delivery(row), delivery_error=row.error))
-                after = row.fired, row.id
-        query = query.where(tuple_(*order) < tuple_(literal(rows[-1].fired), literal(rows[-1].id)))
-    return {"alerts": page, "next": None}
+                yield _Fired(row.fired, Listed(**alert, delivery=_delivery(row), delivery_error=row.error))
+        after = rows[-1].fired, rows[-1].id
 
 
-def latest_alert(view: View) -> Json:
-    """That of the last day, for the top of a page. `next` tells whether there are more."""
+def latest_alert(view: View) -> Alerts:
+    """The newest alert of the last day, for the top of a page. `next` tells whether there are more."""
     return list_alerts(view, Paging(limit=1), now_ms() - _LATEST_MS)
 
 
 def described(connection: Connection, row: AnyRow) -> Described | None:
-    """None if it is about a session that is gone."""
+    """Returns None if the alert is about a session that has been removed."""
     alert = bodies.decode(Alert, row.body)
     link = alert.link
     if row.session:

@@ -1,6 +1,6 @@
 """The questions on alerts."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from asz_collector.core.errors import BadRequest
 from asz_collector.features.alerts import text
@@ -19,7 +19,7 @@ def get_alerts(request: "Request", paging: Paging) -> Alerts:
     """The alerts of the last 90 days, newest first, each with the state of its delivery to the webhook."""
     from asz_collector.features.alerts.history import list_alerts
 
-    return cast(Alerts, list_alerts(request.view, paging))
+    return list_alerts(request.view, paging)
 
 
 @client_question(command=Command("alerts", text.print_alerts))
@@ -32,5 +32,5 @@ def alerts(client: Client, paging: Paging, wanted: AlertTest) -> Alerts:
     if client.is_remote:
         raise BadRequest("--test uses this machine's settings; run it on the collector's machine")
     send_test(client.settings)
-    terminal.note("The webhook took the test message.")
+    terminal.note("The webhook accepted the test message.")
     return {"alerts": [], "next": None}

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Struct
 
 from asz_collector.queries.arguments import about
-from asz_collector.queries.types import Json
+
+Details = dict[str, str | float | None]
 
 
 class AlertTest(Struct, frozen=True, kw_only=True):
@@ -18,7 +19,7 @@ class Described(TypedDict):
     time: str | None
     text: str
     link: str
-    details: Json
+    details: Details
 
 
 class Listed(Described):

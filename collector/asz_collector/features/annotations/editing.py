@@ -40,10 +40,10 @@ def author_of(caller: Caller, named: str | None = None) -> Author:
 def edit(
     session: Session, author: Author, wanted: Sequence[Draft] = (), removed: Sequence[str] = ()
 ) -> list[Annotation]:
-    """All or none. A title replaces the one before, and a score its author's earlier one of that name."""
-    new = [_made(session, author, it) for it in wanted]
+    """Applies all edits or none. A title replaces the old one, and a score its author's earlier score of that name."""
+    new = [_from_draft(session, author, it) for it in wanted]
     with changing(session.view.store, session.key) as connection:
-        storage.remove(connection, session.key, [_own(connection, session, author, it).id for it in removed])
+        storage.remove(connection, session.key, [_editable(connection, session, author, it).id for it in removed])
         if (
             new
             and len({it.id for it in (*storage.of(connection, session.key, with_derived=False), *new)})
@@ -57,11 +57,11 @@ def edit(
 
 def change(session: Session, author: Author, annotation_id: str, value: Value) -> Annotation:
     with changing(session.view.store, session.key) as connection:
-        old = _own(connection, session, author, annotation_id)
+        old = _editable(connection, session, author, annotation_id)
         if old.origin != "person":
-            raise Forbidden("a verdict is the model's own; add a score of the same name beside it")
+            raise Forbidden("a judge's or an app's score cannot be changed; add your own score of the same name")
         name = old.name if old.kind == "score" else None
-        new = _made(session, author, Draft(kind=old.kind, name=name, value=value, step=old.step))
+        new = _from_draft(session, author, Draft(kind=old.kind, name=name, value=value, step=old.step))
         new = new._replace(id=old.id) if old.kind == "note" else new
         storage.remove(connection, session.key, [old.id, new.id])
         storage.put(session.view.store, connection, session.key, [new])
@@ -70,7 +70,7 @@ def change(session: Session, author: Author, annotation_id: str, value: Value) -
 
 @contextmanager
 def changing(store: Store, key: SessionKey) -> Iterator[Connection]:
-    """Its open pages are told of the change."""
+    """A transaction after which the session's open pages are refreshed."""
     with store.write([key.owner]) as connection:
         check_filed(connection, key)
         yield connection
@@ -83,19 +83,19 @@ def check_filed(connection: Connection, key: SessionKey) -> None:
         raise NotFound("session not found")
 
 
-def _made(session: Session, author: Author, draft: Draft) -> Annotation:
+def _from_draft(session: Session, author: Author, draft: Draft) -> Annotation:
     settings, step = session.view.settings, session.step(draft.step).id if draft.step else ""
     made = drafts.annotation_of(draft, step, author.name or LOCAL_AUTHOR)
     return storage.masked(made, Masker(settings.mask_patterns, enabled=settings.mask))
 
 
-def _own(connection: Connection, session: Session, author: Author, annotation_id: str) -> Annotation:
-    """Titles, stars and tags are everyone's. A note or a score is its author's."""
+def _editable(connection: Connection, session: Session, author: Author, annotation_id: str) -> Annotation:
+    """Anyone may edit titles, stars and tags. Only its author or an admin may edit a note or a score."""
     found = next((it for it in storage.of(connection, session.key) if it.id == annotation_id), None)
     if found is None:
         raise NotFound("annotation not found")
     if found.origin == "app" and found not in storage.of(connection, session.key, with_derived=False):
-        raise Forbidden("that score came with the app's telemetry, and goes only with the session")
+        raise Forbidden("that score came with the app's telemetry, and is removed only with its session")
     if found.kind in ("note", "score") and not author.is_admin and found.author != author.name:
         raise Forbidden(f"only its author or an admin can change that {found.kind}")
     return found

@@ -90,7 +90,7 @@ def annotate(client: Client, session: SessionId, options: AnnotateOptions) -> An
     It then lists the session's annotations, and with no option does only that.
     """
     added, held = list(_drafts(options)), client.ask(get_annotations, session)
-    removed = [*listed(options.remove), *_taken_away(client, session, options, held)]
+    removed = [*listed(options.remove), *_to_remove(client, session, options, held)]
     if not added and not removed:
         return held
     whole_id = client.ask(get_session, session)["link_id"]
@@ -113,7 +113,7 @@ def _drafts(options: AnnotateOptions) -> Iterator[Draft]:
         yield Draft(kind="score", name=name, value=value, step=step)
 
 
-def _taken_away(client: Client, session: SessionId, options: AnnotateOptions, held: Annotations) -> list[str]:
+def _to_remove(client: Client, session: SessionId, options: AnnotateOptions, held: Annotations) -> list[str]:
     unwanted: set[tuple[str, str | None]] = {("tag", one_line(it)) for it in listed(options.untag)}
     unwanted |= {("star", None)} if options.star is False else set()
     unwanted |= {("title", None)} if options.remove_title else set()

@@ -26,15 +26,15 @@ class Edits(Struct, frozen=True, kw_only=True):
 
 class AnnotateOptions(Struct, frozen=True, kw_only=True):
     step: Annotated[str | None, about("Annotate this step, and not the whole session.")] = None
-    title: Annotated[str | None, about("Show this title in place of its own. An empty one brings its own back.")] = None
-    star: Annotated[bool | None, about("Give it a star, or take that away.")] = None
+    title: Annotated[str | None, about("Show this title instead. An empty one restores the original.")] = None
+    star: Annotated[bool | None, about("Add or remove the star.")] = None
     tag: Annotated[Values, about("Add this tag.")] = None
-    untag: Annotated[Values, about("Take this tag away.", metavar="TAG")] = None
+    untag: Annotated[Values, about("Remove this tag.", metavar="TAG")] = None
     note: Annotated[Values, about("Add this note.")] = None
     score: Annotated[Values, about("Add a score, which is a number or a label.", metavar="NAME=VALUE")] = None
     remove: Annotated[Values, about("Remove an annotation by its id.", metavar="ANNOTATION")] = None
-    remove_title: Annotated[bool, about("Bring the session's own title back.")] = False
-    author: Annotated[str | None, about("Whose they are, in a local store. The default is `local`.")] = None
+    remove_title: Annotated[bool, about("Restore the session's original title.")] = False
+    author: Annotated[str | None, about("The author's name, in a local store. The default is `local`.")] = None
 
 
 class Annotations(TypedDict):

@@ -1,4 +1,4 @@
-"""Search in what people wrote. There is little of it and it changes, so it is read and has no index."""
+"""Searches annotations. They are few and can change, so they are scanned and have no index."""
 
 import functools
 import re
@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, func, select
 from asz_assembler.records import MAIN
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.view import View
-from asz_collector.store.index.base import Match, Narrowing
-from asz_collector.store.index.terms import Phrase, Term, Wanted
+from asz_collector.store.index.base import Match, SearchFilter
+from asz_collector.store.index.terms import ParsedQuery, Phrase, Term
 from asz_collector.store.index.words import words
 from asz_collector.store.schema.annotations import annotations
 from asz_collector.store.schema.base import same_session
@@ -38,18 +38,18 @@ _PLACES = (
 )
 
 
-def matches(view: View, wanted: Wanted, within: Narrowing, before: Match | None = None) -> list[Match]:
-    """Newest first. What is said of a whole session is found at the first step of its own."""
+def matches(view: View, wanted: ParsedQuery, within: SearchFilter, before: Match | None = None) -> list[Match]:
+    """Newest first. An annotation of a whole session is found at its first step that is not inherited."""
     written = view.connection.execute(_WRITTEN.where(view.visible(annotations)))
     holds = _test_of(wanted)
-    chosen = {(owner, session, own) for owner, session, own, _, name, text in written if holds(f"{name} {text}")}
-    rows = (row for place in _PLACES for row in _placed(view, within, place, {it[1] for it in chosen}))
-    found = {Match(*it[:4]) for it in rows if (it.owner, it.session, it.id) in chosen} if chosen else set()
+    chosen = {(it.owner, it.session, it.id) for it in written if holds(_text(it))}
+    rows = (row for place in _PLACES for row in _placed(view, within, place, {session for _, session, _ in chosen}))
+    found = {Match(it.time, it.owner, it.session, it.step) for it in rows if (it.owner, it.session, it.id) in chosen}
     return sorted((it for it in found if before is None or it < before), reverse=True)
 
 
 def _placed(
-    view: View, within: Narrowing, place: Iterable[ColumnElement[bool]], sessions: set[int]
+    view: View, within: SearchFilter, place: Iterable[ColumnElement[bool]], sessions: set[int]
 ) -> Iterator[AnyRow]:
     placed = _PLACED.where(*place).subquery()
     query = within.apply(select(placed), placed).add_columns(placed.c.id)
@@ -57,12 +57,16 @@ def _placed(
 
 
 def texts(session: Session, step: str) -> Iterator[str]:
-    """Those of the step, and of its whole session."""
+    """The texts of the annotations on the step and on its whole session."""
     own = _WRITTEN.where(session.owns(annotations), annotations.c.step.in_([step, ""]))
-    return (f"{it.name} {it.text}".strip() for it in session.view.connection.execute(own).all())
+    return map(_text, session.view.connection.execute(own).all())
 
 
-def _test_of(wanted: Wanted) -> Callable[[str], bool]:
+def _text(annotation: AnyRow) -> str:
+    return f"{annotation.name} {annotation.text}".strip()
+
+
+def _test_of(wanted: ParsedQuery) -> Callable[[str], bool]:
     terms, without = ([_pattern(it) for it in some] for some in (wanted.terms, wanted.without))
     enough = all if wanted.needs_all else any
 
@@ -75,7 +79,7 @@ def _test_of(wanted: Wanted) -> Callable[[str], bool]:
 
 @functools.lru_cache(maxsize=1 << 15)
 def _spaced(text: str) -> str:
-    """A search that finds nothing tries several others."""
+    """Cached, because a search that finds nothing tries several similar ones."""
     return f" {' '.join(words(text))} "
 
 

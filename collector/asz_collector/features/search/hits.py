@@ -1,4 +1,4 @@
-"""Search: the steps that hold some words, or the Talks that mean something. Snippets are cut from the evidence."""
+"""Finds steps by their words, or Talks by their meaning. Snippets are cut from the evidence."""
 
 import functools
 from collections.abc import Iterator
@@ -14,17 +14,16 @@ from asz_collector.core.counters import quarter
 from asz_collector.core.errors import BadRequest
 from asz_collector.features.search import annotation_hits, meaning, suggestions
 from asz_collector.features.search.snippets import Cutter, Snippet
-from asz_collector.features.search.types import Search
+from asz_collector.features.search.types import Hits, Search, SearchHit
 from asz_collector.projections.texts import searchable_refs
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import OF_STEPS, Session, SessionCache, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging
-from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.index import terms
-from asz_collector.store.index.base import Match, Narrowing, newest_first
-from asz_collector.store.index.terms import Wanted
+from asz_collector.store.index.base import Match, SearchFilter, newest_first
+from asz_collector.store.index.terms import ParsedQuery
 from asz_collector.store.index.words import mark
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import rollups, sessions, steps, talks
@@ -57,25 +56,25 @@ class Hit(NamedTuple):
     step: Step
 
     def texts(self) -> Iterator[tuple[str, bool]]:
-        """Each with whether it is part of the step's result."""
+        """Yields each text, and whether it is part of the step's result."""
         for ref in searchable_refs(self.step):
             if text := self.session.evidence.text(ref):
                 yield text, ref not in (self.step.content, self.step.ran)
         yield from ((text, False) for text in annotation_hits.texts(self.session, self.step.id))
 
 
-def parsed(query: Search) -> Wanted:
+def parsed(query: Search) -> ParsedQuery:
     without = query.without if isinstance(query.without, str) else " ".join(query.without or ())
-    return Wanted(terms.parse(query.q), not query.any, terms.parse(without))
+    return ParsedQuery(terms.parse(query.q), not query.any, terms.parse(without))
 
 
-def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
+def search(view: View, query: Search, filters: Filters, paging: Paging) -> Hits:
     if not query.q.strip() and (not query.failed or query.without or query.mode == "meaning"):
         raise BadRequest("q: give some text to search for")
     finder, wanted = Finder(view, query, filters), parsed(query)
     by_meaning = query.mode == "meaning"
     if by_meaning and query.without:
-        raise BadRequest("without: search by meaning cannot leave out words")
+        raise BadRequest("without: a search by meaning cannot exclude words")
     if by_meaning or (query.sort == "relevance" and wanted.terms):
         ranked = finder.closest(query.q) if by_meaning else finder.best(wanted)
         skipped = paging.skipped
@@ -86,17 +85,16 @@ def search(view: View, query: Search, filters: Filters, paging: Paging) -> Json:
         hits = list(islice(finder.newest(wanted, before and Match(*before)), paging.size + 1))
         page, following = paging.page(hits, lambda last: last.match)
     cutter = Cutter(() if by_meaning else wanted.terms)
-    found = {
-        "hits": describe(view, [(it, *_snippet(it, cutter)) for it in page]),
-        "next": following,
-    }
+    found = Hits(hits=describe(view, [(it, *_snippet(it, cutter)) for it in page]), next=following, suggestions=[])
     if by_meaning:
-        return {**found, "suggestions": [], "indexed": meaning.indexed(view)}
-    return {**found, "suggestions": [] if hits or paging.cursor else suggestions.suggest(wanted, finder.texts)}
+        found["indexed"] = meaning.indexed(view)
+    elif not hits and not paging.cursor:
+        found["suggestions"] = suggestions.suggest(wanted, finder.texts)
+    return found
 
 
 class Finder:
-    """Gives the steps that pass a caller's filters, and looks at no more of them than are taken."""
+    """Yields the steps that pass a caller's filters. It reads only as many as the caller takes."""
 
     def __init__(self, view: View, query: Search, filters: Filters) -> None:
         self._view, self._query, self._filters = view, query, filters
@@ -109,9 +107,9 @@ class Finder:
         ]
         marked = {"kind": query.kinds, "tool": filters.values("tool")}
         self._marks = tuple(terms.one_of([mark(name, it) for it in given]) for name, given in marked.items() if given)
-        self.within = Narrowing(self._conditions, filters.since_ms, filters.until_ms)
+        self.within = SearchFilter(self._conditions, filters.since_ms, filters.until_ms)
 
-    def newest(self, wanted: Wanted, before: Match | None = None) -> Iterator[Hit]:
+    def newest(self, wanted: ParsedQuery, before: Match | None = None) -> Iterator[Hit]:
         """Steps that a wrong clock dated in the future come last, or they would be first for ever."""
         within, future = self.within, now_ms() + CLOCK_SKEW_MS
         if not before or before.time < future:
@@ -122,7 +120,7 @@ class Finder:
         if self._view.connection.execute(later.limit(1)).first():
             yield from self.hits(self._matches(wanted, within._replace(since=max(within.since or 0, future)), before))
 
-    def _matches(self, wanted: Wanted, within: Narrowing, before: Match | None) -> Iterator[Match]:
+    def _matches(self, wanted: ParsedQuery, within: SearchFilter, before: Match | None) -> Iterator[Match]:
         view = self._view
         if wanted.terms:
             indexed = view.store.search.newest(view.connection, wanted._replace(marks=self._marks), within, before)
@@ -133,7 +131,7 @@ class Finder:
         failed = select(time, *steps.c["owner", "session"], steps.c.id.label("step")).where(steps.c.failed).subquery()
         return newest_first(view.connection, within.apply(select(failed), failed), before)
 
-    def best(self, wanted: Wanted) -> Iterator[Hit]:
+    def best(self, wanted: ParsedQuery) -> Iterator[Hit]:
         wanted = wanted._replace(marks=self._marks)
         annotated = dict.fromkeys(annotation_hits.matches(self._view, wanted, self.within))
         indexed = self._view.store.search.best(self._view.connection, wanted, self.within)
@@ -146,7 +144,7 @@ class Finder:
                 seen.add(talk)
                 yield hit
 
-    def texts(self, wanted: Wanted) -> Iterator[Any]:
+    def texts(self, wanted: ParsedQuery) -> Iterator[Any]:
         return (functools.partial(_plain_texts, it) for it in self.newest(wanted))
 
     def hits(self, matches: Iterator[Match]) -> Iterator[Hit]:
@@ -176,7 +174,7 @@ class Finder:
         )
 
     def _model(self, hit: Hit) -> str | None:
-        """The one that wrote a step, or else the one that was called next in its Talk."""
+        """The model that wrote the step, or else the one that was called next in its Talk."""
         step = hit.step
         if step.model:
             return step.model
@@ -195,20 +193,20 @@ def _plain_texts(hit: Hit) -> list[str]:
 
 
 def _snippet(hit: Hit, cutter: Cutter) -> tuple[Snippet, bool]:
-    """From the text that shows most of the terms. With none to show, it is the start of the last."""
-    best, row = (Snippet("", [], 0), False), hit.session.row
+    """Cuts it from the text that has most of the terms. If none has any, it is the start of the last text."""
+    best, best_in_result, row = Snippet("", [], 0), False, hit.session.row
     for text, in_result in hit.texts():
         snippet = cutter.cut(text)
-        if snippet.terms > best[0].terms or not best[0].terms:
-            best = snippet, in_result
+        if snippet.terms > best.terms or not best.terms:
+            best, best_in_result = snippet, in_result
         if snippet.terms and cutter.is_complete(snippet):
-            return best
-    if not best[0].terms and (named := cutter.cut(f"{row.title or ''} {row.native_id}")).terms:
+            break
+    if not best.terms and (named := cutter.cut(f"{row.title or ''} {row.native_id}")).terms:
         return named, False
-    return best
+    return best, best_in_result
 
 
-def describe(view: View, found: list[tuple[Hit, Snippet, bool]]) -> list[Json]:
+def describe(view: View, found: list[tuple[Hit, Snippet, bool]]) -> list[SearchHit]:
     shown = {hit.session.row for hit, _, _ in found}
     links, titles = link_ids(view, shown), session_labels.titles(view, shown)
     return [

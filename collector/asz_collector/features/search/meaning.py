@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from asz_collector.features.search.types import Indexed
 from asz_collector.projections import embedder
 from asz_collector.queries.view import View
-from asz_collector.store.index.base import Match, Narrowing
+from asz_collector.store.index.base import Match, SearchFilter
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.search import embedded, embeddings
 from asz_collector.store.schema.structure import sessions
@@ -17,7 +17,7 @@ MIN_SIMILARITY = 0.2
 _ROWS_AT_ONCE = 5000
 
 
-def closest(view: View, text: str, within: Narrowing) -> Iterator[Match]:
+def closest(view: View, text: str, within: SearchFilter) -> Iterator[Match]:
     """The closest first. A Talk can come twice, by its prompt and by its reply."""
     model = embedder.load(view.settings.meaning_model)
     import numpy
@@ -31,7 +31,11 @@ def closest(view: View, text: str, within: Narrowing) -> Iterator[Match]:
     for some in rows.partitions():
         vectors = numpy.frombuffer(b"".join(it.vector for it in some), "int8").reshape(len(some), -1).astype("float32")
         scores = (vectors @ asked / numpy.linalg.norm(vectors, axis=1)).tolist()
-        near += [(score, Match(*it[:-1])) for score, it in zip(scores, some, strict=True) if score >= MIN_SIMILARITY]
+        near += [
+            (score, Match(it.time, it.owner, it.session, it.step))
+            for score, it in zip(scores, some, strict=True)
+            if score >= MIN_SIMILARITY
+        ]
     return (match for _, match in sorted(near, reverse=True))
 
 

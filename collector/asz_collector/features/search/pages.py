@@ -1,16 +1,17 @@
 """The search page, and the hits that the search box fetches."""
 
+from collections.abc import Mapping
+
 from asz_assembler.model import StepKind
 from asz_collector.core.errors import AszError
 from asz_collector.features.search import hits
 from asz_collector.features.search.types import HitPaging, Search
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.types import Json
 from asz_collector.rendering.pages import Html, PageRequest, page
 from asz_collector.rendering.responses import part, render_filtered
 
 
-def _found(request: PageRequest, filters: Filters) -> Json:
+def _found(request: PageRequest, filters: Filters) -> Mapping[str, object]:
     wanted, paging = request.parameters(Search), request.parameters(HitPaging)
     if not (wanted.q.strip() or wanted.failed):
         return {}

@@ -1,6 +1,6 @@
 """The questions on search."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from asz_collector.features.search import text
 from asz_collector.features.search.types import HitPaging, Hits, Search
@@ -35,4 +35,4 @@ def get_search(request: "Request", query: Search, paging: HitPaging, filters: Fi
         with terminal.progress_bar("Indexing by meaning") as report:
             embeddings.fill_existing(request.settings, _INDEXING_SECONDS, report)
         request.renew_view()
-    return cast(Hits, search(request.view, query, filters, paging))
+    return search(request.view, query, filters, paging)

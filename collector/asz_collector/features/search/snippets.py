@@ -12,7 +12,7 @@ from asz_collector.store.index.words import INNER, WORD, fold
 
 BEFORE = 60
 LENGTH = 220
-_PLACES = 30  # Of each term, that are weighed.
+_PLACES = 30  # How many occurrences of each term are considered.
 
 Span = tuple[int, int]
 
@@ -31,7 +31,7 @@ class Cutter:
         return snippet.terms == len(self._patterns)
 
     def cut(self, text: str) -> Snippet:
-        """Around the first place where most terms are close together."""
+        """Cuts around the first place where most terms are close together."""
         text = without_colours(text)
         folded = _Folded(text)
         places = [list(islice(folded.spans(it), _PLACES if self._patterns[1:] else 1)) for it in self._patterns]
@@ -61,7 +61,7 @@ class _Folded:
         self._ends: list[int] | None = None
 
     def spans(self, pattern: re.Pattern[str]) -> Iterator[Span]:
-        """Those that begin a word or a part of a name, where the script has spaces."""
+        """The matches that begin a word or a part of a name, where the script has spaces."""
         for match in pattern.finditer(self._lower):
             before, first = self._cased[match.start() - 1 : match.start()], self._cased[match.start()]
             if not (before.isalnum() and before.isascii() and first.isascii()) or first.isupper():

@@ -1,4 +1,4 @@
-"""What to ask in place of a query that found nothing. Each suggestion finds something that the caller may read."""
+"""Suggests other searches when one finds nothing. Each suggestion finds something that the caller may read."""
 
 import string
 from collections import Counter
@@ -8,20 +8,20 @@ from typing import Literal
 
 from asz_collector.features.search.types import Suggestion
 from asz_collector.store.index import terms
-from asz_collector.store.index.terms import MAX_QUERY_LENGTH, Term, Wanted
+from asz_collector.store.index.terms import MAX_QUERY_LENGTH, ParsedQuery, Term
 from asz_collector.store.index.words import words
 
 MAX_SUGGESTIONS = 3
 MAX_TERMS = 12
-MAX_MENDED = 3
-MENDED_LETTERS = range(4, 41)
+MAX_CORRECTED = 3
+CORRECTED_LETTERS = range(4, 41)
 _READ_STEPS = 3
 
-Texts = Callable[[Wanted], Iterator[Callable[[], Iterable[str]]]]
+Texts = Callable[[ParsedQuery], Iterator[Callable[[], Iterable[str]]]]
 """For each step that the caller's search would give, a way to read its texts."""
 
 
-def suggest(wanted: Wanted, find: Texts) -> list[Suggestion]:
+def suggest(wanted: ParsedQuery, find: Texts) -> list[Suggestion]:
     def finds(some: Iterable[Term]) -> bool:
         asked = wanted._replace(terms=tuple(some))
         return bool(asked.terms) and next(find(asked), None) is not None
@@ -29,14 +29,14 @@ def suggest(wanted: Wanted, find: Texts) -> list[Suggestion]:
     def guesses() -> Iterator[tuple[list[Term], Literal["typo", "fewer_words", "not_as_a_phrase"]]]:
         given = list(wanted.terms[:MAX_TERMS])
         absent = [it for it in given if len(given) == 1 or not finds([it])]
-        mended = {it: _mended(it, wanted, find) for it in absent[:MAX_MENDED]}
-        if any(mended.values()):
-            yield [mended.get(it) or it for it in given if mended.get(it) or it not in absent], "typo"
+        corrected = {it: _corrected(it, wanted, find) for it in absent[:MAX_CORRECTED]}
+        if any(corrected.values()):
+            yield [corrected.get(it) or it for it in given if corrected.get(it) or it not in absent], "typo"
         if any(len(it.words) > 1 for it in absent):
             apart = " ".join(" ".join(it.words) if it in absent else it.written for it in given)
             yield list(terms.parse(apart[:MAX_QUERY_LENGTH]))[:MAX_TERMS], "not_as_a_phrase"
         present = [it for it in given if it not in absent]
-        if any(not mended.get(it) for it in absent) or len(wanted.terms) > MAX_TERMS:
+        if any(not corrected.get(it) for it in absent) or len(wanted.terms) > MAX_TERMS:
             yield present, "fewer_words"
         if len(present) > 1 and not finds(present):
             for left_out in sorted(present, key=lambda it: len(it.typed)):
@@ -46,18 +46,18 @@ def suggest(wanted: Wanted, find: Texts) -> list[Suggestion]:
     return list(islice(found, MAX_SUGGESTIONS))
 
 
-def _mended(term: Term, wanted: Wanted, find: Texts) -> Term | None:
-    """The index is asked for every word that is one slip away. The steps that it gives tell which one exists."""
+def _corrected(term: Term, wanted: ParsedQuery, find: Texts) -> Term | None:
+    """The index is asked for every word that is one typo away. The steps that it gives tell which one exists."""
     word = term.words[0]
-    if len(term.words) > 1 or len(word) not in MENDED_LETTERS or not word.isalpha():
+    if len(term.words) > 1 or len(word) not in CORRECTED_LETTERS or not word.isalpha():
         return None
-    near = _one_slip_from(word)
+    near = _one_typo_from(word)
     read = islice(find(wanted._replace(terms=(terms.one_of(sorted(near)),))), _READ_STEPS)
     seen = Counter(it for texts in read for it in near.intersection(word for text in texts() for word in words(text)))
     return terms.parse(min(seen, key=lambda it: (-seen[it], -len(it), it)))[0] if seen else None
 
 
-def _one_slip_from(word: str) -> set[str]:
+def _one_typo_from(word: str) -> set[str]:
     """A letter too many, two swapped, one wrong or one missing. The first letter is seldom the wrong one."""
     letters = string.ascii_lowercase if word.isascii() else set(word)
     splits = [(word[:place], word[place:]) for place in range(len(word))]

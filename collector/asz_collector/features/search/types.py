@@ -11,7 +11,7 @@ from asz_collector.queries.types import Named
 
 
 class HitPaging(Paging, frozen=True, kw_only=True):
-    """A hit's snippet is cut from the evidence, so a page of them is shorter."""
+    """A hit's snippet is cut from the evidence, which is slow, so a page has fewer items than in other lists."""
 
     limit: Limit = 20
 

@@ -1,4 +1,4 @@
-"""What both indexes do.
+"""The search index, as far as it is the same in SQLite and PostgreSQL.
 
 The index has generations. When the words that it keeps change, a migration sets the old tables aside under another
 name. Each session moves to the new ones as it is derived again, search reads both meanwhile, and `tidy` drops a
@@ -8,19 +8,17 @@ generation that has become empty. A document's id is never used twice.
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, TableClause, Text, column, literal, table, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, TableClause, Text, column, literal, table, tuple_
 
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.portions import portions
-from asz_collector.store.index.terms import Wanted
+from asz_collector.store.index.terms import ParsedQuery
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.search import documents
 from asz_collector.store.sql import VALUES_PER_QUERY, AnySelect
-
-if TYPE_CHECKING:
-    from asz_collector.store.base import Store
 
 _FIRST_BATCH, _LARGEST_BATCH = 128, 20_000
 
@@ -56,8 +54,8 @@ class Match(NamedTuple):
     step: str
 
 
-class Narrowing(NamedTuple):
-    """Which matches count. `conditions` is given a table with the columns of a Match."""
+class SearchFilter(NamedTuple):
+    """Limits the matches of a search. `conditions` takes a table with the columns of a Match."""
 
     conditions: Callable[[Any], Sequence[ColumnElement[bool]]]
     since: int | None = None
@@ -69,8 +67,20 @@ class Narrowing(NamedTuple):
         return query if self.until is None else query.where(found.c.time < self.until)
 
 
+class Database(Protocol):
+    """The part of a store that an index uses."""
+
+    def read(self) -> AbstractContextManager[Connection]: ...
+
+    def write(self, *, durable: bool = True) -> AbstractContextManager[Connection]: ...
+
+    def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None: ...
+
+    def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]]) -> None: ...
+
+
 class SearchIndex(ABC):
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Database) -> None:
         self._store = store
 
     @abstractmethod
@@ -80,7 +90,7 @@ class SearchIndex(ABC):
     def add(self, connection: Connection, entries: Sequence[Entry], /) -> None: ...
 
     def drop(self, connection: Connection, session: SessionKey) -> None:
-        """Its steps are found no more. Their words are gone once `erase` has run."""
+        """Removes a session from the results. Its words stay on disk until `erase` has run."""
         for it in self._generations(connection):
             self._remove(connection, it, of_session(it.documents, session))
 
@@ -97,7 +107,7 @@ class SearchIndex(ABC):
         """Removes the words of dropped documents, where dropping them does not. It opens its own transactions."""
 
     def tidy(self) -> None:
-        """For when no session waits: gives up what the index no longer needs."""
+        """Drops the generations that have become empty. It runs when no session is waiting."""
         with self._store.read() as connection:
             older = self._generations(connection)[1:]
             emptied = [it for it in older if not connection.execute(it.documents.select().limit(1)).first()]
@@ -106,20 +116,25 @@ class SearchIndex(ABC):
                 self._drop_generation(connection, it)
 
     def newest(
-        self, connection: Connection, wanted: Wanted, within: Narrowing, before: Match | None = None
+        self, connection: Connection, wanted: ParsedQuery, within: SearchFilter, before: Match | None = None
     ) -> Iterator[Match]:
         """An older generation can give a step twice in a row."""
         found = (self._newest(connection, it, wanted, within, before) for it in self._generations(connection))
         return heapq.merge(*found, reverse=True)
 
-    def best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:
+    def best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]:
         """The most relevant first. What is still in an older generation comes last."""
         yield from self._best(connection, wanted, within)
         for it in self._generations(connection)[1:]:
             yield from self._newest(connection, it, wanted, within, None)
 
     def _newest(
-        self, connection: Connection, generation: Generation, wanted: Wanted, within: Narrowing, before: Match | None
+        self,
+        connection: Connection,
+        generation: Generation,
+        wanted: ParsedQuery,
+        within: SearchFilter,
+        before: Match | None,
     ) -> Iterator[Match]:
         matching = self._matching(generation, wanted if generation is CURRENT else wanted._replace(marks=()))
         return newest_first(connection, within.apply(matching, generation.documents), before)
@@ -131,11 +146,11 @@ class SearchIndex(ABC):
     def _has_table(self, connection: Connection, name: str) -> bool: ...
 
     @abstractmethod
-    def _matching(self, generation: Generation, wanted: Wanted) -> AnySelect:
+    def _matching(self, generation: Generation, wanted: ParsedQuery) -> AnySelect:
         """Selects from its documents."""
 
     @abstractmethod
-    def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]: ...
+    def _best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]: ...
 
     @abstractmethod
     def _remove(self, connection: Connection, generation: Generation, which: ColumnElement[bool]) -> None: ...

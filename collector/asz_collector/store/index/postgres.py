@@ -22,8 +22,8 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR
 
 from asz_collector.store import postgres_rows
-from asz_collector.store.index.base import CURRENT, Entry, Generation, Match, Narrowing, SearchIndex
-from asz_collector.store.index.terms import Phrase, Term, Wanted
+from asz_collector.store.index.base import CURRENT, Entry, Generation, Match, SearchFilter, SearchIndex
+from asz_collector.store.index.terms import ParsedQuery, Phrase, Term
 from asz_collector.store.index.words import WORD
 from asz_collector.store.schema.search import documents
 from asz_collector.store.sql import AnySelect
@@ -77,7 +77,7 @@ class PostgresIndex(SearchIndex):
     def _has_table(self, connection: Connection, name: str) -> bool:
         return bool(connection.exec_driver_sql("SELECT to_regclass(%s)::text", (name,)).scalar())
 
-    def _matching(self, generation: Generation, wanted: Wanted) -> AnySelect:
+    def _matching(self, generation: Generation, wanted: ParsedQuery) -> AnySelect:
         """Each term is looked for on its own, as two may lie in different pieces of one text."""
 
         def holds_any(terms: Sequence[Term]) -> ColumnElement[bool]:
@@ -91,7 +91,7 @@ class PostgresIndex(SearchIndex):
         found = select(generation.documents).where(*map(holds_any, groups), *(holds_any([it]) for it in wanted.marks))
         return found.where(~holds_any(wanted.without)) if wanted.without else found
 
-    def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:
+    def _best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]:
         ranks = (func.max(_weight(it)) for it in wanted.terms)
         rank = select(sum(ranks, start=cast(0, BigInteger))).where(_joined(CURRENT, _PIECES)).scalar_subquery()
         query = within.apply(self._matching(CURRENT, wanted), documents)

@@ -11,8 +11,8 @@ from operator import itemgetter
 import msgspec
 from sqlalchemy import ColumnElement, Connection, TableClause, column, literal, select, table
 
-from asz_collector.store.index.base import CURRENT, OLDER, Entry, Generation, Match, Narrowing, SearchIndex
-from asz_collector.store.index.terms import Phrase, Term, Wanted
+from asz_collector.store.index.base import CURRENT, OLDER, Entry, Generation, Match, SearchFilter, SearchIndex
+from asz_collector.store.index.terms import ParsedQuery, Phrase, Term
 from asz_collector.store.schema.search import documents
 from asz_collector.store.sql import AnySelect
 
@@ -135,14 +135,19 @@ class SqliteIndex(SearchIndex):
     def _has_table(self, connection: Connection, name: str) -> bool:
         return bool(connection.exec_driver_sql("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).first())
 
-    def _matching(self, generation: Generation, wanted: Wanted) -> AnySelect:
+    def _matching(self, generation: Generation, wanted: ParsedQuery) -> AnySelect:
         words, found = _WORDS[generation.number], generation.documents
         # The addition keeps the index as the outer loop: asked about one row at a time, it is far slower.
         joined = select(found).join_from(words, found, found.c.id == words.c.rowid + 0)
         return joined.where(words.c.text.match(_expression(wanted)))
 
     def _newest(
-        self, connection: Connection, generation: Generation, wanted: Wanted, within: Narrowing, before: Match | None
+        self,
+        connection: Connection,
+        generation: Generation,
+        wanted: ParsedQuery,
+        within: SearchFilter,
+        before: Match | None,
     ) -> Iterator[Match]:
         if generation is not CURRENT:
             yield from super()._newest(connection, generation, wanted, within, before)
@@ -157,7 +162,7 @@ class SqliteIndex(SearchIndex):
             for _, same_minute in groupby(map(Match._make, rows), lambda it: _minute(it.time)):
                 yield from sorted((it for it in same_minute if not before or it < before), reverse=True)
 
-    def _best(self, connection: Connection, wanted: Wanted, within: Narrowing) -> Iterator[Match]:
+    def _best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]:
         """By BM25. A term as it was typed counts twice, or a rare form of it would count for more."""
         doubled = tuple(it._replace(ways=(it.ways[0], *it.ways)) for it in wanted.terms)
         query = within.apply(self._matching(CURRENT, wanted._replace(terms=doubled)), documents)
@@ -176,7 +181,7 @@ def _minute(time: int) -> int:
     return min(max(time // MINUTE_MS, 0), 2**40)
 
 
-def _expression(wanted: Wanted) -> str:
+def _expression(wanted: ParsedQuery) -> str:
     held = (" AND " if wanted.needs_all else " OR ").join(map(_term, wanted.terms))
     held = " AND ".join((f"({held})", *map(_term, wanted.marks)))
     return f"({held}) NOT ({' OR '.join(map(_term, wanted.without))})" if wanted.without else held

@@ -1,4 +1,4 @@
-"""How what a person types becomes what the index is asked for."""
+"""Parses the text of a search into the terms that the index looks up."""
 
 import functools
 import re
@@ -29,7 +29,7 @@ class Phrase(NamedTuple):
 
 
 class Term(NamedTuple):
-    """A text holds it if it holds every phrase of one of the `ways`. The first way is the term as it was typed."""
+    """A text matches if it has every phrase of one of the `ways`. The first way is the term as it was typed."""
 
     typed: str
     ways: tuple[tuple[Phrase, ...], ...]
@@ -44,11 +44,11 @@ class Term(NamedTuple):
         return f'"{self.typed}"' if self.is_quoted else self.typed
 
 
-class Wanted(NamedTuple):
+class ParsedQuery(NamedTuple):
     terms: tuple[Term, ...]
     needs_all: bool = True
     without: tuple[Term, ...] = ()
-    marks: tuple[Term, ...] = ()  # They only spare work: an older generation has none, and ignores them.
+    marks: tuple[Term, ...] = ()  # Kinds and tools, only for speed. An older generation of the index has none.
 
 
 def parse(query: str) -> tuple[Term, ...]:
