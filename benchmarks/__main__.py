@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import collecting, idle, live, masking, nesting, pages, reading, searching, spans, team, work
+from benchmarks import apps, collecting, idle, live, masking, nesting, pages, reading, searching, spans, team, work
 from benchmarks.workbench import Workbench
 
 USUAL = (
     *(collecting.collect, collecting.scaling, collecting.workers, collecting.startup, collecting.clears),
     *(reading.api, reading.backfill, searching.search, searching.rows, work.work, nesting.nesting),
-    *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard, masking.masking),
+    *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard, masking.masking, apps.apps),
 )
 BENCHMARKS = {
     each.__name__: each for each in (*USUAL, team.team, team.team_on_citus, team.postgres_size, idle.idle, pages.index)

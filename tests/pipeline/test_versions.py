@@ -6,6 +6,7 @@ from asz_collector.core.settings import Settings
 from asz_collector.pipeline import upgrading, versions
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.projections.findings import Findings
+from asz_collector.projections.search import Search
 from asz_collector.projections.sums import Totals
 from asz_collector.store import queue
 from samples.claude import MODEL, Session
@@ -21,7 +22,7 @@ def test_a_changed_price_redoes_cost_and_not_search(any_store, rounds):
 
     assert any_store.json("stats")["cost_usd"] == 0.03
     assert [it.redone for it in rounds] == [[Totals, Findings]]
-    assert not any(items for it in rounds for items in it.items.values())
+    assert not any(it.items[Search] for it in rounds)
     assert len(any_store.json("search", "hello")["hits"]) == 1
 
     rounds.clear()

@@ -15,6 +15,7 @@ from asz_collector.queries.client import connect
 EXAMPLES = {"q": "wombat", "by": "project", "format": "json", "generation": 0, "offset": 0, "length": 10}
 EXAMPLES |= {
     "path": "cart.py",
+    "app": "travel",
     "sha": "abc1234",
     "name": "project",
     "a": "runtime=claude-code",

@@ -43,6 +43,9 @@ _FLAT = ("jsonl", "parquet")
     help="What a row of jsonl or parquet is. [default: sessions]",
 )
 @click.option(
+    "--failed", is_flag=True, help="Only the rows of failed steps or Talks, or of sessions with a failed Talk."
+)
+@click.option(
     "--detail",
     type=click.Choice(["talks", "work", "full"], case_sensitive=False),
     default="work",
@@ -50,18 +53,22 @@ _FLAT = ("jsonl", "parquet")
     help="Of Markdown: prompts and replies; with commands, edits and failures; or all the text.",
 )
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
-def export(session_id: str | None, everything: bool, chosen: Any, kind: Any, detail: Any, path: Path) -> None:
+def export(
+    session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, detail: Any, path: Path
+) -> None:
     """Writes sessions to a file. One becomes a page that works offline, Markdown, JSON, or a bundle for `asz import`.
 
     With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
     """
     from asz_collector.features.exports.questions import get_export, get_selection
 
-    chosen = chosen or _BY_SUFFIX.get(path.suffix.lower(), "jsonl" if kind else "bundle" if everything else "html")
+    chosen = chosen or _BY_SUFFIX.get(
+        path.suffix.lower(), "jsonl" if kind or failed else "bundle" if everything else "html"
+    )
     if everything == (session_id is not None) or (everything and chosen not in ("bundle", *_FLAT)):
         raise click.UsageError("give a session's ID, or --all with --format bundle, jsonl or parquet")
-    if kind and chosen not in _FLAT:
-        raise click.UsageError("--rows goes with --format jsonl or parquet")
+    if (kind or failed) and chosen not in _FLAT:
+        raise click.UsageError("--rows and --failed go with --format jsonl or parquet")
     on_terminal = str(path) == "-" and sys.stdout.isatty()
     if on_terminal and chosen in ("bundle", "parquet"):
         raise click.UsageError(f"a {chosen}{' file' * (chosen == 'parquet')} is not text; give -o FILE")
@@ -72,7 +79,7 @@ def export(session_id: str | None, everything: bool, chosen: Any, kind: Any, det
         common.explain_filters(client, filters)
         if everything or chosen in _FLAT:
             download = client.ask(
-                get_selection, filters, format=chosen, rows=kind, session=session_id or filters.session
+                get_selection, filters, format=chosen, rows=kind, failed=failed, session=session_id or filters.session
             )
         else:
             download = client.ask(get_export, id=session_id, format=chosen, detail=detail, tz=filters.tz)

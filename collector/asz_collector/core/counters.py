@@ -25,7 +25,14 @@ COUNTERS = (
     "calls_with_incomplete_usage",  # They make the tokens and the cost a lower bound.
     "failed_talks",
     "waiting_talks",
+    "inner_calls",  # Commands and other calls that ran inside a script or a tool. They are not in `tool_calls`.
+    "test_runs",
+    "failed_test_runs",
+    "tool_failures",  # With `failed_test_runs`, `api_errors` and `node_failures`, these count each failure once.
+    "node_failures",
+    "missing_children",  # Sub-agents whose own record is missing. They make the tokens and the cost a lower bound.
 )
+FAILURE_COUNTERS = {"tool": "tool_failures", "test": "failed_test_runs", "model": "api_errors", "node": "node_failures"}
 NANO = 10**9
 QUARTER_MS = 900_000
 

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from asz_collector.core.counters import FAILURE_COUNTERS
+
+UNKNOWN_USAGE = ("calls_without_usage", "calls_with_incomplete_usage", "missing_children")
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
@@ -28,13 +31,20 @@ def cost(totals: Mapping[str, Any]) -> str:
     """A plus says that some calls are not in the sum, or not in full."""
     if totals.get("tool_calls") and not (totals["llm_calls"] or totals["cost_usd"]):
         return "-"  # Tools alone: a cost belongs to a model call.
-    partial = totals["cost_usd"] is not None and (totals["calls_without_price"] or is_lower_bound(totals))
-    return dollars(totals["cost_usd"]) + "+" * bool(partial)
+    return bounded_dollars(totals["cost_usd"], is_cost_partial(totals))
+
+
+def bounded_dollars(amount: float | None, is_partial: bool) -> str:
+    return dollars(amount) + "+" * (is_partial and amount is not None)
+
+
+def is_cost_partial(totals: Mapping[str, Any]) -> bool:
+    return bool(totals["calls_without_price"]) or is_lower_bound(totals)
 
 
 def is_lower_bound(totals: Mapping[str, Any]) -> bool:
-    """Of its tokens."""
-    return bool(totals["calls_without_usage"] or totals.get("calls_with_incomplete_usage"))
+    """Whether some tokens are missing from the sums, and so from the cost."""
+    return any(totals.get(name) for name in UNKNOWN_USAGE)
 
 
 def token_sum(totals: Mapping[str, Any]) -> str:
@@ -42,8 +52,23 @@ def token_sum(totals: Mapping[str, Any]) -> str:
 
 
 def failures(totals: Mapping[str, Any]) -> int:
-    """A person's refusal is no failure of the agent."""
-    return int(totals["tool_errors"] - totals["tool_rejections"])
+    """Failed tool calls, test runs, model requests and nodes, each event once. projections/verdicts.py defines them."""
+    return sum(totals[name] for name in FAILURE_COUNTERS.values())
+
+
+def tests(status: Mapping[str, Any]) -> str | None:
+    """How the tests stood after the last edit. None where there was neither an edit nor a test run."""
+    if status["result"] == "none":
+        return "no tests after the last edit" if status["edited"] else None
+    return test_result(status)
+
+
+def test_result(run: Mapping[str, Any]) -> str:
+    return (
+        "test result unknown"
+        if run["result"] == "unknown"
+        else f"tests {run['result']}" + " (inferred)" * run["inferred"]
+    )
 
 
 def duration(milliseconds: float) -> str:
@@ -51,6 +76,15 @@ def duration(milliseconds: float) -> str:
         return f"{milliseconds:.0f} ms" if milliseconds else "0 s"
     minutes, seconds = divmod(round(milliseconds / 1000), 60)
     return f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else f"{seconds} s"
+
+
+def latency(milliseconds: float | None) -> str:
+    """A measured duration, with more digits than `duration` gives."""
+    if milliseconds is None:
+        return "unavailable"
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f} ms"
+    return f"{milliseconds / 1000:.3g} s" if milliseconds < 600_000 else duration(milliseconds)
 
 
 def percent(share: float | None) -> str:

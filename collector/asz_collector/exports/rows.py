@@ -7,9 +7,10 @@ import msgspec
 from sqlalchemy import ColumnElement, Table, literal, select, tuple_
 
 from asz_assembler.model import Step, Talk
+from asz_assembler.records import Ref
 from asz_collector.core.counters import NANO
 from asz_collector.projections import totals
-from asz_collector.queries import attributes
+from asz_collector.queries import attributes, test_runs
 from asz_collector.queries.lookup import OF_STEPS, Session, activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session.outline import ending
@@ -33,8 +34,9 @@ def _typed(**names: str) -> dict[str, Type]:
 _SESSION = _typed(text="session_id runtime owner project host")
 _TOKENS = "input_tokens output_tokens cache_read_tokens cache_write_tokens"
 _TOTALS = _typed(
-    integer=f"llm_calls tool_calls tool_errors tool_rejections api_errors interrupts compactions active_ms {_TOKENS} "
-    "calls_without_usage calls_with_incomplete_usage calls_without_price",
+    integer=f"llm_calls tool_calls tool_errors tool_rejections api_errors failures test_runs failed_test_runs "
+    f"interrupts compactions active_ms {_TOKENS} "
+    "calls_without_usage calls_with_incomplete_usage calls_without_price missing_children",
     number="cost_usd",
 )
 COLUMNS: dict[Kind, dict[str, Type]] = {
@@ -43,20 +45,25 @@ COLUMNS: dict[Kind, dict[str, Type]] = {
         text="title branch", time="started_at updated_at", boolean="listed", integer="talks child_streams findings"
     )
     | _TOTALS
-    | _typed(text="attributes tags scores"),
+    | _typed(text="attributes tags scores tests", integer="failed_talks"),
     "talks": _SESSION
     | _typed(text="stream talk_id kind branch ending", integer="talk", time="started_at ended_at", boolean="rewound")
-    | _typed(text="input reply")
+    | _typed(text="input reply graph_input graph_output attributes tests", boolean="failed", integer="duration_ms")
     | _TOTALS,
     "steps": _SESSION
-    | _typed(text="stream step_id kind name model branch outcome refused_by", integer="talk number", boolean="failed")
+    | _typed(
+        text="stream step_id kind name model branch outcome refused_by node failure tests",
+        integer="talk number",
+        boolean="failed",
+    )
     | _typed(time="time", text="text arguments result", integer=f"duration_ms {_TOKENS}", number="cost_usd"),
 }
 
 
-def rows(view: View, filters: Filters, kind: Kind) -> Iterator[Json]:
-    """Inherited history is left out, so that sums count it once."""
+def rows(view: View, filters: Filters, kind: Kind, only_failed: bool = False) -> Iterator[Json]:
+    """Inherited history is left out, so that sums count it once. A failed session is one with a failed Talk."""
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
+    selected += [sessions.c.failed_talks > 0] if only_failed and kind != "steps" else []
     of = {"sessions": _session, "talks": _talks, "steps": _steps}[kind]
     for row in _in_order(view, sessions, selected):
         named = {
@@ -65,8 +72,9 @@ def rows(view: View, filters: Filters, kind: Kind) -> Iterator[Json]:
             **{it: getattr(row, it) for it in ("runtime", "project", "host")},
         }
         for values in of(Session(view, row), filters):
-            whole = named | values
-            yield {name: whole[name] for name in COLUMNS[kind]}
+            if not only_failed or values.get("failed", True):
+                whole = named | values
+                yield {name: whole[name] for name in COLUMNS[kind]}
 
 
 def _in_order(view: View, table: Table, conditions: list[ColumnElement[bool]]) -> Iterator[AnyRow]:
@@ -100,18 +108,20 @@ def _session(session: Session, _: Filters) -> Iterator[Json]:
         "attributes": _json(attributes.described(row)),
         "tags": _json(sorted({it.name for it in labels if it.kind == "tag"})),
         "scores": _json(scores),
+        "tests": test_runs.of_sessions(session.view, [session.key])[session.key]["result"],
     }
 
 
 def _talks(session: Session, filters: Filters) -> Iterator[Json]:
     """With a filter on steps, those that hold such a step."""
     wanted = {(row.stream, row.talk) for row, _, _ in _selected(session, filters)} if filters.narrows_steps else None
+    history = test_runs.History(session)
     for row in _in_order(session.view, talks, [session.owns(talks)]):
         talk = bodies.decode(Talk, row.body)
         if not talk.inherited and (wanted is None or (row.stream, row.number) in wanted):
             yield {
                 **totals.as_json(row._mapping),
-                **{name: getattr(talk, name) for name in ("kind", "branch", "rewound")},
+                **{name: getattr(talk, name) for name in ("kind", "branch", "rewound", "duration_ms")},
                 "stream": row.stream,
                 "talk_id": talk.id,
                 "talk": talk.ordinal + 1,
@@ -120,6 +130,11 @@ def _talks(session: Session, filters: Filters) -> Iterator[Json]:
                 "ended_at": talk.ended,
                 "input": session.evidence.text(talk.input),
                 "reply": session.evidence.text(talk.reply),
+                "graph_input": _original_json(session, talk.graph_input),
+                "graph_output": _original_json(session, talk.graph_output),
+                "attributes": _json(attributes.of_set(session.view, row)),
+                "tests": history.of_talk(row.stream, talk)["result"],
+                "failed": bool(row.failed_talks),
             }
 
 
@@ -135,7 +150,10 @@ def _steps(session: Session, filters: Filters) -> Iterator[Json]:
             "number": step.seq,
             "model": model,
             "refused_by": step.refusal and step.refusal.by,
+            "node": step.node,
             "failed": row.failed,
+            "failure": row.failure,
+            "tests": row.tests,
             "text": content and content.text,
             "arguments": _json(content.arguments) if content and content.arguments is not None else None,
             "result": session.evidence.text(step.result),
@@ -145,7 +163,7 @@ def _steps(session: Session, filters: Filters) -> Iterator[Json]:
 
 def _selected(session: Session, filters: Filters) -> Iterator[tuple[AnyRow, Step, str | None]]:
     """Each with the model that wrote it."""
-    conditions = [session.owns(steps), ~steps.c.inherited]
+    conditions = [session.owns(steps), ~steps.c.inherited, *attributes.conditions(filters.values("attr"), steps)]
     since, until = filters.since_ms, filters.until_ms
     callers: dict[tuple[str, int | None], str | None] = {}
     for row in _in_order(session.view, steps, conditions):
@@ -153,10 +171,14 @@ def _selected(session: Session, filters: Filters) -> Iterator[tuple[AnyRow, Step
         if row.kind == "model_call":
             callers[row.stream, step.seq] = step.name
         model = step.model or callers.get((row.stream, step.seq if step.call is None else step.call))
-        names = {"branch": step.branch, "model": model, "tool": step.name if totals.is_tool_call(step) else None}
+        names = {"branch": step.branch, "model": model, "tool": step.name if step.request else None, "node": step.node}
         is_timely = (since is None and until is None) or (step.time and (since or 0) <= step.time < (until or 2**62))
         if is_timely and all(filters.allows(it, names[it]) for it in OF_STEPS):
             yield row, step, model
+
+
+def _original_json(session: Session, ref: Ref | None) -> str | None:
+    return None if ref is None else _json(session.evidence.content(ref).arguments)
 
 
 def _json(value: object) -> str:

@@ -11,7 +11,6 @@ from asz_assembler.structure import Structure
 from asz_collector.core.keys import digest
 from asz_collector.evidence.reading import Position
 from asz_collector.lineage.shared_history import KeyChanges
-from asz_collector.projections import totals
 from asz_collector.projections.base import Projection, Row, Rows
 from asz_collector.projections.tallies import Tallies
 from asz_collector.store.bodies import encode, encode_step
@@ -52,16 +51,16 @@ class Round:
 
 def add_structure(rows: Rows, structure: Structure, tallies: Tallies) -> None:
     """The rows of what has changed."""
-    steps, costs = rows[tables.steps], tallies.costs
-    for key in structure.steps.before:
+    steps = rows[tables.steps]
+    for key in tallies.changed_steps:
         step = structure.steps.get(key)
-        steps[key] = _step_values(step, costs.get(key)) if step else None
-    for key in structure.talks.before.keys() | tallies.talks.changed:
+        steps[key] = _step_values(step, tallies.step_columns(key, step)) if step else None
+    for key in tallies.changed_talks.keys() | tallies.talks.changed:
         talk = structure.talks.get(key)
-        rows[tables.talks][key] = (talk.id, *tallies.talks[key], encode(talk)) if talk else None
+        rows[tables.talks][key] = (talk.id, *tallies.talk_columns(key), encode(talk)) if talk else None
     for name in structure.streams.before.keys() | tallies.streams.changed:
         stream = structure.streams.get(name)
-        rows[tables.streams][name,] = (*tallies.streams[name], encode(stream)) if stream else None
+        rows[tables.streams][name,] = (*tallies.stream_columns(name), encode(stream)) if stream else None
     for key in structure.unplaced.before:
         unplaced = structure.unplaced.get(key)
         rows[tables.unplaced][key] = (unplaced.kind.value, encode(unplaced)) if unplaced else None
@@ -89,6 +88,5 @@ def key_changes(structure: Structure, held: Counter[str]) -> KeyChanges:
     return {**gained, **{digest(key): None for key in lost if not held[key]}}
 
 
-def _step_values(step: Step, cost: int | None) -> Row:
-    failed = totals.has_failed(step)
-    return step.id, step.talk, step.kind.value, step.time, step.inherited, failed, cost, encode_step(step)
+def _step_values(step: Step, derived: Row) -> Row:
+    return step.id, step.talk, step.kind.value, step.time, step.inherited, *derived, encode_step(step)

@@ -16,13 +16,13 @@ _STORED = select(findings.c.id, findings.c.body).where(
 
 
 class Findings(Projection):
-    name, version = "findings", 1
+    name, version = "findings", 2
     tables = (findings,)
     may_wait = True
 
     def __init__(self, subject: Subject, connection: Connection, has_rows: bool) -> None:
         super().__init__(subject, connection, has_rows)
-        self._tracker = FindingTracker(subject.rules.thresholds)
+        self._tracker = FindingTracker(subject.rules.thresholds, subject.tallies.verdicts)
 
     @classmethod
     def settings(cls, rules: Rules) -> object:

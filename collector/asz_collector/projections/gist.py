@@ -10,11 +10,19 @@ _MARKUP = re.compile(r"\x1b\[[0-9;]*m|</?tool_use_error>")
 _ERROR = re.compile(r"error|exception|fail|fatal|denied|not found|no such|cannot", re.IGNORECASE)
 _EXIT = re.compile(r"(?:Error: )?Exit code:? \d+")
 _TAIL_LENGTH = 4000
+_END_LENGTH = 100_000
 
 
 def one_line(text: str | None, length: int = LINE_LENGTH) -> str:
     line = " ".join((text or "")[: 8 * length].replace("\x00", " ").split())
     return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def plain_output(text: str) -> str:
+    """A program's output without colours and carriage returns. Of a very long one, only the two ends."""
+    if len(text) > 2 * _END_LENGTH:
+        text = f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}"
+    return _MARKUP.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def error_line(text: str | None) -> str:

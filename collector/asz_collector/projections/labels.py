@@ -1,4 +1,4 @@
-"""What an application says of its own sessions: their attributes, and its evaluations of their steps."""
+"""What an application says about its own work: the attributes of its Talks, and its evaluations of their steps."""
 
 import msgspec
 from sqlalchemy import Connection
@@ -16,23 +16,25 @@ MAX_REASON = 4000
 
 
 class Labels(Projection):
-    name, version = "labels", 1
+    name, version = "labels", 2
     tables = (attributes, evaluations)
 
     def __init__(self, subject: Subject, connection: Connection, has_rows: bool) -> None:
         super().__init__(subject, connection, has_rows)
-        self._attributes: set[tuple[str, str]] = set()
+        self._written: set[int] = set()
 
     @classmethod
     def settings(cls, rules: Rules) -> object:
         return rules.otlp.attributes or None
 
     def project(self, change: Change) -> None:
-        structure = self.subject.structure
-        current = set(structure.facts.attributes)
-        for pair in current ^ self._attributes:
-            change.rows[attributes][pair] = () if pair in current else None
-        self._attributes = current
+        structure, sets = self.subject.structure, self.subject.tallies.attributes
+        for set_id in sets.changed:
+            if (is_used := sets.uses[set_id] > 0) != (set_id in self._written):
+                change.rows[attributes].update(
+                    {(set_id, *it): () if is_used else None for it in sets.known[set_id].pairs}
+                )
+                self._written ^= {set_id}
         for old in structure.steps.before.values():
             if old and old.scores:
                 change.rows[evaluations].update({(_id(old, score),): None for score in old.scores})

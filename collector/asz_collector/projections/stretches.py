@@ -1,13 +1,16 @@
 """Keeps a session's findings current, by judging again the stretches of its streams that a change can reach."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from asz_assembler.model import RelationKind, Talk
 from asz_assembler.records import MAIN
 from asz_assembler.structure import Collection, Structure
+from asz_collector.dialects.commands import ContentReader
 from asz_collector.projections.checks import Finding, Thresholds, Trajectory, evaluate
-from asz_collector.projections.checks.wording import ReadContent, Wording, read_nothing
+from asz_collector.projections.checks.engine import without_repeats
+from asz_collector.projections.checks.wording import Wording, read_nothing
+from asz_collector.projections.verdicts import Verdict
 
 # A finding belongs to the stretch of its first step. Rules see that stretch and one on either side, so that a new step
 # costs the same however long its stream is.
@@ -17,15 +20,15 @@ Stretch = tuple[str, int]
 
 
 class FindingTracker:
-    def __init__(self, limits: Thresholds) -> None:
+    def __init__(self, limits: Thresholds, verdicts: Mapping[str, Verdict]) -> None:
         self._limits = limits
-        self._wording = Wording()
+        self._wording = Wording(verdicts=verdicts)
         self.findings: Collection[str, Finding] = Collection()
         self._by_stretch: dict[Stretch, set[str]] = defaultdict(set)
         self._disturbed: set[Stretch] = set()
 
     def absorb(
-        self, structure: Structure, cost_usd: float, *, put_off: bool = False, read: ReadContent | None = None
+        self, structure: Structure, cost_usd: float, *, put_off: bool = False, read: ContentReader | None = None
     ) -> None:
         """What is put off is judged with the next changes. Without `read`, no message quotes a step."""
         self._disturbed.update(_disturbed(structure))
@@ -65,9 +68,10 @@ def findings_in(
         structure.relations.values(),
         cost_usd if seen.stop == stream.steps else 0,
         wording or Wording(),
+        stream.partial,
     )
     own = {step.id for step in steps if start <= step.seq < start + STRETCH_STEPS}
-    return [finding for finding in evaluate(trajectory, limits) if finding.steps[0] in own]
+    return without_repeats(finding for finding in evaluate(trajectory, limits) if finding.steps[0] in own)
 
 
 def _disturbed(structure: Structure) -> Iterator[Stretch]:
@@ -79,7 +83,7 @@ def _disturbed(structure: Structure) -> Iterator[Stretch]:
         # A stretch's first step also moves the end of the stream out of an earlier one's sight.
         yield from _around(name, stretch * STRETCH_STEPS - is_first, stretch * STRETCH_STEPS)
     for (name, number), old in structure.talks.before.items():
-        if _standing(old) != _standing(new := structure.talks.get((name, number))):
+        if _state(old) != _state(new := structure.talks.get((name, number))):
             # The talk before it may have become, or stopped being, the last.
             for talk in filter(None, (old, new, structure.talks.get((name, number - 1)))):
                 yield from _around(name, talk.first_seq, talk.last_seq)
@@ -90,6 +94,10 @@ def _disturbed(structure: Structure) -> Iterator[Stretch]:
         if relation.kind in (RelationKind.STARTS, RelationKind.REPORTS)
         for end in filter(None, (relation.source, relation.target))
     }
+    streams = structure.streams
+    reporting |= {
+        name for name, old in streams.before.items() if old and name in streams and old.partial != streams[name].partial
+    }
     for name in reporting:
         yield from stretches(structure, name)
 
@@ -98,5 +106,5 @@ def _around(name: str, first_step: int, last_step: int) -> Iterator[Stretch]:
     return ((name, it) for it in range(max(first_step // STRETCH_STEPS - 1, 0), last_step // STRETCH_STEPS + 2))
 
 
-def _standing(talk: Talk | None) -> tuple[object, ...] | None:
-    return (talk.kind, talk.reply is None, talk.inherited, talk.rewound) if talk else None
+def _state(talk: Talk | None) -> tuple[object, ...] | None:
+    return (talk.kind, talk.reply is None, talk.inherited, talk.rewound, talk.ending) if talk else None

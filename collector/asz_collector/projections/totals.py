@@ -5,22 +5,14 @@ from typing import Any
 
 from asz_assembler.model import Ending, Step, StepKind, Stream, Talk, TalkKind, Unplaced
 from asz_assembler.records import MAIN, Kind, Outcome, Qualification, Refuser, StreamKind, Usage
-from asz_collector.core.counters import COUNTERS, NANO
+from asz_collector.core.counters import COUNTERS, FAILURE_COUNTERS, NANO
+from asz_collector.projections.verdicts import NOTHING_TO_REPORT, Verdict
 
 Amounts = Sequence[tuple[str, int]]
 
-_COUNTED = {StepKind.BOUNDARY: "compactions", StepKind.API_ERROR: "api_errors", StepKind.INTERRUPT: "interrupts"}
+_COUNTED = {StepKind.BOUNDARY: "compactions", StepKind.INTERRUPT: "interrupts"}
 _REFUSED = {Refuser.PERSON: "tool_rejections", Refuser.RULE: "tool_denials"}
 _ONE_STEP = ("steps", 1)
-
-
-def has_failed(step: Step) -> bool:
-    """A person's refusal is no failure of the agent."""
-    return (step.outcome is Outcome.ERROR and not is_refused(step, Refuser.PERSON)) or step.kind is StepKind.API_ERROR
-
-
-def is_refused(step: Step, by: Refuser) -> bool:
-    return step.refusal is not None and step.refusal.by is by
 
 
 def is_tool_call(step: Step) -> bool:
@@ -33,9 +25,17 @@ def context_tokens(usage: Usage) -> int:
     return (usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0)
 
 
-def of_step(stream: str, step: Step, cost: int | None) -> Amounts:
+def of_step(stream: str, step: Step, cost: int | None, verdict: Verdict) -> Amounts:
     if step.inherited:
         return ()
+    amounts = _by_kind(stream, step, cost)
+    if verdict is NOTHING_TO_REPORT and not step.child_missing:
+        return amounts
+    failure = [(FAILURE_COUNTERS[verdict.failure], 1)] if verdict.failure else []
+    return [*amounts, *failure, ("test_runs", verdict.tests is not None), ("missing_children", step.child_missing)]
+
+
+def _by_kind(stream: str, step: Step, cost: int | None) -> Amounts:
     if step.kind is StepKind.MODEL_CALL:
         if step.usage is not None:
             return [_ONE_STEP, ("llm_calls", 1), *of_usage(stream, step.usage, cost)]
@@ -44,6 +44,8 @@ def of_step(stream: str, step: Step, cost: int | None) -> Amounts:
     if is_tool_call(step):
         amounts = _ONE_STEP, ("tool_calls", 1), ("tool_errors", step.outcome is Outcome.ERROR)
         return (*amounts, (_REFUSED[step.refusal.by], 1)) if step.refusal else amounts
+    if step.request:
+        return _ONE_STEP, ("inner_calls", 1)
     return (_ONE_STEP, (_COUNTED[step.kind], 1)) if step.kind in _COUNTED else (_ONE_STEP,)
 
 
@@ -61,10 +63,10 @@ def of_usage(stream: str, usage: Usage, cost: int | None, calls: int = 1) -> Amo
     return [*tokens, ("calls_without_price", calls) if cost is None else ("cost", cost)]
 
 
-def of_talk(stream: str, talk: Talk) -> Amounts:
+def of_talk(stream: str, talk: Talk, failed: bool) -> Amounts:
     if stream != MAIN or talk.inherited:
         return ()
-    endings = ("failed_talks", talk.ending is Ending.FAILED), ("waiting_talks", talk.ending is Ending.WAITING)
+    endings = ("failed_talks", failed), ("waiting_talks", talk.ending is Ending.WAITING)
     return ("talks", talk.kind is TalkKind.PROMPT), ("active_ms", talk.active_ms), *endings
 
 
@@ -77,8 +79,10 @@ def of_unplaced(unplaced: Unplaced) -> Amounts:
 
 
 def as_json(sums: Mapping[Any, Any]) -> dict[str, Any]:
-    """The counters of a row as the API gives them. A cost of which nothing is known is null, not 0."""
+    """The counters of a row as the API gives them. An amount of which nothing is known is null, not 0."""
     counted = {name: int(sums[name] or 0) for name in COUNTERS}
     cost = counted.pop("cost")
     unknown = not cost and (counted["calls_without_price"] or counted["calls_without_usage"])
-    return {**counted, "cost_usd": None if unknown else cost / NANO}
+    child_tokens = counted["child_tokens"] or (None if counted["missing_children"] else 0)
+    failures = sum(counted[name] for name in FAILURE_COUNTERS.values())
+    return {**counted, "child_tokens": child_tokens, "failures": failures, "cost_usd": None if unknown else cost / NANO}

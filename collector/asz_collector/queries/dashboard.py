@@ -27,7 +27,7 @@ from asz_collector.store.schema.structure import sessions
 
 COSTLIEST = 10
 EARLIEST_DAY = datetime.fromtimestamp(EARLIEST_PLAUSIBLE_MS / 1000, UTC).date()
-_TOOLS = ("tool_calls", "tool_errors", "tool_rejections")
+_TOOLS = ("tool_calls", "inner_calls", *MEASURES["errors"].counters)
 
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Table, literal, select, tuple_
 
 from asz_assembler.model import Relation, Step, Stream, Talk
@@ -15,7 +16,8 @@ from asz_collector.projections import checks, stretches
 from asz_collector.projections.checks import Finding
 from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.rules import stored_rules
-from asz_collector.queries import session_labels
+from asz_collector.projections.sums import stored_verdicts
+from asz_collector.queries import attributes, session_labels
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.session.structure import objects
@@ -42,10 +44,8 @@ def list_findings(view: View, filters: Filters, listing: FindingListing, paging:
     page: list[Json] = []
     for session in _sessions(view, filters, paging, only_flagged=are_stored):
         found = objects(session, findings, Finding) if are_stored else _judge_again(session, limits)
-        page += _describe(
-            session,
-            [it for it in found if it.rule in rules and (since or 0) <= (it.time or 0) < (until or 2**63)],
-        )
+        wanted = [it for it in found if it.rule in rules and (since or 0) <= (it.time or 0) < (until or 2**63)]
+        page += _describe(session, _in_selected_talks(session, filters, wanted))
         if len(page) >= paging.size:
             return {"findings": page, "next": cursor_at((session.row.last_activity, *reversed(session.key)))}
     return {"findings": page, "next": None}
@@ -68,6 +68,21 @@ def _sessions(view: View, filters: Filters, paging: Paging, only_flagged: bool) 
         after = (rows[-1].last_activity, rows[-1].session, rows[-1].owner)
 
 
+def _in_selected_talks(session: Session, filters: Filters, found: list[Finding]) -> list[Finding]:
+    """Keeps the findings that cite a step of a Talk with the filters' attributes, and only those steps of each."""
+    if not (found and filters.attr):
+        return found
+    steps = tables.steps
+    has_attributes = attributes.conditions(filters.values("attr"), steps)
+    selected = set(session.view.connection.scalars(select(steps.c.id).where(session.owns(steps), *has_attributes)))
+    cited = ((it, tuple(step for step in it.steps if step in selected)) for it in found)
+    return [
+        replace(it, steps=own, count=it.count if own == it.steps else min(it.count, len(own)))
+        for it, own in cited
+        if own
+    ]
+
+
 def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Finding]:
     """For a reader whose thresholds are not those of the collector that wrote the store."""
     structure = Structure()
@@ -75,7 +90,7 @@ def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Findin
     structure.relations.update((it.id, it) for it in objects(session, tables.relations, Relation))
     structure.steps.update(_numbered(session, tables.steps, Step))
     structure.talks.update(_numbered(session, tables.talks, Talk))
-    wording = Wording(session.evidence.content)
+    wording = Wording(session.evidence.content, stored_verdicts(session.view.connection, session.key))
     for name in structure.streams:
         for stretch in stretches.stretches(structure, name):
             yield from stretches.findings_in(structure, stretch, session.row.cost / counters.NANO, limits, wording)
@@ -96,9 +111,10 @@ def _describe(session: Session, found: list[Finding]) -> list[Json]:
         {
             "id": it.id,
             "rule": it.rule,
-            "message": it.message,
+            "message": it.message + (f" ({it.count} times)" if it.count > 1 else ""),
             "recovered": it.recovered,
             "guess": it.guess,
+            "count": it.count,
             "session_id": row.native_id,
             "link_id": link_id,
             "title": title,

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, and_, bindparam, exists, func, or_, select
 
 from asz_assembler.records import Ref, SessionFacts
+from asz_collector.access import teams
 from asz_collector.core import counters
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
@@ -15,7 +16,7 @@ from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
 from asz_collector.evidence.reading import Damaged
-from asz_collector.queries import label_filters
+from asz_collector.queries import attributes, label_filters
 from asz_collector.queries.arguments import check_text
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
@@ -26,7 +27,7 @@ from asz_collector.store.sql import AnyRow, select_in
 
 MIN_PREFIX = 4
 MAX_CANDIDATES = 20
-OF_STEPS = ("branch", "model", "tool")
+OF_STEPS = ("branch", "model", "tool", "node")
 
 _SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session"))
 
@@ -148,6 +149,8 @@ def session_conditions(view: View, filters: Filters) -> list[ColumnElement[bool]
     if named := filters.values("session"):
         conditions.append(or_(*(find_session(view, it, by_prefix=True).owns(sessions) for it in named)))
     conditions += [sessions.c[name].in_(it) for name in ("runtime", "owner", "host") if (it := filters.values(name))]
+    if names := filters.values("team"):
+        conditions.append(sessions.c.owner.in_(sorted(teams.owners_in(view.connection, names))))
     if projects := filters.values("project"):
         conditions.append(or_(*map(is_project, projects)))
     return [*conditions, *label_filters.conditions(filters)]
@@ -166,8 +169,13 @@ def is_active_since(moment: int) -> ColumnElement[bool]:
 
 
 def rollup_conditions(filters: Filters) -> list[ColumnElement[bool]]:
-    """The branch, model and tool that the filters name, as conditions on `rollups`."""
-    return [rollups.c[name].in_(values) for name in OF_STEPS if (values := filters.values(name))]
+    return step_conditions(filters, rollups)
+
+
+def step_conditions(filters: Filters, table: Table) -> list[ColumnElement[bool]]:
+    """The branch, model, tool, node and attributes that the filters name, as conditions on a table that has them."""
+    named = [table.c[name].in_(values) for name in OF_STEPS if (values := filters.values(name))]
+    return [*named, *attributes.conditions(filters.values("attr"), table)]
 
 
 def activity_conditions(filters: Filters) -> list[ColumnElement[bool]]:

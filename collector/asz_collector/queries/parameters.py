@@ -90,13 +90,15 @@ class Filters(Struct, frozen=True, kw_only=True):
     project: Annotated[Values, about("Only this project: its path, or the last part of it.")] = None
     runtime: Annotated[Values, about("Only this runtime, such as claude-code, codex or langgraph.")] = None
     owner: Annotated[Values, about("Only this owner's sessions.")] = None
+    team: Annotated[Values, about("Only the sessions of this team's members and apps.")] = None
     host: Annotated[Values, about("Only sessions from this machine.")] = None
     branch: Annotated[Values, about("Only work on this git branch.")] = None
     model: Annotated[Values, about("Only work of this model.")] = None
     tool: Annotated[Values, about("Only calls of this tool, such as Bash.")] = None
+    node: Annotated[Values, about("Only work in this node of a graph.")] = None
     tag: Annotated[Values, about("Only sessions with this tag.")] = None
-    # A session needs every key that is given, with one of the values that are given for that key.
-    attr: Annotated[Values, about("Only work with this attribute, given as KEY=VALUE.", metavar="KEY=VALUE")] = None
+    # A Talk needs every key that is given, with one of the values that are given for that key.
+    attr: Annotated[Values, about("Only Talks with this attribute, given as KEY=VALUE.", metavar="KEY=VALUE")] = None
     starred: Annotated[bool, about("Only sessions with a star.")] = False
     score: Annotated[Values, about("Only sessions with this score: NAME, or a comparison such as NAME>=0.5.")] = None
     since: Annotated[str | None, about("From this date, time or age on: 2026-01-31, today, monday or 7d.")] = None
@@ -119,7 +121,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     @property
     def narrows_steps(self) -> bool:
         """Whether it can select part of a session."""
-        return any((self.since, self.until, self.branch, self.model, self.tool))
+        return any((self.since, self.until, self.branch, self.model, self.tool, self.node, self.attr))
 
     @property
     def since_ms(self) -> int | None:

@@ -9,7 +9,7 @@ from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
-from asz_collector.queries import attributes, session_labels
+from asz_collector.queries import attributes, session_labels, test_runs
 from asz_collector.queries.lookup import link_ids
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
@@ -42,6 +42,7 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     """Takes rows of WITH_CONVERSATION. `link_id` is the id to use in a route."""
     links, wholes, running_since = link_ids(view, rows), _conversations(view, rows), running_since_ms()
     given = session_labels.of_rows(view, rows)
+    tests = test_runs.of_sessions(view, list(map(SessionKey.in_row, rows)))
     return [
         {
             "id": row.native_id,
@@ -65,6 +66,7 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
             "unknown_records": row.unknown_records,
             "error": row.error,
             "attributes": attributes.described(row),
+            "tests": tests[SessionKey.in_row(row)],
             "revision": f"{row.revision:x}",
             **(sums := totals.as_json(row._mapping)),
             "totals": sums,

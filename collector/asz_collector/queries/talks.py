@@ -12,6 +12,7 @@ from asz_assembler.stages.segments import membership
 from asz_collector.core import counters, figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.projections import totals
+from asz_collector.queries import attributes, test_runs
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Number, Paging
 from asz_collector.queries.session.graphs import path_of
@@ -44,6 +45,7 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
         return []
     spans = list(objects(session, segments, Segment)) if rows[0].stream == MAIN else []
     described = []
+    history = test_runs.History(session)
     for row in rows:
         talk = bodies.decode(Talk, row.body)
         segment = next((it for it in spans if it.first_talk <= talk.ordinal <= it.last_talk), None)
@@ -56,6 +58,9 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
                 "inherited": talk.inherited,
                 "rewound": talk.rewound,
                 "ending": talk.ending,
+                "duration_ms": talk.duration_ms,
+                "attributes": attributes.of_set(session.view, row) if row.attribute_set else {},
+                "tests": history.of_talk(row.stream, talk),
                 "path": path_of(session, row.stream, talk),
                 "epoch": talk.epoch,
                 "segment": segment.id if segment else None,
@@ -108,6 +113,8 @@ def describe_step(session: Session, row: AnyRow, text_limit: int | None = TEXT_L
         "result_time": rfc3339(step.result_time),
         **{name: getattr(step, name) for name in plain + known},
         "failed": row.failed,
+        "failure": row.failure,
+        "tests": row.tests and {"result": row.tests, "inferred": row.tests_inferred},
         "refusal": step.refusal
         and {
             "by": step.refusal.by,

@@ -54,6 +54,7 @@ class Finding(TypedDict):
     message: str
     recovered: bool | None
     guess: bool
+    count: int  # How often it happened.
     session_id: str
     link_id: str
     title: str | None

@@ -59,18 +59,27 @@ def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filter
     label = f"{first:%b %Y}" if len(days) > 7 else f"{first.day} {first:%b %Y}"
     if not measure.concerns(sums):
         return Column(label, title, sums, {})
-    own = replace(filters, since=first.isoformat(), until=(last + timedelta(days=last < date.max)).isoformat())
-    # The filters' own period can begin or end within a day.
-    since = filters.since if filters.since and (filters.since_ms or 0) > (own.since_ms or 0) else own.since
-    until = filters.until if filters.until and (filters.until_ms or 0) < (own.until_ms or 0) else own.until
+    since, until = clipped(filters, first.isoformat(), (last + timedelta(days=last < date.max)).isoformat())
     return Column(label, title, sums, {"since": since, "until": until})
 
 
+def clipped(filters: Filters, since: str | None, until: str | None) -> tuple[str | None, str | None]:
+    """The part of a column's period that the filters select, since their own period can begin or end within it."""
+    own = replace(filters, since=since, until=until)
+    since = filters.since if filters.since and (filters.since_ms or 0) > (own.since_ms or 0) else own.since
+    until = filters.until if filters.until and (filters.until_ms or 0) < (own.until_ms or 0) else own.until
+    return since, until
+
+
 def _ticks(top: float, measure: Measure) -> list[float]:
-    """From 0 to `top` or a little above, in at most four round steps."""
     unit = 0.01 if measure.key == "cost" else 1
     if measure.key == "active_ms":
         unit = next((it for it in (60 * _MINUTE_MS, _MINUTE_MS) if top >= 2 * it), 1000)
+    return round_ticks(top, unit)
+
+
+def round_ticks(top: float, unit: float) -> list[float]:
+    """From 0 to `top` or a little above, in at most four round multiples of `unit`."""
     least = max(top / unit / 4, 1)
     power = 10 ** math.floor(math.log10(least))
     step = unit * next(power * it for it in (1, 2, 5, 10) if power * it >= least)

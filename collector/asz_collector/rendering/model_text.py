@@ -33,7 +33,7 @@ def few_totals(totals: Mapping[str, Any]) -> Json:
     counts = {
         "talks": totals["talks"],
         "tool_calls": totals["tool_calls"],
-        "errors": figures.failures(totals) + totals["api_errors"],
+        "errors": totals["failures"],
         "refusals": totals["tool_rejections"],
         "tokens": figures.tokens(totals),
     }

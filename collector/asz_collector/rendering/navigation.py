@@ -15,6 +15,7 @@ class Place(NamedTuple):
 PAGES = (
     Place("/", "Sessions", filtered=True),
     Place("/dashboard", "Dashboard", filtered=True),
+    Place("/apps", "Apps", filtered=True),
     Place("/errors", "Errors", filtered=True),
     Place("/digest", "Digest", filtered=True),
     Place("/judge", "Judge", filtered=True),

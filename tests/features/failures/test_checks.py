@@ -122,7 +122,7 @@ def test_findings_kept_current_stretch_by_stretch_equal_a_fresh_judgement(tmp_pa
 def test_check_fails_ci_by_the_thresholds_in_the_settings(laptop):
     laptop.collect(session_that(fail, "aaa"))
     assert "failed 3 times" in laptop.asz("check", status=1).stdout
-    laptop.asz("check", "--project", "another")
+    assert "no session matches" in laptop.asz("check", "--project", "another", status=1).stderr
 
     for setting in (4, False):
         laptop.configure(checks={"repeated_failure": setting})
@@ -183,9 +183,54 @@ def test_messages_name_what_failed_and_whether_the_agent_recovered(tmp_path):
             found = list_findings(view, Filters(), FindingListing(), Paging())["findings"]
 
     assert {(it["session_id"], it["message"]) for it in found} == {
-        (stuck.id, 'Bash `pytest -q` failed 3 times ("ImportError: no cart"); then it worked'),
+        (stuck.id, 'Bash `pytest -q` failed 3 times in a row ("ImportError: no cart"); a later test run passed'),
         (
             cut_off.id,
-            'The talk ended without a reply, at an API error ("API Error: 500 Overloaded"); no reply has followed',
+            'The Talk ended at a failed model request ("API Error: 500 Overloaded"); no reply has followed',
         ),
     }
+
+
+def messages(laptop, *sessions):
+    laptop.collect(*sessions)
+    return [(it["message"], it["count"]) for it in laptop.json("check", status=1)["findings"]]
+
+
+def test_one_event_is_one_finding_and_ordinary_work_is_none(laptop):
+    renamed, debugged, tested, cut_off, compacted, overloaded = sessions = [Session().talk("Go.") for _ in range(6)]
+    names = [(f"old_{number}()", f"new_{number}()") for number in range(3)]
+    edit(renamed, *names)
+    renamed.reply("The names clash.")
+    edit(renamed, *(pair[::-1] for pair in names))
+    for change in (("pay()", 'print("here")\npay()'), ("import os", "import os\nimport re")):
+        edit(debugged, change, change[::-1])
+    edit(tested, "ab", "ba", "ab")
+    cut_off.prompt("More.")
+    cut_off.request("Bash", {"command": "git commit"})
+    compacted.request("Read", {"file_path": "cart.py"})
+    compacted.compact()
+    compacted.talk("Go on.")
+    for _ in range(2):
+        overloaded.prompt("Again.")
+        overloaded.api_error("API Error: 529 Overloaded")
+    overloaded.talk("Once more.")
+
+    assert sorted(messages(laptop, *sessions)) == [
+        (
+            'The Talk ended at a failed model request ("API Error: 529 Overloaded"); the agent replied later (2 times)',
+            2,
+        ),
+        ('The agent made 3 edits to cart.py and undid them unasked, saying "The names clash."', 1),
+    ]
+    assert laptop.json("stats")["failed_talks"] == 2
+
+
+def test_a_test_that_keeps_failing_is_found_behind_pipes_and_across_commands(laptop):
+    session = Session().talk("Fix the tax.")
+    for lines in (10, 20, 30):
+        output = "--- FAIL: TestTax (0.00s)\n    tax_test.go:9: got 1, want 0\nFAIL"
+        session.tool("Bash", {"command": f"go test ./... | tail -{lines}"}, output)
+
+    assert messages(laptop, session) == [
+        ('Test TestTax failed 3 times in a row ("tax_test.go:9: got 1, want 0"); no later attempt succeeded', 1)
+    ]

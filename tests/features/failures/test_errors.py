@@ -7,9 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from asz_assembler.model import Step, StepKind
-from asz_assembler.records import Category, ToolRequest
-from asz_collector.projections.failures import message_of
+from asz_collector.features.failures.groups import ALWAYS_LISTED
 from samples.claude import START, Session
 from samples.processes import BIN
 from tests.support.histories import busy_session
@@ -38,37 +36,34 @@ def history():
     return shop, blog, shop.fork().talk("Go on.")
 
 
-@pytest.mark.parametrize(
-    ("result", "message"),
-    [
-        ("Traceback (most recent call last):\n  File x\nKeyError: 17\nSee the docs on errors.", "KeyError: <n>"),
-        (r"cannot open C:\Users\ada\a.txt or notes.md", "cannot open <path> or <path>"),
-        ("fatal: bad object 9fceb02d0a\nhint: an error", "fatal: bad object <id>"),
-        ("job 0198c1de-77aa-4b2e-9f00-5eed00000002 took 1.5s at 0x7ffe", "job <id> took <n>s at <id>"),
-        ("no toolu_01AbCdEfGh23456789 at https://example.com/a?b=1", "no <id> at <url>"),
-        ("at 2026-03-02T09:00:01Z utf8 and/or sha256", "at <n>Z utf8 <path> sha256"),
-        ("Exit code 1", "Exit code <n>"),
-        ("", "(no message)"),
-    ],
-)
-def test_a_message_loses_its_paths_numbers_and_ids(result, message):
-    step = Step("s", 0, StepKind.TOOL, 0, 0, 0, None, (), request=ToolRequest("t", "Bash", Category.SHELL))
-
-    assert message_of(step, result) == message
-
-
 def test_errors_are_grouped_and_counted_once_and_refusals_stand_apart(get):
     found = get("/api/errors")
 
     assert [(it["message"], it["count"], it["sessions"], len(it["steps"])) for it in found["groups"]] == [
-        ("<path>: error: no type", 3, 2, 3),
+        ("Compile error: no type", 3, 2, 3),
         ("File does not exist.", 1, 1, 1),
     ]
+    assert found["groups"][1]["steps"][0]["asked"] == "/a"
     assert found["groups"][0]["first_at"] < found["groups"][0]["last_at"] == found["groups"][0]["steps"][0]["time"]
     assert [(it["count"], it["steps"][0]["reason"]) for it in found["refusals"]] == [(1, "use pnpm")]
     assert [it["count"] for it in get("/api/errors", project="blog", tool="Bash")["groups"]] == [1]
     assert get("/api/errors", cursor=get("/api/errors", limit=1)["next"])["groups"] == found["groups"][1:]
     assert get("/api/errors", group=found["groups"][1]["id"][:6])["groups"] == found["groups"][1:]
+
+
+def test_a_long_list_leaves_out_causes_that_only_one_session_had_and_dropped_calls_are_no_failures(laptop):
+    sessions = [Session().talk("Go.") for _ in range(2)]
+    for letter in "abcdefghijklmnopqrstuv":
+        sessions[0].tool("Fetch", {}, f"Cause {letter}", error=True)
+    for session in sessions:
+        session.tool("Fetch", {}, "Offline", error=True)
+        session.tool("Read", {}, "<tool_use_error>Sibling tool call errored</tool_use_error>", error=True)
+    laptop.collect(*sessions)
+
+    found, totals = laptop.json("errors", "-n", "100"), laptop.json("stats")
+    assert (len(found["groups"]), found["unlisted"]) == (ALWAYS_LISTED, {"groups": 3, "count": 3})
+    assert (found["counts"]["tool"], totals["failures"], totals["tool_errors"]) == (24, 24, 26)
+    assert len(laptop.json("errors", "--all", "-n", "100")["groups"]) == 23
 
 
 def test_the_ids_that_errors_and_search_print_lead_to_the_step_and_its_talk(desk):

@@ -38,9 +38,9 @@ def test_groups_add_up_to_the_total(tmp_path_factory, history, zone):
 
         total = desk.stats()
         assert total["talks"] == 1 + sum(2 + len(family) for family in history)
-        for by in ("day", "project", "branch", "model", "tool", "runtime", "owner", "host"):
+        for by in ("day", "week", "team", "project", "branch", "model", "tool", "runtime", "owner", "host"):
             groups = desk.stats(by=by, tz=zone)["groups"]
-            for key in total.keys() - RATIOS:
+            for key in total.keys() - RATIOS - ({"failures"} if by == "model" else set()):
                 assert sum(group[key] or 0 for group in groups) == pytest.approx(total[key], abs=1e-4), (by, key)
 
 

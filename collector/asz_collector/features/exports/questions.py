@@ -31,6 +31,7 @@ class OneFile(Struct, frozen=True, kw_only=True):
 class Selection(Struct, frozen=True, kw_only=True):
     format: Annotated[Literal["bundle", "jsonl", "parquet"], about("The file's format.")] = "bundle"
     rows: Annotated[Literal["sessions", "talks", "steps"], about("What a row of jsonl or parquet is.")] = "sessions"
+    failed: Annotated[bool, about("Only the rows of failed steps or Talks, or of sessions with a failed Talk.")] = False
 
 
 @question("/api/sessions/{id}/export", audit="export")
@@ -50,5 +51,5 @@ def get_selection(request: "Request", wanted: Selection, filters: Filters) -> Do
     if wanted.format == "bundle":
         pieces = selection.bundle(request.view, filters)
     else:
-        pieces = selection.flat_rows(request.view, filters, wanted.rows, wanted.format)
+        pieces = selection.flat_rows(request.view, filters, wanted.rows, wanted.format, wanted.failed)
     return Download(media_type, f"asz-sessions{suffix}", pieces)

@@ -21,7 +21,7 @@ def bundle(view: View, filters: Filters) -> Iterator[bytes]:
     return bundles.export_some(view.connection, [SessionKey(*it) for it in keys])
 
 
-def flat_rows(view: View, filters: Filters, kind: rows.Kind, file_format: str) -> Iterator[bytes]:
+def flat_rows(view: View, filters: Filters, kind: rows.Kind, file_format: str, only_failed: bool) -> Iterator[bytes]:
     row_files.check_installed(file_format)
     write = row_files.parquet if file_format == "parquet" else row_files.json_lines
-    return write(rows.rows(view, filters, kind), rows.COLUMNS[kind])
+    return write(rows.rows(view, filters, kind, only_failed), rows.COLUMNS[kind])

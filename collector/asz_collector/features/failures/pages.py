@@ -1,6 +1,8 @@
-"""The page of recurring errors."""
+"""The page of failures, by their cause."""
 
-from asz_collector.features.failures import groups
+from msgspec.structs import replace
+
+from asz_collector.features.failures import groups, text
 from asz_collector.features.failures.types import ErrorListing
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.rendering.pages import Html, PageRequest, page
@@ -11,9 +13,13 @@ STEPS_IN_A_LIST, STEPS_OF_ONE = 5, 500
 
 @page("/errors", ErrorListing, Filters, Paging)
 def errors_page(request: PageRequest) -> Html:
-    group = request.parameters(ErrorListing).group
-    listing = ErrorListing(group=group, steps=STEPS_OF_ONE if group else STEPS_IN_A_LIST)
+    listing = request.parameters(ErrorListing)
+    listing = replace(listing, steps=STEPS_OF_ONE if listing.group else STEPS_IN_A_LIST)
     paging = request.parameters(Paging)
     return render_filtered(
-        request, "failures/errors.html", lambda it: groups.list_errors(request.view, it, listing, paging)
+        request,
+        "failures/errors.html",
+        lambda it: groups.list_errors(request.view, it, listing, paging),
+        where=text.where,
+        kind_names=text.KIND_NAMES,
     )

@@ -1,10 +1,14 @@
 """The questions on failures and findings."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+from asz_collector.core.errors import NotFound
 from asz_collector.features.failures import text
-from asz_collector.features.failures.types import ErrorGroups, ErrorListing, Findings
+from asz_collector.features.failures.types import CheckReport, ErrorGroups, ErrorListing, Findings, RuleSummary
+from asz_collector.features.status.waiting import Waiting, wait_until_assembled
+from asz_collector.features.totals.questions import get_stats
 from asz_collector.queries.client import Client
 from asz_collector.queries.declarations import Command, Tool, client_question, question
 from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging
@@ -26,7 +30,7 @@ def _error_defaults(given: Mapping[str, Any]) -> Json:
     tool=Tool("errors", text.describe_errors, defaults={"limit": 10, "steps": _STEPS_IN_A_LIST}),
 )
 def get_errors(request: "Request", listing: ErrorListing, filters: Filters, paging: Paging) -> ErrorGroups:
-    """Groups failed tool calls by their message. The most frequent come first, and a person's refusals stand apart.
+    """Groups failed tool calls, test runs, model requests and nodes by their cause, the most frequent first.
 
     With a group's id, it lists all of that group's steps. Each has the two ids that `asz show ID --step STEP` takes.
     """
@@ -43,10 +47,16 @@ def get_findings(request: "Request", listing: FindingListing, filters: Filters, 
     return cast(Findings, list_findings(request.view, filters, listing, paging))
 
 
-@client_question(command=Command("check", text.print_findings, exit_code=lambda found: int(bool(found["findings"]))))
-def check(client: Client, listing: FindingListing, filters: Filters) -> Findings:
-    """Prints what the checks found. It exits with 1 if they found anything."""
-    return {
-        "findings": [it for page in client.pages(get_findings, listing, filters) for it in page["findings"]],
-        "next": None,
-    }
+@client_question(command=Command("check", text.print_report, exit_code=lambda found: int(bool(found["findings"]))))
+def check(client: Client, listing: FindingListing, filters: Filters, waiting: Waiting) -> CheckReport:
+    """Prints what the checks found. It exits with 1 if they found anything, or if the filters match nothing."""
+    wait_until_assembled(client, waiting)
+    totals = cast(Json, client.ask(get_stats, filters))
+    if not totals["steps"]:
+        raise NotFound("nothing was checked, since no session matches the filters")
+    found = [it for page in client.pages(get_findings, listing, filters) for it in page["findings"]]
+    rules = [
+        RuleSummary(rule=rule, findings=count, sessions=len({it["link_id"] for it in found if it["rule"] == rule}))
+        for rule, count in Counter(it["rule"] for it in found).most_common()
+    ]
+    return {"rules": rules, "checked_sessions": totals["sessions"], "findings": found, "next": None}

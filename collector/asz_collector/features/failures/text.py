@@ -2,14 +2,22 @@
 
 import click
 
-from asz_collector.core.figures import counted
-from asz_collector.features.failures.types import ErrorGroups, ErrorListing, Findings, Group
+from asz_collector.core.figures import counted, one_line
+from asz_collector.features.failures.types import CheckReport, ErrorGroups, ErrorListing, Group
 from asz_collector.queries.client import Client
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.types import Json
 from asz_collector.rendering import terminal
 from asz_collector.rendering.model_text import cite, picked, quoted
 from asz_collector.rendering.terminal import local_time, print_table
+
+KIND_NAMES = {
+    "tool": "failed tool call",
+    "test": "failed test run",
+    "model": "failed model request",
+    "node": "failed node",
+}
+_LINE_COLUMNS = 160
 
 
 def print_errors(page: ErrorGroups, listing: ErrorListing) -> None:
@@ -19,8 +27,13 @@ def print_errors(page: ErrorGroups, listing: ErrorListing) -> None:
 
 
 def _print(page: ErrorGroups) -> None:
+    if counts := [counted(count, KIND_NAMES[kind]) for kind, count in page["counts"].items() if count]:
+        terminal.print_line(f"{', '.join(counts).capitalize()}.")
+        click.echo()
     for group in page["groups"]:
         _print_group(group)
+    if page["unlisted"]["groups"] and not page["next"]:
+        terminal.note(f"Only one session had each of {counted(page['unlisted']['groups'], 'more cause')}: add --all.")
     if page["refusals"]:
         terminal.print_heading("Refusals, which are no failures of the agent:")
         click.echo()
@@ -32,29 +45,58 @@ def _print_group(group: Group) -> None:
     terminal.print_heading(group["message"] + " (denied by a rule)" * group["denied"])
     period = " to ".join(dict.fromkeys(filter(None, map(local_time, (group["first_at"], group["last_at"])))))
     often = f"{counted(group['count'], 'time')} in {counted(group['sessions'], 'session')}"
-    terminal.print_line("  " + "; ".join(filter(None, (often, ", ".join(group["tools"]), period))))
+    terminal.print_line("  " + "; ".join(filter(None, (often, where(group), period))))
     for it in group["steps"]:
-        told = (it["link_id"], it["step"], local_time(it["time"]), it["reason"])
-        terminal.print_line("    " + "  ".join(filter(None, told)))
+        terminal.print_line("    " + "  ".join(filter(None, (it["link_id"], it["step"], local_time(it["time"])))))
+        for line in (it["asked"], it["error"] != group["message"] and it["error"], it["reason"]):
+            if line:
+                terminal.print_line(f"      {one_line(line, _LINE_COLUMNS)}")
     if more := group["count"] - len(group["steps"]):
         terminal.print_line(f"    and {more:,} more: asz errors {group['id']}")
     click.echo()
 
 
-def print_findings(found: Findings) -> None:
-    rows = (
-        (it["link_id"], local_time(it["time"]), it["rule"], it["message"], " ".join(it["steps"][:3]))
-        for it in found["findings"]
+def where(group: Group) -> str:
+    """Such as "tests run by Bash", or "requests to gpt-4o in node generate"."""
+    names = ", ".join(group["tools"] or group["models"])
+    places = {
+        "tool": names,
+        "test": f"tests run by {names or 'a person'}",
+        "model": f"requests to {names or 'a model'}",
+    }
+    nodes = f"in node {', '.join(group['nodes'])}" if group["nodes"] else ""
+    return " ".join(filter(None, (places.get(group["kind"]), nodes)))
+
+
+def print_report(report: CheckReport) -> None:
+    checked = counted(report["checked_sessions"], "session")
+    if not report["findings"]:
+        terminal.note(f"No findings in {checked}.")
+        return
+    terminal.print_line(f"{counted(len(report['findings']), 'finding')} in {checked} checked:")
+    print_table(
+        ("RULE", ">FINDINGS", ">SESSIONS"), ((it["rule"], it["findings"], it["sessions"]) for it in report["rules"])
     )
-    terminal.print_page(found, "findings", lambda _: print_table(("SESSION", "TIME", "RULE", "FINDING", "STEPS"), rows))
+    for rule in report["rules"]:
+        click.echo()
+        terminal.print_heading(rule["rule"])
+        for it in report["findings"]:
+            if it["rule"] == rule["rule"]:
+                place = (it["link_id"], local_time(it["time"]), " ".join(it["steps"][:3]))
+                terminal.print_line(f"  {it['message']}")
+                terminal.print_line("    " + "  ".join(filter(None, place)))
 
 
 def describe_errors(found: ErrorGroups, client: Client, paging: Paging) -> Json:
     def group(it: Group) -> Json:
         return {
-            **picked(it, "count", "sessions", "denied", "first_at", "last_at"),
-            "steps": [cite(client, one["link_id"], one["step"]) | quoted(reason=one["reason"]) for one in it["steps"]],
-            **quoted(message=it["message"], tools=", ".join(it["tools"][:5])),
+            **picked(it, "kind", "count", "sessions", "denied", "first_at", "last_at"),
+            "steps": [
+                cite(client, one["link_id"], one["step"])
+                | quoted(reason=one["reason"], asked=one["asked"], error=one["error"])
+                for one in it["steps"]
+            ],
+            **quoted(message=it["message"], where=where(it)),
         }
 
     return {

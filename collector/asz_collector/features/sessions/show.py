@@ -80,7 +80,7 @@ def _outline_row(line: results.Line) -> tuple[object, ...]:
         local_time(line["started_at"]),
         figures.duration(sums["active_ms"]) if sums["active_ms"] else None,
         "inherited" if line["inherited"] else figures.cost(sums),
-        figures.failures(sums) + sums["api_errors"] or None,
+        sums["failures"] or None,
         sums["tool_rejections"] or None,
         line["ending"] + " (rewound)" * line["rewound"],
         ", ".join(dict.fromkeys(line["findings"])) or None,
@@ -110,7 +110,7 @@ def _print_head(client: Client, session: results.SessionDetail) -> None:
         "talk": session["talks"],
         "model call": session["llm_calls"],
         "tool call": session["tool_calls"],
-        "tool error": figures.failures(session),
+        "failure": session["failures"],
         **({"refusal": session["tool_rejections"]} if session["tool_rejections"] else {}),
     }
     facts = {
@@ -122,6 +122,7 @@ def _print_head(client: Client, session: results.SessionDetail) -> None:
         "Totals": ", ".join(counted(number, noun) for noun, number in counts.items()),
         "Tokens": f"{figures.tokens(session):,}" + "+" * figures.is_lower_bound(session),
         "Estimated cost": figures.cost(session),
+        "Tests": figures.tests(session["tests"]),
         "Not up to date": session["error"],
         **{f"Attribute {key}": ", ".join(values) for key, values in session["attributes"].items()},
     }
@@ -153,7 +154,8 @@ def _print_lone_step(client: Client, part: Part, step: results.Step) -> None:
         if amount is not None:
             terminal.print_line(f"{_INDENT}{name.replace('_', ' ')}: {amount}")
     if step["usage"]:
-        terminal.print_line(f"{_INDENT}estimated cost: {figures.dollars(step['cost_usd'])}")
+        plus = "+" * bool(step["usage"] and step["usage"]["incomplete"])
+        terminal.print_line(f"{_INDENT}estimated cost: {figures.dollars(step['cost_usd'])}{plus}")
 
 
 def _print_talk_head(line: results.Line) -> None:

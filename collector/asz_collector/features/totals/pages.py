@@ -19,7 +19,7 @@ DEFAULT_PERIOD = "30 days"
 
 
 class Chart(Struct, frozen=True, kw_only=True):
-    measure: Literal["cost", "tokens", "talks", "tool_calls", "tool_errors", "active_ms"] = "cost"
+    measure: Literal["cost", "tokens", "talks", "tool_calls", "errors", "tool_errors", "active_ms"] = "cost"
     all: bool = False  # With no dates, all time and not DEFAULT_PERIOD.
 
 

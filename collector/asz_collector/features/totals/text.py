@@ -8,7 +8,7 @@ from asz_collector.exports.tables import stats_csv
 from asz_collector.features.totals.types import GroupWindow, Layout
 from asz_collector.queries.client import Client
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.totals.types import Prices
+from asz_collector.queries.totals.types import Prices, RunFigures
 from asz_collector.queries.types import Json
 from asz_collector.rendering import terminal
 from asz_collector.rendering.model_text import MAX_ITEMS, cite, few_totals, quoted
@@ -21,6 +21,17 @@ _SUMS = (">TALKS", ">ACTIVE", ">CALLS", ">TOOLS", ">FAILED", ">REFUSED", ">TOKEN
 
 
 _KINDS = ("input", "output", "cache_read", "cache_write")
+_WORK = ("llm_calls", "tool_calls")  # A sub-agent without a record made some too.
+_PLAIN_NAMES = {
+    "child_streams": "sub-agents",
+    "child_tokens": "tokens in sub-agents",
+    "missing_children": "sub-agents without a full record",
+    "llm_calls": "model calls",
+    "api_errors": "failed model requests",
+    "inner_calls": "calls inside scripts",
+    "tool_failures": "failed tool calls",
+    "node_failures": "failed nodes",
+}
 
 
 def print_stats(totals: Json, client: Client, layout: Layout, filters: Filters) -> None:
@@ -47,13 +58,29 @@ def _print(totals: Json) -> None:
         ]
         headings = ("SESSION", "TALK", *_SUMS, "PROMPT") if by == "talk" else ("SESSION", *_SUMS, "TITLE")
         print_table(headings, (*named, ("total", *[""] * (by == "talk"), *_sums(totals), "")))
-    elif by == "tool":  # Tokens, time and cost are those of model calls.
-        tools = [(it["key"], it["sessions_involved"], *_outcomes(it)) for it in totals["groups"] if it["tool_calls"]]
-        every = ("total", totals["sessions"], *_outcomes(totals))
-        print_table(("TOOL", ">SESSIONS", ">CALLS", ">FAILED", ">REFUSED"), (*tools, every))
+    elif by in ("tool", "model", "node"):
+        _print_runs(totals, by)
     else:
         groups = [(it["key"] or "(none)", it["sessions_involved"], *_sums(it)) for it in totals["groups"]]
         print_table((by.upper(), ">SESSIONS", *_SUMS), (*groups, ("total", totals["sessions"], *_sums(totals))))
+
+
+def _print_runs(totals: Json, by: str) -> None:
+    """Tokens and cost belong to model calls, so a tool has its sessions and refusals in their place."""
+    headings = (">SESSIONS", ">REFUSED") if by == "tool" else (">TOKENS", ">CACHED", ">EST. COST")
+
+    def row(name: str, runs: Json, sums: Json) -> tuple[object, ...]:
+        counts = (f"{runs[it]:,}" if runs["runs"] else None for it in ("runs", "failures", "retries"))
+        rest = (
+            (sums.get("sessions_involved", sums.get("sessions")), sums["tool_rejections"])
+            if by == "tool"
+            else _usage(sums)
+        )
+        return name, *counts, figures.latency(runs["p50_ms"]), figures.latency(runs["p95_ms"]), *rest
+
+    shown = (it for it in totals["groups"] if it["runs"] or (by != "tool" and figures.tokens(it)))
+    rows = [*(row(it["key"] or "(none)", it, it) for it in shown), row("whole Talks", totals["talk_runs"], totals)]
+    print_table((by.upper(), ">RUNS", ">FAILED", ">RETRIES", ">MEDIAN", ">P95", *headings), rows)
 
 
 def _names(it: Json, by: str) -> tuple[object, ...]:
@@ -68,14 +95,18 @@ def _outcomes(it: Json) -> list[str]:
 
 
 def _sums(it: Json) -> tuple[object, ...]:
-    use = (figures.token_sum(it), figures.percent(it["cache_hit_rate"]), figures.cost(it))
-    return it["talks"], figures.duration(it["active_ms"]), f"{it['llm_calls']:,}", *_outcomes(it), *use
+    return it["talks"], figures.duration(it["active_ms"]), f"{it['llm_calls']:,}", *_outcomes(it), *_usage(it)
+
+
+def _usage(it: Json) -> tuple[str, str, str]:
+    return figures.token_sum(it), figures.percent(it["cache_hit_rate"]), figures.cost(it)
 
 
 def _kind_row(it: Json, totals: Json) -> tuple[object, ...]:
     share = it["cost_usd"] / totals["cost_usd"] if totals["cost_usd"] else None
-    tokens = None if it["tokens"] is None else figures.compact(it["tokens"])
-    return it["key"].replace("_", " "), tokens, figures.dollars(it["cost_usd"]), figures.percent(share)
+    tokens = None if it["tokens"] is None else figures.compact(it["tokens"]) + "+" * figures.is_lower_bound(totals)
+    cost = figures.cost({**totals, "cost_usd": it["cost_usd"]})
+    return it["key"].replace("_", " "), tokens, cost, figures.percent(share)
 
 
 def _total_row(name: str, totals: Json) -> tuple[str, str]:
@@ -85,9 +116,10 @@ def _total_row(name: str, totals: Json) -> tuple[str, str]:
         return "active time", figures.duration(totals[name])
     if name.endswith(("_rate", "_share")):
         return name.replace("_", " "), figures.percent(totals[name])
-    return name.replace("_", " "), f"{totals[name]:,}" + "+" * (
-        name in figures.TOKEN_KINDS and figures.is_lower_bound(totals)
-    )
+    is_tokens = name in (*figures.TOKEN_KINDS, "child_tokens")
+    is_partial = figures.is_lower_bound(totals) if is_tokens else name in _WORK and totals["missing_children"]
+    amount = "unavailable" if totals[name] is None else f"{totals[name]:,}" + "+" * bool(is_partial and totals[name])
+    return _PLAIN_NAMES.get(name, name.replace("_", " ")), amount
 
 
 def _say_what_is_missing(totals: Json, client: Client, filters: Filters) -> None:
@@ -103,8 +135,10 @@ def _say_what_is_missing(totals: Json, client: Client, filters: Filters) -> None
         for warning in prices["warnings"]:
             terminal.note(warning)
     if figures.is_lower_bound(totals):
-        missing = counted(totals["calls_without_usage"] + totals["calls_with_incomplete_usage"], "call")
-        terminal.note(f"Tokens and cost are lower bounds (+): the usage of {missing} is missing or incomplete.")
+        calls = totals["calls_without_usage"] + totals["calls_with_incomplete_usage"]
+        missing = (counted(*it) for it in ((calls, "call"), (totals["missing_children"], "sub-agent")) if it[0])
+        usage = f"the usage of {' and '.join(missing)}"
+        terminal.note(f"Tokens and cost are lower bounds (+): {usage} is missing or incomplete.")
     if "failed_sessions" in totals:
         failed = counted(totals["failed_sessions"], "session")
         terminal.note(f"The totals are partial: {failed} could not be assembled. `asz status` says why.")
@@ -125,7 +159,12 @@ def print_prices(found: Prices) -> None:
         ),
         (
             (
-                *(it["model"], f"{it['calls']:,}", f"{it['calls_without_price']:,}", figures.dollars(it["cost_usd"])),
+                *(
+                    it["model"],
+                    f"{it['calls']:,}",
+                    f"{it['calls_without_price']:,}",
+                    figures.bounded_dollars(it["cost_usd"], it["cost_is_lower_bound"]),
+                ),
                 *(f"{rates[kind]:g}" if (rates := it["per_million"]) else None for kind in _KINDS),
                 it["source"] or "no price",
             )
@@ -156,7 +195,8 @@ def _describe_group(client: Client, group: Json) -> Json:
         **(cite(client, group["link_id"]) if group.get("link_id") else {}),
         "talk": group.get("talk"),
         "stream": group.get("stream"),
-        "sessions": group["sessions_involved"],
+        "sessions": group.get("sessions_involved"),
+        **{name: group[name] for name in RunFigures.__annotations__ if "runs" in group},
         **few_totals(group),
         **quoted(key=group["key"], title=group.get("title")),
     }

@@ -11,8 +11,8 @@ class Grouping(Struct, frozen=True, kw_only=True):
     by: Annotated[
         str | None,
         about(
-            "Also give groups: day, project, branch, model, tool, runtime, owner, host, session, talk, attr:KEY, "
-            "or token for the dollars of each kind of token.",
+            "Also give groups: day, week, month, project, branch, model, tool, node, runtime, owner, team, host, "
+            "session, talk, attr:KEY, score:NAME, or token for the dollars of each kind of token.",
             metavar="WHAT",
         ),
     ] = None

@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from asz_assembler.model import Relation, Step, StepKind, Talk, stable_id
+from asz_assembler.records import Category, Outcome
 from asz_collector.core.settings.checks import DEFAULTS, Thresholds
 from asz_collector.projections.checks.wording import Wording
 from asz_collector.projections.totals import is_tool_call
@@ -26,16 +28,27 @@ class Trajectory:
     relations: Collection[Relation]  # The whole session's.
     session_cost: float  # In US dollars; 0 unless these steps end the stream.
     wording: Wording = field(default_factory=Wording)
+    is_partial: bool = False  # The stream's own record is missing, so a missing result or reply means nothing.
 
     @cached_property
     def tools(self) -> list[Step]:
         return [step for step in self.steps if is_tool_call(step)]
+
+    @cached_property
+    def commands(self) -> list[Step]:
+        """The tool calls, with the calls that ran inside a script in place of that script."""
+        return [step for step in self.steps if step.request and not _only_holds_calls(step)]
 
     def of_kind(self, kind: StepKind) -> list[Step]:
         return [step for step in self.steps if step.kind is kind]
 
     def is_last_talk(self, number: int) -> bool:
         return number >= self.last_talk
+
+
+def _only_holds_calls(step: Step) -> bool:
+    is_script = step.request is not None and step.request.category is Category.SCRIPT
+    return is_script and step.inner_calls > 0 and (step.cause is not None or step.outcome is not Outcome.ERROR)
 
 
 class Match(NamedTuple):
@@ -56,6 +69,7 @@ class Finding(Struct, frozen=True, array_like=True):
     provisional: bool
     recovered: bool | None = None
     guess: bool = False
+    count: int = 1  # How often the same thing happened.
 
 
 Check = Callable[[Trajectory, float], Iterable[Match]]
@@ -96,3 +110,14 @@ def evaluate(trajectory: Trajectory, limits: Thresholds) -> Iterator[Finding]:
                 match.recovered,
                 match.guess,
             )
+
+
+def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings that say the same become one, with a count and the steps of all."""
+    merged: dict[tuple[str, str, bool], Finding] = {}
+    for finding in findings:
+        first = merged.setdefault(key := (finding.rule, finding.message, finding.provisional), finding)
+        if first is not finding:
+            cited = (*first.steps, *finding.steps)[:MAX_CITED_STEPS]
+            merged[key] = replace(first, steps=cited, count=first.count + 1)
+    return list(merged.values())

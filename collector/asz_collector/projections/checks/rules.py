@@ -1,21 +1,25 @@
-"""The rules. Each is one function of a trajectory and a threshold; core/thresholds.py has the defaults."""
+"""The rules. Each is one function of a trajectory and a threshold; core/settings/checks.py has the defaults."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from asz_assembler.model import Ending, RelationKind, Step, StepKind, TalkKind
 from asz_assembler.records import MAIN, Category, Outcome, Refuser
+from asz_collector.core.figures import counted
 from asz_collector.projections.checks.engine import Match, Trajectory, rule
 from asz_collector.projections.gist import file_name
-from asz_collector.projections.totals import context_tokens, has_failed, is_refused
+from asz_collector.projections.test_runs import TestResult
+from asz_collector.projections.totals import context_tokens
+from asz_collector.projections.verdicts import ended_in_error, gave_up_at, is_refused
 
 # Providers keep a prompt cache for five minutes at least, and a small prompt costs little either way.
 CACHE_LIFE_MS = 300_000
 CACHEABLE_TOKENS = 20_000
 # Refusals or complaints that lie further apart than this are about different things.
 NEARBY_TALKS = 2
+NAMED_FILES = QUOTED_REASONS = 3
 
 _PROGRAM = re.compile(r"(?:cd \S+ && )?((?:[\w-]*\w(?: (?=\w)|(?= )|$)){1,3})")
 _FETCHES = re.compile("output|wait|stop|kill|close|read", re.IGNORECASE)  # In a tool's name.
@@ -24,36 +28,49 @@ _WORK = (StepKind.MODEL_CALL, StepKind.TOOL, StepKind.AGENT_CALL, StepKind.API_E
 
 @rule()
 def repeated_failure(trajectory: Trajectory, times: float) -> Iterator[Match]:
-    """The same call fails this many times running: in the same way, or else with no success afterwards."""
+    """One call, or the tests, fail this many times in a row: in the same way, or else with no success afterwards."""
     wording = trajectory.wording
-    attempts: dict[tuple[str | None, int], list[Step]] = defaultdict(list)
-    for step in _ran(trajectory):
-        if step.request and step.request.signature is not None and step.outcome in (Outcome.OK, Outcome.ERROR):
+    attempts: dict[object, list[Step]] = defaultdict(list)
+    for step in trajectory.commands:
+        verdict = wording.verdict(step)
+        has_ended = verdict.failure or step.outcome is Outcome.OK
+        if verdict.tests in (TestResult.PASSED, TestResult.FAILED):
+            attempts[TestResult].append(step)
+        elif has_ended and step.request and step.request.signature is not None and not (step.refusal or verdict.tests):
             attempts[step.name, step.request.signature].append(step)
-    for calls in attempts.values():
-        for failures in _failing_runs(calls, times):
-            success = "then it worked" if failures[-1] is not calls[-1] else _similar_success(trajectory, failures[-1])
-            alike = max((list(group) for _, group in groupby(failures, wording.failure)), key=len)
-            if len(alike) >= times or not success:
-                cited = alike if len(alike) >= times else failures
-                message = f"{wording.subject(cited[0])} failed {len(cited)} times{_quoted(wording.error(cited[-1]))}"
-                yield Match(f"{message}; {success or 'it has not worked since'}", cited, recovered=bool(success))
+    for key, calls in attempts.items():
+        for failures in _runs_of(calls, lambda step: bool(wording.verdict(step).failure), times):
+            if failures[-1] is not calls[-1]:
+                success: str | None = "a later test run passed" if key is TestResult else "then it succeeded"
+            else:
+                success = None if key is TestResult else _similar_success(trajectory, failures[-1])
+            alike = [run for _, group in groupby(failures, wording.failure) if len(run := list(group)) >= times]
+            for cited in alike or ([] if success else [failures]):
+                test = wording.cause(cited[-1]).test if alike else None
+                subject = f"Test {test}" if test else wording.subject(cited[-1])
+                if not test and len({it.request.signature for it in cited if it.request}) > 1:
+                    subject = f"The tests, last run with {subject},"
+                message = f"{subject} failed {len(cited)} times in a row{_quoted(wording.error(cited[-1]))}"
+                yield Match(f"{message}; {success or _still_failing(trajectory)}", cited, recovered=bool(success))
 
 
 @rule()
 def error_run(trajectory: Trajectory, length: float) -> Iterator[Match]:
     """This many tool calls in a row fail."""
-    calls = _ran(trajectory)
     wording = trajectory.wording
-    for run in _failing_runs(calls, length):
-        if len(failures := [step for step in run if not wording.was_called_off(step)]) < length:
-            continue
+    # A call that was refused, denied or dropped says nothing about whether it would have worked.
+    calls = [
+        step
+        for step in trajectory.tools
+        if not step.refusal and (step.outcome is not Outcome.ERROR or step.cause or wording.verdict(step).failure)
+    ]
+    for failures in _runs_of(calls, ended_in_error, length):
         last = failures[-1]
         recovered = any(it.seq > last.seq and it.outcome is Outcome.OK for it in reversed(calls))
         message = (
             f"{len(failures)} tool calls in a row failed, last {wording.subject(last)}{_quoted(wording.error(last))}"
         )
-        ending = "a later call worked" if recovered else "no call has worked since"
+        ending = "a later call succeeded" if recovered else _still_failing(trajectory)
         yield Match(f"{message}; {ending}", failures, recovered=recovered)
 
 
@@ -63,7 +80,8 @@ def repeated_denial(trajectory: Trajectory, times: float) -> Iterator[Match]:
     denied = (step for step in trajectory.tools if is_refused(step, Refuser.RULE))
     for _, group in groupby(denied, lambda step: step.talk):
         if len(denials := list(group)) >= times:
-            yield _refused(trajectory, denials, "were denied by a rule", trajectory.wording.error(denials[-1]))
+            last = trajectory.wording.subject(denials[-1]) + _quoted(trajectory.wording.error(denials[-1]))
+            yield _refused(trajectory, denials, "A rule denied", f", last {last}")
 
 
 @rule()
@@ -73,8 +91,9 @@ def repeated_refusal(trajectory: Trajectory, times: float) -> Iterator[Match]:
         # One answer refuses all the calls that the model asked for at once.
         if len({step.call for step in refusals}) >= times:
             reasons = [step.refusal.reason for step in refusals if step.refusal and step.refusal.reason]
-            reason = trajectory.wording.said(reasons[-1]) if reasons else ""
-            yield _refused(trajectory, refusals, "were refused by the person", reason)
+            said = list(dict.fromkeys(f'"{trajectory.wording.said(it)}"' for it in reasons))[:QUOTED_REASONS]
+            words = f", saying {', then '.join(said)}" if said else f", last {trajectory.wording.subject(refusals[-1])}"
+            yield _refused(trajectory, refusals, "The person refused", words)
 
 
 @rule()
@@ -85,37 +104,42 @@ def still_failing(trajectory: Trajectory, times: float) -> Iterator[Match]:
         return
     for complaints in _clusters([step for step in prompts if wording.complaint(step.content)]):
         if len(complaints) >= times and any(wording.complaint(step.content) > 1 for step in complaints):
-            message = f"A guess from the wording: the person said {len(complaints)} times that it does not work"
-            ending = "whether it was mended is not recorded"
-            yield Match(f"{message}{_quoted(wording.said(complaints[-1].content))}; {ending}", complaints, guess=True)
+            message = f"Judging by their words, the person said {len(complaints)} times that it does not work"
+            yield Match(message + _quoted(wording.complaint_text(complaints[-1].content)), complaints, guess=True)
 
 
 @rule()
-def undone_edit(trajectory: Trajectory, _: float) -> Iterator[Match]:
-    """An edit puts back exactly the text that an earlier one replaced, and nobody had spoken in between."""
-    made: dict[tuple[tuple[str, ...], int, int], Step] = {}
-    for step in trajectory.steps:
-        if step.kind is StepKind.INPUT or (step.refusal and step.refusal.reason):
-            made.clear()
-        elif step.request and step.request.change and step.outcome is Outcome.OK:
-            paths, (before, after) = step.request.paths, step.request.change
-            if before != after and (earlier := made.pop((paths, after, before), None)):
-                files = ", ".join(map(file_name, paths)) or "a file"
-                yield Match(f"The agent edited {files} and undid it unasked", [earlier, step])
-            else:
-                made[paths, before, after] = step
+def undone_edit(trajectory: Trajectory, edits: float) -> Iterator[Match]:
+    """The agent takes back this many of its own edits, exactly and for good, with nobody speaking in between."""
+    for steps in _between_inputs(trajectory.steps):
+        pairs = [pair for pair in _undone(steps) if not trajectory.wording.is_throwaway(pair[0])]
+        if len(pairs) >= edits:
+            names = list(dict.fromkeys(file_name(it) for made, _ in pairs if made.request for it in made.request.paths))
+            files = ", ".join(names[:NAMED_FILES]) + (
+                f" and {len(names) - NAMED_FILES} more" if names[NAMED_FILES:] else ""
+            )
+            made, undone = pairs[0]
+            texts = [it for it in steps if it.kind is StepKind.TEXT and made.seq < it.seq < undone.seq]
+            reason = f', saying "{trajectory.wording.said(texts[-1].content)}"' if texts else ""
+            message = f"The agent made {counted(len(pairs), 'edit')} to {files or 'a file'} and undid"
+            cited = sorted((step for pair in pairs for step in pair), key=lambda step: step.seq)
+            yield Match(f"{message} {'them' if pairs[1:] else 'it'} unasked{reason}", cited)
 
 
 @rule()
 def never_returned(trajectory: Trajectory, _: float) -> Iterator[Match]:
-    """A tool has no result, or a child agent never reported, and nobody stopped it."""
+    """The session went on past a tool call with no result, or a sub-agent never reported, and nobody stopped it."""
     waiting = [step for step in trajectory.tools if step.outcome in (None, Outcome.LAUNCHED)]
-    stopped, reports = (_stopped_talks(trajectory), _reported_calls(trajectory)) if waiting else (set(), set())
+    if not waiting or trajectory.is_partial:
+        return
+    stopped, reports = _stopped_talks(trajectory), _reported_calls(trajectory)
     stopped |= {talk.ordinal for talk in trajectory.talks if talk.ending is not None}
     for step in waiting:
         if step.talk in stopped:
             continue
         if step.outcome is None:
+            if _was_cut_off(trajectory, step):
+                continue
             what, provisional = "never returned", trajectory.is_last_talk(step.talk)
         elif step.kind is StepKind.AGENT_CALL and step.id not in reports and not _was_fetched(trajectory, step):
             what, provisional = "was launched and never reported", True
@@ -127,29 +151,36 @@ def never_returned(trajectory: Trajectory, _: float) -> Iterator[Match]:
 
 @rule()
 def no_reply(trajectory: Trajectory, _: float) -> Iterator[Match]:
-    """The agent worked on a prompt and was not stopped, and it wrote no answer or an API error ended its work."""
+    """The agent was not stopped, and it crashed, gave up at a failed model request, or wrote no answer."""
     stopped, wording = _stopped_talks(trajectory), trajectory.wording
     talks = {it.ordinal: it for it in trajectory.talks if it.kind is TalkKind.PROMPT and it.ordinal not in stopped}
     last = {step.talk: step for step in trajectory.steps if step.kind in _WORK and step.talk in talks}
+    thinking = {step.call for step in trajectory.of_kind(StepKind.THINKING)}
     for number, step in last.items():
-        if talks[number].ending is not None:
+        talk, is_last = talks[number], trajectory.is_last_talk(number)
+        if talk.ending is not None:
             continue
-        # Some clients write the errors of earlier attempts after the answer.
-        gave_up = step.kind is StepKind.API_ERROR and (step.time or 0) >= (talks[number].ended or 0)
-        waits = step.outcome is Outcome.PAUSED or is_refused(step, Refuser.PERSON)
-        if gave_up or (talks[number].reply is None and not waits):
-            cause = f", after {wording.subject(step)}" if step.request else ""
-            if step.kind is StepKind.API_ERROR:
-                cause = f", at an API error{_quoted(wording.error(step))}"
-            ending, recovered = _went_on(trajectory, step)
-            message = f"The talk ended without a reply{cause}; {ending}"
-            yield Match(message, [step], trajectory.is_last_talk(number), recovered)
-    failed = {number for number, talk in talks.items() if talk.ending is Ending.FAILED}
-    errors = (it for it in trajectory.steps if it.talk in failed and has_failed(it))
-    for step in ({n: last[n] for n in failed & last.keys()} | {it.talk: it for it in errors}).values():
+        if gave_up_at(step, talk):
+            message = f"The Talk ended at a failed model request{_quoted(wording.error(step))}"
+        elif talk.reply is not None or trajectory.is_partial:
+            continue
+        elif step.kind is StepKind.MODEL_CALL and step.seq not in thinking:
+            message = "The Talk ended with an empty answer from the model"
+        # The file may end before the reply. A call that is still thinking was cancelled by the next prompt.
+        elif step.outcome in (Outcome.OK, Outcome.ERROR) and not is_last and not is_refused(step, Refuser.PERSON):
+            message = f"The Talk ended without a reply, after {wording.subject(step)}"
+        else:
+            continue
         ending, recovered = _went_on(trajectory, step)
-        message = f"The talk failed{_place_of_failure(trajectory, step)}{_quoted(wording.error(step))}; {ending}"
-        yield Match(message, [step], recovered=recovered)
+        yield Match(f"{message}; {ending}", [step], is_last, recovered)
+    crashed = {number for number, talk in talks.items() if talk.ending is Ending.FAILED}
+    errors = [it for it in trajectory.steps if it.talk in crashed and ended_in_error(it)]
+    # The last error that a step raised itself, or else the last that one passed on.
+    places = {it.talk: it for some in (errors, (it for it in errors if not it.rethrown)) for it in some}
+    for step in ({number: last[number] for number in crashed & last.keys()} | places).values():
+        ending, recovered = _went_on(trajectory, step)
+        message = f"The run crashed{_place_of(step)}{_quoted(wording.error(step) if ended_in_error(step) else '')}"
+        yield Match(f"{message}; {ending}", [step], recovered=recovered)
 
 
 @rule()
@@ -181,22 +212,53 @@ def over_budget(trajectory: Trajectory, dollars: float) -> Iterator[Match]:
         yield Match(message, (trajectory.of_kind(StepKind.MODEL_CALL) or trajectory.steps)[-1:])
 
 
-def _ran(trajectory: Trajectory) -> list[Step]:
-    """A call that was refused or denied says nothing of whether it would have worked."""
-    return [step for step in trajectory.tools if step.refusal is None]
-
-
 def _quoted(words: str) -> str:
     return f' ("{words}")' if words else ""
 
 
-def _place_of_failure(trajectory: Trajectory, failed: Step) -> str:
-    """The step that ends a failed graph names no place. The node that raised the same error does."""
-    if failed.kind is not StepKind.SYNTHETIC:
-        return f" in {failed.name or 'a step'}"
-    error = trajectory.wording.error
-    nodes = (it for it in reversed(trajectory.of_kind(StepKind.NODE)) if it.talk == failed.talk and has_failed(it))
-    return next((f" in {it.name}" for it in nodes if error(it) == error(failed)), "")
+def _still_failing(trajectory: Trajectory) -> str:
+    """A rule sees one stream, so it cannot tell what other agents did afterwards."""
+    return "no later attempt succeeded" if trajectory.stream == MAIN else "no later attempt by this sub-agent succeeded"
+
+
+def _place_of(step: Step) -> str:
+    if step.kind is StepKind.NODE:
+        return f" in node {step.name}"
+    node = f" in node {step.node}" if step.node else ""
+    if step.kind is StepKind.API_ERROR:
+        return f"{node} at a request to {step.model or 'the model'}"
+    return f"{node} at the tool {step.name}" if step.request else node
+
+
+def _between_inputs(steps: Sequence[Step]) -> list[list[Step]]:
+    parts: list[list[Step]] = [[]]
+    for step in steps:
+        if step.kind is StepKind.INPUT or (step.refusal and step.refusal.reason):
+            parts.append([])
+        parts[-1].append(step)
+    return parts
+
+
+def _undone(steps: list[Step]) -> list[tuple[Step, Step]]:
+    """Each edit with the edit that took it back. One that was then made again, as around a test, is left out."""
+    made: dict[object, Step] = {}
+    undone: dict[object, tuple[Step, Step]] = {}
+    for step in steps:
+        if step.request and step.request.change and step.outcome is Outcome.OK:
+            paths, (before, after) = step.request.paths, step.request.change
+            if before != after and (earlier := made.pop((paths, after, before), None)):
+                undone[paths, after, before] = earlier, step
+            else:
+                undone.pop((paths, before, after), None)
+                made[paths, before, after] = step
+    return list(undone.values())
+
+
+def _was_cut_off(trajectory: Trajectory, call: Step) -> bool:
+    """Whether the record ends, or the context is compacted, before the agent goes on. The result is then just lost."""
+    later = (it for it in trajectory.steps if it.seq > call.seq and it.kind in (StepKind.MODEL_CALL, StepKind.BOUNDARY))
+    following = next(later, None)
+    return following is None or following.kind is StepKind.BOUNDARY
 
 
 def _similar_success(trajectory: Trajectory, failed: Step) -> str | None:
@@ -207,19 +269,18 @@ def _similar_success(trajectory: Trajectory, failed: Step) -> str | None:
         and failed.request.category is Category.SHELL
         and (match := _PROGRAM.match(wording.command(failed)))
     ):
-        for step in trajectory.tools:
+        for step in trajectory.commands:
             is_later = step.seq > failed.seq and step.name == failed.name and step.outcome is Outcome.OK
             if is_later and f" {match[1].strip()} " in f" {wording.command(step)} ":
-                return f"{wording.subject(step)} worked later"
+                return f"{wording.subject(step)} exited 0 later"
     return None
 
 
-def _refused(trajectory: Trajectory, steps: list[Step], what: str, words: str) -> Match:
+def _refused(trajectory: Trajectory, steps: list[Step], who: str, words: str) -> Match:
     last = steps[-1]
     recovered = any(it.seq > last.seq and it.name == last.name and it.outcome is Outcome.OK for it in trajectory.tools)
-    ending = f"a later {last.name} call went through" if recovered else f"no {last.name} call has gone through since"
-    message = f"{len(steps)} calls {what}, last {trajectory.wording.subject(last)}{_quoted(words)}; {ending}"
-    return Match(message, steps, recovered=recovered)
+    tools = ", ".join(f"{count} {name}" for name, count in Counter(step.name for step in steps).most_common())
+    return Match(f"{who} {len(steps)} calls ({tools}){words}", steps, recovered=recovered)
 
 
 def _clusters(steps: list[Step]) -> list[list[Step]]:
@@ -249,8 +310,8 @@ def _was_fetched(trajectory: Trajectory, call: Step) -> bool:
     return False
 
 
-def _failing_runs(calls: list[Step], length: float) -> Iterator[list[Step]]:
-    for failed, group in groupby(calls, lambda step: step.outcome is Outcome.ERROR):
+def _runs_of(calls: list[Step], has_failed: Callable[[Step], bool], length: float) -> Iterator[list[Step]]:
+    for failed, group in groupby(calls, has_failed):
         if failed and len(run := list(group)) >= length:
             yield run
 

@@ -2,28 +2,37 @@
 
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from asz_assembler.model import Step
-from asz_assembler.records import Ref
-from asz_collector.dialects.base import Content
-from asz_collector.projections.gist import error_line, one_line, subject_of
+from asz_assembler.records import Category, Ref
+from asz_collector.dialects.base import Content, Edit
+from asz_collector.dialects.commands import ContentReader, failed_call
+from asz_collector.projections.causes import Cause, cause_of
+from asz_collector.projections.gist import one_line, subject_of
+from asz_collector.projections.verdicts import NOTHING_TO_REPORT, FailureKind, Verdict
 
 T = TypeVar("T")
-ReadContent = Callable[[Ref], Content | None]
 
+QUOTE_LENGTH = 160
 # A complaint is at the start. Pasted logs follow it.
 _COMPLAINT_LENGTH = 400
 _FAILS = r"(?:(?:does|do|did|is|wo|ca) ?n.?t|not) (?:\w+ )?(?:work|help|fix|build|pass|load|run|show)"
 _COMPLAINT = re.compile(
-    rf"\b(?P<again>still (?:\w+ ){{0,3}}?(?:{_FAILS}|fail|broken|crash|wrong|error|hang)|same (?:error|problem|issue))"
+    rf"\b(?P<again>still (?:\w+ ){{0,3}}?(?:{_FAILS}|fail|broken|crash|wrong|error|hang)"
+    r"|(?<!this )same (?:error|problem|issue))"
     rf"|\b(?:{_FAILS}|(?:fails|failed|broken) again)",
     re.IGNORECASE,
 )
 # What differs between two runs that fail alike: durations, clock times, addresses and temporary names.
 _NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|\d+:\d\d:\d\d|0x[0-9a-f]+|\b[0-9a-f]{8,}\b|/tmp/\S+")
-_NEVER_RAN = re.compile(r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)")
+_PRINTS = re.compile(
+    r"\b(?:e?print(?:ln|f)?!?|F?[pP]rint(?:ln|f)?|console\.\w+|[lL]og(?:ger|ging)?\.\w+|t\.Logf?|dbg!|breakpoint"
+    r"|Write(?:Line)?|var_dump|set_trace)\(|\b(?:debugger|DEBUG|puts|echo|binding\.pry)\b"
+)
+_IMPORT = re.compile(r"""(?:import|use|using|#include|from \S+ import) .*|(?:\w+ )?"[\w./-]+"|[()]""")
+_SENTENCE_END = re.compile(r"[.?!]\s|\n")
 _UNFINISHED = re.compile(r'<status>(?:running|pending)|retrieval_status\W+(?:not_ready|timeout)|"timed_out": ?true')
 _NAMES_LENGTH, _END_LENGTH = 1000, 1500
 
@@ -33,28 +42,41 @@ def read_nothing(_: Ref) -> None:
 
 
 class Wording:
-    def __init__(self, read: ReadContent = read_nothing) -> None:
+    def __init__(self, read: ContentReader = read_nothing, verdicts: Mapping[str, Verdict] | None = None) -> None:
         self.read = read
+        self._verdicts = {} if verdicts is None else verdicts
         self._known: dict[tuple[Ref, object], Any] = {}
+        self._causes: dict[Step, Cause] = {}
+
+    def verdict(self, step: Step) -> Verdict:
+        return self._verdicts.get(step.id, NOTHING_TO_REPORT)
 
     def subject(self, step: Step) -> str:
         """A tool call in a few words, such as "Bash `make test`"."""
-        return subject_of(step, self._of(step.content, _command))
+        step = failed_call(step)
+        is_prose = step.request is not None and step.request.category is Category.OTHER
+        words = self._of(step.content, _command)
+        return subject_of(step, None if is_prose and len(words) > QUOTE_LENGTH else words)
 
     def command(self, step: Step) -> str:
         return self._of(step.content, _command)
 
+    def cause(self, step: Step) -> Cause:
+        if step not in self._causes:
+            self._causes[step] = cause_of(step, self.verdict(step).failure or FailureKind.TOOL, self.read)
+        return self._causes[step]
+
     def error(self, step: Step) -> str:
-        """The line that says most, of a tool's result or an API error."""
-        return self._of(step.result if step.request else step.content, _error)
+        """The line that says most about why the step failed."""
+        return one_line(self.cause(step).line, QUOTE_LENGTH)
 
-    def failure(self, step: Step) -> int:
+    def failure(self, step: Step) -> object:
         """Equal for two calls that failed in the same way."""
-        return self._of(step.result, _failure)
+        return self.cause(step).test or self._of(failed_call(step).result, _failure)
 
-    def was_called_off(self, step: Step) -> bool:
-        """The client dropped the call, since one beside it had failed."""
-        return self._of(step.result, _never_ran)
+    def is_throwaway(self, edit: Step) -> bool:
+        """Whether the edit only added debug output, or only changed imports. Taking that back is ordinary work."""
+        return self._of(edit.content, _is_throwaway)
 
     def settles(self, step: Step, child: str) -> bool:
         """Whether a call names the child, and its result does not say that the child is still at work."""
@@ -67,6 +89,9 @@ class Wording:
         """1 where a person seems to say that something fails, 2 that it still does, else 0."""
         return self._of(ref, _complaint)
 
+    def complaint_text(self, ref: Ref | None) -> str:
+        return self._of(ref, _complaint_text)
+
     def _of(self, ref: Ref | None, extract: Callable[[Content], T]) -> T:
         if ref is not None and (ref, extract) not in self._known and (content := self.read(ref)) is not None:
             self._known[ref, extract] = extract(content)
@@ -76,10 +101,6 @@ class Wording:
 
 def _command(content: Content) -> str:
     return one_line(content.command or content.description or content.text, 400)
-
-
-def _error(content: Content) -> str:
-    return error_line(content.text)
 
 
 def _failure(content: Content) -> int:
@@ -93,8 +114,18 @@ def _failure(content: Content) -> int:
     return zlib.crc32(_NOISE.sub("", ends).encode(), text.count("\n"))
 
 
-def _never_ran(content: Content) -> bool:
-    return bool(_NEVER_RAN.match(content.text or ""))
+def _is_throwaway(content: Content) -> bool:
+    before, after = (
+        {line.strip() for edit in content.edits for line in _side(edit, is_after)} - {""} for is_after in (False, True)
+    )
+    adds_output = any(map(_PRINTS.search, after - before)) and not any(map(_PRINTS.search, before - after))
+    return adds_output or (before != after and all(map(_IMPORT.fullmatch, before ^ after)))
+
+
+def _side(edit: Edit, is_after: bool) -> list[str]:
+    if edit.diff is None:
+        return ((edit.after if is_after else edit.before) or "").splitlines()
+    return [line[1:] for line in edit.diff.splitlines() if line.startswith("+" if is_after else "-")]
 
 
 def _names(content: Content) -> str:
@@ -106,9 +137,14 @@ def _unfinished(content: Content) -> bool:
 
 
 def _said(content: Content) -> str:
-    return one_line(content.text)
+    return one_line(content.text, QUOTE_LENGTH)
 
 
 def _complaint(content: Content) -> int:
     found = _COMPLAINT.finditer((content.text or "")[:_COMPLAINT_LENGTH])
     return max((2 if match["again"] else 1 for match in found), default=0)
+
+
+def _complaint_text(content: Content) -> str:
+    sentences = _SENTENCE_END.split((content.text or "")[: 2 * _COMPLAINT_LENGTH])
+    return one_line(next(filter(_COMPLAINT.search, sentences), content.text), QUOTE_LENGTH)

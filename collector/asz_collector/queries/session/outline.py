@@ -11,6 +11,7 @@ from asz_collector.core import figures
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import NotFound
 from asz_collector.projections import totals
+from asz_collector.projections.verdicts import is_refused
 from asz_collector.queries.filter_values import unknown_stream
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import Session
@@ -72,7 +73,7 @@ def ending(session: Session, stream: str, talk: Talk) -> str:
     last = [bodies.decode(Step, body) for body in found]
     is_interrupted = bool(last) and last[0].kind is StepKind.INTERRUPT
     step = next((it for it in last if it.kind is not StepKind.INTERRUPT), None)
-    if step and totals.is_refused(step, Refuser.PERSON):
+    if step and is_refused(step, Refuser.PERSON):
         return "refused, interrupted" if is_interrupted else "refused"
     if is_interrupted:
         return "interrupted"

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, func, literal, select, tuple_
 from asz_assembler.model import Relation, RelationKind, Step, StepKind
 from asz_assembler.records import Category, Outcome
 from asz_collector.projections import tallies, totals
+from asz_collector.queries import attributes
 from asz_collector.queries.findings import session_findings
 from asz_collector.queries.lookup import OF_STEPS, Session
 from asz_collector.queries.parameters import Filters, Number, Paging
@@ -30,9 +31,10 @@ def timeline(session: Session) -> Json:
     """A lane's steps are rows of `columns`, with times in milliseconds since 1970."""
     lanes = defaultdict(list)
     drawn = steps.c.kind.not_in(_NOT_DRAWN), steps.c.time.is_not(None), ~steps.c.inherited
+    failed_ids = set(session.view.connection.scalars(select(steps.c.id).where(session.owns(steps), steps.c.failed)))
     for stream, step in _steps(session, *drawn):
         context = totals.context_tokens(step.usage) if step.usage else None
-        failed = totals.has_failed(step)
+        failed = step.id in failed_ids
         lanes[stream].append(
             (step.id, step.kind, step.time, step.result_time, step.name, failed, context, step.duration_ms)
         )
@@ -78,7 +80,7 @@ def _steps(session: Session, *where: ColumnElement[bool]) -> Iterator[tuple[str,
 def _matching(
     session: Session, listing: StepListing, filters: Filters, after: tuple[str, int] | None
 ) -> Iterator[AnyRow]:
-    conditions = [session.owns(steps), ~steps.c.inherited]
+    conditions = [session.owns(steps), ~steps.c.inherited, *attributes.conditions(filters.values("attr"), steps)]
     conditions += [steps.c.stream == listing.stream] if listing.stream else []
     conditions += [steps.c.kind == listing.kind.value] if listing.kind else []
     conditions += [steps.c.failed] if listing.failed else []
@@ -86,6 +88,6 @@ def _matching(
     conditions += [] if (until := filters.until_ms) is None else [steps.c.time < until]
     conditions += [tuple_(steps.c.stream, steps.c.number) > tuple_(*map(literal, after))] if after else []
     for row in session.view.connection.execute(select(steps).where(*conditions).order_by(*steps.primary_key)).all():
-        bucket = tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost).bucket
+        bucket = tallies.stored_step_share(row).bucket
         if all(filters.allows(name, getattr(bucket, name)) for name in OF_STEPS):
             yield row

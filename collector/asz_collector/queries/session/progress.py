@@ -7,7 +7,7 @@ from asz_assembler.model import Ending, Step, StepKind, Talk, TalkKind
 from asz_assembler.records import MAIN, Category, Outcome, Refuser
 from asz_collector.dialects.kit.loose import as_object, as_text
 from asz_collector.projections.gist import error_line, one_line
-from asz_collector.projections.totals import is_refused
+from asz_collector.projections.verdicts import is_refused
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.structure import objects
 from asz_collector.queries.types import Note, RanCommand, Task

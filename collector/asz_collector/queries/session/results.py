@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from asz_collector.queries.totals.types import Totals
+from asz_collector.queries.totals.types import TestStatus, Totals
 from asz_collector.queries.types import Finding
 
 
@@ -35,6 +35,7 @@ class SessionRow(Totals):
     unknown_records: int
     error: str | None
     attributes: dict[str, list[str]]
+    tests: TestStatus
     revision: str
     totals: Totals
     selected: NotRequired[Totals]  # Of the part that the filters select.
@@ -189,6 +190,9 @@ class Talk(TypedDict):
     inherited: bool
     rewound: bool
     ending: str | None
+    duration_ms: int | None
+    attributes: dict[str, list[str]]
+    tests: TestStatus
     path: GraphPath | None
     epoch: int
     segment: str | None
@@ -254,6 +258,11 @@ class Visit(TypedDict):
     attempt: int
 
 
+class StepTests(TypedDict):
+    result: str
+    inferred: bool
+
+
 class Step(TypedDict):
     id: str
     stream: str
@@ -278,6 +287,8 @@ class Step(TypedDict):
     node: str | None
     note: str | None
     failed: bool
+    failure: str | None  # Its kind, if the step is a failure itself and does not only pass one on.
+    tests: StepTests | None
     refusal: Refusal | None
     category: str | None
     paths: list[str]

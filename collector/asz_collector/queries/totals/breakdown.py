@@ -5,21 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Table, select
 
-from asz_assembler.model import Step, StepKind, Stream, Talk
+from asz_assembler.model import StepKind, Stream, Talk
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections import tallies
 from asz_collector.projections.rules import stored_rules
 from asz_collector.projections.tallies import Share
-from asz_collector.queries import stats
+from asz_collector.queries import attributes, stats
 from asz_collector.queries.lookup import OF_STEPS, Session
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.session import conversations
 from asz_collector.queries.session.overview import PREVIEW_CHARACTERS
-from asz_collector.queries.session.structure import objects
 from asz_collector.queries.session_rows import describe_sessions, rows_of
 from asz_collector.queries.talks import describe_step
 from asz_collector.queries.totals.grouped_sums import grouped_sums
@@ -28,6 +27,7 @@ from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import steps, streams, talks
+from asz_collector.store.sql import AnyRow
 
 T = TypeVar("T")
 Exact = Literal["project", "owner", "model", "tool", "day"]
@@ -100,7 +100,7 @@ def by_step(session: Session, filters: Filters, counted: CountedSteps, paging: P
 
     found = [
         (item, sums)
-        for item in _items(session, counted)
+        for item in _items(session, counted, filters.values("attr"))
         if counted.stream in (None, item.stream)
         and is_selected(item.share)
         and measure.concerns(sums := dict(item.share.amounts))
@@ -114,19 +114,22 @@ def _exactly(filters: Filters, exact: Exact | None) -> tuple[str, ...]:
     return (filters.values(exact) if exact not in (None, "day") else ()) or ("",)
 
 
-def _items(session: Session, counted: CountedSteps) -> Iterator[_Item]:
-    connection = session.view.connection
+def _items(session: Session, counted: CountedSteps, attr: Sequence[str]) -> Iterator[_Item]:
+    def selected(table: Table, *where: ColumnElement[bool]) -> Sequence[AnyRow]:
+        query = select(table).where(session.owns(table), *attributes.conditions(attr, table), *where)
+        return session.view.connection.execute(query.order_by(*table.primary_key)).all()
+
     narrowing = [steps.c.failed] * counted.failed + ([steps.c.kind == counted.kind.value] if counted.kind else [])
-    query = select(steps).where(session.owns(steps), ~steps.c.inherited, *narrowing)
-    for row in connection.execute(query.order_by(*steps.primary_key)).all():
-        yield _Item(row.stream, row, tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost))
+    for row in selected(steps, ~steps.c.inherited, *narrowing):
+        yield _Item(row.stream, row, tallies.stored_step_share(row))
     if narrowing:
         return
-    for stream, body in connection.execute(select(talks.c.stream, talks.c.body).where(session.owns(talks))).all():
-        yield _Item(stream, talk := bodies.decode(Talk, body), tallies.talk_share(stream, talk))
-    pricer = stored_rules(connection).pricer
-    for described in objects(session, streams, Stream):
-        yield from (_Item(described.id, described, share) for share in tallies.stream_shares(pricer, described))
+    for row in selected(talks):
+        yield _Item(row.stream, bodies.decode(Talk, row.body), tallies.stored_talk_share(row))
+    pricer = stored_rules(session.view.connection).pricer
+    for row in selected(streams):
+        stream = bodies.decode(Stream, row.body)
+        yield from (_Item(row.id, stream, share) for share in tallies.stored_stream_shares(pricer, row))
 
 
 def _describe(session: Session, item: _Item) -> Json:

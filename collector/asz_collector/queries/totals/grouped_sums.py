@@ -6,11 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
+    Table,
     and_,
     cast,
+    exists,
     false,
     func,
     literal,
@@ -21,10 +24,10 @@ from sqlalchemy import (
     true,
 )
 
-from asz_assembler.model import Step, Talk
 from asz_collector.core.counters import COUNTERS, QUARTER_MS
 from asz_collector.projections import tallies
 from asz_collector.projections.tallies import Bucket, Share
+from asz_collector.queries import attributes
 from asz_collector.queries.lookup import (
     OF_STEPS,
     Session,
@@ -36,9 +39,9 @@ from asz_collector.queries.lookup import (
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.totals.partial_buckets import Counted, CutQuarters, Period
 from asz_collector.queries.view import View
-from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.structure import rollups, sessions, steps, talks
+from asz_collector.store.schema.structure import IS_DATED, rollups, sessions, steps, talks
+from asz_collector.store.sql import AnyRow
 
 OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
 
@@ -78,6 +81,8 @@ def grouped_sums(
         conditions += [is_active_since(period.since), func.coalesce(sessions.c.first_quarter, -1) <= end]
         found += _edges((cut or CutQuarters(view, filters)).within(period), filters, (by, *also))
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
+        if end - first < _QUARTERS_A_DAY:
+            within.append(and_(IS_DATED))
         if can_take_whole:
             inside = _lies_within(first, end)
             found += () if only_parts else view.connection.execute(whole.where(*conditions, inside))
@@ -98,6 +103,22 @@ def grouped_sums(
     return [*view.connection.execute(query), *found]
 
 
+def count_active_sessions(view: View, filters: Filters) -> int:
+    """The `sessions` of the totals, without the cost of summing each one."""
+    listed = [*session_conditions(view, replace(filters, attr=None)), sessions.c.listed]
+    within = [same_session(rollups, sessions), *rollup_conditions(filters)]
+    period = Period.of(filters)
+    if period:
+        first, end = period.whole_quarters
+        within += [rollups.c.quarter >= first, rollups.c.quarter < end]
+    is_active = or_(wholly_selected(filters), exists().where(*within))
+    count = view.connection.scalar(select(func.count()).select_from(sessions).where(*listed, is_active)) or 0
+    edges = _edges(CutQuarters(view, filters).within(period), filters, [None]) if period else ()
+    cut = {(row[0], row[1]) for row in edges if row[2]}
+    counted = select(sessions.c.owner, sessions.c.session).where(is_active)
+    return count + len(cut) - len(list(view.store.select_owned(view.connection, counted, sessions.c.session, cut)))
+
+
 def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
     """The grouping's value is a Talk's stream and number. What belongs to no Talk is left out."""
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
@@ -109,7 +130,7 @@ def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
     period = Period.of(filters)
     for row in view.connection.execute(select(sessions).where(*selected)).all():
         sums: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
-        for place, share in _talk_shares(Session(view, row), period):
+        for place, share in _talk_shares(Session(view, row), filters):
             if (
                 (not period or period.holds(share.time))
                 and _allows(filters, share.bucket)
@@ -163,10 +184,13 @@ def _edges(counted: Iterable[Counted], filters: Filters, by: Sequence[str | None
             yield (row.owner, row.session, row.listed, value, *sums, *others)
 
 
-def _talk_shares(session: Session, part: Period | None) -> Iterator[tuple[tuple[str, int], Share]]:
-    connection, timed = session.view.connection, select(steps).where(session.owns(steps))
-    timed = timed.where(steps.c.time >= part.since, steps.c.time < part.until) if part else timed
-    for row in connection.execute(timed).all():
-        yield (row.stream, row.talk), tallies.step_share(row.stream, bodies.decode(Step, row.body), row.cost)
-    for row in connection.execute(select(*talks.c["stream", "number", "body"]).where(session.owns(talks))).all():
-        yield (row.stream, row.number), tallies.talk_share(row.stream, bodies.decode(Talk, row.body))
+def _talk_shares(session: Session, filters: Filters) -> Iterator[tuple[tuple[str, int], Share]]:
+    def selected(table: Table, *where: ColumnElement[bool]) -> Sequence[AnyRow]:
+        own = session.owns(table), *attributes.conditions(filters.values("attr"), table)
+        return session.view.connection.execute(select(table).where(*own, *where)).all()
+
+    period = Period.of(filters)
+    for row in selected(steps, steps.c.time.between(period.since, period.until - 1) if period else true()):
+        yield (row.stream, row.talk), tallies.stored_step_share(row)
+    for row in selected(talks):
+        yield (row.stream, row.number), tallies.stored_talk_share(row)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from asz_collector.core import figures
-from asz_collector.core.counters import NANO
+from asz_collector.core.counters import FAILURE_COUNTERS, NANO
 from asz_collector.core.errors import BadRequest
+from asz_collector.core.figures import UNKNOWN_USAGE
 
 
 class Measure(NamedTuple):
@@ -23,18 +24,18 @@ class Measure(NamedTuple):
         """Takes counters as they are stored or as the API gives them. A cost is in dollars."""
         if self.key == "cost":
             return (sums["cost_usd"] or 0) if "cost_usd" in sums else sums.get("cost", 0) / NANO
-        return sum(weight * sums.get(name, 0) for name, weight in self.weights.items())
+        return sum(weight * (sums.get(name) or 0) for name, weight in self.weights.items())
 
     def concerns(self, sums: Mapping[str, Any]) -> bool:
-        return bool(self.amount(sums)) or self._has_gaps(sums)
+        return bool(self.amount(sums)) or self.has_gaps(sums)
 
     def text(self, sums: Mapping[str, Any]) -> str:
         """A plus marks a lower bound."""
         if amount := self.amount(sums):
-            return self.written(amount) + "+" * self._has_gaps(sums)
-        return "unknown" if self._has_gaps(sums) else self.written(0)
+            return self.written(amount) + "+" * self.has_gaps(sums)
+        return ("unavailable" if self.key == "child_tokens" else "unknown") if self.has_gaps(sums) else self.written(0)
 
-    def _has_gaps(self, sums: Mapping[str, Any]) -> bool:
+    def has_gaps(self, sums: Mapping[str, Any]) -> bool:
         return any(sums.get(name) for name in self.gaps)
 
 
@@ -42,24 +43,30 @@ def _counter(key: str, name: str, written: Callable[[Any], str] = "{:,}".format)
     return Measure(key, name, {key: 1}, written=written)
 
 
-_UNKNOWN_USAGE = ("calls_without_usage", "calls_with_incomplete_usage")
+_NO_USAGE = ("calls_without_usage", "missing_children")
 MEASURES = {
     it.key: it
     for it in (
-        Measure("cost", "Estimated cost", {"cost": 1}, (*_UNKNOWN_USAGE, "calls_without_price"), figures.dollars),
-        Measure("tokens", "Tokens", dict.fromkeys(figures.TOKEN_KINDS, 1), _UNKNOWN_USAGE, figures.compact),
+        Measure("cost", "Estimated cost", {"cost": 1}, (*UNKNOWN_USAGE, "calls_without_price"), figures.dollars),
+        Measure("tokens", "Tokens", dict.fromkeys(figures.TOKEN_KINDS, 1), UNKNOWN_USAGE, figures.compact),
         _counter("sessions", "Sessions"),
         _counter("talks", "Talks"),
         _counter("steps", "Steps"),
         _counter("llm_calls", "Model calls"),
         _counter("tool_calls", "Tool calls"),
         _counter("tool_errors", "Tool errors, with refusals"),
-        Measure("errors", "Errors", {"tool_errors": 1, "api_errors": 1, "failed_talks": 1, "tool_rejections": -1}),
-        Measure("tool_failures", "Failed tool calls", {"tool_errors": 1, "tool_rejections": -1}),
+        Measure("errors", "Failures", dict.fromkeys(FAILURE_COUNTERS.values(), 1)),
+        _counter("tool_failures", "Failed tool calls"),
+        _counter("test_runs", "Test runs"),
+        _counter("failed_test_runs", "Failed test runs"),
+        _counter("api_errors", "Failed model requests"),
+        _counter("node_failures", "Failed nodes"),
+        _counter("failed_talks", "Failed Talks"),
         _counter("tool_rejections", "Refused tool calls"),
         _counter("active_ms", "Active time", figures.duration),
-        _counter("cache_read_tokens", "Read from cache", figures.compact),
-        _counter("child_tokens", "Tokens in children", figures.compact),
+        Measure("cache_read_tokens", "Read from cache", {"cache_read_tokens": 1}, _NO_USAGE, figures.compact),
+        Measure("child_tokens", "Tokens in sub-agents", {"child_tokens": 1}, ("missing_children",), figures.compact),
+        _counter("missing_children", "Sub-agents without a record"),
         _counter("calls_without_price", "Calls without a price"),
         _counter("calls_without_usage", "Calls without usage"),
         _counter("calls_with_incomplete_usage", "Calls with incomplete usage"),

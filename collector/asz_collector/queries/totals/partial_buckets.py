@@ -1,22 +1,22 @@
 """Counts, step by step, the quarters of an hour that a period holds only in part. Rollups have only whole ones."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, exists, select
+from sqlalchemy import ColumnElement, Table, select
 
-from asz_assembler.model import Step, Stream, Talk, Unplaced
-from asz_collector.core import counters
+from asz_assembler.model import Unplaced
 from asz_collector.core.counters import QUARTER_MS
-from asz_collector.projections import tallies, totals
+from asz_collector.projections import tallies
 from asz_collector.projections.rules import stored_rules
 from asz_collector.projections.tallies import Bucket, Share, Tally
+from asz_collector.queries import attributes
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.structure import rollups, sessions, steps, streams, talks, unplaced
+from asz_collector.store.schema.structure import IS_DATED, rollups, sessions, steps, streams, talks, unplaced
 from asz_collector.store.sql import AnyRow, select_in
 
 NO_END = 2**62
@@ -59,13 +59,10 @@ class CutQuarters:
             yield from self._counted[part]
 
     def _count(self, part: Period, quarter: int) -> list[Counted]:
-        active = [
-            *session_conditions(self._view, self._filters),
-            sessions.c.first_quarter <= quarter,
-            sessions.c.last_quarter >= quarter,
-            exists().where(same_session(rollups, sessions), rollups.c.quarter == quarter),
-        ]
-        rows = {(row.owner, row.session): row for row in self._view.connection.execute(select(sessions).where(*active))}
+        active = select(rollups.c.owner, rollups.c.session).where(rollups.c.quarter == quarter, IS_DATED).distinct()
+        keys = active.subquery()
+        selected = select(sessions).where(same_session(keys, sessions), *session_conditions(self._view, self._filters))
+        rows = {(row.owner, row.session): row for row in self._view.connection.execute(selected)}
         tally: Tally[tuple[str, int, Bucket]] = Tally()
         for owner, session, share in self._shares(rows.keys(), part) if rows else ():
             if part.holds(share.time):
@@ -75,19 +72,20 @@ class CutQuarters:
     def _shares(self, keys: Set[tuple[str, int]], part: Period) -> Iterator[tuple[str, int, Share]]:
         owners, numbers = (set(it) for it in zip(*keys, strict=True))
 
-        def read(table: Table, *columns: str, where: Iterable[ColumnElement[bool]] = ()) -> Iterator[AnyRow]:
+        given = self._filters.values("attr")
+
+        def read(table: Table, *where: ColumnElement[bool]) -> Iterator[AnyRow]:
             # Joined to `sessions`, SQLite would scan every step of the store.
-            query = select(*table.c["owner", "session", "body", *columns]).where(table.c.owner.in_(owners), *where)
+            query = select(table).where(table.c.owner.in_(owners), *where, *attributes.conditions(given, table))
             found = select_in(self._view.connection, lambda some: query.where(table.c.session.in_(some)), numbers)
             return (row for row in found if row[:2] in keys)
 
-        pricer, timed = stored_rules(self._view.connection).pricer, steps.c.time.between(part.since, part.until - 1)
-        for owner, session, body, stream, cost in read(steps, "stream", "cost", where=[timed]):
-            yield owner, session, tallies.step_share(stream, bodies.decode(Step, body), cost)
-        for owner, session, body, stream in read(talks, "stream"):
-            yield owner, session, tallies.talk_share(stream, bodies.decode(Talk, body))
-        for owner, session, body in read(streams):
-            yield from ((owner, session, it) for it in tallies.stream_shares(pricer, bodies.decode(Stream, body)))
-        for owner, session, body in read(unplaced):
-            it = bodies.decode(Unplaced, body)
-            yield owner, session, Share(it.time, Bucket(counters.quarter(it.time)), totals.of_unplaced(it))
+        pricer = stored_rules(self._view.connection).pricer
+        for row in read(steps, steps.c.time.between(part.since, part.until - 1)):
+            yield row.owner, row.session, tallies.stored_step_share(row)
+        for row in read(talks):
+            yield row.owner, row.session, tallies.stored_talk_share(row)
+        for row in read(streams):
+            yield from ((row.owner, row.session, it) for it in tallies.stored_stream_shares(pricer, row))
+        for row in () if given else read(unplaced):  # These records belong to no Talk, and so have no attributes.
+            yield row.owner, row.session, tallies.unplaced_share(bodies.decode(Unplaced, row.body))

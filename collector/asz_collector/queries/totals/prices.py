@@ -8,6 +8,7 @@ from sqlalchemy import select
 from asz_assembler.model import Step, StepKind
 from asz_assembler.records import Usage
 from asz_collector.core.clock import now_ms
+from asz_collector.core.figures import is_cost_partial, tokens
 from asz_collector.projections import price_list
 from asz_collector.projections.pricing import Pricer, Terms
 from asz_collector.projections.rules import stored_rules
@@ -29,7 +30,7 @@ _FIELDS = "input: ?, output: ?, cache_read: ?, cache_write: ?"
 
 def prices(view: View, filters: Filters) -> Prices:
     pricer = stored_rules(view.connection).pricer
-    used = [it for it in stats(view, filters, "model")["groups"] if it["key"]]
+    used = [it for it in stats(view, filters, "model")["groups"] if it["key"] and (it["llm_calls"] or tokens(it))]
     models = [_described(pricer, it) for it in used]
     lines = [line for it in models if it["calls_without_price"] for line in _missing(view, filters, pricer, it)]
     warnings = [warning for it in used if (warning := cache_warning(pricer, it))]
@@ -42,9 +43,9 @@ def cache_warning(pricer: Pricer, group: Json) -> str | None:
     kinds = [it for it in ("cache_read", "cache_write") if own and getattr(own, it) is None and group[f"{it}_tokens"]]
     if not kinds:
         return None
-    tokens = sum(group[f"{it}_tokens"] for it in kinds)
+    cached = sum(group[f"{it}_tokens"] for it in kinds)
     return (
-        f"Your price for {group['key']} has no {' or '.join(kinds)}, so {tokens:,} cache tokens are charged as input."
+        f"Your price for {group['key']} has no {' or '.join(kinds)}, so {cached:,} cache tokens are charged as input."
     )
 
 
@@ -55,6 +56,7 @@ def _described(pricer: Pricer, group: Json) -> ModelPrice:
         calls=group["llm_calls"],
         calls_without_price=group["calls_without_price"],
         cost_usd=group["cost_usd"],
+        cost_is_lower_bound=is_cost_partial(group),
         per_million={kind: rate.base for kind, rate in quote.rates._asdict().items()} if quote else None,
         source=quote.source if quote else None,
     )

@@ -10,6 +10,7 @@ from asz_assembler.model import Step, Stream
 from asz_assembler.records import Usage
 from asz_collector.core.counters import NANO
 from asz_collector.projections.rules import stored_rules
+from asz_collector.queries import attributes
 from asz_collector.queries.lookup import activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.types import Json
@@ -27,6 +28,7 @@ class _Used(NamedTuple):
     time: int | None
     calls: int
     branch: str | None
+    node: str | None
 
 
 def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
@@ -37,7 +39,7 @@ def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
         is_timely = (since, until) == (None, None) or (
             it.time is not None and (since or 0) <= it.time < (until or 2**62)
         )
-        if is_timely and filters.allows("model", it.model) and filters.allows("branch", it.branch):
+        if is_timely and all(filters.allows(name, getattr(it, name)) for name in ("model", "branch", "node")):
             costs.update(pricer.cost_by_kind(*it[:4]) or {})
     return [
         {
@@ -53,9 +55,11 @@ def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
 def _used(view: View, filters: Filters) -> Iterator[_Used]:
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
     priced = select(steps.c.body).where(same_session(steps, sessions), steps.c.cost > 0, ~steps.c.inherited, *selected)
+    priced = priced.where(*attributes.conditions(filters.values("attr"), steps))
     for body in view.connection.scalars(priced.execution_options(yield_per=5000)):
         if (step := bodies.decode(Step, body)).usage:
-            yield _Used(step.name, step.usage, step.time, 1, step.branch)
-    for body in view.connection.scalars(select(streams.c.body).where(same_session(streams, sessions), *selected)):
+            yield _Used(step.name, step.usage, step.time, 1, step.branch, step.node)
+    reported = select(streams.c.body).where(same_session(streams, sessions), *selected)
+    for body in view.connection.scalars(reported.where(*attributes.conditions(filters.values("attr"), streams))):
         for it in bodies.decode(Stream, body).usage:
-            yield _Used(it.model, it.usage, it.time, it.calls or 1, None)
+            yield _Used(it.model, it.usage, it.time, it.calls or 1, None, None)

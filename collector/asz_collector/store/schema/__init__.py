@@ -14,6 +14,7 @@ from asz_collector.store.schema import (
     kinship,
     search,
     structure,
+    timings,
     work,
 )
 from asz_collector.store.schema.base import metadata
@@ -31,6 +32,7 @@ __all__ = [
     "metadata",
     "search",
     "structure",
+    "timings",
     "work",
 ]
 

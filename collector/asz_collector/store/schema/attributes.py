@@ -1,9 +1,13 @@
-"""The labels that an application gives its sessions."""
+"""The attributes that an application gives its Talks. Rows of other tables name a set of them by its digest."""
 
 from sqlalchemy import Index
 
 from asz_collector.store.schema.base import Name, key, session_table
 
 attributes = session_table(
-    "attributes", key("name", Name), key("value", Name), Index("attributes_by_value", "name", "value")
+    "attributes",
+    key("attribute_set"),
+    key("name", Name),
+    key("value", Name),
+    Index("attributes_by_value", "name", "value"),
 )

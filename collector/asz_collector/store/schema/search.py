@@ -1,6 +1,6 @@
-"""The entries of the search index, the failed tool calls, and the vectors of Talks."""
+"""The entries of the search index and the vectors of Talks."""
 
-from sqlalchemy import BigInteger, Column, LargeBinary, Table
+from sqlalchemy import LargeBinary, Table
 
 from asz_collector.store.schema.base import Name, key, metadata, required, session_table
 
@@ -15,18 +15,6 @@ documents = Table(
     required("time"),
     required("digest", LargeBinary),  # Of where its texts are.
     sqlite_with_rowid=False,
-)
-
-# `message` is a digest, and the text stays in the evidence. An unknown name is "".
-failures = session_table(
-    "failures",
-    key("step", Name),
-    required("message"),
-    required("refused_by", Name),
-    Column("time", BigInteger),
-    required("tool", Name),
-    required("model", Name),
-    required("branch", Name),
 )
 
 # For search by meaning: a vector for the prompt and for the reply of each Talk.

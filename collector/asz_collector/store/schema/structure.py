@@ -87,7 +87,7 @@ sessions = session_table(
 )
 sessions_failed = Index("sessions_failed", sessions.c.owner, sqlite_where=text("error IS NOT NULL"))
 
-streams = session_table("streams", key("id", Name), *_totals(), _body())
+streams = session_table("streams", key("id", Name), *_totals(), required("attribute_set"), _body())
 epochs = session_table("epochs", key("stream", Name), key("number"), _body())
 runs = session_table("runs", key("stream", Name), key("number"), _body())
 segments = session_table("segments", key("stream", Name), key("number"), _body())
@@ -101,6 +101,7 @@ talks = session_table(
     key("number"),
     required("id", Name),
     *_totals(),
+    required("attribute_set"),
     _body(),
     Index("talks_by_id", "owner", "session", "id"),
 )
@@ -114,11 +115,17 @@ steps = session_table(
     required("kind", Name),
     Column("time", BigInteger),
     required("inherited", Boolean),
-    required("failed", Boolean),
+    required("failed", Boolean),  # It is a failure, or it passed on the error of one.
     Column("cost", BigInteger),
+    Column("failure", Name),  # These three are a `verdicts.Verdict`.
+    Column("tests", Name),
+    Column("tests_inferred", Boolean),
+    required("attribute_set"),
     _body(),
     Index("steps_by_id", "owner", "session", "id"),
 )
+_RAN_TESTS = text("tests IS NOT NULL")
+Index("steps_with_tests", steps.c.owner, steps.c.session, sqlite_where=_RAN_TESTS, postgresql_where=_RAN_TESTS)
 
 # Totals by quarter of an hour, which every time zone's days are made of. An unknown name is "", an unknown time -1.
 rollups = session_table(
@@ -127,5 +134,12 @@ rollups = session_table(
     key("branch", Name),
     key("model", Name),
     key("tool", Name),
+    key("node", Name),
+    key("attribute_set"),
+    required("app", Name),  # The set's `service.name` and `service.version`.
+    required("app_version", Name),
     *_totals(),
 )
+# For short periods. SQLite uses a partial index only where a query repeats its condition, and scans for long ones.
+IS_DATED = text("quarter >= 0")
+Index("rollups_by_quarter", rollups.c.quarter, sqlite_where=IS_DATED, postgresql_where=IS_DATED)

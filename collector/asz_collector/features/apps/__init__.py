@@ -1,0 +1,1 @@
+"""Apps that send traces: their runs, failures, latency and cost, over time and by node."""
