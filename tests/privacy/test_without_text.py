@@ -53,6 +53,8 @@ def test_every_runtime_gives_the_same_figures_and_none_of_its_text(laptop):
     listed = laptop.json("list", "--attr", "asz.content=none")["sessions"]
     assert len(listed) == laptop.json("stats")["sessions"]
     assert {(it["title"], it["project"]) for it in listed} == {(None, "/home/dev/shop")}
+    for command in ("diff", "context", "brief", "restore"):
+        assert "only figures were kept" in laptop.asz(command, listed[0]["id"], status=1).stderr
 
 
 def test_a_token_demands_it_of_an_agent_its_spool_and_an_exporter(central, laptop):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from asz_agent.privacy.stripping import STAND_IN, STRIPPED, Stripper
 from asz_agent.runtimes import fields_of
 from asz_assembler.records import Kind, Location, Record, Section, SessionFacts
+from asz_collector.core.errors import NotFound
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.base import Content, Dialect, SessionReader
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
@@ -22,11 +23,12 @@ _LAST = "\U0010ffffcontent"
 _SMALL_RECORD_BYTES = 1024
 
 
-def why_no_text(facts: SessionFacts) -> str | None:
-    """For an answer that is made from a session's text. None if all of that was kept."""
+def require_text(facts: SessionFacts, *, whole: bool = False) -> None:
+    """For an answer that is made of a session's text. With `whole`, a part of that is not enough."""
     kept = dict(facts.attributes).get(ATTRIBUTE)
-    subject = {NONE: "This session's text", PARTIAL: "Part of this session's text"}.get(kept or "")
-    return subject and f"{subject} is unavailable, because only its figures were kept (content: none)."
+    if kept == NONE or (whole and kept == PARTIAL):
+        part = "" if kept == NONE else "a part of "
+        raise NotFound(f"this needs the text of {part}the session, of which only figures were kept (content: none)")
 
 
 def content_of(dialect: Dialect, source: Source, unit: Unit, part: str) -> Content:

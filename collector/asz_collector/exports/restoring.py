@@ -18,6 +18,7 @@ from asz_agent.reading.files import COMPRESSED, UNREADABLE, file_stat, open_sour
 from asz_agent.runtimes import all_runtimes
 from asz_agent.runtimes.base import FileSource, Runtime
 from asz_collector.core.errors import AszError
+from asz_collector.dialects.without_text import require_text
 from asz_collector.evidence import heads, reading
 from asz_collector.evidence.heads import Head
 from asz_collector.exports.opencode_import import import_documents
@@ -66,6 +67,7 @@ class Restored:
 
 
 def restore(session: Session, to: Path | None = None) -> Restored:
+    require_text(session.facts, whole=True)
     connection, name = session.view.connection, session.row.runtime
     sources = list(heads.of_session(connection, session.key))
     held = [it for it in sources if it.shape in (SHAPE_LINES, SHAPE_DOCUMENT)]

@@ -161,6 +161,13 @@ def test_nothing_is_sent_without_a_model_or_in_a_dry_run(laptop, model):
     assert [it["content"] for it in model.requests[0]["messages"]] == [planned["system"], planned["message"]]
 
 
+def test_a_session_without_text_is_not_judged(laptop, model):
+    busy_session().write(laptop.projects)
+    laptop.asz("collect", "--once", ASZ_CONTENT="none")
+
+    assert judge(laptop, model, "--dry-run")["requests"] == []
+
+
 @pytest.mark.parametrize(
     "fault",
     [

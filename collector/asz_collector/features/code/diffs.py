@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from asz_assembler.model import Step, StepKind, Talk
 from asz_assembler.records import MAIN, Category, Outcome
 from asz_collector.dialects.base import Edit
+from asz_collector.dialects.without_text import require_text
 from asz_collector.features.code import patching, paths, shell
 from asz_collector.features.code.recorded_edits import edits_of
 from asz_collector.features.code.types import DiffQuery, FileDiff, NetDiff, Reason
@@ -76,6 +77,7 @@ class _File:
 
 
 def net_diff(session: Session, query: DiffQuery) -> NetDiff:
+    require_text(session.facts, whole=True)
     described = [_describe(session, it) for it in _follow(session, query.path) if it.edits]
     return NetDiff(
         **named(session),

@@ -10,6 +10,7 @@ from asz_assembler.model import Step, StepKind, Stream
 from asz_assembler.records import Ref, StreamKind, Usage
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.counters import NANO
+from asz_collector.dialects.without_text import require_text
 from asz_collector.features.cost.input_split import SYSTEM, THINKING, UNEXPLAINED, Band, Context, Held
 from asz_collector.features.cost.types import Bill, CacheMiss, CostlyStep, Growth, Part, Point
 from asz_collector.projections.checks.rules import CACHE_LIFE_MS
@@ -50,6 +51,7 @@ _KEYS = {
 
 
 def context_bill(session: Session) -> Bill:
+    require_text(session.facts, whole=True)
     auditor = _Auditor(session)
     described = {it.id: it for it in objects(session, streams, Stream)}
     for name, group in groupby(steps_of(session), lambda it: it.stream):

@@ -34,6 +34,7 @@ from asz_collector.store.schema.annotations import annotations
 from asz_collector.store.schema.base import of_session, same_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
+from asz_collector.upkeep.text_removal import has_no_text
 
 # Ids and JSON take more tokens than prose does.
 BYTES_PER_TOKEN = 2.5
@@ -83,8 +84,8 @@ class Judge:
         return self.due(view, *listed, *session_conditions(view, filters), *activity_conditions(filters))
 
     def due(self, view: View, *conditions: ColumnElement[bool]) -> list[tuple[SessionKey, Rubric]]:
-        """The sessions that lack a current verdict of this model under a rubric, newest first."""
-        chosen = select(*sessions.c["owner", "session", "steps", "last_activity"]).where(*conditions)
+        """The sessions that have text and lack a current verdict of this model under a rubric, newest first."""
+        chosen = select(*sessions.c["owner", "session", "steps", "last_activity"]).where(*conditions, ~has_no_text())
         own = select(*annotations.c["owner", "session"], *annotations.c[Annotation._fields])
         own = own.join(sessions, same_session(annotations, sessions)).where(*conditions)
         held = view.connection.execute(own.where(annotations.c.author == verdicts.author_of(self.model)))

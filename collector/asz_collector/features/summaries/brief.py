@@ -11,6 +11,7 @@ from asz_assembler.model import Step, StepKind
 from asz_assembler.records import MAIN, Category, Ref
 from asz_collector.core import figures
 from asz_collector.core.clock import rfc3339
+from asz_collector.dialects.without_text import require_text
 from asz_collector.features.code import paths
 from asz_collector.features.code.commits import session_commits
 from asz_collector.features.code.files import in_period
@@ -33,6 +34,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&]")
 
 def brief(session: Session, zone: tzinfo | None = UTC) -> Brief:
     """With no `zone`, its Markdown tells the time in the machine's."""
+    require_text(session.facts)
     placed, prompts = list(steps_of(session)), progress.prompts_of(session)
     own = [it.step for it in placed if it.stream == MAIN]
     shell = [
