@@ -23,7 +23,7 @@ groups:
           summary: Some sessions cannot be assembled. The collector's log names them.
 
       - alert: AszRequestsDropped
-        expr: sum by (status) (increase(asz_refusals_total{status=~"400|413|415"}[15m])) > 0
+        expr: sum by (status) (increase(asz_ingest_refusals_total{status=~"400|413|415"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Requests get status {{ $labels.status }}, after which an exporter drops its batch."

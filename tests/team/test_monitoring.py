@@ -11,7 +11,7 @@ from asz_collector.access.hosts import check_host
 from asz_collector.core.errors import Forbidden
 from asz_collector.core.settings import Address
 from samples.claude import Session
-from samples.processes import eventually
+from samples.processes import eventually, request
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,6 +35,16 @@ def test_prometheus_gets_every_series_that_is_named_and_no_transcript(central, l
 
     server.request("/api/agents", "DELETE", token=central.token("lead", "admin"), owner="ada", host="laptop")
     assert b"laptop" not in server.request("/metrics").body
+
+
+def test_the_rule_on_dropped_requests_counts_an_exporter_and_not_a_mistyped_query(central):
+    (metric,) = re.findall(r"AszRequestsDropped\n.*increase\((\w+)", (ROOT / "deploy/alerts.yml").read_text())
+    server = central.serve()
+
+    assert server.request("/api/stats", by="colour").status == 400
+    assert request(server.otlp_http, "POST", "/v1/traces", b"{", {"Content-Type": "application/json"}).status == 400
+
+    assert f'{metric}{{status="400"}} 1.0' in server.request("/metrics").body.decode()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,9 @@ class Metrics:
             "asz_received", "Batches, spans and log records.", ["signal", "outcome"], registry=registry
         )
         self.refusals = Counter("asz_refusals", "Requests turned away, by HTTP status.", ["status"], registry=registry)
+        self.ingest_refusals = Counter(
+            "asz_ingest_refusals", "Refused requests that sent data, by HTTP status.", ["status"], registry=registry
+        )
         self.assembly_seconds = Histogram("asz_assembly_seconds", "Time of one round of assembly.", registry=registry)
         self.lag_bytes = Gauge("asz_agent_lag_bytes", "Bytes that agents have yet to ship.", registry=registry)
         self.landing_seconds = Histogram("asz_landing_seconds", "Time of one durable commit.", registry=registry)
@@ -22,6 +25,7 @@ class Metrics:
         # Prometheus sees no increase in a series that begins at 1.
         for status in (400, 401, 403, 413, 415, 429, 503):
             self.refusals.labels(status)
+            self.ingest_refusals.labels(status)
         for outcome in ("done", "failed"):
             self.rounds.labels(outcome)
 

@@ -27,6 +27,7 @@ def searchable_refs(step: Step) -> Iterator[Ref]:
             yield step.refusal.reason
         if step.ran is not None:
             yield step.ran
+        yield from (score.explanation for score in step.scores if score.explanation)
 
 
 class Texts:

@@ -41,6 +41,7 @@ def as_known(error: Exception) -> AszError:
 
 def note_refusal(metrics: Metrics, status: int, message: str) -> None:
     metrics.refusals.labels(status).inc()
+    metrics.ingest_refusals.labels(status).inc()
     if status == TooLarge.status:
         log.warning("refused a request, which its sender will drop", reason=message)
 

@@ -95,7 +95,7 @@ def _services(settings: Settings, store: Store, exposed: bool) -> Services:
 
 
 async def _receive(stack: contextlib.AsyncExitStack, services: Services, pages: web.Application) -> Listening:
-    from asz_collector.receivers import otlp_http, session_data_http
+    from asz_collector.receivers import feedback, otlp_http, session_data_http
     from asz_collector.receivers.grpc_server import GrpcListener
 
     settings, store = services.settings, services.store
@@ -104,9 +104,11 @@ async def _receive(stack: contextlib.AsyncExitStack, services: Services, pages: 
     masker = Masker(settings.mask_patterns, enabled=settings.mask)
     admission = TelemetryAdmission(settings) if services.local else None
     intake = Intake(settings, store, lander, services.gate, services.metrics, masker, admission)
-    pages.add_routes(session_data_http.routes(intake))
+    pages.add_routes([*session_data_http.routes(intake), *feedback.routes(intake)])
+    otlp = otlp_http.application(intake)
+    otlp.add_routes(feedback.routes(intake))
     http = await _listen(stack, pages, settings, settings.http, "--http")
-    over_http = await _listen(stack, otlp_http.application(intake), settings, settings.otlp_http, "--otlp-http")
+    over_http = await _listen(stack, otlp, settings, settings.otlp_http, "--otlp-http")
     port = await (listener := GrpcListener(intake)).start()
     stack.push_async_callback(listener.stop, DRAIN_SECONDS)
     return Listening(http, Address(settings.grpc.host, port), over_http)

@@ -12,6 +12,7 @@ from asz_collector.dialects.kit.decoding import label, looks_unique
 from asz_collector.dialects.kit.loose import as_object
 from asz_collector.dialects.otel.conventions import CHOICE, MESSAGE_EVENTS, Instrumentation
 from asz_collector.dialects.otel.evaluations import EVALUATION
+from asz_collector.dialects.otel.feedback import FEEDBACK_SCOPE, thread_name
 from asz_collector.dialects.otel.frameworks import instrumentation_of
 from asz_collector.dialects.otel.operations import Given, Operation
 from asz_collector.dialects.otel.reducing import operation_of
@@ -37,10 +38,12 @@ def event_name(record: LogRecord) -> str:
 
 
 def source_name(message: bytes) -> str | None:
-    """What a log record is kept under: its trace, or the response that it evaluates. None if it is not to be kept."""
+    """What a log record is kept under: its trace, or the response or thread that it evaluates. None drops it."""
     record = log_record_of(Unit(Location(0, 0, 0, 0), message))
     if record is None or not (name := event_name(record)).startswith("gen_ai."):
         return None
+    if record.scope == FEEDBACK_SCOPE and not record.trace_id:
+        return thread_name(record.attributes.get("session.id"))
     return record.trace_id or (
         response_name(record.attributes.get("gen_ai.response.id")) if name == EVALUATION else None
     )

@@ -14,6 +14,7 @@ from asz_collector.dialects.otel import labels
 from asz_collector.dialects.otel.conventions import OTEL, Role
 from asz_collector.dialects.otel.echoes import Echoes
 from asz_collector.dialects.otel.evaluations import Evaluation
+from asz_collector.dialects.otel.feedback import Feedback
 from asz_collector.dialects.otel.frameworks import RUNTIMES
 from asz_collector.dialects.otel.listing import listed_log
 from asz_collector.dialects.otel.logs import Logged, completed, logged
@@ -50,6 +51,7 @@ class ThreadReader:
         self._echoes = Echoes()
         self._trace_of_response: dict[str, str] = {}
         self._by_response: defaultdict[str, list[Evaluation]] = defaultdict(list)  # Those that name no span.
+        self._feedback = Feedback()
 
     def read(self, source: Source, units: Sequence[Unit]) -> None:
         trace = self._traces[source.name]
@@ -78,6 +80,10 @@ class ThreadReader:
                 self._by_response[evaluation.response_id].append(evaluation)
                 self._touch(self._trace_of_response.get(evaluation.response_id, name))
                 return
+            if not evaluation.span:
+                self._feedback.add(name, evaluation)
+                self._touch(name)
+                return
         trace, span_id = self._traces[name], log.operation.id
         if log.is_understood:
             insort(trace.logs[span_id], log, key=lambda it: (it.operation.start_ns, it.operation.location))
@@ -102,6 +108,12 @@ class ThreadReader:
             self._first_prompt = (operation.start_ns, name)
 
     def sections(self) -> Iterable[Section]:
+        sections = self._changed_sections()
+        for name in self._feedback.reassign():
+            self._touch(name)
+        return sections + self._changed_sections()
+
+    def _changed_sections(self) -> list[Section]:
         changed, self._changed = self._changed, set()
         return [section for name in sorted(changed) for section in self._sections_of(name)]
 
@@ -120,20 +132,23 @@ class ThreadReader:
             start = trace.start or 0
             follows_content = self._first_prompt[0] < start and self._first_prompt[1] != name
             part.progress = dict(parts[number - 1].progress) if number else {}
-            records = transcribe(name, tree, dict(self._scores(tree)), follows_content, part.progress)
+            scores = dict(self._scores(tree, () if number else self._feedback.about(name)))
+            records = transcribe(name, tree, scores, follows_content, part.progress)
+            if number == 0:
+                self._feedback.note_trace(name, start, any(it.kind in (Kind.INPUT, Kind.RESUME) for it in records))
             if part is parts[-1]:
                 listed = (record for records in trace.listed.values() for record in records)
                 records += *sorted(listed, key=lambda it: (it.time or 0, it.location)), *trace.unreadable
             trace.sections[number].reset(records)
             yield from trace.sections[number].take(f"{name}/{number}", (start, name, number))
 
-    def _scores(self, tree: SpanTree) -> Iterator[tuple[str, tuple[Score, ...]]]:
+    def _scores(self, tree: SpanTree, feedback: Sequence[Evaluation]) -> Iterator[tuple[str, tuple[Score, ...]]]:
         """An evaluation that names a response of this trace is of that, whichever span carries it."""
         models = {it.response_id: it.id for it in tree.top_down if it.response_id}
         found = [evaluation for it in tree.top_down for evaluation in it.evaluations]
         found += [evaluation for response in models for evaluation in self._by_response.get(response, ())]
         scores: defaultdict[str, list[Score]] = defaultdict(list)
-        for evaluation in sorted(found, key=lambda it: (it.time_ns, it.score.name)):
+        for evaluation in sorted([*found, *feedback], key=lambda it: (it.time_ns, it.score.name)):
             scores[models.get(evaluation.response_id or "") or evaluation.span or ""].append(evaluation.score)
         return ((span, tuple(some)) for span, some in scores.items())
 

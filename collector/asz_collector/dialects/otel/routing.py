@@ -18,6 +18,7 @@ from asz_collector.core.sources import SessionName, Unit
 from asz_collector.dialects.base import Filing
 from asz_collector.dialects.kit.decoding import label, looks_unique
 from asz_collector.dialects.otel.conventions import OTEL, app_session
+from asz_collector.dialects.otel.feedback import thread_name
 from asz_collector.dialects.otel.frameworks import RUNTIMES, instrumentation_of
 from asz_collector.dialects.otel.listing import service_of
 from asz_collector.dialects.otel.logs import response_name
@@ -43,6 +44,8 @@ def route_trace(trace: str, current: frozenset[SessionName], units: Iterable[Uni
     if len(sessions) == 1 and only != trace and min(sessions).runtime in _RANKS.keys() - {OTEL.name}:
         # An instrumented model client can report the framework's calls again, in traces of their own.
         aliases.add(SessionName(OTEL.name, only))
+    if only != trace and min(sessions).runtime in _RANKS and (feedback := thread_name(only)):
+        aliases.add(SessionName(UNKNOWN, feedback))
     return Filing(frozenset(sessions), frozenset(aliases))
 
 
