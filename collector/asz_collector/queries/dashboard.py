@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter
 
 from msgspec.structs import replace
 from sqlalchemy import BigInteger, cast, func, null, select
@@ -14,11 +13,19 @@ from sqlalchemy import BigInteger, cast, func, null, select
 from asz_collector.core.clock import EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.counters import COUNTERS
 from asz_collector.core.keys import SessionKey
-from asz_collector.queries import session_labels, stats
+from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import link_ids, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session_rows import rows_of
-from asz_collector.queries.totals.grouped_sums import Sums, grouped_sums, wholly_selected
+from asz_collector.queries.totals.grouped_sums import Sums, as_sums, grouped_sums, wholly_selected
+from asz_collector.queries.totals.groups import (
+    across_sessions,
+    count_sessions,
+    period_groups,
+    period_names,
+    summed,
+    sums_by,
+)
 from asz_collector.queries.totals.measures import MEASURES, find_measure
 from asz_collector.queries.totals.partial_buckets import CutQuarters
 from asz_collector.queries.types import Json
@@ -38,13 +45,13 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
     totals, places, parts = _places(view, filters, cut)
     if measure:
         counted = find_measure(measure).counters
-        timed, day = sums("quarter", counted, also=["model"]), stats.day_of(filters)
-        days, models = stats.sums_by(timed, lambda row: day(row[3])), stats.sums_by(timed, itemgetter(stats.ALSO))
+        timed, day = sums("quarter", counted, also="model"), period_names(filters.zone)
+        days, models = sums_by(timed, lambda row: day(row.value)), sums_by(timed, attrgetter("also"))
         tools = sums("tool", _TOOLS)
     else:
-        days = stats.groups(sums("quarter", by_session=True), "day", filters)
-        tools = sums("tool", also=["model"])
-        models = stats.sums_by(tools, itemgetter(stats.ALSO))
+        days = period_groups(sums("quarter", by_session=True), filters.zone)
+        tools = sums("tool", also="model")
+        models = sums_by(tools, attrgetter("also"))
     return {
         "totals": totals,
         "previous": _previous(view, filters, cut),
@@ -52,10 +59,10 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
         "undated": next((it for it in days if it["key"] is None), None),
         "model": models,
         "unpriced": _unpriced(view, filters, cut, models),
-        "tool": stats.sums_by(tools, itemgetter(3)),
-        "project": stats.sums_by(places, itemgetter(3)),
-        "runtime": stats.sums_by(places, itemgetter(stats.ALSO)),
-        "owner": stats.sums_by(places, itemgetter(0)),
+        "tool": sums_by(tools),
+        "project": sums_by(places),
+        "runtime": sums_by(places, attrgetter("also")),
+        "owner": sums_by(places, attrgetter("owner")),
         "costliest": _costliest(view, [*_costliest_wholes(view, filters), *parts]),
     }
 
@@ -71,26 +78,33 @@ def _unpriced(view: View, filters: Filters, cut: CutQuarters, models: list[Json]
         return []
     counted = MEASURES["tokens"].counters
     found = grouped_sums(view, replace(filters, model=names), "model", counted, by_session=False, cut=cut)
-    return stats.sums_by(found, itemgetter(3))
+    return sums_by(found)
 
 
 def _places(view: View, filters: Filters, cut: CutQuarters) -> tuple[Json, Sequence[Sums], Sequence[Sums]]:
     """The totals, sums by owner, project and runtime, and the sums of each session that is selected only in part."""
-    columns, parts = sessions.c, grouped_sums(view, filters, "project", also=["runtime"], only_parts=True, cut=cut)
+    columns, parts = sessions.c, grouped_sums(view, filters, "project", also="runtime", only_parts=True, cut=cut)
     sums = (cast(func.sum(columns[name]), BigInteger) for name in COUNTERS)
-    query = select(columns.owner, null(), func.count().filter(columns.listed), columns.project, *sums, columns.runtime)
+    query = select(
+        columns.owner,
+        null(),
+        func.count().filter(columns.listed).label("listed"),
+        columns.project,
+        columns.runtime,
+        *sums,
+    )
     query = query.where(*session_conditions(view, filters), wholly_selected(filters))
     wholes = view.connection.execute(query.group_by(*columns["owner", "project", "runtime"])).all()
-    places = [*wholes, *stats.merged(parts)]
-    count = sum(place[2] for place in wholes) + stats.count_sessions(parts)
-    return {"sessions": count, **stats.summed(places)}, places, parts
+    places = [*as_sums(wholes), *across_sessions(parts)]
+    count = sum(place.listed for place in wholes) + count_sessions(parts)
+    return {"sessions": count, **summed(places)}, places, parts
 
 
 def _costliest_wholes(view: View, filters: Filters) -> Sequence[Sums]:
-    top = select(*sessions.c["owner", "session", "listed", "project", *COUNTERS])
+    top = select(*sessions.c["owner", "session", "listed", "project", "runtime", *COUNTERS])
     top = top.where(*session_conditions(view, filters), wholly_selected(filters))
     order = sessions.c.cost.desc(), sessions.c.owner, sessions.c.session
-    return view.connection.execute(top.order_by(*order).limit(COSTLIEST)).all()
+    return as_sums(view.connection.execute(top.order_by(*order).limit(COSTLIEST)))
 
 
 def _previous(view: View, filters: Filters, cut: CutQuarters) -> Json | None:
@@ -111,25 +125,25 @@ def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
         last = min(filters.until_ms or now_ms(), now_ms()) - 1
         ends = (datetime.fromtimestamp(moment / 1000, filters.zone).date() for moment in (since, last))
         days += [day for day in ends if earliest <= day <= latest]
-    nothing, first = {"sessions": 0, "sessions_involved": 0, **stats.summed([])}, min(days, default=latest)
+    nothing, first = {"sessions": 0, "sessions_involved": 0, **summed([])}, min(days, default=latest)
     span = (max(days) - first).days + 1 if days else 0
     keys = {(first + timedelta(days=number)).isoformat() for number in range(span)}
     return [by_day.get(key) or {"key": key, **nothing} for key in sorted(keys | by_day.keys())]
 
 
 def _costliest(view: View, found: Sequence[Sums]) -> list[Json]:
-    costs: Counter[tuple[Any, Any]] = Counter()
+    costs: Counter[SessionKey] = Counter()
     for row in found:
-        if cost := row[stats.COST]:
-            costs[row[0], row[1]] += cost
+        if cost := row.amount("cost"):
+            costs[row.key] += cost
     top = heapq.nsmallest(COSTLIEST, costs, key=lambda key: (-costs[key], key))
-    members: dict[tuple[Any, Any], list[Sums]] = {key: [] for key in top}
+    members: dict[SessionKey, list[Sums]] = {key: [] for key in top}
     for row in found:
-        if (row[0], row[1]) in members:
-            members[row[0], row[1]].append(row)
-    rows = rows_of(view, keys := [SessionKey(*key) for key in top])
+        if row.key in members:
+            members[row.key].append(row)
+    rows = rows_of(view, top)
     links, titles = link_ids(view, rows), session_labels.titles(view, rows)
     return [
-        {"id": row.native_id, "link_id": links[key], "title": titles[key], **stats.summed(members[key])}
-        for key, row in zip(keys, rows, strict=True)
+        {"id": row.native_id, "link_id": links[key], "title": titles[key], **summed(members[key])}
+        for key, row in zip(top, rows, strict=True)
     ]

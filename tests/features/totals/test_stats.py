@@ -44,6 +44,26 @@ def test_groups_add_up_to_the_total(tmp_path_factory, history, zone):
                 assert sum(group[key] or 0 for group in groups) == pytest.approx(total[key], abs=1e-4), (by, key)
 
 
+def test_a_team_has_the_sessions_of_its_members(laptop):
+    for owner, talks in {"ada": 1, "bob": 2, "eve": 4}.items():
+        session = Session()
+        for _ in range(talks):
+            session.talk("Hello.")
+        laptop.collect(session)
+        laptop.asz("adopt", owner)
+    with open_store(laptop.store) as store, store.write() as connection:
+        TEAMS
+
+    assert {it["key"]: it["talks"] for it in laptop.json("stats", "--by", "team")["groups"]} == {
+        "api, web": 1,
+        "web": 2,
+        None: 4,
+    }
+    for grouping in ((), ("--by", "node")):
+        assert laptop.json("stats", "--team", "web", *grouping)["talks"] == 3
+    assert laptop.json("stats", "--owner", "ada", "--owner", "eve")["talks"] == 5
+
+
 def test_a_call_belongs_to_its_day_in_the_readers_zone(laptop):
     session = Session(start=datetime(2026, 3, 2, 18, 0, tzinfo=UTC)).talk("Before midnight in Kathmandu.")
     session.wait(minutes=20)

@@ -14,11 +14,11 @@ from asz_collector.features.apps.types import App, Apps, Edge, Figures, NamedFig
 from asz_collector.projections.attribute_sets import APP
 from asz_collector.projections.period_sums import HOUR_MS
 from asz_collector.projections.timings import RunKind
-from asz_collector.queries import stats
 from asz_collector.queries.arguments import check_text
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.timings import Runs, runs_by
 from asz_collector.queries.totals.grouped_sums import Sums
+from asz_collector.queries.totals.groups import summed
 from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.queries.totals.periods import DAY_HOURS, summed_by
 from asz_collector.queries.view import View
@@ -134,10 +134,10 @@ def _slowest_first(it: NamedRuns | NamedFigures) -> tuple[int, str]:
 def _by_key(found: Iterable[Sums]) -> defaultdict[Any, list[Sums]]:
     rows = defaultdict(list)
     for row in found:
-        rows[row[3]].append(row)
+        rows[row.value].append(row)
     return rows
 
 
 def _figures(runs: Runs, costs: list[Sums]) -> Figures:
-    sums = stats.summed(costs)
+    sums = summed(costs)
     return Figures(**runs.figures(), cost_usd=sums["cost_usd"], cost_is_lower_bound=is_cost_partial(sums))

@@ -1,6 +1,7 @@
 """The questions on totals and prices."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 from asz_collector.core.errors import BadRequest
 from asz_collector.features.totals import text
@@ -8,7 +9,7 @@ from asz_collector.features.totals.types import Encoding, Grouping, Refresh
 from asz_collector.queries.client import Client
 from asz_collector.queries.declarations import Command, Download, Tool, client_question, question
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.totals.types import Prices
+from asz_collector.queries.totals.types import Dashboard, Prices, Stats
 from asz_collector.queries.types import Json
 from asz_collector.rendering import terminal
 
@@ -16,26 +17,35 @@ if TYPE_CHECKING:
     from asz_collector.queries.request import Request
 
 
+def _stats_defaults(given: Mapping[str, Any]) -> Json:
+    return {"explain": not given.get("json")}
+
+
 @question(
     "/api/stats",
-    command=Command("stats", text.print_stats, hidden=("format",)),
-    tool=Tool("stats", text.describe_stats, hidden=("format",)),
+    command=Command("stats", text.print_stats, hidden=("format", "explain"), defaults=_stats_defaults),
+    tool=Tool("stats", text.describe_stats, hidden=("format", "explain")),
 )
-def get_stats(request: "Request", filters: Filters, grouping: Grouping, encoding: Encoding) -> Json | Download:
-    """Adds up calls, tokens, errors and estimated cost. With `by` it also gives groups, which add up to the totals."""
+def get_stats(request: "Request", filters: Filters, grouping: Grouping, encoding: Encoding) -> Stats | Download:
+    """Adds up calls, tokens, failures and estimated cost. With `by` it also gives groups that add up to them."""
     from asz_collector.exports.tables import stats_csv
     from asz_collector.queries.stats import stats
+    from asz_collector.queries.totals.notes import what_is_missing
 
     found = stats(request.view, filters, grouping.by)
-    return Download("text/csv", "asz-stats.csv", [stats_csv(found).encode()]) if encoding.format == "csv" else found
+    if encoding.format == "csv":
+        return Download("text/csv", "asz-stats.csv", [stats_csv(found).encode()])
+    if encoding.explain:
+        found["notes"] = list(what_is_missing(request.view, filters, found))
+    return cast(Stats, found)
 
 
 @question("/api/dashboard")
-def get_dashboard(request: "Request", filters: Filters) -> Json:
+def get_dashboard(request: "Request", filters: Filters) -> Dashboard:
     """A period's totals by day, project, model, tool, runtime and owner, and those of the period before."""
     from asz_collector.queries.dashboard import dashboard
 
-    return dashboard(request.view, filters)
+    return cast(Dashboard, dashboard(request.view, filters))
 
 
 @question("/api/prices")

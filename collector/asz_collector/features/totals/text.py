@@ -3,11 +3,9 @@
 import click
 
 from asz_collector.core import figures
-from asz_collector.core.figures import counted
 from asz_collector.exports.tables import stats_csv
 from asz_collector.features.totals.types import GroupWindow, Layout
 from asz_collector.queries.client import Client
-from asz_collector.queries.parameters import Filters
 from asz_collector.queries.totals.types import Prices, RunFigures
 from asz_collector.queries.types import Json
 from asz_collector.rendering import terminal
@@ -34,14 +32,16 @@ _PLAIN_NAMES = {
 }
 
 
-def print_stats(totals: Json, client: Client, layout: Layout, filters: Filters) -> None:
+def print_stats(totals: Json, layout: Layout) -> None:
+    notes = totals.pop("notes", [])
     if layout.format == "json":
         terminal.print_json(totals)
     elif layout.csv or layout.format == "csv":
         click.echo(stats_csv(totals), nl=False)
     else:
         _print(totals)
-        _say_what_is_missing(totals, client, filters)
+        for note in notes:
+            terminal.note(note)
 
 
 def _print(totals: Json) -> None:
@@ -120,28 +120,6 @@ def _total_row(name: str, totals: Json) -> tuple[str, str]:
     is_partial = figures.is_lower_bound(totals) if is_tokens else name in _WORK and totals["missing_children"]
     amount = "unavailable" if totals[name] is None else f"{totals[name]:,}" + "+" * bool(is_partial and totals[name])
     return _PLAIN_NAMES.get(name, name.replace("_", " ")), amount
-
-
-def _say_what_is_missing(totals: Json, client: Client, filters: Filters) -> None:
-    from asz_collector.features.totals.questions import get_prices
-
-    if totals["calls_without_price"] or (totals["llm_calls"] and client.settings.prices):
-        prices = client.ask(get_prices, filters)
-        unpriced = [(it["model"], it["calls_without_price"]) for it in prices["models"] if it["calls_without_price"]]
-        for model, calls in unpriced:
-            terminal.note(f"The cost leaves out {counted(calls, 'call')} of {model}, with no price: see `asz prices`.")
-        if unnamed := totals["calls_without_price"] - sum(calls for _, calls in unpriced):
-            terminal.note(f"The cost leaves out {counted(unnamed, 'call')} of an unknown model, with no price.")
-        for warning in prices["warnings"]:
-            terminal.note(warning)
-    if figures.is_lower_bound(totals):
-        calls = totals["calls_without_usage"] + totals["calls_with_incomplete_usage"]
-        missing = (counted(*it) for it in ((calls, "call"), (totals["missing_children"], "sub-agent")) if it[0])
-        usage = f"the usage of {' and '.join(missing)}"
-        terminal.note(f"Tokens and cost are lower bounds (+): {usage} is missing or incomplete.")
-    if "failed_sessions" in totals:
-        failed = counted(totals["failed_sessions"], "session")
-        terminal.note(f"The totals are partial: {failed} could not be assembled. `asz status` says why.")
 
 
 def print_prices(found: Prices) -> None:

@@ -20,6 +20,7 @@ class Grouping(Struct, frozen=True, kw_only=True):
 
 class Encoding(Struct, frozen=True, kw_only=True):
     format: Annotated[Literal["json", "csv"], about("The format of the answer.")] = "json"
+    explain: Annotated[bool, about("Add `notes` that say what the totals leave out.")] = False
 
 
 class Layout(Struct, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.projections import tallies
 from asz_collector.projections.rules import stored_rules
 from asz_collector.projections.tallies import Share
-from asz_collector.queries import attributes, stats
+from asz_collector.queries import attributes
 from asz_collector.queries.lookup import OF_STEPS, Session
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
 from asz_collector.queries.session import conversations
@@ -61,11 +61,11 @@ def sums_by_session(view: View, filters: Filters, exact: Exact | None = None) ->
     found: dict[SessionKey, dict[str, int]] = {}
     wanted = _exactly(filters, exact)
     for row in grouped_sums(view, filters, "quarter" if exact == "day" else exact):
-        if exact is None or (row[3] < 0 if exact == "day" else (row[3] or "") in wanted):
-            sums = dict(zip(COUNTERS, row[stats.ALSO - len(COUNTERS) :], strict=False))
-            if before := found.get(key := SessionKey(row[0], row[1])):
+        if exact is None or (row.value < 0 if exact == "day" else (row.value or "") in wanted):
+            sums = dict(zip(COUNTERS, row.counters, strict=True))
+            if before := found.get(key := row.key):
                 sums = {name: before[name] + amount for name, amount in sums.items()}
-            found[key] = {**sums, "sessions": int(row[2])}
+            found[key] = {**sums, "sessions": int(row.listed)}
     return found
 
 

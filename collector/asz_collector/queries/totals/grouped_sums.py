@@ -4,7 +4,7 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import (
@@ -25,6 +25,7 @@ from sqlalchemy import (
 )
 
 from asz_collector.core.counters import COUNTERS, QUARTER_MS
+from asz_collector.core.keys import SessionKey
 from asz_collector.projections import tallies
 from asz_collector.projections.tallies import Bucket, Share
 from asz_collector.queries import attributes
@@ -48,8 +49,37 @@ OF_SESSIONS = ("project", "runtime", "owner", "host", "session")
 _QUARTERS_A_DAY = 96
 _FORTNIGHT_SECONDS = 14 * 86_400
 
-Sums = Sequence[Any]
-"""The session's owner and number, whether it is listed, the value of the grouping, the COUNTERS, and any `also`."""
+_POSITIONS = {name: position for position, name in enumerate(COUNTERS)}
+
+
+class Sums(NamedTuple):
+    """In sums across sessions, `session` and `listed` mean nothing."""
+
+    owner: str
+    session: int
+    listed: bool
+    value: Any  # Of the grouping.
+    counters: Sequence[int]  # In the order of COUNTERS.
+    also: Any = None  # The value of a second grouping.
+
+    @property
+    def key(self) -> SessionKey:
+        return SessionKey(self.owner, self.session)
+
+    def amount(self, counter: str) -> int:
+        return self.counters[_POSITIONS[counter]]
+
+
+class TalkPlace(NamedTuple):
+    stream: str
+    number: int
+
+
+def as_sums(rows: Iterable[AnyRow]) -> list[Sums]:
+    """Takes rows with the fields of Sums in their order, but with the counters last and each in its own column."""
+    return [
+        Sums(owner, session, listed, value, counters, also) for owner, session, listed, value, also, *counters in rows
+    ]
 
 
 def grouped_sums(
@@ -59,48 +89,48 @@ def grouped_sums(
     counted: Collection[str] = COUNTERS,
     *,
     by_session: bool = True,
-    also: Sequence[str] = (),
+    also: str | None = None,
     only_parts: bool = False,
     cut: CutQuarters | None = None,
 ) -> list[Sums]:
     """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
 
-    It is quicker with few `counted` and without `by_session`. The other parts of a row then mean nothing.
+    It is quicker with few `counted` and without `by_session`. The other counters of a row then mean nothing.
     With `only_parts` it leaves out the sessions that are `wholly_selected`. Several calls can share a `cut`.
     """
     conditions = session_conditions(view, filters)
     within = rollup_conditions(filters)
     identity = (sessions.c.owner, sessions.c.session, sessions.c.listed)
-    group, *others = (_column(name) for name in (by, *also))
-    whole = select(*identity, group, *sessions.c[COUNTERS], *others)
-    can_take_whole = not within and {by, *also} <= {None, *OF_SESSIONS}
+    group, second = _column(by), _column(also)
+    whole = select(*identity, group, second, *sessions.c[COUNTERS])
+    can_take_whole = not within and {by, also} <= {None, *OF_SESSIONS}
     found: list[Sums] = []
-    joins = by_session or len(conditions) > 1 or {by, *also} & set(OF_SESSIONS)  # The first says whose they are.
+    joins = by_session or len(conditions) > 1 or {by, also} & set(OF_SESSIONS)  # The first says whose they are.
     if period := Period.of(filters):
         first, end = period.whole_quarters
         conditions += [is_active_since(period.since), func.coalesce(sessions.c.first_quarter, -1) <= end]
-        found += _edges((cut or CutQuarters(view, filters)).within(period), filters, (by, *also))
+        found += _edges((cut or CutQuarters(view, filters)).within(period), filters, by, also)
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
         if end - first < _QUARTERS_A_DAY:
             within.append(and_(IS_DATED))
         if can_take_whole:
             inside = _lies_within(first, end)
-            found += () if only_parts else view.connection.execute(whole.where(*conditions, inside))
+            found += () if only_parts else as_sums(view.connection.execute(whole.where(*conditions, inside)))
             conditions.append(~inside)
     elif can_take_whole:
-        return [] if only_parts else view.connection.execute(whole.where(*conditions)).all()  # type: ignore[return-value]
+        return [] if only_parts else as_sums(view.connection.execute(whole.where(*conditions)))
     if not by_session:
         within.append(or_(*(rollups.c[name] != 0 for name in counted)))
     sums = (cast(func.sum(rollups.c[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
     apart = identity if by_session else (null(), null(), null())
     keys = _days(filters.zone) if by == "quarter" else [group] if by else []
-    query = select(*apart, func.min(group) if by == "quarter" else group, *sums, *others)
+    query = select(*apart, func.min(group) if by == "quarter" else group, second, *sums)
     if joins:
         query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
     else:
         query = query.where(view.visible(rollups))
-    query = query.where(*within).group_by(*(identity if by_session else ()), *keys, *others)
-    return [*view.connection.execute(query), *found]
+    query = query.where(*within).group_by(*(identity if by_session else ()), *keys, *([second] if also else ()))
+    return [*as_sums(view.connection.execute(query)), *found]
 
 
 def count_active_sessions(view: View, filters: Filters) -> int:
@@ -113,19 +143,20 @@ def count_active_sessions(view: View, filters: Filters) -> int:
         within += [rollups.c.quarter >= first, rollups.c.quarter < end]
     is_active = or_(wholly_selected(filters), exists().where(*within))
     count = view.connection.scalar(select(func.count()).select_from(sessions).where(*listed, is_active)) or 0
-    edges = _edges(CutQuarters(view, filters).within(period), filters, [None]) if period else ()
-    cut = {(row[0], row[1]) for row in edges if row[2]}
+    edges = _edges(CutQuarters(view, filters).within(period), filters, None, None) if period else ()
+    cut = {row.key for row in edges if row.listed}
     counted = select(sessions.c.owner, sessions.c.session).where(is_active)
     return count + len(cut) - len(list(view.store.select_owned(view.connection, counted, sessions.c.session, cut)))
 
 
 def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
-    """The grouping's value is a Talk's stream and number. What belongs to no Talk is left out."""
+    """The grouping's value is a TalkPlace. What belongs to no Talk is left out."""
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
     if not filters.narrows_steps:
         query = select(*sessions.c["owner", "session", "listed"], *talks.c["stream", "number"], *talks.c[COUNTERS])
-        for row in view.connection.execute(query.where(same_session(talks, sessions), *selected)):
-            yield (*row[:3], tuple(row[3:5]), *row[5:])
+        rows = view.connection.execute(query.where(same_session(talks, sessions), *selected))
+        for owner, session, listed, stream, number, *counters in rows:
+            yield Sums(owner, session, listed, TalkPlace(stream, number), counters)
         return
     period = Period.of(filters)
     for row in view.connection.execute(select(sessions).where(*selected)).all():
@@ -137,9 +168,8 @@ def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
                 and any(dict(share.amounts).values())
             ):
                 sums[place].update(dict(share.amounts))
-        yield from (
-            (row.owner, row.session, row.listed, at, *(int(it[n]) for n in COUNTERS)) for at, it in sums.items()
-        )
+        for place, amounts in sums.items():
+            yield Sums(row.owner, row.session, row.listed, TalkPlace(*place), [int(amounts[it]) for it in COUNTERS])
 
 
 def _allows(filters: Filters, bucket: Bucket) -> bool:
@@ -176,12 +206,12 @@ def _offsets(zone: tzinfo | None) -> list[int]:
     return sorted({int(offset.total_seconds() * 1000 // QUARTER_MS) for offset in offsets if offset is not None})
 
 
-def _edges(counted: Iterable[Counted], filters: Filters, by: Sequence[str | None]) -> Iterator[Sums]:
+def _edges(counted: Iterable[Counted], filters: Filters, by: str | None, also: str | None) -> Iterator[Sums]:
     is_allowed = functools.cache(functools.partial(_allows, filters))
     for row, bucket, sums in counted:
         if is_allowed(bucket):
-            value, *others = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in by)
-            yield (row.owner, row.session, row.listed, value, *sums, *others)
+            value, second = (it and getattr(row if it in OF_SESSIONS else bucket, it) for it in (by, also))
+            yield Sums(row.owner, row.session, row.listed, value, sums, second)
 
 
 def _talk_shares(session: Session, filters: Filters) -> Iterator[tuple[tuple[str, int], Share]]:

@@ -12,7 +12,7 @@ from asz_collector.core.counters import COUNTERS, QUARTER_MS
 from asz_collector.projections.period_sums import HOUR_MS
 from asz_collector.queries import attributes
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.totals.grouped_sums import Sums, grouped_sums
+from asz_collector.queries.totals.grouped_sums import Sums, as_sums, grouped_sums
 from asz_collector.queries.totals.partial_buckets import NO_END, Period
 from asz_collector.queries.view import View
 from asz_collector.store.schema.timings import period_totals
@@ -68,7 +68,8 @@ def summed_by(
     column = period_totals.c
     group = period_start(column.start, hours) if by == "start" else column[by]
     sums = (cast(func.sum(column[name]), BigInteger) if name in counted else literal(0) for name in COUNTERS)
-    yield from view.connection.execute(select(null(), null(), null(), group, *sums).where(*parts.whole).group_by(group))
+    query = select(null(), null(), null(), group, null(), *sums).where(*parts.whole).group_by(group)
+    yield from as_sums(view.connection.execute(query))
     for end in parts.ends:
         within = replace(filters, since=rfc3339(end.since), until=rfc3339(end.until))
         yield from _from_sessions(view, within, by, counted, hours)
@@ -84,5 +85,5 @@ def _from_sessions(view: View, filters: Filters, by: str, counted: Collection[st
     if by != "start":
         yield from grouped_sums(view, filters, by, counted, by_session=False)
         return
-    for row in grouped_sums(view, filters, None, counted, by_session=False, also=["quarter"]):
-        yield (*row[:3], max(row[-1] * QUARTER_MS // HOUR_MS // hours * hours, -1), *row[4:-1])
+    for row in grouped_sums(view, filters, None, counted, by_session=False, also="quarter"):
+        yield row._replace(value=max(row.also * QUARTER_MS // HOUR_MS // hours * hours, -1))

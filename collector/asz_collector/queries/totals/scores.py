@@ -8,13 +8,12 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.totals.grouped_sums import TalkPlace
 from asz_collector.queries.view import View
 from asz_collector.store.schema.annotations import annotations, evaluations
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions, steps
 from asz_collector.store.sql import AnyRow
-
-TalkPlace = tuple[str, int]
 
 
 def values_of_talks(

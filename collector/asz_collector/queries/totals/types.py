@@ -1,6 +1,6 @@
 """The totals that answers hold. docs/measuring.md defines each of them."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class Totals(TypedDict):
@@ -54,6 +54,77 @@ class RunFigures(TypedDict):
     retries: int
     p50_ms: int | None  # None where the runtime records no durations.
     p95_ms: int | None
+
+
+class RatedTotals(Totals):
+    tool_error_rate: float | None
+    cache_hit_rate: float | None
+    child_share: float | None
+
+
+class PeriodTotals(RatedTotals):
+    sessions: int
+
+
+class KeyedTotals(RatedTotals):
+    key: str | None  # None for what has no value for the grouping.
+
+
+class StatsGroup(KeyedTotals):
+    # A session counts in one group only, so that these add up. Groups by node have neither key.
+    sessions: NotRequired[int]
+    sessions_involved: NotRequired[int]
+    # By node, tool and model. `failures` then counts the runs that failed.
+    runs: NotRequired[int]
+    failure_rate: NotRequired[float | None]
+    retries: NotRequired[int]
+    p50_ms: NotRequired[int | None]
+    p95_ms: NotRequired[int | None]
+    # By session and by Talk.
+    link_id: NotRequired[str | None]
+    title: NotRequired[str | None]
+    stream: NotRequired[str | None]
+    talk: NotRequired[int | None]
+    talk_id: NotRequired[str | None]
+
+
+class TokenGroup(TypedDict):
+    key: str
+    tokens: int | None
+    cost_usd: float | None
+
+
+class Stats(PeriodTotals):
+    failed_sessions: NotRequired[int]  # Those that could not be assembled, which make the totals partial.
+    by: NotRequired[str]
+    groups: NotRequired[list[StatsGroup | TokenGroup]]
+    talk_runs: NotRequired[RunFigures]
+    notes: NotRequired[list[str]]
+
+
+class PreviousTotals(PeriodTotals):
+    since: str
+    until: str
+
+
+class CostlySession(RatedTotals):
+    id: str
+    link_id: str
+    title: str | None
+
+
+class Dashboard(TypedDict):
+    totals: PeriodTotals
+    previous: PreviousTotals | None  # The period of the same length that ends where this one begins.
+    day: list[StatsGroup]
+    undated: StatsGroup | None
+    model: list[KeyedTotals]
+    unpriced: list[KeyedTotals]
+    tool: list[KeyedTotals]
+    project: list[KeyedTotals]
+    runtime: list[KeyedTotals]
+    owner: list[KeyedTotals]
+    costliest: list[CostlySession]
 
 
 class ModelPrice(TypedDict):
