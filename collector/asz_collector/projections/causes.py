@@ -7,7 +7,7 @@ from typing import NamedTuple
 from asz_assembler.model import Step, StepKind
 from asz_collector.dialects.commands import ContentReader, command_of, failed_call, result_of
 from asz_collector.projections.gist import one_line, plain_output
-from asz_collector.projections.shell_words import simple_commands
+from asz_collector.projections.shell_words import SimpleCommand, simple_commands
 from asz_collector.projections.verdicts import FailureKind
 
 MESSAGE_CHARACTERS = 240
@@ -96,6 +96,9 @@ _VARYING = re.compile(
     re.VERBOSE,
 )
 _ANY_PLACE = re.compile(r"<path>(?::<n>|\(<n>\))")
+_TOO_LARGE = re.compile(r"File content \(.*\) exceeds maximum")
+_HAS_SUBCOMMANDS = frozenset({"git", "gh", "go", "cargo", "npm", "docker", "kubectl", "make"})
+_NAMED_PROGRAMS = 3
 _SEARCHES = frozenset({"grep", "egrep", "rg", "which", "pgrep"})
 
 
@@ -119,6 +122,8 @@ def cause_in_message(text: str, *, is_tool: bool = False) -> Cause:
     lines = _lines(text)
     raised = _last_exception(lines) if "Traceback" in text else None
     line = raised or " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
+    if _TOO_LARGE.match(line):
+        return Cause("A file is too large to read at once", line)
     said = _SUGGESTION.sub("", _JSON_MESSAGE.sub(r"\2", line))
     if is_tool and not (raised or _EXCEPTION.match(line)):
         said = _REQUEST_QUOTED.sub(lambda match: match[1] or "<name>", said)
@@ -151,10 +156,20 @@ def cause_in_output(command: str, output: str, ran_tests: bool) -> Cause:
         return Cause("Tests failed, and the output that was kept does not name them", package or line or "")
     if line or len(lines) == 1:
         return Cause(_general(_SHELL_PLACE.sub("shell: ", line or lines[0])), line or lines[0])
-    commands = simple_commands(command)
-    if exit_code and exit_code[1] == "1" and commands and commands[-1].program in _SEARCHES:
-        return Cause("A search found nothing, and so exited with code 1", "")
-    return Cause("A command failed and printed no error", exit_code[0].strip() if exit_code else "")
+    # The exit code of a command line is that of its last command, unless `&&` stopped it earlier.
+    commands = [it for it in simple_commands(command) if it.program not in ("cd", "export")]
+    if commands and all(it.operator != "&&" for it in commands[1:]):
+        if exit_code and exit_code[1] == "1" and commands[-1].program in _SEARCHES:
+            return Cause("A search found nothing, and so exited with code 1", "")
+        commands = commands[-1:]
+    programs = " or ".join(dict.fromkeys(map(_program, commands[-_NAMED_PROGRAMS:]))) or "A command"
+    return Cause(one_line(f"{programs} failed and printed no error"), exit_code[0].strip() if exit_code else "")
+
+
+def _program(command: SimpleCommand) -> str:
+    """With its subcommand, as in `git config`."""
+    words = command.words[1:2] if command.program in _HAS_SUBCOMMANDS else []
+    return " ".join([command.program, *filter(str.isalpha, words)])
 
 
 def _lines(text: str) -> list[str]:

@@ -51,7 +51,7 @@ def test_errors_are_grouped_and_counted_once_and_refusals_stand_apart(get):
     assert get("/api/errors", group=found["groups"][1]["id"][:6])["groups"] == found["groups"][1:]
 
 
-def test_a_long_list_leaves_out_causes_that_only_one_session_had_and_dropped_calls_are_no_failures(laptop):
+def test_a_long_list_leaves_out_causes_that_few_sessions_had_and_dropped_calls_are_no_failures(laptop):
     sessions = [Session().talk("Go.") for _ in range(2)]
     for letter in "abcdefghijklmnopqrstuv":
         sessions[0].tool("Fetch", {}, f"Cause {letter}", error=True)
@@ -68,7 +68,7 @@ def test_a_long_list_leaves_out_causes_that_only_one_session_had_and_dropped_cal
 
 def test_the_ids_that_errors_and_search_print_lead_to_the_step_and_its_talk(desk):
     lines = desk.asz("errors", "--project", "shop").stdout.splitlines()
-    for line in (lines[2], desk.asz("search", "f41").stdout):
+    for line in (lines[4], desk.asz("search", "f41").stdout):
         session, step, *_ = line.split()
         shown = desk.asz("show", session[:8], "--step", step[:6]).stdout
         assert "src/f41.c:41:1" in shown
@@ -105,10 +105,10 @@ def test_sessions_talks_and_kinds_of_token_add_up(any_store, narrowed):
             assert sum(it[name] or 0 for it in found["groups"]) == pytest.approx(found[name]), (by, name)
 
 
-def test_a_tool_has_its_active_sessions_and_no_cost(desk):
+def test_a_tool_has_its_active_sessions_and_no_cost_and_no_made_up_duration(desk):
     row = next(it for it in desk.asz("stats", "--by", "tool").stdout.splitlines() if it.startswith("Read")).split()
 
-    assert row == ["Read", "1", "1", "1", "0"]
+    assert row == ["Read", "1", "1", "0", "unavailable", "unavailable", "1", "0"]
     assert {it["cost_usd"] for it in desk.json("stats", "--by", "tool")["groups"] if it["key"]} == {None}
 
 

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from asz_collector.access import teams
 from asz_collector.queries.dashboard import dashboard
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import viewing
+from asz_collector.store import open_store
 from samples.claude import START, Session
 from tests.support.histories import busy_session, codex_thread
 from tests.support.inprocess import Desk
@@ -52,7 +54,8 @@ def test_a_team_has_the_sessions_of_its_members(laptop):
         laptop.collect(session)
         laptop.asz("adopt", owner)
     with open_store(laptop.store) as store, store.write() as connection:
-        TEAMS
+        teams.set_teams(connection, "ada", {"web": False, "api": True})
+        teams.set_teams(connection, "bob", {"web": False})
 
     assert {it["key"]: it["talks"] for it in laptop.json("stats", "--by", "team")["groups"]} == {
         "api, web": 1,

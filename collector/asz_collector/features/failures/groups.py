@@ -10,6 +10,7 @@ from asz_assembler.records import Refuser
 from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.figures import one_line
+from asz_collector.dialects.base import Content
 from asz_collector.dialects.commands import failed_call
 from asz_collector.features.failures.types import ErrorGroups, ErrorListing, Group, Occurrence
 from asz_collector.projections.causes import MESSAGE_CHARACTERS, cause_of
@@ -24,8 +25,9 @@ from asz_collector.store.schema.findings import failures
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
 
-# Past this many groups, a failed tool call or test is listed only if its cause recurs in another session.
-ALWAYS_LISTED = 20
+# Past this many groups, a cause is listed only if it recurs in this many sessions.
+ALWAYS_LISTED, RECURRING_SESSIONS = 20, 3
+ARGUMENT_CHARACTERS = 120
 ID_DIGITS = 12
 MAX_REFUSED_TOOLS = 20
 _ID_SHIFT = 63 - 4 * ID_DIGITS
@@ -37,7 +39,7 @@ def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Pag
     skipped, is_refusal = paging.skipped, failures.c.refused_by == Refuser.PERSON.value
     found = _counted(view, [*conditions, ~is_refusal])
     refused = [] if skipped else _counted(view, [*conditions, is_refusal])[:MAX_REFUSED_TOOLS]
-    listed = [it for rank, it in enumerate(found) if listing.all or rank < ALWAYS_LISTED or not _is_isolated(it)]
+    listed = [it for rank, it in enumerate(found) if listing.all or rank < ALWAYS_LISTED or not _is_rare(it)]
     page, following = paging.page(listed[skipped:])
     described = _described(view, conditions, [*page, *refused], listing.steps)
     counts = {kind.value: sum(it.calls for it in found if it.kind == kind) for kind in FailureKind}
@@ -54,9 +56,9 @@ def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Pag
     }
 
 
-def _is_isolated(group: AnyRow) -> bool:
-    """An agent meets many errors once and mends them at once. A failed node or model request always matters."""
-    return bool(group.sessions == 1 and group.kind in (FailureKind.TOOL, FailureKind.TEST))
+def _is_rare(group: AnyRow) -> bool:
+    """An agent meets many errors once and mends them at once. An exception in an app always matters."""
+    return bool(group.sessions < RECURRING_SESSIONS and group.kind != FailureKind.NODE)
 
 
 def _conditions(view: View, filters: Filters, listing: ErrorListing) -> list[ColumnElement[bool]]:
@@ -156,4 +158,14 @@ def _asked(session: Session, step: Step) -> str | None:
     if step.request and step.request.paths:
         return one_line(", ".join(step.request.paths), MESSAGE_CHARACTERS)
     content = session.evidence.content(step.content) if step.content and step.request else None
-    return one_line(content.command or content.description or content.text, MESSAGE_CHARACTERS) if content else None
+    return (
+        one_line(content.command or content.description or _arguments(content), MESSAGE_CHARACTERS) if content else None
+    )
+
+
+def _arguments(content: Content) -> str | None:
+    if not isinstance(content.arguments, dict):
+        return content.text
+    return ", ".join(
+        f"{name}: {one_line(str(value), ARGUMENT_CHARACTERS)}" for name, value in content.arguments.items()
+    )

@@ -33,7 +33,9 @@ def _print(page: ErrorGroups) -> None:
     for group in page["groups"]:
         _print_group(group)
     if page["unlisted"]["groups"] and not page["next"]:
-        terminal.note(f"Only one session had each of {counted(page['unlisted']['groups'], 'more cause')}: add --all.")
+        terminal.note(
+            f"Add --all for {counted(page['unlisted']['groups'], 'more cause')} that one or two sessions had."
+        )
     if page["refusals"]:
         terminal.print_heading("Refusals, which are no failures of the agent:")
         click.echo()

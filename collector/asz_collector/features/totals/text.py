@@ -9,7 +9,7 @@ from asz_collector.queries.client import Client
 from asz_collector.queries.totals.types import Prices, RunFigures
 from asz_collector.queries.types import Json
 from asz_collector.rendering import terminal
-from asz_collector.rendering.model_text import MAX_ITEMS, cite, few_totals, quoted
+from asz_collector.rendering.model_text import MAX_ITEMS, cite, few_totals, picked, quoted
 from asz_collector.rendering.terminal import print_table
 
 _TITLE_COLUMNS = 60
@@ -161,7 +161,7 @@ def describe_stats(found: Json, client: Client, window: GroupWindow) -> Json:
     groups, end = found.get("groups", []), window.skip + min(window.limit, MAX_ITEMS)
     return {
         "totals": {name: it for name, it in found.items() if it and name not in ("by", "groups")},
-        "groups": groups
+        "groups": [picked(it, "key", "tokens", "cost_usd") for it in groups]
         if found.get("by") == "token"
         else [_describe_group(client, it) for it in groups[window.skip : end]] or None,
         "next_skip": end if len(groups) > end else None,

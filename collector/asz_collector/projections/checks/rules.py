@@ -1,7 +1,7 @@
 """The rules. Each is one function of a trajectory and a threshold; core/settings/checks.py has the defaults."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 
@@ -23,6 +23,7 @@ NAMED_FILES = QUOTED_REASONS = 3
 
 _PROGRAM = re.compile(r"(?:cd \S+ && )?((?:[\w-]*\w(?: (?=\w)|(?= )|$)){1,3})")
 _FETCHES = re.compile("output|wait|stop|kill|close|read", re.IGNORECASE)  # In a tool's name.
+_ON_PURPOSE = re.compile(r"temporar|failing test first", re.IGNORECASE)  # The agent planned to undo its edit.
 _WORK = (StepKind.MODEL_CALL, StepKind.TOOL, StepKind.AGENT_CALL, StepKind.API_ERROR)
 
 
@@ -81,19 +82,25 @@ def repeated_denial(trajectory: Trajectory, times: float) -> Iterator[Match]:
     for _, group in groupby(denied, lambda step: step.talk):
         if len(denials := list(group)) >= times:
             last = trajectory.wording.subject(denials[-1]) + _quoted(trajectory.wording.error(denials[-1]))
-            yield _refused(trajectory, denials, "A rule denied", f", last {last}")
+            yield _refused(trajectory, denials, f"A rule denied {len(denials)} calls, last {last}")
 
 
 @rule()
 def repeated_refusal(trajectory: Trajectory, times: float) -> Iterator[Match]:
-    """A person refuses what the agent asks for this many times, in talks that are close together."""
-    for refusals in _clusters([step for step in trajectory.tools if is_refused(step, Refuser.PERSON)]):
+    """A person refuses one tool, on the same file if it names one, this many times in Talks that are close together."""
+    by_target = defaultdict(list)
+    for step in trajectory.tools:
+        if step.request and is_refused(step, Refuser.PERSON):
+            by_target[step.name, step.request.paths].append(step)
+    for refusals in (cluster for steps in by_target.values() for cluster in _clusters(steps)):
         # One answer refuses all the calls that the model asked for at once.
         if len({step.call for step in refusals}) >= times:
             reasons = [step.refusal.reason for step in refusals if step.refusal and step.refusal.reason]
             said = list(dict.fromkeys(f'"{trajectory.wording.said(it)}"' for it in reasons))[:QUOTED_REASONS]
-            words = f", saying {', then '.join(said)}" if said else f", last {trajectory.wording.subject(refusals[-1])}"
-            yield _refused(trajectory, refusals, "The person refused", words)
+            last = refusals[-1]
+            what = trajectory.wording.subject(last) if last.request and last.request.paths else last.name
+            message = f"The person refused {what} {len(refusals)} times"
+            yield _refused(trajectory, refusals, f"{message}, saying {', then '.join(said)}" if said else message)
 
 
 @rule()
@@ -119,8 +126,11 @@ def undone_edit(trajectory: Trajectory, edits: float) -> Iterator[Match]:
                 f" and {len(names) - NAMED_FILES} more" if names[NAMED_FILES:] else ""
             )
             made, undone = pairs[0]
-            texts = [it for it in steps if it.kind is StepKind.TEXT and made.seq < it.seq < undone.seq]
-            reason = f', saying "{trajectory.wording.said(texts[-1].content)}"' if texts else ""
+            text = next((it for it in reversed(steps) if it.kind is StepKind.TEXT and it.seq < undone.seq), None)
+            said = trajectory.wording.said(text.content if text else None)
+            if _ON_PURPOSE.search(said):
+                continue
+            reason = f', saying "{said}"' if text and text.seq > made.seq else ""
             message = f"The agent made {counted(len(pairs), 'edit')} to {files or 'a file'} and undid"
             cited = sorted((step for pair in pairs for step in pair), key=lambda step: step.seq)
             yield Match(f"{message} {'them' if pairs[1:] else 'it'} unasked{reason}", cited)
@@ -276,11 +286,10 @@ def _similar_success(trajectory: Trajectory, failed: Step) -> str | None:
     return None
 
 
-def _refused(trajectory: Trajectory, steps: list[Step], who: str, words: str) -> Match:
+def _refused(trajectory: Trajectory, steps: list[Step], message: str) -> Match:
     last = steps[-1]
     recovered = any(it.seq > last.seq and it.name == last.name and it.outcome is Outcome.OK for it in trajectory.tools)
-    tools = ", ".join(f"{count} {name}" for name, count in Counter(step.name for step in steps).most_common())
-    return Match(f"{who} {len(steps)} calls ({tools}){words}", steps, recovered=recovered)
+    return Match(message, steps, recovered=recovered)
 
 
 def _clusters(steps: list[Step]) -> list[list[Step]]:

@@ -9,10 +9,12 @@ from sqlalchemy import select
 from asz_assembler.model import Step, Stream
 from asz_assembler.records import Usage
 from asz_collector.core.counters import NANO
+from asz_collector.core.figures import TOKEN_KINDS
 from asz_collector.projections.rules import stored_rules
 from asz_collector.queries import attributes
 from asz_collector.queries.lookup import activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
+from asz_collector.queries.totals.groups import summed
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
@@ -44,6 +46,8 @@ def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
     return [
         {
             "key": kind,
+            **summed(()),
+            **{name: totals[name] for name in TOKEN_KINDS if name == f"{kind}_tokens"},
             "tokens": totals.get(f"{kind}_tokens"),
             "cost_usd": None if totals["cost_usd"] is None else costs[kind] / NANO,
         }

@@ -86,18 +86,14 @@ class StatsGroup(KeyedTotals):
     stream: NotRequired[str | None]
     talk: NotRequired[int | None]
     talk_id: NotRequired[str | None]
-
-
-class TokenGroup(TypedDict):
-    key: str
-    tokens: int | None
-    cost_usd: float | None
+    # By kind of token. Such a group holds only those tokens and their cost.
+    tokens: NotRequired[int | None]
 
 
 class Stats(PeriodTotals):
     failed_sessions: NotRequired[int]  # Those that could not be assembled, which make the totals partial.
     by: NotRequired[str]
-    groups: NotRequired[list[StatsGroup | TokenGroup]]
+    groups: NotRequired[list[StatsGroup]]
     talk_runs: NotRequired[RunFigures]
     notes: NotRequired[list[str]]
 
