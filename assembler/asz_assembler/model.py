@@ -134,6 +134,11 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     child_missing: bool = False  # It started a child of which the evidence holds nothing, or only a part.
     rethrown: bool = False  # It failed only because a step inside it did, so that failure is counted there.
 
+    @property
+    def went_through(self) -> bool:
+        """Whether the tool call succeeded, or is of a format that would not show a failure."""
+        return self.outcome in (Outcome.OK, Outcome.UNRECORDED)
+
 
 class Run(Struct, frozen=True, array_like=True, gc=False):
     id: str

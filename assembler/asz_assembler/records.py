@@ -78,6 +78,7 @@ class Outcome(StrEnum):
     ERROR = auto()
     PAUSED = auto()  # Waits for approval. A later result replaces this one.
     LAUNCHED = auto()  # Only a receipt: the work goes on in the background.
+    UNRECORDED = auto()  # The format holds no results, so nobody knows how the call ended.
 
 
 class Refuser(StrEnum):

@@ -40,7 +40,8 @@ def command_of(step: Step, read: ContentReader) -> str | None:
 def result_of(step: Step, read: ContentReader) -> CommandResult:
     contents = [content for ref in (step.result, *step.attachments) if ref and (content := read(ref))]
     code = next((it.exit_code for it in reversed(contents) if it.exit_code is not None), None)
-    running = code is None and (step.outcome in (None, Outcome.LAUNCHED) or any(it.running for it in contents[-1:]))
+    has_no_end = step.outcome in (None, Outcome.LAUNCHED, Outcome.UNRECORDED)
+    running = code is None and (has_no_end or any(it.running for it in contents[-1:]))
     return CommandResult("\n".join(it.text for it in contents if it.text), code, running)
 
 
