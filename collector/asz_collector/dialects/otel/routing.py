@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Unit
 from asz_collector.dialects.base import Filing
+from asz_collector.dialects.editor_telemetry import editor_session
 from asz_collector.dialects.kit.decoding import label, looks_unique
 from asz_collector.dialects.otel.conventions import OTEL, app_session
 from asz_collector.dialects.otel.feedback import thread_name
@@ -32,6 +33,8 @@ _RANKS = {runtime.name: rank for rank, runtime in enumerate(RUNTIMES)}
 def route_trace(trace: str, current: frozenset[SessionName], units: Iterable[Unit], rules: OtlpRules) -> Filing:
     spans = list(filter(None, map(span_of, units)))
     unknown = SessionName(UNKNOWN, trace)
+    if editor := editor_session(trace, current, spans):
+        return Filing(frozenset({editor}), frozenset({unknown}))
     names = {unknown, *current, *(_name_of(span, unknown, rules) for span in spans)}
     sessions = {it for it in names if it.runtime == _CLAUDE_CODE} | _best(trace, names)
     sessions = sessions or names - {unknown} or names
