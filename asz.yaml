@@ -129,6 +129,8 @@
 
 # Runtimes that are not read at all, such as [claude-desktop].
 #skip_runtimes: []
+# Runtimes that an upgrade added, and that an agent which shipped before may now send too. `asz sources` lists them.
+#enable_runtimes: []
 
 # Project folders or globs, each with everything below it. With `include`, only those are read; `exclude` wins.
 #include: []

@@ -18,7 +18,7 @@ import platformdirs
 SettingsT = TypeVar("SettingsT", bound=msgspec.Struct)
 
 # No file, variable or option can cancel what another one lists in these settings.
-ADDED_UP = ("exclude", "no_content", "skip_runtimes", "mask_patterns", "attr")
+ADDED_UP = ("exclude", "no_content", "skip_runtimes", "enable_runtimes", "mask_patterns", "attr")
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 # The last is what Notepad makes of the first.

@@ -14,7 +14,7 @@ from pathlib import Path
 import filelock
 from msgspec.structs import replace
 
-from asz_agent import __version__
+from asz_agent import __version__, consent
 from asz_agent.agent import Agent
 from asz_agent.config import file_stamps
 from asz_agent.logs import log
@@ -161,6 +161,8 @@ class _Daemon:
             cleanup.callback(client.close)
             cleanup.callback(self._status.write, loop.agent)
             log.info("started", version=__version__, collector=settings.collector, host=settings.host)
+            for name, notice in consent.waiting(settings).items():
+                log.warning(f"{notice}: {consent.advice(name)}")
             watch_folders = _missing_folders_warning(settings, loop.agent)
 
             def observe(agent: Agent) -> None:

@@ -68,6 +68,7 @@ class AgentSettings(Struct, frozen=True, kw_only=True):
     host: str = field(default_factory=lambda: Unset(socket.gethostname()))
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
     skip_runtimes: tuple[str, ...] = ()
+    enable_runtimes: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     content: Literal["all", "none"] = "all"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from asz_agent import attributes, config, logs
+from asz_agent import attributes, config, consent, logs
 from asz_agent.credentials import read_credentials
 from asz_agent.privacy.projects import ProjectFilter
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
@@ -41,7 +41,7 @@ def check_settings(settings: AgentSettings) -> None:
         from asz_agent.privacy.redaction import Masker
 
         Masker(settings.mask_patterns)
-    if settings.roots or settings.skip_runtimes:
+    if settings.roots or settings.skip_runtimes or settings.enable_runtimes:
         from asz_agent.reading.discovery import homes
 
         homes(settings)
@@ -52,7 +52,9 @@ def agent_settings(options: Mapping[str, Any], *, note: Note | None = None) -> A
     settings = with_remembered(load_settings(AgentSettings, options, note=note, ignored=COLLECTOR_KEYS))
     if settings.ephemeral is None and attributes.ci_provider():
         settings = replace(settings, ephemeral=True)
-    return replace(settings, attr=attributes.with_ci_job(settings.attr))
+    if note is None:
+        consent.record_first_start(settings.state_dir)
+    return consent.without_waiting(replace(settings, attr=attributes.with_ci_job(settings.attr)))
 
 
 def with_remembered(settings: AgentSettings) -> AgentSettings:

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from asz_agent import consent
 from asz_agent.doctor.report import Result, counted, note, ok, problem
 from asz_agent.reading import discovery
 from asz_agent.reading.survey import Finding
@@ -29,7 +30,7 @@ _CHOSEN = {
 
 
 def folders(settings: AgentSettings, found: Sequence[Finding]) -> Iterator[Result]:
-    homes = defaultdict(list)
+    homes, waiting = defaultdict(list), consent.waiting(settings)
     for runtime, home in discovery.homes(settings):
         homes[runtime.name].append(home)
     for name, runtime in all_runtimes().items():
@@ -38,7 +39,9 @@ def folders(settings: AgentSettings, found: Sequence[Finding]) -> Iterator[Resul
         present = [home for home in homes[name] if home.is_dir()]
         sessions = {it.session for it in found if it.runtime == name and it.session and not it.skipped}
         places = ", ".join(map(str, present or homes[name])) + (f" (from {origin})" if origin else "")
-        if name in settings.skip_runtimes:
+        if name in waiting:
+            yield note("folders", waiting[name], consent.advice(name))
+        elif consent.is_turned_off(settings, name):
             yield note("folders", f"{name} is turned off", "take it out of `skip_runtimes` to read it")
         elif name in settings.roots and (absent := [home for home in homes[name] if home not in present]):
             yield problem("folders", f"{name}: there is no folder {absent[0]}", "correct `roots`")

@@ -9,7 +9,7 @@ from asz_agent.doctor.report import Result, note, ok, problem
 from asz_agent.settings import AgentSettings
 
 # Other lists and mappings can hold a webhook's address, a key, or a pattern that spells out a secret.
-_SHOWN_WHOLE = ("roots", "skip_runtimes", "include", "exclude", "allowed_hosts", "checks")
+_SHOWN_WHOLE = ("roots", "skip_runtimes", "enable_runtimes", "include", "exclude", "allowed_hosts", "checks")
 _SECRET = re.compile(r"(?<!cleartext_)token|secret|password|webhook|(?<!tls)_key")
 
 

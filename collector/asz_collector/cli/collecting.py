@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from asz_agent.terminal import size
+from asz_agent.terminal import printable, size
 from asz_collector.cli import common, upkeep
 from asz_collector.cli.common import F, setting, settings_options, together
 from asz_collector.core.figures import counted
@@ -148,13 +148,15 @@ def _collect(settings: "Settings", once: bool, started: "WorkerProcess | None") 
 @common.as_json
 def sources(as_json: bool) -> None:
     """Lists this machine's files, and what is skipped and why."""
+    from asz_agent import consent
     from asz_agent.reading.survey import survey
 
     found = sorted(
         survey(settings := common.settings(reads_only=True)), key=lambda it: (it.runtime, it.session or "", it.path)
     )
+    waiting = consent.waiting(settings)
     if as_json:
-        terminal.print_json({"sources": found})
+        terminal.print_json({"sources": found, "waiting": list(waiting)})
         return
     taken, skipped = [it for it in found if not it.skipped], [it for it in found if it.skipped]
     if taken:
@@ -164,6 +166,8 @@ def sources(as_json: bool) -> None:
         terminal.print_table(("SKIPPED", "WHY"), ((it.path, it.skipped) for it in skipped))
     if noted := [it for it in taken if it.note]:
         terminal.print_table(("READ IN PART", "WHY"), ((it.path, it.note) for it in noted))
+    for name, notice in waiting.items():
+        click.echo(printable(f"{notice}: {consent.advice(name)}."))
     if not taken:
         _say_where_it_looked(settings)
 

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import select
 
-from asz_agent import config
+from asz_agent import config, consent
 from asz_agent.doctor import command, files, system
 from asz_agent.doctor import settings as settings_check
 from asz_agent.doctor.report import Result, counted, note, ok, problem
@@ -71,7 +71,8 @@ def examine(options: dict[str, Any], wanted: str | None) -> Iterator[Result]:
     ships = not isinstance(as_agent.collector, Unset)
     yield from _store(settings, None if ships else found, wanted, is_serving)
     if ships:
-        yield from command.shipping(as_agent, found, wanted)
+        waiting = consent.waiting(as_agent)
+        yield from command.shipping(as_agent, [it for it in found if it.runtime not in waiting], wanted)
 
 
 def _ports(settings: Settings, is_serving: bool) -> Iterator[Result]:
