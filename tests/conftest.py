@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI") and citus.MISSING not in report.longrepr[2]:
+    if report.skipped and os.environ.get("CI") and "needs Citus" not in report.longrepr[2]:
         report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI: {report.longrepr[2]}"
     return report
 

@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from samples import citus
 from samples.claude import Session
 from tests.compose.images import IS_OFFICIAL
 from tests.compose.shipping import shipping
@@ -13,7 +12,7 @@ from tests.compose.stack import documented
 # No package of Citus is at hand to make a stand-in image from.
 needs_image = pytest.mark.skipif(
     not (IS_OFFICIAL or os.environ.get("CITUS_IMAGE")),
-    reason=f"{citus.MISSING}; for this test, set CITUS_IMAGE or ASZ_TEST_OFFICIAL_IMAGES=1",
+    reason="needs Citus: set CITUS_IMAGE or ASZ_TEST_OFFICIAL_IMAGES=1",
 )
 pytestmark = [pytest.mark.compose, pytest.mark.timeout(1800), needs_image]
 

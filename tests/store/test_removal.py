@@ -222,7 +222,7 @@ def test_erasure_beside_a_reader_is_owed_until_it_can_be_done(laptop):
         reader.execute("BEGIN").execute("SELECT * FROM sessions").fetchall()
         assert "erasure is owed" in laptop.asz("forget", session.id, status=1).stderr
         assert laptop.json("status")["erasure_owed_since"]
-        assert "Erasure is owed" in laptop.asz("verify").stderr
+        assert "Deleted text is still on disk" in laptop.asz("verify").stderr
         reader.rollback()
 
         laptop.asz("forget", session.id)

@@ -112,8 +112,8 @@ def is_remask_due(connection: Connection) -> bool:
 def sentences(found: Json) -> Iterator[str]:
     for fault in found["faults"]:
         yield f"{fault['task'].capitalize()} is failing, and will be tried again: {fault['reason']}."
-    if since := found["erasure_owed_since"]:
-        yield f"Erasure is owed since {since}: removed text is still in the store's files. `asz erase` does it."
+    if found["erasure_owed_since"]:
+        yield "Deleted text is still on disk. Run `asz erase`."
     if count := found["damaged_sources"]:
         yield f"Damaged data in {counted(count, 'source')} is being requested again. `asz verify` lists it."
     if found["remask_due"]:
