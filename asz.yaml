@@ -52,7 +52,8 @@
 # The claim that names a new person's owner, and the one that lists their groups.
 #sso_owner_claim: email
 #sso_groups_claim: groups
-# The groups of each role. With `member` set, nobody outside these groups gets in.
+# Who gets each role; nobody else gets in. An entry is a group, domain:example.com, email:ada@example.com, or '*' for
+# everyone whom the provider knows.
 #   sso_roles: {admin: [asz-admins], reader: [security], member: [engineering]}
 #sso_roles: {}
 #   sso_teams:
@@ -63,6 +64,9 @@
 
 # Sessions with no activity for this long are pruned, such as 90d, 6mo or 1y. Not set: they are kept.
 #retention: null
+# Other ages for an owner, a team or a project, and when only the text goes and the figures stay: docs/upkeep.md.
+#   retention_rules: [{team: payments, drop_text_after: 30d, remove_after: 2y}]
+#retention_rules: []
 
 # A pause between talks of this length begins a new segment.
 #idle_gap: 10m

@@ -92,6 +92,11 @@ class Gate:
         """Whether anyone may do anything, as on a laptop."""
         return await self.again(Caller()) is not None
 
+    @property
+    def may_be_open(self) -> bool:
+        """Like `is_open`, but without a query. Once it is false, it stays so."""
+        return not self._needs_token
+
     def _signed_in(self, signin: str) -> Caller | None:
         with self._store.read_latest() as connection:
             self._needs_token = self._needs_token or tokens.any_exists(connection)
@@ -122,7 +127,7 @@ class Gate:
 
 def _why_unknown(token: str | None, row: AnyRow | None, signin: str | None) -> str:
     if row and row.scope == tokens.LOGIN:
-        return "your login has ended; run `asz login` again"
+        return "your login has ended"
     if row:
         return f"the token {row.name} {'is revoked' if row.revoked else 'has expired'}"
     if token:

@@ -54,12 +54,13 @@ def view(otlp: bool, browse: bool | None) -> None:
     """Follows this machine's history, and serves the pages."""
     import webbrowser
 
+    from asz_collector.access import local_account
     from asz_collector.server import running
 
     settings = common.settings()
 
     def started(listening: "Listening") -> None:
-        url = f"http{'s' * bool(settings.tls_cert)}://{listening.http}"
+        url = local_account.link(settings, f"http{'s' * bool(settings.tls_cert)}://{listening.http}")
         terminal.note(f"asz is at {url} (Ctrl-C stops it)")
         if otlp:
             terminal.note(f"It takes OTLP over gRPC on {listening.grpc}, and over HTTP on {listening.otlp_http}")

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 
 from asz_agent.logs import log
 from asz_collector import __version__, features
+from asz_collector.access import claims
 from asz_collector.access.gate import Caller, bearer
 from asz_collector.access.hosts import check_host
 from asz_collector.access.tokens import Scope
@@ -23,6 +24,7 @@ from asz_collector.rendering.pages import PAGES
 from asz_collector.rendering.responses import THEME_COOKIE, render_anonymous
 from asz_collector.web import openapi, operation, origin, signin
 from asz_collector.web.answering import respond, to_response
+from asz_collector.web.own_account import OwnAccount
 from asz_collector.web.routing import HTML, JSON, Call, Route, Routes, route_of_page, route_of_question
 from asz_collector.web.services import Services
 
@@ -57,11 +59,16 @@ ROUTES = all_routes()
 
 
 def application(services: Services) -> web.Application:
+    claims.check_settings(services.settings)
+    own_account = OwnAccount(services)
+
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             if request.path not in HEALTH_CHECKS:
                 check_host(request.host, services.settings.http, services.settings.allowed_hosts)
+                if (redirect := await own_account.check(request)) is not None:
+                    return redirect
             return await handler(request)
         except ConnectionError:
             return web.Response(status=400)  # The caller has gone.
