@@ -2,6 +2,8 @@
 
 import secrets
 import time
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -13,8 +15,12 @@ from asz_collector.store.schema.access import audit
 # No token or person can have this name.
 COMMAND_LINE = "(command line)"
 
-Event = tuple[str, str, str | None]
-"""An action, an owner and a session's id."""
+
+class Event(NamedTuple):
+    action: str
+    owner: str = NO_OWNER
+    session_id: str | None = None
+    detail: str | None = None
 
 
 def record(
@@ -25,18 +31,24 @@ def record(
     session_id: str | None = None,
     detail: str | None = None,
 ) -> None:
-    """Within the transaction of what it records. `owner` sees the event, as admins do."""
+    """Call it in the transaction of the change that it records. `owner` sees the event, as admins do."""
     # The time within the millisecond keeps events in order, and the random bits keep collectors apart.
     moment, within = divmod(time.time_ns(), 1_000_000)
     event = {"actor": actor, "action": action, "session_id": session_id, "detail": detail}
     connection.execute(audit.insert().values(owner=owner, time=moment, id=within << 32 | secrets.randbits(32), **event))
 
 
-def record_unless_recent(store: Store, actor: str, event: Event, within_ms: int) -> None:
-    action, owner, session_id = event
-    same = select(audit.c.id).filter_by(owner=owner, actor=actor, action=action, session_id=session_id)
+def record_unless_recent(store: Store, actor: str, events: Mapping[Event, int]) -> None:
+    """Takes events, each with the milliseconds within which a repeat of it by this actor is left out."""
+    now = now_ms()
+    recent = select(*audit.c["action", "owner", "session_id", "detail", "time"]).where(
+        audit.c.owner.in_({it.owner for it in events}),
+        audit.c.actor == actor,
+        audit.c.time > now - max(events.values()),
+    )
     with store.read_latest() as connection:
-        if within_ms and connection.scalar(same.where(audit.c.time > now_ms() - within_ms).limit(1)) is not None:
-            return
-    with store.write() as connection:
-        record(connection, actor, action, owner, session_id)
+        last = {Event(*event): time for *event, time in connection.execute(recent.order_by(audit.c.time))}
+    if due := [event for event, repeat_ms in events.items() if not repeat_ms or last.get(event, 0) <= now - repeat_ms]:
+        with store.write() as connection:
+            for event in due:
+                record(connection, actor, *event)

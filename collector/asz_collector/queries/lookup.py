@@ -58,6 +58,7 @@ class Session:
 
     @cached_property
     def evidence(self) -> EvidenceReader:
+        self.view.opened.add((self.row.owner, self.row.native_id))
         return ShownEvidence(self.view.connection, self.row.owner, self.row.runtime)
 
     def owns(self, table: Table) -> ColumnElement[bool]:

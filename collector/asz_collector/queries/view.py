@@ -18,7 +18,7 @@ class View:
     connection: Connection
     settings: Settings
     sight: Sight = EVERYTHING
-    # The owner and id of each session that `find_session` has handed out, for the audit log.
+    # The owner and id of each session that was looked up by its id or whose text was read, for the audit log.
     opened: set[tuple[str, str]] = field(default_factory=set, compare=False)
     now_ms: int = field(default_factory=clock.now_ms)  # Relative periods count back from it.
 

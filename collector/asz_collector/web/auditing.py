@@ -1,26 +1,37 @@
 """Records the reading of other people's sessions, for every route alike, before the answer is sent."""
 
+from collections import Counter
+
 from asz_collector.access import audit
-from asz_collector.core.keys import NO_OWNER
 from asz_collector.web.routing import Call, Route
 
-# A page asks for its parts many times, so the same reading is recorded once in this long.
-_REPEAT_MS = {"read": 600_000, "search": 10_000}
+# A page asks for its parts many times, so one reader's look at one session is recorded once in this long.
+_SESSION_REPEAT_MS = 600_000
+_SEARCH_REPEAT_MS = 10_000
+# An export of more of an owner's sessions than this is one event, so that a nightly export does not flood the log.
+_MAX_EXPORTS_LISTED = 100
 
 
 def record_reading(route: Route, call: Call) -> None:
+    """Each session that the request opened, or whose text it read, gets an event that its owner can see."""
     caller = call.caller
     if not caller.name or route.audit is None:
         return
-    action = "export" if route.audit == "export" else "read"
-    events: list[audit.Event] = [
-        (action, owner, session) for owner, session in sorted(call.opened) if owner != caller.owner
-    ]
-    is_search = route.audit == "search" and str(call.arguments.get("q", "")).strip()
-    if (route.audit == "export" or is_search) and _reaches_others(call):
-        events.append((route.audit, NO_OWNER, None))
-    for event in events:
-        audit.record_unless_recent(call.services.store, caller.name, event, _REPEAT_MS.get(event[0], 0))
+    action = "read" if route.audit == "search" and not str(call.arguments.get("q", "")).strip() else route.audit
+    opened = sorted(it for it in call.opened if it[0] != caller.owner)
+    counts = Counter(owner for owner, _ in opened)
+    events = {}
+    for owner, session_id in opened:
+        if action != "export":
+            events[audit.Event(action, owner, session_id)] = _SESSION_REPEAT_MS
+        elif counts[owner] <= _MAX_EXPORTS_LISTED:
+            events[audit.Event(action, owner, session_id)] = 0
+        else:
+            events[audit.Event(action, owner, detail=f"{counts[owner]} sessions")] = 0
+    if action != "read" and not events and _reaches_others(call):
+        events[audit.Event(action)] = _SEARCH_REPEAT_MS if action == "search" else 0
+    if events:
+        audit.record_unless_recent(call.services.store, caller.name, events)
 
 
 def _reaches_others(call: Call) -> bool:

@@ -14,14 +14,22 @@ from asz_collector.store.schema.structure import sessions
 
 
 def bundle(view: View, filters: Filters) -> Iterator[bytes]:
+    keys = _open_selected(view, filters)
     if view.sight.is_everything and filters == Filters(tz=filters.tz):
         return bundles.export(view.connection, None)  # With the evidence that belongs to no session yet.
-    selected = [*session_conditions(view, filters), *activity_conditions(filters)]
-    keys = view.connection.execute(select(sessions.c.owner, sessions.c.session).where(*selected)).all()
-    return bundles.export_some(view.connection, [SessionKey(*it) for it in keys])
+    return bundles.export_some(view.connection, keys, whole_files_for=view.sight)
 
 
 def flat_rows(view: View, filters: Filters, kind: rows.Kind, file_format: str, only_failed: bool) -> Iterator[bytes]:
     row_files.check_installed(file_format)
+    _open_selected(view, filters)
     write = row_files.parquet if file_format == "parquet" else row_files.json_lines
     return write(rows.rows(view, filters, kind, only_failed), rows.COLUMNS[kind])
+
+
+def _open_selected(view: View, filters: Filters) -> list[SessionKey]:
+    """Notes the sessions for the audit log now, because that is written before the file is."""
+    selected = [*session_conditions(view, filters), *activity_conditions(filters)]
+    found = view.connection.execute(select(*sessions.c["owner", "session", "native_id"]).where(*selected)).all()
+    view.opened.update((row.owner, row.native_id) for row in found)
+    return list(map(SessionKey.in_row, found))

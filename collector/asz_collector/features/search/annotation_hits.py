@@ -58,6 +58,7 @@ def _placed(
 
 def texts(session: Session, step: str) -> Iterator[str]:
     """The texts of the annotations on the step and on its whole session."""
+    session.view.opened.add((session.row.owner, session.row.native_id))
     own = _WRITTEN.where(session.owns(annotations), annotations.c.step.in_([step, ""]))
     return map(_text, session.view.connection.execute(own).all())
 
