@@ -67,7 +67,7 @@ def _opened(client: "Client", session_id: str) -> Iterator["Session"]:
 
     from asz_agent.privacy.redaction import Masker
     from asz_collector.core.keys import NO_OWNER
-    from asz_collector.features.exports.questions import get_export
+    from asz_collector.features.exports.questions import get_selection
     from asz_collector.features.sessions.reading import get_session
     from asz_collector.ingest import bundles
     from asz_collector.pipeline.worker import Pipeline
@@ -84,7 +84,7 @@ def _opened(client: "Client", session_id: str) -> Iterator["Session"]:
         store = stack.enter_context(open_store(settings.store, read_only=not client.is_remote))
         if client.is_remote:
             with tempfile.TemporaryFile(dir=settings.store) as file:
-                file.writelines(client.ask(get_export, id=whole_id, format="bundle").pieces)
+                file.writelines(client.ask(get_selection, session=whole_id).pieces)
                 file.seek(0)
                 bundles.land(store, NO_OWNER, bundles.read(file), adoption.adopt_resent, Masker((), enabled=False))
             Pipeline(store, settings).finish()

@@ -202,6 +202,16 @@ def units_of(source: Source, in_order: Iterable[Chunk]) -> Iterator[Unit]:
             yield from units.split(source, chunk.generation, chunk.start, chunk.data)
 
 
+def unit_at(connection: Connection, key: Owned, source: Source, location: Location) -> Unit | None:
+    """Returns None unless the location is exactly that of one unit."""
+    first = block_at(connection, key, location.generation, location.offset)
+    # A long record's pieces have to be read from the first.
+    while first and (before := block_at(connection, key, first.generation, first.start - 1)) and before.partial:
+        first = before
+    chunk = next(chunks(connection, *key, (first.generation, first.start)), None) if first else None
+    return next((it for it in units_of(source, [chunk] if chunk else []) if it.location == location), None)
+
+
 class UnitReader:
     """Fetches units by location for one request or round. Neighbours share a block, so the last few are kept."""
 

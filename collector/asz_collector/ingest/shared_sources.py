@@ -57,6 +57,17 @@ def foreign_telemetry(connection: Connection, held: Iterable[Head], session_ids:
     return found
 
 
+def is_own_record(connection: Connection, session: SessionKey, session_id: str, location: Location) -> bool:
+    """Whether the location is exactly one record of the session. Any other range could reach into a foreign record."""
+    held = heads.of_session(connection, session)
+    head = next((it for it in held if it.id == location.source), None)
+    if head is None or not (unit := reading.unit_at(connection, head.key, head.source, location)):
+        return False
+    if head.shape == SHAPE_TELEMETRY:
+        return location not in foreign_telemetry(connection, [head], [session_id])
+    return not _leaf_of_title(unit) or location not in _foreign_titles(connection, held)
+
+
 def without(source: Source, pieces: Sequence[Block], unwanted: Collection[Location]) -> list[Block]:
     """Returns the blocks of one chunk without those records. All others keep their offsets.
 
@@ -140,17 +151,17 @@ def _read_trace(connection: Connection, head: Head) -> _Trace:
 def _foreign_titles(connection: Connection, held: Sequence[Head]) -> set[Location]:
     """A title names the last record of its session, so it is foreign unless these files hold that record."""
     files = [it for it in held if it.runtime == CLAUDE_CODE and it.shape == SHAPE_LINES]
-    leaves = {
-        unit.location: leaf[1]
-        for head in files
-        for unit in _units(connection, head)
-        if (leaf := LEAF_ID.search(unit.data)) and _IS_SUMMARY.search(unit.data) and not _RECORD_ID.search(unit.data)
-    }
+    leaves = {it.location: leaf for head in files for it in _units(connection, head) if (leaf := _leaf_of_title(it))}
     foreign = set(leaves.values())
     for head in files if leaves else ():
         for chunk in reading.chunks(connection, *head.key):
             foreign.difference_update(_RECORD_ID.findall(chunk.data))
     return {location for location, leaf in leaves.items() if leaf in foreign}
+
+
+def _leaf_of_title(unit: Unit) -> bytes | None:
+    leaf = LEAF_ID.search(unit.data)
+    return leaf[1] if leaf and _IS_SUMMARY.search(unit.data) and not _RECORD_ID.search(unit.data) else None
 
 
 def _units(connection: Connection, head: Head) -> Iterator[Unit]:

@@ -10,6 +10,7 @@ from asz_collector.core.errors import NotFound
 from asz_collector.dialects import telemetry
 from asz_collector.dialects.kit.rows import row_of
 from asz_collector.evidence import damage, heads
+from asz_collector.ingest import shared_sources
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.parameters import ContentPiece, RecordAt
 from asz_collector.queries.session.structure import describe_location
@@ -25,6 +26,10 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
     location = at.location
     held = select(routes.c.source).where(session.owns(routes), routes.c.source == location.source)
     if session.view.connection.scalar(held) is None:
+        raise NotFound("that evidence is not of this session")
+    if not session.view.sight.includes_owner(session.key.owner) and not shared_sources.is_own_record(
+        session.view.connection, session.key, session.row.native_id, location
+    ):
         raise NotFound("that evidence is not of this session")
     source, unit = session.evidence.source(location.source), session.evidence.unit(location)
     is_span = source.shape == SHAPE_TELEMETRY
