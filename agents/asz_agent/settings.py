@@ -35,6 +35,7 @@ COLLECTOR_KEYS = (
     "sso_roles",
     "sso_teams",
     "retention",
+    "retention_rules",
     "idle_gap",
     "fetch_period",
     "separate_services",

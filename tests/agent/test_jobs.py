@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from asz_collector.core.clock import now_ms
+from asz_collector.core.settings import Settings
 from asz_collector.core.settings.alerts import AlertRule
 from asz_collector.features.alerts.breaches import breaches
 from asz_collector.ingest import agents
@@ -206,7 +207,7 @@ def test_a_short_lived_machine_fires_no_alert_and_leaves_the_list(any_store, mon
         assert ["laptop" in alert.text for alert in fired] == [True]
 
         def listed():
-            Routine(store, None).turn()
+            Routine(store, Settings()).turn()
             with store.read() as connection:
                 return sorted(connection.exec_driver_sql("SELECT host FROM agents").scalars())
 

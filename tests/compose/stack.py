@@ -18,6 +18,11 @@ def documented(heading, page="team.md"):
     return re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
 
 
+def restore_on_a_new_volume():
+    """There `asz recover` has no replaced store to go by, and nobody to ask."""
+    return documented("Restore").replace("asz recover", "asz recover --tokens keep")
+
+
 class Stack(Server):
     """Answers as a `Server` does, at the published ports."""
 

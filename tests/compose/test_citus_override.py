@@ -7,7 +7,7 @@ import pytest
 from samples.claude import Session
 from tests.compose.images import IS_OFFICIAL
 from tests.compose.shipping import shipping
-from tests.compose.stack import documented
+from tests.compose.stack import documented, restore_on_a_new_volume
 
 # No package of Citus is at hand to make a stand-in image from.
 needs_image = pytest.mark.skipif(
@@ -33,5 +33,5 @@ def test_a_store_with_data_is_sharded_outlives_a_worker_and_is_restored_as_a_pla
     totals = running.settle()
 
     running.sh(documented("Back up", "sharding.md"))
-    running.sh("docker compose down --volumes; sed -i /COMPOSE_FILE/d .env\n" + documented("Restore"))
+    running.sh("docker compose down --volumes; sed -i /COMPOSE_FILE/d .env\n" + restore_on_a_new_volume())
     assert running.settle() == totals

@@ -18,7 +18,7 @@ from samples.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from samples.spans import Thread, export_request
 from tests.compose import images, relay
 from tests.compose.shipping import shipping
-from tests.compose.stack import documented
+from tests.compose.stack import documented, restore_on_a_new_volume
 from tests.promises import released
 from tests.support import proxy
 
@@ -127,7 +127,13 @@ def test_a_volume_of_the_first_release_is_upgraded_backed_up_and_restored(stack,
     totals = stack.await_totals(talks=2)
     assert stack.sh(version).stdout.strip() != "0001"
 
-    stack.sh(documented("Back up") + "docker compose down --volumes\n" + documented("Restore"))
+    leaked = stack.asz("token create leaked --scope read").stdout.strip()
+    stack.sh(documented("Back up"))
+    stack.asz("token revoke leaked")
+    stack.sh(documented("Restore"))
+    assert (stack.settle(), stack.request("/api/me", token=leaked).status) == (totals, 401)
+
+    stack.sh("docker compose down --volumes\n" + restore_on_a_new_volume())
     assert stack.settle() == totals
     eventually(lambda: stack.get("/api/search", q="upgrade")["hits"])
 

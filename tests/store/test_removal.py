@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from asz_collector.core.settings import Age
+from asz_collector.core.settings import Settings
+from asz_collector.core.settings.retention import Age
 from asz_collector.store import open_store
 from asz_collector.upkeep.task import Routine
 from samples import hermes
 from samples.claude import Session
-from samples.processes import BIN
-from samples.spans import Thread, post
+from samples.processes import BIN, eventually
+from samples.spans import Thread, attributes, post
 from tests.support.evidence import hits, holds, owned, ship
 from tests.support.histories import all_bytes, busy_session, codex_thread, dialogue
 
@@ -98,6 +99,69 @@ def test_forget_erases_a_title_in_the_file_of_another_session(laptop):
     assert not holds(laptop, "axolotl")
     assert b"axolotl" not in all_bytes(Path(laptop.store))
     assert laptop.json("verify")["problems"] == []
+
+
+def test_forget_names_the_forks_that_keep_the_text_and_can_remove_them(laptop):
+    original = Session().talk("The axolotl plan.")
+    fork = original.fork().talk("A bilby.")
+    cleared, second = original.clear().talk("Unrelated."), fork.fork().talk("More.")
+    laptop.collect(original, fork, second, cleared)
+
+    assert "fork" not in laptop.asz("forget", second.id, "--dry-run").stderr
+    assert set(laptop.asz("forget", original.id, "--with-forks", "--dry-run").stdout.split()) == {
+        it.id for it in (original, fork, second)
+    }
+    said = laptop.asz("forget", original.id).stderr
+    assert (f"asz forget {' '.join(sorted([fork.id, second.id]))}" in said, cleared.id in said) == (True, False)
+
+    server = laptop.serve()
+    assert second.id.encode() in server.request(f"/parts/sessions/{fork.id}/forget").body
+    answer = server.request(f"/api/sessions/{fork.id}", "DELETE", with_forks="true").json()
+    assert (answer["forks_forgotten"], owned(laptop)) == ([second.id], [("", cleared.id)])
+    assert not holds(laptop, "axolotl")
+
+
+def test_an_alert_does_not_keep_the_path_of_a_forgotten_project(laptop):
+    first, second = (today(Session(cwd="/home/dev/axolotl")).talk("Spend.") for _ in range(2))
+    laptop.collect(first, second, today(Session(cwd="/home/dev/shop")).talk("Spend."))
+    laptop.configure(alerts=[{"spending": 0.0000001, "per": "month", "by": "project"}])
+    server = laptop.serve()
+    eventually(lambda: len({it["details"]["name"] for it in server.get("/api/alerts")["alerts"]}) == 2)
+    server.stop()
+
+    laptop.asz("forget", first.id)
+    assert "axolotl" in laptop.asz("alerts").stdout
+    laptop.asz("forget", second.id)
+    assert {it["details"]["name"] for it in laptop.json("alerts")["alerts"]} == {"/home/dev/shop"}
+    assert b"axolotl" not in all_bytes(Path(laptop.store))
+
+
+def test_one_end_user_is_erased_by_an_attribute(any_store):
+    server = any_store.serve()
+    for thread, user in (("first", "42"), ("second", "42"), ("other", "420")):
+        spans = Thread(thread).turn(f"From user {user}.", "Yes.")
+        for span in spans:
+            span.attributes.extend(attributes({"user.id": user}))
+        post(server, spans)
+    server.settle()
+
+    assert any_store.asz("forget", "--attr", "user.id=42", "--dry-run").stdout.split() == ["first", "second"]
+    for mistake in ((), ("--owner", ""), ("--owner", "", "--runtime", "langgraph"), ("first", "--attr", "user.id=42")):
+        any_store.asz("forget", *mistake, status=2)
+    any_store.asz("forget", "--session", "firs", status=1)
+    assert len(owned(any_store)) == 3
+    any_store.asz("forget", "--attr", "user.id=42")
+    assert (owned(any_store), holds(any_store, "user 42.")) == ([("", "other")], False)
+
+
+def test_prune_takes_the_filters(laptop):
+    old, recent = Session(cwd="/home/dev/lab").talk("Old."), today(Session(cwd="/home/dev/lab")).talk("New.")
+    laptop.collect(old, recent, elsewhere := Session().talk("Old too."))
+
+    laptop.asz("prune", status=2), laptop.asz("prune", "--older-than", "30d", "--project", "", status=2)
+    assert laptop.asz("prune", "--older-than", "30d", "--project", "lab", "--dry-run").stdout.split() == [old.id]
+    assert "Pruned 2 sessions" in laptop.asz("prune", "--project", "lab").stderr
+    assert owned(laptop) == [("", elsewhere.id)]
 
 
 def test_new_work_in_a_pruned_session_is_stored_behind_a_gap(any_store):
@@ -209,7 +273,7 @@ def test_prune_asks_first_on_a_terminal(laptop, answer, left):
 def test_retention_leaves_no_word_in_the_files(laptop):
     laptop.collect(Session().talk("The axolotl plan."))
     with open_store(laptop.store) as store:
-        Routine(store, Age.parse("30d")).turn()
+        Routine(store, Settings(retention=Age.parse("30d"))).turn()
 
         assert b"axolotl" not in all_bytes(Path(laptop.store))
     assert owned(laptop) == []
@@ -220,7 +284,7 @@ def test_erasure_beside_a_reader_is_owed_until_it_can_be_done(laptop):
     laptop.collect(session)
     with contextlib.closing(sqlite3.connect(Path(laptop.store, "asz.db"))) as reader:
         reader.execute("BEGIN").execute("SELECT * FROM sessions").fetchall()
-        assert "erasure is owed" in laptop.asz("forget", session.id, status=1).stderr
+        assert "deleted text is still on disk" in laptop.asz("forget", session.id, status=1).stderr
         assert laptop.json("status")["erasure_owed_since"]
         assert "Deleted text is still on disk" in laptop.asz("verify").stderr
         reader.rollback()

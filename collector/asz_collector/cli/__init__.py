@@ -14,7 +14,7 @@ SECTIONS = {
     "Trace code to its prompt": ("files", "diff", "commit", "blame", "review"),
     "Measure and judge": ("stats", "cost", "context", "prices", "check", "annotate", "judge", "compare"),
     "Take out and bring in": ("export", "import", "restore", "forward"),
-    "Look after the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup"),
+    "Look after the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup", "recover"),
     "Work with a team": ("login", "logout", "serve", "token", "people", "audit", "alerts", "adopt", "shard"),
 }
 

@@ -44,7 +44,7 @@ def remask(patterns: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     with upkeep.changing() as (store, _), terminal.progress_bar("Masking") as report:
         masked = remasking.remask(store, masker, report)
     terminal.note(f"Masked {counted(masked, 'secret')}")
-    upkeep.erase_what_is_owed()
+    upkeep.erase_deleted_text()
 
 
 def _show(preview: "Preview") -> None:

@@ -110,6 +110,15 @@ def hand_over(store: Store, connection: Connection, head: Head, owner: str) -> N
     store.put(connection, former_routes, [(owner, *row[1:]) for row in former_routes_of(store, connection, [head.key])])
 
 
+def copy_forgotten(store: Store, old: Connection, new: Connection, owner: str) -> None:
+    """Copies from another store what is kept of one owner's forgotten sources."""
+    rows = old.execute(select(fingerprints).filter_by(owner=owner, forgotten=True)).all()
+    store.put(new, fingerprints, list(map(tuple, rows)))
+    forgotten = {row.source for row in rows}
+    routed = old.execute(_FORMER.filter_by(owner=owner))
+    store.put(new, former_routes, [tuple(row) for row in routed if row.source in forgotten])
+
+
 def add_former_routes(store: Store, connection: Connection, held: Iterable[Owned], name: SessionName) -> None:
     rows = [(owner, source, SessionKey.of(owner, *name).session, *name) for owner, source in held]
     store.put(connection, former_routes, rows)

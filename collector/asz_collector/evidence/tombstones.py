@@ -48,6 +48,11 @@ def of_owner(connection: Connection, owner: str) -> dict[int, bool]:
     return {row.session: row.is_early for row in rows}
 
 
+def every(connection: Connection) -> dict[SessionKey, bool]:
+    """Returns each forgotten session, and whether its tombstone is an early one."""
+    return {SessionKey.in_row(row): row.is_early for row in connection.execute(select(tombstones))}
+
+
 def has_derived_rows(connection: Connection) -> bool:
     """Whether a session that landing found to be a forgotten one still waits to have those removed."""
     return connection.scalar(select(pending.c.session).join(tombstones, same_session(tombstones, pending))) is not None

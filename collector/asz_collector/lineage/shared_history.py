@@ -50,6 +50,13 @@ def keys_of(connection: Connection, owner: str, sessions: Iterable[int]) -> dict
     return held
 
 
+def own_keys(connection: Connection, session: SessionKey) -> set[int]:
+    """Returns the digests of the history that the session made itself, and did not copy from a stored session."""
+    body = connection.scalar(_INHERITED, session._asdict())
+    held = keys_of(connection, session.owner, [session.session])[session.session]
+    return held.keys() - (bodies.decode(list[int], body) if body else [])
+
+
 def holders(connection: Connection, owner: str, digests: Iterable[int]) -> set[int]:
     return {session for (session,) in select_of_owner(connection, _HOLDERS, shared_keys.c.digest, owner, digests)}
 

@@ -1,15 +1,15 @@
-"""Pays the debt of erasure: rewrites the database's files, so that nothing which was removed can be read in them."""
+"""Rewrites the database's files, so that deleted text can no longer be read in them."""
 
 from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.evidence import tombstones
 from asz_collector.store import erasure
 from asz_collector.store.base import Store
 
-ON_REQUEST = "PostgreSQL locks each table while it rewrites it, so that waits for `asz erase`"
+ON_REQUEST = "PostgreSQL locks each table while it rewrites it, so run `asz erase` at a quiet time"
 
 
 def erase(store: Store) -> None:
-    """Raises StoreError with the cause if the debt has to stay."""
+    """Raises StoreError with the cause if deleted text has to stay on disk for now."""
     with store.read() as connection:
         debts = erasure.debts(connection)
         if tombstones.has_derived_rows(connection):
@@ -21,7 +21,7 @@ def erase(store: Store) -> None:
 
 
 def pay(store: Store) -> str | None:
-    """Erases if that is owed and does no harm. Returns why it is still owed, if it is."""
+    """Erases deleted text if that locks no table. Returns why some is still on disk, or None if there is none."""
     with store.read() as connection:
         if erasure.owed_since(connection) is None:
             return None

@@ -1,8 +1,11 @@
 """Removes sessions: `forget` bans one, and `prune` leaves room for its new work."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import Connection, and_, exists, or_, select
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select
 
 from asz_collector.access import audit, sharing
 from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms
@@ -11,32 +14,55 @@ from asz_collector.core.portions import portions
 from asz_collector.core.sources import SessionName
 from asz_collector.evidence import fingerprints, heads
 from asz_collector.ingest import filing, removing
+from asz_collector.lineage import shared_history
 from asz_collector.pipeline.dropping import drop_derived
+from asz_collector.queries.lookup import is_project
+from asz_collector.store import bodies
 from asz_collector.store.base import Store
+from asz_collector.store.schema.alerts import alerts
 from asz_collector.store.schema.base import delete_session, same_session
 from asz_collector.store.schema.structure import pending, routes, sessions
-from asz_collector.store.sql import AnyRow, AnySelect
+from asz_collector.store.sql import AnyRow, select_of_owner
 from asz_collector.upkeep import foreign_titles
 
 SESSIONS_PER_COMMIT = 50
+_NAMED = select(*sessions.c["owner", "session", "runtime", "native_id", "title"])
 
 
-def older_than(store: Store, moment_ms: int) -> Sequence[AnyRow]:
-    """Sessions with no activity since then."""
-    with store.read() as connection:
-        return connection.execute(_older_than(moment_ms)).all()
+class _AlertSubject(Struct):
+    """The part of a stored alert that says what it is about."""
+
+    owners: tuple[str, ...] = ()
+    details: dict[str, Any] = {}
 
 
-def _older_than(moment_ms: int) -> AnySelect:
-    """One with no time that could be true goes by when its sources last changed."""
+def matching(connection: Connection, *conditions: ColumnElement[bool]) -> Sequence[AnyRow]:
+    """Returns the sessions that meet the conditions, as the rows that `forget` and `prune` take."""
+    return connection.execute(_NAMED.where(*conditions).order_by(sessions.c.owner, sessions.c.native_id)).all()
+
+
+def is_older_than(moment_ms: int) -> ColumnElement[bool]:
+    """A condition on `sessions`. One with no plausible time is as old as the last change to its sources."""
     is_timed = sessions.c.last_activity.between(EARLIEST_PLAUSIBLE_MS, now_ms() + CLOCK_SKEW_MS)
     is_old = or_(and_(is_timed, sessions.c.last_activity < moment_ms), and_(~is_timed, ~heads.changed_since(moment_ms)))
-    has_unread = exists().where(same_session(routes, sessions), routes.c.behind > 0)
-    return select(*sessions.c["owner", "session", "runtime", "native_id"]).where(is_old, ~has_unread)
+    return is_old & ~exists().where(same_session(routes, sessions), routes.c.behind > 0)
 
 
-def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND_LINE, **_: bool) -> int:
-    """Takes rows of `sessions`. Returns how many sources stay, because another session is read from them too."""
+def forks_of(connection: Connection, doomed: Sequence[AnyRow]) -> list[AnyRow]:
+    """Returns the other sessions that hold a copy of these sessions' own history, and the forks of those."""
+    found: list[AnyRow] = []
+    for owner in sorted({row.owner for row in doomed}):
+        known = frontier = {row.session for row in doomed if row.owner == owner}
+        while frontier:
+            own = (it for number in frontier for it in shared_history.own_keys(connection, SessionKey(owner, number)))
+            frontier = shared_history.holders(connection, owner, own) - known
+            known = known | frontier
+            found += select_of_owner(connection, _NAMED, sessions.c.session, owner, frontier)
+    return sorted(found, key=lambda row: (row.owner, row.native_id))
+
+
+def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND_LINE) -> int:
+    """Takes rows of `sessions`. Returns how many sources stay, with only the records of other sessions left in them."""
     stays: dict[tuple[str, int], bool] = {}
     for some in portions(doomed, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
@@ -45,23 +71,26 @@ def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND
                 sharing.note_removal(connection, row, "forget", actor)
                 found = removing.forget(store, connection, row.owner, name)
                 stays |= {(row.owner, source): is_shared for source, is_shared in found.items()}
+            _delete_alerts_of_removed_projects(connection)
     return sum(stays.values())
 
 
-def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int) -> int:
-    """Returns how many went. One that has new work by now stays, and so does one that shares a source with such."""
-    count, done = 0, set[SessionKey]()
+def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int, *, actor: str = "(by age)") -> int:
+    """Returns how many went. A session stays if it has new work by now, or shares a source with one that stays."""
+    count, done, chosen = 0, set[SessionKey](), set(map(SessionKey.in_row, doomed))
     for some in portions(doomed, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
             for key in (key for row in some if (key := SessionKey.in_row(row)) not in done):
                 group = filing.sharing_sources(store, connection, [key])
                 done |= group.keys()
-                chosen = sessions.c.owner == key.owner, sessions.c.session.in_([it.session for it in group])
-                old = connection.execute(_older_than(moment_ms).where(*chosen)).all()
+                numbers = [it.session for it in group if it in chosen]
+                in_group = sessions.c.owner == key.owner, sessions.c.session.in_(numbers)
+                old = connection.execute(_NAMED.where(is_older_than(moment_ms), *in_group)).all()
                 for row in old if len(old) == len(group) else ():
                     removing.prune(store, connection, row.owner, _drop(store, connection, row))
-                    sharing.note_removal(connection, row, "prune", "(by age)")
+                    sharing.note_removal(connection, row, "prune", actor)
                     count += 1
+            _delete_alerts_of_removed_projects(connection)
     return count
 
 
@@ -84,3 +113,15 @@ def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
     drop_derived(store, connection, key, row.runtime)
     delete_session(connection, [pending], key)
     return SessionName(row.runtime, row.native_id)
+
+
+def _delete_alerts_of_removed_projects(connection: Connection) -> None:
+    """A spending alert names a project by its path, which must go with the project's last session."""
+    about = defaultdict(list)
+    for row in connection.execute(select(alerts.c.id, alerts.c.body).where(alerts.c.session == 0)):
+        if (alert := bodies.decode(_AlertSubject, row.body)).details.get("by") == "project":
+            about[alert.owners, str(alert.details.get("name"))].append(row.id)
+    for (owners, project), ids in about.items():
+        remaining = select(sessions.c.session).where(sessions.c.owner.in_(owners), is_project(project))
+        if connection.scalar(remaining.limit(1)) is None:
+            connection.execute(alerts.delete().where(alerts.c.id.in_(ids)))

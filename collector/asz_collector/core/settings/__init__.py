@@ -1,7 +1,6 @@
 """Every setting of `asz`. asz.yaml explains them."""
 
 import ipaddress
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,28 +12,11 @@ from asz_agent.settings import AgentSettings
 from asz_collector.core.settings.alerts import AlertRule, Webhook
 from asz_collector.core.settings.checks import thresholds
 from asz_collector.core.settings.judge import JudgeSettings
+from asz_collector.core.settings.retention import Age, RetentionRule
 
 Positive = Annotated[int, Meta(gt=0)]
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s?#]+$")]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
-
-
-_DAYS = {"mo": 30, "y": 365}
-
-
-class Age(Duration):
-    """A duration that can also be in months or years. A slip here removes sessions for good, so none is guessed at."""
-
-    @classmethod
-    def parse(cls, text: object) -> "Age":
-        number, unit = re.fullmatch(r"(?s)([\d.]*) ?(.*)", str(text).strip()).groups()  # type: ignore[union-attr]
-        if unit == "M":
-            raise ValueError(f"{text!r} is ambiguous: write {number}mo for months or {number}min for minutes")
-        try:
-            days = _DAYS.get(unit.lower())
-            return cls(Duration.parse(f"{number}d") * days if days else Duration.parse(text))
-        except ValueError:
-            raise ValueError(f"expected an age above zero such as 12h, 90d, 8w, 6mo or 1y, got {text!r}") from None
 
 
 class Address:
@@ -113,6 +95,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     sso_teams: dict[str, Team] = field(default_factory=dict)
     workers: Annotated[int, Meta(ge=0, le=64)] | None = None
     retention: Age | None = None
+    retention_rules: tuple[RetentionRule, ...] = ()
     idle_gap: Duration = Duration(600)
     fetch_period: Duration = Duration(86_400)
     separate_services: bool = False
@@ -129,4 +112,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
             raise ValueError("tls_cert and tls_key go together: set both or neither")
         if self.sso_issuer and not (self.sso_client_id and self.public_url):
             raise ValueError("sso_issuer needs sso_client_id, and public_url for the provider to return to")
+        for team in (it.team for it in self.retention_rules if it.team and self.sso_teams):
+            if team not in self.sso_teams:
+                raise ValueError(f"retention_rules: sso_teams has no team {team}")
         thresholds(self.checks)
