@@ -57,6 +57,7 @@ class Provider:
         self.issuer = f"http://127.0.0.1:{self._port}"
         self.wrong_claims = {}  # They replace those of the next ID tokens, which get a good signature.
         self.has_wrong_signature = False
+        self.userinfo_only = set()  # Claims that ID tokens leave out.
         self.start()
 
     def start(self):
@@ -67,8 +68,10 @@ class Provider:
         self._server.shutdown()
         self._server.server_close()
 
-    def add(self, subject, address, *groups, verified=True):
-        self.people[subject] = {"sub": subject, "email": address, "email_verified": verified, "groups": groups}
+    def add(self, subject, address, *groups, verified=True, **more):
+        """A claim that is given as None is not sent."""
+        claims = {"sub": subject, "email": address, "email_verified": verified, "groups": groups} | more
+        self.people[subject] = {name: value for name, value in claims.items() if value is not None}
 
 
 @functools.cache
@@ -109,6 +112,7 @@ class _Claims:
 
     def get_id_token_dictionary(self, *arguments):
         claims, expiry = super().get_id_token_dictionary(*arguments)
+        claims = {name: value for name, value in claims.items() if name not in Provider.current.userinfo_only}
         return claims | Provider.current.wrong_claims, expiry
 
     def finalize_id_token(self, id_token, *arguments):

@@ -26,8 +26,12 @@ class Company(contextlib.ExitStack):
             sso_issuer=self.provider.issuer,
             sso_client_id=CLIENT_ID,
             sso_client_secret=CLIENT_SECRET,
-            sso_roles={"admin": ["it"], "reader": ["security"], "member": ["staff"]},
-            sso_teams={"shop": {"members": ["shop"], "leads": ["shop-leads"]}},
+            sso_roles={
+                "admin": ["it", "email:Boss@corp.example"],
+                "reader": ["security"],
+                "member": ["staff", "domain:corp.example"],
+            },
+            sso_teams={"shop": {"members": ["shop"], "leads": ["shop-leads"]}, "rag": {"members": ["rag"]}},
         )
         self.one, self.two = self.central.serve(http=address), self.central.serve()
 
@@ -39,9 +43,9 @@ class Company(contextlib.ExitStack):
     def laptop(self, name):
         return self.enter_context(Machine(self.folder / name))
 
-    def begin_login(self, laptop):
+    def begin_login(self, laptop, program="asz-agent", address=None):
         """Returns the process, and the address and the code that it shows."""
-        command = [BIN / "asz-agent", "login", self.two.grpc]
+        command = [BIN / program, "login", address or self.two.grpc]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         process = self.enter_context(subprocess.Popen(command, cwd=laptop.home, env=laptop.env, **options))
         self.callback(process.kill)

@@ -18,7 +18,7 @@ from tests.support.histories import steps
 from tests.support.routes import address, called_tools
 
 OPEN = ["GET /healthz", "GET /readyz", "GET /signin", "POST /signin", "POST /signout"]
-OPEN += ["GET /signin/provider", "GET /signin/callback"]
+OPEN += ["GET /signin/provider", "GET /signin/callback", "POST /signin/command", "POST /signin/command/token"]
 GUARDED = [route for route in ROUTES if route.scope]
 RPCS = [
     "/asz.v1.Ingest/Sync",

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import itertools
+import json
 import re
 
 import grpc
@@ -238,7 +239,7 @@ def test_the_audit_log(company):
     owner.request(f"/api/sessions/{session}", "DELETE")
     company.central.asz("rebuild")
 
-    seen = [(reader.owner, "read"), (reader.owner, "export"), (owner.owner, "forget")]
+    seen = [(reader.owner, "read"), (reader.owner, "export"), (reader.owner, "search"), (owner.owner, "forget")]
     assert owner.actions(session_id=session) == admin.actions(session_id=session) == seen
     assert reader.actions(session_id=session) == []
     assert [it for _, it in admin.actions(actor=reader.owner)] == [
@@ -255,6 +256,83 @@ def test_the_audit_log(company):
         page["events"] + admin.get("/api/audit", limit=2, cursor=page["next"])["events"]
         == admin.get("/api/audit", limit=4)["events"]
     )
+
+
+def test_every_answer_that_holds_a_sessions_text_is_in_its_owners_audit_log(company):
+    owner, laptop, session = Person(company), company.laptop("audited"), Session().talk("Echidna")
+    session.tool("Bash", {"command": "make"}, "echidna failed", error=True)
+    session.write(laptop.projects)
+    laptop.ship(company.one, ASZ_TOKEN=owner.token("ingest"))
+    company.settle()
+    asked = {"/search": {"q": "echidna"}, "/api/errors": {}, "/api/export": {"format": "jsonl", "rows": "talks"}}
+
+    for (path, query), action in zip(asked.items(), ("search", "read", "export"), strict=True):
+        reader = Person(company, "security")
+        assert b"echidna" in reader.request(path, owner=owner.owner, **query).body.lower()
+        assert owner.actions(actor=reader.owner, session_id=session.id) == [(reader.owner, action)]
+
+
+def test_the_members_of_a_team_see_its_app(company):
+    member, outsider, admin = Person(company, "rag"), Person(company, "shop"), Person(company, "it")
+    wanted = {"name": "rag-prod", "scope": "ingest", "team": "rag"}
+    token = admin.request("/api/tokens", "POST", wanted).json()["token"]
+    post(company.one, Thread("rag-run").turn("Pangolin", "Done."), Authorization=f"Bearer {token}")
+    company.settle()
+    company.central.asz("token", "rotate", "rag-prod")
+
+    assert (member.titles(), outsider.titles()) == ({"Pangolin"}, set())
+    assert member.request("/api/sessions/rag-run", "DELETE").status == 403
+    company.central.asz("token", "team", "rag-prod", "shop")
+    assert (member.titles(), outsider.titles()) == (set(), {"Pangolin"})
+    company.central.asz("token", "team", "rag-prod", "--none")
+    for mistake in ({"team": "rga"}, {"owner": member.owner}, {"scope": "read"}):
+        assert admin.request("/api/tokens", "POST", wanted | {"name": "other"} | mistake).status == 400
+
+
+def test_a_login_has_the_persons_own_rights_and_goes_only_to_its_collector(company):
+    mate, lead, laptop = Person(company, "shop"), Person(company, "shop-leads"), company.laptop("logs-in")
+    mate.work("Teamwork")
+    remote = ("--url", company.two.url)
+    login, url, code = company.begin_login(laptop, "asz", company.two.url)
+    assert (url, b"asks to act as" in lead.request("/enrol", code=code).body) == (f"{company.one.url}/enrol", True)
+    assert lead.request("/api/enrolments", "POST", {"code": code, "approve": True}).status == 200
+    assert login.wait(60) == 0
+    (path,) = (laptop.state / "logins").iterdir()
+    token = json.loads(path.read_text())["token"]
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert "logs-in" not in [it["host"] for it in lead.get("/api/agents")["agents"]]
+
+    assert "Teamwork" in laptop.asz("list", *remote, ASZ_TOKEN="the agent's").stdout
+    assert "asz login" in laptop.asz("list", "--url", company.one.url, status=1).stderr
+    again = company.one.request("/signin/command", "POST", b'{"host": "other"}').json()
+    approval = json.dumps({"code": again["code"], "approve": True})
+    assert company.one.request("/api/enrolments", "POST", approval, token=token).status == 403
+    lead.request("/api/enrolments", "POST", {"code": again["code"], "approve": False})
+    company.provider.add(lead.subject, lead.owner, "staff")
+    lead.sign_in(lead.subject)
+    assert "Teamwork" not in laptop.asz("list", *remote).stdout
+
+    laptop.asz("logout")
+    assert (company.one.request("/api/me", token=token).status, path.exists()) == (401, False)
+    assert "unencrypted" in laptop.asz("login", "http://asz.invalid:8787", status=2).stderr
+
+
+def test_a_login_ends_with_whatever_approved_it(company):
+    def log_in(approver):
+        started = company.one.request("/signin/command", "POST", b'{"host": "desk"}').json()
+        assert approver.request("/api/enrolments", "POST", {"code": started["code"], "approve": True}).status == 200
+        secret = json.dumps({"secret": started["secret"]})
+        return company.two.request("/signin/command/token", "POST", secret).json()["token"]
+
+    leaver, removed = Person(company), Person(company)
+    logins = [log_in(it) for it in (leaver, removed, with_token(company, company.central.token("approver", "read")))]
+    assert ["manage" in company.one.get("/api/me", token=it)["scopes"] for it in logins] == [True, True, False]
+
+    company.provider.add(leaver.subject, leaver.owner, "guests")
+    leaver.sign_in(leaver.subject)
+    company.central.asz("people", "remove", removed.owner)
+    company.central.asz("token", "revoke", "approver")
+    assert [company.one.request("/api/me", token=it).status for it in logins] == [401] * 3
 
 
 def test_a_machine_is_enrolled_refused_and_retired(company):

@@ -1,4 +1,7 @@
-"""A machine shows a short code, a person approves it, and the machine trades a secret of its own for a token."""
+"""Issues a token to `asz-agent login` or `asz login` once a person has approved its code in the browser.
+
+The command shows a short code, and keeps a secret that it trades for the token.
+"""
 
 import re
 import secrets
@@ -6,23 +9,26 @@ import secrets
 from sqlalchemy import Connection, select
 
 from asz_collector.access import audit, tokens
+from asz_collector.access.callers import Caller
 from asz_collector.core.clock import now_ms
-from asz_collector.core.errors import BadRequest, NotFound, Overloaded
+from asz_collector.core.errors import BadRequest, Forbidden, NotFound, Overloaded
 from asz_collector.store.base import Store
 from asz_collector.store.schema import access
 from asz_collector.store.schema.access import agents, enrolments, refusals
 from asz_collector.store.sql import AnyRow
 
 LIFETIME_SECONDS = 600
+# asz does not learn that the provider has closed an account, so a login has to be renewed there.
+LOGIN_LIFETIME_MS = 30 * 86_400_000
 MAX_WAITING = 1000
 MAX_WAITING_PER_ADDRESS = 20
 MAX_HOST_LENGTH = 255
 # No vowels, so it spells no word, and nothing that looks like a digit.
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
-_GONE = "the code is wrong, used, refused or too old; run `asz-agent login` again"
+_GONE = "the code is wrong, used, refused or too old; run the login command again"
 
 
-def start(store: Store, host: str, address: str) -> tuple[str, str]:
+def start(store: Store, host: str, address: str, *, is_login: bool = False) -> tuple[str, str]:
     """Returns the machine's secret, and the code for its user."""
     if not 0 < len(host) <= MAX_HOST_LENGTH or not host.isprintable():
         raise BadRequest(f"host: expected 1 to {MAX_HOST_LENGTH} printable characters")
@@ -32,7 +38,7 @@ def start(store: Store, host: str, address: str) -> tuple[str, str]:
         if len(waiting) >= MAX_WAITING or waiting.count(address) >= MAX_WAITING_PER_ADDRESS:
             raise Overloaded("too many codes are waiting to be approved; try again in a few minutes")
         row = {"code": code, "host": host, "address": address, "expires": now_ms() + LIFETIME_SECONDS * 1000}
-        connection.execute(enrolments.insert().values(digest=tokens.digest(secret), **row))
+        connection.execute(enrolments.insert().values(digest=tokens.digest(secret), is_login=is_login, **row))
     return secret, f"{code[:4]}-{code[4:]}"
 
 
@@ -44,15 +50,24 @@ def waiting_with(connection: Connection, code: str) -> AnyRow:
     return rows[0]
 
 
-def answer(store: Store, code: str, owner: str | None, *, actor: str) -> None:
-    """With no owner, the machine is refused."""
+def approve(store: Store, code: str, approver: Caller, owner: str) -> None:
+    """An agent will send as `owner`. A login will have the approver's own rights."""
     with store.write([tokens.LOCK]) as connection:
-        this = enrolments.c.digest == waiting_with(connection, code).digest
-        if owner is None:
-            connection.execute(enrolments.delete().where(this))
-        else:
-            tokens.check_name("owner", owner)
-            connection.execute(enrolments.update().where(this).values(owner=owner, approver=actor))
+        row = waiting_with(connection, code)
+        if not row.is_login and not approver.controls(owner):
+            raise Forbidden("only that owner or an admin may enrol a machine for them")
+        if row.is_login and owner != approver.owner:
+            raise Forbidden("a login has your own rights, so you cannot approve it for another owner")
+        if row.is_login and approver.is_login:  # It could otherwise renew itself for ever.
+            raise Forbidden("one login cannot approve another; sign in with the browser")
+        rights = {"identity": approver.identity, "parent": approver.token_digest} if row.is_login else {}
+        approval = enrolments.update().values(owner=tokens.check_name("owner", owner), approver=approver.name, **rights)
+        connection.execute(approval.where(enrolments.c.digest == row.digest))
+
+
+def refuse(store: Store, code: str) -> None:
+    with store.write([tokens.LOCK]) as connection:
+        connection.execute(enrolments.delete().where(enrolments.c.digest == waiting_with(connection, code).digest))
 
 
 def finish(store: Store, secret: str) -> tuple[str, str] | None:
@@ -67,13 +82,30 @@ def finish(store: Store, secret: str) -> tuple[str, str] | None:
     with store.write([tokens.LOCK]) as connection:
         if not connection.execute(enrolments.delete().where(*this)).rowcount:
             raise NotFound(_GONE)
-        tokens.revoke_where(connection, access.tokens.c.owner == row.owner, access.tokens.c.host == row.host)
-        name = tokens.own_name(row.owner, row.host)
-        if connection.scalar(select(access.tokens.c.name).filter_by(name=name, revoked=None)):
-            name = f"{name[:93]}.{secrets.token_hex(3)}"
-        audit.record(connection, row.approver, "machine.enrol", row.owner, detail=f"{row.host}, token {name}")
-        token = tokens.issue(connection, name, tokens.Scope.INGEST, row.owner, None, sees_all=False, host=row.host)
-    return token, row.owner
+        return (_issue_login if row.is_login else _issue_machine_token)(connection, row), row.owner
+
+
+def _issue_machine_token(connection: Connection, row: AnyRow) -> str:
+    tokens.revoke_where(connection, access.tokens.c.owner == row.owner, access.tokens.c.host == row.host)
+    name = tokens.unused_name(connection, row.owner, row.host)
+    audit.record(connection, row.approver, "machine.enrol", row.owner, detail=f"{row.host}, token {name}")
+    return tokens.issue(connection, name, tokens.Scope.INGEST, row.owner, None, sees_all=False, host=row.host)
+
+
+def _issue_login(connection: Connection, row: AnyRow) -> str:
+    name = tokens.unused_name(connection, row.owner, f"login-{row.host}")
+    audit.record(connection, row.approver, "login", row.owner, detail=f"{row.host}, token {name}")
+    rights = {"identity": row.identity, "parent": row.parent, "sees_all": False}
+    return tokens.issue(connection, name, tokens.LOGIN, row.owner, LOGIN_LIFETIME_MS, **rights)
+
+
+def end_login(store: Store, caller: Caller) -> None:
+    """Revokes the login with which the caller came."""
+    if not (caller.is_login and caller.token):
+        raise BadRequest("this request did not come with a token from `asz login`")
+    with store.write([tokens.LOCK]) as connection:
+        tokens.revoke_where(connection, access.tokens.c.digest == tokens.digest(caller.token))
+        audit.record(connection, caller.name, "logout", caller.owner)
 
 
 def owners_of(connection: Connection, host: str) -> set[str]:

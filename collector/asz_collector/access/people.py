@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-from typing import Any
 
 from sqlalchemy import Connection, func, or_, select
 
 from asz_collector.access import audit, teams, tokens
 from asz_collector.access.callers import Role
 from asz_collector.access.claims import Claims, Rights, claimed_owner, lower_ascii, rights_of, verified_address
-from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest, Forbidden, NotFound
 from asz_collector.core.settings import Settings
 from asz_collector.store.base import Store
@@ -141,32 +140,6 @@ def remove(store: Store, owner: str, *, actor: str = audit.COMMAND_LINE) -> int:
         connection.execute(shares.delete().where(shares.c.kind == "person", shares.c.name == owner))
         audit.record(connection, actor, "person.remove", owner, detail=f"tokens revoked: {revoked}")
     return revoked
-
-
-def describe_all(connection: Connection) -> list[dict[str, Any]]:
-    """Identities, and then the owners that only have tokens."""
-    places: dict[str | None, dict[str, bool]] = {}
-    for row in connection.execute(select(memberships).order_by(memberships.c.team)):
-        places.setdefault(row.owner, {})[row.team] = row.leads
-    people = [
-        {
-            "owner": row.owner,
-            "identity": row.id,
-            "claimed": row.claimed,
-            "issuer": row.issuer,
-            "subject": row.subject,
-            "role": row.role,
-            "teams": list(places.get(row.owner, {})),
-            "leads": [team for team, leads in places.get(row.owner, {}).items() if leads],
-            "state": "removed" if row.removed else "active" if row.owner else "waiting",
-            "last_signin": rfc3339(row.last_signin),
-        }
-        for row in connection.execute(select(identities).order_by(identities.c.claimed, identities.c.id))
-    ]
-    with_tokens = set(connection.scalars(select(access.tokens.c.owner).where(access.tokens.c.revoked.is_(None))))
-    nothing = dict.fromkeys(("identity", "claimed", "issuer", "subject", "role", "last_signin"))
-    others = sorted(with_tokens - {it["owner"] for it in people})
-    return people + [{"owner": it, **nothing, "teams": [], "leads": [], "state": "active"} for it in others]
 
 
 def members_of(connection: Connection, team: str) -> set[str]:

@@ -1,11 +1,11 @@
 """An owner lets a person or a team see one session."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from asz_collector.access import audit, people
-from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import BadRequest, NotFound
 from asz_collector.core.keys import SessionKey
 from asz_collector.core.settings import Settings
@@ -35,11 +35,6 @@ def take_back(store: Store, session: AnyRow, kind: str, name: str, *, actor: str
         if not connection.execute(shares.delete().where(*this)).rowcount:
             raise NotFound("the session is not shared with them")
         audit.record(connection, actor, "unshare", session.owner, session.native_id, f"{kind} {name}")
-
-
-def describe(connection: Connection, key: SessionKey) -> list[dict[str, Any]]:
-    rows = connection.execute(select(shares).where(of_session(shares, key)).order_by(shares.c.kind, shares.c.name))
-    return [{"kind": row.kind, "name": row.name, "shared_at": rfc3339(row.created)} for row in rows]
 
 
 def note_removal(connection: Connection, session: AnyRow, action: str, actor: str) -> None:

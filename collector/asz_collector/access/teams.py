@@ -7,7 +7,19 @@ from sqlalchemy import Connection, select
 
 from asz_collector.access import audit
 from asz_collector.core.errors import BadRequest
+from asz_collector.core.settings import Settings
 from asz_collector.store.schema.access import identities, memberships, team_apps
+
+_MAX_NAME_LENGTH = 100
+
+
+def check_name(settings: Settings, team: str) -> str:
+    """Without `sso_teams` nobody is in a team, and any name serves to group apps."""
+    if settings.sso_teams and team not in settings.sso_teams:
+        raise BadRequest(f"there is no team {team}; sso_teams has {', '.join(sorted(settings.sso_teams))}")
+    if not team.isprintable() or not 0 < len(team) <= _MAX_NAME_LENGTH:
+        raise BadRequest(f"team: use up to {_MAX_NAME_LENGTH} printable characters")
+    return team
 
 
 def owners_by_team(connection: Connection) -> dict[str, set[str]]:

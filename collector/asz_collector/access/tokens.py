@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, or_, select
 
@@ -12,6 +12,7 @@ from asz_collector.access import audit, teams
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import BadRequest, NotFound
 from asz_collector.core.scopes import Scope as Scope
+from asz_collector.core.scopes import Token
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import identities, tokens
 from asz_collector.store.sql import AnyRow, select_in
@@ -134,26 +135,33 @@ def unused_name(connection: Connection, owner: str, label: str) -> str:
     return f"{name[:93]}.{secrets.token_hex(3)}" if is_taken else name
 
 
-def describe_all(connection: Connection, owner: str | None = None) -> list[dict[str, Any]]:
-    chosen = _ALL if owner is None else _ALL.where(tokens.c.owner == owner)
-    return [
-        {
-            "name": row.name,
-            "scope": row.scope,
-            "owner": row.owner,
-            "sees": None if Scope.READ not in GRANTS.get(row.scope, {Scope.READ}) else "all" if row.sees_all else "own",
-            "host": row.host,
-            "state": state_of(row),
-            "created_at": rfc3339(row.created),
-            "last_used_at": rfc3339(row.last_used),
-            "expires_at": rfc3339(row.expires),
-            "revoked_at": rfc3339(row.revoked),
-        }
-        for row in connection.execute(chosen.order_by(tokens.c.name, tokens.c.created))
-    ]
+def describe_all(connection: Connection, owner: str | None = None) -> list[Token]:
+    """Lists one owner's tokens, or with None everyone's."""
+    chosen = select(tokens) if owner is None else select(tokens).where(tokens.c.owner == owner)
+    apps = teams.apps(connection)
+    rows = connection.execute(chosen.order_by(tokens.c.name, tokens.c.created))
+    return [_describe(row, apps.get(row.owner)) for row in rows]
 
 
-def state_of(row: AnyRow) -> str:
+def _describe(row: AnyRow, team: str | None) -> Token:
+    reads = Scope.READ in GRANTS.get(row.scope, ())
+    return Token(
+        name=row.name,
+        scope=row.scope,
+        owner=row.owner,
+        team=team,
+        sees="person" if row.scope == LOGIN else None if not reads else "all" if row.sees_all else "own",
+        content="none" if row.omits_text else "all",
+        host=row.host,
+        state=state_of(row),
+        created_at=rfc3339(row.created),
+        last_used_at=rfc3339(row.last_used),
+        expires_at=rfc3339(row.expires),
+        revoked_at=rfc3339(row.revoked),
+    )
+
+
+def state_of(row: AnyRow) -> Literal["valid", "expired", "revoked"]:
     return "revoked" if row.revoked else "expired" if row.expires and row.expires <= now_ms() else "valid"
 
 

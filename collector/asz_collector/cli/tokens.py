@@ -40,17 +40,35 @@ def token() -> None:
     "--own/--all", default=None, help="Whether it sees only its owner's sessions. [default: only with --owner]"
 )
 @click.option("--expires", metavar="DURATION", callback=_milliseconds, help="Such as 90d. [default: never]")
-def create(name: str, scope: str, owner: str | None, own: bool | None, expires: int | None) -> None:
+@click.option("--team", help="Make the owner of this ingest token an app of a team, whose members see its sessions.")
+@click.option(
+    "--content",
+    type=click.Choice(["all", "none"], case_sensitive=False),
+    default="all",
+    help="With none, this ingest token sends figures and no text. [default: all]",
+)
+def create(
+    name: str, scope: str, owner: str | None, own: bool | None, expires: int | None, team: str | None, content: str
+) -> None:
     """Prints a new token. It cannot be shown again."""
-    from asz_collector.access import advice, tokens
+    from asz_collector.access import advice, teams, tokens
 
     sees_all = owner is None if own is None else not own
     with common.writing() as (store, settings):
         with store.read() as connection:
             warning = advice.before_creating(connection, name, tokens.Scope(scope), owner, sees_all=sees_all)
-        if warning:
+        if warning and not team:
             terminal.note(f"Warning: {warning}")
-        secret = tokens.create(store, name, tokens.Scope(scope), owner, sees_all=sees_all, lifetime_ms=expires)
+        secret = tokens.create(
+            store,
+            name,
+            tokens.Scope(scope),
+            owner,
+            sees_all=sees_all,
+            lifetime_ms=expires,
+            team=team and teams.check_name(settings, team),
+            omits_text=content == "none",
+        )
     click.echo(secret)
     tls = settings.tls_cert is not None
     host = settings.grpc.host if settings.grpc.is_loopback else next(iter(settings.allowed_hosts), socket.getfqdn())
@@ -96,6 +114,24 @@ def rotate(name: str, grace: int | None) -> None:
     with common.writing() as (store, _):
         click.echo(tokens.rotate(store, name, grace_ms=grace or 0))
     terminal.note("The old one works until its grace is over" if grace else "The old one no longer works")
+
+
+@token.command("team")
+@click.argument("owner")
+@click.argument("team", required=False)
+@settings_options
+@click.option("--none", "no_team", is_flag=True, help="Take the app out of its team.")
+def set_team(owner: str, team: str | None, no_team: bool) -> None:
+    """Gives an app to a team. All members of the team then see the sessions of OWNER, earlier ones too."""
+    from asz_collector.access import audit, people, teams, tokens
+
+    if bool(team) == no_team:
+        raise common.WrongCall("give either a TEAM or --none")
+    with common.writing() as (store, settings), store.write([tokens.LOCK]) as connection:
+        if not people.is_owner(connection, tokens.check_name("owner", owner)):
+            raise click.ClickException(f"no token or session has the owner {owner}")
+        teams.assign_app(connection, owner, team and teams.check_name(settings, team), audit.COMMAND_LINE)
+    terminal.note(f"{owner} now belongs to {f'the team {team}' if team else 'no team'}")
 
 
 COMMANDS = (token,)

@@ -14,8 +14,10 @@ import msgspec
 from asz_collector import __version__
 from asz_collector.core.errors import AszError, BadRequest, error_with_status
 from asz_collector.core.settings import Settings, is_loopback
+from asz_collector.queries import logins
 from asz_collector.queries.client import Client
 from asz_collector.queries.declarations import Download, Question
+from asz_collector.queries.logins import Login
 from asz_collector.queries.parameters import local_zone
 from asz_collector.queries.types import Json
 
@@ -38,6 +40,13 @@ def collector_address(url: str) -> str:
     raise BadRequest("--url: expected the address of the collector's pages, such as https://asz.example.com:8787")
 
 
+def check_transport(site: str, settings: Settings) -> None:
+    """Refuses an address to which a token would travel unencrypted."""
+    parts = urlsplit(site)
+    if parts.scheme == "http" and not is_loopback(parts.hostname or "") and not settings.allow_cleartext_token:
+        raise BadRequest(f"--url: the token would travel unencrypted to {parts.hostname}; use https")
+
+
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """A token goes only to the address that the person gave."""
 
@@ -48,19 +57,22 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class RemoteClient(Client):
     is_remote = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, login: Login | None = None) -> None:
+        """Asks the collector of `login`, or else the one at `url`. A login stored for that wins over `token`."""
         super().__init__(settings)
-        self.site = collector_address(settings.url or "")
+        self.site = login.url if login else collector_address(settings.url or "")
+        login = login or logins.find(settings, self.site)
         self.name = f"the collector at {self.site}"
         parts = urlsplit(self.site)
         is_local = is_loopback(parts.hostname or "")
-        self._token = (settings.token or "").strip()
-        if self._token and parts.scheme == "http" and not is_local and not settings.allow_cleartext_token:
-            raise BadRequest(f"--url: the token would travel unencrypted to {parts.hostname}; use https")
+        self._token = login.token if login else (settings.token or "").strip()
+        if self._token:
+            check_transport(self.site, settings)
         # A proxy must not see a token that is sent to loopback without TLS.
         handlers = [_NoRedirects(), urllib.request.ProxyHandler({} if is_local else None)]
         if parts.scheme == "https":
-            handlers.append(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=settings.tls_ca)))
+            authorities = settings.tls_ca or (login.tls_ca if login else None)
+            handlers.append(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=authorities)))
         self._opener = urllib.request.build_opener(*handlers)
 
     def _answer(self, question: Question[Any], arguments: Mapping[str, Any]) -> Any:
@@ -73,6 +85,13 @@ class RemoteClient(Client):
             response = self._send(question.method, path, msgspec.json.encode(values))
         else:
             response = self._send(question.method, f"{path}?{urlencode(values, doseq=True)}")
+        return self._result(response)
+
+    def post(self, path: str, **fields: str) -> Any:
+        """Calls a route that is not a question, such as those for logging in."""
+        return self._result(self._send("POST", path, msgspec.json.encode(fields)))
+
+    def _result(self, response: Any) -> Any:
         version = self._version_of(response)
         if response.status == 200 and (name := response.headers.get_filename()):
             return Download(response.headers.get_content_type(), name, self._pieces(response))

@@ -1,4 +1,8 @@
-"""A browser signs in with a token or through the provider, and from then on sends a cookie that scripts cannot read."""
+"""The routes for signing in and out.
+
+A browser signs in with a token or through the provider, and then sends a cookie that scripts cannot read. The command
+line gets a token of its own once someone approves it in a browser.
+"""
 
 import asyncio
 import base64
@@ -8,9 +12,10 @@ import re
 import msgspec
 from aiohttp import web
 
-from asz_collector.access import people, signins
+from asz_collector.access import enrolment, people, signins
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import AszError, BadRequest, Forbidden, NotFound, Unauthenticated
+from asz_collector.queries.types import Json
 from asz_collector.rendering.responses import THEME_COOKIE, render_anonymous
 from asz_collector.web.answering import to_response
 from asz_collector.web.routing import HTML, Call, Routes
@@ -19,6 +24,7 @@ COOKIE = "asz_signin"
 # The first release kept the token itself in this one.
 _TOKEN_COOKIE = "asz_token"
 _ATTEMPT_COOKIE, _ATTEMPT_SECONDS = "asz_attempt_", 600
+_WITHOUT_TOKEN = "(login)"  # No token can have this name.
 _OWN_PATH = re.compile(r"/(?![/\\]|signout|signin)[!-~]{0,2000}")
 
 routes = Routes(HTML)
@@ -91,6 +97,41 @@ async def sign_out(call: Call) -> web.StreamResponse:
     for name in (COOKIE, *({_TOKEN_COOKIE} & call.request.cookies.keys())):
         response.del_cookie(name)
     return response
+
+
+@routes.on("/signin/command", method="POST", scope=None)
+async def start_login(call: Call) -> Json:
+    """`asz login` gets a code for its user to approve, and a secret to fetch the token with."""
+    services, host = call.services, await _field(call, "host")
+    if await services.gate.is_open():
+        raise BadRequest("this collector asks for no token, so commands can ask it without a login")
+    address = call.request.remote or ""
+    secret, code = await asyncio.to_thread(enrolment.start, services.store, host, address, is_login=True)
+    url = services.settings.public_url
+    return {"secret": secret, "code": code, "url": url, "lifetime_seconds": enrolment.LIFETIME_SECONDS}
+
+
+@routes.on("/signin/command/token", method="POST", scope=None)
+async def finish_login(call: Call) -> Json:
+    issued = await asyncio.to_thread(enrolment.finish, call.services.store, await _field(call, "secret"))
+    token, owner = issued or (None, None)
+    return {"token": token, "owner": owner}
+
+
+@routes.on("/signout/command", method="POST")
+async def end_login(call: Call) -> Json:
+    await asyncio.to_thread(enrolment.end_login, call.services.store, call.caller)
+    call.services.changes.wake_readers()
+    return {}
+
+
+async def _field(call: Call, name: str) -> str:
+    """Reads the JSON body of a caller who has no token yet. All such callers share one rate limit."""
+    call.services.gate.requests.spend(_WITHOUT_TOKEN)
+    try:
+        return msgspec.json.decode(await call.request.read(), type=dict[str, str])[name]
+    except (msgspec.DecodeError, UnicodeDecodeError, KeyError):
+        raise BadRequest(f"the body has to be a JSON object with the text `{name}`") from None
 
 
 async def _let_in(call: Call, target: str, **proof: str) -> web.StreamResponse:

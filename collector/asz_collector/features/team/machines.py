@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from sqlalchemy import select
 
 from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.features.team.types import Machines, MachineStatus
 from asz_collector.queries.parameters import Paging
-from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store.schema.access import agents, enrolments, refusals, tokens
 from asz_collector.store.sql import AnyRow
@@ -15,8 +15,8 @@ from asz_collector.store.sql import AnyRow
 SILENT_MS = 90_000
 
 
-def list_agents(view: View, paging: Paging) -> Json:
-    """Those that have only been enrolled, or only refused, too."""
+def list_agents(view: View, paging: Paging) -> Machines:
+    """Also lists the machines that have only been enrolled, or only been refused."""
     reports, refused = (
         {(row.owner, row.host): row for row in view.connection.execute(select(table).where(view.visible(table)))}
         for table in (agents, refusals)
@@ -34,26 +34,26 @@ def list_agents(view: View, paging: Paging) -> Json:
 
 
 def _enrolled(view: View) -> Iterator[tuple[str, str]]:
-    """From their approval on, which is a moment before they fetch their token."""
+    """A machine counts from its approval, which is a moment before it fetches its token."""
     has_token = tokens.c.host.is_not(None) & tokens.c.revoked.is_(None)
-    is_approved = enrolments.c.owner.is_not(None) & (enrolments.c.expires > now_ms())
+    is_approved = enrolments.c.owner.is_not(None) & ~enrolments.c.is_login & (enrolments.c.expires > now_ms())
     for table, condition in ((enrolments, is_approved), (tokens, has_token)):
         rows = view.connection.execute(select(table.c.owner, table.c.host).where(condition, view.visible(table)))
         yield from ((row.owner, row.host) for row in rows)
 
 
-def _describe(owner: str, host: str, report: AnyRow | None, refusal: AnyRow | None) -> Json:
+def _describe(owner: str, host: str, report: AnyRow | None, refusal: AnyRow | None) -> MachineStatus:
     if report and refusal and refusal.time < report.last_contact:
         refusal = None
     return {
         "host": host,
         "owner": owner or None,
-        "version": report and (report.version or None),
-        "last_contact": report and rfc3339(report.last_contact),
+        "version": (report.version or None) if report else None,
+        "last_contact": rfc3339(report.last_contact) if report else None,
         "in_contact": bool(report and not refusal and report.last_contact >= now_ms() - SILENT_MS),
-        "sources": report and report.sources,
-        "lag_bytes": report and report.lag_bytes,
-        "spool_bytes": report and report.spool_bytes,
-        "last_error": report and (report.last_error or None),
-        "refused": refusal and {"at": rfc3339(refusal.time), "reason": refusal.reason},
+        "sources": report.sources if report else None,
+        "lag_bytes": report.lag_bytes if report else None,
+        "spool_bytes": report.spool_bytes if report else None,
+        "last_error": (report.last_error or None) if report else None,
+        "refused": {"at": rfc3339(refusal.time), "reason": refusal.reason} if refusal else None,
     }

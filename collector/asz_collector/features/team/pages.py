@@ -1,26 +1,30 @@
 """The pages on which people look after their tokens, machines and shares, and admins after people."""
 
+from urllib.parse import quote
+
 from msgspec import Struct
 
-from asz_collector.access import enrolment, sharing
-from asz_collector.access.tokens import Scope
+from asz_collector.access import enrolment
 from asz_collector.core.errors import NotFound, Overloaded
-from asz_collector.features.team import audit, machines, questions
-from asz_collector.features.team.rights import waiting_machine
+from asz_collector.core.scopes import Scope
+from asz_collector.features.team import listings, machines, questions
+from asz_collector.features.team.rights import controlled_session, waiting_machine
 from asz_collector.features.team.types import EventListing
+from asz_collector.queries.lookup import qualified_id
 from asz_collector.queries.parameters import Paging
 from asz_collector.rendering.pages import Html, PageRequest, page
-from asz_collector.rendering.responses import render, render_tab
+from asz_collector.rendering.responses import part, render, render_tab
+from asz_collector.upkeep import removal
 
 
-class Typed(Struct, frozen=True, kw_only=True):
+class EnteredCode(Struct, frozen=True, kw_only=True):
     code: str = ""
 
 
 @page("/account")
 def account_page(request: PageRequest) -> Html:
     found = request.ask(questions.get_tokens) if request.caller.may(Scope.MANAGE) else {"tokens": []}
-    return render(request, "team/account.html", **found)
+    return render(request, "team/account.html", teams=sorted(request.settings.sso_teams), **found)
 
 
 @page("/audit", EventListing, Paging)
@@ -33,9 +37,9 @@ def people_page(request: PageRequest) -> Html:
     return render(request, "team/people.html", **request.ask(questions.get_people))
 
 
-@page("/enrol", Typed, scope=Scope.MANAGE)
+@page("/enrol", EnteredCode)
 def enrol_page(request: PageRequest) -> Html:
-    if not (code := request.parameters(Typed).code):
+    if not (code := request.parameters(EnteredCode).code):
         return render(request, "team/enrol.html")
     try:
         machine = waiting_machine(request, code)
@@ -50,9 +54,17 @@ def sharing_page(request: PageRequest) -> Html:
     row = request.session.row
     if not request.caller.controls(row.owner):
         return render_tab(request, "team/sharing.html", owner=row.owner)
-    events = audit.list_events(request.view, row.owner, EventListing(session_id=row.native_id), Paging())
-    shares, teams = sharing.describe(request.view.connection, request.session.key), sorted(request.settings.sso_teams)
+    events = listings.list_events(request.view.connection, row.owner, EventListing(session_id=row.native_id), Paging())
+    shares = listings.list_shares(request.view.connection, request.session.key)
+    teams = sorted(request.settings.sso_teams)
     return render_tab(request, "team/sharing.html", owner=row.owner, shares=shares, teams=teams, **events)
+
+
+@page("/parts/sessions/{id}/forget", scope=Scope.FORGET)
+def forget_part(request: PageRequest) -> Html:
+    row = controlled_session(request)
+    forks = listings.describe_forks(request.view, removal.forks_of(request.view.connection, [row]))
+    return part("team/forget.html", "choices", f"/api/sessions/{quote(qualified_id(row), safe='')}", forks)
 
 
 @page("/agents", Paging)

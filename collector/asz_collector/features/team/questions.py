@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 from asz_collector.core.errors import Forbidden
 from asz_collector.core.scopes import Scope
-from asz_collector.features.team import text
+from asz_collector.features.team import text, types
 from asz_collector.features.team.types import (
     Approval,
     EventListing,
+    ForgetOptions,
     IdentityLink,
     Machine,
     NewToken,
@@ -17,52 +18,62 @@ from asz_collector.features.team.types import (
 )
 from asz_collector.queries.declarations import Command, question
 from asz_collector.queries.parameters import Paging
-from asz_collector.queries.types import Json
 
 if TYPE_CHECKING:
     from asz_collector.queries.request import Request
 
 
 @question("/api/me")
-def get_me(request: "Request") -> Json:
+def get_me(request: "Request") -> types.Me:
     """Who the caller is, and what it may do."""
     caller, owners = request.caller, request.caller.sight.owners
-    sees = "all" if owners is None else sorted(owners)
-    return {"name": caller.name or None, "owner": caller.owner or None, "scopes": sorted(caller.scopes), "sees": sees}
+    return {
+        "name": caller.name or None,
+        "owner": caller.owner or None,
+        "scopes": sorted(caller.scopes),
+        "sees": "all" if owners is None else sorted(owners),
+    }
 
 
 @question("/api/audit", command=Command("audit", text.print_events, flags={"session_id": "--session"}))
-def get_audit(request: "Request", listing: EventListing, paging: Paging) -> Json:
+def get_audit(request: "Request", listing: EventListing, paging: Paging) -> types.AuditEvents:
     """Shows who signed in, read, shared or forgot what. An admin sees all events, and others those about themselves."""
-    from asz_collector.features.team import audit, rights
+    from asz_collector.features.team import listings, rights
 
-    return audit.list_events(request.view, rights.own_unless_admin(request), listing, paging)
+    return listings.list_events(request.view.connection, rights.own_unless_admin(request), listing, paging)
 
 
 @question("/api/sessions/{id}", method="DELETE", scope=Scope.FORGET)
-def delete_session(request: "Request") -> Json:
-    """Forgets a session: its evidence, structure and search entries."""
-    from asz_collector.features.team import rights
+def delete_session(request: "Request", options: ForgetOptions) -> types.SessionForgotten:
+    """Forgets a session: its evidence, structure and search entries. It names the forks that still hold its text."""
+    from asz_collector.features.team import listings, rights
     from asz_collector.upkeep import erasure, removal
 
     row = rights.controlled_session(request)
-    request.renew_view()  # An open snapshot would keep the space from being given back.
-    shared = removal.forget(request.store, [row], actor=request.caller.actor)
-    return {"forgotten": row.native_id, "shared_sources_kept": shared, "erasure_owed": erasure.pay(request.store)}
+    forks = removal.forks_of(request.view.connection, [row])
+    forgotten, kept = (forks, []) if options.with_forks else ([], listings.describe_forks(request.view, forks))
+    request.renew_view()  # An open snapshot would keep the deleted text from being erased.
+    shared = removal.forget(request.store, [row, *forgotten], actor=request.caller.actor)
+    return {
+        "forgotten": row.native_id,
+        "forks_forgotten": [it.native_id for it in forgotten],
+        "forks_kept": kept,
+        "shared_sources_kept": shared,
+        "erasure_owed": erasure.pay(request.store),
+    }
 
 
 @question("/api/sessions/{id}/shares", scope=Scope.MANAGE)
-def get_shares(request: "Request") -> Json:
+def get_shares(request: "Request") -> types.Shares:
     """The people and teams that a session is shared with."""
-    from asz_collector.access import sharing
-    from asz_collector.features.team import rights
+    from asz_collector.features.team import listings, rights
 
     rights.controlled_session(request)
-    return {"shares": sharing.describe(request.view.connection, request.session.key)}
+    return {"shares": listings.list_shares(request.view.connection, request.session.key)}
 
 
 @question("/api/sessions/{id}/shares", method="POST", scope=Scope.MANAGE)
-def post_share(request: "Request", to: Recipient) -> Json:
+def post_share(request: "Request", to: Recipient) -> types.Shared:
     """Shares a session with a person or a team."""
     from asz_collector.access import sharing
     from asz_collector.features.team import rights
@@ -73,7 +84,7 @@ def post_share(request: "Request", to: Recipient) -> Json:
 
 
 @question("/api/sessions/{id}/shares", method="DELETE", scope=Scope.MANAGE)
-def delete_share(request: "Request", to: Recipient) -> Json:
+def delete_share(request: "Request", to: Recipient) -> types.Unshared:
     """Takes a share back."""
     from asz_collector.access import sharing
     from asz_collector.features.team import rights
@@ -84,7 +95,7 @@ def delete_share(request: "Request", to: Recipient) -> Json:
 
 
 @question("/api/tokens", scope=Scope.MANAGE, command=Command("token list", text.print_tokens))
-def get_tokens(request: "Request") -> Json:
+def get_tokens(request: "Request") -> types.TokenList:
     """Lists tokens, revoked ones too. An admin sees all of them, and others their own."""
     from asz_collector.access import tokens
     from asz_collector.features.team import rights
@@ -93,27 +104,33 @@ def get_tokens(request: "Request") -> Json:
 
 
 @question("/api/tokens", method="POST", scope=Scope.MANAGE)
-def post_token(request: "Request", wanted: NewToken) -> Json:
-    """Makes a token for the caller's own sessions."""
-    from asz_collector.access import tokens
+def post_token(request: "Request", wanted: NewToken) -> types.IssuedToken:
+    """Makes a token for the caller's own sessions. An admin can make one for a named person, or for a team's app."""
+    from asz_collector.access import people, teams, tokens
 
-    caller = request.caller
-    name = tokens.own_name(caller.owner, wanted.name.strip())
-    lifetime_ms = wanted.days and wanted.days * 86_400_000
+    caller, label = request.caller, wanted.name.strip()
+    named = (wanted.owner or "").strip() or (label if wanted.team else caller.owner)
+    owner = people.owner_named(request.view.connection, named)
+    if (owner != caller.owner or wanted.team) and not caller.is_admin:
+        raise Forbidden("only an admin may make a token for another owner or for a team")
+    name = label if wanted.team else tokens.own_name(owner, label)
     secret = tokens.create(
         request.store,
         name,
         Scope(wanted.scope),
-        caller.owner,
+        owner,
         sees_all=False,
-        lifetime_ms=lifetime_ms,
+        lifetime_ms=wanted.days and wanted.days * 86_400_000,
         actor=caller.name,
+        holder=caller.owner,
+        team=wanted.team and teams.check_name(request.settings, wanted.team),
+        omits_text=wanted.content == "none",
     )
-    return {"name": name, "token": secret}
+    return {"name": name, "owner": owner, "token": secret}
 
 
 @question("/api/tokens/{name}/rotate", method="POST", scope=Scope.MANAGE)
-def rotate_token(request: "Request", named: TokenName) -> Json:
+def rotate_token(request: "Request", named: TokenName) -> types.IssuedToken:
     """Gives a token a new secret, and ends the old one."""
     from asz_collector.access import tokens
     from asz_collector.features.team import rights
@@ -122,11 +139,11 @@ def rotate_token(request: "Request", named: TokenName) -> Json:
     if token.sees_all and token.scope != Scope.INGEST and not caller.is_admin:
         raise Forbidden("only an admin may rotate a token that sees every owner")
     secret = tokens.rotate(request.store, token.name, actor=caller.name, holder=caller.owner)
-    return {"name": token.name, "token": secret}
+    return {"name": token.name, "owner": token.owner, "token": secret}
 
 
 @question("/api/tokens/{name}", method="DELETE", scope=Scope.MANAGE)
-def delete_token(request: "Request", named: TokenName) -> Json:
+def delete_token(request: "Request", named: TokenName) -> types.TokenRevoked:
     """Revokes a token."""
     from asz_collector.access import tokens
     from asz_collector.features.team import rights
@@ -135,22 +152,22 @@ def delete_token(request: "Request", named: TokenName) -> Json:
     return {"revoked": named.name}
 
 
-@question("/api/enrolments", method="POST", scope=Scope.MANAGE)
-def answer_enrolment(request: "Request", answer: Approval) -> Json:
-    """Approves or refuses the machine on which `asz-agent login` shows a code."""
+@question("/api/enrolments", method="POST", audit=None)
+def answer_enrolment(request: "Request", answer: Approval) -> types.EnrolmentAnswered:
+    """Approves or refuses the code that `asz login` or `asz-agent login` shows."""
     from asz_collector.access import enrolment
     from asz_collector.features.team import rights
 
-    caller = request.caller
-    if not caller.controls(owner := answer.owner or caller.owner):
-        raise Forbidden("only an admin may enrol a machine for another owner")
-    host = rights.waiting_machine(request, answer.code).host
-    enrolment.answer(request.store, answer.code, owner if answer.approve else None, actor=caller.name)
+    host, owner = rights.waiting_machine(request, answer.code).host, answer.owner or request.caller.owner
+    if answer.approve:
+        enrolment.approve(request.store, answer.code, request.caller, owner)
+    else:
+        enrolment.refuse(request.store, answer.code)
     return {"host": host, "owner": owner if answer.approve else None}
 
 
 @question("/api/agents")
-def get_agents(request: "Request", paging: Paging) -> Json:
+def get_agents(request: "Request", paging: Paging) -> types.Machines:
     """The machines that ship to this collector, with their last contact and lag."""
     from asz_collector.features.team.machines import list_agents
 
@@ -158,7 +175,7 @@ def get_agents(request: "Request", paging: Paging) -> Json:
 
 
 @question("/api/agents", method="DELETE", scope=Scope.FORGET)
-def delete_agent(request: "Request", machine: Machine) -> Json:
+def delete_agent(request: "Request", machine: Machine) -> types.MachineRemoved:
     """Removes a retired machine, and revokes the token that it was enrolled with. Its sessions stay."""
     from asz_collector.access import enrolment
 
@@ -169,17 +186,16 @@ def delete_agent(request: "Request", machine: Machine) -> Json:
 
 
 @question("/api/people", scope=Scope.ADMIN, command=Command("people list", text.print_people))
-def get_people(request: "Request") -> Json:
+def get_people(request: "Request") -> types.People:
     """Lists people, and the identities that wait to be linked."""
-    from asz_collector.access import people
-    from asz_collector.features.team import rights
+    from asz_collector.features.team import listings, rights
 
     rights.require_admin(request)
-    return {"people": people.describe_all(request.view.connection)}
+    return {"people": listings.list_people(request.view.connection)}
 
 
 @question("/api/identities/{identity}", method="POST", scope=Scope.ADMIN)
-def link_identity(request: "Request", link: IdentityLink) -> Json:
+def link_identity(request: "Request", link: IdentityLink) -> types.IdentityLinked:
     """Lets an identity sign in as an owner, with all of that owner's sessions."""
     from asz_collector.access import people
     from asz_collector.features.team import rights
@@ -190,7 +206,7 @@ def link_identity(request: "Request", link: IdentityLink) -> Json:
 
 
 @question("/api/people/{owner}", method="DELETE", scope=Scope.ADMIN)
-def delete_person(request: "Request", person: Owner) -> Json:
+def delete_person(request: "Request", person: Owner) -> types.PersonRemoved:
     """Ends all of a person's access at once. Their sessions stay."""
     from asz_collector.access import people
     from asz_collector.features.team import rights

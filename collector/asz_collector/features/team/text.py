@@ -1,15 +1,15 @@
 """How answers on tokens, people, machines, shares and the audit log read in a terminal."""
 
-from asz_collector.queries.types import Json
+from asz_collector.features.team.types import AuditEvents, People, TokenList
 from asz_collector.rendering import terminal
 
 
-def print_tokens(found: Json) -> None:
+def print_tokens(found: TokenList) -> None:
     rows = (
         (
             it["name"],
-            it["scope"],
-            it["owner"],
+            it["scope"] + ", no text" * (it["content"] == "none"),
+            f"{it['owner']} (team {it['team']})" if it["team"] else it["owner"],
             it["sees"],
             *map(terminal.local_time, (it["created_at"], it["revoked_at"], it["expires_at"], it["last_used_at"])),
         )
@@ -18,12 +18,15 @@ def print_tokens(found: Json) -> None:
     terminal.print_table(("NAME", "SCOPE", "OWNER", "SEES", "CREATED", "REVOKED", "EXPIRES", "LAST USED"), rows)
 
 
-def print_people(found: Json) -> None:
+def print_people(found: People) -> None:
     rows = (
         (
-            *(it[key] for key in ("owner", "state", "role")),
+            it["owner"],
+            it["state"],
+            it["role"],
             ", ".join(f"{team} (lead)" if team in it["leads"] else team for team in it["teams"]),
-            *(it[key] for key in ("identity", "claimed")),
+            it["identity"],
+            it["claimed"],
             terminal.local_time(it["last_signin"]),
         )
         for it in found["people"]
@@ -31,7 +34,9 @@ def print_people(found: Json) -> None:
     terminal.print_table(("OWNER", "STATE", "ROLE", "TEAMS", "IDENTITY", "CLAIMED", "LAST SIGN-IN"), rows)
 
 
-def print_events(found: Json) -> None:
-    keys = ("actor", "action", "owner", "session_id", "detail")
-    rows = ((terminal.local_time(it["time"]), *(it[key] for key in keys)) for it in found["events"])
+def print_events(found: AuditEvents) -> None:
+    rows = (
+        (terminal.local_time(it["time"]), it["actor"], it["action"], it["owner"], it["session_id"], it["detail"])
+        for it in found["events"]
+    )
     terminal.print_table(("TIME", "ACTOR", "ACTION", "OWNER", "SESSION", "DETAIL"), rows)
