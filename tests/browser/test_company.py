@@ -31,9 +31,10 @@ def test_a_company_adopts_it(browser, page, cluster, tmp_path):
         company.provider.add("ada", ADA, "staff", "shop")
         company.provider.add("bob", BOB, "staff")
         company.provider.add("root", "it@example.org", "it")
-        # Bob had a token before there was a provider.
+        # Bob had a token before there was a provider. It is revoked, so he does not count as provisioned.
         earlier = company.central.token(BOB, "ingest")
         post(company.one, Thread("bobs").turn("Plan the trip", "Done."), Authorization=f"Bearer {earlier}")
+        company.central.asz("token", "revoke", BOB)
 
         laptop, session = company.laptop("adas-laptop"), Session().talk("Fix the cart")
         session.write(laptop.projects)

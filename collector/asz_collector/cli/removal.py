@@ -71,7 +71,7 @@ def forget(session_ids: tuple[str, ...], with_forks: bool, dry_run: bool, yes: b
 @_dry_run_option
 @_yes_option
 def prune(age: str | None, dry_run: bool, yes: bool) -> None:
-    """Removes the sessions that are older than AGE and match the filters.
+    """Removes sessions by their age or by filters.
 
     A filter selects whole sessions. New work in a pruned session is still collected.
     """

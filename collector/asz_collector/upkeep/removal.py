@@ -20,9 +20,10 @@ from asz_collector.queries.lookup import is_project
 from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.schema.alerts import alerts
+from asz_collector.store.schema.attributes import attributes
 from asz_collector.store.schema.base import delete_session, same_session
 from asz_collector.store.schema.structure import pending, routes, sessions
-from asz_collector.store.sql import AnyRow, select_of_owner
+from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
 from asz_collector.upkeep import foreign_titles
 
 SESSIONS_PER_COMMIT = 50
@@ -71,7 +72,7 @@ def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND
                 sharing.note_removal(connection, row, "forget", actor)
                 found = removing.forget(store, connection, row.owner, name)
                 stays |= {(row.owner, source): is_shared for source, is_shared in found.items()}
-            _delete_alerts_of_removed_projects(connection)
+            _delete_orphaned_alerts(connection)
     return sum(stays.values())
 
 
@@ -90,7 +91,7 @@ def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int, *, actor: str 
                     removing.prune(store, connection, row.owner, _drop(store, connection, row))
                     sharing.note_removal(connection, row, "prune", actor)
                     count += 1
-            _delete_alerts_of_removed_projects(connection)
+            _delete_orphaned_alerts(connection)
     return count
 
 
@@ -115,13 +116,23 @@ def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
     return SessionName(row.runtime, row.native_id)
 
 
-def _delete_alerts_of_removed_projects(connection: Connection) -> None:
-    """A spending alert names a project by its path, which must go with the project's last session."""
+def _delete_orphaned_alerts(connection: Connection) -> None:
+    """An alert can name a project by its path, or an app. That name must go with its last session."""
     about = defaultdict(list)
     for row in connection.execute(select(alerts.c.id, alerts.c.body).where(alerts.c.session == 0)):
-        if (alert := bodies.decode(_AlertSubject, row.body)).details.get("by") == "project":
-            about[alert.owners, str(alert.details.get("name"))].append(row.id)
-    for (owners, project), ids in about.items():
-        remaining = select(sessions.c.session).where(sessions.c.owner.in_(owners), is_project(project))
-        if connection.scalar(remaining.limit(1)) is None:
+        alert = bodies.decode(_AlertSubject, row.body)
+        if alert.details.get("by") == "project":
+            about[alert.owners, _sessions_of_project, str(alert.details.get("name"))].append(row.id)
+        if app := alert.details.get("app"):
+            about[alert.owners, _sessions_of_app, str(app)].append(row.id)
+    for (owners, remaining, name), ids in about.items():
+        if connection.scalar(remaining(owners, name).limit(1)) is None:
             connection.execute(alerts.delete().where(alerts.c.id.in_(ids)))
+
+
+def _sessions_of_project(owners: Sequence[str], project: str) -> AnySelect:
+    return select(sessions.c.session).where(sessions.c.owner.in_(owners), is_project(project))
+
+
+def _sessions_of_app(owners: Sequence[str], app: str) -> AnySelect:
+    return select(attributes.c.session).where(attributes.c.owner.in_(owners)).filter_by(name="service.name", value=app)
