@@ -5,7 +5,7 @@ import json
 import pytest
 
 from asz_collector.projections.pricing import Pricer
-from tests.support.tracing import Trace, asked, chat, dialogue_of, everything, said, sessions_of, totals_of
+from tests.support.tracing import Trace, asked, chat, dialogue_of, everything, said, send, sessions_of, totals_of
 
 ASK, ANSWER = "Is the ferry on time?", "It is ten minutes late."
 LANGCHAIN, OPENAI = "openinference.instrumentation.langchain", "openinference.instrumentation.openai"
@@ -209,3 +209,13 @@ def test_a_model_call_in_an_unknown_format_is_an_unreadable_record(beside_a_know
     unplaced = only(trace).structure.unplaced.values()
 
     assert [it.name for it in unplaced if it.kind == "unreadable"] == ["complete from homegrown"]
+
+
+def test_the_doctor_and_the_pages_report_model_calls_in_an_unknown_format(central):
+    server, trace = central.serve(), Trace("homegrown")
+    trace.span("complete", None, {"acme.llm.prompt_tokens": 12})
+    send(server, trace.messages)
+
+    assert server.settle()["unreadable_records"] == 1
+    assert "asz cannot read, from: homegrown (1)" in central.asz("doctor", status=None).stdout
+    assert b"unknown span format" in server.request("/dashboard").body
