@@ -33,7 +33,7 @@ _FLAT = ("jsonl", "parquet")
 @click.option(
     "--format",
     "chosen",
-    type=click.Choice(["html", "markdown", "json", "bundle", *_FLAT], case_sensitive=False),
+    type=click.Choice(["html", "markdown", "json", "atif", "bundle", *_FLAT], case_sensitive=False),
     help="[default: by the file's suffix, else html]",
 )
 @click.option(
@@ -56,12 +56,14 @@ _FLAT = ("jsonl", "parquet")
 def export(
     session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, detail: Any, path: Path
 ) -> None:
-    """Writes sessions to a file. One becomes a page that works offline, Markdown, JSON, or a bundle for `asz import`.
+    """Writes sessions to a file.
 
+    One session becomes a page that works offline, Markdown, JSON, an ATIF trajectory, or a bundle for `asz import`.
     With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
     """
     from asz_collector.features.exports.questions import get_export, get_selection
 
+    chosen = chosen or ("atif" if path.name.lower().endswith(".atif.json") else None)
     chosen = chosen or _BY_SUFFIX.get(
         path.suffix.lower(), "jsonl" if kind or failed else "bundle" if everything else "html"
     )

@@ -11,13 +11,14 @@ if TYPE_CHECKING:
 
 __all__ = ["FILE_TYPES", "Detail", "Format", "export", "stats_csv"]
 
-Format = Literal["html", "markdown", "json", "bundle"]
+Format = Literal["html", "markdown", "json", "atif", "bundle"]
 Detail = Literal["talks", "work", "full"]
 """Of Markdown: prompts and replies; with commands, edits and failures; or all the text."""
 FILE_TYPES = {
     "html": ("text/html", ".html"),
     "markdown": ("text/markdown", ".md"),
     "json": ("application/json", ".json"),
+    "atif": ("application/json", ".atif.json"),
     "bundle": ("application/octet-stream", ".asz"),
 }
 
@@ -27,6 +28,10 @@ def export(session: "Session", format: Format, detail: Detail = "work", zone: tz
         from asz_collector.ingest import bundles
 
         return bundles.export(session.view.connection, session.key)
+    if format == "atif":
+        from asz_collector.exports.atif import session_atif
+
+        return session_atif(session)
     if format == "json":
         from asz_collector.exports.whole import session_json
 
