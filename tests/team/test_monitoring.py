@@ -22,13 +22,15 @@ def test_prometheus_gets_every_series_that_is_named_and_no_transcript(central, l
     Session().talk("Hello.").write(laptop.projects)
     laptop.ship(server, ASZ_TOKEN=ingest)
 
-    families = text_string_to_metric_families(server.request("/metrics").body.decode())
+    families = list(text_string_to_metric_families(server.request("/metrics").body.decode()))
     samples = {sample.name: sample for family in families for sample in family.samples}
     texts = [file.read_text() for file in (ROOT / "deploy/alerts.yml", ROOT / "README.md", *ROOT.glob("docs/*.md"))]
     packages = {"asz_agent", "asz_assembler", "asz_collector", "asz_proto"}
     named = set(re.findall(r"(?<=[`(])asz_[a-z_]+(?=[`{)\[])", "\n".join(texts))) - packages
     assert "asz_refusals_total" in named
-    assert named - samples.keys() == set()
+    # Those on forwarding and on the work have no series until there is a destination, or work.
+    declared = {family.name + "_total" * (family.type == "counter") for family in families}
+    assert named - samples.keys() - declared == set()
     contact = samples["asz_agent_last_contact_timestamp_seconds"]
     assert (contact.labels, time.time() - contact.value < 600) == ({"owner": "ada", "host": "laptop"}, True)
     assert server.request("/api/sessions").status == 403

@@ -16,6 +16,7 @@ from asz_collector.core.sources import Source, Unit
 TRACE = "trace"
 LOGS = "logs"
 CLAUDE_CODE_SCOPE = "com.anthropic.claude_code"  # How the names of its scopes begin.
+FORWARDED_SCOPE = "asz.forwarding"  # Of the spans that another asz sends.
 
 Attributes = dict[str, Any]
 """JSON values. Bytes are in base64, and a number that JSON cannot hold is None."""

@@ -7,12 +7,13 @@ from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import session_data
 from asz_collector.dialects.base import Content, Filing, SessionReader
+from asz_collector.dialects.otel import forwarded
 from asz_collector.dialects.otel.content import content_of
 from asz_collector.dialects.otel.listing import ATTRIBUTES, ListingReader, attributes_content
 from asz_collector.dialects.otel.logs import as_span
 from asz_collector.dialects.otel.reader import ThreadReader
 from asz_collector.dialects.otel.routing import UNKNOWN, route_logs, route_trace
-from asz_collector.dialects.telemetry import LOGS, log_record_of, span_of
+from asz_collector.dialects.telemetry import FORWARDED_SCOPE, LOGS, log_record_of, span_of
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 
@@ -50,9 +51,17 @@ class OtelDialect:
 class _EitherReader:
     def __init__(self, session: SessionName, rules: OtlpRules) -> None:
         self._traces, self._records = ThreadReader(session.id, rules), session_data.DIALECT.reader(session)
+        self._forwarded = forwarded.ForwardedReader(session.id)
 
     def read(self, source: Source, units: Sequence[Unit]) -> None:
-        (self._traces if source.shape == SHAPE_TELEMETRY else self._records).read(source, units)
+        if source.shape != SHAPE_TELEMETRY:
+            self._records.read(source, units)
+            return
+        for unit in units:
+            if source.kind != LOGS and (span := span_of(unit)) and span.scope == FORWARDED_SCOPE:
+                self._forwarded.read(unit, span)
+            else:
+                self._traces.read(source, (unit,))
 
     def sections(self) -> Iterable[Section]:
-        return [*self._traces.sections(), *self._records.sections()]
+        return [*self._traces.sections(), *self._forwarded.sections(), *self._records.sections()]

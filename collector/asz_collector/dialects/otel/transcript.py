@@ -20,6 +20,8 @@ from asz_collector.dialects.otel.span_tree import SpanTree
 from asz_collector.dialects.otel.trace_parts import Progress
 from asz_collector.dialects.telemetry import milliseconds
 
+EMBEDDINGS = "embeddings-"  # How the ids of their streams begin.
+
 
 def transcribe(
     name: str,
@@ -164,7 +166,7 @@ def _input_field(graph: Operation, turn: Invocation) -> str | None:
 
 def _embeddings(trace: str, calls: list[Operation]) -> Iterator[Record]:
     """They cost money but are no part of the dialogue, so they have an auxiliary stream."""
-    stream = f"embeddings-{trace[:16]}"
+    stream = EMBEDDINGS + trace[:16]
     if calls:
         facts = StreamFacts(StreamKind.AUXILIARY, "Embeddings")
         yield Record(Kind.FACTS, calls[0].location, stream=stream, stream_facts=facts)

@@ -12,7 +12,7 @@ from asz_collector.dialects.otel.frameworks import (
     vercel_ai,
 )
 from asz_collector.dialects.otel.openinference import OpenInference, is_openinference
-from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, Span
+from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, FORWARDED_SCOPE, Span
 
 # Where one trace holds several and they name one thread or none, its session is that of the first.
 _FRAMEWORKS = (langgraph, google_adk, pydantic_ai, strands, openai_agents, claude_agent_sdk, llama_index, vercel_ai)
@@ -22,6 +22,8 @@ _GEN_AI, _OPENINFERENCE = Instrumentation(), OpenInference()
 
 
 def instrumentation_of(span: Span) -> Instrumentation | None:
+    if span.scope == FORWARDED_SCOPE:
+        return _GEN_AI
     operation = operation_name(span)
     if operation == "create_agent" or span.scope.startswith(CLAUDE_CODE_SCOPE):
         return None

@@ -1,0 +1,218 @@
+"""Works through the sessions that one destination has not had, a batch at a time.
+
+A batch is noted in the ledger only after it was delivered, so a crash in between repeats it with the same ids.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import NamedTuple, Protocol
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from asz_agent.logs import log
+from asz_collector.core.clock import now_ms
+from asz_collector.core.errors import AszError, StoreError
+from asz_collector.core.keys import SessionKey
+from asz_collector.core.settings import Settings
+from asz_collector.features.forwarding.planning import Entry, Plan, Timing
+from asz_collector.features.forwarding.progress import LEASE_MS, Ledger, Rows
+from asz_collector.features.forwarding.spans import WorkSpan
+from asz_collector.features.forwarding.structure import SessionStructure, of_one_session
+from asz_collector.queries.lookup import activity_conditions, session_conditions
+from asz_collector.queries.parameters import Filters
+from asz_collector.queries.view import View
+from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.structure import pending, sessions
+
+SESSIONS_A_PASS = 500
+SETTLE_MS = 5000
+# Between two looks at all sessions, it looks only at those that changed lately.
+FULL_LOOK_SECONDS = 60
+SCORES_LOOK_SECONDS = 10
+
+_NEVER = 1 << 62
+_IS_PENDING = select(pending.c.session).where(same_session(pending, sessions), pending.c.wanted > 0).exists()
+_SESSION = of_one_session(sessions).add_columns(_IS_PENDING.label("is_pending"))
+
+
+class Delivered(NamedTuple):
+    sent: int
+    refused: int = 0
+    refusal: str | None = None
+
+
+class Batch(Protocol):
+    def add(self, session: SessionStructure, span: WorkSpan) -> bool:
+        """Returns whether there is room for more."""
+
+    def deliver(self) -> Delivered | None:
+        """None if its spans have to be put into batches anew."""
+
+    def commit(self, connection: Connection) -> None:
+        """Runs in the transaction that notes the batch."""
+
+
+class Sink(Protocol):
+    def opened(self) -> AbstractContextManager[object]:
+        """Lasts for one pass."""
+
+    def batch(self) -> Batch: ...
+
+
+class Busy(AszError):
+    """Another process is sending to the same destination."""
+
+
+class Forwarder:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, filters: Filters, sink: Sink, settle_ms: int = SETTLE_MS
+    ) -> None:
+        self.ledger, self._store, self._settings, self._filters, self._sink = (
+            ledger,
+            ledger.store,
+            settings,
+            filters,
+            sink,
+        )
+        self._settle_ms = settle_ms
+        self._full_look_at = self._scores_look_at = 0.0
+        self._changed_since = 0
+        self.sent = self.refused = 0
+        self.failed_sessions = 0
+
+    def run_pass(self) -> bool:
+        """Returns whether more is waiting. If it raises, the next pass takes up all that was not noted."""
+        is_full_look = time.monotonic() >= self._full_look_at
+        keys, waiting = self._waiting(is_full_look)
+        if not keys:
+            if is_full_look:
+                self.ledger.clear_backlog()
+            return False
+        if not self.ledger.begin(waiting):
+            self._look_again()
+            raise Busy(f"another asz is sending to {self.ledger.label}")
+        done = threading.Event()
+        threading.Thread(target=self._keep_lease, args=(done,), name="forwarding lease", daemon=True).start()
+        outcome: dict[str, object] = {}
+        try:
+            with self._sink.opened():
+                left = waiting - len(keys) if self._send(keys) else waiting
+            outcome = {"waiting_sessions": left, "paused": False} | ({} if left else {"waiting_since": None})
+            return bool(left)
+        except AszError as error:
+            outcome = {} if isinstance(error, Busy) else {"error": str(error), "error_time": now_ms(), "paused": True}
+            raise
+        finally:
+            done.set()
+            if outcome.get("waiting_sessions") != 0:
+                self._look_again()
+            self.ledger.release(**outcome)
+
+    def held_back(self, connection: Connection) -> int:
+        """How many sessions have a Talk that is not over yet."""
+        return len(self.ledger.due(connection, self._selected(connection), _NEVER, SESSIONS_A_PASS))
+
+    def _look_again(self) -> None:
+        self._full_look_at = self._scores_look_at = 0
+
+    def _selected(self, connection: Connection) -> list[ColumnElement[bool]]:
+        view = View(self._store, connection, self._settings)
+        return [*session_conditions(view, self._filters), *activity_conditions(self._filters)]
+
+    def _waiting(self, is_full_look: bool) -> tuple[list[SessionKey], int]:
+        clock, since = time.monotonic(), None
+        if not is_full_look:
+            since = self._changed_since
+        else:
+            # A session's time of change is taken before its commit, perhaps by another machine's clock.
+            self._full_look_at, self._changed_since = clock + FULL_LOOK_SECONDS, now_ms() - 1000 * FULL_LOOK_SECONDS
+        with self._store.read() as connection:
+            selected = self._selected(connection)
+            changed, count = self.ledger.unchecked(connection, selected, SESSIONS_A_PASS, since)
+            others = self.ledger.due(connection, selected, now_ms(), SESSIONS_A_PASS)
+            if clock >= self._scores_look_at:
+                self._scores_look_at = clock + SCORES_LOOK_SECONDS
+                others += self.ledger.newly_scored(connection, selected)
+        keys = list(dict.fromkeys([*changed, *others]))
+        return keys, count + len(keys) - len(changed)
+
+    def _keep_lease(self, done: threading.Event) -> None:
+        while not done.wait(LEASE_MS / 3000):
+            with suppress(StoreError):  # If the lease runs out meanwhile, noting the batch fails.
+                self.ledger.renew()
+
+    def _send(self, keys: Sequence[SessionKey]) -> bool:
+        """Returns False if the pass has to begin again."""
+        cursor = _Cursor(self, keys)
+        while not cursor.is_done:
+            batch, rows = self._sink.batch(), Rows()
+            cursor.fill(batch, rows)
+            if (delivered := batch.deliver()) is None:
+                return False
+            self._note(batch, rows, delivered)
+        return True
+
+    def _note(self, batch: Batch, rows: Rows, delivered: Delivered) -> None:
+        # These rows belong to whoever holds the lease, so no owner's lock is needed, and ingest never waits.
+        with self._store.write(durable=False) as connection:
+            if not self.ledger.note(connection, rows, *delivered):
+                raise Busy(f"another asz has taken over sending to {self.ledger.label}")
+            batch.commit(connection)
+        self.sent += delivered.sent
+        self.refused += delivered.refused
+
+    def plan(self, connection: Connection, key: SessionKey, known: Plan | None) -> Plan | None:
+        """`known` goes on if its session is unchanged. None if the session is gone."""
+        row = connection.execute(_SESSION, key._asdict()).first()
+        if row is None:
+            return None
+        if known and known.session.row.revision == row.revision:
+            known.session.connection = connection
+            return known
+        timing = Timing(now_ms(), round(self._settings.idle_gap * 1000), self._settle_ms)
+        return Plan(SessionStructure(connection, row), self.ledger, self._filters, timing)
+
+
+class _Cursor:
+    """A place in the sessions of a pass. It holds no transaction between two batches."""
+
+    def __init__(self, forwarder: Forwarder, keys: Sequence[SessionKey]) -> None:
+        self._forwarder, self._keys = forwarder, deque(keys)
+        self._plan: Plan | None = None
+        self._entries: Iterator[Entry] = iter(())
+
+    @property
+    def is_done(self) -> bool:
+        return not self._keys
+
+    def fill(self, batch: Batch, rows: Rows) -> None:
+        with self._forwarder.ledger.store.read() as connection:
+            while self._keys and self._add_session(connection, self._keys[0], batch, rows):
+                self._keys.popleft()
+                self._plan = None
+
+    def _add_session(self, connection: Connection, key: SessionKey, batch: Batch, rows: Rows) -> bool:
+        """Returns False if the batch is full first."""
+        try:
+            if (plan := self._forwarder.plan(connection, key, self._plan)) is None:
+                return True
+            if plan is not self._plan:
+                self._plan, self._entries = plan, plan.entries()
+            for entry_id, span, state in self._entries:
+                has_room = span is None or (key.owner, entry_id) in rows.forwarded or batch.add(plan.session, span)
+                rows.forwarded[key.owner, entry_id] = key.session, state
+                if not has_room:
+                    return False
+            rows.checks[key] = plan.session.row.revision, plan.time, plan.due
+        except StoreError:
+            raise
+        except Exception as error:
+            # One session must not hold up the others. It is tried again later. The message could quote its text.
+            log.error("cannot forward a session", session=f"{key.session:x}", error=type(error).__name__)
+            self._forwarder.failed_sessions += 1
+            revision = connection.execute(_SESSION, key._asdict()).one().revision
+            rows.checks[key] = revision, now_ms(), now_ms() + 3_600_000
+        return True
