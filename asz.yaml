@@ -109,6 +109,12 @@
 #alert_webhook: null
 #alert_interval: 30s
 
+# OpenTelemetry backends that `asz serve` and `asz view` send finished Talks to. docs/forwarding.md has every field.
+#   forward:
+#     - url: http://localhost:6006
+#       content: false    # true also sends prompts, replies, arguments and results
+#forward: []
+
 # The model that `asz judge` asks. Nothing is sent until one is named. docs/annotations.md has every field.
 #   judge:
 #     model: qwen3

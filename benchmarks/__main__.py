@@ -5,9 +5,11 @@ from pathlib import Path
 import click
 
 from benchmarks import apps, collecting, idle, live, masking, nesting, pages, reading, searching, spans, team, work
+from benchmarks.forwarding import forward, long_run
 from benchmarks.workbench import Workbench
 
 USUAL = (
+    *(forward, long_run),
     *(collecting.collect, collecting.scaling, collecting.workers, collecting.startup, collecting.clears),
     *(reading.api, reading.backfill, searching.search, searching.rows, work.work, nesting.nesting),
     *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard, masking.masking, apps.apps),

@@ -42,6 +42,18 @@ groups:
         annotations:
           summary: "{{ $value }} sessions wait for assembly."
 
+      - alert: AszForwardingBehind
+        expr: max by (destination) (asz_forward_lag_seconds) > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "Talks have waited {{ $value | humanizeDuration }} for {{ $labels.destination }}. `asz status` says why."
+
+      - alert: AszForwardingRefused
+        expr: max by (destination) (increase(asz_forward_spans_total{outcome="refused"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.destination }} refuses spans, which are then skipped."
+
       - alert: AszShippingBacklog
         expr: max(asz_agent_lag_bytes) > 1e9
         for: 1h

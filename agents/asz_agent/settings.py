@@ -46,6 +46,7 @@ COLLECTOR_KEYS = (
     "alerts",
     "alert_webhook",
     "alert_interval",
+    "forward",
     "judge",
 )
 

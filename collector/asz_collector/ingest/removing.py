@@ -15,6 +15,7 @@ from asz_collector.ingest import openings, shared_sources
 from asz_collector.store import erasure, queue
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import delete_session, of_session
+from asz_collector.store.schema.forwarding import forwarded
 from asz_collector.store.schema.structure import aliases, routes, sessions
 from asz_proto.session_data_pb2 import GAP_PRUNED, SHAPE_TELEMETRY
 
@@ -83,7 +84,7 @@ def _unfile(
 ) -> tuple[list[Head], set[int]]:
     """Returns its sources, and the ids of those that other sessions are read from."""
     held = {it.id: it for it in (*more, *heads.of_session(connection, key))}
-    delete_session(connection, [routes], key)
+    delete_session(connection, [routes, forwarded], key)
     storage.remove(connection, key)
     erasure.owe(connection)
     still_filed = select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held))

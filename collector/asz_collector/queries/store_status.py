@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from asz_collector import __version__
+from asz_collector.access.sight import EVERYTHING
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.figures import counted
 from asz_collector.evidence import heads
+from asz_collector.queries.destinations import destination_states
 from asz_collector.queries.types import Json, Upgrade
 from asz_collector.queries.view import View
 from asz_collector.store import backfill, erasure, faults
@@ -36,6 +38,7 @@ def status(view: View) -> Json:
         "pending": view.connection.scalar(select(func.count()).select_from(pending).where(view.visible(pending))),
         "upgrade": upgrade(view),
         **debts(view),
+        "forwarding": destination_states(view.connection) if view.sight == EVERYTHING else [],
         "failed": count,
         "failures": [
             {"id": it.native_id, "runtime": it.runtime, "owner": it.owner or None, "error": it.error} for it in failures

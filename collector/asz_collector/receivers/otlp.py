@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from asz_agent.privacy.redaction import Masker
 from asz_collector.access.gate import Caller
-from asz_collector.ingest import otlp_admission, otlp_messages, otlp_text
+from asz_collector.ingest import loops, otlp_admission, otlp_messages, otlp_text
 from asz_collector.ingest.lander import Delivery
 from asz_collector.ingest.otlp_messages import Edit, Taken
 from asz_collector.receivers import counting
@@ -52,6 +52,7 @@ SIGNALS = (
 
 
 def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message) -> Taken:
+    looped = loops.drop_own_spans(intake.store, request) if isinstance(request, traces.ExportTraceServiceRequest) else 0
     withheld = otlp_admission.withhold(request, intake.local.admits) if intake.local else 0
     edit: Edit | None = None
     if intake.refuses_text(caller):
@@ -60,7 +61,8 @@ def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message
         edit = otlp_text.strip_unless(intake.local.admits_text, intake.stripper)
     taken = signal.take_apart(request, intake.masker, intake.settings.max_request_mib << 20, edit)
     reasons = [taken.reason] * bool(taken.rejected) + [otlp_admission.LEFT_OUT] * bool(withheld)
-    return Taken(taken.messages, taken.rejected + withheld, "; ".join(reasons))
+    reasons += [loops.LOOPED] * bool(looped)
+    return Taken(taken.messages, taken.rejected + withheld + looped, "; ".join(reasons))
 
 
 async def export(

@@ -36,6 +36,7 @@ from asz_collector.features.team.machines import list_agents
 from asz_collector.ingest.agents import newest_files
 from asz_collector.ingest.landing import source_states
 from asz_collector.queries import store_status
+from asz_collector.queries.destination_state import describe_destination, is_failing
 from asz_collector.queries.lookup import find_session
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.stats import stats
@@ -171,6 +172,12 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         yield problem("work", "a collect has read only a part of the local history", _COLLECT)
     for sentence in store_status.sentences(status | {"faults": []}):
         yield note("store", sentence)
+    for destination in status["forwarding"]:
+        text = describe_destination(destination).removesuffix(".")
+        if is_failing(destination):
+            yield problem("forward", text, "check that destination, and its entry in the setting `forward`")
+        else:
+            yield (note if destination["spans_refused"] else ok)("forward", text)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if refused := [it["host"] for it in agents if it["refused"]]:
         advice = "the Agents page says why; `asz-agent login` there gets a new token"

@@ -13,6 +13,8 @@ SMALL_TABLES = frozenset(
         "pending",
         "erasures",
         "alerts",
+        "destinations",
+        "work_metrics",
         "agents",
         "refusals",
         "tokens",

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import Forbidden, StoreUnavailable
 from asz_collector.core.metrics import last_contacts
+from asz_collector.features.forwarding.exposition import StoredMetrics
 from asz_collector.queries.live_updates import Change
 from asz_collector.store import queue
 from asz_collector.store.schema.access import agents
@@ -60,7 +61,7 @@ def get_metrics(call: Call) -> web.Response:
     reports = connection.execute(select(*agents.c["owner", "host", "lag_bytes", "last_contact"])).all()
     metrics.lag_bytes.set(sum(it.lag_bytes for it in reports))
     contacts = last_contacts((it.owner, it.host, it.last_contact) for it in reports)
-    body = generate_latest(metrics.registry) + generate_latest(contacts)
+    body = generate_latest(metrics.registry) + generate_latest(contacts) + generate_latest(StoredMetrics(connection))
     return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
 
 

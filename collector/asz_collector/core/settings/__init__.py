@@ -11,6 +11,7 @@ from asz_agent.config import Duration
 from asz_agent.settings import AgentSettings
 from asz_collector.core.settings.alerts import AlertRule, Webhook
 from asz_collector.core.settings.checks import thresholds
+from asz_collector.core.settings.forward import Destination
 from asz_collector.core.settings.judge import JudgeSettings
 from asz_collector.core.settings.retention import Age, RetentionRule
 
@@ -105,6 +106,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     alerts: tuple[AlertRule, ...] = ()
     alert_webhook: Webhook | None = None
     alert_interval: Duration = Duration(30)
+    forward: tuple[Destination, ...] = ()
     judge: JudgeSettings = field(default_factory=JudgeSettings)
 
     def __post_init__(self) -> None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
 
 from asz_collector.core.figures import counted
 from asz_collector.queries.declarations import Command, question
+from asz_collector.queries.destination_state import DestinationState, describe_destination
 from asz_collector.queries.types import Upgrade
 from asz_collector.rendering.terminal import print_table, print_text
 
@@ -44,6 +45,7 @@ class Status(TypedDict):
     damaged_sources: int
     remask_due: bool
     to_do: list[str]  # The four keys before, in sentences.
+    forwarding: list[DestinationState]  # Only for a caller who sees every session.
     failed: int
     failures: list[FailedSession]
     local: NotRequired[LocalFiles]  # Only from `asz view`.
@@ -53,7 +55,7 @@ def print_status(status: Status) -> None:
     print_text(f"{counted(status['pending'], 'session')} pending, {status['failed']} failed")
     if upgrade := status["upgrade"]:
         print_text(f"Upgrading: {upgrade['behind']} of {counted(upgrade['total'], 'session')} to go")
-    print_text("\n".join(status["to_do"]))
+    print_text("\n".join([*status["to_do"], *map(describe_destination, status["forwarding"])]))
     if failures := status["failures"]:
         print_table(("FAILED", "RUNTIME", "WHY"), ((it["id"], it["runtime"], it["error"]) for it in failures))
 
