@@ -13,6 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Status
 
 from asz_collector.core import units
 from asz_collector.projections import totals
+from asz_collector.projections.verdicts import verdict_of
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 from samples.processes import request
 from samples.spans import START_NS
@@ -131,7 +132,7 @@ def dialogue_of(session, stream="main"):
 def totals_of(session):
     sums = Counter()
     for (stream, _), step in session.structure.steps.items():
-        sums.update(dict(totals.of_step(stream, step, 0)))
+        sums.update(dict(totals.of_step(stream, step, 0, verdict_of(step, session.content))))
     return sums
 
 
