@@ -67,7 +67,9 @@ def refuser_by_source(source: str) -> Refuser:
 
 def reason_in(line: Line, result: Block) -> str:
     _, *said = _REASON.split(first_text(result), maxsplit=1)
-    return (line.user_feedback or _CLIENT_NOTES.split("".join(said))[0]).strip()
+    reason = (line.user_feedback or _CLIENT_NOTES.split("".join(said))[0]).strip()
+    # The client writes this itself when a person wants to talk about its questions.
+    return "" if reason.startswith("The user wants to clarify these questions") else reason
 
 
 def _reads_as_typed(line: Line, text: str) -> bool:
