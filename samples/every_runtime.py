@@ -25,6 +25,7 @@ def _claude_code(machine, words, cwd):
     session.tool("Write", {"file_path": f"{cwd}/{words}", "content": words, words: words}, words)
     session.tool("Bash", {"command": words}, f"Exit code 1\n{words}", error=True)
     session.tool("Bash", {"command": words}, f"Permission to use Bash with {words} has been denied.", error=True)
+    session.tool("Read", {"file_path": words}, f"<tool_use_error>Cancelled: parallel tool call {words}", error=True)
     session.spill(words, f"{words}\n" * 50)
     with session.agent(f"Task {words}", description=words) as child:
         child.reply(words)

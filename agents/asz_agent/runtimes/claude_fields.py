@@ -48,7 +48,7 @@ _OUTPUT = text(
     rf"\s*(?:<tool_use_error>)?(?:Error: )?(?:{_REFUSALS})",
     rf"<retrieval_status>success</retrieval_status>(?:\s|{_TASK}|<task_type>\w{{1,30}}</task_type>)*",
     r"(?:Async agent launched|Command running in background)(?:((?s:.){0,500}?)(?:\bagentId| with ID): [\w-]{1,64})?",
-    r"Exit code \d{1,3}\b",
+    r"Exit code \d{1,3}\b|(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)",
 )
 # Early versions tie a child to its call by nothing but its task.
 _ARGUMENTS = Field(Role.TEXT, {"prompt": _SAID.beside("description subagent_type")}, keeps_lengths=True)

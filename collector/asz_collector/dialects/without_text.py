@@ -32,7 +32,14 @@ def require_text(facts: SessionFacts, *, whole: bool = False) -> None:
 
 
 def content_of(dialect: Dialect, source: Source, unit: Unit, part: str) -> Content:
-    return Content() if is_stripped(source, unit) else dialect.content(source, unit, part)
+    """Of a stripped record, only the client's fixed words that a text begins with, which can say how a call ended."""
+    content = dialect.content(source, unit, part)
+    if not is_stripped(source, unit):
+        return content
+    words, *rest = STAND_IN.split(content.text or "", maxsplit=1)
+    has_words = content.arguments is None and any(map(str.isalpha, words))
+    text = (f"{words.rstrip()} …" if rest else words) if has_words else None
+    return Content(text, exit_code=content.exit_code, running=content.running)
 
 
 def is_stripped(source: Source, unit: Unit) -> bool:

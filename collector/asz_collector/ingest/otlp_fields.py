@@ -116,10 +116,19 @@ _ATTRIBUTES: tuple[tuple[str, Field], ...] = (
     (r"ai\.toolCall\.(?:args|input)", _ARGUMENTS),
     (r"ai\.(?:prompt(?:\.messages)?|toolCall\.(?:result|output))", _PAYLOAD),
     (r"ai\.(?:response|result)\.(?:text|object|reasoning)", _SAID),
+    # Those that another asz forwards.
+    (
+        r"asz\.(?:kind|stream(?:\.kind)?|talk\.(?:kind|ending)|outcome|refused_by|requested_by|runtime|origin)",
+        STRUCTURE,
+    ),
+    (r"asz\.usage\.(?:speed|tier|region|qualification)", STRUCTURE),
+    (r"asz\.(?:usage\..*|node\..*|step\.number|rethrown|inner_tool|started_by_tool|duration\.estimated)", COUNT),
+    (r"asz\.(?:node|project|attribute\.(?:service\.(?:name|version)|user\.id))", NAME),
     # Claude Code's own.
     (r"prompt\.id|message\.uuid|request_id|tool_use_id|tool_name|agent_id|query_source(?:_safe)?|model", STRUCTURE),
     (r"speed|success|decision|decision_source|source|subagent_type", text(r"[a-z_-]{1,30}\Z")),
     (r"duration_ms|(?:input|output|cache_read|cache_creation|cache_creation_1h)_tokens", COUNT),
+    (r"response|error", text(r"<REDACTED>\Z")),
     (r"(?:user_)?prompt", text(r"/|<REDACTED>\Z", markers=(tags("task-notification"),))),
 )
 
