@@ -55,6 +55,8 @@ _LINT_RULES = tuple(
         ),
     )
 )
+_RULE_SETS = ("revive", "gocritic", "staticcheck", "govet")  # Each of these linters has many unrelated rules.
+_INNER_RULE = re.compile(r"\d: ([\w-]+): ")
 _COMPILER_CODE = re.compile(r"\berror(?: ((?:TS|CS)\d{4,5})|\[(E\d{4})\]): ")
 _COMPILER_LINE = re.compile(r"(?:vet: )?\S+\.go:\d+:\d+: (.+)|\S+?(?::\d+){1,2}: (?:fatal )?error: (.+)")
 _COMPILER_ERRORS = {
@@ -182,7 +184,7 @@ def _failed_test(lines: list[str]) -> Cause | None:
         if match := _FAILED_TEST.match(line):
             # Go prints a test's messages after its name, or before it with -v.
             nearby = (*lines[position + 1 : position + 2], *reversed(lines[max(position - 3, 0) : position]))
-            detail = next(filter(_TEST_DETAIL.match, (*nearby, *lines[position + 2 : position + 60])), line)
+            detail = next(filter(_TEST_DETAIL.match, (*nearby, *lines[position + 2 :])), line)
             name = one_line(next(filter(None, match.groups())), MESSAGE_CHARACTERS // 2)
             return Cause(f"Test {name} failed", detail, name)
     return None
@@ -194,7 +196,9 @@ def _lint_rule(lines: list[str]) -> Cause | None:
     if not broken:
         return None
     [(rule, _)] = Counter(rule for rule, _ in broken).most_common(1)
-    return Cause(f"Lint rule {rule}", next(line for name, line in broken if name == rule))
+    line = next(line for name, line in broken if name == rule)
+    inner = _INNER_RULE.search(line) if rule in _RULE_SETS else None
+    return Cause(f"Lint rule {rule}/{inner[1]}" if inner else f"Lint rule {rule}", line)
 
 
 def _compile_error(lines: list[str]) -> Cause | None:

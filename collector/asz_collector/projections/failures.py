@@ -40,5 +40,7 @@ class Failures(Projection):
         refused_by = step.refusal.by.value if step.refusal else ""
         message = cause_of(step, kind, change.texts.content).message if kind else step.name or ""
         kind = kind or FailureKind.TOOL.value
+        # A compile error or an exception is one cause, whether a build or a test run met it.
+        shared = "" if kind in (FailureKind.TOOL, FailureKind.TEST) else kind
         bucket = step_bucket(step, self.subject.tallies.attributes.of_talk(stream, step.talk).id)
-        return digest(message, refused_by, kind), kind, refused_by, step.time, *bucket[1:]
+        return digest(message, refused_by, shared), kind, refused_by, step.time, *bucket[1:]

@@ -73,7 +73,7 @@ CASES = {
     "repeated_denial": (lambda session, times: refuse(session, times, "This command requires approval"), 3, 2),
     "still_failing": (complain, ["It doesn't work.", "Still broken."], ["It doesn't work.", "Still, thanks."]),
     "error_run": (fail, "abcde", "abcd"),
-    "undone_edit": (lambda session, texts: edit(session, *texts), ["ab", "ba"], ["ab", "bc"]),
+    "undone_edit": (lambda session, texts: edit(session, *texts), ["ab", "cd", "ba", "dc"], ["ab", "cd", "ba", "de"]),
     "never_returned": (leave_hanging, False, True),
     "no_reply": (stay_silent, False, True),
     "repeated_compaction": (compact, 2, 1),
@@ -165,8 +165,8 @@ def test_messages_name_what_failed_and_whether_the_agent_recovered(tmp_path):
     stuck, mending, asked, fetched, cut_off = sessions = [Session().talk("Begin.") for _ in range(5)]
     tests(stuck, [f"collected\nImportError: no cart\ntook 0.{n}s" for n in range(3)])
     tests(mending, ["3 failed", "2 failed", "1 failed"], last="cd shop && pytest tests")
-    edit(asked, "ab")
-    edit(asked.talk("Take that back."), "ba")
+    edit(asked, "ab", "cd")
+    edit(asked.talk("Take that back."), "ba", "dc")
     child = fetched.child()
     child.prompt("Review.")
     fetched.result(fetched.request("Task", {"prompt": "Review."}), "", status="async_launched", agentId=child.agent_id)
@@ -205,6 +205,7 @@ def test_one_event_is_one_finding_and_ordinary_work_is_none(laptop):
     for change in (("pay()", 'print("here")\npay()'), ("import os", "import os\nimport re")):
         edit(debugged, change, change[::-1])
     edit(tested, "ab", "ba", "ab")
+    laptop.configure(checks={"undone_edit": 1})
     cut_off.prompt("More.")
     cut_off.request("Bash", {"command": "git commit"})
     compacted.request("Read", {"file_path": "cart.py"})

@@ -66,6 +66,18 @@ def test_a_long_list_leaves_out_causes_that_few_sessions_had_and_dropped_calls_a
     assert len(laptop.json("errors", "--all", "-n", "100")["groups"]) == 23
 
 
+def test_a_compile_error_is_one_cause_in_a_build_and_in_a_test_run(any_store):
+    session = Session().talk("Go.")
+    session.tool("Bash", {"command": "go build"}, "Exit code 1\na.go:1:1: undefined: rate", error=True)
+    session.tool("Bash", {"command": "go test | tail"}, "b.go:2:2: undefined: tax\nFAIL\tshop [build failed]")
+    any_store.collect(session)
+
+    found = any_store.json("errors")
+    assert [(it["kind"], it["count"]) for it in found["groups"]] == [("tool", 2)]
+    assert found["counts"] == {"tool": 1, "test": 1, "model": 0, "node": 0}
+    assert [it["count"] for it in any_store.json("errors", "--kind", "test")["groups"]] == [1]
+
+
 def test_the_ids_that_errors_and_search_print_lead_to_the_step_and_its_talk(desk):
     lines = desk.asz("errors", "--project", "shop").stdout.splitlines()
     for line in (lines[4], desk.asz("search", "f41").stdout):

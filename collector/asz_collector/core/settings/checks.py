@@ -8,7 +8,7 @@ Thresholds = Mapping[str, float]
 DEFAULTS: dict[str, float] = {
     "repeated_failure": 3,
     "error_run": 5,
-    "undone_edit": 1,
+    "undone_edit": 2,
     "never_returned": 1,
     "no_reply": 1,
     "repeated_denial": 3,

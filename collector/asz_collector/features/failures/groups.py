@@ -42,7 +42,8 @@ def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Pag
     listed = [it for rank, it in enumerate(found) if listing.all or rank < ALWAYS_LISTED or not _is_rare(it)]
     page, following = paging.page(listed[skipped:])
     described = _described(view, conditions, [*page, *refused], listing.steps)
-    counts = {kind.value: sum(it.calls for it in found if it.kind == kind) for kind in FailureKind}
+    counts = {kind.value: sum(it.calls - it.tests for it in found if it.kind == kind) for kind in FailureKind}
+    counts[FailureKind.TEST] = sum(it.tests for it in found)
     return {
         "groups": described[: len(page)],
         "refusals": described[len(page) :],
@@ -85,13 +86,17 @@ def _plausible_time() -> ColumnElement[int]:
 def _counted(view: View, conditions: Sequence[ColumnElement[bool]]) -> Sequence[AnyRow]:
     own = failures.c
     times = (func.min(time := _plausible_time()).label("first"), func.max(time).label("last"))
-    by_session = select(own.message, own.kind, func.count().label("calls"), *times).where(*conditions)
-    each = by_session.group_by(own.owner, own.session, own.message, own.kind).subquery().c
-    calls, last = cast(func.sum(each.calls), BigInteger).label("calls"), func.max(each.last).label("last")
-    first = func.min(each.first).label("first")
-    query = select(each.message, each.kind, calls, func.count().label("sessions"), first, last)
-    query = query.group_by(each.message, each.kind).order_by(calls.desc(), last.desc().nulls_last(), each.message)
-    return view.connection.execute(query).all()
+    tests = func.count().filter(own.kind == FailureKind.TEST.value).label("tests")
+    by_session = select(own.message, func.max(own.kind).label("kind"), func.count().label("calls"), tests, *times)
+    each = by_session.where(*conditions).group_by(own.owner, own.session, own.message).subquery().c
+    calls, in_tests = (cast(func.sum(it), BigInteger).label(it.name) for it in (each.calls, each.tests))
+    first, last = func.min(each.first).label("first"), func.max(each.last).label("last")
+    # A group that holds both tool calls and test runs has the kind "tool", which sorts after "test".
+    kind = func.max(each.kind).label("kind")
+    query = select(each.message, kind, calls, in_tests, func.count().label("sessions"), first, last).group_by(
+        each.message
+    )
+    return view.connection.execute(query.order_by(calls.desc(), last.desc().nulls_last(), each.message)).all()
 
 
 def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequence[AnyRow], steps: int) -> list[Group]:

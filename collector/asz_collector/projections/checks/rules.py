@@ -51,7 +51,10 @@ def repeated_failure(trajectory: Trajectory, times: float) -> Iterator[Match]:
                 subject = f"Test {test}" if test else wording.subject(cited[-1])
                 if not test and len({it.request.signature for it in cited if it.request}) > 1:
                     subject = f"The tests, last run with {subject},"
-                message = f"{subject} failed {len(cited)} times in a row{_quoted(wording.error(cited[-1]))}"
+                # A line that only names the test again says nothing, and an earlier run may have printed more.
+                errors = (wording.error(step) for step in reversed(cited))
+                error = next((it for it in errors if not (test and it.startswith(f"--- FAIL: {test}"))), "")
+                message = f"{subject} failed {len(cited)} times in a row{_quoted(error)}"
                 yield Match(f"{message}; {success or _still_failing(trajectory)}", cited, recovered=bool(success))
 
 
