@@ -100,6 +100,6 @@ def _test_run(step: Step, read: ContentReader) -> TestRun | None:
     if not (command := tests_in(line) if line else None):
         return None
     result = result_of(step, read)
-    if result.running or (step.outcome in (None, Outcome.LAUNCHED) and result.exit_code is None):
+    if result.running or (step.outcome not in (Outcome.OK, Outcome.ERROR) and result.exit_code is None):
         command = command._replace(exit_0_is_pass=False, is_unfinished=result.running)
     return result_of_tests(command, result.output, step.outcome is Outcome.ERROR or bool(result.exit_code))

@@ -257,7 +257,7 @@ def _undone(steps: list[Step]) -> list[tuple[Step, Step]]:
     made: dict[object, Step] = {}
     undone: dict[object, tuple[Step, Step]] = {}
     for step in steps:
-        if step.request and step.request.change and step.outcome is Outcome.OK:
+        if step.request and step.request.change and step.went_through:
             paths, (before, after) = step.request.paths, step.request.change
             if before != after and (earlier := made.pop((paths, after, before), None)):
                 undone[paths, after, before] = earlier, step

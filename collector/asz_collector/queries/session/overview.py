@@ -7,7 +7,7 @@ from itertools import islice
 from sqlalchemy import ColumnElement, func, literal, select, tuple_
 
 from asz_assembler.model import Relation, RelationKind, Step, StepKind
-from asz_assembler.records import Category, Outcome
+from asz_assembler.records import Category
 from asz_collector.projections import tallies, totals
 from asz_collector.queries import attributes
 from asz_collector.queries.findings import session_findings
@@ -59,7 +59,7 @@ def changed_files(session: Session) -> Json:
     """By edits and writes that succeeded. What a shell command changed is not recorded."""
     files = defaultdict(list)
     for _, step in _steps(session, steps.c.kind == StepKind.TOOL.value, ~steps.c.inherited):
-        if step.request and step.request.category in (Category.EDIT, Category.WRITE) and step.outcome is Outcome.OK:
+        if step.request and step.request.category in (Category.EDIT, Category.WRITE) and step.went_through:
             for path in step.request.paths:
                 files[path].append(step.id)
     return {"files": [{"path": path, "steps": ids} for path, ids in sorted(files.items())]}
