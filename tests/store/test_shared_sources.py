@@ -9,11 +9,13 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from asz_collector.evidence import reading
 from asz_collector.ingest import bundles
+from asz_collector.web.app import ROUTES
 from samples.claude import Session
 from samples.processes import request
 from samples.spans import START_NS, Thread, attributes, post
 from tests.support.evidence import hits, holds, owned
 from tests.support.histories import all_bytes, dialogue
+from tests.support.routes import address
 
 TRACE = b"\x07" * 16
 
@@ -29,9 +31,9 @@ def in_trace(thread, word, trace=TRACE):
     return [helper, *spans]
 
 
-def post_log(server, span, text, token=""):
+def post_log(server, span, text, token="", event="gen_ai.user.message"):
     message = ExportLogsServiceRequest()
-    record = {"trace_id": span.trace_id, "span_id": span.span_id, "event_name": "gen_ai.user.message"}
+    record = {"trace_id": span.trace_id, "span_id": span.span_id, "event_name": event}
     message.resource_logs.add().scope_logs.add().log_records.add(**record, body={"string_value": text})
     headers = {"Content-Type": "application/x-protobuf", "Authorization": f"Bearer {token}"}
     assert request(server.otlp_http, "POST", "/v1/logs", message.SerializeToString(), headers).status == 200
@@ -66,6 +68,7 @@ def test_a_shared_session_gives_no_record_of_another(central, laptop, new_machin
     kept, private = in_trace(Thread("a-shared"), "quokka"), in_trace(Thread("b-private"), "axolotl")
     post(server, kept + private, Authorization=f"Bearer {sender}")
     post_log(server, kept[1], "logged quokka", sender), post_log(server, private[1], "logged axolotl", sender)
+    post_log(server, private[1], "an axolotl of no known kind", sender, "gen_ai.custom")
     earlier, holder = Session().talk("First."), Session().talk("A quokka?")
     holder.lines[:0] = [
         {"type": "summary", "summary": "The axolotl plan", "leafUuid": earlier.leaf},
@@ -83,6 +86,11 @@ def test_a_shared_session_gives_no_record_of_another(central, laptop, new_machin
         bundle = server.request(f"/api/sessions/{session}/export", token=guest, format="bundle").body
         for given in (unpacked(bundle), raw_records(server, session, everything, guest)):
             assert (own in given, b"axolotl" in given) == (True, False)
+        names = {"id": session, "session_id": session, "stream": "main", "q": "axolot"}
+        reading_routes = [it for it in ROUTES if it.method == "GET" and it.scope]
+        assert [
+            it.path for it in reading_routes if b"axolotl" in server.request(address(it, names), token=guest).body
+        ] == []
         (home := new_machine(session)).home.joinpath("one.asz").write_bytes(bundle)
         home.asz("import", "one.asz")
         assert (owned(home), hits(home, "quokka") > 0, home.json("verify")["problems"]) == ([("", session)], True, [])

@@ -1,1 +1,1 @@
-"""Who may read and write what."""
+"""Callers and their rights: tokens, people, teams, shares and the audit log."""

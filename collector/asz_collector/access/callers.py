@@ -1,4 +1,4 @@
-"""Who a caller is, and the one function that decides what it sees."""
+"""Who a caller is, and which sessions and actions it has a right to."""
 
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from asz_collector.store.sql import AnyRow
 
 
 class Role(StrEnum):
-    """Of a person, the strongest first."""
+    """A person's role. The strongest comes first."""
 
     ADMIN = auto()
     READER = auto()  # Sees everyone's sessions.
@@ -22,7 +22,7 @@ class Role(StrEnum):
 
 
 class Caller(NamedTuple):
-    """As it is by default, it is whoever uses a collector at which nobody has to sign in."""
+    """The defaults describe the user of a collector that asks for no token."""
 
     owner: str = NO_OWNER  # Of what it writes.
     sight: Sight = EVERYTHING
@@ -41,21 +41,21 @@ class Caller(NamedTuple):
 
     @property
     def actor(self) -> str:
-        """Its name in the audit log."""
+        """The caller's name in the audit log."""
         return self.name or "(not signed in)"
 
     @property
     def is_admin(self) -> bool:
-        """An admin token that sees one owner is that owner's alone."""
+        """An admin token that is limited to one owner does not count as an admin."""
         return self.may(Scope.ADMIN) and self.sight.is_everything
 
     def controls(self, owner: str | None) -> bool:
-        """Whether it may forget and share that owner's sessions, and end their tokens."""
+        """Whether the caller may forget and share that owner's sessions, and revoke that owner's tokens."""
         return self.is_admin or (self.may(Scope.MANAGE) and owner == self.owner)
 
     @property
     def sees(self) -> str | None:
-        """Its own owner, or None if it sees everyone's sessions."""
+        """The caller's own owner, or None if it sees everyone's sessions."""
         return None if self.sight.is_everything else self.owner
 
 

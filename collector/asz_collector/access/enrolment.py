@@ -71,7 +71,7 @@ def refuse(store: Store, code: str) -> None:
 
 
 def finish(store: Store, secret: str) -> tuple[str, str] | None:
-    """The token and its owner, once. None while nobody has answered."""
+    """Returns the token and its owner, once only. Returns None while the code waits for approval."""
     this = enrolments.c.digest == tokens.digest(secret), enrolments.c.expires > now_ms()
     with store.read_latest() as connection:
         row = connection.execute(select(enrolments).where(*this)).first()

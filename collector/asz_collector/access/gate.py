@@ -1,4 +1,4 @@
-"""Lets callers in, or says why not."""
+"""Authenticates callers, checks their scope and limits their rate."""
 
 import asyncio
 import time
@@ -27,7 +27,7 @@ def bearer(authorization: str | None) -> str | None:
 
 
 class Allowance:
-    """For each name, a token bucket that fills within `seconds`."""
+    """A rate limit with a token bucket for each name. A bucket fills within `seconds`."""
 
     def __init__(self, size: int, seconds: float, refusal: str) -> None:
         self._size, self._rate, self._refusal = size, size / seconds, refusal
@@ -47,7 +47,7 @@ class Allowance:
 
 
 class Gate:
-    """Asks the store each time, so access that is given or ended counts at once on every collector."""
+    """Asks the store on every request, so that a change of access applies at once on every collector."""
 
     def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
         self._store = store
@@ -83,13 +83,13 @@ class Gate:
         return caller
 
     async def again(self, caller: Caller) -> Caller | None:
-        """For a connection that stays open: its access may have changed or ended, or the first token been created."""
+        """Checks the caller of an open connection again. Returns None if its access has ended."""
         if caller.signin:
             return await asyncio.to_thread(self._signed_in, caller.signin)
         return (await self._by_token(caller.token))[1] or (None if self._needs_token else Caller())
 
     async def is_open(self) -> bool:
-        """Whether anyone may do anything, as on a laptop."""
+        """Whether the collector asks for no token, as on a laptop."""
         return await self.again(Caller()) is not None
 
     @property
@@ -103,7 +103,7 @@ class Gate:
             return signins.caller_of(connection, signin)
 
     async def _by_token(self, token: str | None) -> tuple[AnyRow | None, Caller | None]:
-        """Callers that arrive during one query share the next."""
+        """Looks the token up. The callers that arrive during one query share the next query."""
         if self._needs_token and not token:
             return None, None
         self._asked.add(token or "")

@@ -65,9 +65,10 @@ def link(settings: Settings, url: str) -> str:
     return f"{url}/?{PARAMETER}={_secret(settings.state_dir)}" if needs_secret() else url
 
 
-def refusal() -> Forbidden:
+def refusal(settings: Settings) -> Forbidden:
     advice = "To let others in, use `asz token create`"
     if needs_secret():
+        _secret(settings.state_dir)  # `asz serve` prints no link, so the file may not exist yet.
         advice = f"Open the link that `asz view` printed, or /?{PARAMETER}= with the text of the file view-secret"
     return Forbidden(f"this server asks for no token, so it serves only the account that started it. {advice}")
 

@@ -1,4 +1,4 @@
-"""Writes what the gate has noticed, later and in one go, so that no request waits for it. It also drops what is old."""
+"""Records the use of tokens and the refusals of agents in the background, and deletes expired access records."""
 
 import asyncio
 import contextlib

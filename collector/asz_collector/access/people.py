@@ -123,7 +123,7 @@ def link(store: Store, identity: str, owner: str, *, actor: str = audit.COMMAND_
 
 
 def remove(store: Store, owner: str, *, actor: str = audit.COMMAND_LINE) -> int:
-    """Ends every way in, and returns how many tokens that took. The person's sessions stay."""
+    """Ends a person's sign-ins, tokens and shares, and returns how many tokens it revoked. Their sessions stay."""
     with store.write([tokens.LOCK]) as connection:
         if not is_owner(connection, tokens.check_name("owner", owner)):
             raise NotFound(f"nobody is the owner {owner}")

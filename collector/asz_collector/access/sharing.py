@@ -1,4 +1,4 @@
-"""An owner lets a person or a team see one session."""
+"""Shares one session with a person or a team."""
 
 from typing import Literal
 
@@ -38,6 +38,6 @@ def take_back(store: Store, session: AnyRow, kind: str, name: str, *, actor: str
 
 
 def note_removal(connection: Connection, session: AnyRow, action: str, actor: str) -> None:
-    """Within the transaction that forgets or prunes it."""
+    """Deletes a session's shares and records the event. Call it in the transaction that removes the session."""
     delete_session(connection, [shares], SessionKey.in_row(session))
     audit.record(connection, actor, action, session.owner, session.native_id, session.runtime)

@@ -85,7 +85,7 @@ def issue(connection: Connection, name: str, scope: str, owner: str, lifetime_ms
 def rotate(
     store: Store, name: str, *, grace_ms: int = 0, actor: str = audit.COMMAND_LINE, holder: str | None = None
 ) -> str:
-    """A new secret with the same name, owner, rights and lifetime. The old one works for `grace_ms` more."""
+    """Returns a new secret with the same name, owner, rights and lifetime. The old one works for `grace_ms` more."""
     with store.write([LOCK]) as connection:
         old = newest(connection, name)
         if old.scope == LOGIN:
@@ -117,7 +117,7 @@ def revoke_where(connection: Connection, *conditions: ColumnElement[bool]) -> in
 
 
 def newest(connection: Connection, name: str) -> AnyRow:
-    """Of those that are not revoked. It may have expired."""
+    """Returns the newest unrevoked token with this name, which may have expired."""
     named = _ALL.where(tokens.c.name == check_name("name", name), tokens.c.revoked.is_(None))
     if not (row := connection.execute(named.order_by(tokens.c.created.desc())).first()):
         raise NotFound(f"no valid token is named {name}")
@@ -125,7 +125,7 @@ def newest(connection: Connection, name: str) -> AnyRow:
 
 
 def own_name(owner: str, label: str) -> str:
-    """For a token that a person names. The audit log shows a token's name, so it must not pass for another's."""
+    """Prefixes a name that a person chose with their owner, so that it cannot pass for another's in the audit log."""
     return owner[:60] + "+" + re.sub(r"[^\w.-]+", "-", label)[:39]
 
 
@@ -166,14 +166,14 @@ def state_of(row: AnyRow) -> Literal["valid", "expired", "revoked"]:
 
 
 def find(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
-    """Also those that have ended, so that a refusal can say why."""
+    """Looks secrets up. It also finds revoked and expired tokens, so that a refusal can give the reason."""
     by_digest = {digest(token): token for token in given}
     rows = select_in(connection, lambda some: _ALL.where(tokens.c.digest.in_(some)), by_digest)
     return {by_digest[row.digest]: row for row in rows}
 
 
 def any_exists(connection: Connection) -> bool:
-    """Or anyone who has signed in through a provider."""
+    """Whether any token was ever created, or anyone has signed in through a provider."""
     return bool(connection.scalar(_ANY))
 
 

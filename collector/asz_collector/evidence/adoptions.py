@@ -1,4 +1,4 @@
-"""Which sessions and sources went from no owner to one, by their numbers. What more comes of them follows."""
+"""Records which ownerless sessions and sources were adopted, so that their later data goes to the same owner."""
 
 from collections.abc import Iterable
 

@@ -15,7 +15,7 @@ _CHECKSUM_BYTES = 4
 
 
 def is_damaged(block: Block) -> bool:
-    """In this store, or in the one whose bundle it came from."""
+    """Whether the block is damaged in this store, or was in the store whose bundle it came from."""
     if block.gap:
         return block.gap == GAP_DAMAGED
     try:
@@ -26,12 +26,12 @@ def is_damaged(block: Block) -> bool:
 
 
 def damaged_blocks(connection: Connection, head: Head, generation: int = 0) -> Iterator[Block]:
-    """From that generation on."""
+    """Yields the source's damaged blocks, from that generation on."""
     return filter(is_damaged, reading.blocks_from(connection, *head.key, (generation, 0)))
 
 
 def gaps(connection: Connection, held: Sequence[Head]) -> list[Block]:
-    """Of sources of one owner: the recorded ones, and the blocks that are known to be damaged."""
+    """Returns the recorded gaps and the known damaged blocks of sources that have one owner."""
     found = list(reading.recorded_gaps(connection, held[0].owner, (it.id for it in held))) if held else []
     damaged = (block for head in held if head.damaged for block in damaged_blocks(connection, head) if not block.gap)
     return sorted([*found, *(it._replace(gap=GAP_DAMAGED, data=None) for it in damaged)], key=lambda it: it[:4])
@@ -51,7 +51,7 @@ def faults(connection: Connection, head: Head) -> Iterator[str]:
 
 
 def mend(store: Store, connection: Connection, head: Head, batch: SessionData, data: bytes) -> dict[int, bool]:
-    """For the start of each damaged block that the batch covers, whether it is whole again."""
+    """Repairs the damaged blocks that the batch covers. Returns, by each one's offset, whether it is whole again."""
     end = batch.offset + len(data)
     later = reading.blocks_from(connection, *head.key, (batch.generation, batch.offset))
     covered = takewhile(lambda it: it.generation == batch.generation and it.end <= end, later)
@@ -67,7 +67,7 @@ def mend(store: Store, connection: Connection, head: Head, batch: SessionData, d
 
 
 def _filled(block: Block, sent: bytes, ranges: Ranges) -> Block:
-    """What was masked in the store stays masked, though the sender does not know the pattern."""
+    """Returns the block with the sent bytes. What was masked in the store stays masked."""
     content, held = bytearray(sent), reading.masked_ranges(block)
     for offset, length in set(held) - set(ranges):
         low, high = max(offset - block.start, 0), min(offset + length, block.end) - block.start
@@ -76,7 +76,7 @@ def _filled(block: Block, sent: bytes, ranges: Ranges) -> Block:
 
 
 def _is_alike(block: Block, whole: Block, sent: bytes) -> bool:
-    """The file may have been rewritten since. A frame ends in a checksum, and either that or the rest is intact."""
+    """Whether the sent bytes are the damaged block's. Either a frame's checksum or its body is still intact."""
     old, new = block.data or b"", whole.data or b""
     if old and whole.masked == block.masked:
         return old[-_CHECKSUM_BYTES:] == new[-_CHECKSUM_BYTES:] or old[:-_CHECKSUM_BYTES] == new[:-_CHECKSUM_BYTES]

@@ -67,7 +67,7 @@ def owners(connection: Connection) -> list[str]:
 
 
 def readable(connection: Connection) -> Iterator[tuple[str, Source, int]]:
-    """Each source that holds a record, with its owner and the time of its last change."""
+    """Yields each source that holds a record, with its owner and the time of its last change."""
     held = select(sources.c.owner, sources.c.modified, *SOURCE_COLUMNS).where(
         ~sources.c.forgotten, ~sources.c.pruned, (sources.c.readable > 0) | (sources.c.generation > 0)
     )

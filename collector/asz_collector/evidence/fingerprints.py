@@ -1,4 +1,4 @@
-"""What is kept of a source that was forgotten or pruned: digests, and the names of its sessions. None of it is text."""
+"""The digests and session ids that are kept of a forgotten or pruned source. They hold no text."""
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
@@ -56,7 +56,7 @@ def record_digest(record: bytes) -> bytes:
 
 
 def pruned_digests(record: bytes) -> set[bytes]:
-    """Masking can change before it comes again. So it is also known by its length and start, if either is masked."""
+    """Returns the digests that identify a pruned record, also if it is masked differently when it comes again."""
     return {record_digest(record), _outline(record, b"new"), *([_outline(record, b"old")] if _MASK in record else [])}
 
 
@@ -72,7 +72,7 @@ def _outline(record: bytes, which_is_masked: bytes) -> bytes:
 def add(
     store: Store, connection: Connection, head: Head, marks: Marks, records: Iterable[bytes], *, forgotten: bool
 ) -> None:
-    """It adds to what an earlier pruning left."""
+    """Stores a source's fingerprint, together with what an earlier pruning left."""
     row = connection.execute(select(fingerprints).filter_by(owner=head.owner, source=head.id)).first()
     earlier = msgspec.msgpack.decode(row.marks, type=Marks).marks if row else []
     packed = msgspec.msgpack.encode(Marks(earlier + [it for it in marks.marks if it not in earlier], marks.spared))
@@ -81,7 +81,7 @@ def add(
 
 
 def bearing_on(connection: Connection, heads: Collection[Head]) -> dict[Owned, list[Fingerprint]]:
-    """Those of the same name. What has no owner could be anyone's, but one owner's are never another's."""
+    """Returns the fingerprints with each source's name, of its own owner or of none. Ownerless sources get all."""
     owners = {head.owner for head in heads}
     holders = {NO_OWNER, *owners} if owners and may_hold_ownerless(connection) else owners
     query = _BRIEF if NO_OWNER in owners else _BRIEF.where(fingerprints.c.owner.in_(holders))

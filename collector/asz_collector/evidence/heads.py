@@ -64,7 +64,7 @@ def delete(connection: Connection, head: Head) -> None:
 
 
 def of_owner(connection: Connection, owner: str, host: str | None = None) -> Iterator[Head]:
-    """Forgotten ones too."""
+    """Yields the owner's sources, including forgotten ones."""
     query = _SOURCES.filter_by(owner=owner, **({} if host is None else {"host": host}))
     return (Head(*row) for row in connection.execute(query))
 
@@ -76,14 +76,14 @@ def of_session(connection: Connection, session: SessionKey) -> list[Head]:
 
 
 def held(connection: Connection) -> list[Head]:
-    """All that are not forgotten."""
+    """Returns every source that is not forgotten."""
     return [
         Head(*row) for row in connection.execute(_SOURCES.where(~sources.c.forgotten).order_by(*sources.primary_key))
     ]
 
 
 def newest_files(connection: Connection, owner: str) -> Iterator[tuple[str, str]]:
-    """The host and path of the files that grew last."""
+    """Yields the host and path of the files that grew most recently."""
     files = select(sources.c.host, sources.c.path).where(sources.c.owner == owner, sources.c.shape == SHAPE_LINES)
     yield from connection.execute(files.order_by(sources.c.modified.desc()).limit(1000)).all()
 
@@ -95,5 +95,5 @@ def count_damaged(connection: Connection, visible: ColumnElement[bool]) -> int:
 
 
 def changed_since(moment_ms: int) -> ColumnElement[bool]:
-    """A condition on `sessions`: that one of its sources has."""
+    """A condition on `sessions`: one of the session's sources has changed since that time."""
     return exists().where(same_session(routes, sessions), _IS_ROUTED, sources.c.modified >= moment_ms)

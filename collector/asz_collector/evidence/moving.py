@@ -1,4 +1,4 @@
-"""Moves a source to another owner, who may hold some of it already. Nothing goes until its copy is proved whole."""
+"""Moves a source to an owner who may already hold part of it. Nothing is deleted before its copy is verified."""
 
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -25,7 +25,7 @@ class _Generation(NamedTuple):
 
 
 def move(store: Store, connection: Connection, old: Head, owner: str) -> Head:
-    """Returns the owner's source as it is then."""
+    """Moves the source, and returns it as the new owner then holds it."""
     target = (owner, old.id)
     held = heads.load(store, connection, [target]).get(target)
     if held and old.shape == SHAPE_TELEMETRY:
@@ -45,7 +45,7 @@ def move(store: Store, connection: Connection, old: Head, owner: str) -> Head:
 
 
 def _merge_generations(store: Store, connection: Connection, old: Head, held: Head | None, target: Owned) -> Head:
-    """Those that move keep their numbers, which ids can depend on. The owner's own follow, unless they repeat one."""
+    """The moved generations keep their numbers, which ids can depend on. The owner's other generations follow them."""
     kept = [_Generation(old.key, it) for it in reading.generations(connection, old.key)]
     numbers = [it.number for it in kept]
     for number in reading.generations(connection, target):
@@ -72,7 +72,7 @@ def _merge_generations(store: Store, connection: Connection, old: Head, held: He
 
 
 def _append_telemetry(store: Store, connection: Connection, old: Head, held: Head) -> Head:
-    """A span that both hold is then there twice, and is read once."""
+    """Appends the spans to the owner's trace. A span that both hold is stored twice and read once."""
     is_whole = not any(it.gap or damage.is_damaged(it) for it in reading.blocks_from(connection, *held.key))
     if is_whole and writing.ids_of(connection, old.key) <= writing.ids_of(connection, held.key):
         return held
@@ -81,7 +81,7 @@ def _append_telemetry(store: Store, connection: Connection, old: Head, held: Hea
 
 
 def _copy(store: Store, connection: Connection, generation: _Generation, target: Owned, shift: int = 0) -> None:
-    """Block by block as they are, so a damaged one costs no other."""
+    """Copies the blocks without decoding them, so that a damaged block does not affect the others."""
 
     def copies() -> Iterator[Block]:
         for block in reading.blocks_of_generation(connection, *generation):

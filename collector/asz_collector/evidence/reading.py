@@ -120,7 +120,7 @@ def block_bytes(block: Block) -> bytes:
 
 
 def masked_ranges(block: Block) -> Ranges:
-    """Offsets in the generation. They only say where the asterisks are, so damage here costs no evidence."""
+    """Returns the masked ranges as offsets in the generation. If their list is damaged, no evidence is lost."""
     try:
         return msgspec.msgpack.decode(block.masked, type=Ranges) if block.masked else []
     except msgspec.DecodeError:
@@ -146,7 +146,7 @@ def blocks_of_generation(connection: Connection, source: Owned, generation: int)
 
 
 def block_at(connection: Connection, source: Owned, generation: int, offset: int) -> Block | None:
-    """The last one that begins at or before the offset."""
+    """Returns the last block that begins at or before the offset."""
     where = {"owner": source[0], "source": source[1], "generation": generation, "start": offset}
     row = connection.execute(_HOLDING, where).first()
     return None if row is None else Block(*row)
@@ -167,7 +167,7 @@ def chunks(connection: Connection, owner: str, source: int, position: Position =
 
 
 def in_records(in_order: Iterable[Block]) -> Iterator[list[Block]]:
-    """Each block by itself, but the pieces of a long record together. The last of them can be `partial` still."""
+    """Groups the pieces of a long record; any other block stands alone. The last piece may still be `partial`."""
     pieces: list[Block] = []
     for block in in_order:
         if pieces and (block.gap or block.generation != pieces[0].generation):

@@ -1,4 +1,4 @@
-"""The sessions that were forgotten. Nothing more of them is taken."""
+"""The sessions that were forgotten. No more data is accepted for them."""
 
 from collections.abc import Iterable
 
@@ -28,7 +28,7 @@ def among(
 
 
 def early_under_another(connection: Connection, sessions: Iterable[SessionKey]) -> set[SessionKey]:
-    """Those that the first release forgot without an owner; and of those without one, that it forgot for anyone."""
+    """Returns the sessions that version 0.1.0 forgot before or after they had an owner, and so under another key."""
     wanted = set(sessions)
     if any(it.owner == NO_OWNER for it in wanted):
         query = _EARLY
@@ -43,7 +43,7 @@ def early_under_another(connection: Connection, sessions: Iterable[SessionKey]) 
 
 
 def of_owner(connection: Connection, owner: str) -> dict[int, bool]:
-    """Each session's number, and whether its tombstone is an early one."""
+    """Returns the number of each forgotten session, and whether version 0.1.0 forgot it."""
     rows = connection.execute(select(*tombstones.c["session", "is_early"]).where(tombstones.c.owner == owner))
     return {row.session: row.is_early for row in rows}
 
@@ -54,5 +54,5 @@ def every(connection: Connection) -> dict[SessionKey, bool]:
 
 
 def has_derived_rows(connection: Connection) -> bool:
-    """Whether a session that landing found to be a forgotten one still waits to have those removed."""
+    """Whether a session that landing recognised as forgotten still waits for its derived rows to be deleted."""
     return connection.scalar(select(pending.c.session).join(tombstones, same_session(tombstones, pending))) is not None

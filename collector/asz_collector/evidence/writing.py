@@ -20,7 +20,7 @@ def put(store: Store, connection: Connection, new: Iterable[Block]) -> None:
 
 
 def delete(connection: Connection, source: Owned, position: Position = (0, 0)) -> int:
-    """Its blocks from there on. Returns how many they were."""
+    """Deletes the source's blocks from that position on, and returns how many there were."""
     later = tuple_(blocks.c.generation, blocks.c.start) >= position
     return connection.execute(blocks.delete().filter_by(owner=source[0], source=source[1]).where(later)).rowcount
 
@@ -46,7 +46,7 @@ def ids_of(connection: Connection, source: Owned) -> set[bytes]:
 def ids_held(
     connection: Connection, owner: str, held: Collection[Head], coming: Mapping[int, Iterable[bytes]]
 ) -> set[tuple[int, bytes]]:
-    """Sources with ids, among them all of those `coming` that are held already."""
+    """Returns stored pairs of source and id. They include every id in `coming` that is already stored."""
     query = select(telemetry_ids.c.source, telemetry_ids.c.id).where(telemetry_ids.c.owner == owner)
     short = {head.id for head in held if head.size < _SHORT_BYTES}
     long = {head.id for head in held} - short

@@ -155,7 +155,7 @@ def land(
 
 
 def land_annotations(store: Store, owner: str, file: IO[bytes], masker: Masker) -> int:
-    """Call it when the batches have been read, and have landed. Returns how many there are."""
+    """Stores the annotations that follow the batches, and returns their number. Call it after `land`."""
     count = 0
     for message in _messages(file, is_optional=True):
         try:
@@ -193,7 +193,7 @@ def _masked(batches: Iterable[pb.SessionData], masker: Masker) -> Iterator[pb.Se
 
 
 def _masked_record(pieces: list[pb.SessionData], masker: Masker) -> list[pb.SessionData]:
-    """Landing refuses what cannot be read here."""
+    """Masks the pieces of one record. What cannot be read is passed on, and landing refuses it."""
     if pieces and not any(
         it.gap or it.shape == pb.SHAPE_TELEMETRY or it.length > landing.MAX_BATCH_BYTES for it in pieces
     ):
@@ -233,7 +233,7 @@ def in_commits(batches: Iterable[pb.SessionData]) -> Iterator[list[pb.SessionDat
 
 
 def _telemetry(batch: pb.SessionData, masker: Masker) -> Iterator[landing.Telemetry]:
-    """Spans go through the receiver's own splitting, which tells those that the store has already."""
+    """Splits spans as the OTLP receiver does, which gives them the ids that show which are already stored."""
     source = Source(0, "", landing.TELEMETRY_RUNTIME, batch.source.kind, batch.source.name, 0, pb.SHAPE_TELEMETRY)
     data = reading.decompress(batch.data, min(batch.length, MAX_MESSAGE_BYTES))
     for unit in units.split(source, 0, batch.offset, data):

@@ -55,7 +55,7 @@ def remove_forgotten_spans(store: Store, connection: Connection, held: Iterable[
 
 
 def forget_on_arrival(store: Store, connection: Connection, owner: str, name: SessionName) -> None:
-    """For a session that turns out to be a forgotten one. The pipeline removes what it has derived of it."""
+    """Forgets a session that new data shows to be a forgotten one. The pipeline then deletes its derived rows."""
     if connection.scalar(select(routes.c.source).where(of_session(routes, key := SessionKey.of(owner, *name)))) is None:
         tombstones.add(store, connection, [key])
     else:
@@ -64,7 +64,7 @@ def forget_on_arrival(store: Store, connection: Connection, owner: str, name: Se
 
 
 def prune(store: Store, connection: Connection, owner: str, name: SessionName) -> None:
-    """Each source becomes one gap, behind which its sender goes on. Its span ids stay, so that none is taken again."""
+    """Replaces each source by one gap, after which its sender continues. Span ids stay, so no span is stored again."""
     held, shared = _unfile(store, connection, SessionKey.of(owner, *name), name)
     for head in (it for it in held if it.id not in shared):
         units = reading.units_of(head.source, reading.chunks(connection, *head.key))
@@ -82,7 +82,7 @@ def prune(store: Store, connection: Connection, owner: str, name: SessionName) -
 def _unfile(
     store: Store, connection: Connection, key: SessionKey, name: SessionName, more: Iterable[Head] = ()
 ) -> tuple[list[Head], set[int]]:
-    """Returns its sources, and the ids of those that other sessions are read from."""
+    """Detaches the session from its sources. Returns them, and the ids of those that other sessions share."""
     held = {it.id: it for it in (*more, *heads.of_session(connection, key))}
     delete_session(connection, [routes, forwarded], key)
     storage.remove(connection, key)

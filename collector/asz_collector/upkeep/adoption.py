@@ -41,7 +41,7 @@ def may_claim(owner: str, checked: Sequence[Checked]) -> bool:
 
 
 def adopt_resent(store: Store, owner: str, checked: Sequence[Checked]) -> None:
-    """A sender that shows how a transcript with no owner begins has that file, and gets the session."""
+    """Gives a sender the ownerless sessions whose files it proves to have, by sending how they begin."""
     sent: dict[tuple[int, int], list[Block]] = defaultdict(list)
     for batch in (it.batch for it in checked if may_claim(owner, [it])):
         key = landing.new_head(owner, batch).key
@@ -66,7 +66,7 @@ def adopt_resent(store: Store, owner: str, checked: Sequence[Checked]) -> None:
 
 
 def _claim(store: Store, connection: Connection, head: Head, owner: str, new: list[Block]) -> tuple[bool, bool]:
-    """Whether it proves ownership; and whether it shows all there is of a session that has no conversation."""
+    """Returns whether the blocks prove ownership, and whether they are all of a session that has no conversation."""
     earlier = reading.blocks_of_generation(connection, (owner, head.id), new[0].generation) if new[0].start else ()
     opening = Opening.of(chain((it for it in earlier if it.start < new[0].start), new))
     marks = [
@@ -88,7 +88,7 @@ def _claim(store: Store, connection: Connection, head: Head, owner: str, new: li
 def _hand_over_bans(
     store: Store, connection: Connection, owner: str, forgotten: Sequence[Head], more: dict[int, bool]
 ) -> None:
-    """An owner who holds such a session too keeps it: only the other copy was forgotten."""
+    """Copies tombstones to the owner, except for sessions that the owner holds a separate copy of."""
     former = fingerprints.former_routes_of(store, connection, (it.key for it in forgotten))
     banned = {row.session: False for row in former} | more
     filed = store.select_owned(connection, select(routes.c.session), routes.c.session, ((owner, it) for it in banned))
@@ -101,7 +101,7 @@ def _hand_over_bans(
 
 
 def _move(store: Store, owner: str, source: int, *, with_future: bool = True) -> int:
-    """Sessions that share a source move together. Those that the owner has forgotten stay, as they would be lost."""
+    """Moves the sessions that share this source together, unless the owner has forgotten one of them."""
     with store.write([owner, NO_OWNER]) as connection:
         filed, names, held = _family(store, connection, source)
         theirs = heads.load(store, connection, ((owner, it.id) for it in held))
@@ -123,7 +123,7 @@ def _move(store: Store, owner: str, source: int, *, with_future: bool = True) ->
 
 
 def _family(store: Store, connection: Connection, source: int) -> tuple[int, dict[SessionKey, SessionName], list[Head]]:
-    """How many sessions are read from it or beside it; those with any that were pruned; and all their sources."""
+    """Returns how many sessions are tied to the source, their names with the pruned ones, and all their sources."""
     former = fingerprints.former_routes_of(store, connection, [(NO_OWNER, source)])
     names = {SessionKey(NO_OWNER, it.session): SessionName(it.runtime, it.native_id) for it in former}
     filed = filing.sharing_sources(

@@ -1,4 +1,4 @@
-"""Claude Code writes a session's title into the files of later sessions. It goes when its session does."""
+"""Erases a removed session's title from the files of later sessions, into which Claude Code wrote it."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ _TITLE = re.compile(rb'"summary"\s*:\s*"((?:[^"\\\n]|\\.)+)"')
 
 
 def remove(store: Store, connection: Connection, session: SessionKey) -> None:
-    """Call it while the session's derived rows are there."""
+    """Call it before the session's derived rows are deleted."""
     titles.withdraw(store, connection, session)
     leaves, reader = defaultdict(set), reading.UnitReader(connection, session.owner)
     for holder, location in titles.held_elsewhere(connection, session):
@@ -33,7 +33,7 @@ def remove(store: Store, connection: Connection, session: SessionKey) -> None:
 
 
 def _without_titles(connection: Connection, head: Head, leaves: set[bytes]) -> list[Block]:
-    """Every line for those leaves, since a file can hold earlier wordings and copies too."""
+    """Masks every title of those leaf records, since a file can also hold earlier wordings and copies."""
     changed = []
     for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
         for chunk in reading.chunks_of(pieces):

@@ -1,4 +1,4 @@
-"""Removes sessions: `forget` bans one, and `prune` leaves room for its new work."""
+"""Removes sessions. `forget` also bans a session, while `prune` still accepts its new work."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -77,7 +77,7 @@ def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND
 
 
 def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int, *, actor: str = "(by age)") -> int:
-    """Returns how many went. A session stays if it has new work by now, or shares a source with one that stays."""
+    """Returns how many it removed. A session stays if it has new work, or shares a source with one that stays."""
     count, done, chosen = 0, set[SessionKey](), set(map(SessionKey.in_row, doomed))
     for some in portions(doomed, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
@@ -96,7 +96,7 @@ def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int, *, actor: str 
 
 
 def removed_before(store: Store, session_id: str) -> list[AnyRow]:
-    """The sessions that were pruned or forgotten, by the runtime's id or by OWNER:RUNTIME:ID."""
+    """Returns the pruned or forgotten sessions with this id, which is the runtime's or OWNER:RUNTIME:ID."""
     with store.read() as connection:
         rows = fingerprints.former_routes_named(connection, session_id)
         if len(parts := session_id.split(":", 2)) == 3:

@@ -31,7 +31,7 @@ class OwnAccount:
         given = request.cookies.get(cookie), bearer(request.headers.get("Authorization"))
         is_own = any(local_account.is_secret(settings, it) for it in given) or await self._is_own(request.transport)
         if not is_own and await gate.is_open():
-            raise local_account.refusal()
+            raise local_account.refusal(settings)
         return None
 
     async def _is_own(self, transport: asyncio.BaseTransport | None) -> bool:
