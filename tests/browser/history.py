@@ -100,6 +100,25 @@ def _dated():
     return [overnight, early.talk("Too early."), late.talk("Too late."), nowhere, undated, recent]
 
 
+def _story():
+    """What a person types during the work, and each kind of tool result."""
+    session = Session("story", cwd="/home/ada/story")
+    session.prompt("Mail ada@example.org about the cart.")
+    session.tool("Bash", {"command": "cd /home/ada/story && ls", "description": "List the files"}, "a\nb")
+    session.tool("Bash", {"command": "cd /home/ada/story && git status"}, "clean")
+    session.tool("Grep", {"pattern": "total"}, "cart.py:1:total = 1\ncart.py-2-x\ncart.py:3:total = 2")
+    session.tool("Edit", {"file_path": "/home/ada/story/cart.py", "old_string": "a", "new_string": "b\nc\nd"})
+    answered = 'User has answered your questions: "Which tax?"="The new one". You can now continue with them in mind.'
+    session.tool("AskUserQuestion", {"questions": []}, answered)
+    session.tool("Bash", {"command": "git mv a b"}, REFUSAL, error=True)
+    session.tool("Bash", {"command": "pytest | tail -1"}, "===== 3 passed in 0.10s =====")
+    session.tool("Bash", {"command": "git commit -am Cart"}, "[main 1a2b3c4] Cart\n 1 file changed")
+    with session.agent("Check the pangolin.") as child:
+        child.reply("The pangolin is fine.", usage=USAGE | {"output_tokens": 100_000})
+    session.reply("One pangolin was checked.")
+    return session.talk("Thanks.", "Welcome.")
+
+
 def _workflow():
     session = Session("workflow")
     session.prompt("Review it all.")
@@ -115,6 +134,7 @@ def write(machine):
             session.talk(f"Question {number}", "A paragraph.\n\n" * 5)
     sessions = [busy_session(id="busy"), _hostile(), _texts(), _long(), _crowded(), _workflow(), *_family(), *_dated()]
     sessions += [
+        _story(),
         *growing,
         *(Session(name).talk(f"Only {name}.", "So far.") for name in ("doomed", "pruned", "pending")),
     ]

@@ -38,6 +38,7 @@ def test_a_session_is_annotated_judged_and_found_again(page, laptop):
 
     page.goto(f"{server.url}/?starred=true&tag=V2&score=task-done<1")
     expect(page.locator("[data-row]")).to_have_text(["Tax bug"])
+    page.get_by_text("More", exact=True).click()
     page.get_by_role("link", name="Judge", exact=True).click()
     expect(page.get_by_role("cell", name="0 of 1")).to_be_visible()
     page.get_by_role("link", name="Tax bug").click()

@@ -9,6 +9,8 @@ from asz_collector.web.app import ROUTES
 from samples.claude import Session
 from tests.browser.looking import Elements, pane
 
+OFFSET = "it => it.getBoundingClientRect().top - document.querySelector('#panes').getBoundingClientRect().top"
+
 
 def test_an_append_keeps_the_scroll_position_the_folds_and_the_reply_being_read(site, page):
     session = site.sessions["growing"]
@@ -17,14 +19,15 @@ def test_an_append_keeps_the_scroll_position_the_folds_and_the_reply_being_read(
     expect(page.locator(".step.failed")).to_be_visible()
     reply = page.locator(".reply").last.element_handle()
     reply.scroll_into_view_if_needed()
-    before = reply.bounding_box()["y"]
+    expect(page.locator("#about")).to_be_hidden()
+    before = reply.evaluate(OFFSET)
 
     session.reply("A later reply.")
     session.talk("Appended live.").write(site.machine.projects)
 
     expect(pane(page).get_by_text("Appended live.")).to_be_attached()
     expect(page.get_by_text("A later reply.")).to_be_attached()
-    assert reply.bounding_box()["y"] == before
+    assert reply.evaluate(OFFSET) == before
     expect(page.locator(".work").first).to_have_attribute("open", "")
 
 
@@ -49,7 +52,7 @@ def test_the_inspector_follows_its_step_and_closes_with_it(site, page):
     session = site.sessions["pending"]
     tool = session.request("Bash", {"command": "sleep 9"})
     session.write(site.machine.projects)
-    page.goto("/sessions/pending#unfolded=1")
+    page.goto("/sessions/pending#unfolded=1&kind=all")
     page.locator(".step.tool > summary").click()
     page.keyboard.press("e")
     expect(page.locator("#inspected")).to_contain_text("sleep 9")

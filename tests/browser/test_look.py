@@ -104,4 +104,4 @@ def test_names_are_cut_only_as_far_as_they_differ(paths, names):
 
 def test_streams_of_one_name_are_told_apart(page):
     page.goto("/sessions/busy")
-    expect(page.locator("#outline-streams .name")).to_have_text(["Main stream", "Helper (1)", "Helper (2)"])
+    expect(page.locator("#outline-streams .name")).to_have_text(["Main agent", "Helper (1)", "Helper (2)"])

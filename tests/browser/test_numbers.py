@@ -46,7 +46,7 @@ def test_every_link_adds_up_to_its_number(site, address):
     for link in links:
         follow(site, link["href"], float(link["data-amount"]), seen)
 
-    assert len(links) >= 5
+    assert len(links) >= 2
     assert [it for it in page.having("class") if {"rank", "figure"} & {*it["class"].split()} and it not in links] == []
 
 

@@ -60,7 +60,7 @@ def test_the_place_in_a_long_session(site, page):
     page.goto(f"/sessions/long-one/steps/{step_with(site, 'long-one', 'check-30')}")
     page.keyboard.press("e")
     page.select_option("#kind", "tool")
-    page.get_by_text("Changed files").click()
+    page.locator("#outline-files").evaluate("fold => fold.open = true")
     page.locator(".step", has_text="check-30").nth(2).locator("summary").click()
     page.mouse.wheel(0, 130)
     place = settled(page)
@@ -131,15 +131,15 @@ def query(page):
 
 def test_one_control_of_the_dashboard_leaves_the_others_alone(page):
     page.goto("/dashboard?branch=main")
-    since = page.get_by_label("From", exact=True).input_value()
+    since = page.locator(".search-box .chip", has_text="since").inner_text().split()[1]
     assert since
     with page.expect_navigation():
         page.get_by_label("Measure").select_option("tokens")
-    page.get_by_text("branch: main").click()
+    page.get_by_text("branch: main ×").click()
     assert query(page) == {"measure": "tokens", "since": since, "all": "true"}
 
     page.goto("/dashboard?all=true&branch=main")
-    page.get_by_text("branch: main").click()
+    page.get_by_text("branch: main ×").click()
     expect(page.get_by_role("link", name="All time")).to_have_attribute("aria-current", "true")
 
 

@@ -105,7 +105,7 @@ def test_a_filter_on_failures_hides_the_talks_with_none(page):
 @pytest.mark.parametrize("path", ["/?", "/search?q=question&", "/dashboard?all=true&"])
 def test_one_filter_bar_forgives_and_explains(site, path):
     found = Elements(site, f"{path}project=+BLOG+")
-    assert {"project", "runtime", "host", "since", "until"} <= {it["name"] for it in found.having("name")}
+    assert "find" in {it["name"] for it in found.having("name")}
     assert "long-one" in found.html
     assert "overnight" not in found.html
     assert "time zone Asia/Tokyo" in Elements(site, f"{path}tz=Asia/Tokyo").html
@@ -113,12 +113,6 @@ def test_one_filter_bar_forgives_and_explains(site, path):
     for wrong, box in (("since=31.02.", "since"), ("since=2026-03-02&until=2026-03-01", "until")):
         reply = site.request(path + wrong)
         assert (reply.status, f'id="{box}-problem"' in reply.body.decode()) == (400, True)
-
-
-def test_the_bar_offers_the_values_that_exist(page):
-    page.goto("/")
-    page.get_by_label("Runtime").focus()
-    expect(page.locator('#runtime-values option[value="hermes"]')).to_be_attached()
 
 
 def test_days_are_those_of_the_browsers_zone(site):

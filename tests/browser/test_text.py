@@ -21,7 +21,7 @@ def markdown(site, session, **query):
 
 def test_a_prompt_is_shown_as_typed_and_a_refusal_as_one(page):
     page.goto("/sessions/texts#unfolded=1")
-    assert page.locator(".talk > .input").inner_text() == TYPED
+    assert page.locator(".talk > .input").first.inner_text() == TYPED
     page.locator(".step.refused > summary", has_text="refused").click()
     expect(page.locator(".step.refused .typed")).to_have_text("Keep the old name.")
     expect(page.locator(".step.failed")).to_have_count(0)
@@ -89,8 +89,8 @@ def test_markdown_has_a_choice_of_detail_and_links_its_children(site):
     assert ["the last line, numbat" in it for it in (talks, work, full)] == [False, False, True]
     assert "outputs saved beside the transcript (1)" in work
     for document in (talks, work, full):
-        assert "[child 1: Helper (1)](#child-1)" in document
-        assert "## Child 1\n" in document
+        assert "[sub-agent 1: Helper (1)](#sub-agent-1)" in document
+        assert "## Sub-agent 1\n" in document
 
 
 BITS = ["<img src=x>", "![a](b)", "`", "```\n", "\n", "\\", "<!--", "    ", "> ", "- ", "|", "~~~\n", "!", "[a]: b\n"]

@@ -9,6 +9,7 @@ import pytest
 
 from asz_collector import __version__
 from asz_collector.features import all_questions
+from samples.claude import Session
 from samples.processes import free_port
 
 CALLS = [
@@ -175,3 +176,11 @@ def imitated_collector(status, headers, body):
 def test_another_version_or_program_is_named(laptop, status, headers, body, message):
     with imitated_collector(status, headers, body) as url:
         assert message in laptop.asz("list", "--url", url, status=1).stderr
+
+
+def test_an_export_says_what_is_personal_in_it_and_gives_one_talk(laptop):
+    laptop.collect(session := Session(cwd="/Users/ada/shop").talk("Ask bob@example.org.").talk("See /Users/ada/a.txt."))
+
+    assert "the home paths of 1 account and 1 email address" in laptop.asz("export", session.id, "-o", "s.md").stderr
+    done = laptop.asz("export", session.id, "--talk", 2, "--anonymize")
+    assert ("~/a.txt" in done.stdout, "bob" in done.stdout, done.stderr) == (True, False, "")

@@ -89,7 +89,7 @@ class Linker:
             claims = [claim for claim in claims if claim.tie.wakes or not rivals]
         for call, tie in claims:
             evidence = (tie.location, *(location for tool, location in named if tool == self._step(call).key))
-            basis = "the call woke the child again" if tie.wakes else "the call names the child"
+            basis = "the call woke the sub-agent again" if tie.wakes else "the call names the sub-agent"
             self._start(call, child, Resolution.EXACT_UNIQUE, basis, evidence, reports=not tie.wakes)
         if claims or unanswered:
             return True
@@ -106,7 +106,7 @@ class Linker:
         if rivals:
             self._undecided(child, rivals + calls, Resolution.CONFLICT, "the records name different calls", evidence)
         elif calls:
-            self._start_one_of(calls, child, Resolution.EXACT_UNIQUE, "the child names the call", evidence)
+            self._start_one_of(calls, child, Resolution.EXACT_UNIQUE, "the sub-agent names the call", evidence)
         else:
             self._no_call(child, next(iter(named)), evidence)
 
@@ -120,10 +120,10 @@ class Linker:
         for child in children:
             described = self._children[child]
             by_task, by_name = calls.get(described.facts.prompt_digest, []), self._by_alias.get(described.facts.alias)
-            candidates, basis = by_task, "the child's first input equals the call's task"
+            candidates, basis = by_task, "the sub-agent's first input equals the call's task"
             if by_name:
                 candidates = [call for call in by_name if call in by_task] or by_name
-                basis = "the child has the name that the call gave it"
+                basis = "the sub-agent has the name that the call gave it"
             if candidates:
                 self._start_one_of(
                     candidates, child, Resolution.STRONG_INFERENCE, basis, described.evidence, reports=True
@@ -154,7 +154,7 @@ class Linker:
             if not self._step(report).inherited:
                 self._open("agent call", tie.tool or tie.child or "", report.stream, target.id, tie.location)
         candidates = tuple(map(self._target, calls)) if source is None else ()
-        basis = "the result names the child" if tie.fetches else "the notification names its task"
+        basis = "the result names the sub-agent" if tie.fetches else "the notification names its task"
         self._relate(RelationKind.REPORTS, source, target, resolution, basis, (tie.location,), candidates)
 
     def _note_missing_children(self) -> None:
@@ -169,7 +169,7 @@ class Linker:
             step, source = self._step(call), self._target(call)
             self.calls.add(call)
             basis = (
-                "its child is in the session that made the call" if step.inherited else "no child stream is recorded"
+                "its sub-agent is in the session that made the call" if step.inherited else "no sub-agent is recorded"
             )
             self._relate(RelationKind.STARTS, source, None, Resolution.UNRESOLVED, basis, step.evidence)
             if not step.inherited:
@@ -181,9 +181,9 @@ class Linker:
         if state is None or (seq := state.cursors.get("output")) is None:
             return
         step = state.steps[seq]
-        resolution, basis = Resolution.STRONG_INFERENCE, "the child's last text"
+        resolution, basis = Resolution.STRONG_INFERENCE, "the sub-agent's last text"
         if step.kind is StepKind.AGENT_OUTPUT:
-            resolution, basis = Resolution.EXACT_UNIQUE, "the recorded return value names the child"
+            resolution, basis = Resolution.EXACT_UNIQUE, "the recorded return value names the sub-agent"
         self._relate(RelationKind.ENDS_WITH, _stream(child), state.target(seq), resolution, basis, step.evidence)
 
     def _start_one_of(
@@ -211,7 +211,7 @@ class Linker:
         self._relate(RelationKind.STARTS, self._target(call), _stream(child), resolution, basis, evidence)
         step = self._step(call)
         if reports and step.outcome in (Outcome.OK, Outcome.ERROR):
-            basis = "the call's result is the child's answer"
+            basis = "the call's result is the sub-agent's answer"
             self._relate(
                 RelationKind.REPORTS, _stream(child), self._target(call), resolution, basis, step.evidence[-1:]
             )

@@ -13,6 +13,7 @@ SECTIONS = {
     "Find and read": ("list", "search", "show", "errors", "lineage", "digest", "brief", "lessons", "mcp"),
     "Trace code to its prompt": ("files", "diff", "commit", "blame", "review"),
     "Measure and judge": ("stats", "cost", "context", "prices", "check", "annotate", "judge", "compare"),
+    "Watch an app": ("apps", "app", "runs"),
     "Take out and bring in": ("export", "import", "restore", "forward"),
     "Look after the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup", "recover"),
     "Work with a team": ("login", "logout", "serve", "token", "people", "audit", "alerts", "adopt", "shard"),

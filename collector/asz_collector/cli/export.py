@@ -52,17 +52,21 @@ _FLAT = ("jsonl", "parquet")
     show_default=True,
     help="Of Markdown: prompts and replies; with commands, edits and failures; or all the text.",
 )
+@click.option("--talk", metavar="N", help="Only this Talk, by its number or its id, as Markdown.")
+@click.option("--anonymize", is_flag=True, help="Leave out home paths and email addresses.")
 @click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
 def export(
-    session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, detail: Any, path: Path
+    session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, path: Path, **of_one: Any
 ) -> None:
     """Writes sessions to a file.
 
     One session becomes a page that works offline, Markdown, JSON, an ATIF trajectory, or a bundle for `asz import`.
     With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
     """
+    from asz_collector.exports.personal import PersonalDetails
     from asz_collector.features.exports.questions import get_export, get_selection
 
+    chosen = chosen or ("markdown" if of_one["talk"] else None)
     chosen = chosen or ("atif" if path.name.lower().endswith(".atif.json") else None)
     chosen = chosen or _BY_SUFFIX.get(
         path.suffix.lower(), "jsonl" if kind or failed else "bundle" if everything else "html"
@@ -71,6 +75,8 @@ def export(
         raise click.UsageError("give a session's ID, or --all with --format bundle, jsonl or parquet")
     if (kind or failed) and chosen not in _FLAT:
         raise click.UsageError("--rows and --failed go with --format jsonl or parquet")
+    if (of_one["talk"] or of_one["anonymize"]) and (everything or chosen in _FLAT):
+        raise click.UsageError("--talk and --anonymize go with one session, and not with jsonl or parquet")
     on_terminal = str(path) == "-" and sys.stdout.isatty()
     if on_terminal and chosen in ("bundle", "parquet"):
         raise click.UsageError(f"a {chosen}{' file' * (chosen == 'parquet')} is not text; give -o FILE")
@@ -84,8 +90,11 @@ def export(
                 get_selection, filters, format=chosen, rows=kind, failed=failed, session=session_id or filters.session
             )
         else:
-            download = client.ask(get_export, id=session_id, format=chosen, detail=detail, tz=filters.tz)
-        _write(download.pieces, path, on_terminal)
+            download = client.ask(get_export, id=session_id, format=chosen, tz=filters.tz, **of_one)
+        found, is_for_people = PersonalDetails(), chosen in ("html", "markdown", "json", "atif")
+        _write(found.watch(download.pieces) if is_for_people else download.pieces, path, on_terminal)
+        if held := found.sentence():
+            terminal.note(f"{held} --anonymize leaves them out.")
     if not client.is_remote:
         _say_if_damaged()
 

@@ -18,7 +18,7 @@ from asz_collector.rendering import terminal
 @settings_options
 @click.option("--owner", metavar="NAME", help="Whose sessions they become. Give the owner of that machine's token.")
 def import_(file: IO[bytes], owner: str | None) -> None:
-    """Adds the sessions of a bundle, or an ATIF trajectory, to the store.
+    """Adds a bundle or an ATIF trajectory to the store.
 
     Their secrets are masked, and what is there already is not doubled.
     """

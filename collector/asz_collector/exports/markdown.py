@@ -9,6 +9,7 @@ from asz_collector.core import figures
 from asz_collector.exports import Detail
 from asz_collector.exports.prose import as_typed, as_written, code_span, fenced, inline
 from asz_collector.exports.whole import stream_talks, talk_runs
+from asz_collector.queries import talks
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.totals.measures import MEASURES
 from asz_collector.queries.types import Json
@@ -24,12 +25,17 @@ _BACKGROUND = {"injected": "injected context", "thinking": "thinking", "summary"
 
 def session_markdown(
     session: Session,
-    only_stream: str | None = None,
-    with_steps: bool = True,
     detail: Detail = "full",
     zone: tzinfo | None = None,
+    talk_id: str | None = None,
 ) -> Iterator[str]:
-    return _Document(Replay(session, offline=True), detail if with_steps else "talks", zone).write(only_stream)
+    """The whole session, or one Talk of it."""
+    document = _Document(Replay(session, offline=True), detail, zone)
+    return (
+        document.write()
+        if talk_id is None
+        else document.write_talk(talks.describe_talks(session, [session.talk(talk_id)])[0])
+    )
 
 
 class _Document:
@@ -39,18 +45,21 @@ class _Document:
         children = (it for it in replay.streams if it != MAIN)
         self._numbers = {stream: number for number, stream in enumerate(children, 1)}
 
-    def write(self, only_stream: str | None) -> Iterator[str]:
+    def write_talk(self, talk: Json) -> Iterator[str]:
+        self._numbers = {}  # Its sub-agents are not in this document, so nothing links to them.
+        yield "\n".join(self._talk(talk))
+
+    def write(self) -> Iterator[str]:
         replay, about = self._replay, self._replay.about
-        only = only_stream and replay.show_stream(only_stream).stream
         yield f"# {inline(about['title'] or about['id'])}\n\n"
         yield from (f"- {name}: {inline(value)}\n" for name, value in self._facts().items() if value)
         yield from map(_annotation, replay.annotations[None])
         for stream in replay.streams.values():
-            if only not in (None, stream["id"]) or (stream["kind"] == "auxiliary" and self._detail != "full"):
-                self._left_out["other streams" if only else "auxiliary streams"] += 1
+            if stream["kind"] == "auxiliary" and self._detail != "full":
+                self._left_out["background calls"] += 1
                 continue
             if stream["id"] != MAIN:
-                yield f"\n## Child {self._numbers[stream['id']]}\n\n**{inline(stream['name'])}**"
+                yield f"\n## Sub-agent {self._numbers[stream['id']]}\n\n**{inline(stream['name'])}**"
                 yield f" (stream {code_span(stream['id'])})\n"
             for talk in stream_talks(replay.session, stream["id"]):
                 yield from (f"\n{block}" for block in self._talk(talk))
@@ -70,7 +79,7 @@ class _Document:
             facts[_ORIGINS[link["relation"]]] = parent + ", by a guess" * link["guess"]
         return facts | {
             "Branch": about["branch"],
-            "Host": about["host"],
+            "Machine": about["host"],
             "Started": started.isoformat(timespec="seconds") if started else None,
             "Totals": ", ".join(figures.counted(about[name], noun) for name, noun in counts.items()),
             "Tokens": MEASURES["tokens"].text(about),
@@ -166,7 +175,7 @@ class _Document:
         started = (it for it in self._replay.relations.get(step["id"], ()) if it["kind"] == "starts" and it["to"])
         return [
             f"{'Started' if it['resolution'] == 'exact_unique' else 'Probably started'} "
-            f"[child {number}: {inline(self._replay.streams[it['to']['id']]['name'])}](#child-{number})."
+            f"[sub-agent {number}: {inline(self._replay.streams[it['to']['id']]['name'])}](#sub-agent-{number})."
             for it in started
             if (number := self._numbers.get(it["to"]["id"]))
         ]

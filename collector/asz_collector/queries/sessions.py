@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, exists, func, literal, or_, select, tuple_
 
-from asz_collector.core.keys import NO_OWNER, SessionKey
+from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries.lookup import activity_conditions, is_active_since, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging
@@ -39,7 +39,7 @@ _fellow, _other = conversations.alias("fellow"), sessions.alias("other")
 _Position = tuple[Any, int, str]  # What it is sorted by, the session and its owner.
 
 
-def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging) -> Json:
+def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging, *, with_total: bool = False) -> Json:
     """Where the filters select part of a session, `selected` has the totals of that part, and they are sorted by."""
     is_text = listing.sort in _BY_TEXT
     after = paging.position(tuple[str, Number, str]) if is_text else paging.position(tuple[Number, Number, str])
@@ -48,20 +48,19 @@ def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging
     parts = sums_by_session(view, filters) if filters.narrows_steps else None
     if parts is None:
         found = _in_order(view, query, listing, after, paging.size + 1)
+        counted = select(func.count()).select_from(query.with_only_columns(_column.session).subquery())
+        total = view.connection.scalar(counted) if with_total else None
     else:
         since = [] if filters.since_ms is None else [is_active_since(filters.since_ms)]
-        found = _in_order_of_parts(view.connection.execute(query.where(*since)).all(), parts, listing, after)
+        rows = view.connection.execute(query.where(*since)).all()
+        found = _in_order_of_parts(rows, parts, listing, after)
+        total = len(_in_order_of_parts(rows, parts, listing, None) if after and with_total else found)
     page, following = paging.page(found, tuple)
     keys = [SessionKey(owner, session) for _, session, owner in page]
     described = describe_sessions(view, rows_of(view, keys))
     if parts is not None:
         described = [{**it, "selected": totals.as_json(parts[key])} for it, key in zip(described, keys, strict=True)]
-    return {"sessions": described, "next": following}
-
-
-def any_has_owner(view: View) -> bool:
-    owned = select(_column.owner).where(view.visible(sessions), _column.owner > NO_OWNER)
-    return view.connection.scalar(owned.limit(1)) is not None
+    return {"sessions": described, "next": following} | ({"total": total} if with_total else {})
 
 
 def any_is_active(view: View, filters: Filters) -> bool:

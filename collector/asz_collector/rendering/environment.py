@@ -10,7 +10,7 @@ import jinja2
 
 from asz_collector.core import figures
 from asz_collector.queries.totals.measures import MEASURES
-from asz_collector.rendering import assets, markup, navigation, pieces
+from asz_collector.rendering import assets, gists, markup, navigation, pieces
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -25,6 +25,8 @@ def conversation_url(link_id: str) -> str:
 
 
 def url(path: str, base: Mapping[str, Any] | None = None, /, **changes: Any) -> str:
+    if changes.get("cursor", True) is None:
+        changes["back"] = None  # The first page has none before it.
     query = urlencode(
         {key: value for key, value in {**(base or {}), **changes}.items() if value not in (None, "")}, doseq=True
     )
@@ -56,7 +58,7 @@ templates = jinja2.Environment(
 templates.globals |= {"session_url": session_url, "url": url, "static": assets.URL, "styles": assets.STYLES}
 templates.globals |= {"pages": navigation.PAGES, "session_tabs": navigation.SESSION_TABS}
 templates.globals |= {"conversation_url": conversation_url}
-templates.globals |= {"session_panels": navigation.SESSION_PANELS, "measures": MEASURES, "pieces": pieces}
+templates.globals |= {"measures": MEASURES, "pieces": pieces, "gists": gists}
 templates.tests["date_or_none"] = _is_date_or_none
 templates.filters |= {
     "with_code": markup.with_code,

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from asz_collector.core.errors import BadRequest
-from asz_collector.queries import filter_values, sessions, store_status
+from asz_collector.queries import filter_values, store_status
 from asz_collector.queries.arguments import parse
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
@@ -24,7 +24,6 @@ PERIODS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90}
 class FilterBar:
     filters: Filters
     given: Given  # The filters as the address has them.
-    has_owners: bool
     problems: dict[str, str] = field(default_factory=dict)  # With one of these, nothing can be looked up.
     notes: dict[str, str] = field(default_factory=dict)
     failed: int = 0  # Of the sessions that they select.
@@ -48,7 +47,7 @@ def filter_bar(request: PageRequest) -> FilterBar:
     """Days are those of the browser's zone, unless the address names another."""
     filters = parse(Filters, request.arguments)
     named = {name: value for name, value in request.given.items() if name in Filters.__struct_fields__}
-    bar = FilterBar(replace(filters, tz=None), named, sessions.any_has_owner(request.view))
+    bar = FilterBar(replace(filters, tz=None), named)
     with contextlib.suppress(BadRequest):
         own = Filters(tz=unquote(request.cookies.get(ZONE_COOKIE, "")))
         bar.filters = replace(filters, tz=own.tz if own.zone else None)

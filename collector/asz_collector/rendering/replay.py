@@ -14,6 +14,8 @@ from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.session import evidence, overview, relatives, structure, windows
 from asz_collector.queries.session.parameters import ContentPiece, RecordAt
+from asz_collector.queries.session.resume import resume_command
+from asz_collector.queries.session.story import Stories
 from asz_collector.queries.types import Json
 from asz_collector.rendering import pieces
 from asz_collector.rendering.environment import session_url, url
@@ -58,7 +60,7 @@ class Replay:
         """Each with a `name` that no other has."""
         found = structure.describe_streams(self.session)
         names = [
-            "Main stream" if it["id"] == MAIN else it["label"] or it["role"] or f"Child {it['id']}" for it in found
+            "Main agent" if it["id"] == MAIN else it["label"] or it["role"] or f"Sub-agent {it['id']}" for it in found
         ]
         uses, used = Counter(names), Counter[str]()
         for stream, name in zip(found, names, strict=True):
@@ -140,6 +142,13 @@ class Replay:
 
     def talks(self, stream: str, start: int) -> list[Json]:
         return windows.talks_from(self.session, stream, start, TALKS_A_PAGE)
+
+    @cached_property
+    def stories(self) -> Stories:
+        return Stories(self.session, self.streams, (it for found in self.relations.values() for it in found))
+
+    def resume_command(self) -> str | None:
+        return resume_command(self.session)
 
     def steps(self, stream: str, talk: int, start: int) -> list[Json]:
         return windows.steps_from(self.session, stream, talk, start, STEPS_A_PAGE, self.text_limit)

@@ -5,6 +5,7 @@ from typing import Any
 
 from asz_collector.queries import store_status
 from asz_collector.queries.parameters import Filters
+from asz_collector.rendering import navigation
 from asz_collector.rendering.environment import templates
 from asz_collector.rendering.filter_bar import filter_bar
 from asz_collector.rendering.pages import Html, PageRequest
@@ -19,6 +20,8 @@ def render(request: PageRequest, template: str, status: int = 200, **context: An
         "viewer": request.caller,
         "path": request.address,
         "given": request.given,
+        "in_bar": navigation.in_bar(request),
+        "is_list_open": request.cookies.get("asz_list") != "closed",
         "incomplete": store_status.incompleteness(request.view),
     }
     return render_anonymous(template, status, theme=request.cookies.get(THEME_COOKIE), **shared | context)

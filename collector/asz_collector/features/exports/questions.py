@@ -1,9 +1,11 @@
 """The questions on exports."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Struct
 
+from asz_collector.core.errors import BadRequest
 from asz_collector.exports import FILE_TYPES, Detail, Format, export
 from asz_collector.queries.arguments import about
 from asz_collector.queries.declarations import Download, question
@@ -26,6 +28,8 @@ class OneFile(Struct, frozen=True, kw_only=True):
         about("How much Markdown holds: prompts and replies; also commands, edits and failures; or all the text."),
     ] = "work"
     tz: Zone = None
+    talk: Annotated[str | None, about("Only this Talk, by its id or its number. It goes with Markdown.")] = None
+    anonymize: Annotated[bool, about("Leave out home paths and email addresses. A bundle cannot do so.")] = False
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -36,9 +40,28 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 @question("/api/sessions/{id}/export", audit="export")
 def get_export(request: "Request", wanted: OneFile) -> Download:
-    """The whole session as one file."""
-    media_type, suffix = FILE_TYPES[wanted.format]
-    pieces = export(request.session, wanted.format, wanted.detail, Filters(tz=wanted.tz).zone)
+    """The whole session, or one Talk of it, as one file."""
+    from asz_collector.exports import markdown, personal
+    from asz_collector.features.exports.anonymous import AnonymousSession
+    from asz_collector.queries.session.outline import numbered_talk
+
+    if wanted.talk and wanted.format != "markdown":
+        raise BadRequest("talk: a single Talk can only be exported as Markdown")
+    if wanted.anonymize and wanted.format == "bundle":
+        raise BadRequest("anonymize: a bundle is the evidence as it is stored, so nothing can be left out of it")
+    (media_type, suffix), zone, session = FILE_TYPES[wanted.format], Filters(tz=wanted.tz).zone, request.session
+    if wanted.anonymize:
+        session = AnonymousSession(session.view, session.row)
+    pieces: Iterable[bytes]
+    if wanted.talk:
+        talk = numbered_talk(session, "main", wanted.talk)
+        pieces = map(str.encode, markdown.session_markdown(session, wanted.detail, zone, talk.id))
+        suffix = f"-talk-{talk.number + 1}{suffix}"
+    else:
+        pieces = export(session, wanted.format, wanted.detail, zone)
+    if wanted.anonymize:
+        # Titles, folders and notes do not come from the evidence.
+        pieces = (personal.anonymized(it.decode()).encode() for it in pieces)
     return Download(media_type, f"asz-{request.session.row.native_id}{suffix}", pieces)
 
 

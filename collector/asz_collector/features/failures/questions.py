@@ -30,7 +30,7 @@ def _error_defaults(given: Mapping[str, Any]) -> Json:
     tool=Tool("errors", text.describe_errors, defaults={"limit": 10, "steps": _STEPS_IN_A_LIST}),
 )
 def get_errors(request: "Request", listing: ErrorListing, filters: Filters, paging: Paging) -> ErrorGroups:
-    """Groups failed tool calls, test runs, model requests and nodes by their cause, the most frequent first.
+    """Groups failures by their cause. They are tool calls, test runs, model requests and nodes, most frequent first.
 
     With a group's id, it lists all of that group's steps. Each has the two ids that `asz show ID --step STEP` takes.
     """

@@ -1,30 +1,26 @@
-"""The list of sessions, the replay of one, and the parts that those pages fetch."""
+"""The replay of one session, the parts that it fetches, and the page of a conversation."""
 
-from typing import Annotated, Any
+from collections import deque
+from typing import Annotated
 
 from msgspec import Meta, Struct, to_builtins
-from msgspec.structs import replace
 
 from asz_assembler.records import MAIN
-from asz_collector.core.errors import BadRequest, NotFound
-from asz_collector.queries import filter_values, sessions
-from asz_collector.queries.lookup import OF_STEPS
+from asz_collector.core.errors import BadRequest
+from asz_collector.exports import personal, whole
+from asz_collector.features.sessions import list_pages  # noqa: F401 (It declares its pages.)
 from asz_collector.queries.parameters import Filters, Paging, Values
 from asz_collector.queries.session import relatives
 from asz_collector.queries.session.conversations import describe_conversation
-from asz_collector.queries.session.parameters import Listing, RecordAt
+from asz_collector.queries.session.parameters import RecordAt
 from asz_collector.queries.totals import breakdown
 from asz_collector.rendering import pieces
 from asz_collector.rendering.environment import session_url
 from asz_collector.rendering.filter_bar import filter_bar
 from asz_collector.rendering.pages import Html, PageRequest, Redirect, page
 from asz_collector.rendering.replay import TALKS_A_PAGE, Replay
-from asz_collector.rendering.responses import part, render, render_filtered, render_tab
+from asz_collector.rendering.responses import part, render, render_tab
 
-"""The replay of one session, and the parts that it fetches."""
-
-
-MAX_OFFERED = 500
 Ordinal = Annotated[int, Meta(ge=0, lt=2**31)]
 
 
@@ -85,7 +81,14 @@ def counted_steps_page(request: PageRequest) -> Html:
 
 @page("/parts/sessions/{id}/header")
 def header_part(request: PageRequest) -> Html:
-    return part("parts/header.html", "header", Replay(request.session))
+    return part("parts/header.html", "header", Replay(request.session), request.caller)
+
+
+@page("/parts/sessions/{id}/personal-details")
+def personal_details_part(request: PageRequest) -> Html:
+    found = personal.PersonalDetails()
+    deque(found.watch(whole.session_json(request.session)), maxlen=0)
+    return part("parts/header.html", "personal_details", found.sentence())
 
 
 @page("/parts/sessions/{id}/outline")
@@ -154,36 +157,6 @@ def evidence_part(request: PageRequest) -> Html:
 @page("/parts/sessions/{id}/record", RecordAt)
 def record_part(request: PageRequest) -> Html:
     return part("parts/evidence.html", "records", Replay(request.session), [to_builtins(request.parameters(RecordAt))])
-
-
-def _index(request: PageRequest, filters: Filters) -> dict[str, Any]:
-    listing, asked = request.parameters(Listing), request.given
-    narrowed = not asked.keys() <= {"sort", "order", "cursor", "limit", "tz", "all"}
-    # A filter has to show every session that it matches, not only the latest of each conversation.
-    listing = replace(listing, fold=not narrowed)
-    found = sessions.list_sessions(request.view, filters, listing, request.parameters(Paging))
-    of_steps = {name: value for name, value in asked.items() if name in ("since", "until", "tz", *OF_STEPS)}
-    context = {"listing": listing, "given": asked, "of_steps": of_steps, "narrowed": narrowed}
-    return {**found, **context, "local": request.local}
-
-
-@page("/", Filters, Listing, Paging)
-def index_page(request: PageRequest) -> Html:
-    return render_filtered(request, "sessions/index.html", lambda filters: {"index": _index(request, filters)})
-
-
-@page("/parts/sessions", Filters, Listing, Paging)
-def index_part(request: PageRequest) -> Html:
-    return part("sessions/table.html", "table", _index(request, request.parameters(Filters)))
-
-
-@page("/parts/filter-values/{name}")
-def filter_values_part(request: PageRequest) -> Html:
-    if request.arguments["name"] not in filter_values.NAMES:
-        raise NotFound("there is no such filter")
-    return part(
-        "parts/filters.html", "options", filter_values.existing(request.view, request.arguments["name"])[:MAX_OFFERED]
-    )
 
 
 @page("/conversations/{id}")

@@ -242,7 +242,10 @@ class Content(TypedDict):
     images: NotRequired[list[dict[str, str]]]
     messages: NotRequired[list[dict[str, str]]]
     exit_code: NotRequired[int]
+    running: NotRequired[bool]
     traceback: NotRequired[str]
+    setup: NotRequired[list[dict[str, str | int]]]
+    is_sent: NotRequired[bool]
 
 
 class Refusal(TypedDict):

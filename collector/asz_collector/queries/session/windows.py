@@ -21,6 +21,8 @@ def talks_from(session: Session, stream: str, start: int, count: int) -> list[Js
     for talk, row in zip(described, rows, strict=True):
         body = bodies.decode(Talk, row.body)
         talk |= {
+            "input_ref": body.input,
+            "resumed": body.resumed,
             "first_step": body.first_seq,
             "last_step": body.last_seq,
             "opens_segment": segment is not None and talk["segment"] not in (None, segment),

@@ -14,6 +14,7 @@ export class Axis {
   #selected = null;
   #stream = "main";
   #frame = 0;
+  #readTime = Number.NaN;
 
   constructor(section, onPick) {
     this.canvas = section.querySelector("canvas");
@@ -44,6 +45,21 @@ export class Axis {
       if (step.at < from || step.at > to) this.#setWindow(step.at - (to - from) / 2, to - from);
     }
     this.#redraw();
+  }
+
+  /** Marks the time of what is at the top of the screen, and keeps it in view. */
+  readAt(time) {
+    if (!this.model || !time || time === this.#readTime) return;
+    this.#readTime = time;
+    const [at, [from, to]] = [this.model.scale.position(time), this.#range];
+    if (this.#window && (at < from || at > to)) this.#setWindow(at - (to - from) / 2, to - from);
+    this.#placeMarker();
+  }
+
+  #placeMarker() {
+    const marker = this.canvas.nextElementSibling;
+    marker.hidden = !this.#readTime;
+    if (this.#readTime) marker.style.left = `${MARGIN + (this.model.scale.position(this.#readTime) - this.#range[0]) / this.#perPixel}px`;
   }
 
   /** A factor of 0 shows everything. */
@@ -80,6 +96,7 @@ export class Axis {
       const [from, perPixel] = [this.#range[0], this.#perPixel];
       const x = (position) => MARGIN + (position - from) / perPixel;
       draw(this.canvas, this.model, x, (left) => this.#positionAt(left), this.model.steps.get(this.#selected), this.#stream);
+      this.#placeMarker();
     });
   }
 

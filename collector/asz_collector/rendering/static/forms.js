@@ -1,6 +1,6 @@
 // What forms and buttons do on every served page.
 
-import { fetchFragment, refreshParts } from "./parts.js";
+import { refreshParts } from "./parts.js";
 
 /** Sends a form to the API as JSON. Returns the response, or nothing once it has shown what went wrong. */
 export async function submitted(form, method, submitter) {
@@ -24,25 +24,40 @@ export async function submitted(form, method, submitter) {
 async function send(form, submitter) {
   if (!(await submitted(form, form.dataset.send, submitter))) return;
   if (form.dataset.then) return location.replace(form.dataset.then);
-  form.reset();
+  if (!("keeps" in form.dataset)) form.reset();
   form.closest("dialog")?.close();
   refreshParts();
 }
 
-/** The values that exist are looked up only for a reader who is about to filter. */
-function offerValues(bar) {
-  for (const list of bar.querySelectorAll("datalist[data-values]:empty")) {
-    list.append("");
-    fetchFragment(list.dataset.values).then((options) => list.replaceChildren(options), console.warn);
-  }
+/** What a button copies: its own text, a text that it fetches, or the block after it. */
+async function textToCopy(button) {
+  if (!button.dataset.copyFrom) return button.dataset.copy || button.closest("section").querySelector("pre").textContent;
+  const response = await fetch(button.dataset.copyFrom);
+  if (!response.ok) throw new Error(response.statusText);
+  return response.text();
 }
 
 /** A page that is served over plain HTTP may not write to the clipboard. */
 async function copy(button) {
-  if (!navigator.clipboard) return prompt("Copy this:", button.dataset.copy);
-  await navigator.clipboard.writeText(button.dataset.copy);
-  button.textContent = "Copied";
-  setTimeout(() => button.replaceChildren("Copy"), 1500);
+  button.dataset.label ??= button.textContent;
+  try {
+    const text = await textToCopy(button);
+    if (!navigator.clipboard) return prompt("Copy this:", text);
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Not copied";
+  }
+  setTimeout(() => button.replaceChildren(button.dataset.label), 1500);
+}
+
+/** The export links follow the checkbox above them, and give dates in the reader's time zone. */
+function adjustExport(link) {
+  const address = new URL(link.href);
+  const isAnonymous = document.getElementById("anonymize")?.checked && address.searchParams.get("format") !== "bundle";
+  address.searchParams.set("anonymize", Boolean(isAnonymous));
+  address.searchParams.set("tz", Intl.DateTimeFormat().resolvedOptions().timeZone);
+  link.href = address;
 }
 
 export function setUpForms() {
@@ -53,14 +68,10 @@ export function setUpForms() {
     send(event.target, event.submitter);
   });
   document.addEventListener("click", ({ target }) => {
-    if (target.dataset.opens) document.getElementById(target.dataset.opens).showModal();
+    const exportLink = target.closest('a[download][href*="/export?"]');
+    if (exportLink) adjustExport(exportLink);
+    else if (target.dataset.opens) document.getElementById(target.dataset.opens).showModal();
     else if ("closes" in target.dataset) target.closest("dialog").close();
-    else if (target.dataset.copy) copy(target);
+    else if ("copy" in target.dataset) copy(target);
   });
-  for (const bar of document.querySelectorAll(".filter-bar")) {
-    for (const type of ["pointerenter", "focusin"]) bar.addEventListener(type, () => offerValues(bar), { once: true });
-    bar.addEventListener("formdata", ({ formData }) => {
-      for (const [name, value] of [...formData]) if (!value) formData.delete(name);
-    });
-  }
 }

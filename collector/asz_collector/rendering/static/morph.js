@@ -41,7 +41,7 @@ function update(old, fresh) {
   // Output keeps what "Show more" added; its id changes with its length. A part fetches its own content.
   if (old.matches(".output")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (KEPT.has(name) || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (KEPT.has(name) || (name === "class" && old.matches(".in-view")) || old.getAttribute(name) === fresh.getAttribute(name)) continue;
     if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
     else old.removeAttribute(name);
   }

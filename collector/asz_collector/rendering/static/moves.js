@@ -42,7 +42,7 @@ export function enterChild() {
   if (link) return link.click();
   const entry = byId(`entry-${pane().dataset.stream}`);
   if (entry?.nextElementSibling && !entry.nextElementSibling.matches(`.${entry.classList[2]}`)) entry.nextElementSibling.click();
-  else say("This stream started no child.");
+  else say("This agent started no sub-agent.");
 }
 
 /** Within a stream the order is that of its steps, and between streams that of time. */

@@ -1,6 +1,7 @@
 // The reader's place, which the address holds after its #: folds, scroll position, filter and inspector.
 
 const byDefault = new WeakMap();
+const FOLDS = "details[id]:not(#more)";
 const FIELDS = ["kind", "unfolded", "inspected", "finding", "following", "at", "offset"];
 
 /** `folds` has only those that the reader has changed. */
@@ -41,14 +42,14 @@ function wanted(fold) {
 }
 
 export function applyFolds(root, { onlyNew = false } = {}) {
-  for (const fold of root.querySelectorAll("details[id]")) if (!onlyNew || !byDefault.has(fold)) fold.open = wanted(fold);
+  for (const fold of root.querySelectorAll(FOLDS)) if (!onlyNew || !byDefault.has(fold)) fold.open = wanted(fold);
 }
 
 export function onReaderFolds(root, action) {
   root.addEventListener(
     "toggle",
     ({ target: fold }) => {
-      if (!fold.matches("details[id]") || fold.open === wanted(fold)) return;
+      if (!fold.matches(FOLDS) || fold.open === wanted(fold)) return;
       setFold(fold, fold.open);
       action(fold);
     },

@@ -1,15 +1,18 @@
 // The replay of a session, served or exported: its controls and keys.
 
 import { Axis } from "./axis.js";
+import { setUpFind } from "./finding.js";
 import { showMore } from "./inspector.js";
 import { bindKeys } from "./keys.js";
 import { enterChild, move, nextFailure, say, showTour, toggleSelected, tour } from "./moves.js";
 import { throttled } from "./parts.js";
 import { applyFolds, onReaderFolds, place } from "./place.js";
-import { isPinned, pane, panes, pin, release, scrollToEnd } from "./scrolling.js";
+import { isPinned, pane, panes, pin, release, scrollToEnd, topmost } from "./scrolling.js";
 import { api, byId, change, choose, follow, go, linkTo, page, replay, restore, savePlace, selected, settle } from "./selection.js";
 import { localiseTimes } from "./times.js";
 
+// With less to scroll than this, the room that collapsing frees would undo the scrolling.
+const ROOM_TO_COLLAPSE = 400;
 const axis = new Axis(byId("axis"), (id) => go(linkTo("steps", id)));
 const onClick = (id, action) => byId(id)?.addEventListener("click", action);
 const saveSoon = throttled(() => isPinned() || savePlace(), 150);
@@ -48,6 +51,22 @@ function showOutline(isOn) {
 function keepAtEnd() {
   scrollToEnd();
   savePlace();
+}
+
+/** The outline and the axis show where the reader is, and the header makes room once the reader has left the start. */
+function followScroll() {
+  if (!replay.isConnected) return;
+  const hasRoom = panes.scrollHeight - panes.clientHeight > ROOM_TO_COLLAPSE;
+  if (panes.scrollTop < 8 || hasRoom) document.body.classList.toggle("reading", panes.scrollTop >= 8);
+  const top = topmost();
+  const entry = byId(`entry-${top?.closest(".talk").id}`);
+  const before = replay.querySelector(".entry.in-view");
+  if (entry !== before) {
+    before?.classList.remove("in-view");
+    entry?.classList.add("in-view");
+    if (entry && before && !byId("outline").matches(":hover, :focus-within")) entry.scrollIntoView({ block: "nearest" });
+  }
+  axis.readAt(Date.parse(top?.dataset.time));
 }
 
 function goUp() {
@@ -94,9 +113,11 @@ onReaderFolds(replay, (fold) => {
 });
 addEventListener("popstate", restore);
 panes.addEventListener("scroll", saveSoon);
+panes.addEventListener("scroll", throttled(followScroll, 100));
+if (page) setUpFind(byId("find"));
 byId("kind").addEventListener("change", ({ target }) => {
   change({ kind: target.value });
-  if (target.value) setUnfolded(true);
+  if (target.value && target.value !== "all") setUnfolded(true);
 });
 onClick("unfold", () => setUnfolded(!place.unfolded));
 onClick("follow", () => (place.following ? release() : follow()));
@@ -115,7 +136,7 @@ bindKeys({
   p: inTurn(() => tour(-1)),
   i: inTurn(enterChild),
   u: inTurn(goUp),
-  ...(page && { e: inTurn(() => change({ inspected: place.inspected ? "" : "step" })) }),
+  ...(page && { e: inTurn(() => change({ inspected: place.inspected ? "" : "step" })), g: () => byId("find").elements.q.select() }),
   Home: () => panes.scrollTo(0, 0),
   End: () => pin(keepAtEnd),
   "+": () => axis.zoom(0.5),
@@ -129,4 +150,6 @@ if (!page) localiseTimes(document);
 const refreshTimeline = throttled(loadTimeline, 1000, 10);
 document.addEventListener("session-changed", refreshTimeline);
 refreshTimeline();
-pressed = restore();
+// A session that is running opens at its end, unless the address names a place.
+const opensAtEnd = "running" in replay.dataset && location.pathname === page && !location.hash;
+pressed = restore().then(() => opensAtEnd && follow());

@@ -84,7 +84,7 @@ function reveal(element) {
   if (element.matches(".pane")) return panes.scrollTo(0, 0);
   for (let fold = element.closest("details"); fold; fold = fold.parentElement.closest("details")) setFold(fold, true);
   if (element.matches(".talk")) setFold(element.querySelector(".work"), true);
-  if (!element.checkVisibility()) change({ kind: "" });
+  for (const kind of ["", "all"]) if (!element.checkVisibility()) change({ kind });
   pin(() => scrollToSelection(element));
 }
 

@@ -3,8 +3,10 @@
 import { keepPlace } from "./bookmark.js";
 import { setUpForms } from "./forms.js";
 import { bindKeys } from "./keys.js";
+import { setUpIndex, setUpSessionList } from "./lists.js";
 import { keepLive } from "./live.js";
 import { fetchFragment, throttled, watchParts } from "./parts.js";
+import { setUpSearchBox } from "./search_box.js";
 import { localiseTimes } from "./times.js";
 
 const root = document.documentElement;
@@ -63,6 +65,10 @@ function setUpSearch() {
 remember("asz_zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
 setUpTheme();
 setUpSearch();
+for (const bar of document.querySelectorAll(".filter-bar")) setUpSearchBox(bar);
+for (const list of document.querySelectorAll("#session-list")) setUpSessionList(list, remember);
+if (document.getElementById("index")) setUpIndex();
+document.addEventListener("click", ({ target }) => target.closest("#more") || document.getElementById("more")?.removeAttribute("open"));
 localiseTimes(document);
 watchParts(document);
 bindKeys({ "/": openSearch });
