@@ -47,6 +47,19 @@ def test_a_pattern_that_fits_ids_leaves_spans_their_threads_and_calls(central):
     assert SECRET.encode() not in stored_bytes(central)
 
 
+def test_an_imported_trajectory_keeps_its_structure(laptop, central):
+    write_all(laptop, f"key {SECRET}")
+    laptop.collect()
+    busiest = max(laptop.json("list")["sessions"], key=lambda it: it["llm_calls"])
+    laptop.asz("export", busiest["id"], "--format", "atif", "-o", file := laptop.home / "session.json")
+    central.asz("import", file)
+    expected = central.json("stats")
+
+    central.asz("remask", "--pattern", r"\w+")
+    assert central.json("stats") == expected
+    assert expected["child_streams"] and SECRET.encode() not in stored_bytes(central)
+
+
 def test_only_the_place_of_a_field_makes_it_structure():
     call = {"type": "tool_use", "id": SECRET, "input": {"uuid": SECRET, "id": SECRET}}
     line = json.dumps({"uuid": SECRET, "message": {"content": [call]}}).encode()

@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 
 from asz_agent.privacy.fields import Field
+from asz_agent.runtimes.atif_fields import ATIF_FIELDS
 from asz_agent.runtimes.base import Runtime
 from asz_agent.runtimes.notes import NOTE, NOTE_FIELDS
 
@@ -17,5 +18,7 @@ def all_runtimes() -> dict[str, Runtime]:
 
 def fields_of(runtime: str, kind: str) -> Field | None:
     """The structural fields of a source; None if it holds only text. An unknown runtime is taken to write Records."""
+    if runtime == "atif":
+        return ATIF_FIELDS
     known = all_runtimes().get(runtime) or all_runtimes()["session-data"]
     return None if kind in known.text_kinds else NOTE_FIELDS if kind == NOTE else known.fields

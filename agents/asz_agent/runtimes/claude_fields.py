@@ -2,6 +2,7 @@
 
 from asz_agent.privacy.fields import ANY_KEY, COUNT, COUNTS, NAME, TEXT, Field, Role, fields, tags, text
 
+DROPPED_CALL = r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)"
 _MESSAGE_TAGS = "teammate-message agent-message cross-session-message"
 _TASK = (
     r"<(?:task[-_]|tool-use-|agent-|shell-)id>[\w-]{1,64}</(?:task[-_]|tool-use-|agent-|shell-)id>"
@@ -48,7 +49,8 @@ _OUTPUT = text(
     rf"\s*(?:<tool_use_error>)?(?:Error: )?(?:{_REFUSALS})",
     rf"<retrieval_status>success</retrieval_status>(?:\s|{_TASK}|<task_type>\w{{1,30}}</task_type>)*",
     r"(?:Async agent launched|Command running in background)(?:((?s:.){0,500}?)(?:\bagentId| with ID): [\w-]{1,64})?",
-    r"Exit code \d{1,3}\b|(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)",
+    r"Exit code \d{1,3}\b",
+    DROPPED_CALL,
 )
 # Early versions tie a child to its call by nothing but its task.
 _ARGUMENTS = Field(Role.TEXT, {"prompt": _SAID.beside("description subagent_type")}, keeps_lengths=True)

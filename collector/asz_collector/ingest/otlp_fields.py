@@ -96,7 +96,7 @@ _ATTRIBUTES: tuple[tuple[str, Field], ...] = (
     (rf"{_NUMBERED}(?:role|type|id|tool_call_id|finish_reason)|{_NUMBERED}tool_calls\..*name|id|role", STRUCTURE),
     (r"(?:gen_ai\.usage|llm\.usage|llm\.token_count)\..*|pydantic_ai\.new_message_index|index", COUNT),
     (r"gen_ai\.(?:agent\.name|workflow\.(?:name|edges)|evaluation\.(?:name|score\.(?:value|label)))", NAME),
-    (r"agent\.name|traceloop\.(?:entity|workflow)\.name", NAME),
+    (r"agent\.name|vcs\.ref\.head\.name|traceloop\.(?:entity|workflow)\.name", NAME),
     (r"service\.(?:name|version)|deployment\.environment(?:\.name)?|user\.id", NAME),
     (r"metadata", text(json=_METADATA)),
     (r"exception\.message", EXCEPTION),
