@@ -83,10 +83,15 @@ def test_a_company_adopts_it(browser, page, cluster, tmp_path):
         confirm(ada, "+script", "Revoke")
         assert company.one.request("/api/me", token=secret).status == 401
 
+        (fork := session.fork().talk("Try another way")).write(laptop.projects)
+        laptop.ship(company.two)
+        company.settle()
         ada.goto(f"{one}/sessions/{session.id}")
         ada.get_by_role("button", name="Forget…").click()
+        expect(ada.get_by_role("dialog")).to_contain_text(fork.id)
         with ada.expect_event("load"):
-            ada.get_by_role("dialog").get_by_role("button", name="Forget").click()
+            ada.get_by_role("button", name="Forget it and its forks").click()
+        assert company.central.json("list", "--owner", ADA)["sessions"] == []
         ada.goto(f"{one}/agents")
         confirm(ada, "adas-laptop", "Remove")
         ada.get_by_role("button", name="Sign out").click()
@@ -97,4 +102,4 @@ def test_a_company_adopts_it(browser, page, cluster, tmp_path):
         expect(bob.get_by_role("heading", name="Sign in")).to_be_visible()
         admin.get_by_role("link", name="Audit log").click()
         for action in ("machine.enrol", "person.link", "unshare", "token.revoke", "forget", "signout", "person.remove"):
-            expect(admin.get_by_role("cell", name=action, exact=True)).to_be_visible()
+            expect(admin.get_by_role("cell", name=action, exact=True).first).to_be_visible()

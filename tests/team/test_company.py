@@ -281,9 +281,14 @@ def test_the_members_of_a_team_see_its_app(company):
     company.central.asz("token", "rotate", "rag-prod")
 
     assert (member.titles(), outsider.titles()) == ({"Pangolin"}, set())
+    groups = {it["key"]: it["sessions"] for it in member.get("/api/stats", by="team")["groups"]}
+    assert (groups, admin.get("/api/stats", team="rag")["sessions"]) == ({"rag": 1}, 1)
+    outsider.work("Own")
+    both = ("--owner", "rag-prod", "--owner", outsider.owner)
+    assert company.central.json("stats", *both)["sessions"] == 2
     assert member.request("/api/sessions/rag-run", "DELETE").status == 403
     company.central.asz("token", "team", "rag-prod", "shop")
-    assert (member.titles(), outsider.titles()) == (set(), {"Pangolin"})
+    assert (member.titles(), outsider.titles()) == (set(), {"Pangolin", "Own"})
     company.central.asz("token", "team", "rag-prod", "--none")
     for mistake in ({"team": "rga"}, {"owner": member.owner}, {"scope": "read"}):
         assert admin.request("/api/tokens", "POST", wanted | {"name": "other"} | mistake).status == 400

@@ -75,6 +75,7 @@ def prune(age: str | None, dry_run: bool, yes: bool) -> None:
 
     A filter selects whole sessions. New work in a pruned session is still collected.
     """
+    from asz_collector.access import audit
     from asz_collector.core.clock import CLOCK_SKEW_MS, now_ms, rfc3339
     from asz_collector.core.settings.retention import Age
     from asz_collector.upkeep import removal
@@ -94,7 +95,7 @@ def prune(age: str | None, dry_run: bool, yes: bool) -> None:
     if doomed and not yes and sys.stdin.isatty():
         click.confirm(f"Remove {counted(len(doomed), 'session')} {which}, for good?", abort=True, err=True)
     with changing() as (store, _):
-        count = removal.prune(store, doomed, moment)
+        count = removal.prune(store, doomed, moment, actor=audit.COMMAND_LINE)
     terminal.note(f"Pruned {counted(count, 'session')} {which}")
     if kept := len(doomed) - count:
         terminal.note(f"Kept {counted(kept, 'session')} with new work, or in one trace with a session that stays")

@@ -1,7 +1,7 @@
 """Removes sessions. `forget` also bans a session, while `prune` still accepts its new work."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -118,7 +118,7 @@ def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
 
 def _delete_orphaned_alerts(connection: Connection) -> None:
     """An alert can name a project by its path, or an app. That name must go with its last session."""
-    about = defaultdict(list)
+    about: dict[tuple[tuple[str, ...], Callable[..., AnySelect], str], list[str]] = defaultdict(list)
     for row in connection.execute(select(alerts.c.id, alerts.c.body).where(alerts.c.session == 0)):
         alert = bodies.decode(_AlertSubject, row.body)
         if alert.details.get("by") == "project":
