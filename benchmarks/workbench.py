@@ -16,6 +16,7 @@ class Workbench:
     peer: Path | None
     given_history: Path | None
     given_large_history: Path | None
+    reviewed: tuple[Path, str] | None = None  # A working copy, and a range of commits that the history made.
     _numbers: itertools.count = field(default_factory=itertools.count)
 
     def machine(self, history=None, store=None):

@@ -1,8 +1,10 @@
 """A real git repository, and a session that records what is really done to it."""
 
+import json
 import subprocess
 
 from samples.claude import Session
+from samples.inprocess import run_asz
 
 
 class Repository:
@@ -18,6 +20,11 @@ class Repository:
         done = subprocess.run(command, shell=True, cwd=self.folder, input=given and given.encode(), capture_output=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.decode()
+
+    def commit(self, subject, at=None):
+        """A person commits everything, by default now. Returns the hash."""
+        dates = f"GIT_AUTHOR_DATE={at.isoformat()} GIT_COMMITTER_DATE={at.isoformat()} " if at else ""
+        return self.run(f"git add -A && {dates}git commit -qm '{subject}' && git rev-parse HEAD").strip()
 
     def put(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -54,3 +61,20 @@ class Agent:
     def _record(self, tool, name, asked, said, report):
         call = self.stream.request(tool, {"file_path": str(self.repository.folder / name), **asked})
         self.stream.result(call, said, **(report if self.reports else {}))
+
+
+def function(name, lines=6):
+    """Code whose lines occur nowhere else, between lines that occur everywhere."""
+    body = "".join(f'\t{name}Total{n} := compute("{name}", {n}, basket)\n' for n in range(lines))
+    return f"func {name}(basket Basket) error {{\n{body}\tif err != nil {{\n\t\treturn err\n\t}}\n\treturn nil\n}}\n"
+
+
+def asz_in(machine, folder, *arguments, status=0, **env):
+    """Runs a command in a working copy."""
+    done = run_asz(list(map(str, arguments)), folder, machine.env | env)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def json_in(machine, folder, *arguments, **options):
+    return json.loads(asz_in(machine, folder, *arguments, "--json", **options).stdout)

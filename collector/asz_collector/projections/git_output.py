@@ -13,6 +13,11 @@ _HEAD = r"rev-parse (?:--short\S* )?HEAD(?![~^@])|(?:log|show)(?: +-\S+| +\d+)* 
 _SHOWS_HEAD = re.compile(rf"&&\s*{_GIT}(?:{_HEAD})")
 _SUMMARY = re.compile(r"^\[(detached HEAD|[^\s\]]+) (?:\([^)\n]+\) )?([0-9a-f]{7,64})] ?(.*)", re.MULTILINE)
 _LEADING_HASH = re.compile(r"^(?:commit |\* )?([0-9a-f]{7,64})(?:\s|$)", re.MULTILINE)
+_SHOWS_HASHES = re.compile(rf"{_GIT}(log|show|rev-parse(?= +(?:--short\S* +)?HEAD))(?![\w-])[^|;&\n]*")
+_COUNT = re.compile(r" (?:-n ?|--max-count=|-)(\d{1,4})\b")
+_FULL_SUBJECT = re.compile(r".*\n(?:\w+: .*\n)+\n {4}(.+)")
+_ONELINE_SUBJECT = re.compile(r" +(?:\(HEAD[^)\n]*\) )?(.+)")
+_MESSAGE = re.compile(r"""\A[^|;&\n]*? -[a-zA-Z]*m *(["'])(?:\$\(cat <<.*\n\s*)?(?P<subject>(?:(?!\1)[^\n$])+)""")
 _OPENS_REQUEST = re.compile(r"\b(?:gh pr|glab mr) (?:create|new)\b")
 _REQUEST = re.compile(r"https?://[\w.:-]{1,100}/[\w./-]{1,200}/(?:pull|merge_requests)/\d{1,9}\b")
 # Colours, and the label that a client puts ahead of the first line.
@@ -40,7 +45,7 @@ def made_by(command: str, output: str, succeeded: bool) -> list[Made]:
     if commits := _COMMITS.search(command):
         made = _summaries(_SUMMARY, output, inferred=False)
         if not made and succeeded:
-            made = _shown_after(command[commits.end() :], commits[1], output)
+            made = _shown_after(command, commits, output)
     if _OPENS_REQUEST.search(command) and "already exists" not in output:
         lines = (line.strip() for line in output.splitlines())
         made += [Made(line, is_pull_request=True) for line in lines if _REQUEST.fullmatch(line)]
@@ -67,8 +72,33 @@ def _summaries(pattern: re.Pattern[str], output: str, inferred: bool) -> list[Ma
     return [Made(sha, False, inferred, one_line(branch), one_line(subject, 200)) for branch, sha, subject in found]
 
 
-def _shown_after(rest: str, verb: str, output: str) -> list[Made]:
-    """A merge and a quiet commit print no hash. The head that the same command then shows is taken for theirs."""
-    is_made = "Merge made by" in output if verb in ("merge", "pull") else verb in ("commit", "ci")
-    shown = _LEADING_HASH.search(output) if is_made and _SHOWS_HEAD.search(rest) else None
-    return [Made(shown[1], inferred=True)] if shown and "nothing to commit" not in output else []
+def _shown_after(command: str, commit: re.Match[str], output: str) -> list[Made]:
+    """A merge and a quiet commit print no hash, so the head that the same command shows afterwards is taken."""
+    before, after = command[: commit.start()], command[commit.end() :]
+    is_made = "Merge made by" in output if commit[1] in ("merge", "pull") else commit[1] in ("commit", "ci")
+    if not is_made or not _SHOWS_HEAD.search(after) or "nothing to commit" in output:
+        return []
+    shown = list(_LEADING_HASH.finditer(output))
+    if _SHOWS_HASHES.search(before):
+        shown = _first_of_later_listing(shown, before)
+    if not shown:
+        return []
+    subject = _listed_subject(shown[0]) or ((given := _MESSAGE.search(after)) and given["subject"])
+    return [Made(shown[0][1], inferred=True, subject=one_line(subject, 200) or None)]
+
+
+def _first_of_later_listing(shown: list[re.Match[str]], before: str) -> list[re.Match[str]]:
+    """Skips the hashes that were listed before the commit. If their number is not known, no hash is certain."""
+    skipped = 0
+    for listing in _SHOWS_HASHES.finditer(before):
+        count = _COUNT.search(listing[0])
+        if listing[1] == "log" and not count:
+            return []
+        skipped += int(count[1]) if count else 1
+    earlier = [it[1] for it in shown[:skipped]]
+    return [it for it in shown[skipped : skipped + 1] if not any(old[:7] == it[1][:7] for old in earlier)]
+
+
+def _listed_subject(hash_line: re.Match[str]) -> str | None:
+    pattern = _FULL_SUBJECT if hash_line[0].startswith("commit ") else _ONELINE_SUBJECT
+    return found[1] if (found := pattern.match(hash_line.string, hash_line.end(1))) else None

@@ -166,7 +166,7 @@ def test_commits_and_lines_lead_to_their_step_and_prompt(any_store, repository):
     assert [it["url"] for it in any_store.json("brief", maker.stream.id)["pull_requests"]] == [
         "https://example.com/dev/shop/pull/7"
     ]
-    any_store.asz("commit", "HEAD", status=2)
+    assert "not in a git working copy" in any_store.asz("commit", "HEAD", status=2).stderr
 
     lines = any_store.json("blame", f"{repository.folder}/src/cart.py:2-4")["lines"]
     assert [

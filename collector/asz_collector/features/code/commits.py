@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.errors import BadRequest
 from asz_collector.core.keys import SessionKey
+from asz_collector.features.code import paths
 from asz_collector.features.code.files import in_period
 from asz_collector.features.code.types import Commit, CommitQuery, FoundCommits, Mention, PullRequest, SessionCommits
 from asz_collector.features.search.hits import Finder, parsed
@@ -16,17 +18,24 @@ from asz_collector.features.search.types import Search
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
-from asz_collector.queries.session.citations import named, names, open_sessions, prompt_of
-from asz_collector.queries.types import Named
+from asz_collector.queries.session.citations import named, names, open_sessions
+from asz_collector.queries.session.prompts import Prompts
+from asz_collector.queries.types import Named, Prompt
 from asz_collector.queries.view import View
-from asz_collector.store.schema.work import commits
+from asz_collector.store.schema.work import commits, edit_lines
 from asz_collector.store.sql import AnyRow
 
 SHORT = 7  # The least that git prints.
 MAX_COMMITS = 50
 MAX_MENTIONS = 10
+RECENT = 15
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
+
+
+class PromptEdits(NamedTuple):
+    prompt: Prompt | None
+    files: dict[str, str]  # The first edit's step, by path.
 
 
 def find_commits(view: View, query: CommitQuery) -> FoundCommits:
@@ -40,13 +49,35 @@ def find_commits(view: View, query: CommitQuery) -> FoundCommits:
 def session_commits(session: Session, filters: Filters | None = None, *, prompts: bool = True) -> SessionCommits:
     query = select(commits).where(session.owns(commits), *in_period(commits.c.time, filters or Filters()))
     rows = _once(session.view.connection.execute(query.order_by(commits.c.time, commits.c.step)))
-    name = named(session) if rows else None
+    name, asked = named(session) if rows else None, Prompts(session) if prompts else None
     return SessionCommits(
-        commits=[_commit(session, name, it, prompts) for it in rows if name and not it.is_pull_request],
+        commits=[_commit(name, it, asked) for it in rows if name and not it.is_pull_request],
         pull_requests=[
             PullRequest(url=it.name, step=it.step, time=rfc3339(it.time)) for it in rows if it.is_pull_request
         ],
     )
+
+
+def recent_commits(view: View) -> list[Commit]:
+    query = select(commits).where(view.visible(commits), ~commits.c.is_pull_request, commits.c.time.is_not(None))
+    return describe_commits(view, _once(view.connection.execute(query.order_by(commits.c.time.desc()).limit(RECENT))))
+
+
+def edits_before(view: View, made: AnyRow) -> list[PromptEdits]:
+    """A session's edits between its previous commit and this one, by prompt. The commit need not hold them all."""
+    [session] = open_sessions(view, [SessionKey.in_row(made)]).values()
+    earlier = (session.owns(commits), ~commits.c.is_pull_request, commits.c.time < (made.time or 0))
+    # An amended commit keeps its subject, and holds the edits of the commit that it replaces.
+    previous = select(func.max(commits.c.time)).where(*earlier, commits.c.subject.is_distinct_from(made.subject))
+    period = edit_lines.c.time.between((view.connection.scalar(previous) or -1) + 1, made.time or 0)
+    query = select(*edit_lines.c["step", "path", "stream", "talk"]).where(session.owns(edit_lines), period)
+    prompts, found = Prompts(session), dict[int | None, PromptEdits]()
+    for row in view.connection.execute(query.order_by(edit_lines.c.time)):
+        whole = paths.resolved(row.path, session.facts.cwd)
+        if path := paths.within(whole, session.facts) if session.facts.cwd else whole:
+            new = PromptEdits(prompts.behind(row.stream, row.talk), {})
+            found.setdefault(prompts.main_talk(row.stream, row.talk), new).files.setdefault(path, row.step)
+    return list(found.values())
 
 
 def checked(sha: str) -> str:
@@ -64,12 +95,12 @@ def commit_rows(view: View, sha: str) -> list[AnyRow]:
 
 def describe_commits(view: View, rows: Collection[AnyRow]) -> list[Commit]:
     opened = open_sessions(view, {SessionKey.in_row(it) for it in rows})
-    known = names(view, opened.values())
-    return [_commit(opened[key], known[key], it) for it in rows if (key := SessionKey.in_row(it)) in opened]
+    known, prompts = names(view, opened.values()), {key: Prompts(it) for key, it in opened.items()}
+    return [_commit(known[key], it, prompts[key]) for it in rows if (key := SessionKey.in_row(it)) in opened]
 
 
 def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
-    """The search index knows every hash that was shown, so none is stored a second time."""
+    """The search index already knows every hash that a step showed."""
     query = Search(q=f"{sha[:SHORT]}*")
     hits = list(islice(Finder(view, query, Filters()).newest(parsed(query)), limit))
     known = names(view, (it.session for it in hits))
@@ -82,11 +113,11 @@ def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
 
 
 def _once(rows: Iterable[AnyRow]) -> list[AnyRow]:
-    """A script and the command that ran within it print the same. The later step is the nearer."""
+    """A command and a later poll of its output can both show one commit, which is listed once."""
     return list({(it.owner, it.session, it.name): it for it in rows}.values())
 
 
-def _commit(session: Session, name: Named, row: AnyRow, with_prompt: bool = True) -> Commit:
+def _commit(name: Named, row: AnyRow, prompts: Prompts | None) -> Commit:
     return Commit(
         **name,
         sha=row.name,
@@ -95,6 +126,6 @@ def _commit(session: Session, name: Named, row: AnyRow, with_prompt: bool = True
         step=row.step,
         stream=row.stream,
         time=rfc3339(row.time),
-        prompt=prompt_of(session, row.stream, row.talk) if with_prompt else None,
+        prompt=prompts.behind(row.stream, row.talk) if prompts else None,
         qualification="inferred" if row.inferred else "observed",
     )

@@ -3,15 +3,18 @@
 import re
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from asz_assembler.model import Step, StepKind, Talk
-from asz_assembler.records import MAIN, Category, Outcome
+from asz_assembler.records import MAIN, Category
 from asz_collector.dialects.base import Edit
+from asz_collector.dialects.commands import runs_command
 from asz_collector.dialects.without_text import require_text
 from asz_collector.features.code import patching, paths, shell
-from asz_collector.features.code.recorded_edits import edits_of
 from asz_collector.features.code.types import DiffQuery, FileDiff, NetDiff, Reason
 from asz_collector.projections.gist import file_name
-from asz_collector.projections.work import is_edit, runs_command
+from asz_collector.projections.recorded_edits import edits_of
+from asz_collector.projections.work import is_edit
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.citations import in_time, named, steps_of
 from asz_collector.queries.session.structure import objects
@@ -86,6 +89,15 @@ def net_diff(session: Session, query: DiffQuery) -> NetDiff:
     )
 
 
+def resolved_edits(session: Session, step: Step) -> list[Edit]:
+    """The edits of a step, with absolute paths where the session's folder is known."""
+    evidence = session.evidence
+    found = edits_of(
+        step, session.row.runtime, evidence.content, lambda at: (evidence.source(at.source), evidence.unit(at))
+    )
+    return [replace(it, path=paths.resolved(it.path, session.facts.cwd)) for it in found]
+
+
 def _follow(session: Session, ending: str | None) -> list[_File]:
     placed = list(in_time(steps_of(session, StepKind.TOOL, StepKind.COMMAND)))
     found = [it.step for it in placed if not it.step.inherited]
@@ -98,8 +110,8 @@ def _follow(session: Session, ending: str | None) -> list[_File]:
             for file in files.values():
                 file.writer = file.writer or (step.id if shell.writes(command, file_name(file.path)) else None)
                 file.suspect = file.suspect or suspect
-        elif step.outcome is Outcome.OK and files.keys() & _paths(session, step):
-            for edit in edits_of(session, step):
+        elif step.went_through and files.keys() & _paths(session, step):
+            for edit in resolved_edits(session, step):
                 if edit.path in files and is_edit(step):
                     files[edit.path].edit(step, edit)
                 elif edit.path in files and edit.whole:
@@ -133,9 +145,13 @@ def _describe(session: Session, file: _File) -> FileDiff:
         diff = (
             f"--- {'/dev/null' if file.start is None else old}\n+++ {'/dev/null' if file.text is None else new}\n{body}"
         )
-    else:  # An empty file comes or goes by its header alone.
-        mode = f"{'new' if file.start is None else 'deleted'} file mode 100644"
-        diff = "" if file.start == file.text else f"diff --git {old.rstrip()} {new.rstrip()}\n{mode}\n"
+    elif file.start == file.text:
+        diff = ""
+    elif file.start is None:
+        # git's own header for an empty file names it from the repository's root, so a subfolder would skip it.
+        diff = f"--- /dev/null\n+++ {new}\n@@ -0,0 +1 @@\n+\n\\ No newline at end of file\n"
+    else:
+        diff = f"diff --git {old.rstrip()} {new.rstrip()}\ndeleted file mode 100644\n"
     signs = [line[0] for line in patching.lines_of(body)]
     return FileDiff(
         path=file.path,

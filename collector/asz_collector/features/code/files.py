@@ -5,22 +5,28 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from asz_collector.core.clock import CLOCK_SKEW_MS, now_ms, rfc3339
 from asz_collector.core.errors import BadRequest
+from asz_collector.core.figures import last_part
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.code import paths
-from asz_collector.features.code.types import Editor, FileEdit, FileHistory, FileQuery
+from asz_collector.features.code.types import Editor, FileEdit, FileHistory, FileQuery, RecentFile
 from asz_collector.projections.work import indexed_name
 from asz_collector.queries.lookup import Session, session_conditions
 from asz_collector.queries.parameters import Filters, Number, Paging, cursor_at
-from asz_collector.queries.session.citations import names, open_sessions, prompt_of
+from asz_collector.queries.session.citations import names, open_sessions
+from asz_collector.queries.session.prompts import Prompts
 from asz_collector.queries.view import View
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.schema.work import edits
 from asz_collector.store.sql import AnyRow
+
+LISTED_FILES = 30
+RECENT_SESSIONS = 50
+MAX_READ = 3000  # Pairs of a session and a file, the latest first.
 
 
 class Touch(NamedTuple):
@@ -45,12 +51,53 @@ def file_history(view: View, query: FileQuery, filters: Filters, paging: Paging)
         for _, key, _ in page
     ]
     following = cursor_at((page[-1].latest, *page[-1].key)) if len(found) > len(page) else None
-    return FileHistory(path=query.path, sessions=editors, next=following)
+    similar = [] if found else recent_files(view, filters, query.path)
+    return FileHistory(path=query.path, sessions=editors, similar=similar, next=following)
+
+
+def recent_files(view: View, filters: Filters, part: str = "") -> list[RecentFile]:
+    """The files that were changed last, or those of them whose path within the project holds `part`."""
+    part = part.strip().replace("\\", "/").lower()
+    conditions = [*session_conditions(view, filters), *in_period(edits.c.time, filters)]
+    if part:
+        conditions.append(func.lower(func.replace(edits.c.path, "\\", "/")).contains(part, autoescape=True))
+    else:
+        latest = select(sessions.c.last_activity).where(
+            view.visible(sessions), exists().where(same_session(edits, sessions))
+        )
+        oldest = view.connection.scalar(
+            latest.order_by(sessions.c.last_activity.desc()).offset(RECENT_SESSIONS).limit(1)
+        )
+        conditions.append(sessions.c.last_activity >= (oldest or 0))
+    grouped, last = edits.c["owner", "session", "path"], func.coalesce(func.max(edits.c.time), 0).label("last")
+    query = select(*grouped, last, func.count().label("edits")).join(sessions, same_session(edits, sessions))
+    rows = view.connection.execute(
+        query.where(*conditions).group_by(*grouped).order_by(last.desc()).limit(MAX_READ)
+    ).all()
+    opened = open_sessions(view, {SessionKey.in_row(it) for it in rows})
+    found: dict[tuple[str, str], RecentFile] = {}
+    for row in rows:
+        session = opened[SessionKey.in_row(row)]
+        whole = paths.resolved(row.path, session.facts.cwd)
+        relative, project = paths.within(whole, session.facts), session.row.project
+        # Without a search, files outside the project, such as the client's own plans, would crowd out the code.
+        if part in (relative or whole).lower() and (relative or part or not session.facts.cwd):
+            new = RecentFile(
+                path=relative or whole, project=project, edits=0, sessions=0, time=rfc3339(row.last or None)
+            )
+            file = found.setdefault((last_part(project), new["path"]), new)
+            file["edits"] += row.edits
+            file["sessions"] += 1
+    return sorted(found.values(), key=lambda it: part not in last_part(it["path"]).lower())[:LISTED_FILES]
+
+
+def check_path(path: str) -> None:
+    if not paths.plain(path.strip()).strip("./"):
+        raise BadRequest("path: give a file's name or the end of its path, such as src/cart.py")
 
 
 def touches(view: View, path: str, filters: Filters) -> list[Touch]:
-    if not paths.plain(path.strip()).strip("./"):
-        raise BadRequest("path: give a file's name or the end of its path, such as src/cart.py")
+    check_path(path)
     grouped = (*edits.c["owner", "session", "path"], *sessions.c["project", "last_activity"])
     query = select(*grouped, func.max(edits.c.time)).join(sessions, same_session(edits, sessions))
     query = query.where(*_conditions(path, filters), *session_conditions(view, filters)).group_by(*grouped)
@@ -94,14 +141,14 @@ def _conditions(path: str, filters: Filters) -> list[ColumnElement[bool]]:
 
 
 def _described(session: Session, rows: Sequence[AnyRow], with_prompts: bool) -> list[FileEdit]:
-    prompts = {it: prompt_of(session, *it) for it in {(row.stream, row.talk) for row in rows} if with_prompts}
+    prompts = Prompts(session)
     return [
         FileEdit(
             step=it.step,
             stream=it.stream,
             path=it.path,
             time=rfc3339(it.time),
-            prompt=prompts.get((it.stream, it.talk)),
+            prompt=prompts.behind(it.stream, it.talk) if with_prompts else None,
         )
         for it in rows
     ]

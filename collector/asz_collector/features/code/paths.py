@@ -28,6 +28,14 @@ def ends_with(path: str, ending: str) -> bool:
     return any(f"/{one}".endswith(f"/{other.lstrip('/')}") for one, other in pairs)
 
 
+def is_same_file(recorded: str, in_repository: str) -> bool:
+    """Whether a recorded path can be this file of a repository, which may be cloned anywhere."""
+    if _ABSOLUTE.match(recorded):
+        return ends_with(recorded, in_repository)
+    relative = plain(recorded).rpartition("../")[2]
+    return ends_with(relative, in_repository) or ends_with(in_repository, relative)
+
+
 def within(path: str, facts: SessionFacts) -> str | None:
     """A resolved path from the session's own folder; None for one outside it."""
     if (root := facts.cwd or facts.repository) and path.startswith(start := plain(root).rstrip("/") + "/"):

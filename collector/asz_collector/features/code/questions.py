@@ -1,19 +1,28 @@
 """The questions on code history."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-from asz_collector.features.code import text
+from asz_collector.features.code import review_text, text
 from asz_collector.features.code.types import (
+    AttributedCommit,
     Blame,
+    CommitAnswer,
+    CommitGiven,
     CommitQuery,
+    CommitsGiven,
     DiffQuery,
     FileHistory,
     FileQuery,
     FoundCommits,
     Line,
-    Lines,
+    LineAuthors,
     NetDiff,
     Place,
+    RangeGiven,
+    Review,
+    Revision,
+    RevisionRange,
     SessionCommits,
 )
 from asz_collector.queries.client import Client
@@ -53,13 +62,9 @@ def get_diff(request: "Request", query: DiffQuery) -> NetDiff:
     return net_diff(request.session, query)
 
 
-@question(
-    "/api/commits",
-    command=Command("commit", text.print_commits, arguments=("sha",)),
-    tool=Tool("commit", text.describe_commits),
-)
+@question("/api/commits")
 def get_commits(request: "Request", query: CommitQuery) -> FoundCommits:
-    """Finds the session, the step and the prompt that made a commit. Steps that only showed its hash stand apart."""
+    """The steps whose git command made a commit, and apart from them the steps that only showed its hash."""
     from asz_collector.features.code.commits import find_commits
 
     return find_commits(request.view, query)
@@ -76,17 +81,63 @@ def get_session_commits(request: "Request") -> SessionCommits:
 @question("/api/blame")
 def get_blame(request: "Request", line: Line) -> Blame:
     """The step and the prompt that wrote one line of a file, given with what `git blame` says of it."""
-    from asz_collector.features.code.blame import blame
+    from asz_collector.features.code.blame import blame_text
 
-    return blame(request.view, [line])
+    return blame_text(request.view, line)
+
+
+@question("/api/commits", method="POST")
+def post_commits(request: "Request", given: CommitGiven) -> AttributedCommit:
+    """The sessions whose edits a commit holds, and the steps whose git command made it. It changes nothing."""
+    from asz_collector.features.code.commits import find_commits
+    from asz_collector.features.code.review import attribute
+
+    sha = given.commit.sha
+    by_hash = find_commits(request.view, CommitQuery(sha=sha)) if sha else FoundCommits(commits=[], mentions=[])
+    return AttributedCommit(**attribute(request.view, given.commit), **by_hash)
 
 
 @question("/api/blame", method="POST")
-def post_blame(request: "Request", given: Lines) -> Blame:
-    """The steps and prompts that wrote several lines. It only reads."""
-    from asz_collector.features.code.blame import blame
+def post_blame(request: "Request", given: CommitsGiven) -> LineAuthors:
+    """The edit and the prompt behind each line that some commits add. It changes nothing."""
+    from asz_collector.features.code.blame import line_authors
 
-    return blame(request.view, given.lines)
+    return line_authors(request.view, given.commits)
+
+
+@question("/api/review", method="POST")
+def post_review(request: "Request", given: RangeGiven) -> Review:
+    """The sessions, requests, tests and cost behind a range of commits. It changes nothing."""
+    from asz_collector.features.code.review import review
+
+    return review(request.view, given.commits, given.files)
+
+
+@client_question(
+    command=Command("commit", text.print_commit, arguments=("sha",)), tool=Tool("commit", text.describe_commit)
+)
+def commit(client: Client, wanted: Revision) -> CommitAnswer:
+    """Finds the sessions and prompts that wrote a commit, and the step that ran the git command.
+
+    In a working copy it matches the commit's lines against recorded edits. Elsewhere it only looks up the hash.
+    """
+    from asz_collector.features.code import working_copy
+
+    return working_copy.commit(wanted.sha, partial(client.ask, get_commits), partial(client.ask, post_commits))
+
+
+@client_question(
+    command=Command("review", review_text.print_review, arguments=("[range]",)),
+    tool=Tool("review", review_text.describe_review),
+)
+def review(client: Client, wanted: RevisionRange) -> Review:
+    """Tells how a branch was made: the requests, sessions, tests and cost, and the lines that no agent wrote.
+
+    It runs in a git working copy.
+    """
+    from asz_collector.features.code import working_copy
+
+    return working_copy.review(wanted.range, partial(client.ask, post_review))
 
 
 @client_question(
@@ -94,6 +145,6 @@ def post_blame(request: "Request", given: Lines) -> Blame:
 )
 def blame(client: Client, wanted: Place) -> Blame:
     """Leads from lines of code to the prompts that wrote them. The file is in a git working copy."""
-    from asz_collector.features.code.working_copy import blamed_lines
+    from asz_collector.features.code import working_copy
 
-    return client.ask(post_blame, lines=blamed_lines(wanted.place))
+    return working_copy.blame(wanted.place, partial(client.ask, post_blame))

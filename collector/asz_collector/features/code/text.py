@@ -1,6 +1,7 @@
 """How answers on code history read in a terminal and to a model."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
@@ -8,16 +9,20 @@ from typing import Any
 import click
 
 from asz_agent.terminal import printable
+from asz_collector.core import figures
+from asz_collector.features.code import review_text
 from asz_collector.features.code.types import (
+    NO_WRITER,
+    Author,
     Blame,
     Commit,
+    CommitAnswer,
     DiffQuery,
     FileHistory,
-    FoundCommits,
     NetDiff,
 )
 from asz_collector.queries.client import Client
-from asz_collector.queries.types import Json, marked
+from asz_collector.queries.types import Json, Prompt, marked
 from asz_collector.rendering import terminal
 from asz_collector.rendering.model_text import cite, picked, quoted
 from asz_collector.rendering.terminal import local_time, print_table, print_text
@@ -35,8 +40,14 @@ def print_files(found: FileHistory) -> None:
             for it in edits:
                 print_text(f"{local_time(it['time']) or '-'}  {it['step']}  {it['path']}", "    ")
     if not found["sessions"]:
-        terminal.note("No recorded edit changed a file whose path ends so. What shell commands change is not recorded.")
-    elif found["next"]:
+        terminal.note(
+            "No edit tool changed a file whose path ends with that. Changes by shell commands are not listed."
+        )
+    if found["similar"]:
+        click.echo("These paths hold it:")
+        rows = ((local_time(it["time"]), it["edits"], it["path"]) for it in found["similar"])
+        print_table(("LAST EDIT", ">EDITS", "FILE"), rows)
+    if found["next"]:
         terminal.note(f"There are more: add --cursor {found['next']}")
 
 
@@ -51,44 +62,95 @@ def print_diff(found: NetDiff, query: DiffQuery) -> None:
             print_text(it["diff"])
         else:
             click.echo(it["diff"].encode(), nl=False)  # A patch has to keep every byte.
+        if it["diff"].startswith("diff --git"):
+            terminal.note(f"{it['path']}: `git apply` deletes an empty file only from the repository's root.")
     for each in found["unchanged"]:
         terminal.note(f"{each}: its edits cancel out.")
     if not found["files"] and not found["unchanged"]:
         terminal.note("No recorded edit of this session changed " + ("that file." if query.path else "a file."))
 
 
-def print_commits(found: FoundCommits) -> None:
+def print_commit(found: CommitAnswer, client: Client) -> None:
+    if "sha" in found:
+        terminal.print_heading(f"{found['sha'][:10]} {found['subject']}")
+    if "note" in found:
+        terminal.note(found["note"])
+    if "added_lines" in found:
+        _print_writers(found)
+    if found["commits"]:
+        terminal.print_heading("Ran the git command")
     for it in found["commits"]:
-        print_text(f"{it['sha']} {it['subject'] or ''}")
-        print_session(it)
-        _print_prompt(it["prompt"])
-        print_text(f"{local_time(it['time']) or '-'}  step {it['step']}  {it['qualification']}", "    ")
+        print_text(f"{it['link_id']}  {it['title'] or ''}"[:140], "  ")
+        print_text(f"{local_time(it['time']) or '-'}  step {it['step']}  {commit_line(it)}", "    ")
+        _print_prompt(it["prompt"], "    ")
     if not found["commits"]:
-        terminal.note("No recorded command made that commit.")
+        click.echo("No recorded git command printed this commit's hash.")
     if found["mentions"]:
         click.echo("\nOnly mentioned in:")
         rows = ((it["link_id"], it["step"], local_time(it["time"]), it["snippet"][:100]) for it in found["mentions"])
         print_table(("SESSION", "STEP", "TIME", "TEXT"), rows)
+    review_text.print_link(found.get("page"), client)
+
+
+def _print_writers(found: CommitAnswer) -> None:
+    size = f"{figures.counted(len(found['files']), 'file')}, +{found['added_lines']:,} -{found['removed_lines']:,}."
+    if found["sessions"]:
+        print_text(f"{size} Recorded edits wrote {found['attributed_lines']:,} of the added lines.")
+    else:
+        print_text(f"{size} No recorded edit matches well enough to name a session.")
+    if binary := [it["path"] for it in found["files"] if it["binary"]]:
+        print_text(f"Binary files cannot be matched: {', '.join(binary[:LISTED])}")
+    for it in found["sessions"]:
+        click.echo()
+        print_session(it)
+        print_text(f"wrote {review_text.share_text(it)}; {it['qualification']}: {it['basis']}", "  ")
+        for share in it["prompts"]:
+            _print_prompt(share["prompt"])
+            print_text(f"{figures.counted(share['lines'], 'line')}, first in step {share['steps'][0]}", "    ")
+    if found["sessions"] and (missing := [it for it in found["files"] if it["unattributed"]]):
+        click.echo()
+        terminal.print_heading("Lines that no recorded edit wrote")
+        print_text("\n".join(map(review_text.unattributed_line, missing[:MAX_FILES])), "  ")
+        print_text(f"and {len(missing) - MAX_FILES:,} more files" * (len(missing) > MAX_FILES), "  ")
+    click.echo()
 
 
 def print_blame(found: Blame) -> None:
-    for _, group in groupby(found["lines"], lambda it: (it["written_by"], it["sha"], it["qualification"])):
-        first, *rest = group
-        where = f"commit {first['sha'][:10]}" if first["sha"] else "not committed"
-        if author := first["written_by"]:
-            print_session(author)
-            _print_prompt(author["prompt"])
-            print_text(f"step {author['step']}, {where}; {first['qualification']}: {first['basis']}", "  ")
-        else:
-            click.secho(f"No agent, as far as is recorded ({where}): {first['basis']}", bold=True)
-        for it in (first, *rest):
-            print_text(f"{it['line']:>6}  {it['text'].expandtabs(4)}")
+    """A gutter as git's, with a number for each prompt. The prompts follow the lines."""
+    prompts: dict[tuple[str, str | None], list[Author]] = defaultdict(list)
+    for writer in filter(None, (it["written_by"] for it in found["lines"])):
+        prompts[_prompt_key(writer)].append(writer)
+    labels = {key: f"[{number}]" for number, key in enumerate(prompts, 1)}
+    label_width = max(map(len, labels.values()), default=0) + 1
+    number_width = len(str(found["lines"][-1]["line"])) if found["lines"] else 0
+    for it in found["lines"]:
+        session, label, day = "-", "", ""
+        if author := it["written_by"]:
+            session, day = author["session_id"][:8], (local_time(author["time"]) or "")[:10]
+            label = labels[_prompt_key(author)] + "~" * (it["qualification"] == "inferred")
+        sha = (it["sha"] or "0" * 8)[:8]
+        gutter = f"{sha} ({session:<8} {label:<{label_width}} {day:<10} {it['line']:>{number_width}})"
+        terminal.print_line(f"{gutter} {it['text'].expandtabs(4)}")
+    click.echo()
+    for key, authors in prompts.items():
+        terminal.print_heading(f"{labels[key]} {key[0]}  {authors[0]['title'] or ''}"[:140])
+        _print_prompt(authors[0]["prompt"], "    ")
+        print_text(f"edits: {' '.join(dict.fromkeys(it['step'] for it in authors))}", "    ")
+    if any(it["qualification"] == "inferred" for it in found["lines"]):
+        click.echo("~  inferred: the text matches, but that session was not seen to make the commit")
+    if any(not it["written_by"] for it in found["lines"]):
+        click.echo(f"-  {NO_WRITER}")
 
 
-def _print_prompt(prompt: Mapping[str, Any] | None) -> None:
+def _prompt_key(author: Author) -> tuple[str, str | None]:
+    return author["link_id"], author["prompt"]["step"] if author["prompt"] else None
+
+
+def _print_prompt(prompt: Prompt | None, indent: str = "  ") -> None:
     if prompt:
-        how = " (inferred)" * (prompt["qualification"] == "inferred")
-        print_text(f"prompt {prompt['step']}{how}: {prompt['text']}", "  ")
+        first, *explanation = review_text.prompt_lines(prompt)
+        print_text(f"prompt {prompt['step']}{marked(prompt['qualification'])}: {first}", indent)
+        print_text("\n".join(explanation), f"{indent}  ")
 
 
 def print_session(it: Mapping[str, Any]) -> None:
@@ -100,7 +162,9 @@ def commit_line(it: Commit) -> str:
 
 
 def describe_files(found: FileHistory, client: Client) -> Json:
-    return {"sessions": [_editor(client, it) for it in found["sessions"]], "next": found["next"]}
+    similar = ", ".join(it["path"] for it in found["similar"][:LISTED])
+    editors = [_editor(client, it) for it in found["sessions"]]
+    return {"sessions": editors, "next": found["next"], **(quoted(2000, similar_paths=similar) if similar else {})}
 
 
 def describe_diff(found: NetDiff, client: Client) -> Json:
@@ -120,8 +184,20 @@ def describe_diff(found: NetDiff, client: Client) -> Json:
     }
 
 
-def describe_commits(found: FoundCommits, client: Client) -> Json:
+def describe_commit(found: CommitAnswer, client: Client) -> Json:
     return {
+        **{name: found.get(name) for name in ("sha", "added_lines", "attributed_lines")},
+        "sessions": [
+            {
+                **cite(client, it["link_id"]),
+                **picked(it, "lines", "removed_lines", "qualification", "basis"),
+                "prompts": [
+                    {"lines": share["lines"], **_cited(client, it, {**share, "step": share["steps"][0], "time": None})}
+                    for share in sorted(it["prompts"], key=lambda share: -share["lines"])[:3]
+                ],
+            }
+            for it in found.get("sessions", [])[:LISTED]
+        ],
         "commits": [
             {"sha": it["sha"], "qualification": it["qualification"], **_cited(client, it, it, subject=it["subject"])}
             for it in found["commits"][:LISTED]
@@ -129,18 +205,24 @@ def describe_commits(found: FoundCommits, client: Client) -> Json:
         "mentions": [
             {**cite(client, it["link_id"], it["step"]), **quoted(text=it["snippet"])} for it in found["mentions"]
         ],
+        **quoted(subject=found.get("subject"), note=found.get("note")),
     }
 
 
 def describe_blame(found: Blame, client: Client) -> Json:
+    """Consecutive lines with one answer are given once."""
+    groups = groupby(found["lines"], lambda it: (it["written_by"], it["sha"], it["qualification"]))
+    stretches = [list(lines) for _, lines in groups]
     return {
         "lines": [
             {
-                **picked(it, "line", "sha", "qualification", "basis"),
-                **(_cited(client, author, author) if (author := it["written_by"]) else {}),
+                **picked(first, "line", "sha", "qualification", "basis"),
+                "last_line": rest[-1]["line"] if rest else None,
+                **(_cited(client, author, author) if (author := first["written_by"]) else {}),
             }
-            for it in found["lines"]
-        ]
+            for first, *rest in stretches[:MAX_FILES]
+        ],
+        "left_out_from_line": stretches[MAX_FILES][0]["line"] if len(stretches) > MAX_FILES else None,
     }
 
 
@@ -156,9 +238,10 @@ def _editor(client: Client, session: Mapping[str, Any]) -> Json:
 
 def _cited(client: Client, session: Mapping[str, Any], step: Mapping[str, Any], **texts: str | None) -> Json:
     prompt = step["prompt"] or {}
+    explanation = {name: prompt[name]["text"] for name in ("proposal", "request") if name in prompt}
     return {
         **cite(client, session["link_id"], step["step"]),
         "time": step["time"],
         "prompt_is": prompt.get("qualification"),
-        **quoted(200, prompt=prompt.get("text"), **texts),
+        **quoted(200, prompt=prompt.get("text"), **explanation, **texts),
     }

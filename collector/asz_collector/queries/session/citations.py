@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from asz_assembler.model import Step, StepKind, Stream, Talk
-from asz_assembler.records import MAIN
+from asz_assembler.model import Step, StepKind, Talk
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
 from asz_collector.projections.gist import one_line
@@ -17,7 +16,7 @@ from asz_collector.queries.lookup import Session, link_ids
 from asz_collector.queries.types import Known, Named, Prompt
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
-from asz_collector.store.schema.structure import sessions, steps, streams, talks
+from asz_collector.store.schema.structure import sessions, steps
 
 PROMPT_LENGTH = 300
 
@@ -62,22 +61,6 @@ def names(view: View, found: Iterable[Session]) -> dict[SessionKey, Named]:
 
 def named(session: Session) -> Named:
     return names(session.view, [session])[session.key]
-
-
-def prompt_of(session: Session, stream: str, talk: int) -> Prompt | None:
-    """What the person asked. For a child's work it is the prompt that was running when the child began."""
-    connection = session.view.connection
-    query = select(talks.c.body).where(session.owns(talks), talks.c.stream == MAIN)
-    if stream == MAIN:
-        found = [bodies.decode(Talk, it) for it in connection.scalars(query.where(talks.c.number == talk))]
-    else:
-        child = connection.scalar(select(streams.c.body).where(session.owns(streams), streams.c.id == stream))
-        began = (child and bodies.decode(Stream, child).started) or 0
-        every = (bodies.decode(Talk, it) for it in connection.scalars(query.order_by(talks.c.number)))
-        found = [it for it in every if it.input and it.started is not None and it.started <= began]
-    if not found or found[-1].input is None:
-        return None
-    return as_prompt(session, found[-1], "observed" if stream == MAIN else "inferred")
 
 
 def as_prompt(session: Session, talk: Talk, known: Known = "observed", length: int = PROMPT_LENGTH) -> Prompt:

@@ -17,6 +17,25 @@ edits = session_table(
     Index("edits_by_name", "name"),
 )
 
+# One row for each change that a step made to a file's lines, by an edit tool or by text in a shell command.
+# The last three columns hold packed digests (projections/line_digests.py).
+edit_lines = session_table(
+    "edit_lines",
+    key("step", Name),
+    key("position"),
+    required("name", Name),
+    required("path", Text),
+    required("stream", Name),
+    required("talk"),
+    Column("time", BigInteger),
+    required("form", Name),  # A `projections.work.Form`.
+    required("added", LargeBinary),
+    required("removed", LargeBinary),
+    required("replacements", LargeBinary),
+    Index("edit_lines_by_name", "name"),
+    Index("edit_lines_by_time", "time"),
+)
+
 # The commits and pull requests that a step made. `name` is the hash as it was printed, or the address.
 commits = session_table(
     "commits",
