@@ -1,11 +1,13 @@
 """`asz commit` and `asz blame` find the session behind real commits by their content."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
 
 from asz_collector.projections import git_output, shell_writes
 from samples.claude import START, Session
+from tests.features.test_mcp import ask, connected
 from tests.support.repository import Agent, Repository, asz_in, function, json_in
 
 TOTAL, TAX = function("total"), function("tax", 3)
@@ -87,6 +89,36 @@ def test_common_lines_later_edits_and_reformatting_name_nobody(laptop, repositor
     assert [named(laptop, repository.folder, it) for it in (by_hand, formatted, too_early)] == [[], [], []]
     blamed = json_in(laptop, repository.folder, "blame", "cart.go")["lines"]
     assert [it["line"] for it in blamed if it["written_by"]] == list(range(2, 14))
+
+
+def test_short_lines_count_only_where_they_replace_others_or_the_session_commits(laptop, repository):
+    check = "\tif err != nil {\n\t\treturn err\n\t}\n"
+    agent = writer(repository, "check.go", check)
+    repository.commit("Common lines", LATER)
+    agent.edit("check.go", "return err", "return nil")
+    repository.commit("Replacement", LATER)
+    agent.edit("cart.go", "package cart\n", f"package cart\n{check}")
+    agent.shell("git commit -am Again")
+    laptop.collect(agent.stream)
+
+    assert [named(laptop, repository.folder, it) for it in ("HEAD~2", "HEAD~1", "HEAD")] == [
+        [],
+        [(agent.stream.id, 1, "inferred")],
+        [(agent.stream.id, 3, "observed")],
+    ]
+
+
+def test_mcp_takes_a_path_from_the_folder_where_it_was_started(laptop, repository):
+    (repository.folder / "sub").mkdir()
+    agent = writer(repository, "sub/total.go")
+    laptop.collect(agent.stream)
+
+    async def blamed():
+        async with connected(laptop, repository.folder / "sub") as client:
+            return await ask(client, "blame", place="total.go")
+
+    [stretch] = asyncio.run(blamed())["lines"]
+    assert (stretch["session"], stretch["line"], stretch["last_line"]) == (agent.stream.id, 1, 12)
 
 
 def test_writing_is_kept_apart_from_running_the_git_command(laptop, repository):

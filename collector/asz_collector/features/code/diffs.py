@@ -34,54 +34,54 @@ class _File:
     text: str | None = None
     edits: list[tuple[Step, Edit]] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
-    # Commands since the text was last seen whole: one that names the file, and one that may change any.
+    # The steps of commands since the whole text was last known: one names the file, and one may change any file.
     writer: str | None = None
-    suspect: str | None = None
+    may_have_written: str | None = None
 
-    def see(self, step: Step, text: str | None) -> None:
+    def record_text(self, step: Step, text: str | None) -> None:
         if not self.edits:
             self.start = text
             if self.writer and not (self.is_known and text == self.text):
-                self._doubt("a shell command may have changed it before the first edit", self.writer)
+                self._mark_partial("a shell command may have changed it before the first edit", self.writer)
         elif self.is_known and text != self.text:
-            self._doubt("something other than these edits changed it", step.id)
-        self.is_known, self.text, self.writer, self.suspect = True, text, None, None
+            self._mark_partial("something other than these edits changed it", step.id)
+        self.is_known, self.text, self.writer, self.may_have_written = True, text, None, None
 
     def edit(self, step: Step, edit: Edit) -> None:
         is_new = edit.before == "" and edit.diff is None and not self.text and not edit.whole
         if edit.whole or is_new:
-            self.see(step, edit.before if edit.whole else self.text)
-        elif command := self.writer or (self.is_known and self.suspect):
-            self._doubt("a shell command may have changed it in between", command)
+            self.record_text(step, edit.before if edit.whole else self.text)
+        elif command := self.writer or (self.is_known and self.may_have_written):
+            self._mark_partial("a shell command may have changed it in between", command)
         is_first = not self.edits
         self.edits.append((step, edit))
         if edit == Edit(edit.path):
-            self._doubt("the text of an edit is not recorded", step.id)
+            self._mark_partial("the text of an edit is not recorded", step.id)
         elif edit.whole or _deletes(step, edit):
             self.text = edit.after if edit.whole else None
         elif self.is_known and (text := patching.applied(self.text or "", edit)) is not None:
             self.text = text
         elif self.is_known:
             self.is_known = False
-            self._doubt("an edit does not fit the text before it in exactly one place", step.id)
+            self._mark_partial("an edit does not fit the text before it in exactly one place", step.id)
         if is_first and not self.is_known and not self.reasons:
-            self._doubt("its text before the first edit is not recorded", step.id)
+            self._mark_partial("its text before the first edit is not recorded", step.id)
 
-    def finish(self, taken_back: set[str]) -> None:
+    def finish(self, rewound_steps: set[str]) -> None:
         # A later whole text has shown whether the rewind restored the file.
         last_whole = max((at for at, (_, edit) in enumerate(self.edits) if edit.whole), default=0)
-        if undone := next((step.id for step, _ in self.edits[last_whole:] if step.id in taken_back), None):
-            self._doubt("an edit's talk was rewound, which may have restored it", undone)
+        if undone := next((step.id for step, _ in self.edits[last_whole:] if step.id in rewound_steps), None):
+            self._mark_partial("an edit's talk was rewound, which may have restored it", undone)
         if self.writer:
-            self._doubt("a shell command may have changed it after the last edit", self.writer)
+            self._mark_partial("a shell command may have changed it after the last edit", self.writer)
 
-    def _doubt(self, why: str, step: str) -> None:
+    def _mark_partial(self, why: str, step: str) -> None:
         self.reasons.setdefault(why, step)
 
 
 def net_diff(session: Session, query: DiffQuery) -> NetDiff:
     require_text(session.facts, whole=True)
-    described = [_describe(session, it) for it in _follow(session, query.path) if it.edits]
+    described = [_describe(session, it) for it in _trace_files(session, query.path) if it.edits]
     return NetDiff(
         **named(session),
         files=[it for it in described if it["diff"]],
@@ -98,7 +98,7 @@ def resolved_edits(session: Session, step: Step) -> list[Edit]:
     return [replace(it, path=paths.resolved(it.path, session.facts.cwd)) for it in found]
 
 
-def _follow(session: Session, ending: str | None) -> list[_File]:
+def _trace_files(session: Session, ending: str | None) -> list[_File]:
     placed = list(in_time(steps_of(session, StepKind.TOOL, StepKind.COMMAND)))
     found = [it.step for it in placed if not it.step.inherited]
     changed = {path for step in found if is_edit(step) for path in _paths(session, step)}
@@ -106,20 +106,20 @@ def _follow(session: Session, ending: str | None) -> list[_File]:
     for step in found:
         if runs_command(step):
             command = (step.content and session.evidence.content(step.content).command) or ""
-            suspect = step.id if shell.may_write_any(command) else None
+            may_have_written = step.id if shell.may_write_any(command) else None
             for file in files.values():
                 file.writer = file.writer or (step.id if shell.writes(command, file_name(file.path)) else None)
-                file.suspect = file.suspect or suspect
+                file.may_have_written = file.may_have_written or may_have_written
         elif step.went_through and files.keys() & _paths(session, step):
             for edit in resolved_edits(session, step):
                 if edit.path in files and is_edit(step):
                     files[edit.path].edit(step, edit)
                 elif edit.path in files and edit.whole:
-                    files[edit.path].see(step, edit.before)
+                    files[edit.path].record_text(step, edit.before)
     rewound = {it.ordinal for it in objects(session, talks, Talk, talks.c.stream == MAIN) if it.rewound}
-    taken_back = {step.id for stream, step in placed if stream == MAIN and step.talk in rewound}
+    rewound_steps = {step.id for stream, step in placed if stream == MAIN and step.talk in rewound}
     for file in files.values():
-        file.finish(taken_back)
+        file.finish(rewound_steps)
     return list(files.values())
 
 
@@ -128,7 +128,7 @@ def _paths(session: Session, step: Step) -> set[str]:
 
 
 def _deletes(step: Step, edit: Edit) -> bool:
-    """Only a patch can. A write of nothing leaves an empty file."""
+    """Only a patch deletes a file. Writing nothing leaves an empty file."""
     return edit == Edit(edit.path, after="") and step.request is not None and step.request.category is Category.EDIT
 
 
@@ -170,6 +170,6 @@ def _masked_step(session: Session, file: _File) -> str | None:
 
 
 def _quoted(name: str) -> str:
-    """As git writes a name with odd characters or a space."""
+    """Quotes a name with odd characters or a space, as git does."""
     escaped = name.translate(_ESCAPES)
     return f'"{escaped}"' if escaped != name else name + "\t" * (" " in name)

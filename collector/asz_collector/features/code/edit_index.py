@@ -49,13 +49,13 @@ def match_commits(view: View, changes: Sequence[CommitChange]) -> list[MatchedCo
 
 
 def edits_of_file(view: View, path: str) -> list[RecordedEdit]:
-    """In order of time."""
+    """The edits of files whose path ends with `path`, in order of time."""
     file = FileChange(path=path)
     return _EditIndex(view, [CommitChange(files=[file])], [None]).of_file(file)
 
 
 def session_edits(session: Session) -> list[RecordedEdit]:
-    """In order of time."""
+    """All the edits of a session, in order of time."""
     query = select(edit_lines).where(session.owns(edit_lines))
     return sorted(map(_recorded, session.view.connection.execute(query)), key=_order)
 

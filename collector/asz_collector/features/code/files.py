@@ -110,13 +110,13 @@ def touches(view: View, path: str, filters: Filters) -> list[Touch]:
             matches[recorded, project] = paths.ends_with(recorded, path) or paths.ends_with(whole, path)
         if matches[recorded, project]:
             key = SessionKey(owner, session)
-            latest[key] = max(latest[key], min(time or 0, last_activity))  # That is always plausible.
+            latest[key] = max(latest[key], min(time or 0, last_activity))  # A wrong clock cannot move `last_activity`.
             matching[key].append(recorded)
     return sorted((Touch(latest[key], key, it) for key, it in matching.items()), reverse=True)
 
 
 def edit_rows(view: View, path: str, found: Sequence[Touch], filters: Filters) -> dict[SessionKey, list[AnyRow]]:
-    """Each session's in order of time."""
+    """The edits of each session, in order of time."""
     wanted = {it.key: it.paths for it in found}
     query = select(edits).where(*_conditions(path, filters)).order_by(edits.c.time, edits.c.talk, edits.c.step)
     rows = defaultdict(list)

@@ -25,7 +25,7 @@ MAX_COPY_SOURCES = 100  # The latest edits that share a line with a file.
 # Evidence is counted in long lines.
 STRONG = 3.0  # Enough in any commit.
 FAIR = 1.0  # Enough for an edit of the last day, or for a good share of the commit.
-SLIGHT = 0.15  # Enough for most of a tiny commit, or if the session also made the commit.
+SLIGHT = 0.15  # Enough for a replacement that is nearly all of the commit, or if the session also made the commit.
 COPIED_BLOCK = 2.0  # The least that counts as a copy from another file.
 
 LITTLE, GOOD_SHARE, MOST, NEARLY_ALL = 0.05, 0.2, 0.5, 0.8
@@ -160,8 +160,6 @@ def _candidates(commit: CommitChange, file: FileChange, edits: Iterable[Recorded
             fit, evidence = len(replaced) / len(edit.replacements), replaced
         if edit.form is Form.OVERWRITE:  # Its text also holds the lines that it left alone.
             fit = max(fit, MOST * (total_weight(evidence) >= FAIR))
-        elif not evidence and fit >= NEARLY_ALL:
-            evidence = wrote if len(wrote) == 1 else set()
         if fit >= MOST or total_weight(evidence & new) >= (FAIR if _is_timely(commit, edit) else most_of_file):
             found.append(_Candidate(edit, evidence, fit))
     return found[::-1]
@@ -200,10 +198,13 @@ def _thin_sessions(
     def has_enough(session: SessionKey, found: Sequence[_Candidate]) -> bool:
         share, evidence = lines[session] / changed, total_weight({digest for it in found for digest in it.evidence})
         is_timely = any(it.evidence and _is_timely(commit, it.edit) for it in found)
-        if session in committers or (share >= MOST and is_timely):
-            return evidence >= SLIGHT
+        if session in committers:
+            return evidence >= SLIGHT or any(it.fit >= NEARLY_ALL for it in found)
+        # Short lines are enough where they replace others, which ties the edit to one place.
+        if share >= NEARLY_ALL and evidence >= SLIGHT and any(it.edit.removed for it in found):
+            return is_timely or evidence > SLIGHT
         if share >= GOOD_SHARE:
-            return evidence >= (2 * SLIGHT if share >= NEARLY_ALL else FAIR)
+            return evidence >= (FAIR / 2 if share >= MOST and is_timely else FAIR)
         # Two sessions can well remove the same lines, so a minor author needs lines that it added.
         whole = [it for it in found if is_timely or it.fit >= NEARLY_ALL]
         written = total_weight({digest for it in whole for digest in it.evidence - it.edit.removed_set})

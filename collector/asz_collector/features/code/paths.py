@@ -15,12 +15,12 @@ def plain(path: str) -> str:
 
 
 def resolved(path: str, cwd: str | None) -> str:
-    """With forward slashes, and absolute where the folder is known."""
+    """The path with forward slashes, made absolute where the folder is known."""
     return plain(path if _ABSOLUTE.match(path) or not cwd or path.startswith(f"{cwd}/") else f"{cwd}/{path}")
 
 
 def ends_with(path: str, ending: str) -> bool:
-    """By whole components. A worktree stands for its repository, and on Windows case does not count."""
+    """Compares whole components. A worktree stands for its repository, and on Windows case does not count."""
     whole, end = plain(path), plain(ending.strip())
     pairs = [(whole, end), ("".join(split_worktree(whole)), "".join(split_worktree(end)))]
     if _WINDOWS.match(path) or _WINDOWS.match(ending):
@@ -37,7 +37,7 @@ def is_same_file(recorded: str, in_repository: str) -> bool:
 
 
 def within(path: str, facts: SessionFacts) -> str | None:
-    """A resolved path from the session's own folder; None for one outside it."""
+    """Makes a resolved path relative to the session's folder. Returns None for a path outside it."""
     if (root := facts.cwd or facts.repository) and path.startswith(start := plain(root).rstrip("/") + "/"):
         return path.removeprefix(start)
     return None if _ABSOLUTE.match(path) else path

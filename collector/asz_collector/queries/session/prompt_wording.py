@@ -29,6 +29,7 @@ _CHOOSES = re.compile(
 _ITEM = re.compile(
     r"^[ #*>|-]{0,8}(?:(?:Option|Issue|Comment) )?#?(\d{1,2}|[A-E])(?:[.:)]| \|)\**\s+(.+)", re.MULTILINE
 )
+_CODE_OR_TABLE = re.compile(r"^ *```.*\n(?:(?! *```).*\n)*+ *```|^\|.*\n?", re.MULTILINE)
 _LEAVES_OUT = re.compile(r"\b(?:skip|except|not|don't|ignore)\b", re.IGNORECASE)
 _CORRECTION = re.compile(
     r"^\W*(?:(?:oh|ah|hmm+|um+|sorry|ok|but)\W+){0,2}"
@@ -69,6 +70,7 @@ def accepted_part(prompt: str, reply: str, length: int) -> str:
     if chosen:
         each = max(length // len(chosen) - 5, 40)
         return " ".join(f"{it}. {items[it][:each]}{'…' * (len(items[it]) > each)}" for it in chosen)
+    reply = _CODE_OR_TABLE.sub("", reply).strip() or reply
     *earlier, text = [" ".join(it.replace("**", "").split()) for it in re.split(r"\n\s*\n", reply.strip())]
     while earlier and len(earlier[-1]) + len(text) < length:
         text = f"{earlier.pop()} {text}"

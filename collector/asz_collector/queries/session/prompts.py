@@ -87,7 +87,10 @@ class Prompts:
         """A Talk's id is one letter, followed by the id of the step that opened it."""
         heading = plan_heading(self.text(talk))
         return Quote(
-            step=talk.id[1:], text=one_line(f"Implement the plan: {heading}" if heading else self.text(talk), length)
+            step=talk.id[1:],
+            text=one_line(
+                f"Implement the plan: {heading.removeprefix('Plan: ')}" if heading else self.text(talk), length
+            ),
         )
 
     def reply_step(self, talk: Talk) -> str:

@@ -1,4 +1,7 @@
 // Matches file names as a person types on the page Files, and folds files on the page Changes.
+
+import { localiseTimes } from "./times.js";
+
 const PAUSE_MS = 120;
 
 const field = document.getElementById("file-name");
@@ -18,7 +21,9 @@ async function showMatches() {
     // Without a connection the page keeps what it showed, and the form still works.
     if (error.name === "AbortError") return;
   }
-  document.getElementById("file-matches").innerHTML = html;
+  const matches = document.getElementById("file-matches");
+  matches.innerHTML = html;
+  localiseTimes(matches);
   document.getElementById("file-results").hidden = Boolean(html);
 }
 
