@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from asz_agent import attributes, config, consent, logs
+from asz_agent import attributes, config, logs
 from asz_agent.credentials import read_credentials
 from asz_agent.privacy.projects import ProjectFilter
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
-from asz_agent.status import last_host
 
 SettingsT = TypeVar("SettingsT", bound=AgentSettings)
 Note = Callable[[str], None]
@@ -49,6 +48,8 @@ def check_settings(settings: AgentSettings) -> None:
 
 def agent_settings(options: Mapping[str, Any], *, note: Note | None = None) -> AgentSettings:
     """Returns the settings of `asz-agent`, completed from its state folder and from the CI job that it runs in."""
+    from asz_agent import consent  # It loads every runtime, which a command that only reads does not need.
+
     settings = with_remembered(load_settings(AgentSettings, options, note=note, ignored=COLLECTOR_KEYS))
     if settings.ephemeral is None and attributes.ci_provider():
         settings = replace(settings, ephemeral=True)
@@ -59,6 +60,8 @@ def agent_settings(options: Mapping[str, Any], *, note: Note | None = None) -> A
 
 def with_remembered(settings: AgentSettings) -> AgentSettings:
     """Adds what the state folder remembers: the machine's name, and the token that `login` or `install` stored."""
+    from asz_agent.status import last_host
+
     stored = read_credentials(settings.state_dir)
     if isinstance(settings.host, Unset):
         # Under a new name, all the history would be stored again.

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from asz_collector.core.settings import Settings
-from asz_collector.queries.client import connect
+from asz_collector.queries.connecting import connect
 from samples.processes import Machine
 from tests.support.routes import question_at
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 
 from mcp import Client, StdioServerParameters
 
@@ -125,3 +126,23 @@ def test_it_leaves_the_files_to_a_collector_that_follows_them(laptop):
 
     Freshness(Settings(store=laptop.store))()
     assert laptop.json("stats")["sessions"] == 2
+
+
+def test_a_bad_message_gets_an_error_and_blocks_no_other(laptop):
+    requests = [
+        {"id": 1, "method": "initialize", "params": {"protocolVersion": "2024-11-05"}},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "resources/list"},
+        {"id": 3, "method": "tools/call", "params": {"name": "stats", "arguments": {"brnach": "main"}}},
+        {"id": "last", "method": "ping"},
+    ]
+    sent = "{not json\r\n\n" + "".join(json.dumps({"jsonrpc": "2.0", **it}) + "\r\n" for it in requests)
+    done = subprocess.run(
+        [BIN / "asz", "mcp"], input=sent, env=laptop.env, cwd=laptop.home, capture_output=True, text=True
+    )
+
+    replies = {it["id"]: it.get("result") or it.get("error") for it in map(json.loads, done.stdout.splitlines())}
+    assert replies.keys() == {None, 1, 2, 3, "last"}
+    assert (replies[None]["code"], replies[1]["protocolVersion"], replies[2]["code"]) == (-32700, "2024-11-05", -32601)
+    assert replies[3]["isError"]
+    assert "did you mean branch" in replies[3]["content"][0]["text"]

@@ -59,7 +59,10 @@ EXPORTS += [
 
 
 def both(team, call, *more):
-    """The laptop has no store of its own, and its time zone is not the collector's."""
+    """The laptop has no store of its own, and its time zone is not the collector's.
+
+    As the server has another time zone, the first command reads the store itself.
+    """
     words = call.format(**team.names, file=team.repository.folder / "cart.py").split()
     remote = {"ASZ_URL": team.server.url, "ASZ_TOKEN": team.server.token}
     return [

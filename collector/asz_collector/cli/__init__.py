@@ -2,11 +2,16 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
+from typing import Any
 
 import click
 
+from asz_collector import features
 from asz_collector.cli.common import PlainErrors, settings_options, url_option
+from asz_collector.cli.questions import QuestionCommand
 from asz_collector.core import garbage
+from asz_collector.queries.declarations import QUESTIONS, Command, Question
 
 SECTIONS = {
     "Collect": ("view", "collect", "sources", "status", "doctor"),
@@ -24,12 +29,11 @@ class Commands(PlainErrors):
     """The commands in this package's modules, and one for each question that declares it."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands or isinstance(self.commands[cmd_name], click.Group):
-            self._add_questions(cmd_name)
+        self._load(cmd_name)
         return super().get_command(ctx, cmd_name)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        self._add_questions()
+        self._load()
         return super().list_commands(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -41,15 +45,30 @@ class Commands(PlainErrors):
                     room = formatter.width - width - 6
                     formatter.write_dl([(name.ljust(width), it.get_short_help_str(room)) for name, it in commands])
 
-    def _add_questions(self, wanted: str | None = None) -> None:
-        from asz_collector.cli.questions import QuestionCommand
-        from asz_collector.features import all_questions
+    def _load(self, wanted: str | None = None) -> None:
+        """Imports modules until it has the wanted command. A group can have commands in any of them."""
+        for module in _modules():
+            if wanted in self.commands and not isinstance(self.commands[wanted], click.Group):
+                return
+            for command in getattr(importlib.import_module(module), "COMMANDS", ()):
+                self.commands.setdefault(command.name, command)
+            for question in QUESTIONS:
+                if question.command and wanted in (None, question.command.name.split()[0]):
+                    self._add_question(question, question.command)
 
-        for question in all_questions():
-            if question.command and wanted in (None, (words := question.command.name.split())[0]):
-                group = self.commands[words[0]] if words[1:] else self
-                assert isinstance(group, click.Group)
-                group.add_command(QuestionCommand(question, question.command))
+    def _add_question(self, question: Question[Any], declared: Command) -> None:
+        *group_name, name = declared.name.split()
+        group = self.commands.get(group_name[0]) if group_name else self
+        if isinstance(group, click.Group) and name not in group.commands:
+            group.add_command(QuestionCommand(question, declared))
+
+
+def _modules() -> Iterator[str]:
+    """Those that may define commands, with the ones that people wait for first."""
+    yield f"{__name__}.collecting"
+    yield from (f"{features.__name__}.{it}.questions" for it in ("sessions", "search", "totals"))
+    yield from (f"{__name__}.{it.name}" for it in pkgutil.iter_modules(__path__))
+    yield from features.module_names("questions")
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -62,9 +81,3 @@ def main() -> None:
     Start with `asz view`.
     """
     garbage.collect_seldom()
-
-
-for _module in pkgutil.iter_modules(__path__):
-    if _module.name not in ("questions", "examination"):  # They are loaded only for a command that needs them.
-        for _command in getattr(importlib.import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
-            main.add_command(_command)

@@ -128,7 +128,7 @@ def asking_settings(*, reads_only: bool = True) -> "Settings":
 @contextlib.contextmanager
 def client(*, reads_only: bool = True) -> Iterator["Client"]:
     """Afterwards it says on standard error which collector answered, and whether an answer was incomplete."""
-    from asz_collector.queries.client import connect
+    from asz_collector.queries.connecting import connect
 
     with connect(asking_settings(reads_only=reads_only)) as connected:
         try:

@@ -1,6 +1,5 @@
 """`asz mcp`."""
 
-import importlib.util
 from pathlib import Path
 
 import click
@@ -13,8 +12,6 @@ from asz_collector.cli import common
 @common.url_option
 def mcp() -> None:
     """Lets a coding agent ask about past work. It is an MCP server on standard input and output."""
-    if not importlib.util.find_spec("mcp"):
-        raise click.ClickException("this needs the extra `mcp`: pip install 'asz[mcp]'")
     from msgspec.structs import replace
 
     from asz_collector.mcp.server import serve

@@ -12,10 +12,14 @@ from typing import Any
 from asz_collector.queries.declarations import QUESTIONS, Question
 
 
-def modules_named(name: str) -> list[ModuleType]:
-    """Imports the module of that name from each feature that has one."""
+def module_names(name: str) -> list[str]:
+    """The full name of the module `name` in each feature that has one."""
     names = (f"{__name__}.{it.name}.{name}" for it in pkgutil.iter_modules(__path__) if it.ispkg)
-    return [importlib.import_module(it) for it in names if importlib.util.find_spec(it)]
+    return list(filter(importlib.util.find_spec, names))
+
+
+def modules_named(name: str) -> list[ModuleType]:
+    return list(map(importlib.import_module, module_names(name)))
 
 
 def all_questions() -> list[Question[Any]]:

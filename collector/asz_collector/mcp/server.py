@@ -1,21 +1,19 @@
-"""Serves the tools on standard input and output."""
+"""Serves the tools to an MCP client."""
 
-import asyncio
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
-from mcp import types
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
 from asz_agent.logs import log
 from asz_collector import __version__
 from asz_collector.core.errors import AszError, BadRequest
 from asz_collector.core.settings import Settings
+from asz_collector.mcp import stdio
 from asz_collector.mcp.tools import all_tools
-from asz_collector.queries.client import connect
+from asz_collector.queries.connecting import connect
+from asz_collector.queries.types import Json
 
 MAX_ANSWER_CHARACTERS = 60_000
 
@@ -24,7 +22,7 @@ _INSTRUCTIONS = (
     "The history of AI agents' sessions. Use `search` or `errors` to learn whether something was seen before, "
     f"`outline` for the shape of a session, and `read_talk` or `read_step` for the detail. {_QUOTED}"
 )
-_READS = types.ToolAnnotations(read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
+_READS = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
 
 
 def serve(settings: Settings) -> None:
@@ -47,32 +45,26 @@ def serve(settings: Settings) -> None:
             raise AszError("The answer is too long. Give a smaller `limit`, or narrower filters.")
         return text
 
-    async def list_tools(*_: object) -> types.ListToolsResult:
+    def list_tools(_: Json) -> Json:
         described = (
-            types.Tool(name=it.name, description=it.description, input_schema=it.schema, annotations=_READS)
+            {"name": it.name, "description": it.description, "inputSchema": it.schema, "annotations": _READS}
             for it in tools.values()
         )
-        return types.ListToolsResult(tools=list(described))
+        return {"tools": list(described)}
 
-    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+    def call_tool(call: Json) -> Json:
         try:
-            text, failed = await asyncio.to_thread(answer, call.name, call.arguments or {}), False
+            text, failed = answer(str(call.get("name")), call.get("arguments") or {}), False
         except AszError as error:
             text, failed = str(error), True
         except Exception as error:
-            # Its message can quote a transcript, and the SDK would log it.
-            log.error("a tool failed", tool=call.name, error=type(error).__name__)
+            # Its message can quote a transcript.
+            log.error("a tool failed", error=type(error).__name__)
             text, failed = "asz failed on this request", True
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        return {"content": [{"type": "text", "text": text}], "isError": failed}
 
-    async def run() -> None:
-        server = Server(
-            "asz", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
-        )
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
-
-    asyncio.run(run())
+    introduction = {"serverInfo": {"name": "asz", "version": __version__}, "instructions": _INSTRUCTIONS}
+    stdio.serve(introduction, {"tools/list": list_tools, "tools/call": call_tool})
 
 
 def _freshener(settings: Settings) -> Callable[[], str | None]:

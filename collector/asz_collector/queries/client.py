@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from asz_collector.core.settings import Settings
+from asz_collector.queries import shortcut
 from asz_collector.queries.declarations import Download, Question, call
 from asz_collector.queries.parameters import PageT, pages
 
@@ -55,7 +56,7 @@ class Client(ABC):
 
 
 class LocalClient(Client):
-    """Reads the store itself, with every right."""
+    """Reads the store with every right: through the asz that has it open, or else by itself."""
 
     is_remote, name = False, "the local store"
 
@@ -65,6 +66,10 @@ class LocalClient(Client):
         self._stores: dict[bool, Store] = {}
 
     def _answer(self, question: Question[Any], arguments: Mapping[str, Any]) -> Any:
+        if question.can_be_delegated and not self._stores:
+            answer = shortcut.ask(self.settings, question.name, arguments)
+            if isinstance(answer, dict):
+                return answer
         from asz_collector.queries.request import Request
 
         request = Request(
@@ -87,17 +92,3 @@ class LocalClient(Client):
         if writable not in self._stores:
             self._stores[writable] = self.closing.enter_context(open_store(self.settings.store, read_only=not writable))
         return self._stores[writable]
-
-
-@contextlib.contextmanager
-def connect(settings: Settings) -> Iterator[Client]:
-    """The collector at `url` if that is set. Nothing ever falls back from it to the local store."""
-    client: Client
-    if settings.url:
-        from asz_collector.queries.remote import RemoteClient
-
-        client = RemoteClient(settings)
-    else:
-        client = LocalClient(settings)
-    with client.closing:
-        yield client

@@ -76,6 +76,7 @@ class Question(Generic[ResultT]):
     audit: AuditAction | None = None
     command: Command | None = None
     tool: Tool | None = None
+    reads_local_files: bool = False  # Such as the price list, which a running server may have read long ago.
 
     @property
     def name(self) -> str:
@@ -92,6 +93,11 @@ class Question(Generic[ResultT]):
     @property
     def writes(self) -> bool:
         return self.method != "GET" and self.scope is not Scope.READ
+
+    @property
+    def can_be_delegated(self) -> bool:
+        """Whether a server that has the same store open may answer it for a command."""
+        return bool(self.path) and not (self.writes or self.reads_local_files or self.result is Download)
 
     @property
     def has_body(self) -> bool:
@@ -128,6 +134,7 @@ def question(
     audit: AuditAction | None = "read",
     command: Command | None = None,
     tool: Tool | None = None,
+    reads_local_files: bool = False,
 ) -> Callable[[Callable[..., T]], Question[T]]:
     """Declares a question that the store answers. Its function takes a `Request`, then structs of parameters.
 
@@ -135,7 +142,9 @@ def question(
     `audit` is what the audit log calls it when it shows another owner's sessions. A write records its own event.
     """
     audit = audit if scope is Scope.READ or method == "GET" else None
-    return lambda function: _registered(Question(function, path, method, scope, audit, command, tool))
+    return lambda function: _registered(
+        Question(function, path, method, scope, audit, command, tool, reads_local_files)
+    )
 
 
 def client_question(

@@ -24,6 +24,7 @@ from asz_collector.pipeline.rounds import Round
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.queries.live_updates import Changes
 from asz_collector.receivers.intake import Intake
+from asz_collector.server import shortcut
 from asz_collector.server.tasks import all_tasks
 from asz_collector.store import open_store
 from asz_collector.store.base import Store
@@ -63,6 +64,7 @@ async def _serve(
         else:
             listening = Listening(await _listen(stack, pages, settings, settings.http, "--http"))
         stack.enter_context(Supervisor(store.faults, all_tasks(services)))
+        await stack.enter_async_context(shortcut.listening(services))
         started(listening)
         await stopping.wait()
         services.draining = True

@@ -76,8 +76,7 @@ def test_the_missing_extra_is_named(laptop, monkeypatch):
     laptop.collect(*history())
     find = importlib.util.find_spec
     monkeypatch.setattr(
-        importlib.util, "find_spec", lambda name, *rest: None if name in ("fastembed", "mcp") else find(name, *rest)
+        importlib.util, "find_spec", lambda name, *rest: None if name == "fastembed" else find(name, *rest)
     )
 
     assert "asz[meaning]" in laptop.asz("search", "--mode", "meaning", "cake", status=2).stderr
-    assert "asz[mcp]" in laptop.asz("mcp", status=1).stderr

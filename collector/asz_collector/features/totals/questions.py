@@ -48,7 +48,7 @@ def get_dashboard(request: "Request", filters: Filters) -> Dashboard:
     return cast(Dashboard, dashboard(request.view, filters))
 
 
-@question("/api/prices")
+@question("/api/prices", reads_local_files=True)
 def get_prices(request: "Request", filters: Filters) -> Prices:
     """Each model that was called, its price and where that came from."""
     from asz_collector.queries.totals.prices import prices
