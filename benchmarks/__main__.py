@@ -4,12 +4,27 @@ from pathlib import Path
 
 import click
 
-from benchmarks import apps, collecting, idle, live, masking, nesting, pages, reading, searching, spans, team, work
+from benchmarks import (
+    apps,
+    collecting,
+    commands,
+    idle,
+    live,
+    masking,
+    nesting,
+    pages,
+    reading,
+    review,
+    searching,
+    spans,
+    team,
+    work,
+)
 from benchmarks.forwarding import forward, long_run
 from benchmarks.workbench import Workbench
 
 USUAL = (
-    *(forward, long_run),
+    *(forward, long_run, review.review, commands.commands, commands.mcp),
     *(collecting.collect, collecting.scaling, collecting.workers, collecting.startup, collecting.clears),
     *(reading.api, reading.backfill, searching.search, searching.rows, work.work, nesting.nesting),
     *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard, masking.masking, apps.apps),
@@ -26,13 +41,14 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 @click.option("--large", type=FOLDER, help="The same, ten times as large.")
 @click.option("--peer", type=click.Path(exists=True, resolve_path=True, path_type=Path), help="The agentsview program.")
 @click.option("--runs", type=click.IntRange(1), default=5, show_default=True, help="Runs of `collect`.")
-def main(names, history, large, peer, runs):
+@click.option("--review", "reviewed", type=(FOLDER, str), help="A working copy, and a range of commits of --history.")
+def main(names, history, large, peer, runs, reviewed):
     """Runs the named benchmarks, or all but those that take minutes each or need PostgreSQL."""
     # As pip does for any install but an editable one.
     for package in ("proto", "agents", "assembler", "collector"):
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with tempfile.TemporaryDirectory(prefix="asz-bench-") as folder:
-        bench = Workbench(Path(folder), runs, peer, history, large)
+        bench = Workbench(Path(folder), runs, peer, history, large, reviewed)
         for benchmark in [BENCHMARKS[name] for name in names] or USUAL:
             click.echo(benchmark.__name__)
             for figure in benchmark(bench):

@@ -35,7 +35,7 @@ class ModelServer(ThreadingHTTPServer):
         with self._lock:
             self.requests.append(request)
             prompt = max((it for it in self.scripts if it in said), key=said.rfind, default=None)
-            if not (prompt and self.scripts[prompt] and _offers_tools(request)):
+            if not (prompt and self.scripts[prompt] and offers_tools(request)):
                 return self.fallback
             self.scripted.append(request)
             return self.scripts[prompt].pop(0)
@@ -49,7 +49,7 @@ def _prompts(request):
             yield from (part.get("text") or part.get("encrypted_content") or "" for part in parts)
 
 
-def _offers_tools(request):
+def offers_tools(request):
     return bool(request.get("tools")) or any(it.get("type") == "additional_tools" for it in request.get("input", ()))
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import re
 import threading
 
 import pytest
@@ -12,6 +13,7 @@ from asz_collector.features import all_questions
 from samples.claude import Session
 from samples.processes import free_port
 
+PAGE_ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+")  # A link leads to the pages of whoever answered.
 CALLS = [
     "list --all --sort cost",
     "list --project nope",
@@ -34,6 +36,7 @@ CALLS = [
     "diff {id}",
     "commit {sha}",
     "blame {file}",
+    "review HEAD~1",
     "stats",
     "stats --by day --since 2020-01-01 --until 2040-01-01",
     "stats --by project --csv",
@@ -64,9 +67,10 @@ def both(team, call, *more):
     As the server has another time zone, the first command reads the store itself.
     """
     words = call.format(**team.names, file=team.repository.folder / "cart.py").split()
+    shared = {"TZ": "Asia/Tokyo", "GIT_DIR": str(team.repository.folder / ".git")}
     remote = {"ASZ_URL": team.server.url, "ASZ_TOKEN": team.server.token}
     return [
-        machine.asz(*words, *(it.format(machine.home) for it in more), status=None, TZ="Asia/Tokyo", **env)
+        machine.asz(*words, *(it.format(machine.home) for it in more), status=None, **shared, **env)
         for machine, env in ((team.central, {}), (team.laptop, remote))
     ]
 
@@ -84,7 +88,7 @@ def test_a_command_prints_the_same(team, call, form):
     assert local.returncode == remote.returncode == (call == "check"), remote.stderr
     assert local.stdout or local.stderr
     if call != "token list":  # Asking changes when the token was last used.
-        assert remote.stdout == local.stdout
+        assert PAGE_ADDRESS.sub("", remote.stdout) == PAGE_ADDRESS.sub("", local.stdout)
     assert remote.stderr == local.stderr + f"Asked the collector at {team.server.url}.\n"
 
 

@@ -51,7 +51,7 @@ class Commands(PlainErrors):
             if wanted in self.commands and not isinstance(self.commands[wanted], click.Group):
                 return
             for command in getattr(importlib.import_module(module), "COMMANDS", ()):
-                self.commands.setdefault(command.name, command)
+                self.commands.setdefault(str(command.name), command)
             for question in QUESTIONS:
                 if question.command and wanted in (None, question.command.name.split()[0]):
                     self._add_question(question, question.command)

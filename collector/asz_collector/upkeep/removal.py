@@ -118,7 +118,7 @@ def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
 
 def _delete_orphaned_alerts(connection: Connection) -> None:
     """An alert can name a project by its path, or an app. That name must go with its last session."""
-    about: dict[tuple[tuple[str, ...], Callable[..., AnySelect], str], list[str]] = defaultdict(list)
+    about = defaultdict[tuple[tuple[str, ...], Callable[..., AnySelect], str], list[str]](list)
     for row in connection.execute(select(alerts.c.id, alerts.c.body).where(alerts.c.session == 0)):
         alert = bodies.decode(_AlertSubject, row.body)
         if alert.details.get("by") == "project":

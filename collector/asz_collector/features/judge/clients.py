@@ -157,7 +157,7 @@ class Codex(ClientModel):
         if done.returncode:
             raise self._failure(done.stderr, done.returncode)
         no_tools = dict.fromkeys(("tool_mode", "multi_agent_version", "apply_patch_tool_type"))
-        changes = {**no_tools, "experimental_supported_tools": [], "supports_search_tool": False}
+        changes: dict[str, object] = {**no_tools, "experimental_supported_tools": [], "supports_search_tool": False}
         models = [model | changes for model in json.loads(done.stdout)["models"]]
         (catalog := folder / "models.json").write_text(json.dumps({"models": models}), encoding="utf-8")
         return catalog
