@@ -218,4 +218,5 @@ def test_the_doctor_and_the_pages_report_model_calls_in_an_unknown_format(centra
 
     assert server.settle()["unreadable_records"] == 1
     assert "asz cannot read, from: homegrown (1)" in central.asz("doctor", status=None).stdout
-    assert b"unknown span format" in server.request("/dashboard").body
+    for page in ("/dashboard", f"/sessions/{trace.id.hex()}"):
+        assert b"unknown span format" in server.request(page).body

@@ -67,6 +67,7 @@ def test_content_is_masked_and_holds_only_what_is_new_to_each_call(laptop, backe
     first, second = (json.loads(attributes(it)["gen_ai.input.messages"]) for it in backend.named("chat")[:2])
     assert first == [{"role": "user", "parts": [{"type": "text", "content": "Bake a quince tart."}]}]
     assert [part["type"] for message in second for part in message["parts"]] == ["tool_call_response"]
+    assert attributes(backend.named("invoke_agent claude-code")[1])["output.value"] == "The quince is done."
     (tool,) = backend.named("execute_tool Bash")
     assert json.loads(attributes(tool)["gen_ai.tool.call.arguments"]) == {"command": "peel quince"}
     assert tool.status.message.startswith("quince: no ")

@@ -27,8 +27,11 @@ class SpanContent:
 
     def attributes(self, work: WorkSpan) -> dict[str, str | None]:
         step, talk = work.step, work.talk.talk
+        plain: dict[str, str | None] = {}
         if work.kind is SpanKind.TALK:
             sent, written = self._message("user", talk.input), self._text_parts("text", talk.reply)
+            # Phoenix shows only these as the input and output of an agent's span.
+            plain = {"input.value": self._text(talk.input), "output.value": self._text(talk.reply)}
         elif work.kind is SpanKind.MODEL_CALL:
             sent = [message for earlier in work.new_messages for message in self._sent(earlier)]
             written = [part for own in work.written for part in self._written(own)]
@@ -42,7 +45,7 @@ class SpanContent:
             return {}
         reason = "tool_call" if any(part["type"] == "tool_call" for part in written) else "stop"
         reply = {"role": "assistant", "parts": list(_within_limit(written)), "finish_reason": reason}
-        return {
+        return plain | {
             "gen_ai.input.messages": _json(list(_within_limit(sent))) if sent else None,
             "gen_ai.output.messages": _json([reply]) if written else None,
         }
