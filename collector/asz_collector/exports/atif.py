@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import select
 
-from asz_assembler.model import Ending, Relation, RelationKind, Step, StepKind, Stream, Talk
+from asz_assembler.model import Ending, Relation, RelationKind, Step, StepKind, Stream, Talk, TalkKind
 from asz_assembler.records import MAIN, Kind, Outcome, Qualification, StreamKind, Usage
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.counters import NANO
@@ -160,8 +160,10 @@ class _Writer:
         kind: str | None = step.kind.value
         if step.kind in (StepKind.INPUT, StepKind.COMMAND):
             fields["source"] = "user"
-            if step.kind is StepKind.INPUT:
-                kind = None if talk.id[1:] == step.id else Kind.QUEUED_INPUT.value
+            if talk.id[1:] == step.id and talk.kind is not TalkKind.COMMAND:
+                kind = None  # Also a command that set the model to work.
+            elif step.kind is StepKind.INPUT:
+                kind = Kind.QUEUED_INPUT.value
         elif step.kind is StepKind.AGENT_OUTPUT:
             fields |= {"source": "agent", "llm_call_count": 0}
         elif step.kind is StepKind.BOUNDARY:

@@ -177,7 +177,7 @@ class _Step:
         if operation.prompt is None:
             fields |= {"note": _NO_TEXT, "qualification": Qualification.UNAVAILABLE}
         yield _FIRST, self._record(opening.get(kind_of_talk, Kind.INPUT), at_end=False, **fields)
-        ending = self._member(Ending, "asz.talk.ending")
+        ending = Ending.FAILED if span.failed else self._member(Ending, "asz.talk.ending")
         reply = operation.ref(Piece.TEXT) if operation.reply else None
         yield _LAST, self._record(Kind.ENDING, outcome=_OUTCOMES.get(ending) if ending else None, content=reply)
 
