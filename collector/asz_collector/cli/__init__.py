@@ -48,7 +48,7 @@ class Commands(PlainErrors):
     def _load(self, wanted: str | None = None) -> None:
         """Imports modules until it has the wanted command. A group can have commands in any of them."""
         for module in _modules():
-            if wanted in self.commands and not isinstance(self.commands[wanted], click.Group):
+            if wanted and wanted in self.commands and not isinstance(self.commands[wanted], click.Group):
                 return
             for command in getattr(importlib.import_module(module), "COMMANDS", ()):
                 self.commands.setdefault(str(command.name), command)
