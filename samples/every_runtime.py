@@ -8,13 +8,13 @@ import json
 import uuid
 from unittest import mock
 
-from samples import claude, codex, copilot, gemini, hermes, opencode
+from samples import claude, codex, copilot, cursor, gemini, hermes, opencode, pi, vscode
 
-RUNTIMES = {"claude-code", "codex", "copilot", "gemini", "hermes", "opencode", "session-data"}
+RUNTIMES = {"claude-code", "codex", "copilot", "cursor", "gemini", "hermes", "opencode", "pi", "session-data", "vscode"}
 
 
 def write_all(machine, words, cwd="/home/dev/shop"):
-    for write in (_claude_code, _codex, _copilot, _gemini, _hermes, _opencode, _session_data):
+    for write in (_claude_code, _codex, _copilot, _cursor, _gemini, _hermes, _opencode, _pi, _session_data, _vscode):
         write(machine, words, cwd)
 
 
@@ -73,6 +73,24 @@ def _copilot(machine, words, cwd):
         it.write(machine.home)
 
 
+def _cursor(machine, words, cwd):
+    with contextlib.closing(cursor.Database(machine.home)) as database:
+        child = database.start(None, words)
+        chat = database.start(cwd, words, subagentComposerIds=[child])
+        database.talk(child, f"Task {words}", words)
+        database.talk(
+            chat,
+            words,
+            words,
+            {"thinking": {"text": words}},
+            cursor.tool("task_v2", {"prompt": f"Task {words}"}, words),
+            cursor.tool("run_terminal_cmd", {"command": words}, {"output": words, "exitCode": 1}),
+            cursor.tool("search_replace", {"file_path": words}, words, userDecision="rejected"),
+        )
+    transcript = cursor.Transcript(chat, cwd).talk(words, words)
+    transcript.talk(f"Again {words}", words, ("Write", {"path": words, "contents": words})).write(machine.home)
+
+
 def _gemini(machine, words, cwd):
     chat = gemini.Chat(cwd)
     child = gemini.Chat(cwd, parent=chat.id)
@@ -121,6 +139,46 @@ def _opencode(machine, words, cwd):
             opencode.tool("edit", {"filePath": words}, f"The user dismissed this question {words}", "error"),
         )
         database.call("ses_parent", opencode.text(words))
+        database.message_v2("ses_parent", "user", text=words)
+        database.call_v2(
+            "ses_parent",
+            opencode.text(words),
+            opencode.tool_v2("shell", {"command": words}, words, exit=1),
+            opencode.tool_v2("edit", {"path": words}, error={"type": "permission.rejected", "message": words}),
+        )
+        database.message_v2("ses_parent", "shell", command=words, output={"output": words}, exit=0)
+        database.message_v2("ses_parent", "compaction", status="completed", summary=words)
+
+
+def _pi(machine, words, cwd):
+    session = pi.Session(cwd)
+    session.message("user", content=[{"type": "text", "text": words}])
+    session.call(
+        pi.tool("write", {"path": words, "content": words}, words),
+        pi.tool("bash", {"command": words}, f"{words}\n\nCommand exited with code 1", failed=True),
+    )
+    session.call(say=words)
+    session.message("bashExecution", command=words, output=words, exitCode=0)
+    session.add("compaction", summary=words, usage=pi.tokens(), retainedTail=[{"role": "user", "content": words}])
+    session.add("session_info", name=words)
+    for it in (session, session.fork()):
+        it.talk(f"Again {words}", words)
+        it.write(machine.home)
+
+
+def _vscode(machine, words, cwd):
+    chat, task = vscode.Chat(cwd), {"kind": "subagent", "prompt": words, "description": words, "result": words}
+    chat.changes.append({"kind": 1, "k": ["customTitle"], "v": words})
+    chat.ask(words)
+    chat.show(vscode.invocation("copilot_readFile", subAgentInvocationId="child", pastTenseMessage=words))
+    chat.answer(
+        words,
+        vscode.tool("runSubagent", {"prompt": words}, words, toolCallId="child", toolSpecificData=task),
+        vscode.terminal(words, words, exit_code=1),
+        vscode.tool("create_file", {"filePath": words}, f"The user chose to skip the tool call {words}"),
+        summary={"toolCallRoundId": "earlier", "text": words},
+    )
+    chat.write(machine.home)
 
 
 def _session_data(machine, words, cwd):

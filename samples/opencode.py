@@ -3,6 +3,7 @@
 import itertools
 import json
 import sqlite3
+import uuid
 from datetime import UTC, datetime
 
 MODEL = "claude-sonnet-4-5"
@@ -16,6 +17,8 @@ CREATE TABLE session (
 CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, time_updated INTEGER, data TEXT);
 CREATE TABLE part (id TEXT PRIMARY KEY, session_id TEXT, message_id TEXT, time_updated INTEGER, data TEXT);
 CREATE TABLE event (aggregate_id TEXT, seq INTEGER PRIMARY KEY, type TEXT, data TEXT);
+CREATE TABLE session_message (
+    id TEXT PRIMARY KEY, session_id TEXT, type TEXT, seq INTEGER, time_updated INTEGER, data TEXT);
 CREATE TABLE credential (value TEXT);
 """
 
@@ -27,6 +30,12 @@ def text(words, **fields):
 def tool(name, arguments, output="", status="completed", **metadata):
     state = {"status": status, "input": arguments, "error" if status == "error" else "output": output}
     return {"type": "tool", "tool": name, "state": state | {"metadata": metadata}}
+
+
+def tool_v2(name, arguments, output="", error=None, **metadata):
+    state = {"status": "error" if error else "completed", "input": arguments, "metadata": metadata}
+    state |= {"error": error} if error else {"content": [text(output)]}
+    return {"type": "tool", "id": f"call_{uuid.uuid4().hex}", "name": name, "state": state}
 
 
 class Database:
@@ -64,6 +73,18 @@ class Database:
         for number, part in enumerate(parts):
             self.put_part(session, name, number, part)
         return name
+
+    def message_v2(self, session, kind, name=None, **data):
+        now = next(self._clock)
+        name, data = name or f"msg_{now}", {"time": {"created": now, "completed": now + 500}} | data
+        self.execute(
+            "REPLACE INTO session_message VALUES (?, ?, ?, ?4, ?4, ?)", (name, session, kind, now, json.dumps(data))
+        )
+        return name
+
+    def call_v2(self, session, *content, **fields):
+        usual = {"model": {"id": MODEL}, "tokens": {"input": 100, "output": 8, "reasoning": 2}, "content": content}
+        return self.message_v2(session, "assistant", **usual | fields)
 
     def put_part(self, session, message, number, part):
         name = f"prt_{message}_{number}"

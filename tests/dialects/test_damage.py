@@ -8,7 +8,8 @@ import pytest
 
 from asz_agent.reading.databases import Database as Reading
 from asz_agent.runtimes.opencode import RUNTIME
-from samples import copilot, gemini, opencode
+from asz_agent.runtimes.vscode import RUNTIME as VSCODE
+from samples import copilot, cursor, gemini, opencode, pi, vscode
 from tests.support.assembling import assemble, source
 
 ODD_VALUES = [None, True, -1, 1e300, "", "\x00\ud83d", "9" * 300, [], [[]], [{"a": 1}], {}, {"text": []}]
@@ -40,10 +41,37 @@ def opencode_lines(home):
         database.start("s")
         database.talk("s", "One?", "1")
         database.call("s", opencode.tool("task", {"prompt": "Go."}, sessionId="t", exit=1), error={"name": "APIError"})
+        database.call_v2("s", opencode.tool_v2("shell", {"command": "ls"}, exit=1), opencode.text("Hm."))
+        database.message_v2("s", "shell", command="ls", output={"output": "a"})
         database.talk("s", "Two?", "2")
         reading = Reading(RUNTIME, str(database.folder / "opencode.db"))
         rows = sorted(reading.rows(reading.sources()[0]), key=lambda row: row.key.rpartition("msg_")[2])
         return "rows", b"".join(row.line + b"\n" for row in [rows[-1], *rows[:-1]])
+
+
+def pi_lines(_):
+    session = pi.Session()
+    session.talk("One?", "1")
+    session.call(pi.tool("edit", {"path": "a", "edits": [{"oldText": "a", "newText": "b"}]}), stopReason="error")
+    session.add("compaction", summary="So far.", usage=pi.tokens())
+    session.talk("Two?", "2")
+    session.talk("Two?", "2")
+    return "session", session.data
+
+
+def cursor_lines(_):
+    return "transcript", cursor.Transcript().talk("One?", "1", ("Write", {"path": "a"})).talk(
+        "Two?", "2", ("LS", {})
+    ).data
+
+
+def vscode_lines(home):
+    chat = vscode.Chat().talk("One?", "1", vscode.terminal("ls", "a", isConfirmed={"type": 1}))
+    chat.ask("Go on.", modelTotals=[{"model": "a", "inputTokens": 1}])
+    chat.show({"kind": "thinking", "value": "Hm."}, vscode.invocation("copilot_readFile", subAgentInvocationId="a"))
+    for _ in range(4):
+        chat.talk("Two?", "2")
+    return "log", b"".join(row.line + b"\n" for row in VSCODE.rows_in(chat.write(home)).rows)
 
 
 def places(value):
@@ -57,7 +85,9 @@ def read(runtime, kind, data):
     return [assembled.text(ref) for step in assembled.steps() for ref in (step.content, step.result) if ref]
 
 
-@pytest.mark.parametrize("lines_of", [gemini_lines, copilot_lines, opencode_lines])
+@pytest.mark.parametrize(
+    "lines_of", [gemini_lines, copilot_lines, opencode_lines, pi_lines, cursor_lines, vscode_lines]
+)
 def test_odd_values_and_other_ways_of_saving(lines_of, tmp_path):
     runtime, (kind, data), chance = lines_of.__name__.partition("_")[0], lines_of(tmp_path), random.Random(1)
     *earlier, a, b, c, d = data.splitlines()

@@ -5,7 +5,7 @@ import pytest
 from asz_agent.reading.databases import Database as Reading
 from asz_agent.runtimes.opencode import RUNTIME
 from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_ROWS
-from samples.opencode import Database, text, tool
+from samples.opencode import Database, text, tool, tool_v2
 from tests.support.assembling import assemble, source
 from tests.support.clients import dialogue, endings, tokens, unread
 
@@ -116,15 +116,50 @@ def test_an_undone_talk_stays(database, known_from):
     assert dialogue(read(earlier + rows(database, 1))) == [("One?", "1", True), ("Two?", "2", False)]
 
 
-def test_the_messages_of_version_2_are_kept_and_counted(database):
-    database.connection.executescript(
-        "ALTER TABLE session RENAME TO session_v2; DROP TABLE message; DROP TABLE part;"
-        "CREATE TABLE session_message (id, session_id, type, seq, time_updated, data);"
-        """INSERT INTO session_message VALUES ('msg_1', 'ses_a', 'user', 1, 1, '{"text": "One?"}')"""
+def test_version_2_has_its_parts_in_the_message(database):
+    database.start("ses_b", parent="ses_a")
+    database.message_v2("ses_a", "model-switched")
+    database.message_v2("ses_a", "user", text="Fix it.")
+    database.call_v2(
+        "ses_a",
+        tool_v2("edit", {"path": "a.py", "oldString": "a", "newString": "b"}),
+        tool_v2("shell", {"command": "make"}, "no rule", exit=2),
+        tool_v2("shell", {"command": "rm a"}, error={"type": "permission.rejected", "message": "Keep it."}),
+        tool_v2("subagent", {"prompt": "Review."}, sessionID="ses_b", status="running"),
     )
+    database.message_v2("ses_b", "user", text="Review.")
+    database.call_v2("ses_b", text("Fine."))
+    database.message_v2("ses_a", "synthetic", text="Fine.", metadata={"source": "subagent", "childID": "ses_b"})
+    database.message_v2("ses_a", "compaction", status="completed", summary="So far.")
+    database.call_v2("ses_a", text("Fixed."))
+    database.message_v2("ses_a", "user", text="More.")
+    database.call_v2("ses_a", tokens=None, error={"type": "provider.quota", "message": "No credit."})
+    database.message_v2("ses_a", "later")
+    database.connection.executescript("ALTER TABLE session RENAME TO session_v2; DROP TABLE message; DROP TABLE part")
     assembled = read(rows(database))
 
-    assert (unread(assembled), assembled.structure.facts.title) == ([("unknown", "session_message/user")], "Cart work")
+    assert dialogue(assembled) == [("Fix it.", "Fixed.", False), ("More.", None, False)]
+    assert endings(assembled) == ["ok", "error", ("person", "Keep it."), "launched"]
+    assert (tokens(assembled), tokens(assembled, "ses_b")) == ([(100, 10)] * 2, [(100, 10)])
+    assert next(it.request.paths for it in assembled.steps() if it.request) == ("/home/dev/shop/a.py",)
+    assert (assembled.text(assembled.steps()[-1].content), len(assembled.structure.epochs)) == ("No credit.", 3)
+    assert (unread(assembled), assembled.structure.open_references) == ([("unknown", "session_message/later")], {})
+
+
+def test_the_upgrade_to_version_2_counts_nothing_twice(database):
+    question, answer = database.talk("ses_a", "One?", "1")
+    before = rows(database)
+    created = dict(database.execute("SELECT id, time_created FROM message"))
+    database.message_v2("ses_a", "user", question, text="One?", time={"created": created[question]})
+    database.call_v2("ses_a", text("1"), name=answer, time={"created": created[answer]})
+    database.message_v2("ses_a", "user", text="Two?")
+    database.call_v2("ses_a", text("2"))
+    both = rows(database, 1)
+    database.connection.executescript("DROP TABLE message; DROP TABLE part")
+
+    for assembled in (read(both), read(before + both), read(before + rows(database, 1))):
+        assert dialogue(assembled) == [("One?", "1", False), ("Two?", "2", False)]
+        assert tokens(assembled) == [(100, 10)] * 2
 
 
 @pytest.mark.parametrize(

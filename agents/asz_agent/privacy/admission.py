@@ -79,7 +79,7 @@ class Admission:
 
     def objection_to_rows(self, runtime: Runtime, source: RowSource) -> str | None:
         if not self or not source.transcripts:
-            return self.objection(source.project, [source.repository])
+            return self.objection(source.project, [source.repository, *source.other_projects])
         for path in source.transcripts:
             try:
                 with contextlib.closing(OpenFile(str(path))) as file:

@@ -1,4 +1,4 @@
-"""Applies the settings that choose projects to Claude Code's telemetry, which names its session but not its folder."""
+"""Applies the settings that choose projects to a client's telemetry, which names its session but not its folder."""
 
 import contextlib
 import threading
@@ -8,16 +8,17 @@ from asz_agent.privacy.admission import Admission
 from asz_agent.privacy.content import ContentRule
 from asz_agent.reading import discovery
 from asz_agent.reading.files import UNREADABLE, OpenFile
-from asz_agent.runtimes.claude_code import ClaudeCode
+from asz_agent.runtimes.base import Runtime
+from asz_agent.runtimes.rows import RowsFromFiles
 from asz_agent.settings import AgentSettings
-from asz_proto.session_data_pb2 import SHAPE_LINES
+from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS
 
 
 class TelemetryAdmission:
     def __init__(self, settings: AgentSettings) -> None:
         self._reading, self._text = Admission(settings), ContentRule(settings).text_admission
         self._lock = threading.Lock()
-        self._homes = [(it, home) for it, home in discovery.homes(settings) if isinstance(it, ClaudeCode)]
+        self._homes = discovery.homes(settings)
 
     def admits(self, session: str) -> bool:
         return self._passes(self._reading, session)
@@ -34,7 +35,9 @@ class TelemetryAdmission:
             return bool(transcripts) and all(_passes_whole(admission, *it) for it in transcripts)
 
 
-def _passes_whole(admission: Admission, runtime: ClaudeCode, path: Path) -> bool:
+def _passes_whole(admission: Admission, runtime: Runtime, path: Path) -> bool:
     with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(str(path))) as file:
-        return not admission.of_file(runtime, file, SHAPE_LINES).objection
+        return not admission.of_file(
+            runtime, file, SHAPE_ROWS if isinstance(runtime, RowsFromFiles) else SHAPE_LINES
+        ).objection
     return False

@@ -13,15 +13,15 @@ from msgspec.structs import replace
 from asz_agent.privacy.content import Limits
 from asz_agent.reading.batches import Cutter, Origin, Position, find_position
 from asz_agent.reading.cursor import Cursor, Job
-from asz_agent.reading.files import file_stat, is_fresh, signature
+from asz_agent.reading.files import explain, file_stat, is_fresh, signature
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.runtimes import notes
 from asz_agent.runtimes.base import Row, RowSource, Runtime
+from asz_agent.runtimes.rows import RowsFromFiles, read_only
 from asz_agent.shipping.spool import Spool
 from asz_proto.session_data_pb2 import SHAPE_ROWS
 
 _REMEMBERED_SOURCES = 32
-_BUSY_SECONDS = 0.2
 
 
 class DatabaseUnreadable(Exception):
@@ -39,8 +39,14 @@ class Database(NamedTuple):
         stats = [stat for stat in (main, file_stat(f"{self.path}-wal")) if stat]
         return hash(tuple(map(signature, stats))), any(map(is_fresh, stats))
 
+    @property
+    def holds_notes(self) -> bool:
+        return isinstance(self.runtime, notes.WithNotes) and self.runtime.holds_notes(Path(self.path))
+
     def sources(self) -> list[RowSource]:
-        if isinstance(self.runtime, notes.WithNotes):
+        if isinstance(self.runtime, RowsFromFiles):
+            return [self.runtime.source_of(Path(self.path))]
+        if isinstance(self.runtime, notes.WithNotes) and self.holds_notes:
             return list(self.runtime.notes(Path(self.path)))
         with self._reading() as connection:
             return list(self.runtime.row_sources(connection))
@@ -53,20 +59,11 @@ class Database(NamedTuple):
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
-        # Even a read-only connection creates the write-ahead files, so a database at rest is opened as immutable.
-        before = file_stat(self.path)
-        at_rest = not any(file_stat(self.path + suffix) for suffix in ("-wal", "-journal"))
-        uri = f"{Path(self.path).as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
         try:
-            with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as connection:
-                connection.text_factory = lambda text: text.decode(errors="replace")
-                connection.execute("BEGIN")
+            with read_only(self.path) as connection:
                 yield connection
-        except sqlite3.Error as error:
-            raise DatabaseUnreadable(str(error)) from None
-        after = file_stat(self.path)
-        if at_rest and not (before and after and signature(before) == signature(after)):
-            raise DatabaseUnreadable("it changed while it was read")
+        except (sqlite3.Error, OSError) as error:
+            raise DatabaseUnreadable(explain(error)) from None
 
 
 def version_signature(source: RowSource) -> int:

@@ -67,7 +67,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 def homes(settings: AgentSettings) -> list[tuple[Runtime, Path]]:
     runtimes = all_runtimes()
-    for key, names in (("roots", settings.roots), ("skip_runtimes", settings.skip_runtimes)):
+    for key, names in ((key, getattr(settings, key)) for key in ("roots", "skip_runtimes", "enable_runtimes")):
         if unknown := set(names) - runtimes.keys():
             raise SettingsError(f"{key}: unknown runtime {min(unknown)!r}; the runtimes are {', '.join(runtimes)}")
     for name, roots in settings.roots.items():

@@ -1,6 +1,7 @@
 """Reads every place of a source that is due into the spool."""
 
 import contextlib
+from pathlib import Path
 
 from asz_agent.privacy.admission import Admission, Verdict
 from asz_agent.privacy.content import ContentRule
@@ -9,13 +10,14 @@ from asz_agent.problems import Problems
 from asz_agent.reading.batches import Cutter
 from asz_agent.reading.cursor import Cursor, Job, Name, name_of
 from asz_agent.reading.databases import Database, DatabaseUnreadable, RowReader, version_signature
-from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat, signature
+from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat, is_fresh, signature
 from asz_agent.reading.json_lines import NoRecords
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.reading.recent import RecentFiles
 from asz_agent.reading.tailing import Tailer, find_holder, is_same_file
 from asz_agent.runtimes import all_runtimes, fields_of
 from asz_agent.runtimes.base import RowSource, Runtime
+from asz_agent.runtimes.rows import RowsFromFiles
 from asz_agent.shipping.spool import Spool
 from asz_proto.session_data_pb2 import SHAPE_ROWS
 
@@ -48,7 +50,9 @@ class Reader:
             if place.signature is not None:
                 continue
             try:
-                if place.shape == SHAPE_ROWS:
+                if isinstance(runtime := _runtime(place), RowsFromFiles):
+                    yield from self._read_file_as_rows(runtime, place)
+                elif place.shape == SHAPE_ROWS:
                     yield from self._read_rows(place)
                 else:
                     yield from self._read_file(place, [other.path for other in places if other is not place])
@@ -117,6 +121,17 @@ class Reader:
         after = file_stat(place.path)
         if after and signature(after) == before:
             self._ledger.put_place(place._replace(signature=before, doubtful=not is_settled))
+
+    def _read_file_as_rows(self, runtime: RowsFromFiles, place: Place) -> Job:
+        path = Path(place.path)
+        before = path.stat()
+        source = runtime.source_of(path)._replace(modified_ms=before.st_mtime_ns // 1_000_000)
+        text = Verdict(None, self._content.text_admission.objection_to_rows(runtime, source))
+        if not (objection := self._admission.objection_to_rows(runtime, source)):
+            yield from self._rows.read(place, source, runtime.rows_in(path).rows, self._content.limits(Verdict(), text))
+        if signature(path.stat()) == signature(before):
+            is_doubtful = is_fresh(before) or objection == UNKNOWN_PROJECT
+            self._ledger.put_place(place._replace(signature=signature(before), doubtful=is_doubtful))
 
     def _read_rows(self, place: Place) -> Job:
         database = Database(_runtime(place), place.path)

@@ -14,9 +14,9 @@ from asz_agent.reading.discovery import Folder
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat
 from asz_agent.reading.json_lines import ends_in_half_a_line, why_no_records
 from asz_agent.runtimes.base import FileSource
-from asz_agent.runtimes.notes import WithNotes
+from asz_agent.runtimes.rows import RowsFromFiles
 from asz_agent.settings import AgentSettings
-from asz_proto.session_data_pb2 import SHAPE_LINES
+from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS
 
 
 class Finding(Struct, kw_only=True):
@@ -41,7 +41,7 @@ def survey(settings: AgentSettings) -> Iterator[Finding]:
             else:
                 yield Finding(runtime=folder.runtime.name, path=path, skipped=source.reason)
     for runtime, path in discovery.databases(settings):
-        if file_stat(path) and not isinstance(runtime, WithNotes):
+        if file_stat(path) and not Database(runtime, path).holds_notes:
             yield from _sessions(Database(runtime, path), admission)
 
 
@@ -65,6 +65,8 @@ def _file(folder: Folder, path: str, source: FileSource, admission: Admission) -
                 finding.skipped, finding.note = _held_back(folder, file, source, admission)
         except UNREADABLE as error:
             finding.skipped = f"cannot be read: {explain(error)}"
+    if source.shape == SHAPE_ROWS:
+        finding.size = None  # It does not compare with the size of the rows that are sent.
     return finding
 
 
@@ -78,6 +80,9 @@ def _held_back(
     end, objection = admission.of_file(folder.runtime, file, source.shape)
     if objection:
         return (None, f"read up to byte {end:,}: {objection}") if end else (objection, None)
+    if isinstance(folder.runtime, RowsFromFiles):
+        rows, fault = folder.runtime.rows_in(Path(file.path))
+        return None if rows else "empty", fault
     if is_lines and not file.path.endswith(COMPRESSED) and ends_in_half_a_line(file):
         return None, "its last line is half-written, and waits for its end"
     return None, None

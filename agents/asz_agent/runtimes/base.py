@@ -44,6 +44,7 @@ class RowSource(NamedTuple):
     # For an entry of an index: the files of its session. It may leave the machine only if all of them may.
     transcripts: tuple[Path, ...] = ()
     repository: str | None = None  # The checkout that `project` belongs to, where the runtime records it.
+    other_projects: tuple[str, ...] = ()  # More folders of its workspace. `exclude` covers them too.
 
 
 class Row(NamedTuple):
@@ -93,6 +94,10 @@ class Runtime:
 
     def main_files(self, path: Path) -> Iterable[Path]:
         """For a child's file or a side file, the transcripts of the session that it belongs to."""
+        return ()
+
+    def transcripts_of(self, home: Path, session: str) -> Iterable[Path]:
+        """For a runtime that also sends telemetry, the main files of a session. Its id comes from outside."""
         return ()
 
     def databases(self, home: Path) -> Iterable[Path]:

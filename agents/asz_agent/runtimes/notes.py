@@ -19,6 +19,10 @@ NOTE_FIELDS = fields(cwd=NAME, repository=NAME)
 class WithNotes(Runtime):
     """Its `databases` are the index files."""
 
+    def holds_notes(self, path: Path) -> bool:
+        """False for a real database, in a runtime that has both."""
+        return True
+
     def notes(self, path: Path) -> Iterable[RowSource]:
         """Called after each change to an index or a transcript. `note` makes them."""
         return ()

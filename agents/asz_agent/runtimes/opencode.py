@@ -31,25 +31,40 @@ _OBJECT = re.compile(r"(?P<kind>session|message|part)/(?P<folder>[^/]+)/(?P<id>[
 _SESSION_ID = re.compile(rb'"sessionID"\s*:\s*"(\w+)"')
 
 _ERROR = text(
-    r"(?:Error: )?The user (?:dismissed this question|rejected permission to use this specific tool call"
-    r"|has specified a rule which prevents)"
+    r"(?:Error: )?The user (?:dismissed this question|declined this tool call"
+    r"|rejected permission to use this specific tool call"
+    r"|has specified a rule which prevents)",
+    r"Permission denied",
+)
+_DETAILS = fields("sessionId sessionID childID source status", exit=COUNT)
+_STATE = fields(
+    "status",
+    time=COUNTS,
+    input=TEXT,
+    error=_ERROR.holding(fields("type", message=_ERROR)),
+    metadata=_DETAILS,
+    structured=_DETAILS,
 )
 _REVERT = fields("messageID")
 # Those of a session, a message and a part.
 _FIELDS = fields(
-    "id sessionID messageID parentID type role modelID providerID version callID tool synthetic ignored auto",
+    "id sessionID messageID parentID type role modelID providerID version callID tool synthetic ignored auto status",
     directory=NAME,
     agent=NAME,
     time=COUNTS,
     tokens=COUNTS,
     summary=COUNT,
     revert=text(json=_REVERT).holding(_REVERT),
-    error=fields("name"),
+    error=fields("name type"),
+    model=fields("id providerID"),
+    exit=COUNT,
+    metadata=_DETAILS,
+    content=fields("type id name", text=TEXT, time=COUNTS, state=_STATE),
     text=text(
         r"The following tool was executed by the user\Z",
         markers=(tags("system-reminder"), r"<!--\s*(\w{0,60})INTERNAL_INITIATOR\s*-->(?:\s*<!--([^<>]{0,80})-->)?"),
     ),
-    state=fields("status", time=COUNTS, input=TEXT, error=_ERROR, metadata=fields("sessionId", exit=COUNT)),
+    state=_STATE,
 )
 _COLUMNS = fields(
     "message_id parent_id fork_session_id seq removed time_created time_updated time_archived",

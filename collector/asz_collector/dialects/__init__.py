@@ -12,13 +12,18 @@ MODULES = {
     "claude-code": "claude_code",
     "codex": "codex",
     "copilot": "copilot",
+    "cursor": "cursor",
     "gemini": "gemini",
     "hermes": "hermes",
     "opencode": "opencode",
+    "pi": "pi",
     "session-data": "session_data",
+    "vscode": "vscode",
 }
 # One dialect reads all that come over OTLP. An adapter may also write Records under the names of the first group.
 OPEN_TO_RECORDS = ("otel", "pydantic-ai", "openai-agents", "strands", "google-adk")
+# So it may under these, which adapters used before they had dialects.
+SHARED_WITH_RECORDS = ("cursor", "pi", "vscode")
 OVER_OTLP = (*OPEN_TO_RECORDS, "langgraph", "otlp")
 
 

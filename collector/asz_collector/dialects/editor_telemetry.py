@@ -9,6 +9,7 @@ from asz_collector.dialects.telemetry import Span
 RUNTIME = "vscode"
 CHAT = "copilot_chat.chat_session_id"
 PARENT_CHAT = "copilot_chat.parent_chat_session_id"
+KEYS = (CHAT, PARENT_CHAT, "service.name")  # Those that are read here.
 
 _SERVICE = "copilot-chat"
 _BACKGROUND = "background-"

@@ -124,6 +124,8 @@ _ATTRIBUTES: tuple[tuple[str, Field], ...] = (
     (r"asz\.usage\.(?:speed|tier|region|qualification)", STRUCTURE),
     (r"asz\.(?:usage\..*|node\..*|step\.number|rethrown|inner_tool|started_by_tool|duration\.estimated)", COUNT),
     (r"asz\.(?:node|project|attribute\.(?:service\.(?:name|version)|user\.id))", NAME),
+    # Copilot's in VS Code.
+    (r"copilot_chat\.(?:parent_)?chat_session_id", STRUCTURE),
     # Claude Code's own.
     (r"prompt\.id|message\.uuid|request_id|tool_use_id|tool_name|agent_id|query_source(?:_safe)?|model", STRUCTURE),
     (r"speed|success|decision|decision_source|source|subagent_type", text(r"[a-z_-]{1,30}\Z")),

@@ -13,22 +13,22 @@ from asz_agent.privacy.stripping import STRIPPED, Stripper
 from asz_assembler.records import Location
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.otel.frameworks import instrumentation_of
-from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, attributes_of, span_of
-from asz_collector.ingest.otlp_admission import session_of
+from asz_collector.dialects.telemetry import attributes_of, span_of
+from asz_collector.ingest.otlp_admission import client_session
 from asz_collector.ingest.otlp_fields import BODY, EVENT_NAME, EXCEPTION, SPAN_NAME, field_of
 
 Message = ResourceSpans | ResourceLogs
 
 
 def strip_unless(has_text: Callable[[str], bool], stripper: Stripper) -> Callable[[Message], None]:
-    """Strips the records of those Claude Code sessions for whose id `has_text` is false."""
+    """Strips the records of those clients' sessions for whose id `has_text` is false."""
     has_text = functools.cache(has_text)
 
     def edit(message: Message) -> None:
         is_logs = isinstance(message, ResourceLogs)
         scoped: Any = message.scope_logs[0] if isinstance(message, ResourceLogs) else message.scope_spans[0]
         record = (scoped.log_records if is_logs else scoped.spans)[0]
-        if scoped.scope.name.startswith(CLAUDE_CODE_SCOPE) and not has_text(session_of(record, message.resource)):
+        if (session := client_session(record, scoped.scope, message.resource)) is not None and not has_text(session):
             strip(message, stripper)
 
     return edit

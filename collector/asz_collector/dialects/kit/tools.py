@@ -33,6 +33,7 @@ class Toolbox:
     todos: tuple[str, str] = ("todos", "content")  # The list, and the text of each item.
     task: Keys = ("prompt",)
     description: Keys = ("description",)
+    edits: str = "edits"  # A list of several edits, each with the keys of one.
     _categories: dict[str, Category] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -78,13 +79,19 @@ class Toolbox:
             return ()
         fields = as_object(arguments)
         path = first_text(fields, self.path) or ""
-        edits = (self._edit(path, edit) for edit in as_objects(fields.get("edits")) or [fields])
+        edits = (self._edit(path, edit) for edit in as_objects(fields.get(self.edits)) or [fields])
         return edits_in(first_text(fields, self.patch) or as_text(arguments)) or tuple(filter(None, edits))
 
     def _edit(self, path: str, fields: Object) -> Edit | None:
         after = first_text(fields, self.after)
         everywhere = any(fields.get(key) is True for key in self.everywhere)
-        return None if after is None else Edit(path, first_text(fields, self.before), after, everywhere=everywhere)
+        return (
+            None
+            if after is None
+            else Edit(
+                first_text(fields, self.path) or path, first_text(fields, self.before), after, everywhere=everywhere
+            )
+        )
 
 
 def resolved(paths: Iterable[str | None], cwd: str | None) -> tuple[str, ...]:

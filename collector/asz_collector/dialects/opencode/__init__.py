@@ -6,6 +6,7 @@ from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.base import Content, Filing, SessionReader
 from asz_collector.dialects.kit.decoding import label
 from asz_collector.dialects.kit.readers import filed_under
+from asz_collector.dialects.opencode import version2
 from asz_collector.dialects.opencode.objects import object_in
 from asz_collector.dialects.opencode.parts import content_of
 from asz_collector.dialects.opencode.reader import OpenCodeReader
@@ -25,7 +26,8 @@ class OpenCode:
         return OpenCodeReader(session.id)
 
     def content(self, source: Source, unit: Unit, part: str) -> Content:
-        return content_of(object_in(source, unit).fields, part)
+        it = object_in(source, unit)
+        return version2.content_at(it.fields, part) if it.table == version2.TABLE else content_of(it.fields, part)
 
 
 DIALECT = OpenCode()

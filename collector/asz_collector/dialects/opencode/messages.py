@@ -12,7 +12,7 @@ from asz_collector.dialects.kit.loose import Object, as_object, at
 from asz_collector.dialects.kit.usage import served_by, usage_of
 from asz_collector.dialects.opencode.parts import Piece
 
-_ABORTED = "MessageAbortedError"
+ABORTED = "MessageAbortedError"
 _KNOWN_PARTS = {
     *("text", "reasoning", "tool", "file", "subtask", "agent", "compaction"),
     *("step-start", "step-finish", "snapshot", "patch", "retry"),
@@ -39,18 +39,20 @@ def message_of(name: str, fields: Object, location: Location) -> Message:
         epoch_ms(at(fields, "time", "created")),
         epoch_ms(at(fields, "time", "completed")),
         label(fields.get("modelID")),
-        served_by(_usage(as_object(fields.get("tokens"))), fields.get("providerID")),
+        served_by(usage_in(as_object(fields.get("tokens"))), fields.get("providerID")),
         label(at(fields, "error", "name")),
         fields.get("summary") is True,
     )
 
 
-def _usage(tokens: Object) -> Usage | None:
-    """A call that has not ended, or that failed, has zeros. Only `total` tells whether the output holds reasoning."""
+def usage_in(tokens: Object, *, holds_reasoning: bool | None = None) -> Usage | None:
+    """A call that has not ended, or that failed, has zeros."""
+    # Before version 2, only `total` tells whether the output holds reasoning.
     counts = (tokens.get("input"), tokens.get("output"), at(tokens, "cache", "read"), at(tokens, "cache", "write"))
     stated, total = sum(count(it) or 0 for it in counts), count(tokens.get("total"))
     # Versions without a total are older than the change.
-    usage = usage_of(*counts, tokens.get("reasoning"), output_holds_reasoning=total is None or total <= stated)
+    holds = (total is None or total <= stated) if holds_reasoning is None else holds_reasoning
+    usage = usage_of(*counts, tokens.get("reasoning"), output_holds_reasoning=holds)
     return usage if stated else None
 
 
@@ -63,7 +65,7 @@ def records_of(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
         yield from _call(message, pieces)
     else:
         yield from _run_by_person(message, pieces)
-    if message.error == _ABORTED:
+    if message.error == ABORTED:
         yield _record(Kind.INTERRUPT, message, message, "/error", time=message.completed)
     elif message.error:
         failed = {"time": message.completed, "content": Ref(message.location), "model": message.model}
@@ -88,10 +90,10 @@ def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
 
 
 def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
-    # A fork copies a call under a new id, with its times and tokens.
+    # A fork copies a call under a new id, with its start and tokens. The upgrade to version 2 changes its end.
     usage = message.usage
     tokens = usage and (usage.input, usage.output, usage.cache_read, usage.cache_write)
-    shared = message.completed and digest(repr((message.created, message.completed, message.model, tokens)))
+    shared = message.completed and digest(repr((message.created, message.model, tokens)))
     call: dict[str, Any] = {"call": message.id, "model": message.model, "shared_key": shared or None}
     yield _record(Kind.RESPONSE, message, message, usage=message.usage, **call)
     texts = [piece for piece in pieces if piece.part and piece.part.kind is PartKind.TEXT]

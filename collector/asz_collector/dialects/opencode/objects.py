@@ -46,5 +46,5 @@ def _row(source: Source, unit: Unit) -> Stored:
         return Stored("session", source.name, source.name, columns | renamed)
     fields = as_object(embedded_json(columns.get("data")))
     name = label(columns.get("id")) or row.key or str(unit.location.offset)
-    ids = {"messageID": columns.get("message_id"), "type": columns.get("type")}
+    ids = {"messageID": columns.get("message_id"), "type": columns.get("type"), "seq": columns.get("seq")}
     return Stored(row.table if fields else None, name, source.name, ids | fields, columns.get("removed") is True)

@@ -22,7 +22,7 @@ from asz_collector.dialects.kit.refusals import REASON, Wording
 from asz_collector.dialects.kit.tools import Toolbox
 
 _RESULT = "result"
-_TOOLS = Toolbox(
+TOOLS = Toolbox(
     {
         Category.SHELL: ("bash", "shell"),
         Category.READ: ("read",),
@@ -32,7 +32,7 @@ _TOOLS = Toolbox(
         Category.TODO: ("todowrite",),
         Category.QUESTION: ("question",),
         Category.WEB: ("webfetch", "websearch"),
-        Category.AGENT: ("task",),
+        Category.AGENT: ("task", "subagent"),
     },
     path=("filePath", "path"),
     before=("oldString",),
@@ -40,8 +40,9 @@ _TOOLS = Toolbox(
     everywhere=("replaceAll",),
     patch=("patchText",),
 )
-_WORDING = Wording(
-    person=r"(?:Error: )?The user (?:dismissed this question|rejected permission to use this specific tool call"
+WORDING = Wording(
+    person=r"(?:Error: )?The user (?:dismissed this question|declined this tool call"
+    r"|rejected permission to use this specific tool call"
     r"(?P<reason> with the following feedback:)?)",
     rule=r"(?:Error: )?The user has specified a rule which prevents",
 )
@@ -82,7 +83,7 @@ def piece_of(name: str, fields: Object, location: Location) -> Piece:
         piece.said = Kind.COMMAND
     elif kind == "tool":
         tool = label(fields.get("callID")) or name
-        request = _TOOLS.request(tool, fields.get("tool"), state.get("input"))
+        request = TOOLS.request(tool, fields.get("tool"), state.get("input"))
         piece.part = Part(PartKind.TOOL_REQUEST, Ref(location), request)
         piece.child = label(at(state, "metadata", "sessionId")) if request.category is Category.AGENT else None
         piece.result = _result(piece, tool, fields) if state.get("status") in ("completed", "error") else None
@@ -102,7 +103,7 @@ def _result(piece: Piece, tool: str, fields: Object) -> Record:
         tool=tool,
         child=piece.child,
         outcome=Outcome.ERROR if failed else Outcome.OK,
-        refusal=_WORDING.refusal(as_text(state.get("error")), Ref(location, REASON)),
+        refusal=WORDING.refusal(as_text(state.get("error")), Ref(location, REASON)),
         duration_ms=ended - piece.time if ended and piece.time and ended >= piece.time else None,
     )
 
@@ -110,13 +111,13 @@ def _result(piece: Piece, tool: str, fields: Object) -> Record:
 def content_of(fields: Object, wanted: str) -> Content:
     state = as_object(fields.get("state"))
     if wanted == REASON:
-        return Content(_WORDING.reason(as_text(state.get("error"))))
+        return Content(WORDING.reason(as_text(state.get("error"))))
     if wanted == _RESULT:
         images = _images(as_objects(state.get("attachments")))
         text, code = first_text(state, ("error", "output")), as_integer(at(state, "metadata", "exit"))
         return Content(text, edits=_written(state), images=images, exit_code=code)
     if state:
-        return _TOOLS.content(fields.get("tool"), state.get("input"))
+        return TOOLS.content(fields.get("tool"), state.get("input"))
     if error := as_object(fields.get("error")):
         return Content(as_text(at(error, "data", "message")) or as_text(error.get("name")))
     return Content(first_text(fields, ("text", "prompt", "filename")), images=_images([fields]))

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from asz_assembler.records import MAIN, Kind, Kinship, Origin, Record, Section, SessionFacts, StreamFacts
+from asz_assembler.records import MAIN, Kind, Kinship, Location, Origin, Record, Section, SessionFacts, StreamFacts
 from asz_collector.core.sources import Source, Unit
-from asz_collector.dialects.kit.decoding import epoch_ms, label, path_of
+from asz_collector.dialects.kit.decoding import count, epoch_ms, label, path_of
 from asz_collector.dialects.kit.lines import unread
 from asz_collector.dialects.kit.loose import as_text, at
+from asz_collector.dialects.opencode import version2
 from asz_collector.dialects.opencode.messages import Message, message_of, records_of
 from asz_collector.dialects.opencode.objects import Stored, object_in
 from asz_collector.dialects.opencode.parts import Piece, piece_of
@@ -23,11 +24,16 @@ class _Held(NamedTuple):
     message: Message
     session: str
     removed: bool
+    listed_at: Location  # The last row that showed it to be there.
+    records: list[Record] | None = None  # Of version 2, whose messages have no parts.
+    sequence: int = 0
 
 
 class _Session(NamedTuple):
     created: int = 0
     undone_from: str | None = None  # The first message of an undo that the next prompt will make final.
+    cwd: str | None = None
+    forked_from: str | None = None
 
 
 class OpenCodeReader:
@@ -38,6 +44,7 @@ class OpenCodeReader:
         self._pieces: defaultdict[str, dict[str, Piece]] = defaultdict(dict)
         self._ranks: dict[str, tuple[bool, int]] = {}
         self._generations: dict[int, int] = {}  # Of the sources that are rows.
+        self._upgraded_at: dict[str, int] = {}  # By session, the time of its last message from before version 2.
         self._changed: set[str] = set()
         self._ready: dict[str, Section] = {}
 
@@ -58,15 +65,22 @@ class OpenCodeReader:
         yield from ready.values()
         for held in (self._messages[name] for name in sorted(changed) if name in self._messages):
             message = held.message
-            yield Section(message.id, (1, message.created or 0), self._records(held), replaces=True)
+            yield Section(message.id, (1, message.created or 0, held.sequence), self._records(held), replaces=True)
 
     def _take(self, it: Stored, unit: Unit) -> None:
         session, odd = it.session or self._root, []
         if it.table == "session":
             self._describe(it, unit)
         elif it.table == "message":
-            self._messages[it.id] = _Held(message_of(it.id, it.fields, unit.location), session, it.removed)
+            self._messages[it.id] = _Held(
+                message_of(it.id, it.fields, unit.location), session, it.removed, unit.location
+            )
+            self._upgraded_at[session] = max(
+                self._upgraded_at.get(session, 0), self._messages[it.id].message.created or 0
+            )
             self._changed.add(it.id)
+        elif it.table == version2.TABLE:
+            self._take_version2(it, session, unit)
         elif it.table == "part":
             message = as_text(it.fields.get("messageID"))
             self._pieces[message][it.id] = piece_of(it.id, it.fields, unit.location)
@@ -78,9 +92,26 @@ class OpenCodeReader:
             self._ranks[f"{it.id}/odd"] = self._ranks[it.id]
             self._ready[f"{it.id}/odd"] = Section(f"{it.id}/odd", (2,), odd, replaces=True)
 
+    def _take_version2(self, it: Stored, session: str, unit: Unit) -> None:
+        """The upgrade copies the older messages, with their ids. The originals hold more, so they stand."""
+        cwd = self._sessions.get(session, _Session()).cwd
+        message, records = version2.read_message(it.id, it.fields, unit.location, cwd)
+        if (held := self._messages.get(it.id)) and held.records is None:
+            self._messages[it.id] = held._replace(listed_at=unit.location)
+        elif message.created is None or message.created > self._upgraded_at.get(session, 0):
+            self._messages[it.id] = _Held(
+                message, session, False, unit.location, records, count(it.fields.get("seq")) or 0
+            )
+        self._changed.add(it.id)
+
     def _describe(self, it: Stored, unit: Unit) -> None:
         fields, created = it.fields, epoch_ms(at(it.fields, "time", "created"))
-        state = _Session(created or 0, label(at(fields, "revert", "messageID")))
+        state = _Session(
+            created or 0,
+            label(at(fields, "revert", "messageID")),
+            path_of(fields.get("directory")),
+            label(fields.get("fork_session_id")),
+        )
         if state != self._sessions.get(it.id):
             self._sessions[it.id] = state
             self._changed.update(name for name, held in self._messages.items() if held.session == it.id)
@@ -95,6 +126,9 @@ class OpenCodeReader:
                 repository=None if worktree == "/" else worktree,  # Outside git.
                 version=label(fields.get("version")),
                 started=created,
+                origin=Origin(Kinship.FORKED_FROM, "it names a fork_session_id", state.forked_from)
+                if state.forked_from
+                else None,
                 archived=bool(at(fields, "time", "archived")),
             )
         else:
@@ -103,12 +137,13 @@ class OpenCodeReader:
 
     def _records(self, held: _Held) -> list[Record]:
         message, session = held.message, self._sessions.get(held.session, _Session())
-        source, generation = message.location.source, message.location.generation
+        source, generation = held.listed_at.source, held.listed_at.generation
         deleted = held.removed or generation < self._generations.get(source, generation)
         rewound = deleted or (session.undone_from is not None and message.id >= session.undone_from)
         copied = message.created is not None and message.created < session.created
-        records = list(records_of(message, [piece for _, piece in sorted(self._pieces[message.id].items())]))
-        if copied and held.session == self._root and message.role == "user":
+        pieces = [piece for _, piece in sorted(self._pieces[message.id].items())]
+        records = list(records_of(message, pieces) if held.records is None else held.records)
+        if copied and held.session == self._root and message.role == "user" and not session.forked_from:
             records.append(Record(Kind.FACTS, message.location, session_facts=SessionFacts(origin=_COPIED)))
         return [replace(it, stream=self._stream(held.session), copied=copied, rewound=rewound) for it in records]
 

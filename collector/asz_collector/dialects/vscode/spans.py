@@ -1,0 +1,168 @@
+"""Reads the editor's spans: the exact usage of each model call, and the whole Talk where no chat file has it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from asz_agent.runtimes.vscode import result_text
+from asz_assembler.records import (
+    MAIN,
+    Kind,
+    Location,
+    Outcome,
+    Part,
+    PartKind,
+    Record,
+    Ref,
+    StreamFacts,
+    StreamKind,
+    ToolRequest,
+    Usage,
+)
+from asz_collector.core.sources import Source, Unit
+from asz_collector.dialects.base import Content
+from asz_collector.dialects.editor_telemetry import CHAT, PARENT_CHAT
+from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.kit.loose import as_objects, as_text, embedded_json
+from asz_collector.dialects.kit.usage import usage_of
+from asz_collector.dialects.telemetry import LOGS, Span, milliseconds, span_of
+from asz_collector.dialects.vscode.content import TOOLS, request_content
+from asz_collector.dialects.vscode.requests import call_id
+
+AGENT, MODEL, TOOL = "invoke_agent", "chat", "execute_tool"
+BACKGROUND = "background"  # The stream of the calls that are no part of the dialogue, such as the one for a title.
+
+_NO_TEXT = "The text was not recorded. To record it, set github.copilot.chat.otel.captureContent."
+_MAX_DEPTH = 64
+
+
+class Operation(Struct, gc=False):
+    """A span without its text."""
+
+    id: str
+    parent: str | None
+    location: Location
+    kind: str
+    start: int | None
+    end: int | None
+    duration_ms: int | None
+    failed: bool
+    is_in_chat: bool  # It names the chat as its own.
+    agent: str | None
+    model: str | None
+    usage: Usage | None
+    response_id: str | None
+    has_text: bool
+    request: ToolRequest | None
+
+    def record(self, kind: Kind, suffix: str = "", **fields: Any) -> Record:
+        return Record(kind, self.location, f"span/{self.id}{suffix}", **{"time": self.start, **fields})
+
+
+def operation_of(span: Span, location: Location) -> Operation:
+    get = span.attributes.get
+    kind, tool = as_text(get("gen_ai.operation.name")), call_id(get("gen_ai.tool.call.id"))
+    counts = ("input_tokens", "output_tokens", "cache_read.input_tokens", "cache_creation.input_tokens")
+    # The editor also calls tools by itself: with no id, or as a part of another tool.
+    is_requested = kind == TOOL and not as_text(get("gen_ai.tool.name")).endswith("_internal")
+    return Operation(
+        span.id,
+        span.parent,
+        location,
+        kind,
+        span.start_ms,
+        milliseconds(span.end_ns),
+        span.duration_ms,
+        span.failed,
+        CHAT in span.attributes and PARENT_CHAT not in span.attributes,
+        label(get("gen_ai.agent.name")),
+        label(get("gen_ai.response.model") or get("gen_ai.request.model")),
+        usage_of(*(get(f"gen_ai.usage.{it}") for it in counts), input_holds_cache=True),
+        label(get("gen_ai.response.id")),
+        bool(_text(span, "input" if kind == AGENT else "output")),
+        TOOLS.request(tool, get("gen_ai.tool.name"), _arguments(span)) if tool and is_requested else None,
+    )
+
+
+def streams_of(trace: Mapping[str, Operation]) -> dict[str, list[Operation]]:
+    """The spans of each stream, in order. A sub-agent's stream has the id of the tool call that started it."""
+    streams: dict[str, list[Operation]] = {}
+    loop = None
+    for it in sorted(trace.values(), key=lambda it: (it.start or 0, it.kind != AGENT, it.id)):
+        stream = _starter_of(it, trace) or (MAIN if it.is_in_chat else BACKGROUND)
+        if stream == MAIN and it.kind == MODEL:
+            # A call with another name than the first, such as one that summarises, is no round of the request.
+            loop = loop or it
+            stream = MAIN if it.agent == loop.agent else BACKGROUND
+        streams.setdefault(stream, []).append(it)
+    return streams
+
+
+def _starter_of(operation: Operation, trace: Mapping[str, Operation]) -> str | None:
+    for _ in range(_MAX_DEPTH):
+        if (parent := trace.get(operation.parent or "")) is None:
+            break
+        if parent.request:
+            return parent.request.id if operation.kind == AGENT else BACKGROUND
+        operation = parent
+    return None
+
+
+def records_of(stream: str, operations: list[Operation]) -> Iterator[Record]:
+    call: dict[str, Any] = {}
+    for it in operations:
+        if it.kind == AGENT and stream != BACKGROUND:
+            prompt = Ref(it.location, "input") if it.has_text else None
+            yield it.record(Kind.INPUT, stream=stream, content=prompt, note=None if prompt else _NO_TEXT)
+            if stream != MAIN:
+                yield it.record(
+                    Kind.FACTS, "/facts", stream=stream, stream_facts=StreamFacts(role=it.agent, tool=stream)
+                )
+        elif it.kind == MODEL and it.failed and not it.usage:
+            yield it.record(Kind.API_ERROR, stream=stream, content=Ref(it.location, "error"), model=it.model)
+        elif it.kind == MODEL:
+            call = {"call": f"span/{it.id}", "model": it.model, "stream": stream}
+            parts = (Part(PartKind.TEXT, Ref(it.location, "output")),) if it.has_text else ()
+            yield it.record(Kind.RESPONSE, usage=it.usage, duration_ms=it.duration_ms, **call)
+            yield it.record(Kind.RESPONSE, "/end", time=it.end, parts=parts, **call)
+        elif it.request and call:
+            asked = Part(PartKind.TOOL_REQUEST, Ref(it.location, "request"), it.request)
+            yield it.record(Kind.RESPONSE, parts=(asked,), **call)
+            yield it.record(
+                Kind.TOOL_RESULT,
+                "/result",
+                stream=stream,
+                time=it.end,
+                tool=it.request.id,
+                content=Ref(it.location, "result"),
+                outcome=Outcome.ERROR if it.failed else Outcome.OK,
+                duration_ms=it.duration_ms,
+            )
+    if stream == BACKGROUND and call:
+        facts = StreamFacts(StreamKind.AUXILIARY, "Calls in the background")
+        yield operations[0].record(Kind.FACTS, "/facts", stream=stream, stream_facts=facts)
+
+
+def content_at(source: Source, unit: Unit, part: str) -> Content:
+    if source.kind == LOGS or (span := span_of(unit)) is None:
+        return Content()
+    if part == "request":
+        return request_content(span.attributes.get("gen_ai.tool.name"), _arguments(span))
+    if part == "result":
+        result = span.attributes.get("gen_ai.tool.call.result")
+        tree = embedded_json(result)
+        return Content(
+            result_text(tree) if isinstance(tree, dict) and "node" in tree else as_text(result) or span.status_message
+        )
+    return Content(span.status_message if part == "error" else _text(span, part))
+
+
+def _arguments(span: Span) -> Any:
+    return embedded_json(span.attributes.get("gen_ai.tool.call.arguments"))
+
+
+def _text(span: Span, direction: str) -> str:
+    messages = as_objects(embedded_json(span.attributes.get(f"gen_ai.{direction}.messages")))
+    parts = [part for message in messages[-1:] for part in as_objects(message.get("parts"))]
+    return "".join(as_text(it.get("content")) for it in parts if it.get("type") == "text").strip()
