@@ -4,11 +4,18 @@ import time
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from asz_agent.privacy.redaction import Masker
+from asz_collector.core.keys import NO_OWNER
+from asz_collector.core.settings import Settings
+from asz_collector.ingest import otlp_messages
+from asz_collector.ingest.landing import Landing
+from asz_collector.pipeline.worker import Pipeline
+from asz_collector.store import open_store
 from benchmarks.figures import Figure
 from samples.backend import Backend
 from samples.claude import Session
 from samples.processes import eventually
-from samples.spans import Loop, post
+from samples.spans import Loop, export_request
 
 LIVE_TALKS = 10
 TIMED_NODES = 200
@@ -36,19 +43,23 @@ def forward(bench):
 
 
 def long_run(bench):
-    """Each timed node is a request and a round of its own."""
-    with bench.machine() as machine:
-        server, nodes = machine.serve(), Loop("long").nodes(5000)
+    """Processor time to land and assemble a node, where each is a request and a round of its own."""
+    with bench.machine() as machine, open_store(machine.store) as store:
+        pipeline, nodes, masker = Pipeline(store, Settings()), Loop("long").nodes(5000), Masker()
+
+        def take(spans):
+            messages = otlp_messages.spans(export_request(spans), masker, 1 << 30).messages
+            with store.write([NO_OWNER]) as connection:
+                Landing(store, connection).telemetry(NO_OWNER, messages)
+            pipeline.drain()
 
         def milliseconds_a_node(skipped):
-            post(server, [span for spans in islice(nodes, skipped) for span in spans])
-            server.settle()
-            began = time.perf_counter()
+            take([span for spans in islice(nodes, skipped) for span in spans])
+            began = time.process_time()
             for spans in islice(nodes, TIMED_NODES):
-                post(server, spans)
-                eventually(lambda: server.get("/api/status")["pending"] == 0, pause=0.002)
-            return 1000 * (time.perf_counter() - began) / TIMED_NODES
+                take(spans)
+            return 1000 * (time.process_time() - began) / TIMED_NODES
 
         early, late = milliseconds_a_node(100), milliseconds_a_node(3700)
     yield Figure("a node of a live run, from node 100", early, "ms")
-    yield Figure("the same from node 4,000", late, "ms", at_most=round(1.3 * early))
+    yield Figure("the same from node 4,000", late, "ms", at_most=round(1.3 * early, 1))
