@@ -10,7 +10,7 @@ from samples.spans import START_NS
 
 RUNS, RUNS_A_THREAD, RUNS_A_REQUEST, DAYS = 100_000, 2, 100, 30
 ADDRESSES = {
-    "the app's page": "/apps/support?all=true",
+    "the app's page": "/apps/support",
     "the app's page, last 7 days": "/apps/support?since=7d",
     "stats by node": "/api/stats?by=node",
     "stats by node, last 7 days": "/api/stats?by=node&since=7d",

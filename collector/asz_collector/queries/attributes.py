@@ -50,6 +50,16 @@ def conditions(given: Iterable[str], table: FromClause = sessions) -> list[Colum
     return found
 
 
+def is_known(view: View, given: str) -> bool:
+    """Whether any Talk that the reader may see has this KEY=VALUE."""
+    key, _, value = given.partition("=")
+    same = attributes.c.name == key.strip(), attributes.c.value == value.strip()
+    return (
+        view.connection.execute(select(attributes.c.name).where(view.visible(attributes), *same).limit(1)).first()
+        is not None
+    )
+
+
 def values_by_set(view: View, key: str) -> dict[tuple[str, int, int], str]:
     """The value of one key, by owner, session and set of attributes. Several values are joined, so groups add up."""
     found = select(*attributes.c["owner", "session", "attribute_set", "value"])

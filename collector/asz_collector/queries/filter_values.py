@@ -7,10 +7,10 @@ from collections.abc import Collection
 from datetime import datetime
 
 from msgspec.structs import replace
-from sqlalchemy import FromClause, func, select
+from sqlalchemy import ColumnElement, FromClause, func, select
 
 from asz_collector.core import figures
-from asz_collector.queries import label_filters
+from asz_collector.queries import attributes, label_filters
 from asz_collector.queries.lookup import MIN_PREFIX, OF_STEPS, Session, is_project
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
@@ -113,6 +113,8 @@ def _note(view: View, name: str, value: str) -> str | None:
 
 
 def _label_note(view: View, name: str, given: tuple[str, ...]) -> str:
+    if name == "attr" and all(attributes.is_known(view, it) for it in given):
+        return ""
     known = label_filters.existing(view, name)
     return " ".join(
         _absent(name, value, known) for it in given if (value := label_filters.as_listed(name, it)) not in known
@@ -136,10 +138,11 @@ def _period_note(view: View, filters: Filters) -> dict[str, str]:
     def day(moment: int) -> str:
         return datetime.fromtimestamp(moment / 1000, filters.zone).strftime("%Y-%m-%d %H:%M")
 
-    timed = select(func.min(sessions.c.started), func.max(sessions.c.last_activity))
-    first, last = view.connection.execute(timed.where(view.visible(sessions), sessions.c.last_activity > 0)).one()
-    if since is not None and last is not None and since > last:
+    def extreme(time: ColumnElement[int]) -> int | None:
+        return view.connection.scalar(select(time).where(view.visible(sessions), sessions.c.last_activity > 0))
+
+    if since is not None and (last := extreme(func.max(sessions.c.last_activity))) is not None and since > last:
         return {"since": f"Nothing is that recent: the last activity was at {day(last)}."}
-    if until is not None and first is not None and until <= first:
+    if until is not None and (first := extreme(func.min(sessions.c.started))) is not None and until <= first:
         return {"until": f"Nothing is that old: the first session began at {day(first)}."}
     return {}

@@ -10,12 +10,14 @@ from asz_assembler.model import Step, Talk
 from asz_assembler.records import MAIN
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
+from asz_collector.dialects import without_text
 from asz_collector.dialects.commands import command_of
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.totals.types import TestStatus
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
+from asz_collector.store.schema.attributes import attributes
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import steps
 from asz_collector.store.schema.work import edits
@@ -27,6 +29,7 @@ _RUNS = select(*steps.c["owner", "session", "id", "stream", "talk", "number", "t
 )
 _NUMBER = select(steps.c.number).where(same_session(steps, edits), steps.c.id == edits.c.step).limit(1)
 _EDITS = select(*edits.c["owner", "session", "stream", "talk"], _NUMBER.scalar_subquery(), edits.c.time)
+_WITHOUT_TEXT = select(attributes.c.owner, attributes.c.session).where(attributes.c.name == without_text.ATTRIBUTE)
 
 Result = Literal["passed", "failed", "unknown"]
 
@@ -65,7 +68,9 @@ def last_result(runs: Sequence[TestRun]) -> TestRun | None:
 
 def of_sessions(view: View, keys: Sequence[SessionKey]) -> dict[SessionKey, TestStatus]:
     runs, made = _runs(view, keys), _edits(view, keys)
-    return {key: _status(runs[key], made[key]) for key in keys}
+    found = view.store.select_owned(view.connection, _WITHOUT_TEXT, attributes.c.session, keys)
+    lack_text = set(map(SessionKey.in_row, found))
+    return {key: _status(runs[key], made[key], key in lack_text) for key in keys}
 
 
 class History:
@@ -73,6 +78,7 @@ class History:
 
     def __init__(self, session: Session) -> None:
         self._runs, self._edits = runs_of(session), _edits(session.view, [session.key])[session.key]
+        self._lacks_text = without_text.ATTRIBUTE in dict(session.facts.attributes)
 
     def of_talk(self, stream: str, talk: Talk) -> TestStatus:
         """A main Talk includes what sub-agents did while it lasted."""
@@ -82,16 +88,19 @@ class History:
                 return it.talk == talk.ordinal
             return stream == MAIN and it.time is not None and (talk.started or 0) <= it.time <= (talk.ended or 0)
 
-        return _status(list(filter(belongs, self._runs)), list(filter(belongs, self._edits)))
+        return _status(list(filter(belongs, self._runs)), list(filter(belongs, self._edits)), self._lacks_text)
 
 
-def _status(runs: Sequence[TestRun], made: Sequence[_Edit]) -> TestStatus:
+def _status(runs: Sequence[TestRun], made: Sequence[_Edit], lacks_text: bool) -> TestStatus:
+    """Where commands were collected without their text, nobody knows whether they ran tests."""
     last_edit = max(map(_order, made), default=None)
     if run := last_result([it for it in runs if last_edit is None or _order(it) > last_edit]):
         return TestStatus(
             result=run.result, inferred=run.inferred, step=run.step, time=rfc3339(run.time), edited=bool(made)
         )
-    return TestStatus(result="none", inferred=False, step=None, time=None, edited=bool(made))
+    return TestStatus(
+        result="unknown" if lacks_text else "none", inferred=False, step=None, time=None, edited=bool(made)
+    )
 
 
 def _order(it: TestRun | _Edit) -> tuple[int, int]:

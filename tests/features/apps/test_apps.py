@@ -1,7 +1,9 @@
 """An app across its runs: failures counted once, latency by node, and attributes that belong to each Talk."""
 
+import html
 import json
 import math
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import given, strategies
 from sqlalchemy import func, select
 
 from asz_collector.core.histogram import RELATIVE_ERROR, bucket_of, percentile
+from asz_collector.features.apps.graph import drawing
 from asz_collector.store import open_store
 from asz_collector.store.schema.timings import period_timings, period_totals
 from samples.app_runs import NODES, Run, send
@@ -140,6 +143,25 @@ def test_the_apps_figures_lead_to_their_runs(app):
     assert [it["failed"] for it in failed] == [True] * 10 + [False] * 10
     assert (failed[1]["name"], "/app/graph.py" in failed[1]["traceback"]) == ("grade", True)
     assert app.server.request("/api/apps/another").status == 404
+
+
+def test_the_pages_show_the_graph_and_a_traceback_and_every_link_works(app):
+    page = app.server.request("/apps/support").body.decode()
+    links = {html.unescape(it) for it in re.findall(r'href="(/(?:apps|errors|breakdown)[^"]*)"', page)}
+
+    assert "generate ran after retrieve 20 times" in page
+    assert {app.server.request(it).status for it in links} == {200}
+    assert "/app/graph.py" in app.server.request("/apps/support/runs?kind=node&name=grade&sort=failed").body.decode()
+
+
+def test_a_loop_is_drawn_back_up_to_the_node_that_it_repeats():
+    nodes = [{"name": name, "runs": 1} for name in ("check", "write")]
+    pairs = [("__start__", "write"), ("write", "check"), ("check", "write"), ("check", "check")]
+
+    drawn = drawing(nodes, [{"source": source, "target": target, "runs": 1} for source, target in pairs])
+
+    assert [it.node and it.node["name"] for it in sorted(drawn.boxes, key=lambda it: it.y)] == [None, "write", "check"]
+    assert len(drawn.arrows) == len(pairs)
 
 
 def test_weeks_and_months_add_up(app):

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import random
+import threading
 
 import pytest
 
@@ -235,3 +236,16 @@ def test_a_test_that_keeps_failing_is_found_behind_pipes_and_across_commands(lap
     assert messages(laptop, session) == [
         ('Test TestTax failed 3 times in a row ("tax_test.go:9: got 1, want 0"); no later attempt succeeded', 1)
     ]
+
+
+def test_check_does_not_pass_before_what_was_received_is_assembled(laptop):
+    laptop.collect(Session().talk("Hello."))
+    with contextlib.closing(Desk(laptop.home)) as desk:
+        session_that(fail, "aaa").write(desk.projects)
+        desk.land()
+        assert "still to be assembled" in laptop.asz("check", "--wait", 0, status=1).stderr
+        (assembling := threading.Timer(0.5, desk.pipeline.drain)).start()
+        report = laptop.json("check", status=1)
+        assembling.join()
+
+    assert report["rules"] == [{"rule": "repeated_failure", "findings": 1, "sessions": 1}]

@@ -105,3 +105,13 @@ def test_each_session_and_talk_says_how_the_tests_stood_after_its_last_edit(any_
     talks = any_store.asz("export", "--all", "--rows", "talks", "--format", "jsonl").stdout.splitlines()
     assert [json.loads(it)["tests"] for it in talks] == ["failed", "none", "passed"]
     any_store.asz("verify")
+
+
+def test_without_text_the_tests_are_unknown_and_the_totals_say_so(laptop):
+    session = Session().talk("Test it.")
+    session.tool("Bash", {"command": "pytest"}, "1 passed in 0.1s")
+    laptop.configure(content="none")
+    laptop.collect(session)
+
+    assert laptop.json("list")["sessions"][0]["tests"]["result"] == "unknown"
+    assert "Test runs are not counted in 1 session" in laptop.asz("stats").stderr

@@ -21,5 +21,6 @@ def errors_page(request: PageRequest) -> Html:
         "failures/errors.html",
         lambda it: groups.list_errors(request.view, it, listing, paging),
         where=text.where,
+        detail=text.detail,
         kind_names=text.KIND_NAMES,
     )

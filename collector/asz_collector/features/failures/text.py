@@ -1,9 +1,11 @@
 """How answers on failures and findings read in a terminal and to a model."""
 
+from collections import defaultdict
+
 import click
 
 from asz_collector.core.figures import counted, one_line
-from asz_collector.features.failures.types import CheckReport, ErrorGroups, ErrorListing, Group
+from asz_collector.features.failures.types import CheckReport, ErrorGroups, ErrorListing, Group, Occurrence
 from asz_collector.queries.client import Client
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.types import Json
@@ -50,12 +52,17 @@ def _print_group(group: Group) -> None:
     terminal.print_line("  " + "; ".join(filter(None, (often, where(group), period))))
     for it in group["steps"]:
         terminal.print_line("    " + "  ".join(filter(None, (it["link_id"], it["step"], local_time(it["time"])))))
-        for line in (it["asked"], it["error"] != group["message"] and it["error"], it["reason"]):
+        for line in (it["asked"], detail(group, it), it["reason"]):
             if line:
                 terminal.print_line(f"      {one_line(line, _LINE_COLUMNS)}")
     if more := group["count"] - len(group["steps"]):
         terminal.print_line(f"    and {more:,} more: asz errors {group['id']}")
     click.echo()
+
+
+def detail(group: Group, occurrence: Occurrence) -> str | None:
+    """The occurrence's own error, unless the group's message already says it."""
+    return None if group["message"].endswith(occurrence["error"] or "") else occurrence["error"]
 
 
 def where(group: Group) -> str:
@@ -66,7 +73,7 @@ def where(group: Group) -> str:
         "test": f"tests run by {names or 'a person'}",
         "model": f"requests to {names or 'a model'}",
     }
-    nodes = f"in node {', '.join(group['nodes'])}" if group["nodes"] else ""
+    nodes = f"in node {', '.join(group['nodes'])}" if group["nodes"] and group["kind"] != "node" else ""
     return " ".join(filter(None, (places.get(group["kind"]), nodes)))
 
 
@@ -82,10 +89,14 @@ def print_report(report: CheckReport) -> None:
     for rule in report["rules"]:
         click.echo()
         terminal.print_heading(rule["rule"])
+        by_message = defaultdict(list)
         for it in report["findings"]:
             if it["rule"] == rule["rule"]:
+                by_message[it["message"]].append(it)
+        for message, found in by_message.items():
+            terminal.print_line(f"  {message}")
+            for it in found:
                 place = (it["link_id"], local_time(it["time"]), " ".join(it["steps"][:3]))
-                terminal.print_line(f"  {it['message']}")
                 terminal.print_line("    " + "  ".join(filter(None, place)))
 
 
