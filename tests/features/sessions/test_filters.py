@@ -32,7 +32,7 @@ def test_what_finds_nothing_gets_the_nearest_values_or_the_reason(laptop):
     laptop.collect(session)
     mistyped = session.id[:7] + ("0" if session.id[7] != "0" else "1")
 
-    assert "Did you mean shop?" in laptop.asz("check", "--project", "shopp").stderr
+    assert "Did you mean shop?" in laptop.asz("check", "--project", "shopp", status=1).stderr
     assert "Did you mean claude-code?" in laptop.asz("list", "--runtime", "claude").stderr
     assert "as Bash" in laptop.asz("stats", "--tool", "bash").stderr
     assert "empty" in laptop.asz("list", "--since", "2026-03-02", "--until", "2026-03-02").stderr
