@@ -31,6 +31,7 @@ COUNTERS = (
     "tool_failures",  # With `failed_test_runs`, `api_errors` and `node_failures`, these count each failure once.
     "node_failures",
     "missing_children",  # Sub-agents whose own record is missing. They make the tokens and the cost a lower bound.
+    "commands_without_text",  # They were collected with `content: none`, so any of them may have run tests.
 )
 FAILURE_COUNTERS = {"tool": "tool_failures", "test": "failed_test_runs", "model": "api_errors", "node": "node_failures"}
 NANO = 10**9

@@ -53,7 +53,7 @@ def token_sum(totals: Mapping[str, Any]) -> str:
 
 def failures(totals: Mapping[str, Any]) -> int:
     """Failed tool calls, test runs, model requests and nodes, each event once. projections/verdicts.py defines them."""
-    return sum(totals[name] for name in FAILURE_COUNTERS.values())
+    return sum(totals[name] or 0 for name in FAILURE_COUNTERS.values())
 
 
 def tests(status: Mapping[str, Any]) -> str | None:

@@ -8,7 +8,7 @@ from asz_assembler.model import Step, StepKind
 from asz_collector.dialects.commands import ContentReader, command_of, failed_call, result_of
 from asz_collector.projections.gist import one_line, plain_output
 from asz_collector.projections.shell_words import SimpleCommand, simple_commands
-from asz_collector.projections.verdicts import FailureKind
+from asz_collector.projections.verdicts import FailureKind, lacks_text
 
 MESSAGE_CHARACTERS = 240
 NO_MESSAGE = "(no message)"
@@ -106,6 +106,10 @@ _SEARCHES = frozenset({"grep", "egrep", "rg", "which", "pgrep"})
 
 def cause_of(step: Step, kind: str, read: ContentReader) -> Cause:
     step = failed_call(step)
+    if lacks_text(step):
+        return Cause(
+            f"{one_line(step.name) or 'A request'} failed, and its message was not collected (content: none)", ""
+        )
     if step.request is None and step.kind is not StepKind.COMMAND:
         content = read(step.content) if step.content else None
         cause = cause_in_message((content.text if content else None) or "")

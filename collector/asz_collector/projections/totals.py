@@ -6,12 +6,18 @@ from typing import Any
 from asz_assembler.model import Ending, Step, StepKind, Stream, Talk, TalkKind, Unplaced
 from asz_assembler.records import MAIN, Kind, Outcome, Qualification, Refuser, StreamKind, Usage
 from asz_collector.core.counters import COUNTERS, FAILURE_COUNTERS, NANO
-from asz_collector.projections.verdicts import NOTHING_TO_REPORT, Verdict
+from asz_collector.dialects.commands import runs_command
+from asz_collector.projections.verdicts import NOTHING_TO_REPORT, Verdict, lacks_text
 
 Amounts = Sequence[tuple[str, int]]
 
 _COUNTED = {StepKind.BOUNDARY: "compactions", StepKind.INTERRUPT: "interrupts"}
 _REFUSED = {Refuser.PERSON: "tool_rejections", Refuser.RULE: "tool_denials"}
+_GAPS = {
+    "child_tokens": "missing_children",
+    "test_runs": "commands_without_text",
+    "failed_test_runs": "commands_without_text",
+}
 _ONE_STEP = ("steps", 1)
 
 
@@ -29,6 +35,8 @@ def of_step(stream: str, step: Step, cost: int | None, verdict: Verdict) -> Amou
     if step.inherited:
         return ()
     amounts = _by_kind(stream, step, cost)
+    if lacks_text(step) and runs_command(step):
+        amounts = [*amounts, ("commands_without_text", 1)]
     if verdict is NOTHING_TO_REPORT and not step.child_missing:
         return amounts
     failure = [(FAILURE_COUNTERS[verdict.failure], 1)] if verdict.failure else []
@@ -83,6 +91,6 @@ def as_json(sums: Mapping[Any, Any]) -> dict[str, Any]:
     counted = {name: int(sums[name] or 0) for name in COUNTERS}
     cost = counted.pop("cost")
     unknown = not cost and (counted["calls_without_price"] or counted["calls_without_usage"])
-    child_tokens = counted["child_tokens"] or (None if counted["missing_children"] else 0)
+    unavailable = {name: None for name, gap in _GAPS.items() if counted[gap] and not counted[name]}
     failures = sum(counted[name] for name in FAILURE_COUNTERS.values())
-    return {**counted, "child_tokens": child_tokens, "failures": failures, "cost_usd": None if unknown else cost / NANO}
+    return {**counted, **unavailable, "failures": failures, "cost_usd": None if unknown else cost / NANO}

@@ -9,12 +9,14 @@ innermost step that shows it. So these are not failures:
 """
 
 import re
+from collections.abc import Callable, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from asz_assembler.model import Ending, Step, StepKind, Talk
 from asz_assembler.records import Outcome, Refuser
 from asz_assembler.structure import Structure
+from asz_collector.dialects import without_text
 from asz_collector.dialects.commands import ContentReader, command_of, result_of
 from asz_collector.projections.test_runs import TestResult, TestRun, result_of_tests, tests_in
 
@@ -66,6 +68,18 @@ def ended_in_error(step: Step) -> bool:
 
 def is_refused(step: Step, by: Refuser) -> bool:
     return step.refusal is not None and step.refusal.by is by
+
+
+def lacks_text(step: Step) -> bool:
+    """Whether the step was collected with `content: none`."""
+    return step.note is not None and step.note.startswith(without_text.NOTE)
+
+
+def origin_of_crash(errors: Sequence[Step], message: Callable[[Step], str]) -> Step:
+    """Of a crashed Talk's errors, the one that was passed on to its end. Earlier ones may have been handled."""
+    last = message(errors[-1])
+    same = [step for step in errors if not last or message(step) == last]
+    return next((step for step in reversed(same) if not step.rethrown), same[0])
 
 
 def talk_failed(structure: Structure, stream: str, talk: Talk) -> bool:

@@ -110,8 +110,11 @@ def test_each_session_and_talk_says_how_the_tests_stood_after_its_last_edit(any_
 def test_without_text_the_tests_are_unknown_and_the_totals_say_so(laptop):
     session = Session().talk("Test it.")
     session.tool("Bash", {"command": "pytest"}, "1 passed in 0.1s")
+    session.tool("Bash", {"command": "make"}, "Exit code 2\nNo rule", error=True)
     laptop.configure(content="none")
     laptop.collect(session)
 
     assert laptop.json("list")["sessions"][0]["tests"]["result"] == "unknown"
-    assert "Test runs are not counted in 1 session" in laptop.asz("stats").stderr
+    assert [laptop.json("stats")[it] for it in ("test_runs", "failures")] == [None, 1]
+    assert "The test runs leave out 2 commands" in laptop.asz("stats").stderr
+    assert "Bash failed, and its message was not collected" in laptop.asz("errors").stdout

@@ -1,5 +1,7 @@
 """The runs behind a figure of an app: those of its Talks, or of one node, tool or model."""
 
+from functools import partial
+
 from sqlalchemy import select
 
 from asz_assembler.model import Step, Talk
@@ -9,7 +11,7 @@ from asz_collector.features.apps.figures import of_app
 from asz_collector.features.apps.types import AppRun, AppRuns, RunListing
 from asz_collector.projections.causes import MESSAGE_CHARACTERS, cause_of
 from asz_collector.projections.timings import RunKind
-from asz_collector.projections.verdicts import FailureKind
+from asz_collector.projections.verdicts import FailureKind, origin_of_crash
 from asz_collector.queries.lookup import Session, SessionCache, link_ids
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.timings import selected_runs
@@ -21,6 +23,7 @@ from asz_collector.store.schema.timings import timings
 from asz_collector.store.sql import AnyRow
 
 TRACEBACK_CHARACTERS = 8000
+LAST_ERRORS = 20  # How many of a Talk's errors are read to find where it crashed.
 
 
 def list_runs(view: View, app: str, filters: Filters, listing: RunListing, paging: Paging) -> AppRuns:
@@ -47,7 +50,7 @@ def _run(session: Session, link_id: str, row: AnyRow) -> AppRun:
         failed = _failed_step(session, row.stream, talk) if is_talk else bodies.decode(Step, session.step(row.id).body)
     ref = failed and (failed.result if failed.request else failed.content)
     traceback = session.evidence.content(ref).traceback if ref else None
-    error = cause_of(failed, FailureKind.NODE, session.evidence.content).line if failed else None
+    error = _error(session, failed) if failed else None
     return {
         "session_id": session.row.native_id,
         "link_id": link_id,
@@ -66,8 +69,12 @@ def _run(session: Session, link_id: str, row: AnyRow) -> AppRun:
 
 
 def _failed_step(session: Session, stream: str, talk: Talk) -> Step | None:
-    """The Talk's last failure, or else the last step that passed on the error of a sub-agent."""
     within = steps.c.stream == stream, steps.c.number.between(talk.first_seq, talk.last_seq)
     query = select(steps.c.body).where(session.owns(steps), *within, steps.c.talk == talk.ordinal, steps.c.failed)
-    body = session.view.connection.scalar(query.order_by(steps.c.failure.is_(None), steps.c.number.desc()).limit(1))
-    return bodies.decode(Step, body) if body else None
+    latest = session.view.connection.scalars(query.order_by(steps.c.number.desc()).limit(LAST_ERRORS)).all()
+    errors = [bodies.decode(Step, body) for body in reversed(latest)]
+    return origin_of_crash(errors, partial(_error, session)) if errors else None
+
+
+def _error(session: Session, step: Step) -> str:
+    return cause_of(step, FailureKind.NODE, session.evidence.content).line

@@ -19,7 +19,11 @@ _SUMS = (">TALKS", ">ACTIVE", ">CALLS", ">TOOLS", ">FAILED", ">REFUSED", ">TOKEN
 
 
 _KINDS = ("input", "output", "cache_read", "cache_write")
-_WORK = ("llm_calls", "tool_calls")  # A sub-agent without a record made some too.
+# The counter that makes each of these a lower bound.
+_GAPS = {
+    **dict.fromkeys(("llm_calls", "tool_calls"), "missing_children"),
+    **dict.fromkeys(("test_runs", "failed_test_runs"), "commands_without_text"),
+}
 _PLAIN_NAMES = {
     "child_streams": "sub-agents",
     "child_tokens": "tokens in sub-agents",
@@ -117,7 +121,7 @@ def _total_row(name: str, totals: Json) -> tuple[str, str]:
     if name.endswith(("_rate", "_share")):
         return name.replace("_", " "), figures.percent(totals[name])
     is_tokens = name in (*figures.TOKEN_KINDS, "child_tokens")
-    is_partial = figures.is_lower_bound(totals) if is_tokens else name in _WORK and totals["missing_children"]
+    is_partial = figures.is_lower_bound(totals) if is_tokens else name in _GAPS and totals[_GAPS[name]]
     amount = "unavailable" if totals[name] is None else f"{totals[name]:,}" + "+" * bool(is_partial and totals[name])
     return _PLAIN_NAMES.get(name, name.replace("_", " ")), amount
 

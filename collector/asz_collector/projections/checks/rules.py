@@ -12,7 +12,7 @@ from asz_collector.projections.checks.engine import Match, Trajectory, rule
 from asz_collector.projections.gist import file_name
 from asz_collector.projections.test_runs import TestResult
 from asz_collector.projections.totals import context_tokens
-from asz_collector.projections.verdicts import ended_in_error, gave_up_at, is_refused
+from asz_collector.projections.verdicts import ended_in_error, gave_up_at, is_refused, origin_of_crash
 
 # Providers keep a prompt cache for five minutes at least, and a small prompt costs little either way.
 CACHE_LIFE_MS = 300_000
@@ -187,9 +187,11 @@ def no_reply(trajectory: Trajectory, _: float) -> Iterator[Match]:
         ending, recovered = _went_on(trajectory, step)
         yield Match(f"{message}; {ending}", [step], is_last, recovered)
     crashed = {number for number, talk in talks.items() if talk.ending is Ending.FAILED}
-    errors = [it for it in trajectory.steps if it.talk in crashed and ended_in_error(it)]
-    # The last error that a step raised itself, or else the last that one passed on.
-    places = {it.talk: it for some in (errors, (it for it in errors if not it.rethrown)) for it in some}
+    errors = defaultdict(list)
+    for step in trajectory.steps:
+        if step.talk in crashed and ended_in_error(step):
+            errors[step.talk].append(step)
+    places = {number: origin_of_crash(steps, wording.error) for number, steps in errors.items()}
     for step in ({number: last[number] for number in crashed & last.keys()} | places).values():
         ending, recovered = _went_on(trajectory, step)
         message = f"The run crashed{_place_of(step)}{_quoted(wording.error(step) if ended_in_error(step) else '')}"

@@ -33,7 +33,9 @@ class Measure(NamedTuple):
         """A plus marks a lower bound."""
         if amount := self.amount(sums):
             return self.written(amount) + "+" * self.has_gaps(sums)
-        return ("unavailable" if self.key == "child_tokens" else "unknown") if self.has_gaps(sums) else self.written(0)
+        return (
+            ("unknown" if self.key in ("cost", "tokens") else "unavailable") if self.has_gaps(sums) else self.written(0)
+        )
 
     def has_gaps(self, sums: Mapping[str, Any]) -> bool:
         return any(sums.get(name) for name in self.gaps)
@@ -44,6 +46,7 @@ def _counter(key: str, name: str, written: Callable[[Any], str] = "{:,}".format)
 
 
 _NO_USAGE = ("calls_without_usage", "missing_children")
+_NO_TEXT = ("commands_without_text",)
 MEASURES = {
     it.key: it
     for it in (
@@ -57,8 +60,8 @@ MEASURES = {
         _counter("tool_errors", "Tool errors, with refusals"),
         Measure("errors", "Failures", dict.fromkeys(FAILURE_COUNTERS.values(), 1)),
         _counter("tool_failures", "Failed tool calls"),
-        _counter("test_runs", "Test runs"),
-        _counter("failed_test_runs", "Failed test runs"),
+        Measure("test_runs", "Test runs", {"test_runs": 1}, _NO_TEXT),
+        Measure("failed_test_runs", "Failed test runs", {"failed_test_runs": 1}, _NO_TEXT),
         _counter("api_errors", "Failed model requests"),
         _counter("node_failures", "Failed nodes"),
         _counter("failed_talks", "Failed Talks"),

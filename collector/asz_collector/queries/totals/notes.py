@@ -2,19 +2,12 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import exists, func, select
-
 from asz_collector.core.figures import counted, is_lower_bound
-from asz_collector.dialects import without_text
 from asz_collector.projections.rules import stored_rules
-from asz_collector.queries.lookup import activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.totals.prices import prices
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
-from asz_collector.store.schema.attributes import attributes
-from asz_collector.store.schema.base import same_session
-from asz_collector.store.schema.structure import sessions
 
 
 def what_is_missing(view: View, filters: Filters, totals: Json) -> Iterator[str]:
@@ -31,10 +24,8 @@ def what_is_missing(view: View, filters: Filters, totals: Json) -> Iterator[str]
         parts = ((calls, "call"), (totals["missing_children"], "sub-agent"))
         missing = " and ".join(counted(number, noun) for number, noun in parts if number)
         yield f"Tokens and cost are lower bounds (+): the usage of {missing} is missing or incomplete."
-    has_no_text = exists().where(same_session(attributes, sessions), attributes.c.name == without_text.ATTRIBUTE)
-    selected = (*session_conditions(view, filters), *activity_conditions(filters))
-    if count := view.connection.scalar(select(func.count()).select_from(sessions).where(has_no_text, *selected)):
-        yield f"Test runs are not counted in {counted(count, 'session')} whose text was not collected (content: none)."
+    if commands := totals["commands_without_text"]:
+        yield f"The test runs leave out {counted(commands, 'command')} whose text was not collected (content: none)."
     if "failed_sessions" in totals:
         failed = counted(totals["failed_sessions"], "session")
         yield f"The totals are partial: {failed} could not be assembled. `asz status` says why."

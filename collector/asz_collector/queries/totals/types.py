@@ -28,11 +28,12 @@ class Totals(TypedDict):
     failed_talks: int
     waiting_talks: int
     inner_calls: int
-    test_runs: int
-    failed_test_runs: int
+    test_runs: int | None  # None if none is known, and some commands were collected without their text.
+    failed_test_runs: int | None
     tool_failures: int
     node_failures: int
     missing_children: int
+    commands_without_text: int
     failures: int
     cost_usd: float | None
 

@@ -10,7 +10,15 @@ from sqlalchemy import BigInteger, Boolean, Column, inspect, text
 
 from asz_collector.store.migrations.second.tables import SESSION, Name, create
 
-_COUNTERS = ("inner_calls", "test_runs", "failed_test_runs", "tool_failures", "node_failures", "missing_children")
+_COUNTERS = (
+    "inner_calls",
+    "test_runs",
+    "failed_test_runs",
+    "tool_failures",
+    "node_failures",
+    "missing_children",
+    "commands_without_text",
+)
 _ATTRIBUTE = (
     "coalesce((SELECT min(value) FROM attributes WHERE attributes.owner = copied.owner"
     " AND attributes.session = copied.session AND name = '{}'), '')"
