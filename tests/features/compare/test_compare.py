@@ -76,6 +76,8 @@ def test_tags_and_scores_choose_and_measure_the_sides(any_store, tmp_path, new_m
 
     score = measures(any_store.json("compare", "tag=old", "tag=new"))["score:person:good"]
     assert (score["a"]["mean"], score["b"]["mean"], score["b"]["sessions"]) == (1, 0.25, 2)
+    gated = any_store.json("compare", "tag=old", "tag=new", "--fail-if-worse", "good", status=1)
+    assert "too little to compare score good" in gated["gate"]["reason"]
     for narrowed, count in {("--tag", "new"): 2, ("--starred",): 1, ("--score", "good >= 0.5"): 2}.items():
         assert (
             any_store.json("stats", *narrowed)["sessions"]

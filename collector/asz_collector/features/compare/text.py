@@ -8,8 +8,7 @@ import click
 from asz_collector.core import figures
 from asz_collector.core.figures import counted
 from asz_collector.features.compare.intervals import Interval
-from asz_collector.features.compare.types import Compared, Sides, Summary
-from asz_collector.queries.types import Json
+from asz_collector.features.compare.types import NOUNS, Compared, Comparison, Side, Summary, TalkPair
 from asz_collector.rendering import terminal
 
 _TEXT_COLUMNS = 110
@@ -28,6 +27,7 @@ def written(key: str, amount: float | None, *, signed: bool = False) -> str:
             else f"${size:.{min(2 - math.floor(math.log10(size)), 9)}f}"
         ),
         "tokens": lambda: figures.compact(size),
+        "latency": lambda: figures.latency(size),
         "active_ms": lambda: f"{size / 1000:.1f} s" if 1000 <= size < 120_000 else figures.duration(size),
     }
     return ("-" if amount < 0 else "+" * (signed and amount > 0)) + writers.get(key, lambda: plain)()
@@ -37,25 +37,33 @@ def written_interval(key: str, interval: Interval | None, *, signed: bool = Fals
     return interval and " to ".join(written(key, it, signed=signed) for it in interval)
 
 
-def print_comparison(found: Json, sides: Sides) -> None:
-    for name in "ab":
-        terminal.print_line(f"{name.upper()}: {found[name]['given']} ({counted(found[name]['sessions'], 'session')})")
+def print_comparison(found: Comparison) -> None:
+    if found["talks"] is None:
+        terminal.print_text(f"{found['summary']}\n\n")
+    for name, side in _sides(found):
+        sizes = f"{counted(side['sessions'], 'session')}, {counted(side['talks'], 'Talk')}"
+        terminal.print_line(f"{name}: {side['given']} ({sizes})")
     click.echo()
-    if sides.measure:
-        _print_members(found, sides.measure)
+    if found["measure"]:
+        _print_members(found, found["measure"])
     elif found["talks"] is not None:
-        _print_pair(found)
+        _print_pair(found, found["talks"])
     else:
         _print_groups(found)
+    if gate := found["gate"]:
+        terminal.print_text(f"\nThe gate {'passed' if gate['passed'] else 'failed'}. {gate['reason']}")
     for note in (*found["a"]["notes"], *found["b"]["notes"]):
         terminal.note(note)
     if found["in_both"]:
-        terminal.note(
-            f"{figures.counted(found['in_both'], 'session')} in both groups, which makes them look more alike."
-        )
+        shared = counted(found["in_both"], NOUNS[found["unit"]])
+        terminal.note(f"The groups share {shared}, which makes them look more alike.")
 
 
-def _print_groups(found: Json) -> None:
+def _sides(found: Comparison) -> list[tuple[str, Side]]:
+    return [("A", found["a"]), ("B", found["b"])]
+
+
+def _print_groups(found: Comparison) -> None:
     def side(key: str, it: Summary) -> tuple[object, ...]:
         return written(key, it["mean"]) + "+" * it["lower_bound"], it["sessions"]
 
@@ -66,32 +74,32 @@ def _print_groups(found: Json) -> None:
         )
         return it["name"], *side(it["key"], it["a"]), *side(it["key"], it["b"]), *change, it["verdict"]
 
-    headings = ("PER SESSION", ">A", ">N", ">B", ">N", ">B - A", ">INTERVAL", "B IS")
+    headings = (f"PER {found['unit'].upper()}", ">A", ">N", ">B", ">N", ">B - A", ">INTERVAL", "B IS")
     terminal.print_table(headings, map(row, found["measures"]))
     click.echo(
-        f"\nThe intervals hold together at {found['confidence']:.0%}. --measure cost lists the sessions of a figure."
+        f"\nThe intervals hold together at {found['confidence']:.0%}. --measure cost lists what a figure is made of."
     )
 
 
-def _print_pair(found: Json) -> None:
+def _print_pair(found: Comparison, talks: list[TalkPair]) -> None:
     rows = (
-        (it["name"], *(written(it["key"], it[side]["mean"]) + "+" * it[side]["lower_bound"] for side in "ab"))
+        (it["name"], *(written(it["key"], side["mean"]) + "+" * side["lower_bound"] for side in (it["a"], it["b"])))
         for it in found["measures"]
     )
     terminal.print_table(("MEASURE", ">A", ">B"), rows)
-    for number, pair in enumerate(found["talks"], 1):
+    for number, pair in enumerate(talks, 1):
         click.echo()
         terminal.print_heading(f"Talk {number}")
-        for name, it in ((name, it) for name, it in pair.items() if it):
-            terminal.print_line(f"  {name.upper()}  {figures.one_line(it['prompt'], _TEXT_COLUMNS) or ''}")
+        for name, it in ((name, it) for name, it in (("A", pair["a"]), ("B", pair["b"])) if it):
+            terminal.print_line(f"  {name}  {figures.one_line(it['prompt'], _TEXT_COLUMNS) or ''}")
             ending = figures.one_line(it["reply"], _TEXT_COLUMNS) or f"({it['ending']})"
             terminal.print_line(f"     {figures.cost(it['totals'])}: {ending}")
 
 
-def _print_members(found: Json, measure: str) -> None:
+def _print_members(found: Comparison, measure: str) -> None:
     rows = (
-        (name.upper(), it["link_id"], written(measure, it["value"]), it["title"])
-        for name in "ab"
-        for it in found[name]["members"]
+        (name, it["link_id"], it["talk"], written(measure, it["value"]), it["title"])
+        for name, side in _sides(found)
+        for it in side["members"]
     )
-    terminal.print_table(("SIDE", "SESSION", f">{measure.upper()}", "TITLE"), rows)
+    terminal.print_table(("SIDE", "SESSION", "TALK", f">{measure.upper()}", "TITLE"), rows)
