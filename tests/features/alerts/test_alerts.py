@@ -1,8 +1,10 @@
 import asyncio
 import json
 import threading
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -11,8 +13,9 @@ from asz_agent import config
 from asz_collector.access.sight import Sight
 from asz_collector.core.clock import now_ms
 from asz_collector.core.settings import Settings
+from asz_collector.features.alerts.firing import fire
 from asz_collector.features.alerts.history import list_alerts
-from asz_collector.features.alerts.task import deliver, fire
+from asz_collector.features.alerts.task import deliver
 from asz_collector.ingest.agents import note_statuses
 from asz_collector.queries.parameters import Paging, everything
 from asz_collector.queries.view import viewing
@@ -92,6 +95,17 @@ def test_a_budget_fires_once_a_period_and_never_for_a_backfill(any_store):
     assert fired(any_store, settings, NOON + 36.1 * HOUR)[0]["details"]["period"] == "2026-03-21"
 
 
+def test_a_forgotten_project_goes_from_its_alerts(laptop):
+    settings = settings_with({"spending": 1, "per": "day", "by": "project"})
+    secret, _ = (spend(laptop, 2, NOON, f"/home/dev/{name}") for name in ("merger", "blog"))
+    assert len(fired(laptop, settings, NOON + HOUR / 2)) == 2
+
+    laptop.asz("forget", secret.id)
+
+    assert [it["details"]["name"] for it in laptop.json("alerts")["alerts"]] == ["/home/dev/blog"]
+    assert b"merger" not in b"".join(it.read_bytes() for it in Path(laptop.store).iterdir() if it.is_file())
+
+
 def test_only_who_sees_all_of_a_sum_sees_its_alert(laptop):
     for owner in ("ada", "bob"):
         spend(laptop, 2, NOON, f"/home/{owner}/shop")
@@ -144,6 +158,12 @@ def test_a_silence_fires_once_and_two_collectors_deliver_it_once(any_store, hook
         with viewing(one, settings) as view:
             assert [it["delivery"] for it in list_alerts(view, Paging())["alerts"]] == ["delivered"] * 5
 
+        with one.write() as connection:
+            connection.exec_driver_sql(f"UPDATE agents SET last_contact = {later} WHERE host = '<!channel> 0'")
+        fire(one, (), later, for_webhook=False, paused=settings.alerts)
+        fire(one, settings.alerts, later + 1, for_webhook=False)
+
+    assert Counter(it["state"] for it in any_store.json("alerts")["alerts"]) == {"open": 4, "cleared": 1, None: 1}
     assert len(hook.taken) == len({it["alert"]["id"] for it in hook.taken}) == 5
     assert all(it["text"].startswith("The agent on &lt;!channel&gt;") for it in hook.taken)
 
@@ -172,6 +192,9 @@ def test_a_running_collector_retries_a_delivery_and_links_to_the_step(laptop, ho
         ({"spending": 5, "per": "day", "silent": "1h"}, "has one of"),
         ({"spending": 5, "per": "day", "tz": "Mars"}, "no time zone"),
         ({"finding": ["no_replies"]}, "is no check"),
+        ({"failure_rate": 10}, "< 1"),
+        ({"latency": "2s", "by": "team"}, "app or node"),
+        ({"silent": "1h", "min_runs": 3}, "go with"),
         ({"silent": "5s"}, "90s at least"),
     ],
 )

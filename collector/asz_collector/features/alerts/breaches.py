@@ -1,4 +1,4 @@
-"""What breaks a rule of `alerts` now. Only recent activity counts, so a backfill of old history breaks none."""
+"""Finds exceeded budgets and new findings. Only recent activity counts, so a backfill of old history fires nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,38 +7,24 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
-from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
 from asz_assembler.model import stable_id
 from asz_collector.access.people import members_of, team_names
 from asz_collector.core import counters
-from asz_collector.core.clock import CLOCK_SKEW_MS, rfc3339
+from asz_collector.core.clock import CLOCK_SKEW_MS
 from asz_collector.core.settings.alerts import AlertRule
+from asz_collector.dialects import OVER_OTLP
+from asz_collector.features.alerts.alert import RECENT_MS, Alert
 from asz_collector.projections.checks import Finding
 from asz_collector.queries.session_rows import RUNNING_MS
 from asz_collector.store import bodies
-from asz_collector.store.schema.access import agents
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.findings import findings
 from asz_collector.store.schema.structure import rollups, sessions
 
-RECENT_MS = 3_600_000
 # A finding is dated by its first step, which can lie hours before the one that made it a finding.
 _FINDING_MS = 86_400_000
-_SILENCE_MS = 7 * 86_400_000
-
-
-class Alert(Struct, frozen=True, omit_defaults=True):
-    """It holds nothing of a transcript, not even a session's id, so `forget` has nothing to erase in it."""
-
-    id: str
-    kind: str
-    text: str
-    owners: tuple[str, ...]  # Whoever sees them all may see it.
-    link: str  # For a finding, what follows the session's address.
-    details: dict[str, str | float | None]
-    session: int = 0
 
 
 class _Spent(NamedTuple):
@@ -49,12 +35,11 @@ class _Spent(NamedTuple):
 
 
 def breaches(connection: Connection, rules: Sequence[AlertRule], now: int) -> Iterator[Alert]:
+    """The alerts that fire once and never clear: a budget that is exceeded, and a finding in a coding session."""
     # Rules that differ only in their amount or scope read the same sums.
     spent: dict[tuple[int, int], list[_Spent]] = {}
     for rule in rules:
-        if rule.silent:
-            yield from _silences(connection, rule, round(rule.silent * 1000), now)
-        elif rule.checks:
+        if rule.checks:
             yield from _findings(connection, rule, now)
         # What was spent just before midnight may arrive just after it.
         for first, end in {_period(rule, now - RECENT_MS), _period(rule, now)} if rule.spending else ():
@@ -101,7 +86,7 @@ def _groups(connection: Connection, rule: AlertRule, spent: list[_Spent]) -> Map
 
 
 def _is_project(path: str | None, name: str) -> bool:
-    """By its path or the last parts of it, as the filter of that name."""
+    """Matches a path or its last parts, as the filter `project` does."""
     name = name.rstrip("/\\") or name
     return path is not None and (path == name or path.endswith((f"/{name}", f"\\{name}")))
 
@@ -130,7 +115,9 @@ def _findings(connection: Connection, rule: AlertRule, now: int) -> Iterator[Ale
     query = (
         select(*sessions.c["owner", "session", "runtime"], findings.c.body)
         .join(findings, same_session(sessions, findings))
-        .where(sessions.c.last_activity >= now - RECENT_MS, sessions.c.findings > 0)
+        .where(
+            sessions.c.last_activity >= now - RECENT_MS, sessions.c.findings > 0, sessions.c.runtime.not_in(OVER_OTLP)
+        )
         .where(findings.c.time.between(now - _FINDING_MS, now + CLOCK_SKEW_MS))
         .where(~findings.c.provisional | (sessions.c.last_activity < now - RUNNING_MS))
     )
@@ -141,24 +128,9 @@ def _findings(connection: Connection, rule: AlertRule, now: int) -> Iterator[Ale
             yield Alert(
                 stable_id(repr(("finding", owner, session, found.id))),
                 "finding",
-                f"The check {found.rule} found something in a {runtime} session{f' of {owner}' if owner else ''}.",
+                f"The check {found.rule} has a finding in a {runtime} session{f' of {owner}' if owner else ''}.",
                 (owner,),
                 f"/steps/{found.steps[0]}",
                 {"rule": found.rule, "owner": owner or None},
                 session,
-            )
-
-
-def _silences(connection: Connection, rule: AlertRule, allowed_ms: int, now: int) -> Iterator[Alert]:
-    silent = agents.c.last_contact.between(now - allowed_ms - _SILENCE_MS, now - allowed_ms) & ~agents.c.ephemeral
-    for owner, host, last in connection.execute(select(*agents.c["owner", "host", "last_contact"]).where(silent)).all():
-        if rule.covers(host):
-            since = f"{datetime.fromtimestamp(last / 1000, ZoneInfo(rule.tz)):%Y-%m-%d %H:%M %Z}"
-            yield Alert(
-                stable_id(repr(("silent", owner, host, last, allowed_ms))),
-                "silent",
-                f"The agent on {host}{f' of {owner}' if owner else ''} has been silent since {since}.",
-                (owner,),
-                "/agents",
-                {"host": host, "owner": owner or None, "last_contact": rfc3339(last)},
             )

@@ -1,15 +1,15 @@
 """The alerts that have fired, as far as a reader may see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from sqlalchemy import Connection, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, literal, select, tuple_
 
-from asz_collector.core.clock import now_ms, rfc3339
+from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
-from asz_collector.features.alerts.breaches import Alert
+from asz_collector.features.alerts.alert import CLEARED, Alert
 from asz_collector.features.alerts.types import Alerts, Described, Listed
 from asz_collector.queries.lookup import qualified_id
 from asz_collector.queries.parameters import Number, Paging
@@ -21,6 +21,7 @@ from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
 
 _LATEST_MS = 86_400_000
+_BATCH = 20
 
 
 class _Fired(NamedTuple):
@@ -28,16 +29,18 @@ class _Fired(NamedTuple):
     alert: Listed
 
 
-def list_alerts(view: View, paging: Paging, since_ms: int = 0) -> Alerts:
+def list_alerts(view: View, paging: Paging) -> Alerts:
     """Newest first. A reader sees an alert only if they may see every owner whose sessions it counts."""
-    found = islice(_visible(view, since_ms, paging.position(tuple[Number, str]), paging.size + 1), paging.size + 1)
+    found = islice(_visible(view, (), paging.position(tuple[Number, str]), paging.size + 1), paging.size + 1)
     page, following = paging.page(list(found), lambda last: (last.fired, last.alert["id"]))
     return {"alerts": [it.alert for it in page], "next": following}
 
 
-def _visible(view: View, since_ms: int, after: tuple[int, str] | None, batch: int) -> Iterator[_Fired]:
+def _visible(
+    view: View, where: Sequence[ColumnElement[bool]], after: tuple[int, str] | None, batch: int
+) -> Iterator[_Fired]:
     order = alerts.c.fired, alerts.c.id
-    query = select(alerts).where(view.visible(alerts), alerts.c.fired >= since_ms)
+    query = select(alerts).where(view.visible(alerts), *where)
     query = query.order_by(*(it.desc() for it in order)).limit(batch)
     while True:
         older = query.where(tuple_(*order) < tuple_(*map(literal, after))) if after else query
@@ -47,13 +50,17 @@ def _visible(view: View, since_ms: int, after: tuple[int, str] | None, batch: in
             owners = bodies.decode(Alert, row.body).owners
             is_visible = all(view.sight.includes(SessionKey(owner, row.session)) for owner in owners)
             if is_visible and (alert := described(view.connection, row)):
-                yield _Fired(row.fired, Listed(**alert, delivery=_delivery(row), delivery_error=row.error))
+                yield _Fired(
+                    row.fired, Listed(**alert, delivery=_delivery(row), delivery_error=row.error, state=_state(row))
+                )
         after = rows[-1].fired, rows[-1].id
 
 
-def latest_alert(view: View) -> Alerts:
-    """The newest alert of the last day, for the top of a page. `next` tells whether there are more."""
-    return list_alerts(view, Paging(limit=1), now_ms() - _LATEST_MS)
+def latest_alerts(view: View) -> list[Listed]:
+    """For the top of a page: the two newest alerts that are open, or that cannot clear and fired in the last day."""
+    is_current = (alerts.c.fired >= view.now_ms - _LATEST_MS) | alerts.c.cause.is_not(None), alerts.c.cleared.is_(None)
+    found = (it.alert for it in _visible(view, is_current, None, _BATCH))
+    return list(islice((alert for alert in found if alert["kind"] != CLEARED), 2))
 
 
 def described(connection: Connection, row: AnyRow) -> Described | None:
@@ -68,6 +75,10 @@ def described(connection: Connection, row: AnyRow) -> Described | None:
     return Described(
         id=alert.id, kind=alert.kind, time=rfc3339(row.fired), text=alert.text, link=link, details=alert.details
     )
+
+
+def _state(row: AnyRow) -> Literal["open", "cleared"] | None:
+    return None if row.cause is None else "cleared" if row.cleared else "open"
 
 
 def _delivery(row: AnyRow) -> Literal["delivered", "waiting", "retrying", "failed"] | None:

@@ -1,6 +1,6 @@
 """The page of alerts, and the banner that shows the latest one on other pages."""
 
-from asz_collector.features.alerts.history import latest_alert, list_alerts
+from asz_collector.features.alerts.history import latest_alerts, list_alerts
 from asz_collector.queries.parameters import Paging
 from asz_collector.rendering.pages import BANNERS, Html, PageRequest, page
 from asz_collector.rendering.responses import part, render
@@ -14,4 +14,4 @@ def alerts_page(request: PageRequest) -> Html:
 
 @BANNERS.append
 def latest_alert_banner(request: PageRequest) -> str:
-    return part("alerts/banner.html", "latest", latest_alert(request.view)).text
+    return part("alerts/banner.html", "latest", latest_alerts(request.view)).text

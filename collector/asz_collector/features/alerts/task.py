@@ -4,7 +4,7 @@ import asyncio
 import html
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -14,18 +14,15 @@ from asz_agent.logs import log
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.errors import AszError, BadRequest, StoreError
 from asz_collector.core.settings import Settings, is_loopback
-from asz_collector.core.settings.alerts import AlertRule, Webhook
+from asz_collector.core.settings.alerts import Webhook
 from asz_collector.core.supervisor import Task
-from asz_collector.features.alerts.breaches import breaches
+from asz_collector.features.alerts.firing import fire
 from asz_collector.features.alerts.history import described
 from asz_collector.features.alerts.types import Described
-from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.schema.alerts import alerts
-from asz_collector.store.sql import AnyRow, select_in
+from asz_collector.store.sql import AnyRow
 
-# Longer than anything can break a rule, or it would fire again.
-KEPT_MS = 90 * 86_400_000
 TRIED_MS = 3 * 86_400_000
 _TIMEOUT_SECONDS = 10
 _LEASE_MS = 60_000
@@ -41,8 +38,9 @@ def tasks(store: Store, settings: Settings) -> Iterator[Task]:
         nonlocal in_reach_since
         is_settled = time.monotonic() - in_reach_since > _GRACE_SECONDS
         try:
-            if rules := [rule for rule in settings.alerts if is_settled or not rule.silent]:
-                fire(store, rules, now_ms(), for_webhook=settings.alert_webhook is not None)
+            paused = [rule for rule in settings.alerts if rule.silent and not is_settled]
+            rules = [rule for rule in settings.alerts if rule not in paused]
+            fire(store, rules, now_ms(), for_webhook=settings.alert_webhook is not None, paused=paused)
             asyncio.run(deliver(store, settings))
         except StoreError:
             in_reach_since = time.monotonic()
@@ -51,26 +49,6 @@ def tasks(store: Store, settings: Settings) -> Iterator[Task]:
 
     if settings.alerts or settings.alert_webhook:
         yield Task("alerting", turn, retry_seconds=min(settings.alert_interval, 5), waits_at_shutdown=False)
-
-
-def fire(store: Store, rules: Sequence[AlertRule], now: int, *, for_webhook: bool) -> None:
-    with store.read() as connection:
-        found = {alert.id: alert for alert in breaches(connection, rules, now)}
-        known = {
-            name
-            for (name,) in select_in(connection, lambda some: select(alerts.c.id).where(alerts.c.id.in_(some)), found)
-        }
-    due = now if for_webhook else None
-    rows = [
-        (name, now, it.owners[0], it.session, bodies.encode(it), 0, due, None, None)
-        for name, it in sorted(found.items())
-        if name not in known
-    ]
-    if rows:
-        with store.write() as connection:
-            # Another collector may have been first.
-            store.put(connection, alerts, rows, update="fired = alerts.fired")
-            connection.execute(alerts.delete().where(alerts.c.fired < now - KEPT_MS))
 
 
 async def deliver(store: Store, settings: Settings) -> None:
@@ -85,7 +63,7 @@ async def deliver(store: Store, settings: Settings) -> None:
 
 
 def payload(settings: Settings, alert: Described) -> dict[str, object]:
-    """Slack shows `text`, in which `<` would begin a mention or a link, and passes over the other key."""
+    """Slack shows `text`, in which `<` would begin a mention or a link, and ignores the other key."""
     base = settings.public_url or f"http{'s' * bool(settings.tls_cert)}://{settings.http}"
     link = base.rstrip("/") + alert["link"]
     return {"text": f"{html.escape(alert['text'], quote=False)} {link}", "alert": {**alert, "link": link}}
@@ -104,14 +82,14 @@ async def post(webhook: Webhook, body: dict[str, object]) -> str | None:
     except TimeoutError:
         return f"the webhook gave no answer in {_TIMEOUT_SECONDS} s"
     except (aiohttp.ClientError, ValueError) as error:
-        return f"the webhook is out of reach ({type(error).__name__})"
+        return f"the webhook cannot be reached ({type(error).__name__})"
 
 
 def _claim(store: Store) -> tuple[AnyRow, Described | None] | None:
     """If this collector dies with the claim, another takes it when the lease is over."""
     while True:
         now = now_ms()
-        oldest = select(alerts).where(alerts.c.due <= now).order_by(alerts.c.due).limit(1)
+        oldest = select(alerts).where(alerts.c.due <= now).order_by(alerts.c.due, alerts.c.fired).limit(1)
         with store.read() as connection:
             if not (row := connection.execute(oldest).first()):
                 return None

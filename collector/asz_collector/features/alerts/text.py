@@ -7,7 +7,7 @@ from asz_collector.rendering.terminal import local_time, print_table
 
 def print_alerts(found: Alerts, wanted: AlertTest) -> None:
     if found["alerts"]:
-        rows = ((local_time(it["time"]), it["delivery"], it["text"]) for it in found["alerts"])
-        print_table(("TIME", "WEBHOOK", "ALERT"), rows)
+        rows = ((local_time(it["time"]), it["state"], it["delivery"], it["text"]) for it in found["alerts"])
+        print_table(("TIME", "STATE", "WEBHOOK", "ALERT"), rows)
     elif not wanted.test:
         terminal.note("No alert has fired. `asz serve` and `asz view` apply the rules of the setting `alerts`.")

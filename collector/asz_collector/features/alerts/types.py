@@ -25,6 +25,7 @@ class Described(TypedDict):
 class Listed(Described):
     delivery: Literal["delivered", "waiting", "retrying", "failed"] | None  # None where there was no webhook.
     delivery_error: str | None
+    state: Literal["open", "cleared"] | None  # None for an alert that cannot clear, such as a budget's.
 
 
 class Alerts(TypedDict):
