@@ -35,9 +35,8 @@ class Embedder:
         self.number, name = digest(model), f"asz/{digest(model):x}"
         if not any(it["model"] == name for it in TextEmbedding.list_supported_models()):
             TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=model), dim=0, model_file=file)
-        cache = platformdirs.user_cache_path("asz", appauthor=False) / "models"
         try:
-            self._model = TextEmbedding(name, str(cache), threads=1, specific_model_path=folder and str(folder))
+            self._model = TextEmbedding(name, str(_cache()), threads=1, specific_model_path=folder and str(folder))
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise AszError(f"meaning_model: cannot load {model}: {cause} A folder with the model works too.") from None
@@ -53,6 +52,18 @@ class Embedder:
 
 def is_installed() -> bool:
     return importlib.util.find_spec("fastembed") is not None
+
+
+def is_at_hand(model: str) -> bool:
+    """Whether loading the model needs no download."""
+    is_folder = model.startswith("~") or Path(model).is_absolute()
+    return is_installed() and (
+        is_folder or any(_cache().glob(f"models--{model.replace('/', '--')}/snapshots/*/onnx/*"))
+    )
+
+
+def _cache() -> Path:
+    return platformdirs.user_cache_path("asz", appauthor=False) / "models"
 
 
 def is_loaded() -> bool:

@@ -1,6 +1,7 @@
 """Every projection, in the order in which they run."""
 
 from asz_collector.projections.base import Projection
+from asz_collector.projections.cost import Cost
 from asz_collector.projections.failures import Failures
 from asz_collector.projections.findings import Findings
 from asz_collector.projections.labels import Labels
@@ -10,4 +11,4 @@ from asz_collector.projections.timings import Timings
 from asz_collector.projections.titles import Titles
 from asz_collector.projections.work import Work
 
-PROJECTIONS: list[type[Projection]] = [Totals, Timings, Findings, Titles, Work, Labels, Failures, Search]
+PROJECTIONS: list[type[Projection]] = [Totals, Timings, Findings, Titles, Work, Labels, Failures, Cost, Search]

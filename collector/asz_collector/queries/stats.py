@@ -11,7 +11,7 @@ from asz_collector.core.counters import COUNTERS
 from asz_collector.core.errors import BadRequest
 from asz_collector.projections import totals
 from asz_collector.projections.timings import RunKind
-from asz_collector.queries import attributes, store_status
+from asz_collector.queries import attributes, cost_rows, store_status
 from asz_collector.queries.arguments import check_text
 from asz_collector.queries.lookup import session_conditions
 from asz_collector.queries.parameters import Filters
@@ -34,7 +34,7 @@ from asz_collector.store.schema.structure import sessions
 
 By = Literal[
     "day", "week", "month", "project", "branch", "model", "tool", "node", "runtime", "owner", "team", "host", "session",
-    "talk", "token", "score",
+    "talk", "token", "score", "skill", "mcp_server",
 ]  # fmt: skip
 ATTRIBUTE, SCORE = "attr:", "score:"
 _COLUMNS = {
@@ -81,6 +81,8 @@ def _checked(by: str | None) -> str | None:
 def _grouped(view: View, filters: Filters, by: str, found: Sequence[Sums], total: Json) -> list[Json]:
     if by == "token":
         return token_costs.by_kind(view, filters, total)
+    if by in cost_rows.SETUP_KINDS:
+        return cost_rows.setup_groups(view, filters, by, is_priced=total["cost_usd"] is not None)
     if by in PERIODS:
         return period_groups(found, filters.zone, by)
     if by == "session":

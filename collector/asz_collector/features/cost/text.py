@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from asz_collector.core import figures
-from asz_collector.features.cost.types import Bill
+from asz_collector.features.cost.types import Bill, CitedStep, CostlyItem, CostReport
 from asz_collector.queries.client import Client
 from asz_collector.queries.types import Json
 from asz_collector.rendering import terminal
@@ -14,6 +14,84 @@ from asz_collector.rendering.model_text import cite, picked, quoted
 from asz_collector.rendering.terminal import local_time, print_table
 
 LISTED = 10
+
+
+def print_report(report: CostReport) -> None:
+    terminal.print_text(" ".join(filter(None, (report["summary"], report["change"]))))
+    if not report["parts"]:
+        return
+    _print_parts(report)
+    if prompts := report["prompts"]:
+        click.echo()
+        rows = ((figures.dollars(it["cost_usd"]), _place(it), it["text"]) for it in prompts)
+        print_table((">COST", "SESSION AND STEP", "COSTLIEST PROMPTS"), rows)
+    _print_items("COSTLIEST FILES", ">READS", report["files"])
+    _print_items("COSTLIEST COMMANDS", ">RUNS", report["commands"])
+    click.echo()
+    if not report["advice"]:
+        click.echo("Nothing stands out that would be worth changing.")
+        return
+    terminal.print_heading("What to change. The savings are estimates, and they overlap, so do not add them up.")
+    for number, advice in enumerate(report["advice"], 1):
+        terminal.print_text(f"\n{number}. {advice['finding']}")
+        saving = f"Estimated saving: {figures.dollars(advice['saving_usd'])}, if {advice['assumption']}."
+        example = "".join(f"Example: asz show {it['link_id']} --step {it['step']}" for it in advice["steps"][:1])
+        terminal.print_text(f"{advice['action']}\n{saving}\n{example}", "   ")
+
+
+def _print_parts(report: CostReport) -> None:
+    parts, bill, has_previous = report["parts"], report["cost_usd"] or 0, report["change"] is not None
+    rows = [(it["label"], it["cost_usd"], it["in_sub_agents_usd"], it["previous_cost_usd"] or 0) for it in parts]
+    if len(rows) > LISTED + 1:
+        _, costs, in_sub_agents, earlier = zip(*rows[LISTED:], strict=True)
+        rows[LISTED:] = [(f"{len(costs)} smaller parts", sum(costs), sum(in_sub_agents), sum(earlier))]
+    click.echo()
+    dollars = figures.dollars
+    print_table(
+        (">COST", ">SHARE", ">IN SUB-AGENTS", *[">BEFORE"] * has_previous, "PART (THE SPLIT IS AN ESTIMATE)"),
+        (
+            (dollars(cost), figures.percent(cost / bill), dollars(delegated), *[dollars(before)] * has_previous, label)
+            for label, cost, delegated, before in rows
+        ),
+    )
+
+
+def _print_items(heading: str, counted: str, items: list[CostlyItem]) -> None:
+    if items:
+        click.echo()
+        rows = (
+            (figures.dollars(it["cost_usd"]), it["count"], figures.compact(it["tokens"]), it["name"]) for it in items
+        )
+        print_table((">COST", counted, ">TOKENS", heading), rows)
+
+
+def _place(step: CitedStep) -> str:
+    return f"{step['link_id']} {step['step']}"
+
+
+def describe_report(report: CostReport, client: Client) -> Json:
+    def cited(steps: list[CitedStep]) -> Json:
+        return cite(client, steps[0]["link_id"], steps[0]["step"]) if steps else {}
+
+    def items(found: list[CostlyItem]) -> list[Json]:
+        return [{**cited(it["steps"]), "count": it["count"], **_size(it), **quoted(name=it["name"])} for it in found]
+
+    return {
+        **quoted(summary=report["summary"], change=report["change"]),
+        **picked(report, "sessions", "cost_usd", "is_lower_bound", "qualification"),
+        "parts": [{**_size(it), **quoted(part=it["label"])} for it in report["parts"][:LISTED]],
+        "prompts": [{**cited([it]), "cost_usd": it["cost_usd"], **quoted(text=it["text"])} for it in report["prompts"]],
+        "files": items(report["files"]),
+        "commands": items(report["commands"]),
+        "advice": [
+            {
+                **cited(it["steps"]),
+                **picked(it, "action", "saving_usd", "assumption"),
+                **quoted(500, finding=it["finding"]),
+            }
+            for it in report["advice"]
+        ],
+    }
 
 
 def print_bill(bill: Bill) -> None:

@@ -1,8 +1,32 @@
 """The parameters and results of the questions on cost."""
 
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
 
+from msgspec import Struct
+
+from asz_collector.queries.arguments import about
 from asz_collector.queries.types import Named
+
+_LABELS = {
+    "system": "System prompt and tool definitions",
+    "injected": "Other injected context",
+    "prompts": "Prompts",
+    "replies": "Earlier replies",
+    "thinking": "Earlier thinking",
+    "tool_requests": "Earlier tool requests",
+    "summaries": "Summaries after compaction",
+    "setup:skill": "Skills",
+    "setup:mcp_server": "Descriptions of MCP servers",
+    "setup:instructions": "Instruction files",
+    "setup:hook": "Text from hooks",
+    "output": "Output of the model",
+    "provider_tools": "Tools that the provider ran",
+    "unexplained": "Input that the records do not explain",
+}
+
+
+def label_of(key: str) -> str:
+    return _LABELS.get(key) or f"Results of {key.removeprefix('tool:')}"
 
 
 class Part(TypedDict):
@@ -57,3 +81,71 @@ class Bill(Named):
     costliest_steps: list[CostlyStep]
     cache_misses: list[CacheMiss]
     growth: list[Growth]
+
+
+class OneSession(Struct, frozen=True, kw_only=True):
+    id: Annotated[str | None, about("Only this session: its id, or the start of it.", metavar="ID")] = None
+
+
+class CitedStep(TypedDict):
+    session_id: str
+    link_id: str
+    step: str
+
+
+class CostPart(TypedDict):
+    key: str
+    label: str
+    tokens: int  # Counted once for each call that carried them.
+    cost_usd: float
+    in_sub_agents_usd: float
+    previous_cost_usd: float | None
+
+
+class CostlyPrompt(CitedStep):
+    text: str
+    cost_usd: float
+
+
+class CostlyItem(TypedDict):
+    name: str
+    count: int  # How often it was read or run.
+    tokens: int  # That it added in all.
+    cost_usd: float  # Of carrying those through the later calls.
+    steps: list[CitedStep]  # The costliest.
+
+
+AdviceKind = Literal["cache_miss", "long_context", "file", "command", "hook", "unused"]
+
+
+class Advice(TypedDict):
+    kind: AdviceKind
+    finding: str
+    action: str
+    saving_usd: float
+    assumption: str  # What the estimate rests on.
+    qualification: Literal["estimated"]
+    steps: list[CitedStep]
+
+
+class PreviousPeriod(TypedDict):
+    since: str | None
+    until: str | None
+    sessions: int
+    cost_usd: float | None
+
+
+class CostReport(TypedDict):
+    summary: str
+    sessions: int
+    cost_usd: float | None
+    is_lower_bound: bool
+    in_sub_agents_usd: float
+    qualification: Literal["estimated"]  # Of the split.
+    parts: list[CostPart]
+    previous: PreviousPeriod | None  # The period of the same length that ends where this one begins.
+    change: str | None
+    prompts: list[CostlyPrompt]
+    files: list[CostlyItem]
+    commands: list[CostlyItem]
+    advice: list[Advice]  # The savings overlap, so they cannot be added up.

@@ -62,11 +62,21 @@ def _print(totals: Json) -> None:
         ]
         headings = ("SESSION", "TALK", *_SUMS, "PROMPT") if by == "talk" else ("SESSION", *_SUMS, "TITLE")
         print_table(headings, (*named, ("total", *[""] * (by == "talk"), *_sums(totals), "")))
+    elif by in ("skill", "mcp_server"):
+        figure_names = (">USES", ">FAILED", ">USED IN", ">LISTED IN", ">TOKENS ADDED", ">EST. COST")
+        print_table((by.upper().replace("_", " "), *figure_names), map(_setup_row, totals["groups"]))
     elif by in ("tool", "model", "node"):
         _print_runs(totals, by)
     else:
         groups = [(it["key"] or "(none)", it["sessions_involved"], *_sums(it)) for it in totals["groups"]]
         print_table((by.upper(), ">SESSIONS", *_SUMS), (*groups, ("total", totals["sessions"], *_sums(totals))))
+
+
+def _setup_row(it: Json) -> tuple[object, ...]:
+    """Only some clients record what they list."""
+    sessions = it["sessions_involved"], it["sessions_listed"] or None
+    added = figures.compact(it["tokens"]), figures.dollars(it["cost_usd"])
+    return it["key"], it["uses"] or "never", it["failures"], *sessions, *added
 
 
 def _print_runs(totals: Json, by: str) -> None:
@@ -179,6 +189,7 @@ def _describe_group(client: Client, group: Json) -> Json:
         "stream": group.get("stream"),
         "sessions": group.get("sessions_involved"),
         **{name: group[name] for name in RunFigures.__annotations__ if "runs" in group},
+        **{name: group[name] for name in ("uses", "sessions_listed") if name in group},
         **few_totals(group),
         **quoted(key=group["key"], title=group.get("title")),
     }

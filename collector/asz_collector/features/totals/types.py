@@ -12,7 +12,8 @@ class Grouping(Struct, frozen=True, kw_only=True):
         str | None,
         about(
             "Also give groups: day, week, month, project, branch, model, tool, node, runtime, owner, team, host, "
-            "session, talk, attr:KEY, score:NAME, or token for the dollars of each kind of token.",
+            "session, talk, attr:KEY, score:NAME, token for the dollars of each kind of token, "
+            "or skill and mcp_server for the uses and the cost of each.",
             metavar="WHAT",
         ),
     ] = None

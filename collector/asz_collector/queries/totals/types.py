@@ -87,6 +87,9 @@ class StatsGroup(KeyedTotals):
     stream: NotRequired[str | None]
     talk: NotRequired[int | None]
     talk_id: NotRequired[str | None]
+    # By skill and by MCP server. `tokens` and `cost_usd` are then those of the context that it added.
+    uses: NotRequired[int]
+    sessions_listed: NotRequired[int]
     # By kind of token. Such a group holds only those tokens and their cost.
     tokens: NotRequired[int | None]
 
