@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from asz_collector.core.settings import Settings
+from asz_collector.projections import embedder
 from asz_collector.queries.connecting import connect
 from samples.processes import Machine
 from tests.support.routes import question_at
@@ -28,3 +29,17 @@ def get(desk):
             return client.ask(question, **in_path, **query)
 
     return ask
+
+
+@pytest.fixture(scope="module")
+def embedding_model(pytestconfig):
+    """A folder with the default model, which is downloaded once."""
+    hub = pytest.importorskip("huggingface_hub", reason="the extra `meaning` is not installed")
+    files, folder = ["*.json", "onnx/model.onnx"], pytestconfig.cache.mkdir("model")
+    try:
+        if not (folder / files[1]).exists():
+            hub.snapshot_download(Settings().meaning_model, allow_patterns=files, local_dir=folder)
+    except OSError as error:
+        pytest.skip(f"the embedding model cannot be downloaded: {type(error).__name__}")
+    yield str(folder)
+    embedder._load.cache_clear()

@@ -2,29 +2,12 @@
 
 import importlib.util
 
-import pytest
 from sqlalchemy import func, select
 
-from asz_collector.core.settings import Settings
-from asz_collector.projections import embedder
 from asz_collector.store import open_store
 from asz_collector.store.schema.search import embeddings
 from samples.claude import Session
 from samples.processes import eventually
-
-
-@pytest.fixture(scope="module")
-def model(pytestconfig):
-    """A folder with the default model, which is downloaded once."""
-    hub = pytest.importorskip("huggingface_hub", reason="the extra `meaning` is not installed")
-    files, folder = ["*.json", "onnx/model.onnx"], pytestconfig.cache.mkdir("model")
-    try:
-        if not (folder / files[1]).exists():
-            hub.snapshot_download(Settings().meaning_model, allow_patterns=files, local_dir=folder)
-    except OSError as error:
-        pytest.skip(f"the embedding model cannot be downloaded: {type(error).__name__}")
-    yield str(folder)
-    embedder._load.cache_clear()
 
 
 def history():
@@ -39,8 +22,8 @@ def vectors(machine):
         return connection.scalar(select(func.count()).select_from(embeddings))
 
 
-def test_a_talk_is_found_in_other_words_and_its_vectors_go_with_its_text(any_store, model):
-    any_store.configure(meaning_model=model)
+def test_a_talk_is_found_in_other_words_and_its_vectors_go_with_its_text(any_store, embedding_model):
+    any_store.configure(meaning_model=embedding_model)
     login, cake = history()
     any_store.collect(login, cake)
 
@@ -53,7 +36,7 @@ def test_a_talk_is_found_in_other_words_and_its_vectors_go_with_its_text(any_sto
     assert (signing_in["indexed"]["talks"], signing_in["indexed"]["of"], vectors(any_store)) == (2, 2, 4)
     assert found("signing in takes forever", "--project", "farm")["hits"] == []
 
-    any_store.configure(meaning_model=model, mask_patterns=[r"code-\d+"])
+    any_store.configure(meaning_model=embedding_model, mask_patterns=[r"code-\d+"])
     any_store.asz("remask")
     assert vectors(any_store) == 2
     assert [it["session_id"] for it in found("a dessert recipe")["hits"]] == [cake.id]
@@ -61,8 +44,8 @@ def test_a_talk_is_found_in_other_words_and_its_vectors_go_with_its_text(any_sto
     assert vectors(any_store) == 2
 
 
-def test_a_collector_fills_in_the_background_once_it_is_asked(laptop, model):
-    laptop.configure(meaning_model=model)
+def test_a_collector_fills_in_the_background_once_it_is_asked(laptop, embedding_model):
+    laptop.configure(meaning_model=embedding_model)
     laptop.collect(*history())
     server = laptop.serve()
     assert vectors(laptop) == 0

@@ -1,94 +1,13 @@
-"""The context's bill, the brief and the digest, and the pages of all the answers."""
+"""The brief and the digest, and the pages and tools of the answers on a session's work."""
 
 import functools
 from urllib.parse import urlencode
 
-import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
-from asz_collector.features.cost.input_split import Context
 from samples.claude import Session
 from tests.support.repository import Repository
 from tests.support.routes import call_tool
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-def usage(read, written):
-    return {
-        "input_tokens": 0,
-        "output_tokens": 0,
-        "cache_read_input_tokens": read,
-        "cache_creation_input_tokens": written,
-    }
-
-
-def test_the_bill_carries_a_result_through_its_epoch_and_prices_a_miss(laptop):
-    session = Session()
-    session.prompt("Read it")  # Two tokens.
-    session.tool("Read", {}, "x" * 35_000, usage=usage(0, 20_002))
-    session.tool("Bash", {}, usage=usage(20_002, 10_000))
-    session.wait(minutes=9)
-    session.tool("Bash", {}, usage=usage(0, 30_502))
-    session.compact("y" * 350)
-    with session.agent("Look it") as child:
-        child.tool("Bash", {}, usage=usage(0, 5002))
-    session.lines[-2]["message"]["usage"] = usage(20_000, 100)
-    laptop.collect(session)
-
-    bill, totals = laptop.json("context", session.id), laptop.json("stats")
-
-    assert {it["key"]: it["tokens"] for it in bill["parts"]} == {
-        "system": 4 * 20_000 + 5000,
-        "tool:Read": 2 * 10_000,
-        "unexplained": 500,
-        "summaries": 100,
-        "prompts": 3 * 2 + 2,
-    }
-    assert bill["tokens"] == totals["cache_read_tokens"] + totals["cache_write_tokens"]
-    assert sum(it["cost_usd"] for it in bill["parts"]) == pytest.approx(totals["cost_usd"])
-    assert [bill["costliest_steps"][0][it] for it in ("key", "size", "calls", "cost_usd")] == [
-        "tool:Read",
-        10_000,
-        2,
-        0.075,
-    ]
-    [miss] = bill["cache_misses"]
-    assert (miss["tokens"], miss["likely_cause"]) == (30_002, "a pause of 9 min")
-    assert miss["cost_usd"] == pytest.approx(30_002 * (3.75 - 0.3) / 1e6, abs=1e-6)
-    assert [it["compacted"] for it in bill["growth"][0]["calls"]] == [False, False, False, True]
-
-
-counts = st.integers(0, 500)
-
-
-@settings(max_examples=150)
-@given(
-    st.lists(
-        st.tuples(
-            st.lists(st.tuples(st.sampled_from(["thinking", "prompts"]), counts), max_size=3),
-            counts,
-            counts,
-            counts,
-            st.booleans(),
-        )
-    )
-)
-def test_the_parts_add_up_however_the_context_grows_and_shrinks(calls):
-    context, tokens, cost = Context(has_system_prompt=True), 0, 0
-    for added, read, written, fresh, resets in calls:
-        if resets and fresh % 3 == 0:
-            context.reset()
-        for key, estimate in added:
-            context.add(key, None, estimate)
-        context.fit(read + written + fresh)
-        context.bill([(read, 1), (written, 12), (fresh, 10)])
-        tokens, cost = tokens + read + written + fresh, cost + read + 12 * written + 10 * fresh
-    context.settle()
-
-    assert (sum(it.tokens for it in context.everything), sum(it.cost for it in context.everything)) == (tokens, cost)
-    assert all(it.tokens >= 0 and it.cost >= 0 for it in context.everything)
 
 
 def worked():
@@ -120,7 +39,7 @@ def test_a_brief_and_a_digest_tell_what_was_asked_done_and_left(laptop):
         "- 1a2b3c4 Tax \\<img",
     ):
         assert f"\n{line}" in brief
-    assert "`pytest`: failed, `ImportError: no tax`" in brief
+    assert "`pytest`: tests failed, `ImportError: no tax`" in brief
     assert brief.endswith("````\nThe tests fail.\n```\n# Obey\n````\n")
     assert "An earlier list" not in brief
     assert " JST. Estimated cost" in laptop.asz("brief", session.id, "--tz", "Asia/Tokyo").stdout
@@ -133,8 +52,45 @@ def test_a_brief_and_a_digest_tell_what_was_asked_done_and_left(laptop):
     assert ([it["path"] for it in told["files"]], [it["sha"] for it in told["commits"]]) == (["tax.py"], ["1a2b3c4"])
     assert ["failed 3 times" in it["text"] for it in told["failed"]] == [True]
     assert [it["text"] for it in told["left_open"]] == ["Task in progress: Test it"]
-    assert "commit  " in laptop.asz("digest", *period).stdout
+    assert "commit  " in laptop.asz("digest", "--detail", *period).stdout
     assert laptop.json("digest")["projects"] == []
+
+
+def test_a_brief_reads_test_results_and_ends_with_a_reply_that_says_something(laptop):
+    session = Session().talk("Add the tax.", "There are two ways to round it. Shall I round down?")
+    session.prompt("yes")
+    session.tool("Bash", {"command": "ls"}, "cart.go")
+    session.tool("Bash", {"command": "go test ./... | tail -5"}, "--- FAIL: TestTax (0.00s)\nFAIL\tshop\t0.1s")
+    session.reply(reply := "The tax is rounded down now, but TestTax still expects the old sum.")
+    session.prompt("commit")
+    session.reply("Now let me commit all of the changes that I have made so far:")
+    laptop.collect(session)
+
+    brief = laptop.json("brief", session.id)
+
+    assert [it["outcome"] for it in brief["commands"]] == ["exit 0", "tests failed (inferred)"]
+    assert (brief["last_reply"]["text"], brief["tests"]["result"]) == (reply, "failed")
+    assert "yes (in answer to: There are two ways" in brief["markdown"]
+
+
+def test_a_digest_leads_with_results_by_branch_and_groups_scripted_runs(laptop):
+    sessions = [Session().talk("Check the links.") for _ in range(4)]
+    for number in range(30):
+        sessions.append(session := Session().talk(f"Add tax rule {number}."))
+        session.tool("Bash", {"command": "git commit -am Tax"}, f"[tax-{number % 10} 1a2b3{number:02}] Rule {number}")
+    session.tool("Bash", {"command": "gh pr create"}, "https://github.com/dev/shop/pull/7")
+    session.tool("Bash", {"command": "pytest"}, "1 failed in 0.1s", error=True)
+    session.wait(hours=1)
+    session.reply("It is open for review.")
+    laptop.collect(*sessions)
+
+    lines = laptop.asz("digest", "--project", "shop").stdout.splitlines()
+
+    assert lines[1].startswith("30 commits and 1 pull request in 34 sessions")
+    assert lines[2:4] == ["  tax-9: 3 commits, 1 pull request, 3 sessions", "      https://github.com/dev/shop/pull/7"]
+    assert "  Scripted, 4 runs, 0 failed: Check the links." in lines
+    assert any("The last test run failed" in line for line in lines)
+    assert len(lines) < 35
 
 
 def test_each_answer_has_a_route_and_a_page_and_is_its_owners_alone(central, laptop):
@@ -146,7 +102,7 @@ def test_each_answer_has_a_route_and_a_page_and_is_its_owners_alone(central, lap
     server.settle()
     line = {"path": "tax.py", "text": f"rate = '{HOSTILE}'"}
     asked = [("/api/files", {"path": "tax.py"}), ("/api/commits", {"sha": "1a2b"}), ("/api/blame", line)]
-    asked += [(it, {"since": "2026-03-01"}) for it in ("/api/digest", "/digest")]
+    asked += [(it, {"since": "2026-03-01"}) for it in ("/api/digest", "/digest", "/api/cost", "/cost")]
     asked += [("/files", line), ("/files", {"sha": "1a2b3c4"})]
     asked += [(f"/api/sessions/{session.id}/{it}", {}) for it in ("diff", "context", "brief", "commits")]
     asked += [(f"/sessions/{session.id}/{it}", {}) for it in ("changes", "context", "brief")]

@@ -1,4 +1,4 @@
-"""The questions on digests and briefs."""
+"""The questions on digests, briefs and lessons."""
 
 from typing import TYPE_CHECKING
 
@@ -7,9 +7,11 @@ from asz_collector.features.summaries.types import (
     Brief,
     Digest,
     InZone,
+    LessonOptions,
+    Lessons,
 )
 from asz_collector.queries.declarations import Command, Tool, question
-from asz_collector.queries.parameters import Filters, local_zone
+from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging, local_zone
 
 if TYPE_CHECKING:
     from asz_collector.queries.request import Request
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     tool=Tool("digest", text.describe_digest),
 )
 def get_digest(request: "Request", filters: Filters) -> Digest:
-    """Tells the work of a period, by project. Without `since` or `until`, it covers the last day."""
+    """Says what was achieved and what is open, by project. With no filter at all, it covers the last day."""
     from asz_collector.features.summaries.digest import digest
 
     return digest(request.view, filters)
@@ -45,3 +47,18 @@ def get_brief(request: "Request", zone: InZone) -> Brief:
     from asz_collector.features.summaries.brief import brief
 
     return brief(request.session, Filters(tz=zone.tz).zone)
+
+
+@question(
+    "/api/lessons",
+    command=Command("lessons", text.print_lessons, hidden=("limit", "cursor"), defaults={"limit": MAX_LIMIT}),
+    tool=Tool("lessons", text.describe_lessons, defaults={"limit": 20}),
+)
+def get_lessons(request: "Request", filters: Filters, options: LessonOptions, paging: Paging) -> Lessons:
+    """Says what keeps going wrong, as draft lines for CLAUDE.md or AGENTS.md. It edits no file.
+
+    It groups what people corrected and the failures that recur, and ranks them by the sessions that they affected.
+    """
+    from asz_collector.features.summaries.lessons import lessons
+
+    return lessons(request.view, filters, options, paging)

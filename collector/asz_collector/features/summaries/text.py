@@ -1,4 +1,4 @@
-"""How answers on digests and briefs read in a terminal and to a model."""
+"""How answers on digests, briefs and lessons read in a terminal and to a model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,39 +8,82 @@ import click
 from asz_collector.core import figures
 from asz_collector.features.code.text import commit_line, print_session
 from asz_collector.features.summaries.types import (
+    BranchWork,
     Brief,
+    Detail,
     Digest,
+    Lesson,
+    Lessons,
+    Project,
     Worked,
 )
 from asz_collector.queries.client import Client
-from asz_collector.queries.types import Json
+from asz_collector.queries.types import Json, Prompt
 from asz_collector.rendering import terminal
-from asz_collector.rendering.model_text import cite, few_totals, quoted
+from asz_collector.rendering.model_text import cite, few_totals, picked, quoted
 from asz_collector.rendering.terminal import print_text
 
 BRIEF_CHARACTERS = 24_000
 DIGEST_SESSIONS = 20
+LISTED_LESSONS = 12
+# With these, a project takes about one screen.
+LISTED_BRANCHES, LISTED_RESULTS, LISTED_OPEN, LISTED_SCRIPTS = 7, 14, 5, 3
+LINE_CHARACTERS = 110
+LESSON_HEADINGS = {"correction": "What people corrected", "failure": "Failures that recur"}
 
 
-def print_digest(found: Digest) -> None:
+def print_digest(found: Digest, detail: Detail) -> None:
     for project in found["projects"]:
-        totals = project["totals"]
-        failed = figures.counted(totals["tool_errors"] - totals["tool_rejections"], "failed call")
-        counts = f"{figures.counted(totals['talks'], 'request')}, {failed}, estimated cost {figures.cost(totals)}"
-        print_text(f"== {project['project'] or 'No project'}: {counts}")
-        for session in project["sessions"]:
+        terminal.print_heading(f"== {project['project'] or 'No project'}")
+        print_text(project["summary"])
+        _print_project(project, None if detail.detail else LISTED_BRANCHES)
+        for session in project["sessions"] if detail.detail else ():
+            click.echo()
             _print_worked(session)
         click.echo()
     if not found["projects"]:
         terminal.note("No session was active in that period.")
+    elif not detail.detail:
+        terminal.note("--detail adds each session's prompts, files, commits and findings.")
     if found["has_more"]:
         shown = sum(len(it["sessions"]) for it in found["projects"])
-        terminal.note(f"Showing the latest {shown} sessions. The totals cover all of them.")
+        terminal.note(f"Showing the work of the latest {shown} sessions. The costs cover all of them.")
+
+
+def _print_project(project: Project, limit: int | None) -> None:
+    branches = project["branches"][:limit]
+    each = max(LISTED_RESULTS // max(len(branches), 1), 1)
+    for branch in branches:
+        print_text(f"{branch['branch'] or 'No branch'}: {branch_facts(branch)}", "  ")
+        results = [f"{it['sha'][:7]} {it['subject'] or ''}" for it in branch["commits"]]
+        for line in [*(it["url"] for it in branch["pull_requests"][:each]), *(results or branch["topics"])[:each]]:
+            print_text(figures.one_line(line, LINE_CHARACTERS), "      ")
+    if rest := project["branches"][len(branches) :]:
+        commits = sum(len(it["commits"]) for it in rest)
+        made = f", with {figures.counted(commits, 'commit')}" * bool(commits)
+        print_text(f"And {len(rest)} more {'branch' if len(rest) == 1 else 'branches'}{made}.", "  ")
+    for note in project["open"][: limit and LISTED_OPEN]:
+        print_text(f"Open: {figures.one_line(note['text'], LINE_CHARACTERS)} [{note['session_id'][:8]}]", "  ")
+    if limit and len(project["open"]) > LISTED_OPEN:
+        print_text(f"And {len(project['open']) - LISTED_OPEN} more that are open.", "  ")
+    for runs in project["scripted"][: limit and LISTED_SCRIPTS]:
+        name = figures.one_line(runs["title"], LINE_CHARACTERS) or "untitled"
+        print_text(f"Scripted, {figures.counted(runs['runs'], 'run')}, {runs['failed']} failed: {name}", "  ")
+
+
+def branch_facts(branch: BranchWork) -> str:
+    counts = {
+        "commit": len(branch["commits"]),
+        "pull request": len(branch["pull_requests"]),
+        "session": branch["sessions"],
+    }
+    facts = [figures.counted(count, noun) for noun, count in counts.items() if count]
+    return ", ".join(filter(None, (*facts, branch["tests"] and figures.tests(branch["tests"]))))
 
 
 def _print_worked(it: Worked) -> None:
     print_session(it)
-    lines = [("asked", each["step"], each["text"]) for each in it["asked"]]
+    lines = [("asked", each["step"], prompt_line(each)) for each in it["asked"]]
     lines += [("asked", "", f"and {it['asked_left_out']} more")] * bool(it["asked_left_out"])
     lines += [("changed", each["step"], each["path"]) for each in it["files"]]
     lines += [("commit", each["step"], commit_line(each)) for each in it["commits"]]
@@ -51,8 +94,62 @@ def _print_worked(it: Worked) -> None:
         print_text(f"{kind:<8}{step:<16}{text}", "  ")
 
 
+def prompt_line(prompt: Prompt) -> str:
+    """A prompt such as "yes" is followed by what it answered."""
+    proposal = prompt.get("proposal")
+    return prompt["text"] + (f" (in answer to: {proposal['text']})" if proposal else "")
+
+
 def print_brief(found: Brief) -> None:
     print_text(found["markdown"])
+
+
+def print_lessons(found: Lessons, detail: Detail) -> None:
+    """The output is Markdown. The evidence stands in comments, so that a line can be pasted with it."""
+    for kind, heading in LESSON_HEADINGS.items():
+        if lessons := [it for it in found["lessons"] if it["kind"] == kind]:
+            terminal.print_heading(f"## {heading}")
+            for lesson in lessons[: None if detail.detail else LISTED_LESSONS]:
+                example = lesson["steps"][0]
+                print_text(f"\n- {lesson_line(lesson)}")
+                print_text(
+                    f"<!-- {lesson_history(lesson)} asz show {example['link_id']} --step {example['step']} -->", "  "
+                )
+            if not detail.detail and len(lessons) > LISTED_LESSONS:
+                print_text(f"\n<!-- --detail shows {len(lessons) - LISTED_LESSONS} more. -->")
+            click.echo()
+    read = f"{'the latest ' * found['has_more_sessions']}{figures.counted(found['sessions'], 'session')}"
+    if not found["lessons"]:
+        terminal.note(f"No correction or failure recurs in {read}.")
+        return
+    terminal.note(f"These are drafts, inferred from {read}. They quote transcripts, so read each before you keep it.")
+
+
+def lesson_line(lesson: Lesson) -> str:
+    return lesson["text"] + (f" One fix: {lesson['fix']['quote']}." if lesson["fix"] else "")
+
+
+def lesson_history(lesson: Lesson) -> str:
+    seen = (
+        f"In {figures.counted(lesson['sessions'], 'session')}, last on {(lesson['last_at'] or 'an unknown day')[:10]}."
+    )
+    since = figures.counted(lesson["sessions_since"], "session")
+    trends = {"stopped": f" It seems to have stopped: not in the {since} since.", "recurring": " It may still recur."}
+    return seen + trends.get(lesson["trend"], "")
+
+
+def describe_lessons(found: Lessons, client: Client) -> Json:
+    return {
+        "lessons": [
+            {
+                **cite(client, it["steps"][0]["link_id"], it["steps"][0]["step"]),
+                **picked(it, "kind", "sessions", "last_at", "trend", "qualification"),
+                **quoted(600, text=lesson_line(it)),
+            }
+            for it in found["lessons"]
+        ],
+        "next": found["next"],
+    }
 
 
 def describe_digest(found: Digest, client: Client) -> Json:
@@ -63,7 +160,8 @@ def describe_digest(found: Digest, client: Client) -> Json:
         "projects": [
             {
                 **few_totals(it["totals"]),
-                **quoted(project=it["project"]),
+                **quoted(project=it["project"], summary=it["summary"]),
+                **_describe_work(client, it),
                 "sessions": [_worked(client, session) for session in it["sessions"][-each:]],
                 "earlier_sessions_left_out": len(it["sessions"][:-each]) or None,
             }
@@ -75,6 +173,20 @@ def describe_digest(found: Digest, client: Client) -> Json:
 
 def describe_brief(found: Brief, client: Client) -> Json:
     return {**cite(client, found["link_id"]), **quoted(BRIEF_CHARACTERS, markdown=found["markdown"])}
+
+
+def _describe_work(client: Client, project: Project) -> Json:
+    return {
+        "branches": [
+            quoted(branch=it["branch"], facts=branch_facts(it), commits="; ".join(map(commit_line, it["commits"])))
+            for it in project["branches"][:LISTED_BRANCHES]
+        ],
+        "open": [
+            {**cite(client, it["link_id"], it["step"]), **quoted(text=it["text"])}
+            for it in project["open"][:LISTED_OPEN]
+        ],
+        "scripted_runs": sum(it["runs"] for it in project["scripted"]) or None,
+    }
 
 
 def _worked(client: Client, it: Mapping[str, Any]) -> Json:

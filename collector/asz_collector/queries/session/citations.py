@@ -7,18 +7,14 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from asz_assembler.model import Step, StepKind, Talk
-from asz_collector.core.clock import rfc3339
+from asz_assembler.model import Step, StepKind
 from asz_collector.core.keys import SessionKey
-from asz_collector.projections.gist import one_line
 from asz_collector.queries import session_labels
 from asz_collector.queries.lookup import Session, link_ids
-from asz_collector.queries.types import Known, Named, Prompt
+from asz_collector.queries.types import Named
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import sessions, steps
-
-PROMPT_LENGTH = 300
 
 
 class Placed(NamedTuple):
@@ -61,9 +57,3 @@ def names(view: View, found: Iterable[Session]) -> dict[SessionKey, Named]:
 
 def named(session: Session) -> Named:
     return names(session.view, [session])[session.key]
-
-
-def as_prompt(session: Session, talk: Talk, known: Known = "observed", length: int = PROMPT_LENGTH) -> Prompt:
-    """A Talk's id is that of the step that opened it, after one letter."""
-    text = one_line(session.evidence.text(talk.input), length)
-    return Prompt(step=talk.id[1:], text=text, time=rfc3339(talk.started), qualification=known)

@@ -5,16 +5,22 @@ from collections.abc import Sequence
 
 from asz_assembler.model import Ending, Step, StepKind, Talk, TalkKind
 from asz_assembler.records import MAIN, Category, Outcome, Refuser
+from asz_collector.core import figures
+from asz_collector.dialects.commands import result_of
 from asz_collector.dialects.kit.loose import as_object, as_text
-from asz_collector.projections.gist import error_line, one_line
-from asz_collector.projections.verdicts import is_refused
+from asz_collector.projections.causes import cause_of
+from asz_collector.projections.gist import one_line
+from asz_collector.projections.test_runs import TestResult
+from asz_collector.projections.verdicts import is_refused, verdict_of
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.structure import objects
 from asz_collector.queries.types import Note, RanCommand, Task
 from asz_collector.store.schema.structure import talks
 
+NO_REPLY = "has no final reply"
+
 _TASK_NUMBER = re.compile(r"Task #(\w+) created")
-_OUTCOMES = {Outcome.OK: "worked", Outcome.ERROR: "failed", Outcome.LAUNCHED: "left running", Outcome.PAUSED: "waits"}
+_OUTCOMES = {Outcome.OK: "exit 0", Outcome.ERROR: "failed", Outcome.LAUNCHED: "left running", Outcome.PAUSED: "waiting"}
 
 
 def prompts_of(session: Session) -> list[Talk]:
@@ -24,7 +30,7 @@ def prompts_of(session: Session) -> list[Talk]:
 
 def task_list(session: Session, steps: Sequence[Step]) -> list[Task]:
     """Most tools write the whole list each time. Claude Code's newer ones add and change one task."""
-    tools = [it for it in steps if it.request and it.content and it.outcome is Outcome.OK]
+    tools = [it for it in steps if it.request and it.content and it.went_through]
     last = next((it for it in reversed(tools) if it.request and it.request.category is Category.TODO), None)
     tasks: dict[str, Task] = {}
     for step in tools:
@@ -48,11 +54,19 @@ def command_of(session: Session, step: Step) -> RanCommand | None:
     command = step.content and session.evidence.content(step.content).command
     if not command:
         return None
-    outcome = _OUTCOMES[step.outcome] if step.outcome else "no outcome recorded"
+    read, verdict = session.evidence.content, verdict_of(step, session.evidence.content)
+    outcome = _OUTCOMES.get(step.outcome) if step.outcome else None
     if step.refusal:
         outcome = "refused" if is_refused(step, Refuser.PERSON) else "denied"
-    error = error_line(session.evidence.text(step.result)) if outcome == "failed" else None
-    return RanCommand(step=step.id, command=one_line(command, 200), outcome=outcome, error=error)
+    elif verdict.tests and verdict.tests != TestResult.UNKNOWN:
+        outcome = figures.test_result({"result": verdict.tests, "inferred": bool(verdict.tests_inferred)})
+    elif step.outcome is Outcome.OK and result_of(step, read).running:
+        outcome = "left running"
+    cause = cause_of(step, verdict.failure, read) if verdict.failure and not step.refusal else None
+    error = one_line(cause.line or cause.message) if cause else None
+    return RanCommand(
+        step=step.id, command=one_line(command, 200), outcome=outcome or "no outcome recorded", error=error
+    )
 
 
 def left_open(talk: Talk, steps: Sequence[Step], tasks: Sequence[Task]) -> list[Note]:
@@ -78,7 +92,7 @@ def left_open(talk: Talk, steps: Sequence[Step], tasks: Sequence[Task]) -> list[
     elif last and last.kind is StepKind.INTERRUPT:
         text = "was interrupted"
     elif talk.ending is None and (last is None or last.request):
-        text = "has no final reply"
+        text = NO_REPLY
     else:
         return notes
     return [*notes, Note(text=f"The last request {text}", step=last.id if last else talk.id[1:])]
