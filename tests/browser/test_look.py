@@ -16,6 +16,7 @@ QUERIES = {
     "/compare": "?a=project=shop&b=project=family&measure=cost",
     "/files": "?path=cart.py",
     "/breakdown": "?measure=cost",
+    "/cost": "?until=2027-01-01",
     "/digest": "?since=2026-03-01",
 }
 

@@ -39,7 +39,7 @@ PAGES = (
     Place("/digest", "Digest", filtered=True),
     Place("/apps", "Apps", filtered=True, applies=_has_apps),
     Place("/alerts", "Alerts", applies=lambda request: request.settings.alerts),
-    Place("/judge", "Judge", filtered=True, applies=lambda request: request.settings.judge.model),
+    Place("/judge", "Judge", filtered=True, applies=lambda request: request.settings.judge.name),
     Place("/cost", "Cost", filtered=True, applies=_never),
     Place("/lessons", "Lessons", filtered=True, applies=_never),
     Place("/compare", "Compare", filtered=True, applies=_never),
