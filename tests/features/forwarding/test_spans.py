@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from asz_collector.features.forwarding import forwarder
 from samples import hermes
 from samples.backend import attributes
 from samples.claude import Session
@@ -122,6 +123,19 @@ def test_a_running_talk_waits_and_a_late_sub_agent_is_added_to_its_trace(laptop,
         1,
         [],
     )
+
+
+def test_more_sessions_than_one_pass_takes_are_all_sent_once_they_are_idle(laptop, backend, monkeypatch):
+    monkeypatch.setattr(forwarder, "SESSIONS_A_PASS", 2)
+    sessions = [just_now() for _ in range(5)]
+    for session in sessions:
+        session.prompt("Is anyone there?")
+    laptop.collect(*sessions)
+    assert "Sent 0 spans" in laptop.asz("forward", backend.url).stderr
+
+    in_an_hour = forwarder.now_ms() + 3_600_000
+    monkeypatch.setattr(forwarder, "now_ms", lambda: in_an_hour)
+    assert "Sent 5 spans" in laptop.asz("forward", backend.url).stderr
 
 
 def test_filters_select_sessions_and_talks_and_a_wider_one_sends_the_rest(laptop, backend):

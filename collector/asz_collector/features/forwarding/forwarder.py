@@ -70,14 +70,8 @@ class Forwarder:
     def __init__(
         self, settings: Settings, ledger: Ledger, filters: Filters, sink: Sink, settle_ms: int = SETTLE_MS
     ) -> None:
-        self.ledger, self._store, self._settings, self._filters, self._sink = (
-            ledger,
-            ledger.store,
-            settings,
-            filters,
-            sink,
-        )
-        self._settle_ms = settle_ms
+        self.ledger, self._store, self._settings = ledger, ledger.store, settings
+        self._filters, self._sink, self._settle_ms = filters, sink, settle_ms
         self._full_look_at = self._scores_look_at = 0.0
         self._changed_since = 0
         self.sent = self.refused = 0
@@ -101,7 +95,8 @@ class Forwarder:
             with self._sink.opened():
                 left = waiting - len(keys) if self._send(keys) else waiting
             outcome = {"waiting_sessions": left, "paused": False} | ({} if left else {"waiting_since": None})
-            return bool(left)
+            # Sessions that have gone idle are not counted in advance, so a full pass may have left some.
+            return bool(left) or len(keys) >= SESSIONS_A_PASS
         except AszError as error:
             outcome = {} if isinstance(error, Busy) else {"error": str(error), "error_time": now_ms(), "paused": True}
             raise
