@@ -117,7 +117,7 @@ def test_what_raises_fails_the_talk(run, instrumentation, name, node, error):
     assert [it.name for it in failed] == [node] * bool(node and instrumentation != "genai") + ["graph failed"]
     assert all(error in session.text(it.content) for it in failed)
     [finding] = findings_in(session.structure, ("main", 0), 0, {"no_reply": 1}, Wording(session.content))
-    assert finding.message.startswith(f"The talk failed in {node} (" if failed[1:] else "The talk failed (")
+    assert finding.message.startswith(f"The run crashed in node {node} (" if failed[1:] else "The run crashed (")
 
 
 @with_nodes
