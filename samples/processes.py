@@ -19,7 +19,7 @@ from samples.inprocess import run_asz
 
 BIN = Path(sys.executable).parent
 _NOT_INHERITED = ("ASZ_", "XDG_", "OTEL_", "LANGSMITH_", "LANGCHAIN_", "GEMINI_CLI_", "OPENCODE_", "COPILOT_")
-_NOT_INHERITED += ("GITHUB_", "GITLAB_")
+_NOT_INHERITED += ("GITHUB_", "GITLAB_", "PI_")
 # A port that the system chose could be given to another connection before it is used. These lie below its range, and
 # processes that run side by side begin far apart.
 _PORT_NUMBERS = itertools.count(os.getpid() * 2503)

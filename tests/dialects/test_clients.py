@@ -53,6 +53,8 @@ def test_sessions_are_followed_while_they_are_written(laptop, central, database,
 def test_no_secret_setting_or_excluded_project_is_stored(laptop, database):
     talk_with_each(laptop.home, database, "/home/dev/shop", f"Is {SECRET} valid?")
     talk_with_each(laptop.home, database, "/home/dev/private", "Is it private?")
+    database.start("ses_moved")
+    database.message_v2("ses_moved", "location-switched", previous={"location": {"directory": "/home/dev/private"}})
     database.write_files()
     database.execute("INSERT INTO credential VALUES ('private')")
     database.execute("UPDATE session SET share_url = 'private'")

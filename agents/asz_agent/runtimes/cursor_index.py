@@ -37,9 +37,7 @@ class Chat(NamedTuple):
 class ChatIndex:
     def __init__(self, path: Path) -> None:
         self.chats: dict[str, Chat] = {}
-        self.versions: dict[
-            str, int
-        ] = {}  # By chat. After a restart it is the same, unless the chat changed meanwhile.
+        self.versions: dict[str, int] = {}  # By chat. One that differs after a restart only has its chat read again.
         self._log, self._workspaces = _WriteAheadLog(f"{path}-wal"), _Workspaces(path.parents[1] / "workspaceStorage")
         self._newest: int | None = None
         self._compared: dict[int, tuple[int, int]] = {}  # The checksum and size of each of the newest rows.

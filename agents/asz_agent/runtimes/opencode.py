@@ -93,7 +93,7 @@ class OpenCode(Runtime):
         queries = [recent.format(table, _RECENT_ROWS) for table in _CONTENT if columns_of(database, table)]
         if columns_of(database, "event_sequence"):
             queries.append("SELECT aggregate_id, seq FROM event_sequence")
-        changes = signs_of_change(database, queries)
+        changes, can_move = signs_of_change(database, queries), "type" in columns_of(database, "session_message")
         for name, session in _sessions(database).items():
             updated = session.get("time_updated")
             yield RowSource(
@@ -103,6 +103,7 @@ class OpenCode(Runtime):
                 folder_in(session, "directory"),
                 updated if isinstance(updated, int) and updated > 0 else 0,
                 repository=folder_in(_project_of(database, session), "worktree"),
+                other_projects=tuple(_earlier_folders(database, name)) if can_move else (),
             )
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
@@ -163,6 +164,14 @@ def _project_of(database: sqlite3.Connection, session: dict[str, Any]) -> dict[s
     if "worktree" not in columns_of(database, "project"):
         return {}
     return next(select(database, "SELECT worktree FROM project WHERE id = ?", session.get("project_id")), {})
+
+
+def _earlier_folders(database: sqlite3.Connection, session: object) -> Iterator[str]:
+    """From version 2 on a session can move, and its row then names only the folder that it is in now."""
+    query = "SELECT data FROM session_message WHERE session_id = ? AND type = 'location-switched'"
+    for (data,) in database.execute(query, (session,)):
+        with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
+            yield str(msgspec.json.decode(data)["previous"]["location"]["directory"])
 
 
 def _content(database: sqlite3.Connection, table: str, session: str) -> Iterator[Row]:

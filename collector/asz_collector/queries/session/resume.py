@@ -11,6 +11,7 @@ _RESUME = {
     "copilot": "copilot --resume",
     "gemini": "gemini --resume",
     "opencode": "opencode --session",
+    "pi": "pi --session",
 }
 
 
