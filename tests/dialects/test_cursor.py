@@ -89,7 +89,9 @@ def test_a_call_without_a_result_is_no_fault_and_its_edit_is_listed(laptop):
     transcript.talk("More?", "No.").write(laptop.home, trusted=False)
     laptop.collect()
 
-    assert {"tool_calls": 2, "failures": 0, "cost_usd": None}.items() <= laptop.json("stats").items()
+    assert {"tool_calls": 2, "failures": 0, "cost_usd": None}.items() <= laptop.json(
+        "stats", "--since", "2026-03-01"
+    ).items()
     assert laptop.json("check")["findings"] == []
     assert [it["project"] for it in laptop.json("list")["sessions"]] == ["/home/dev/my-shop"]
     assert "a.py" in laptop.asz("diff", transcript.id).stdout

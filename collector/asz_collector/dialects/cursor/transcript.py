@@ -30,6 +30,7 @@ class Transcript:
         self.turns: list[Turn] = []
         self.unread: list[Record] = []
         self._generation = 0
+        self._time: int | None = None  # The last prompt's. Without one, no period's totals would hold a step.
         self._earlier: dict[str, Turn] = {}
 
     @property
@@ -57,7 +58,7 @@ class Transcript:
 
     def _add(self, kind: Kind, line: Line, **fields: Any) -> None:
         name = self._next_name()
-        self.turns[-1].records.append(Record(kind, line.location, name, **fields))
+        self.turns[-1].records.append(Record(kind, line.location, name, time=self._time, **fields))
 
     def _next_name(self) -> str:
         self.turns = self.turns or [Turn("start", None, [])]
@@ -65,13 +66,13 @@ class Transcript:
 
     def _said(self, line: Line) -> None:
         text = _whole_text(line.value)
-        fields = {"time": _time_in(text), "content": line.ref()}
+        self._time = _time_in(text)
         if _TIME.sub("", text, 1).lstrip().startswith("<system_notification>"):
-            self._add(Kind.NOTIFICATION, line, opens_run=True, **fields)
+            self._add(Kind.NOTIFICATION, line, opens_run=True, content=line.ref())
             return
         prompt = prompt_digest(_typed(text))
         self.turns.append(Turn(f"{len(self.turns)}-{prompt}", prompt, []))
-        self._add(Kind.INPUT, line, **fields)
+        self._add(Kind.INPUT, line, content=line.ref())
 
     def _call(self, line: Line) -> None:
         parts, name = [], self._next_name()

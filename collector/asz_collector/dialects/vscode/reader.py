@@ -149,8 +149,7 @@ def _merged(request: Request, trace: dict[str, Operation]) -> list[Record]:
             }
             if record.id == record.call:
                 merged.append(span.record(Kind.RESPONSE, usage=span.usage, duration_ms=span.duration_ms, **fields))
-            is_last = record.time == request.ended
-            record = replace(record, model=fields["model"], note=None, time=record.time if is_last else span.end)
+            record = replace(record, model=fields["model"], note=None, time=span.end)
         elif record.kind is Kind.TOOL_RESULT and (span := tools.get(record.tool or "")):
             record = replace(record, time=span.end, duration_ms=span.duration_ms)
         merged.append(record)

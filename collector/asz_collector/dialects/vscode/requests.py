@@ -142,7 +142,7 @@ class _Reading:
         names = {as_text(it.get("id")) for it in rounds}
         self._summaries(None, names)
         for number, it in enumerate(rounds):
-            self._time = epoch_ms(it.get("timestamp")) or self._time
+            self._time = epoch_ms(it.get("timestamp")) or (self.ended if it is rounds[-1] else None) or self._time
             self._begin_call(str(number), label(it.get("modelId")) or self._model, shared_key(as_text(it.get("id"))))
             if content.joined(at(it, "thinking", "text")).strip():
                 self._fragment(Part(PartKind.THINKING, self._ref("thinking", number)))
@@ -302,7 +302,7 @@ class _Reading:
     def _child(self, child: str, places: list[int]) -> None:
         starts = [place for place, it in enumerate(self._shown) if call_id(it.get("toolCallId")) == child]
         data = as_object(self._shown[starts[-1]].get("toolSpecificData")) if starts else {}
-        self._stream, self._time, self._model = child, None, label(data.get("modelName"))
+        self._stream, self._time, self._model = child, self.started, label(data.get("modelName"))
         facts = StreamFacts(label=label(data.get("description")), role=label(data.get("agentName")), partial=True)
         self._add(Kind.FACTS, child, stream_facts=facts)
         if data.get("prompt"):
