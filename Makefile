@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: view demo test test-install test-clients test-compose lint lint-pages format proto bench constraints
+.PHONY: view demo test test-install test-clients test-compose lint lint-pages docs pictures format proto bench constraints
 
 view: .venv/runtime
 	$(BIN)/asz view
@@ -33,6 +33,12 @@ lint: .venv/development
 
 lint-pages:
 	biome ci --error-on-warnings
+
+docs: .venv/development
+	$(BIN)/python docs/generate.py
+
+pictures: .venv/development
+	$(BIN)/python -m docs.take_pictures
 
 format: .venv/development
 	$(BIN)/ruff check --fix .

@@ -68,7 +68,7 @@
 #   retention_rules: [{team: payments, drop_text_after: 30d, remove_after: 2y}]
 #retention_rules: []
 
-# A pause between talks of this length begins a new segment.
+# A pause of this length ends a stretch of work. It is not counted as active time, and an unfinished Talk is forwarded after it.
 #idle_gap: 10m
 # A segment that never pauses is cut, between talks, after this long.
 #fetch_period: 24h
@@ -123,7 +123,7 @@
 #     sample_rate: 0.1    # asz serve and asz view then judge this share of the sessions that go idle
 #judge: {}
 
-# For search by meaning (docs/asking.md): an ONNX sentence model on Hugging Face, or the full path of a folder with one.
+# For search by meaning (docs/search.md): an ONNX sentence model on Hugging Face, or the full path of a folder with one.
 #meaning_model: Xenova/all-MiniLM-L6-v2
 
 ## Reading this machine's files: asz-agent, asz view and asz collect

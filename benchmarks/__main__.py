@@ -25,7 +25,7 @@ from benchmarks.forwarding import forward, long_run
 from benchmarks.workbench import Workbench
 
 USUAL = (
-    *(forward, long_run, review.review, cost.cost, commands.commands, cost, commands.mcp),
+    *(forward, long_run, review.review, cost.cost, commands.commands, commands.mcp),
     *(collecting.collect, collecting.scaling, collecting.workers, collecting.startup, collecting.clears),
     *(reading.api, reading.backfill, searching.search, searching.rows, work.work, nesting.nesting),
     *(live.live, spans.otlp, spans.overload, pages.replay, pages.dashboard, masking.masking, apps.apps),

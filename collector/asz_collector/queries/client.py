@@ -62,14 +62,15 @@ class LocalClient(Client):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.site = f"http{'s' * bool(settings.tls_cert)}://{settings.http}"
+        self.site = settings.site
         self._stores: dict[bool, Store] = {}
 
     def _answer(self, question: Question[Any], arguments: Mapping[str, Any]) -> Any:
         if question.can_be_delegated and not self._stores:
-            answer = shortcut.ask(self.settings, question.name, arguments)
-            if isinstance(answer, dict):
-                return answer
+            answered = shortcut.ask(self.settings, question.name, arguments)
+            if answered:
+                self.site = answered.site
+                return answered.result
         from asz_collector.queries.request import Request
 
         request = Request(

@@ -25,6 +25,11 @@ class Asked(msgspec.Struct):
     arguments: dict[str, Any]
 
 
+class Answered(msgspec.Struct):
+    result: dict[str, Any]
+    site: str  # The address of the server's pages.
+
+
 def socket_path(settings: Settings) -> Path | None:
     is_possible = "://" not in settings.store and sys.platform != "win32"
     return Path(settings.store).expanduser().absolute() / "asz.sock" if is_possible else None
@@ -43,7 +48,7 @@ def fingerprint(settings: Settings, path: Path) -> bytes:
     return ascii((__version__, path.with_name("asz.db").stat().st_ino, os.environ.get("TZ"), used)).encode() + b"\n"
 
 
-def ask(settings: Settings, question: str, arguments: Mapping[str, Any]) -> Any | None:
+def ask(settings: Settings, question: str, arguments: Mapping[str, Any]) -> Answered | None:
     """The answer, or None if no running asz gives it."""
     if sys.platform != "win32" and (path := socket_path(settings)):
         with (
@@ -57,5 +62,5 @@ def ask(settings: Settings, question: str, arguments: Mapping[str, Any]) -> Any 
                     connection.settimeout(None)
                     connection.sendall(msgspec.json.encode(Asked(question, dict(arguments))))
                     connection.shutdown(socket.SHUT_WR)
-                    return msgspec.json.decode(reading.read())
+                    return msgspec.json.decode(reading.read(), type=Answered)
     return None

@@ -45,4 +45,4 @@ def _answer(services: Services, asked: shortcut.Asked) -> bytes:
         open_store=lambda: services.store, settings=services.settings, arguments=asked.arguments, gate=services.gate
     )
     with request.closing:
-        return msgspec.json.encode(request.answer(question))
+        return msgspec.json.encode(shortcut.Answered(request.answer(question), services.settings.site))

@@ -109,6 +109,11 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     forward: tuple[Destination, ...] = ()
     judge: JudgeSettings = field(default_factory=JudgeSettings)
 
+    @property
+    def site(self) -> str:
+        """The address at which people open the pages."""
+        return (self.public_url or f"http{'s' * bool(self.tls_cert)}://{self.http}").rstrip("/")
+
     def __post_init__(self) -> None:
         if (self.tls_cert is None) != (self.tls_key is None):
             raise ValueError("tls_cert and tls_key go together: set both or neither")

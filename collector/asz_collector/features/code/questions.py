@@ -117,7 +117,7 @@ def post_review(request: "Request", given: RangeGiven) -> Review:
     command=Command("commit", text.print_commit, arguments=("sha",)), tool=Tool("commit", text.describe_commit)
 )
 def commit(client: Client, wanted: Revision) -> CommitAnswer:
-    """Finds the sessions and prompts that wrote a commit, and the step that ran the git command.
+    """Finds the sessions and prompts that wrote a commit. It also gives the step that ran the git command.
 
     In a working copy it matches the commit's lines against recorded edits. Elsewhere it only looks up the hash.
     """
@@ -131,7 +131,7 @@ def commit(client: Client, wanted: Revision) -> CommitAnswer:
     tool=Tool("review", review_text.describe_review),
 )
 def review(client: Client, wanted: RevisionRange) -> Review:
-    """Tells how a branch was made: the requests, sessions, tests and cost, and the lines that no agent wrote.
+    """Tells how a branch was made. It gives the requests, sessions, tests and cost, and the lines that no agent wrote.
 
     It runs in a git working copy.
     """

@@ -29,7 +29,7 @@ class Part(SessionId, frozen=True, kw_only=True):
     outline: Annotated[bool, about("A line for each Talk: its prompt, time, cost, errors and ending.")] = False
     talk: Annotated[str | None, about("One Talk with all its steps, by its number or its id.", metavar="N")] = None
     step: Annotated[str | None, about("One step, whole.", metavar="STEP")] = None
-    stream: Annotated[str, about("Show this sub-agent's stream.")] = MAIN
+    stream: Annotated[str, about("Show this sub-agent, by the id that the session's head lists.")] = MAIN
     steps: Annotated[bool, about("Also show every step, with its id and content.")] = False
 
 
@@ -54,7 +54,7 @@ def print_shown(shown: Shown, client: Client, part: Part) -> None:
     elif part.outline:
         _print_head(client, client.ask(get_session, id=part.id))
         click.echo()
-        headings = (">TALK", "STARTED", ">ACTIVE", ">EST. COST", ">ERRORS", ">REFUSED", "ENDED", "FINDINGS", "PROMPT")
+        headings = (">TALK", "STARTED", ">ACTIVE", ">EST. COST", ">FAILURES", ">REFUSED", "ENDED", "FINDINGS", "PROMPT")
         print_table(headings, map(_outline_row, cast(results.Outline, shown)["talks"]))
     else:
         _print_session(client, part, cast(results.SessionDetail, shown))
@@ -107,7 +107,7 @@ def _print_session(client: Client, part: Part, session: results.SessionDetail) -
 
 def _print_head(client: Client, session: results.SessionDetail) -> None:
     counts = {
-        "talk": session["talks"],
+        "Talk": session["talks"],
         "model call": session["llm_calls"],
         "tool call": session["tool_calls"],
         "failure": session["failures"],
@@ -117,18 +117,18 @@ def _print_head(client: Client, session: results.SessionDetail) -> None:
         "Session": session["id"],
         "Runtime": session["runtime"],
         "Project": session["project"],
-        "Host": session["host"],
+        "Machine": session["host"],
         "Started": local_time(session["started_at"]),
         "Totals": ", ".join(counted(number, noun) for noun, number in counts.items()),
         "Tokens": f"{figures.tokens(session):,}" + "+" * figures.is_lower_bound(session),
         "Estimated cost": figures.cost(session),
-        "Tests": figures.tests(session["tests"]),
+        "Tests": (figures.tests(session["tests"]) or "").removeprefix("tests "),
         "Not up to date": session["error"],
         **{f"Attribute {key}": ", ".join(values) for key, values in session["attributes"].items()},
     }
     for stream in session["streams"]:
         if stream["id"] != MAIN:
-            facts[f"Stream {stream['id']}"] = f"{stream['label'] or stream['kind']} ({figures.cost(stream['totals'])})"
+            facts[f"Sub-agent {stream['id']}"] = f"{stream['label'] or stream['kind']} ({figures.cost(stream['totals'])})"
     terminal.print_heading(f"# {session['title'] or session['id']}")
     for name, value in facts.items():
         if value:
