@@ -37,6 +37,13 @@ from tests.support.histories import dialogue, steps
 STRIPPER = Stripper(b"key")
 
 
+def but_for_tests(totals):
+    """Only the text of a command tells whether it ran tests."""
+    return {
+        key: value for key, value in totals.items() if not any(it in str(key) for it in ("test_run", "without_text"))
+    }
+
+
 def test_every_runtime_gives_the_same_figures_and_none_of_its_text(laptop):
     write_all(laptop, "canary")
     laptop.collect()
@@ -46,7 +53,7 @@ def test_every_runtime_gives_the_same_figures_and_none_of_its_text(laptop):
     laptop.env["ASZ_STORE"] = laptop.store = str(laptop.home / "second")
     laptop.asz("collect", "--once", ASZ_CONTENT="none")
 
-    assert figures(laptop) == expected
+    assert but_for_tests(figures(laptop)) == but_for_tests(expected)
     Path(laptop.store, "seen-files.zst").unlink()  # This machine's own list of its files, which is never sent.
     assert b"canary" not in everything_in(laptop.store)
     assert laptop.json("verify")["problems"] == []
@@ -113,7 +120,7 @@ def test_stored_sessions_lose_their_text_and_keep_their_figures(any_store):
     assert drop_all() == [True] * expected["sessions"]
     any_store.collect()
     assert drop_all() == []
-    assert any_store.json("stats") == expected
+    assert but_for_tests(any_store.json("stats")) == but_for_tests(expected)
     assert any_store.json("search", "canary")["hits"] == any_store.json("verify")["problems"] == []
     assert "://" in any_store.store or b"canary" not in stored_bytes(any_store)
 
