@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
-from asz_collector.core.errors import NotFound
+from asz_collector.core.errors import NotFound, StoreError
+from asz_collector.core.figures import counted
 from asz_collector.features.failures import text
 from asz_collector.features.failures.types import CheckReport, ErrorGroups, ErrorListing, Findings, RuleSummary
 from asz_collector.features.status.waiting import Waiting, wait_until_assembled
@@ -54,6 +55,10 @@ def check(client: Client, listing: FindingListing, filters: Filters, waiting: Wa
     totals = cast(Json, client.ask(get_stats, filters))
     if not totals["steps"]:
         raise NotFound("nothing was checked, since no session matches the filters")
+    if unassembled := totals.get("failed_sessions"):
+        raise StoreError(
+            f"{counted(unassembled, 'session')} could not be assembled, and so not checked; see `asz status`"
+        )
     found = [it for page in client.pages(get_findings, listing, filters) for it in page["findings"]]
     rules = [
         RuleSummary(rule=rule, findings=count, sessions=len({it["link_id"] for it in found if it["rule"] == rule}))
