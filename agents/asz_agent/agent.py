@@ -75,13 +75,13 @@ class Agent:
         """Does a slice of work. Returns False if there is none until a file changes or the collector answers."""
         self.delivery.receive()
         if refuses_text(self._sink) and not self._content.omits_all:
-            log.info("the collector takes no text with this token, so only figures are sent")
+            log.info("the collector accepts no text with this token, so only metadata and counts are sent")
             self._content.omits_all = True
             review.strip(self._spool, self._content)
         live = self._schedule.run(live=True) if self._may_read(self._spool_limit) else []
         self.delivery.prioritize(live)
         backlog = [] if live and self.delivery.is_free else self._read_backlog()
-        # What is sent is on disk first. A crash before this line only has the same bytes read again.
+        # A batch is on disk before it is sent. After a crash before this line, the same bytes are simply read again.
         self._state.commit()
         self.delivery.send(more_is_coming=bool(backlog))
         return bool(live or backlog)
@@ -133,7 +133,10 @@ class Agent:
         return self._schedule.unread_bytes + self._spool.source_bytes
 
     def _read_backlog(self) -> list[Name]:
-        """Keeps just ahead of a collector that answers. Otherwise it fills the spool, leaving room for live lines."""
+        """Reads older files, just ahead of what a responsive collector takes.
+
+        While the collector is down, it fills the spool and leaves room for live lines.
+        """
         if not self.delivery.failures and self._spool.source_bytes >= 2 * CALL_BYTES:
             return []
         return self._schedule.run(live=False) if self._may_read(self._spool_limit * 3 // 4) else []
@@ -144,7 +147,7 @@ class Agent:
             self.problems.report("spool", "full, so reading waits for the collector; spool_mib sets its size")
         elif not self.delivery.failures:
             self.problems.clear("spool")
-        # Until the first answer or failure, reading could be for nothing.
+        # Until the first answer or failure, the agent does not know what the collector has, so reading could be wasted.
         return self.delivery.has_tried and not is_full
 
     def _read_again(self, name: Name) -> None:

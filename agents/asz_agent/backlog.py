@@ -1,6 +1,6 @@
-"""The sources that wait to be read.
+"""The queue of sources that wait to be read.
 
-They are rows in SQLite's memory, since Python would never give back what a first scan of many files had taken.
+It is an in-memory SQLite table, because Python would never release the memory that a first scan of many files takes.
 """
 
 import sqlite3
@@ -19,7 +19,7 @@ class Due(NamedTuple):
 
 
 class Backlog(MutableMapping[Name, int]):
-    """Each name, in the order of adding, with an estimate of the bytes left to read."""
+    """Maps each source's name, in insertion order, to an estimate of the bytes left to read."""
 
     def __init__(self) -> None:
         self._database = sqlite3.connect(":memory:", isolation_level=None)
@@ -52,7 +52,7 @@ class Backlog(MutableMapping[Name, int]):
         self._length -= self._execute("DELETE FROM waiting WHERE name = ?", (name,)).rowcount
 
     def newest_first(self, due: Iterable[Due]) -> Iterator[Due]:
-        """The files of a session stay together."""
+        """Sorts the sources by their session's latest change, keeping the files of a session together."""
         try:
             if self._database.executemany("INSERT INTO found VALUES (?, ?, ?, ?, ?)", due).rowcount > 0:
                 order = "max(modified) OVER (PARTITION BY session) DESC, session, rowid"

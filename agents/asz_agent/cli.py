@@ -17,10 +17,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PATH = click.Path(path_type=Path)
 _config = click.option("--config", type=_PATH, help="A settings file to read before your own and the machine's.")
-_state_dir = click.option("--state-dir", metavar="FOLDER", help="Where the spool and the cursors are kept.")
+_state_dir = click.option("--state-dir", metavar="FOLDER", help="Where unsent data and read positions are kept.")
 
 
-class _WrongCall(click.ClickException):
+class _UsageFailure(click.ClickException):
     exit_code = 2
 
 
@@ -75,13 +75,13 @@ def main(context: click.Context, /, once: bool, dry_run: bool, show_content: boo
 @main.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @click.option("--strict", is_flag=True, help="Fail if the settings are wrong or not everything is sent.")
-@click.option("--bundle-dir", type=_PATH, default=".", metavar="FOLDER", help="Where to leave what was not sent.")
+@click.option("--bundle-dir", type=_PATH, default=".", metavar="FOLDER", help="Where to save unsent data.")
 @_settings_options
 @click.pass_context
 def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundle_dir: Path, **options: Any) -> None:
-    """Runs COMMAND, ships while it runs and once more after it, and exits with its code.
+    """Runs COMMAND, sends its sessions while it runs and once more afterwards, and exits with its code.
 
-    Signals are passed on. Without --strict, no fault of the agent or the collector stops or fails the command.
+    Signals are passed on. Without --strict, a failure of the agent or the collector never stops or fails the command.
     """
     from asz_agent.job.command import Command
 
@@ -115,7 +115,7 @@ def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundl
 @_settings_options
 @click.pass_context
 def install(context: click.Context, /, **options: Any) -> None:
-    """Starts the agent as a service of yours. It keeps the settings and folders that are in force now."""
+    """Installs and starts the agent as a user service, with the current settings and folders."""
     from asz_agent.service import installing
 
     with _plain_errors():
@@ -129,7 +129,7 @@ def install(context: click.Context, /, **options: Any) -> None:
 @_settings_options
 @click.pass_context
 def login(context: click.Context, /, address: str | None, **options: Any) -> None:
-    """Gets this machine a token, which you approve in a browser. COLLECTOR is HOST:PORT, or the pages' URL."""
+    """Gets a token for this machine, which you approve in a browser. COLLECTOR is HOST:PORT or the web address."""
     from asz_agent.login import log_in
 
     with _plain_errors():
@@ -149,7 +149,7 @@ def uninstall() -> None:
 @main.command(hidden=True)
 @click.argument("record", type=_PATH)
 def service(record: Path) -> None:
-    """What an installed service runs."""
+    """Runs the agent as an installed service."""
     from asz_agent.service.record import resume, settings_of
 
     with _plain_errors():
@@ -239,7 +239,7 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except SettingsError as error:
-        raise _WrongCall(printable(str(error))) from None
+        raise _UsageFailure(printable(str(error))) from None
     except StateError as error:
         raise click.ClickException(printable(str(error))) from None
     except Unavailable as error:

@@ -17,11 +17,11 @@ import platformdirs
 
 SettingsT = TypeVar("SettingsT", bound=msgspec.Struct)
 
-# No file, variable or option can cancel what another one lists in these settings.
+# The lists in these settings are merged, so no file, variable or option can cancel another one's entries.
 ADDED_UP = ("exclude", "no_content", "skip_runtimes", "enable_runtimes", "mask_patterns", "attr")
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
-# The last is what Notepad makes of the first.
+# Notepad saves asz.yaml as asz.yaml.txt.
 _FILE_NAMES = ("asz.yaml", "asz.yml", "asz.yaml.txt")
 _HINTS = (
     (r"Expected `array`, got `str`", "write a list: [first, second]"),
@@ -63,9 +63,10 @@ def load(
     ignored: Collection[str] = (),
     check: Callable[[SettingsT], None] = lambda _: None,
 ) -> SettingsT:
-    """Options that are None were not given. `ignored` are the keys in the files that only the other program reads.
+    """Loads the settings. An option that is None was not given.
 
-    `check` raises a SettingsError of the form "KEY: problem", and the error then names where that key was set.
+    `ignored` are the keys in the files that only the other program reads. `check` raises a SettingsError of the form
+    "KEY: problem", and the error then names where that key was set.
     """
     given = given_values(cls, files(config), options, ignored)
     try:

@@ -31,7 +31,7 @@ def read_credentials(state_dir: Path) -> Credentials | None:
 
 
 def store_credentials(settings: AgentSettings, token: str, host: str | None = None) -> Path:
-    """Without `host`, the name from an earlier login stays."""
+    """Saves the token for the configured collector. Without `host`, the name from an earlier login is kept."""
     with contextlib.suppress(StateError):
         host = host or ((earlier := read_credentials(settings.state_dir)) and earlier.host) or None
     authorities = str(settings.tls_ca.absolute()) if settings.tls_ca else None
@@ -46,7 +46,10 @@ def remove_credentials(state_dir: Path) -> None:
 
 
 def write_file(path: Path, data: bytes, mode: int = PRIVATE) -> Path:
-    """Also creates the folder, which only this user can open. On Windows that is what keeps the file private."""
+    """Writes a file and creates its folder, which only this user can open.
+
+    On Windows the folder is what keeps the file private.
+    """
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_write(path, mode=mode) as file:

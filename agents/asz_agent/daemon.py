@@ -1,4 +1,4 @@
-"""`asz-agent` as a process. It holds its state folder, flushes when a signal stops it, and outlasts a full disk."""
+"""Runs `asz-agent` as a process: locks the state folder, flushes when a signal stops it, and survives a full disk."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""The agent inside another program: `asz view` and `asz collect` read local files through it."""
+"""Runs the agent inside another program. `asz view` and `asz collect` read local files through it."""
 
 import contextlib
 import threading
@@ -28,10 +28,10 @@ def collect(
     progress: Callable[[int, int], None] | None = None,
     cache_dir: Path | None = None,
 ) -> None:
-    """Returns when `stop` is set or, without `follow`, when the sink has everything.
+    """Reads local files into `sink` until `stop` is set or, without `follow`, until the sink has everything.
 
     The sink is called from one other thread. Without `follow`, a sink that stays unavailable raises `Unavailable`.
-    `progress` gets bytes done and bytes in all. `cache_dir` saves unchanged files from being hashed by the next run.
+    `progress` gets the bytes done and the total. With `cache_dir`, the next run does not hash unchanged files again.
     """
     cache = cache_dir / "seen-files.zst" if cache_dir else None
     reported: tuple[int, int] | None = None
@@ -50,9 +50,9 @@ def collect(
 
 
 def keeping_host(settings: AgentSettings, stored: Iterable[tuple[str, str]]) -> AgentSettings:
-    """Keeps the host name under which a store holds this machine's files, unless a setting gives another.
+    """Returns the settings with the host name under which a store has this machine's files, unless one is configured.
 
-    `stored` are hosts and paths of sources, newest first. Under a new name, all would be stored again.
+    `stored` are the hosts and paths of sources, newest first. Under a new name, everything would be stored again.
     """
     if not isinstance(settings.host, Unset):
         return settings

@@ -1,4 +1,4 @@
-"""`asz-agent login`."""
+"""Implements `asz-agent login`, which gets a token that a person approves in a browser."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ _ASK_SECONDS = 1
 def log_in(options: Mapping[str, Any]) -> Iterator[str]:
     """Yields what to tell the user, as it happens."""
     settings = agent_settings(options)
-    # A token is about to travel, so the same ways are refused as for one that is sent.
+    # The answer will carry a token, so connections that are unsafe for sending one are refused here too.
     with contextlib.closing(Client(replace(settings, token="new"))) as collector:
         try:
             started = collector.start_enrolment(settings.host)
@@ -43,7 +43,7 @@ def log_in(options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _approval_page(url: str, address: Address) -> str:
-    """A collector that does not know its own name writes "{host}" for it."""
+    """Returns the address of the approval page. A collector that does not know its own name writes "{host}" for it."""
     if address.url and "{host}" in url:
         return f"{address.url}/{url.rpartition('/')[2]}"
     return url.replace("{host}", str(address).rpartition(":")[0])

@@ -22,7 +22,7 @@ class _Log:
 
 
 def _write_if_possible(write: Any, /, *arguments: Any, **fields: Any) -> None:
-    """The log may be a file on a full disk, and that must not end the program."""
+    """Writes a log line and ignores I/O errors, because a log on a full disk must not end the program."""
     with contextlib.suppress(OSError):
         write(*arguments, **fields)
 
@@ -38,7 +38,10 @@ def configure(level: str) -> None:
 
 @functools.lru_cache(maxsize=1)
 def _logger(level: str | None) -> Any:
-    """Without a level, asz is a library in another program, and leaves structlog as that one set it up."""
+    """Returns the logger.
+
+    Without a level, asz is a library in another program, whose structlog setup it leaves alone.
+    """
     import structlog
 
     if level is None:
@@ -56,7 +59,7 @@ def _logger(level: str | None) -> Any:
             *([console] if sys.stderr.isatty() else as_json),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        # Looked up at each use, so that a progress bar which redirects the stream stays whole.
+        # The stream is looked up at each use, so that log lines do not break a progress bar that redirects it.
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     return structlog.get_logger()

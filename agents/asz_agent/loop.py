@@ -88,7 +88,10 @@ class Loop:
         self._poll, self._rescan = _Timer(settings.poll_interval), _Timer(settings.rescan_interval)
 
     def run(self, *, follow: bool, stop: threading.Event, observe: Callable[[Agent], None]) -> None:
-        """Without `follow` it returns when all is acknowledged, or spools what it can and raises `Unavailable`."""
+        """Runs until `stop` is set.
+
+        Without `follow`, it returns once everything is acknowledged, or spools what it can and raises `Unavailable`.
+        """
         agent = self.agent
         agent.step()
         agent.scanner.scan(thorough=True)
@@ -130,11 +133,14 @@ class Loop:
         return not agent.has_unsent
 
     def wake(self) -> None:
-        """May be called from any thread, and from a signal handler."""
+        """Wakes the loop. It may be called from any thread, and from a signal handler."""
         self._inbox.put(set())
 
     def close(self, wait_seconds: float | None = None) -> None:
-        """Waits that long for a call that is under way, or with None until it ends."""
+        """Stops watching, and waits up to `wait_seconds` for a running call.
+
+        With None, it waits until the call ends.
+        """
         if self._watcher:
             self._watcher.close()
         self.agent.close()
@@ -161,13 +167,13 @@ class Loop:
             _release_freed_memory()
         if self._rescan.is_due():
             if self._watcher and self._watcher.failure:
-                self._watched = {}  # The next look tries again.
+                self._watched = {}  # The next call of _watch tries again.
             self.agent.scanner.scan(thorough=True)
         elif self._poll.is_due() and (self._settings.watch == "poll" or (self._watcher and self._watcher.failure)):
             self.agent.scanner.scan(thorough=False)
 
     def _watch(self) -> None:
-        """Starts over when a folder has appeared, gone or been replaced."""
+        """Watches the folders, and restarts the watcher when one has appeared, disappeared or been replaced."""
         if self._settings.watch == "poll":
             return
         if self._watcher and self._watcher.failure:

@@ -6,7 +6,7 @@ DISK = "disk"
 
 
 class Problems:
-    """A message never holds transcript text. A message that repeats is logged once."""
+    """Tracks open problems by subject, and logs a repeated message once. A message never holds transcript text."""
 
     def __init__(self) -> None:
         self._open: dict[str, str] = {}

@@ -12,7 +12,7 @@ class Unavailable(Exception):
 
 
 def refuses_text(sink: "Sink") -> bool:
-    """Whether its last answer to `sync` demanded `content: none`. Only a collector can."""
+    """Says whether the sink's last answer to `sync` demanded `content: none`. Only a collector can demand that."""
     return bool(getattr(sink, "refuses_text", False))
 
 

@@ -31,7 +31,10 @@ class StateError(Exception):
 
 
 def open_state(path: Path | None) -> sqlite3.Connection:
-    """With no path it is in memory. A damaged file is replaced, since the collector knows what it holds."""
+    """Opens the state, in memory if there is no path.
+
+    A damaged file is replaced, since the collector knows what it has.
+    """
     try:
         return _connect(path)
     except sqlite3.DatabaseError as error:
@@ -42,12 +45,15 @@ def open_state(path: Path | None) -> sqlite3.Connection:
 
 
 def is_damage(error: sqlite3.Error) -> bool:
-    """Tells a damaged file from a full disk or a missing permission, which can pass."""
+    """Distinguishes a damaged file from a full disk or a missing permission, which may be temporary."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def is_out_of_space(error: sqlite3.Error) -> bool:
-    """SQLite reports an exhausted quota, and a log that cannot grow, as I/O errors."""
+    """Says whether the disk may be full.
+
+    SQLite reports an exhausted quota, and a log that cannot grow, as I/O errors.
+    """
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -68,7 +74,7 @@ def _remove_log(path: Path) -> None:
 
 
 def copy_to_memory(path: Path) -> sqlite3.Connection:
-    """Needs no free space on the disk, and leaves the file as it is."""
+    """Returns an in-memory copy of the state. This needs no free disk space, and leaves the file as it is."""
     memory = sqlite3.connect(":memory:")
     if path.exists() and path.stat().st_size:
         with contextlib.closing(sqlite3.connect(path)) as disk:
@@ -108,7 +114,7 @@ def _version(database: sqlite3.Connection) -> int:
 
 
 def load_snapshot(path: Path) -> sqlite3.Connection:
-    """A state in memory, which is empty unless `save_snapshot` left a sound one."""
+    """Returns an in-memory state, which is empty unless `save_snapshot` left a valid one."""
     database = open_state(None)
     with contextlib.suppress(OSError, zstandard.ZstdError, sqlite3.Error, MemoryError):
         database.deserialize(zstandard.decompress(path.read_bytes()))
@@ -119,7 +125,7 @@ def load_snapshot(path: Path) -> sqlite3.Connection:
 
 
 def save_snapshot(database: sqlite3.Connection, path: Path) -> None:
-    """A snapshot only saves time, so a failure to write it is ignored."""
+    """Saves the state without its batches. A snapshot only saves time, so a failure to write it is ignored."""
     with database:
         database.execute("DELETE FROM batches")
     database.execute("VACUUM")

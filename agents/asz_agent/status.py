@@ -31,7 +31,7 @@ class Status(Struct, kw_only=True):
 
 
 def state_lock(state_dir: Path) -> filelock.BaseFileLock:
-    """The system releases it when its holder dies."""
+    """Returns the lock on the state folder. The system releases it when its holder dies."""
     return filelock.FileLock(state_dir / "agent.lock")
 
 

@@ -22,7 +22,7 @@ class _Loader(yaml.SafeLoader):
             if node.flow_style and key.value.isdecimal() and value.value == "":
                 raise ConstructorError(None, None, "a comma ends a number; write 0.5, not 0,5", key.start_mark)
             if key.value in lines:
-                problem = f"`{key.value}` is also given in line {lines[key.value]}; keep one, with all that you mean"
+                problem = f"`{key.value}` is also given in line {lines[key.value]}; merge the two entries"
                 raise ConstructorError(None, None, problem, key.start_mark)
             lines[key.value] = key.start_mark.line + 1
         return super().construct_mapping(node, deep)

@@ -18,7 +18,10 @@ def printable(text: str) -> str:
 
 
 def escape_what_cannot_be_encoded() -> None:
-    """A pipe on Windows has a code page that lacks most characters."""
+    """Makes the output streams escape what they cannot encode.
+
+    A pipe on Windows has a code page that lacks most characters.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors in ("strict", "surrogateescape"):
             stream.reconfigure(errors="backslashreplace")

@@ -18,7 +18,9 @@ _LIMITS = {
 
 
 class Watcher:
-    """`changed` gets paths, or None once the watch is in place, since changes before that sent no event."""
+    """Calls `changed` with changed paths, and with None once the watch is in place, since earlier changes sent no
+    event.
+    """
 
     def __init__(self, folders: Iterable[str], changed: Callable[[set[str] | None], None]) -> None:
         # macOS reports paths with symbolic links resolved.
@@ -38,7 +40,7 @@ class Watcher:
         from watchfiles._rust_notify import RustNotify
 
         try:
-            # Asked to ignore missing permissions, it would ignore the limit of watches too.
+            # If it were told to ignore missing permissions, it would ignore the limit of watches too.
             with RustNotify(list(self._folders), False, False, 0, True, False) as events:
                 self._changed(None)
                 step = _STEP_MS
@@ -49,7 +51,8 @@ class Watcher:
                         if sys.platform == "linux" and any(
                             it == _ADDED and Path(path).is_dir() for it, path in changes
                         ):
-                            # A new folder's watch fails in silence. Only asking for one more shows the limit.
+                            # Watching a new folder fails silently at the limit. Only a request for one more watch
+                            # reveals it.
                             RustNotify([next(iter(self._folders))], False, False, 0, False, False).close()
         except (OSError, RuntimeError) as error:
             self.failure = next((why for sign, why in _LIMITS.items() if sign in str(error)), str(error))

@@ -1,4 +1,4 @@
-"""The way to the collector: its reach, TLS, the token, and whether the two clocks agree."""
+"""Checks the connection to the collector: reachability, TLS, the token, and whether the two clocks agree."""
 
 import contextlib
 import socket
@@ -21,7 +21,7 @@ _TOKEN_ADVICE = "run `asz-agent login COLLECTOR`, or set ASZ_TOKEN to a token of
 
 
 def reach(settings: AgentSettings) -> Generator[Result, None, Sequence[SourceState] | None]:
-    """Returns what the collector holds of this machine, if it answers."""
+    """Yields the checks of the connection, and returns the collector's list of this machine's sources if it answers."""
     try:
         with contextlib.closing(Client(settings)) as sink:
             states, their_ms = sink.probe(settings.host, 2 * _SECONDS)
@@ -38,14 +38,16 @@ def reach(settings: AgentSettings) -> Generator[Result, None, Sequence[SourceSta
         yield note("clock", "the collector is too old to tell its time")
     elif abs(ahead := time.time() - their_ms / 1000) > _CLOCK_TOLERANCE_SECONDS:
         text = f"this machine is {abs(ahead):,.0f} s {'ahead of' if ahead > 0 else 'behind'} the collector"
-        yield problem("clock", text, "have both set their clocks from the network; sessions are dated by this one")
+        yield problem("clock", text, "synchronise both clocks with NTP; this machine's clock dates its sessions")
     else:
-        yield ok("clock", "it agrees with the collector's")
+        yield ok("clock", "this machine's clock agrees with the collector's")
     return states
 
 
 def _diagnosis(settings: AgentSettings, address: Address, failure: CallFailed) -> Result:
-    """gRPC reports all that goes wrong while connecting as UNAVAILABLE, so the steps are tried one by one."""
+    """Finds the step that fails by trying each in turn, because gRPC reports every connection
+    failure as UNAVAILABLE.
+    """
     if failure.status in (401, 403):
         said = str(failure).partition(";")[0].split(": ", 2)[-1]
         return problem("token", f"{address} answers, and refuses this machine: {said}", _TOKEN_ADVICE)
@@ -72,7 +74,7 @@ def _diagnosis(settings: AgentSettings, address: Address, failure: CallFailed) -
 
 
 def _certificate(settings: AgentSettings, address: Address) -> Iterator[Result]:
-    """Behind a proxy the certificate cannot be inspected, although the agent connects."""
+    """Checks when the certificate expires. Behind a proxy it cannot be inspected, although the agent connects."""
     try:
         with socket.create_connection((address.host, address.port), _SECONDS) as connection:
             days = int((_handshake(settings, address, connection) - time.time()) / 86_400)

@@ -1,4 +1,4 @@
-"""`asz-agent doctor`."""
+"""Lists the checks that `asz-agent doctor` runs, in order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

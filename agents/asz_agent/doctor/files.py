@@ -1,4 +1,4 @@
-"""The folders that are looked in, what is found and skipped there, and how much of it has arrived."""
+"""Checks which folders are searched, what is found and skipped there, and how much of it has arrived."""
 
 import os
 import time
@@ -13,12 +13,12 @@ from asz_agent.runtimes import all_runtimes
 from asz_agent.settings import AgentSettings
 from asz_proto.session_data_pb2 import SourceState
 
-# A file that changed less long ago may still be on its way.
-_PATIENCE_MS = 60_000
+# A file that changed more recently than this may still be on its way.
+_GRACE_MS = 60_000
 _CLOCK_TOLERANCE_MS = 300_000
 _LISTED = 10
-# By the words of the reason. Any other reason to skip a transcript is a fault of the file.
-_CHOSEN = {
+# The advice for each intended reason to skip, matched by its words. Any other reason means that the file is faulty.
+_INTENDED_REASONS = {
     "project is unknown": "its file names no working folder; it is read only without `include` and `exclude`",
     "exclude": "change `exclude` if it should be read",
     "not included": "add its folder to `include` if it should be read",
@@ -67,7 +67,7 @@ def skipped(found: Sequence[Finding]) -> Iterator[Result]:
 
 
 def _skipped(check: str, subject: str, reason: str, example: Finding) -> Result:
-    for words, advice in _CHOSEN.items():
+    for words, advice in _INTENDED_REASONS.items():
         if words in reason:
             return note(check, f"{subject}: {reason}", advice)
     if example.session is None and os.access(example.path, os.R_OK) and "cannot be read" not in reason:
@@ -85,7 +85,7 @@ def times(found: Sequence[Finding]) -> Iterator[Result]:
 
 
 def arrivals(
-    found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, cure: str
+    found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, remedy: str
 ) -> Iterator[Result]:
     """Compares what is found with what the store holds. `wanted` is part of the id of a missing session."""
     held = {(it.source.runtime, it.source.kind, it.source.name): it for it in sorted(states, key=lambda it: it.size)}
@@ -93,13 +93,13 @@ def arrivals(
     verdicts = [(it, _verdict(it, held.get((stored_as[it.runtime], it.kind or "", it.name or "")))) for it in found]
     counts = Counter(verdict for it, verdict in verdicts if not it.skipped)
     for verdict, number in sorted(counts.items()):
-        yield _arrival("arrived", counted(number, "source"), verdict, cure)
+        yield _arrival("arrived", counted(number, "source"), verdict, remedy)
     named = [pair for pair in verdicts if wanted and _is_named(pair[0], wanted.lower())]
     for it, verdict in named[:_LISTED]:
         if reason := it.skipped:
             yield _skipped("session", it.path, reason, it)
         else:
-            yield _arrival("session", it.path + (f" ({it.note})" if it.note else ""), verdict, cure)
+            yield _arrival("session", it.path + (f" ({it.note})" if it.note else ""), verdict, remedy)
     if wanted and not named:
         advice = "it may have run on another machine or in another folder, or its client has deleted it"
         yield note("session", "no source on this machine has that id", advice)
@@ -117,14 +117,14 @@ def _verdict(finding: Finding, state: SourceState | None) -> str:
     comparable = finding.size and not finding.note and not finding.path.endswith(".zst")
     if state and not (comparable and state.size < (finding.size or 0)):
         return "stored"
-    if abs(time.time() * 1000 - (finding.modified_ms or 0)) < _PATIENCE_MS:
+    if abs(time.time() * 1000 - (finding.modified_ms or 0)) < _GRACE_MS:
         return "changed a moment ago, and not yet stored"
     return "stored only in part" if state else "not stored"
 
 
-def _arrival(check: str, subject: str, verdict: str, cure: str) -> Result:
+def _arrival(check: str, subject: str, verdict: str, remedy: str) -> Result:
     if verdict == "stored":
         return ok(check, f"{subject}: {verdict}")
     if verdict == "forgotten":
         return note(check, f"{subject}: removed by `asz forget` or `retention`, and never stored again")
-    return (note if verdict.startswith("changed") else problem)(check, f"{subject}: {verdict}", cure)
+    return (note if verdict.startswith("changed") else problem)(check, f"{subject}: {verdict}", remedy)

@@ -1,4 +1,4 @@
-"""What a check finds, and how it is printed: with no secret, so that it can go into a bug report."""
+"""The results of the checks. They are printed without secrets, so that they can go into a bug report."""
 
 import platform
 import re
@@ -13,7 +13,7 @@ from asz_agent import __version__
 from asz_agent.privacy.redaction import Masker
 from asz_agent.terminal import printable
 
-# Greedy, since a URL that brings someone here may have any character in its password.
+# The match is greedy, because the password in a mistyped URL may hold any character.
 _URL_SECRETS = re.compile(r"(?<=://).*@|(?<=\w)\?\w+=.*?(?=, from |$)")
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 

@@ -1,4 +1,4 @@
-"""The settings that are not at their default, and where each came from."""
+"""Reports the settings that differ from their default, and where each came from."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -14,7 +14,7 @@ _SECRET = re.compile(r"(?<!cleartext_)token|secret|password|webhook|(?<!tls)_key
 
 
 def refused(error: Exception) -> Result:
-    return problem("settings", str(error), "correct it; nothing is read or checked until then")
+    return problem("settings", str(error), "correct the setting; nothing is read or checked until then")
 
 
 def in_force(settings: AgentSettings, options: Mapping[str, Any], ignored: Collection[str] = ()) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""What the operating system has to allow: file events and disk space."""
+"""Checks what the operating system has to provide: file events and disk space."""
 
 import contextlib
 import os
@@ -46,10 +46,12 @@ def _try_watching(folders: list[str]) -> str | None:
 
 
 def free_space(check: str, folder: Path, setting: str, needed: int = 0) -> Result:
-    """`folder` need not exist yet."""
+    """Checks that there is room in `folder`, which need not exist yet."""
     nearest = next(it for it in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(it))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        return problem(check, f"{nearest} is no folder that this user may write to", f"set `{setting}` to one that is")
+        return problem(
+            check, f"{nearest} is not a folder that this user can write to", f"set `{setting}` to one that is"
+        )
     free = shutil.disk_usage(nearest).free
     if free < max(needed, _MIN_FREE_BYTES):
         return problem(

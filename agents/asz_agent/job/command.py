@@ -18,7 +18,8 @@ class Command:
         self._process: subprocess.Popen[bytes] | None = None
         self._early_signals: list[int] = []
         for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
-            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup, and the command inherits that.
+            # Under nohup a signal is ignored, and the command inherits that.
+            if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._forward)
         # On Windows, only a search of the PATH finds a script such as claude.cmd.
         program = which(arguments[0]) if sys.platform == "win32" else None

@@ -31,7 +31,10 @@ def ship_during(settings: AgentSettings, wait: Callable[[], object], started: fl
     """`wait` returns when the command ends. Returns what to tell the user if not everything was acknowledged."""
 
     def is_of_this_job(batch: SessionData) -> bool:
-        """A machine that outlives its jobs also holds the sessions of other jobs and people."""
+        """Says whether a batch changed during this job.
+
+        A long-lived machine also holds the sessions of other jobs and people.
+        """
         # A database's file changes for all of its sessions. A copied file keeps its old modification time.
         stat = None if batch.shape == SHAPE_ROWS else file_stat(batch.path)
         return max(batch.modified_ms / 1000, stat.st_ctime if stat else 0) >= started - _CLOCK_LAG_SECONDS
@@ -62,7 +65,7 @@ def ship_during(settings: AgentSettings, wait: Callable[[], object], started: fl
 
 def _save(batches: Iterator[SessionData], folder: Path) -> str:
     if (first := next(batches, None)) is None:
-        return "What is left is from before this job, and stays in its files."
+        return "The unsent data is older than this job, and stays in its files."
     path = folder / f"asz-unsent-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.asz"
     folder.mkdir(parents=True, exist_ok=True)
     with atomic_write(path, overwrite=False) as file:

@@ -1,4 +1,4 @@
-"""`asz-agent install` and `uninstall`."""
+"""Implements `asz-agent install` and `uninstall`."""
 
 import os
 import re
@@ -24,8 +24,8 @@ _VARIABLES = re.compile(
 
 
 def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str]:
-    """Yields what to tell the user."""
-    Client(settings).close()  # What it refuses now, the service would refuse unseen.
+    """Installs the service, and yields what to tell the user."""
+    Client(settings).close()  # This reports bad settings now. Inside the service, nobody would see the error.
     manager, path = managers.of_this_system(), _record_path()
     named = config.named_file(options.get("config"))
     # The service reads the files itself, so only what options and variables gave is kept.
@@ -69,7 +69,7 @@ def _record_path() -> Path:
 
 
 def _plain(value: object) -> object:
-    """A setting as it would be written in a file, with its paths in full."""
+    """Returns a setting as it would be written in a file, with absolute paths."""
     match value:
         case Path():
             return str(value.absolute())

@@ -26,10 +26,10 @@ class Manager(Protocol):
     description: str
 
     def install(self, record: Path) -> None:
-        """Also starts the service, in place of one that runs."""
+        """Installs and starts the service, replacing one that is running."""
 
     def uninstall(self) -> bool:
-        """Returns whether there was one."""
+        """Removes the service, and returns whether it was installed."""
 
     def log(self, record: Path) -> str: ...
 
@@ -148,7 +148,7 @@ class TaskScheduler:
 
 
 def _command(record: Path) -> list[str]:
-    """-P keeps the working folder off the module path."""
+    """Returns the service's command line. -P keeps the working folder off the module path."""
     return [sys.executable, "-P", "-m", "asz_agent", "service", str(record)]
 
 
@@ -156,7 +156,7 @@ def _call(*command: str, may_fail: bool = False) -> bool:
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     except FileNotFoundError:
-        raise StateError(f"{command[0]} is not on this system; have your own supervisor run `asz-agent`") from None
+        raise StateError(f"{command[0]} is not on this system; use your own supervisor to run `asz-agent`") from None
     if done.returncode and not may_fail:
         raise StateError(f"`{' '.join(command)}` failed: {(done.stderr or done.stdout).strip()}")
     return not done.returncode

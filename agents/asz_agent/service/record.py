@@ -1,4 +1,4 @@
-"""What was in force when the service was installed. A service inherits no variable and no working folder."""
+"""Records the settings at the time of installation, because a service inherits no variables and no working folder."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ LOG = "asz-agent.log"
 
 class Record(msgspec.Struct):
     config: str | None  # The file that --config or ASZ_CONFIG named.
-    settings: dict[str, Any]  # Those that came from options and variables.
+    settings: dict[str, Any]  # The settings that came from options and variables.
     homes: dict[str, list[str]]
     environment: dict[str, str]
     has_stored_token: bool = False

@@ -10,7 +10,7 @@ _LENGTH_BYTES = 4
 
 
 def write_bundle(file: IO[bytes], batches: Iterable[SessionData]) -> None:
-    """Each message follows its length, and a length of zero shows that the file is whole."""
+    """Writes each batch after its length. A final length of zero shows that the file is complete."""
     file.write(MAGIC)
     for batch in batches:
         file.write(batch.ByteSize().to_bytes(_LENGTH_BYTES, "big") + batch.SerializeToString())

@@ -33,13 +33,16 @@ _ADVICE: dict[int | None, str] = {
 
 
 class Client:
-    """A `Sink`. It raises SettingsError for settings that cannot work or would expose the token, before it connects."""
+    """A `Sink` that sends to a collector.
+
+    Before it connects, it raises SettingsError for settings that cannot work or would expose the token.
+    """
 
     def __init__(self, settings: AgentSettings) -> None:
         self.address = address = address_of(settings)
         token = (settings.token or "").strip()
         if not (token.isascii() and token.isprintable()):
-            raise SettingsError("token: it holds a character that no token has")
+            raise SettingsError("token: it contains a character that is not valid in a token")
         if token and not (address.uses_tls or is_loopback(address.host) or settings.allow_cleartext_token):
             raise SettingsError(
                 f"refusing to send the token to {address} in the clear; use "
@@ -72,7 +75,7 @@ class Client:
         return self._decode(FinishResponse, self._call("Enrolment/Finish", FinishRequest(secret=secret)))
 
     def close(self) -> None:
-        """Also ends a call that is under way on another thread."""
+        """Closes the connection, which also ends a call that is running on another thread."""
         self._is_closed = True
         self._transport.close()
 
@@ -88,11 +91,11 @@ class Client:
         try:
             return cls.FromString(answer.message)
         except DecodeError:
-            raise CallFailed(f"{self.address}: its answer is not that of an asz collector") from None
+            raise CallFailed(f"{self.address}: the answer does not come from an asz collector") from None
 
 
 def _transport(address: Address, headers: dict[str, str], settings: AgentSettings) -> Transport:
-    """Imports only the library that is needed."""
+    """Returns the transport for the address, and imports only the library that it needs."""
     if address.url:
         from asz_agent.shipping.http_transport import HttpTransport
 

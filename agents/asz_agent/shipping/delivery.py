@@ -17,7 +17,7 @@ from asz_proto.ingest_pb2 import AgentStatus, SyncResponse
 
 T = TypeVar("T")
 
-# Of source bytes. One call is one commit, so a backfill wants it large and a live line wants it small.
+# The source bytes in one call. A call is one commit, so a backfill wants it large and a live line wants it small.
 CALL_BYTES = 4 << 20
 _LIVE_CALL_BYTES = 512 << 10
 _COST_OF_A_BATCH = 2 << 10
@@ -29,7 +29,10 @@ _LAST_RETRY_SECONDS = 15
 
 
 class Delivery:
-    """Only the calls to the sink run on the executor. Everything else stays on the caller's thread."""
+    """Sends batches and retries failed calls.
+
+    Only the calls run on the executor; the rest stays on the caller's thread.
+    """
 
     def __init__(
         self,
@@ -55,12 +58,12 @@ class Delivery:
 
     @property
     def is_idle(self) -> bool:
-        """Everything is acknowledged, and the collector has heard so."""
+        """Says whether everything is acknowledged and the collector has the final status."""
         return not (self._call or self._spool.waiting or self._spool.lost_batches or self.failures) and self.has_tried
 
     @property
     def is_free(self) -> bool:
-        """Whether a call could start at once."""
+        """Says whether a call could start at once."""
         return not self._call and not self.failures
 
     def prioritize(self, names: Iterable[Name]) -> None:
@@ -139,7 +142,10 @@ class Delivery:
         self.last_failure = reason
 
     def _next_batches(self) -> list[Spooled]:
-        """Live sources go first, in a small call. Each failure halves a call's size, in case the link is slow."""
+        """Chooses the next call's batches.
+
+        Live sources go first, in a small call. Each failure halves the size, in case the link is slow.
+        """
         live = [key for key in self._spool.waiting if key[0] in self._live] if self._live else []
         self._live.clear()
         urgent = [spooled for key in live for spooled in self._take([key], _LIVE_CALL_BYTES)]

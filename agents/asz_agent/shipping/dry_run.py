@@ -46,12 +46,12 @@ class _CountingSink:
 def dry_run(
     settings: AgentSettings, collector: Sink, *, content: bool, out: Callable[[str], None], note: Callable[[str], None]
 ) -> None:
-    """The collector is only asked what it holds."""
+    """Prints what would be sent and skipped. The collector is only asked what it already has."""
     try:
         held = list(collector.sync(settings.host))
     except Unavailable:
         held = []
-        note(f"The collector at {settings.collector} gave no answer, so this is what an empty one would get.")
+        note(f"The collector at {settings.collector} gave no answer, so this assumes that it is empty.")
     if refuses_text(collector):
         settings = replace(settings, content="none")
     sink = _CountingSink(held, out if content else None)

@@ -65,7 +65,7 @@ class GrpcTransport:
 def _authorities(settings: AgentSettings) -> bytes | None:
     if settings.tls_ca is None:
         return _system_authorities()
-    tls_context(settings)  # It names what is wrong with the file, which gRPC would not.
+    tls_context(settings)  # This call explains what is wrong with the file, which gRPC would not.
     return settings.tls_ca.read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""Brings the spool and the cursors into line with what the collector says that it holds."""
+"""Updates the spool and the cursors to match what the collector says it has stored."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
@@ -32,7 +32,9 @@ class Reconciler:
         self.acknowledged_bytes = 0
 
     def apply_states(self, states: Iterable[SourceState]) -> None:
-        """A source with spooled batches is left alone: their receipts will tell."""
+        """Adopts the collector's position for each source, except those with spooled batches, whose receipts will give
+        it.
+        """
         self._ledger.begin()
         listed = set()
         for held in map(Cursor.from_state, states):
@@ -86,7 +88,7 @@ class Reconciler:
     def _refused(self, spooled: Spooled, reason: str) -> None:
         batch = spooled.batch
         if batch.gap:
-            # Not even a gap is taken, so the fault is in the key. The next sync tries it again.
+            # The collector refuses even a gap, so the source's key must be at fault. The next sync tries it again.
             self._problems.report(batch.path, f"the collector refuses this source: {reason}")
             self._give_up(spooled.key)
             return
@@ -117,7 +119,10 @@ class Reconciler:
             self._resend_from_spool(spooled, held)
 
     def _resend_from_spool(self, spooled: Spooled, held: Cursor | None) -> None:
-        """The spool has the only copy, so it goes after what the collector holds, with a gap for what neither has."""
+        """Sends the spool's copy, which is the only one, after what the collector has.
+
+        Bytes that neither has become a gap.
+        """
         batch = spooled.batch
         if not held or held.generation != batch.generation or held.size >= batch.offset:
             held = held.next_generation() if held else Cursor(*spooled.key)

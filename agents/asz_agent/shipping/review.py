@@ -1,4 +1,4 @@
-"""Makes what an earlier run left in the spool obey the settings of this one."""
+"""Applies the current privacy settings to the batches that an earlier run left in the spool."""
 
 import contextlib
 from collections.abc import Iterator
@@ -23,11 +23,11 @@ from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_LINES, SHAPE_ROWS, 
 
 
 def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -> None:
-    """Drops what is now left out. Files that are still there are read again, as far as they may be."""
+    """Drops the batches that the settings now exclude. Files that still exist are read again, as far as is allowed."""
     if before == now:
         return
     has_new_filter = admission and (before.include, before.exclude) != (now.include, now.exclude)
-    # A file that is gone cannot be asked. It goes by what the other batches of its session show.
+    # A deleted file cannot be checked, so it is treated like the other batches of its session.
     sessions: dict[tuple[str, str], bool] = {}
     gone = []
     for key in list(spool.waiting):
@@ -48,7 +48,7 @@ def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -
 
 
 def strip(spool: Spool, content: ContentRule) -> None:
-    """Takes out the text that may no longer be sent. A batch loses all of its text if a part may not be."""
+    """Removes the text that may no longer be sent. If any part of a batch may not be sent, it loses all of its text."""
     for key in list(spool.waiting) if content.omits_all or content.text_admission else ():
         for pieces in _records(spool, key):
             last = pieces[-1].batch
@@ -90,7 +90,7 @@ def _replace(spool: Spool, pieces: list[Spooled], data: bytes, masked: list[tupl
 
 
 def _records(spool: Spool, key: Key) -> Iterator[list[Spooled]]:
-    """Batches, with the pieces of one long record together, since a secret can lie across two."""
+    """Groups the batches so that the pieces of one long record stay together, since a secret can span two pieces."""
     pieces: list[Spooled] = []
     for spooled in spool.batches(key):
         if pieces and not (pieces[-1].batch.partial and spooled.batch.offset and spooled.batch.data):
@@ -103,7 +103,7 @@ def _records(spool: Spool, key: Key) -> Iterator[list[Spooled]]:
 
 
 def _is_permitted(batch: SessionData, admission: Admission) -> bool | None:
-    """None where the file is gone and the batch names no folder."""
+    """Says whether a batch may be sent. Returns None if the file is gone and the batch names no folder."""
     runtime = all_runtimes()[batch.source.runtime]
     if batch.shape == SHAPE_ROWS:
         return _are_rows_permitted(runtime, batch, admission)
@@ -125,7 +125,7 @@ def _are_rows_permitted(runtime: Runtime, batch: SessionData, admission: Admissi
 
 
 def _take_back(spool: Spool, first: Spooled) -> None:
-    log.info("the settings now leave this out, so it is not sent", path=first.batch.path)
+    log.info("the settings now exclude this source, so it is not sent", path=first.batch.path)
     spool.take_back(first)
 
 

@@ -10,7 +10,7 @@ from asz_agent.reading.cursor import Cursor, Name
 from asz_agent.reading.ledger import Ledger
 from asz_proto.session_data_pb2 import SessionData
 
-# A name and a copy.
+# A source's name and the number of its copy.
 Key = tuple[Name, int]
 
 _OF_SOURCE = "name = ? AND copy = ?"
@@ -82,7 +82,10 @@ class Spool:
         self._delete(key, _OF_SOURCE, key)
 
     def take_back(self, first: Spooled) -> None:
-        """Drops a batch and those after it. With none left, the collector will say where the source stands."""
+        """Drops a batch and those after it.
+
+        If none is left, the next sync gets the source's position from the collector.
+        """
         place = (first.batch.generation, first.batch.offset)
         self._delete(first.key, f"{_OF_SOURCE} AND (generation, start) >= (?, ?)", (*first.key, *place))
         self._ledger.drop_cursor(*first.key)

@@ -18,7 +18,7 @@ class Address(NamedTuple):
     host: str
     port: int
     uses_tls: bool
-    url: str | None  # Of the pages, for the HTTP transport. None for gRPC.
+    url: str | None  # The web address, for the HTTP transport. None for gRPC.
 
     def __str__(self) -> str:
         return self.url or (f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}")
@@ -26,7 +26,7 @@ class Address(NamedTuple):
 
 class Answer(NamedTuple):
     message: bytes  # The messages of a stream are joined, which Protocol Buffers read as one merged message.
-    time_ms: str  # The collector's clock, if it told it.
+    time_ms: str  # The collector's clock, if it sent it.
 
 
 class CallFailed(Unavailable):
@@ -40,7 +40,7 @@ class Transport(Protocol):
         """Calls a method of proto/asz/v1/ingest.proto, such as "Ingest/Ship". Raises CallFailed."""
 
     def close(self) -> None:
-        """Also ends a call that is under way on another thread."""
+        """Closes the connection, which also ends a call that is running on another thread."""
 
 
 def address_of(settings: AgentSettings) -> Address:
