@@ -130,7 +130,7 @@ def test_the_agents_doctor_tries_the_way_to_the_collector(laptop, central):
     assert not laptop.state.exists()
     laptop.ship(server, ASZ_TOKEN=token)
     report = examine(server.grpc, status=0, ASZ_TOKEN=token)
-    assert {"token: accepted", "clock: it agrees with the collector's"} <= set(found(report, "ok"))
+    assert {"token: accepted", "clock: this machine's clock agrees with the collector's"} <= set(found(report, "ok"))
     assert token not in json.dumps(report)
 
 

@@ -1,4 +1,4 @@
-"""Says when a new token is probably not what its maker wants."""
+"""Warns when a new token is probably not what its creator wants."""
 
 import difflib
 

@@ -31,7 +31,7 @@ def record(
     session_id: str | None = None,
     detail: str | None = None,
 ) -> None:
-    """Call it in the transaction of the change that it records. `owner` sees the event, as admins do."""
+    """Records an event, which `owner` and the admins can see. Call it in the transaction that makes the change."""
     # The time within the millisecond keeps events in order, and the random bits keep collectors apart.
     moment, within = divmod(time.time_ns(), 1_000_000)
     event = {"actor": actor, "action": action, "session_id": session_id, "detail": detail}
@@ -39,7 +39,7 @@ def record(
 
 
 def record_unless_recent(store: Store, actor: str, events: Mapping[Event, int]) -> None:
-    """Takes events, each with the milliseconds within which a repeat of it by this actor is left out."""
+    """Records the events, except those that this actor already caused within the milliseconds given for each."""
     now = now_ms()
     recent = select(*audit.c["action", "owner", "session_id", "detail", "time"]).where(
         audit.c.owner.in_({it.owner for it in events}),

@@ -22,16 +22,16 @@ class Role(StrEnum):
 
 
 class Caller(NamedTuple):
-    """The defaults describe the user of a collector that asks for no token."""
+    """The sender of a request. The defaults describe the user of a collector that asks for no token."""
 
-    owner: str = NO_OWNER  # Of what it writes.
+    owner: str = NO_OWNER  # The owner of what it writes.
     sight: Sight = EVERYTHING
     token: str | None = None
-    name: str = ""  # The token's, or the owner of a person who has signed in. Empty where nobody has to.
+    name: str = ""  # The token's name, or the owner of a signed-in person. Empty if nobody has to sign in.
     scopes: frozenset[Scope] = frozenset(Scope) - {Scope.MANAGE}
     signin: str | None = None  # A browser's cookie.
-    omits_text: bool = False  # Its token may send figures only.
-    # What its rights come from: an identity of the provider, or the token with this digest.
+    omits_text: bool = False  # Its token may send metadata and counts, but no text.
+    # The source of its rights: an identity of the provider, or the token with this digest.
     identity: str | None = None
     token_digest: bytes | None = None
     is_login: bool = False  # It came with a token from `asz login`.
@@ -46,7 +46,7 @@ class Caller(NamedTuple):
 
     @property
     def is_admin(self) -> bool:
-        """An admin token that is limited to one owner does not count as an admin."""
+        """Says whether the caller is an admin. An admin token that is limited to one owner does not count."""
         return self.may(Scope.ADMIN) and self.sight.is_everything
 
     def controls(self, owner: str | None) -> bool:
@@ -60,7 +60,7 @@ class Caller(NamedTuple):
 
 
 def of_token(connection: Connection, row: AnyRow) -> Caller | None:
-    """Returns None if the token is no longer valid."""
+    """Returns the caller who holds this token, or None if the token is no longer valid."""
     if state_of(row) != "valid":
         return None
     if row.scope == LOGIN:
@@ -70,7 +70,7 @@ def of_token(connection: Connection, row: AnyRow) -> Caller | None:
     if Scope.READ in scopes:
         sight = sight_of(connection, row.owner, sees_all=row.sees_all, with_teams=False)
     else:
-        sight = Sight.of(None if row.sees_all else row.owner)  # With no query, which shipping would wait for.
+        sight = Sight.of(None if row.sees_all else row.owner)  # This needs no query, so ingest does not wait.
     return Caller(row.owner, sight, name=row.name, scopes=scopes, omits_text=row.omits_text, token_digest=row.digest)
 
 
@@ -84,7 +84,7 @@ def _approver(connection: Connection, login: AnyRow) -> Caller | None:
 
 
 def of_identity(connection: Connection, row: AnyRow) -> Caller | None:
-    """Returns None if the identity has no owner yet, or its person was removed."""
+    """Returns the caller with this identity, or None if the identity has no owner yet or its person was removed."""
     if row.removed or not row.owner:
         return None
     sight = sight_of(connection, row.owner, sees_all=row.role != Role.MEMBER, with_teams=True)
@@ -93,9 +93,9 @@ def of_identity(connection: Connection, row: AnyRow) -> Caller | None:
 
 
 def sight_of(connection: Connection, owner: str, *, sees_all: bool, with_teams: bool) -> Sight:
-    """A person sees their own sessions, their teams' apps, the teams that they lead, and what is shared with them.
+    """Returns what a person sees: their own sessions, their teams' apps, the teams that they lead, and shared sessions.
 
-    Only a sign-in through the provider confirms a membership, so a token that could last for years has no teams.
+    Only a sign-in through the provider confirms a membership, so a token, which could last for years, has no teams.
     """
     if sees_all:
         return EVERYTHING

@@ -17,11 +17,11 @@ _GOOGLE = ("https://accounts.google.com", "accounts.google.com")
 
 class Rights(NamedTuple):
     role: Role | None  # None for someone who may not use the collector.
-    teams: dict[str, bool]  # With whether the person leads each.
+    teams: dict[str, bool]  # For each team, whether the person leads it.
 
 
 def check_settings(settings: Settings) -> None:
-    """A provider such as Google knows everyone, so the operator has to say who may sign in."""
+    """Requires `sso_roles` to say who may sign in, because a provider such as Google accepts everyone."""
     if settings.sso_issuer and not _selectors(settings):
         raise AszError(
             "sso_issuer is set, but sso_roles does not say who may sign in. Name groups, as in "
@@ -57,13 +57,19 @@ def claimed_owner(claims: Claims, settings: Settings) -> str:
 
 
 def verified_address(claims: Claims) -> str | None:
-    """Entra ID sends no `email_verified`. Its `xms_edov` says that the address is in a domain that its tenant owns."""
+    """Returns the email address if the provider has verified it.
+
+    Entra ID sends no `email_verified`. Its `xms_edov` says that the address is in a domain that its tenant owns.
+    """
     address, verified = claims.get("email"), claims.get("email_verified", claims.get("xms_edov"))
     return address if isinstance(address, str) and str(verified).lower() in ("true", "1") else None
 
 
 def are_complete(claims: Claims, settings: Settings) -> bool:
-    """Whether the ID token alone says enough. Okta, for one, gives `email_verified` only at its userinfo endpoint."""
+    """Says whether the ID token has all the claims needed.
+
+    Okta, for one, gives `email_verified` only through userinfo.
+    """
     needs_address = settings.sso_owner_claim == "email" or any(
         it.startswith((DOMAIN, EMAIL)) for it in _selectors(settings)
     )
@@ -95,7 +101,10 @@ def _matched_selectors(claims: Claims, settings: Settings) -> set[str]:
 
 
 def _groups_claim(claims: Claims, settings: Settings) -> Any:
-    """A dot leads into an object, as in realm_access.roles, unless a claim has that very name."""
+    """Returns the groups claim.
+
+    A dot leads into an object, as in realm_access.roles, unless a claim has that exact name.
+    """
     claim = settings.sso_groups_claim
     value: Any = claims
     for part in [claim] if claim in claims else claim.split("."):
@@ -123,5 +132,7 @@ def _is_group(selector: str) -> bool:
 
 
 def lower_ascii(text: str) -> str:
-    """Changes ASCII letters only: `str.lower` would turn the Kelvin sign into the k of someone else's address."""
+    """Lowercases ASCII letters only, because `str.lower` would turn the Kelvin sign into the k of someone else's
+    address.
+    """
     return text.encode(errors="replace").lower().decode()

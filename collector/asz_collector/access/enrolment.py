@@ -23,13 +23,13 @@ LOGIN_LIFETIME_MS = 30 * 86_400_000
 MAX_WAITING = 1000
 MAX_WAITING_PER_ADDRESS = 20
 MAX_HOST_LENGTH = 255
-# No vowels, so it spells no word, and nothing that looks like a digit.
+# The code has no vowels, so it spells no word, and no letter that looks like a digit.
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
-_GONE = "the code is wrong, used, refused or too old; run the login command again"
+_GONE = "the code is wrong, used, refused or expired; run the login command again"
 
 
 def start(store: Store, host: str, address: str, *, is_login: bool = False) -> tuple[str, str]:
-    """Returns the machine's secret, and the code for its user."""
+    """Starts an enrolment, and returns the machine's secret and the code for its user."""
     if not 0 < len(host) <= MAX_HOST_LENGTH or not host.isprintable():
         raise BadRequest(f"host: expected 1 to {MAX_HOST_LENGTH} printable characters")
     secret, code = secrets.token_urlsafe(32), "".join(secrets.choice(_LETTERS) for _ in range(8))
@@ -51,7 +51,7 @@ def waiting_with(connection: Connection, code: str) -> AnyRow:
 
 
 def approve(store: Store, code: str, approver: Caller, owner: str) -> None:
-    """An agent will send as `owner`. A login will have the approver's own rights."""
+    """Approves a code. An agent will then send as `owner`, and a login will have the approver's own rights."""
     with store.write([tokens.LOCK]) as connection:
         row = waiting_with(connection, code)
         if not row.is_login and not approver.controls(owner):
@@ -100,9 +100,9 @@ def _issue_login(connection: Connection, row: AnyRow) -> str:
 
 
 def end_login(store: Store, caller: Caller) -> None:
-    """Revokes the login with which the caller came."""
+    """Revokes the login token that the caller used."""
     if not (caller.is_login and caller.token):
-        raise BadRequest("this request did not come with a token from `asz login`")
+        raise BadRequest("this request did not use a token from `asz login`")
     with store.write([tokens.LOCK]) as connection:
         tokens.revoke_where(connection, access.tokens.c.digest == tokens.digest(caller.token))
         audit.record(connection, caller.name, "logout", caller.owner)

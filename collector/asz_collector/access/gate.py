@@ -12,8 +12,6 @@ from asz_collector.core.keys import NO_OWNER
 from asz_collector.store.base import Store
 from asz_collector.store.sql import AnyRow
 
-__all__ = ["Allowance", "Caller", "Gate", "bearer"]
-
 # The least time between two queries, while several tokens are calling.
 BUSY_QUERY_SECONDS = 0.03
 WRONG_CODES, WRONG_CODES_SECONDS = 10, 600
@@ -47,7 +45,7 @@ class Allowance:
 
 
 class Gate:
-    """Asks the store on every request, so that a change of access applies at once on every collector."""
+    """Checks each request against the store, so that a change of access applies at once on every collector."""
 
     def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
         self._store = store
@@ -60,7 +58,10 @@ class Gate:
         self._next: asyncio.Task[dict[str, _Found]] | None = None
 
     async def admit(self, token: str | None, scope: Scope, *, signin: str | None = None, host: str = "") -> Caller:
-        """Raises Unauthenticated, Forbidden or Overloaded. The refusal of an agent is noted under its `host`."""
+        """Returns the caller, or raises Unauthenticated, Forbidden or Overloaded.
+
+        A refused agent is recorded under `host`.
+        """
         row = None
         try:
             if signin and not token:
@@ -137,7 +138,7 @@ def _why_unknown(token: str | None, row: AnyRow | None, signin: str | None) -> s
 
 def _why_forbidden(caller: Caller, row: AnyRow | None, scope: Scope) -> str:
     if not caller.name:
-        return "nobody signs in to this collector, so it has no access to manage; `asz token create` changes that"
+        return "this collector has no sign-in, so there is no access to manage; start with `asz token create`"
     needed = scope if scope in tokens.GRANTS else Scope.ADMIN
     if row and row.scope != tokens.LOGIN:
         return f"this needs a token of scope {needed}, not {row.scope}"

@@ -9,9 +9,10 @@ from asz_collector.core.settings import Address, is_loopback
 
 
 def check_host(header: str, listener: Address, allowed: Sequence[str]) -> None:
-    """Beyond loopback every caller needs a token, so there any name will do unless `allowed` lists some.
+    """Refuses a Host header that this server should not answer to.
 
-    An address always does, as Prometheus and load balancers send one: only a name can be rebound.
+    Beyond loopback every caller needs a token, so any name is accepted there unless `allowed` lists some. So is any IP
+    address, which Prometheus and load balancers send, because only a name can be rebound.
     """
     try:
         name = (urlsplit(f"//{header}").hostname or "").removesuffix(".")

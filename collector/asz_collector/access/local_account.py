@@ -75,7 +75,10 @@ def refusal(settings: Settings) -> Forbidden:
 
 @functools.cache
 def needs_secret() -> bool:
-    """Under WSL the browser runs in Windows, where Linux cannot see it. Some sandboxes list no sockets at all."""
+    """Says whether visitors need the secret, because the system cannot tell which account owns a connection.
+
+    Under WSL the browser runs in Windows, where Linux cannot see it. Some sandboxes list no sockets at all.
+    """
     if "microsoft" in platform.release().lower():
         return True
     with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as client:
@@ -84,7 +87,7 @@ def needs_secret() -> bool:
 
 @functools.cache
 def _secret(state_dir: Path) -> str:
-    """It is kept across restarts, so that open pages and scripts keep working."""
+    """Returns the secret, which is kept across restarts so that open pages and scripts keep working."""
     path = state_dir / "view-secret"
     try:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -97,7 +100,10 @@ def _secret(state_dir: Path) -> str:
 
 
 def _as_listed(end: tuple[Any, ...], version: int) -> str:
-    """A table shows an address as 32-bit words in the machine's byte order. An IPv6 socket can reach an IPv4 port."""
+    """Formats an address as the socket table does, in 32-bit words in the machine's byte order.
+
+    An IPv6 socket can reach an IPv4 port, so an IPv4 address is mapped for the IPv6 table.
+    """
     address = ipaddress.ip_address(end[0])
     packed = (ipaddress.ip_address(f"::ffff:{address}") if address.version < version else address).packed
     words = (int.from_bytes(packed[start : start + 4], sys.byteorder) for start in range(0, len(packed), 4))

@@ -13,7 +13,7 @@ from asz_collector.store.base import Store
 from asz_collector.store.schema.access import audit, enrolments, refusals, signins, tokens
 from asz_collector.store.sql import AnyRow
 
-# How exact a token's last use is.
+# The precision of the time of a token's last use.
 USE_PRECISION_MS = 300_000
 MAX_STRANGERS = 200
 _PAUSE_SECONDS = 1
@@ -39,7 +39,7 @@ class Notes:
             self._noted.set()
 
     async def keep(self, audit_retention: float) -> None:
-        """Runs until it is cancelled."""
+        """Writes what was recorded and deletes expired rows, until it is cancelled."""
         clock, tidy_at = asyncio.get_running_loop().time, 0.0
         while True:
             used, refused, self._used, self._refused = self._used, self._refused, set(), {}
@@ -51,7 +51,7 @@ class Notes:
                     tidy_at = clock() + min(_TIDY_SECONDS, audit_retention / 10)
                     await asyncio.to_thread(self._tidy, round(audit_retention * 1000))
             except StoreError as error:
-                log.warning("cannot note the use of tokens", reason=str(error))
+                log.warning("cannot record the use of tokens", reason=str(error))
             await asyncio.sleep(_PAUSE_SECONDS)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._noted.wait(), tidy_at - clock())
@@ -60,7 +60,7 @@ class Notes:
         with self._store.write([LOCK], durable=False) as connection:
             connection.execute(tokens.update().where(tokens.c.digest.in_(used)).values(last_used=now_ms()))
             self._store.put(connection, refusals, [(*machine, *refusal) for machine, refusal in refused.items()])
-            # Anyone can be refused under any name, so only the newest of those are kept.
+            # A caller without a token can claim any host name, so only the newest of those refusals are kept.
             strangers = select(refusals.c.host).where(refusals.c.owner == "").order_by(refusals.c.time.desc())
             surplus = connection.scalars(strangers.offset(MAX_STRANGERS)).all() if refused else []
             connection.execute(refusals.delete().where(refusals.c.owner == "", refusals.c.host.in_(surplus)))

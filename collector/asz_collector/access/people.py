@@ -18,7 +18,7 @@ from asz_collector.store.schema.structure import routes
 
 
 def welcome(store: Store, settings: Settings, claims: Claims) -> str:
-    """Takes verified claims and returns the identity's id, or raises Forbidden with the cause."""
+    """Signs in the person with these verified claims. Returns the identity's id, or raises Forbidden with the cause."""
     identity = hashlib.sha256(f"{claims['iss']}\0{claims['sub']}".encode(errors="replace")).hexdigest()[:20]
     with store.write([tokens.LOCK]) as connection:
         try:
@@ -100,13 +100,13 @@ def is_owner(connection: Connection, name: str, *, any_case: bool = False) -> bo
 
 
 def owner_named(connection: Connection, name: str) -> str:
-    """Sign-in keeps an address in lower case, so a name that was typed with capitals can mean that owner."""
+    """Returns the owner that a typed name means. Sign-in stores addresses in lower case, so capitals may be ignored."""
     lowered = lower_ascii(name)
     return lowered if not is_owner(connection, name) and is_owner(connection, lowered) else name
 
 
 def link(store: Store, identity: str, owner: str, *, actor: str = audit.COMMAND_LINE) -> None:
-    """Makes an identity that owner, in the teams of its last sign-in. It also lets a removed person back in."""
+    """Links an identity to an owner, with the teams of its last sign-in. This also lets a removed person back in."""
     tokens.check_name("owner", owner)
     with store.write([tokens.LOCK]) as connection:
         this = identities.c.id == tokens.check_name("identity", identity)
@@ -126,7 +126,7 @@ def remove(store: Store, owner: str, *, actor: str = audit.COMMAND_LINE) -> int:
     """Ends a person's sign-ins, tokens and shares, and returns how many tokens it revoked. Their sessions stay."""
     with store.write([tokens.LOCK]) as connection:
         if not is_owner(connection, tokens.check_name("owner", owner)):
-            raise NotFound(f"nobody is the owner {owner}")
+            raise NotFound(f"there is no owner named {owner}")
         if actor == owner:
             raise BadRequest("you would lock yourself out; have another admin remove you")
         held = (access.tokens.c.holder == owner) & (access.tokens.c.scope != tokens.Scope.INGEST.value)
@@ -135,7 +135,7 @@ def remove(store: Store, owner: str, *, actor: str = audit.COMMAND_LINE) -> int:
         connection.execute(signins.delete().where(signins.c.identity.in_(select(identities.c.id).where(theirs))))
         connection.execute(identities.update().where(theirs).values(removed=now_ms()))
         connection.execute(enrolments.delete().where(enrolments.c.owner == owner))
-        # Their teams' leads go on seeing their work.
+        # The leads of their teams can still see their sessions.
         connection.execute(memberships.update().where(memberships.c.owner == owner).values(leads=False))
         connection.execute(shares.delete().where(shares.c.kind == "person", shares.c.name == owner))
         audit.record(connection, actor, "person.remove", owner, detail=f"tokens revoked: {revoked}")

@@ -22,7 +22,7 @@ def share(store: Store, settings: Settings, session: AnyRow, kind: Kind, name: s
         name = people.owner_named(connection, name) if kind == "person" else name
         # Otherwise a mistyped name would share the session with whoever gets that name one day.
         if kind == "person" and not people.is_owner(connection, name):
-            raise BadRequest(f"nobody here is called {name}; they have to sign in once first")
+            raise BadRequest(f"there is no person named {name}; they have to sign in once first")
         if kind == "team" and name not in settings.sso_teams:
             raise BadRequest(f"there is no team {name}")
         store.put(connection, shares, [(session.owner, session.session, kind, name, now_ms())])

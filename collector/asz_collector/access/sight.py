@@ -9,9 +9,12 @@ from asz_collector.core.keys import SessionKey
 
 
 class Sight(NamedTuple):
-    """It is worked out when a caller is let in, so that no query joins across owners for it."""
+    """The sessions that a caller may see.
 
-    owners: frozenset[str] | None = None  # Those whose every session it sees. None for everyone.
+    It is computed at authentication, so that no query has to join across owners.
+    """
+
+    owners: frozenset[str] | None = None  # The owners whose sessions are all visible. None means everyone.
     shared: frozenset[SessionKey] = frozenset()  # Single sessions of other owners.
 
     @classmethod
@@ -29,7 +32,7 @@ class Sight(NamedTuple):
         return self.includes_owner(session.owner) or session in self.shared
 
     def condition(self, table: FromClause) -> ColumnElement[bool]:
-        """The same, for rows. In a table with no `session`, what is shared shows nothing."""
+        """Returns the SQL condition for the visible rows. In a table without `session`, shared sessions add no rows."""
         if self.owners is None:
             return true()
         by_owner = defaultdict(list)

@@ -32,7 +32,7 @@ def end(store: Store, signin: str) -> None:
 
 
 def caller_of(connection: Connection, signin: str) -> Caller | None:
-    """Returns None once the sign-in, its token or its person's access has ended."""
+    """Returns the signed-in caller, or None once the sign-in, its token or its person's access has ended."""
     current = signins.c.digest == tokens.digest(signin), signins.c.expires > now_ms()
     by_identity = select(identities).join(signins, signins.c.identity == identities.c.id).where(*current)
     by_token = select(access.tokens).join(signins, signins.c.token == access.tokens.c.digest).where(*current)

@@ -1,4 +1,4 @@
-"""OpenID Connect's code flow with PKCE. Authlib speaks it; this module explains its errors."""
+"""Implements OpenID Connect's code flow with PKCE through Authlib, and explains Authlib's errors."""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _CLOCK_IS_BEHIND = (
 )
 # The cause to show, by a word in Authlib's error message.
 _FAULTS = {
-    "nonce": "its nonce is that of another sign-in",
+    "nonce": "its nonce belongs to another sign-in",
     "'aud'": "its audience is another application",
     "azp": "its audience is another application",
     "'iss'": "it names another issuer",
@@ -32,7 +32,7 @@ _FAULTS = {
     "future": _CLOCK_IS_BEHIND,
     "not yet valid": _CLOCK_IS_BEHIND,
     "signature": "its signature is wrong",
-    "key": "its signature is by no key of the provider",
+    "key": "its signature matches none of the provider's keys",
 }
 
 
@@ -54,7 +54,7 @@ class _Client(AsyncOAuth2Mixin[Any], AsyncOpenIDMixin, BaseApp[Any]):
 
 
 async def begin(settings: Settings, target: str) -> tuple[str, Attempt]:
-    """Returns where to send the browser."""
+    """Starts a sign-in, and returns the URL to send the browser to."""
     with _explained():
         made = await _client(settings).create_authorization_url(_callback(settings))
     return made["url"], Attempt(made["state"], made["nonce"], made["code_verifier"], target)
@@ -76,7 +76,7 @@ async def finish(settings: Settings, attempt: Attempt, code: str) -> dict[str, A
 
 
 def _client(settings: Settings) -> _Client:
-    """Nothing is cached: people sign in seldom, and the provider's keys change."""
+    """Returns a new client. Nothing is cached, because people sign in rarely and the provider's keys change."""
     return _Client(
         FrameworkIntegration("asz"),
         client_id=settings.sso_client_id,

@@ -14,7 +14,7 @@ _MAX_NAME_LENGTH = 100
 
 
 def check_name(settings: Settings, team: str) -> str:
-    """Without `sso_teams` nobody is in a team, and any name serves to group apps."""
+    """Checks a team's name. Without `sso_teams` nobody is in a team, and any name can be used to group apps."""
     if settings.sso_teams and team not in settings.sso_teams:
         raise BadRequest(f"there is no team {team}; sso_teams has {', '.join(sorted(settings.sso_teams))}")
     if not team.isprintable() or not 0 < len(team) <= _MAX_NAME_LENGTH:
@@ -54,9 +54,9 @@ def apps(connection: Connection) -> dict[str, str]:
 
 
 def assign_app(connection: Connection, owner: str, team: str | None, actor: str) -> None:
-    """Lets all members of the team see that owner's sessions. With no team, it takes the app from its team."""
+    """Lets all members of the team see that owner's sessions. With no team, it removes the app from its team."""
     if team and connection.scalar(select(identities.c.id).where(identities.c.owner == owner).limit(1)):
-        raise BadRequest(f"{owner} is a person, whose sessions a team may not have; give the app an owner of its own")
+        raise BadRequest(f"{owner} is a person, and only an app can belong to a team; give the app its own owner")
     if apps(connection).get(owner) != team:
         connection.execute(team_apps.delete().where(team_apps.c.owner == owner))
         if team:

@@ -56,16 +56,16 @@ def create(
     team: str | None = None,
     omits_text: bool = False,
 ) -> str:
-    """Returns the new secret. With `team`, the token's owner becomes an app of that team."""
+    """Creates a token and returns its secret. With `team`, the token's owner becomes an app of that team."""
     check_name("name", name)
     if team and scope != Scope.INGEST:
         raise BadRequest("only a token of scope ingest can belong to a team")
     if omits_text and scope != Scope.INGEST:
-        raise BadRequest("only a token of scope ingest can be limited to figures without text")
+        raise BadRequest("only a token of scope ingest can be limited to metadata without text")
     with store.write([LOCK]) as connection:
         if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _is_valid())):
             raise BadRequest(f"a token named {name} exists; `asz token rotate {name}` replaces it, and keeps its owner")
-        revoke_where(connection, tokens.c.name == name)  # An expired one gives up its name.
+        revoke_where(connection, tokens.c.name == name)  # An expired token frees its name.
         owner = check_name("owner", owner or name)
         audit.record(connection, actor, "token.create", owner, detail=f"{name}, scope {scope}")
         if team:
@@ -109,7 +109,7 @@ def revoke(store: Store, name: str, *, actor: str = audit.COMMAND_LINE) -> None:
 
 
 def revoke_where(connection: Connection, *conditions: ColumnElement[bool]) -> int:
-    """Returns how many tokens it revoked. The logins that were approved with one of them end too."""
+    """Revokes the matching tokens and the logins that were approved with them, and returns how many it revoked."""
     unrevoked = tokens.c.revoked.is_(None)
     digests = connection.scalars(select(tokens.c.digest).where(unrevoked, *conditions)).all()
     ending = tokens.update().where(unrevoked, tokens.c.digest.in_(digests) | tokens.c.parent.in_(digests))
@@ -178,7 +178,7 @@ def any_exists(connection: Connection) -> bool:
 
 
 def digest(secret: str) -> bytes:
-    """A secret has 256 random bits, so a slow hash would add nothing."""
+    """Returns the SHA-256 of a secret. A secret has 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 

@@ -1,4 +1,4 @@
-"""What the commands share: settings, filters, the store, and how a failure is told."""
+"""What the commands share: settings, filters, the store, and the reporting of errors."""
 
 import contextlib
 import functools
@@ -47,7 +47,9 @@ class PlainErrors(click.Group):
 
 
 def gathered(group: str, *declarations: str, **attributes: Any) -> Callable[[F], F]:
-    """An option that is no argument of its command, and may also come before the command's name."""
+    """Declares an option whose value goes into `context.meta[group]`, so that it may also precede
+    the command's name.
+    """
 
     def keep(context: click.Context, parameter: click.Parameter, value: Any) -> None:
         if value not in (None, ()):
@@ -72,18 +74,16 @@ def settings_options(function: F) -> F:
 
 
 url_option = setting(
-    "--url", metavar="URL", help="Ask a team's collector at its pages' address, in place of the store."
+    "--url", metavar="URL", help="Ask a team's collector at its web address, instead of the local store."
 )
 
 
 def filter_options(function: F) -> F:
-    """For a command that is written by hand. `given_filters` returns their values."""
+    """Adds the filter options to a command that is not generated from a question.
+
+    `given_filters` returns their values.
+    """
     return together(*map(_filter_option, parameters_of(Filters)))(function)
-
-
-def zone_option(function: F) -> F:
-    """For a command that prints times and has no filters."""
-    return _filter_option("tz")(function)
 
 
 def _filter_option(name: str) -> Callable[[F], F]:
@@ -103,7 +103,7 @@ def given_filters() -> Filters:
 
 
 def settings(*, reads_only: bool = False) -> "Settings":
-    """A ./asz.yaml that is not read stops a command, unless the command only reads."""
+    """Loads the settings. An ignored ./asz.yaml is an error, or only a warning for a command that only reads."""
     from asz_agent.config import SettingsError
     from asz_agent.starting import load_settings
     from asz_collector.core.settings import Settings
@@ -116,7 +116,7 @@ def settings(*, reads_only: bool = False) -> "Settings":
 
 
 def asking_settings(*, reads_only: bool = True) -> "Settings":
-    """The settings of a command that can ask a collector. --store on the command line outranks ASZ_URL."""
+    """Loads the settings of a command that can ask a collector. --store on the command line overrides ASZ_URL."""
     from msgspec.structs import replace
 
     given, loaded = click.get_current_context().meta.get("settings", {}), settings(reads_only=reads_only)
@@ -127,7 +127,9 @@ def asking_settings(*, reads_only: bool = True) -> "Settings":
 
 @contextlib.contextmanager
 def client(*, reads_only: bool = True) -> Iterator["Client"]:
-    """Afterwards it says on standard error which collector answered, and whether an answer was incomplete."""
+    """Yields a client, and afterwards says on standard error which collector answered and if an
+    answer was incomplete.
+    """
     from asz_collector.queries.connecting import connect
 
     with connect(asking_settings(reads_only=reads_only)) as connected:
@@ -153,7 +155,9 @@ def explain_filters(client: "Client", filters: Filters) -> None:
 
 
 def filters(view: "View") -> Filters:
-    """The given filters, for a command that works on the store itself. It explains a value that finds nothing."""
+    """Returns the given filters, for a command that works on the store itself, and explains values
+    that match nothing.
+    """
     from asz_collector.queries import filter_values
 
     for name, text in filter_values.notes(view, asked := given_filters()).items():
@@ -162,12 +166,12 @@ def filters(view: "View") -> Filters:
 
 
 def store_settings(*, reads_only: bool = False) -> "Settings":
-    """The settings of a command that can only work on the store itself."""
+    """Loads the settings of a command that can only work on the store itself."""
     given, loaded = click.get_current_context().meta.get("settings", {}), settings(reads_only=reads_only)
     if "url" in given:
         raise WrongCall("this command works on a store, not through --url; run it on the collector's machine")
     if loaded.url and "store" not in given:
-        given["store"] = loaded.store  # Once is enough.
+        given["store"] = loaded.store  # This makes the note appear only once.
         terminal.note("This command works on the store itself, not on the collector that `url` or ASZ_URL names.")
     return loaded
 

@@ -1,4 +1,4 @@
-"""`asz doctor`."""
+"""Declares the `asz doctor` command."""
 
 import click
 
@@ -8,9 +8,9 @@ from asz_collector.cli import common
 @click.command()
 @click.argument("session", required=False)
 @common.settings_options
-@common.setting("--http", metavar="HOST:PORT", help="As it is given to `asz view` or `asz serve`.")
-@common.setting("--grpc", metavar="HOST:PORT", help="Likewise.")
-@common.setting("--otlp-http", metavar="HOST:PORT", help="Likewise.")
+@common.setting("--http", metavar="HOST:PORT", help="The web address given to `asz view` or `asz serve`.")
+@common.setting("--grpc", metavar="HOST:PORT", help="The gRPC address given to `asz serve`.")
+@common.setting("--otlp-http", metavar="HOST:PORT", help="The OTLP/HTTP address given to `asz serve`.")
 @common.as_json
 def doctor(session: str | None, as_json: bool) -> None:
     """Says why a session is not shown, and what to do. SESSION is its id, or a part of it.

@@ -1,4 +1,4 @@
-"""`asz login` and `asz logout`."""
+"""Declares the `asz login` and `asz logout` commands."""
 
 import sys
 import time
@@ -28,7 +28,7 @@ _config_option = common.setting("--config", type=click.Path(path_type=Path), hel
 def login(address: str | None, browse: bool | None) -> None:
     """Signs in to a team's collector, for commands and `asz mcp`.
 
-    URL is the address of its pages. You approve the login in a browser, and it then has your own rights.
+    URL is its web address. You approve the login in a browser, and it then has your own rights.
     """
     import webbrowser
 
@@ -37,7 +37,7 @@ def login(address: str | None, browse: bool | None) -> None:
 
     settings = common.settings()
     if not (given := address or settings.url):
-        raise common.WrongCall("give the address of the collector's pages, such as https://asz.example.com:8787")
+        raise common.WrongCall("give the collector's web address, such as https://asz.example.com:8787")
     check_transport(site := collector_address(given), settings)
     previous = logins.find(settings, site)
     tls_ca = str(settings.tls_ca.absolute()) if settings.tls_ca else previous.tls_ca if previous else None
@@ -99,7 +99,7 @@ def logout(address: str | None) -> None:
 
 
 def _revoke(settings: "Settings", stored: "Login") -> bool:
-    """Returns whether the token is known to have ended."""
+    """Revokes a login at its collector, and returns whether the token is known to be invalid now."""
     from asz_collector.queries.remote import RemoteClient
 
     try:

@@ -1,4 +1,4 @@
-"""`asz mcp`."""
+"""Declares the `asz mcp` command."""
 
 from pathlib import Path
 

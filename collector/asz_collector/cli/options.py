@@ -12,7 +12,10 @@ _SHORT_FLAGS = {"limit": "-n"}
 
 
 def option(parameter: Parameter, flag: str | None = None, default: Any = None, **attributes: Any) -> click.Option:
-    """The option itself has no default, so that only what a person gave reaches the question."""
+    """Builds the option for a parameter.
+
+    It has no default of its own, so only values that were given reach the question.
+    """
     flag = flag or f"--{parameter.name.replace('_', '-')}"
     default = parameter.default if default is None else default
     text = parameter.description + " Repeatable." * parameter.is_repeatable
@@ -33,7 +36,7 @@ def option(parameter: Parameter, flag: str | None = None, default: Any = None, *
 
 
 def argument(written: str, parameters: Mapping[str, Parameter]) -> click.Argument:
-    """`written` is one of `Command.arguments`."""
+    """Builds a positional argument from `written`, which is one of `Command.arguments`."""
     parameter = parameters[written.strip("[].")]
     takes_the_rest, is_required = written.endswith("..."), written == parameter.name
     shown = written.upper().replace(parameter.name.upper(), parameter.metavar or parameter.name.upper())

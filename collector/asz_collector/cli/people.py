@@ -11,7 +11,7 @@ from asz_collector.rendering import terminal
 @click.group()
 @settings_options
 def people() -> None:
-    """Manages those who sign in or hold tokens."""
+    """Manages the people who sign in or hold tokens."""
 
 
 @people.command()
@@ -19,7 +19,10 @@ def people() -> None:
 @click.argument("owner")
 @settings_options
 def link(identity: str, owner: str) -> None:
-    """Makes an identity an owner, with all of that owner's sessions. It also lets a removed person back in."""
+    """Links a sign-in identity to an owner.
+
+    The person then has all of that owner's sessions. This also lets a removed person back in.
+    """
     from asz_collector.access import people
 
     with common.writing() as (store, _):
@@ -31,7 +34,10 @@ def link(identity: str, owner: str) -> None:
 @click.argument("owner")
 @settings_options
 def remove(owner: str) -> None:
-    """Ends all of a person's access at once. That is sign-ins, tokens and machines; their sessions stay."""
+    """Ends all of a person's access at once.
+
+    That covers sign-ins, tokens and machines. Their sessions stay.
+    """
     from asz_collector.access import people
 
     with common.writing() as (store, _):

@@ -42,7 +42,10 @@ class QuestionCommand(click.Command):
             add(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Where a command takes free text, `rm -rf` is such text. A mistyped --option is still refused."""
+        """Treats words such as `-rf` as text in a command that takes free text.
+
+        A mistyped --option is still refused.
+        """
         if not self._words:
             return super().parse_args(ctx, args)
         known = {name: it for it in self.get_params(ctx) if isinstance(it, click.Option) for name in it.opts}

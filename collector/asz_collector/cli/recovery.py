@@ -19,13 +19,14 @@ from asz_collector.rendering import terminal
 def backup(file: Path) -> None:
     """Copies a folder store's database to FILE.
 
-    A server may run meanwhile. To restore the copy, put it in an empty folder as asz.db and run `asz recover` on that.
+    A server may run meanwhile. To restore the copy, put it in an empty folder as asz.db and run `asz recover` on that
+    folder.
     """
     from asz_collector.store.sqlite import SqliteStore
 
     with common.reading() as view:
         if not isinstance(view.store, SqliteStore):
-            raise common.WrongCall("back a PostgreSQL store up with pg_dump")
+            raise common.WrongCall("use pg_dump to back up a PostgreSQL store")
         view.store.back_up(file)
 
 
@@ -35,13 +36,14 @@ def backup(file: Path) -> None:
 @click.option(
     "--tokens",
     type=click.Choice(["revoke", "keep"]),
-    help="What becomes of the backup's tokens if the replaced store is lost. [default: ask]",
+    help="What to do with the backup's tokens if the replaced store is lost. [default: ask]",
 )
 def recover(replaces: str | None, tokens: str | None) -> None:
     """Makes a restored backup safe to serve.
 
-    A backup still holds the tokens, people and sessions that were revoked, removed or forgotten after it was made.
-    This removes them again, as the replaced store says. If that store is lost, it lists what is valid again and asks.
+    A backup still holds the tokens, people and sessions that were revoked, removed or forgotten after it was made. This
+    command reads those changes from the replaced store and repeats them. If that store is lost, it lists what is valid
+    again and asks what to do.
     """
     from asz_collector.store import open_store
     from asz_collector.upkeep import recovery
@@ -69,7 +71,7 @@ def recover(replaces: str | None, tokens: str | None) -> None:
 
 
 def _require_store(location: str) -> None:
-    """Opening a store for writing would create it."""
+    """Raises NoStore if there is no store. Opening it for writing would create one."""
     import contextlib
 
     from asz_collector.store import open_store

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from asz_collector.store.sql import AnyRow
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="List the sessions, and remove nothing.")
-_yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first on a terminal.")
+_yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 
 @click.command()
@@ -32,9 +32,9 @@ _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first o
 @_dry_run_option
 @_yes_option
 def forget(session_ids: tuple[str, ...], with_forks: bool, dry_run: bool, yes: bool) -> None:
-    """Removes sessions for good, by their ids or by filters.
+    """Removes sessions permanently, by id or by filters.
 
-    A filter selects whole sessions. No agent brings them back, and the runtime's own files are not touched.
+    A filter selects whole sessions. They are never collected again, and the coding agent's own files are not touched.
     """
     from asz_collector.upkeep import removal
 
@@ -42,23 +42,23 @@ def forget(session_ids: tuple[str, ...], with_forks: bool, dry_run: bool, yes: b
         raise common.WrongCall("give either the ids of sessions, or filters such as --attr user.id=42")
     with common.reading() as view:
         found = removal.matching(view.connection, *_conditions(view)) if is_filtered else _named(view, session_ids)
-        doomed = list({(it.owner, it.session): it for it in found}.values())
-        forks = removal.forks_of(view.connection, doomed)
+        selected = list({(it.owner, it.session): it for it in found}.values())
+        forks = removal.forks_of(view.connection, selected)
     may_ask = not (yes or dry_run) and sys.stdin.isatty()
     if forks:
         terminal.note(f"{counted(len(forks), 'fork')} copied the history, and would keep its text:")
         for fork in forks:
             terminal.note(f"  {fork.native_id}  {fork.title or ''}")
         if with_forks or (may_ask and click.confirm("Forget the forks too?", err=True)):
-            doomed, forks = doomed + forks, []
+            selected, forks = selected + forks, []
     if dry_run:
-        _list(doomed, "would be forgotten")
+        _list(selected, "would be forgotten")
         return
-    if doomed and is_filtered and may_ask:
-        click.confirm(f"Forget {counted(len(doomed), 'session')}, for good?", abort=True, err=True)
+    if selected and is_filtered and may_ask:
+        click.confirm(f"Forget {counted(len(selected), 'session')}, for good?", abort=True, err=True)
     with changing() as (store, _):
-        removal.forget(store, doomed)
-    terminal.note(f"Forgot {counted(len(doomed), 'session')}")
+        removal.forget(store, selected)
+    terminal.note(f"Forgot {counted(len(selected), 'session')}")
     if forks:
         terminal.note(f"The text is still in the forks. To remove it: asz forget {' '.join(map(_exact_id, forks))}")
     erase_deleted_text()
@@ -87,30 +87,33 @@ def prune(age: str | None, dry_run: bool, yes: bool) -> None:
     if not _prepare_filters(dry_run) and age is None:
         raise common.WrongCall("give --older-than AGE, filters, or both")
     with common.reading() as view:
-        doomed = removal.matching(view.connection, removal.is_older_than(moment), *_conditions(view))
+        selected = removal.matching(view.connection, removal.is_older_than(moment), *_conditions(view))
     which = f"with no activity since {terminal.local_time(rfc3339(moment))}" if age else "that the filters select"
     if dry_run:
-        _list(doomed, which)
+        _list(selected, which)
         return
-    if doomed and not yes and sys.stdin.isatty():
-        click.confirm(f"Remove {counted(len(doomed), 'session')} {which}, for good?", abort=True, err=True)
+    if selected and not yes and sys.stdin.isatty():
+        click.confirm(f"Remove {counted(len(selected), 'session')} {which}, for good?", abort=True, err=True)
     with changing() as (store, _):
-        count = removal.prune(store, doomed, moment, actor=audit.COMMAND_LINE)
+        count = removal.prune(store, selected, moment, actor=audit.COMMAND_LINE)
     terminal.note(f"Pruned {counted(count, 'session')} {which}")
-    if kept := len(doomed) - count:
+    if kept := len(selected) - count:
         terminal.note(f"Kept {counted(kept, 'session')} with new work, or in one trace with a session that stays")
     erase_deleted_text()
 
 
 def _prepare_filters(dry_run: bool) -> bool:
-    """Returns whether any filter is given. If so, waiting sessions are assembled first, or they could not match."""
+    """Returns whether any filter is given.
+
+    If so, it first assembles the waiting sessions, which could not match otherwise.
+    """
     for name, value in click.get_current_context().meta.get("filters", {}).items():
         # Elsewhere an empty filter counts as not given. Here an unset shell variable would then remove too much.
         if name != "tz" and "" in (value if isinstance(value, tuple) else [value]):
             raise common.WrongCall(f"--{name} is empty")
     filters = common.given_filters()
     if (is_filtered := filters != Filters(tz=filters.tz)) and not dry_run:
-        with common.reading(), changing():  # Reading first, so that a mistyped store is not created.
+        with common.reading(), changing():  # The store is read first, so that a mistyped one is not created.
             pass
     return is_filtered
 
@@ -120,12 +123,12 @@ def _conditions(view: "View") -> list["ColumnElement[bool]"]:
 
     filters = common.filters(view)
     for session_id in filters.values("session"):
-        find_session(view, session_id)  # It refuses the mere start of an id.
+        find_session(view, session_id)  # This refuses a prefix of an id.
     return [*session_conditions(view, filters), *activity_conditions(filters)]
 
 
 def _named(view: "View", session_ids: Sequence[str]) -> list["AnyRow"]:
-    """Takes whole ids only, so that a typo cannot remove another session. A pruned session can still be forgotten."""
+    """Finds sessions by their whole ids only, so that a typo cannot remove another. Pruned sessions are found too."""
     from asz_collector.queries.lookup import find_session, qualified_id
     from asz_collector.upkeep import removal
 
@@ -151,9 +154,9 @@ def _exact_id(row: "AnyRow") -> str:
     return shlex.quote(qualified_id(row) if row.owner else row.native_id)
 
 
-def _list(doomed: Sequence["AnyRow"], description: str) -> None:
-    terminal.print_text("\n".join(row.native_id for row in doomed))
-    terminal.note(f"{counted(len(doomed), 'session')} {description}")
+def _list(selected: Sequence["AnyRow"], description: str) -> None:
+    terminal.print_text("\n".join(row.native_id for row in selected))
+    terminal.note(f"{counted(len(selected), 'session')} {description}")
 
 
 COMMANDS = (forget, prune)

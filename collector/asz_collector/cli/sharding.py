@@ -1,4 +1,4 @@
-"""`asz shard`."""
+"""Declares the `asz shard` command."""
 
 import click
 
@@ -14,7 +14,7 @@ from asz_collector.rendering import terminal
     type=click.IntRange(1, 1024),
     default=32,
     show_default=True,
-    help="How many parts to cut the store into: the most workers that it can use. Only the first run takes it.",
+    help="The number of shards, which limits how many workers can be used. It counts only on the first run.",
 )
 def shard(shards: int) -> None:
     """Spreads a PostgreSQL store over a Citus cluster, by owner.

@@ -8,7 +8,8 @@ from asz_collector.cli import common
 from asz_collector.cli.common import settings_options
 from asz_collector.rendering import terminal
 
-# Each span repeats the history, so the SDKs' 512 can pass the 64 MiB of a request. These may hold 2 MiB each.
+# Each span repeats the history, so the SDKs' default of 512 spans can exceed a request's 64 MiB. With 32, each span may
+# be 2 MiB.
 SAFE_BATCH_SPANS = 32
 
 
@@ -24,7 +25,10 @@ def _milliseconds(_context: click.Context, _option: click.Parameter, text: str |
 @click.group()
 @settings_options
 def token() -> None:
-    """Manages access. Once a token exists, every route and RPC but the health checks needs one."""
+    """Manages access tokens.
+
+    Once a token exists, every route and RPC except the health checks needs one.
+    """
 
 
 @token.command()
@@ -45,7 +49,7 @@ def token() -> None:
     "--content",
     type=click.Choice(["all", "none"], case_sensitive=False),
     default="all",
-    help="With none, this ingest token sends figures and no text. [default: all]",
+    help="With none, this ingest token sends metadata and counts, but no text. [default: all]",
 )
 def create(
     name: str, scope: str, owner: str | None, own: bool | None, expires: int | None, team: str | None, content: str
@@ -95,7 +99,7 @@ def create(
 @click.argument("name")
 @settings_options
 def revoke(name: str) -> None:
-    """Ends a token at once, on every collector."""
+    """Revokes a token at once, on every collector."""
     from asz_collector.access import tokens
 
     with common.writing() as (store, _):
@@ -106,14 +110,14 @@ def revoke(name: str) -> None:
 @token.command()
 @click.argument("name")
 @settings_options
-@click.option("--grace", metavar="DURATION", callback=_milliseconds, help="How long the old one still works.")
+@click.option("--grace", metavar="DURATION", callback=_milliseconds, help="How long the old secret keeps working.")
 def rotate(name: str, grace: int | None) -> None:
     """Prints a new secret for a token. Its owner, scope and lifetime stay, so no history is sent again."""
     from asz_collector.access import tokens
 
     with common.writing() as (store, _):
         click.echo(tokens.rotate(store, name, grace_ms=grace or 0))
-    terminal.note("The old one works until its grace is over" if grace else "The old one no longer works")
+    terminal.note("The old secret works until --grace has passed" if grace else "The old secret no longer works")
 
 
 @token.command("team")
@@ -122,7 +126,10 @@ def rotate(name: str, grace: int | None) -> None:
 @settings_options
 @click.option("--none", "no_team", is_flag=True, help="Take the app out of its team.")
 def set_team(owner: str, team: str | None, no_team: bool) -> None:
-    """Gives an app to a team. All members of the team then see the sessions of OWNER, earlier ones too."""
+    """Assigns an app to a team.
+
+    All members of the team then see the sessions of OWNER, including earlier ones.
+    """
     from asz_collector.access import audit, people, teams, tokens
 
     if bool(team) == no_team:

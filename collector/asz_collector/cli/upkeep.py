@@ -1,4 +1,4 @@
-"""The commands that look after the store."""
+"""The commands that check and maintain the store: `verify`, `rebuild` and `erase`."""
 
 import sys
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ BACKFILL_SESSIONS = 200
 
 
 def assemble(pipeline: "Pipeline") -> None:
-    """Works off the queue, and shows how far it is."""
+    """Assembles every queued session, with a progress bar."""
     from asz_collector.store import queue
 
     def waiting() -> int:
@@ -38,7 +38,9 @@ def assemble(pipeline: "Pipeline") -> None:
 
 @contextmanager
 def changing() -> Iterator[tuple["Store", "Settings"]]:
-    """For a command that changes the evidence. Afterwards what follows from that is derived, by the stored rules."""
+    """Opens the store for a command that changes evidence, and afterwards updates the derived data
+    by the stored rules.
+    """
     from asz_collector.pipeline.worker import Pipeline
     from asz_collector.upkeep import damage
 
@@ -67,11 +69,11 @@ def catch_up(store: "Store", settings: "Settings") -> None:
 
 
 def _damage(count: int) -> str:
-    return f"{counted(count, 'source')} with a damaged block. It shows as a gap until its agent sends it again."
+    return f"{counted(count, 'source')} with a damaged block, which shows as a gap until the agent resends it."
 
 
 def erase_deleted_text() -> None:
-    """Erases it from the store's files if that is possible now, and otherwise says what to do."""
+    """Erases deleted text from the store's files if that is possible now, and otherwise says what to do."""
     from asz_collector.upkeep import erasure
 
     with common.writing() as (store, _):
@@ -90,7 +92,7 @@ def erase_deleted_text() -> None:
 def verify(as_json: bool) -> None:
     """Checks the evidence, and everything that is derived from it.
 
-    Every source has to be whole, and the stored structure has to equal a fresh assembly.
+    Every source has to be complete, and the stored structure has to equal a fresh assembly.
     """
     from asz_collector.evidence import reading
     from asz_collector.projections.rules import Rules
@@ -114,7 +116,7 @@ def verify(as_json: bool) -> None:
         terminal.print_text(", ".join(counted(*it) for it in checked))
     if verdict.pending:
         terminal.note(
-            f"Not compared, as they wait for assembly or for an upgrade: {counted(verdict.pending, 'session')}"
+            f"Not checked yet, as they are still being assembled or upgraded: {counted(verdict.pending, 'session')}"
         )
     for sentence in store_status.sentences(owed | {"damaged_sources": 0}):
         terminal.note(sentence)
@@ -157,7 +159,7 @@ def erase() -> None:
         pass
     with common.writing() as (store, _):
         erasure.erase(store)
-    terminal.note(f"Erased what was removed from {store.name}")
+    terminal.note(f"Erased the deleted text from {store.name}")
 
 
 COMMANDS = (verify, rebuild, erase)

@@ -1,1 +1,1 @@
-"""What every room shares: errors, keys, the clock, settings, metrics and plain types."""
+"""The definitions that every package shares: errors, keys, the clock, settings and sources."""

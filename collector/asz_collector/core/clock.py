@@ -1,4 +1,4 @@
-"""The time as the store keeps it, and as the API gives it."""
+"""Times as the store keeps them (Unix milliseconds) and as the API gives them (RFC 3339)."""
 
 import time
 from datetime import UTC, datetime, timedelta

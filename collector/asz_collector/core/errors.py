@@ -33,11 +33,11 @@ class StoreError(AszError):
 
 
 class NoStore(StoreError):
-    """Nothing has been collected there yet."""
+    """Nothing has been collected into that store yet."""
 
 
 class OlderStore(StoreError):
-    """Its tables are not yet migrated."""
+    """The store's tables have not been migrated yet."""
 
 
 class StoreUnavailable(StoreError):
@@ -86,7 +86,7 @@ class SchemaUnsupported(AszError):
 
 
 def error_with_status(status: int, message: str, details: dict[str, Any]) -> AszError:
-    """The error that a collector's answer stands for."""
+    """Returns the error that matches a collector's answer."""
     kinds = (BadRequest, Unauthenticated, Forbidden, NotFound, Ambiguous)
     error = next((it for it in kinds if it.status == status), AszError)(message)
     error.details = details

@@ -6,5 +6,5 @@ import gc
 
 def collect_seldom() -> None:
     gc.set_threshold(50_000, 10, 10)
-    # The interpreter would search all that was imported for cycles as it ends.
+    # Otherwise the interpreter searches everything that was imported for cycles when it exits.
     atexit.register(gc.freeze)

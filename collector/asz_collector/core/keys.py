@@ -32,6 +32,6 @@ def source_id(host: str, runtime: str, kind: str, name: str, copy: int = 0) -> i
 
 
 def digest(*names: str) -> int:
-    """63 bits, to fit a signed BIGINT."""
+    """Returns a 63-bit digest of the names, which fits a signed BIGINT."""
     joined = "\x00".join(names).encode(errors="surrogatepass")
     return int.from_bytes(blake2b(joined, digest_size=8).digest(), "big") >> 1

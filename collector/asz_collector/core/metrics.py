@@ -12,14 +12,14 @@ class Metrics:
         self.received = Counter(
             "asz_received", "Batches, spans and log records.", ["signal", "outcome"], registry=registry
         )
-        self.refusals = Counter("asz_refusals", "Requests turned away, by HTTP status.", ["status"], registry=registry)
+        self.refusals = Counter("asz_refusals", "Refused requests, by HTTP status.", ["status"], registry=registry)
         self.ingest_refusals = Counter(
             "asz_ingest_refusals", "Refused requests that sent data, by HTTP status.", ["status"], registry=registry
         )
         self.assembly_seconds = Histogram("asz_assembly_seconds", "Time of one round of assembly.", registry=registry)
         self.lag_bytes = Gauge("asz_agent_lag_bytes", "Bytes that agents have yet to ship.", registry=registry)
         self.landing_seconds = Histogram("asz_landing_seconds", "Time of one durable commit.", registry=registry)
-        self.queued_bytes = Gauge("asz_queued_bytes", "Bytes of requests that are being landed.", registry=registry)
+        self.queued_bytes = Gauge("asz_queued_bytes", "Bytes of requests that are being stored.", registry=registry)
         self.pending = Gauge("asz_pending_sessions", "Sessions that wait for assembly.", registry=registry)
         self.rounds = Counter("asz_rounds", "Rounds of assembly.", ["outcome"], registry=registry)
         # Prometheus sees no increase in a series that begins at 1.
@@ -31,7 +31,7 @@ class Metrics:
 
 
 def last_contacts(agents: Iterable[tuple[str, str, int]]) -> CollectorRegistry:
-    """Made anew for each scrape, so that the series of an agent that was removed ends."""
+    """Returns a new registry for each scrape, so that the series of a removed agent ends."""
     name, registry = "asz_agent_last_contact_timestamp_seconds", CollectorRegistry()
     gauge = Gauge(name, "When an agent last reported.", ["owner", "host"], registry=registry)
     for owner, host, time_ms in agents:

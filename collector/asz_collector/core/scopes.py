@@ -10,7 +10,7 @@ class Scope(StrEnum):
     ANNOTATE = auto()
     ADMIN = auto()
     METRICS = auto()
-    # No token has only these. They go as far as `Caller.controls` says.
+    # No token has only one of these scopes. `Caller.controls` says whose data they apply to.
     FORGET = auto()
     MANAGE = auto()  # Sharing, tokens and machines.
 
@@ -22,7 +22,7 @@ class Token(TypedDict):
     scope: str
     owner: str
     team: str | None
-    sees: Literal["all", "own", "person"] | None  # A login sees what its person does.
+    sees: Literal["all", "own", "person"] | None  # A login sees what its person sees.
     content: Literal["all", "none"]
     host: str | None
     state: Literal["valid", "expired", "revoked"]

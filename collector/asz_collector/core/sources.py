@@ -16,7 +16,7 @@ class Source(Struct, frozen=True):
     copy: int
     shape: int  # A value of asz.v1.Shape.
     path: str = ""
-    attributes: str = ""  # What its agent labelled it with, as lines of KEY=VALUE.
+    attributes: str = ""  # The labels from its agent, as lines of KEY=VALUE.
 
 
 class Unit(Struct):

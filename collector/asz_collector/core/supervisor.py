@@ -23,9 +23,9 @@ _MAX_DOUBLINGS = 3
 
 @dataclass(frozen=True)
 class Task:
-    """Background work. The supervisor calls `turn` again and again, on a thread of the task's own.
+    """A background job. The supervisor calls `turn` repeatedly, on the task's own thread.
 
-    `turn` gets the event that is set at shutdown, and returns the seconds to pause. It need not catch anything.
+    `turn` gets the event that is set at shutdown, and returns the seconds to pause. It need not catch exceptions.
     """
 
     name: str  # Users read it in the sentence "NAME is failing".
@@ -64,7 +64,10 @@ class Faults:
 
 
 def describe(error: Exception) -> str:
-    """Only asz's own errors are quoted, because the message of any other could hold transcript text."""
+    """Describes an error for the log.
+
+    Only asz's own messages are quoted, because any other could hold transcript text.
+    """
     if isinstance(error, AszError):
         return str(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]

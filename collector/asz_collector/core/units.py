@@ -10,12 +10,12 @@ LENGTH_PREFIX = 4
 
 
 def frame(messages: Iterable[bytes]) -> bytes:
-    """The bytes of a telemetry source that holds these messages."""
+    """Returns the bytes of a telemetry source that holds these messages."""
     return b"".join(len(message).to_bytes(LENGTH_PREFIX, "big") + message for message in messages)
 
 
 def split(source: Source, generation: int, offset: int, data: bytes) -> Iterator[Unit]:
-    """`data` begins at `offset`, at the start of a unit. Blank lines are no units."""
+    """Yields the units in `data`, which begins at `offset` and at the start of a unit. Blank lines are skipped."""
     if source.shape == SHAPE_DOCUMENT:
         yield Unit(Location(source.id, generation, offset, len(data)), data)
     elif source.shape == SHAPE_TELEMETRY:

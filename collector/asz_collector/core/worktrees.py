@@ -1,4 +1,4 @@
-"""What a path alone shows of the repository that a worktree belongs to."""
+"""Derives the repository that a git worktree belongs to from the worktree's path alone."""
 
 import re
 
@@ -17,7 +17,10 @@ _PLACES = [
 
 
 def split_worktree(path: str) -> tuple[str, str]:
-    """(the repository, the rest of the path below the worktree). Any other path is all of the first."""
+    """Returns the repository and the path below the worktree.
+
+    A path outside any worktree is returned whole, with "".
+    """
     for place in _PLACES if "worktrees" in path else ():
         if match := place.match(path):
             return match["repository"] + match["name"], path[match.end() :]

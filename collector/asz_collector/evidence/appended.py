@@ -1,4 +1,4 @@
-"""Fetches what has been appended to many sessions in one query, where each would take a round trip."""
+"""Fetches the bytes appended to many sessions in one query, which saves a round trip for each session."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -35,5 +35,6 @@ _BLOCKS = (
 def fetch(store: Store, connection: Connection, keys: Iterable[Owned]) -> Mapping[Owned, Appended]:
     found: dict[Owned, dict[tuple[int, Position], list[Block]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(store.select_owned(connection, _BLOCKS, routes.c.session, keys), key=lambda row: row.start):
-        found[row.owner, row.session][row.source, (row.generation, row.read_offset)].append(Block(*row[2:]))
+        block = Block._make(row[-len(Block._fields) :])
+        found[row.owner, row.session][row.source, (row.generation, row.read_offset)].append(block)
     return found

@@ -1,4 +1,4 @@
-"""Finds what is wrong with a source, and mends a damaged block from bytes that are sent again."""
+"""Finds what is wrong with a source, and repairs a damaged block from bytes that are sent again."""
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -76,9 +76,11 @@ def _filled(block: Block, sent: bytes, ranges: Ranges) -> Block:
 
 
 def _is_alike(block: Block, whole: Block, sent: bytes) -> bool:
-    """Whether the sent bytes are the damaged block's. Either a frame's checksum or its body is still intact."""
+    """Says whether the sent bytes are the damaged block's, by the frame's checksum or body,
+    whichever is still intact.
+    """
     old, new = block.data or b"", whole.data or b""
     if old and whole.masked == block.masked:
         return old[-_CHECKSUM_BYTES:] == new[-_CHECKSUM_BYTES:] or old[:-_CHECKSUM_BYTES] == new[:-_CHECKSUM_BYTES]
-    # With other masks or no frame there is nothing to compare, but that a line ends at the very same byte.
+    # With different masks or no frame, the only check left is that a line ends at the same byte.
     return sent.endswith(b"\n")

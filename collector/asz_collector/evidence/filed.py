@@ -1,4 +1,4 @@
-"""The sources as they are filed under sessions, with how far each is read."""
+"""Lists the sources that are filed under a session, and how far each has been read."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ _FILED = select(
 ).select_from(_JOINED)
 _OF_SESSION = _FILED.where(routes.c.owner == bindparam("owner"), routes.c.session == bindparam("session"))
 _NATIVE_IDS = select(routes.c.native_id)
-# A literal, so that the partial index can serve it.
+# The 0 is a literal, so that the query can use the partial index.
 _UNREAD = _FILED.where(routes.c.behind > literal_column("0"))
 
 
@@ -29,11 +29,15 @@ class Filed(NamedTuple):
     source: Source
     modified: int
     position: Position
-    landings: int  # That are not yet read.
+    landings: int  # The number of landings that are not read yet.
+
+
+def _source_in(row: AnyRow) -> Source:
+    return Source(*row[-len(SOURCE_COLUMNS) :])
 
 
 def _filed(row: AnyRow) -> Filed:
-    return Filed(Source(*row[6:]), row.modified, (row.read_generation, row.read_offset), row.behind)
+    return Filed(_source_in(row), row.modified, (row.read_generation, row.read_offset), row.behind)
 
 
 def under(connection: Connection, session: SessionKey) -> list[Filed]:
@@ -71,4 +75,4 @@ def readable(connection: Connection) -> Iterator[tuple[str, Source, int]]:
     held = select(sources.c.owner, sources.c.modified, *SOURCE_COLUMNS).where(
         ~sources.c.forgotten, ~sources.c.pruned, (sources.c.readable > 0) | (sources.c.generation > 0)
     )
-    return ((row.owner, Source(*row[2:]), row.modified) for row in connection.execute(held).all())
+    return ((row.owner, _source_in(row), row.modified) for row in connection.execute(held).all())

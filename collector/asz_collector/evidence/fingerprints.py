@@ -26,19 +26,19 @@ _BRIEF = select(*fingerprints.c["owner", "source", "name", "forgotten", "marks"]
 
 
 class Mark(msgspec.Struct, frozen=True, array_like=True):
-    """The first bytes of a generation, as a digest."""
+    """A digest of the first bytes of a generation."""
 
     length: int
     masked: Ranges
     digest: bytes
-    names_session: bool  # They hold some of the conversation, so a source that begins so is of the same session.
-    proves_ownership: bool  # They are also too many to guess.
+    names_session: bool  # The bytes include conversation, so a source with the same start is the same session.
+    proves_ownership: bool  # The bytes are also too many to guess.
     record: bytes = b""  # The digest of that first record of the conversation, which a rewritten file can hold too.
 
 
 class Marks(msgspec.Struct, frozen=True):
     marks: list[Mark]
-    spared: list[str] = []  # Owners who held the session too when it was forgotten, and keep it.
+    spared: list[str] = []  # Other owners who had the session when it was forgotten, and keep it.
 
 
 class Fingerprint(NamedTuple):
@@ -81,7 +81,7 @@ def add(
 
 
 def bearing_on(connection: Connection, heads: Collection[Head]) -> dict[Owned, list[Fingerprint]]:
-    """Returns the fingerprints with each source's name, of its own owner or of none. Ownerless sources get all."""
+    """Returns the fingerprints that have each source's name and either its owner or none. Ownerless sources get all."""
     owners = {head.owner for head in heads}
     holders = {NO_OWNER, *owners} if owners and may_hold_ownerless(connection) else owners
     query = _BRIEF if NO_OWNER in owners else _BRIEF.where(fingerprints.c.owner.in_(holders))

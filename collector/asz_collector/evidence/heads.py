@@ -89,11 +89,11 @@ def newest_files(connection: Connection, owner: str) -> Iterator[tuple[str, str]
 
 
 def count_damaged(connection: Connection, visible: ColumnElement[bool]) -> int:
-    """`visible` is a condition on `routes`."""
+    """Counts the damaged sources. `visible` is a condition on `routes`."""
     damaged = select(sources.c.id).where(sources.c.damaged, exists().where(_IS_ROUTED, visible))
     return len(connection.execute(damaged).all())
 
 
 def changed_since(moment_ms: int) -> ColumnElement[bool]:
-    """A condition on `sessions`: one of the session's sources has changed since that time."""
+    """Returns the condition on `sessions` that one of the session's sources has changed since that time."""
     return exists().where(same_session(routes, sessions), _IS_ROUTED, sources.c.modified >= moment_ms)

@@ -15,7 +15,7 @@ from asz_collector.evidence.reading import Block
 from asz_collector.store.base import Store
 from asz_proto.session_data_pb2 import GAP_PRUNED, SHAPE_TELEMETRY
 
-# Above every generation that a sender can name, so there is room to renumber.
+# This is above every generation that a sender can name, which leaves room to renumber.
 _ASIDE = 1 << 40
 
 
@@ -45,7 +45,10 @@ def move(store: Store, connection: Connection, old: Head, owner: str) -> Head:
 
 
 def _merge_generations(store: Store, connection: Connection, old: Head, held: Head | None, target: Owned) -> Head:
-    """The moved generations keep their numbers, which ids can depend on. The owner's other generations follow them."""
+    """Merges two copies of a source.
+
+    The moved generations keep their numbers, which ids can depend on, and the owner's other generations follow them.
+    """
     kept = [_Generation(old.key, it) for it in reading.generations(connection, old.key)]
     numbers = [it.number for it in kept]
     for number in reading.generations(connection, target):
@@ -53,9 +56,9 @@ def _merge_generations(store: Store, connection: Connection, old: Head, held: He
         mine = _Generation(target, own)
         # The newest generation must stay the last, since its sender goes on from there.
         others = kept[-1:] if held and number == held.generation else kept
-        if any(_begins(connection, mine, it) for it in others):
+        if any(_is_prefix(connection, mine, it) for it in others):
             writing.delete_generation(connection, *mine)
-        elif kept and kept[-1].source == old.key and _begins(connection, kept[-1], mine):
+        elif kept and kept[-1].source == old.key and _is_prefix(connection, kept[-1], mine):
             kept[-1] = mine
         else:
             kept.append(mine)
@@ -92,11 +95,11 @@ def _copy(store: Store, connection: Connection, generation: _Generation, target:
         writing.put(store, connection, [block])
     stored = (it for it in reading.blocks_of_generation(connection, target, generation.number) if it.start >= shift)
     if any(copy != read for copy, read in zip_longest(copies(), stored)):
-        raise StoreError(f"the copy of source {target[1]:x} is not whole, so its session was not moved")
+        raise StoreError(f"the copy of source {target[1]:x} is incomplete, so its session was not moved")
 
 
-def _begins(connection: Connection, short: _Generation, long: _Generation) -> bool:
-    """Whether `long` has every byte that `short` has, at the same place. Pruned bytes count as had by both."""
+def _is_prefix(connection: Connection, short: _Generation, long: _Generation) -> bool:
+    """Says whether `long` begins with all the bytes of `short`. Pruned bytes match anything."""
     theirs = reading.blocks_of_generation(connection, *long)
     other: Block | None = None
     try:

@@ -53,12 +53,15 @@ _SOURCE = select(*SOURCE_COLUMNS).where(sources.c.owner == bindparam("owner"), s
 _codecs = threading.local()
 
 noticed_damage: set[Owned] = set()
-"""The sources in which this process has met a damaged block. A reader cannot write that down, so upkeep does."""
+"""The sources in which this process has found a damaged block.
+
+A reader cannot write to the store, so upkeep records them.
+"""
 
 
 class Damaged(NotFound):
     def __init__(self) -> None:
-        super().__init__("that part of the evidence is damaged; `asz verify` has its agent send it again")
+        super().__init__("that part of the evidence is damaged; run `asz verify` to have the agent resend it")
 
 
 class Block(NamedTuple):
@@ -98,7 +101,7 @@ def compress(data: bytes) -> bytes:
 
 
 def decompress(data: bytes, length: int) -> bytes:
-    """Raises ValueError unless `data` is one frame of `length` bytes, and never allocates more than that."""
+    """Decompresses one frame of exactly `length` bytes, or raises ValueError. It never allocates more than that."""
     if not hasattr(_codecs, "decompressor"):
         _codecs.decompressor = zstandard.ZstdDecompressor()
     try:
@@ -182,7 +185,7 @@ def in_records(in_order: Iterable[Block]) -> Iterator[list[Block]]:
 
 
 def chunks_of(in_order: Iterable[Block], read: Callable[[Block], bytes] = block_bytes) -> Iterator[Chunk]:
-    """Pieces of a record whose end has not landed are left for later. A damaged block is a gap."""
+    """Yields whole records. An unfinished long record is left for later, and a damaged block becomes a gap."""
     for pieces in in_records(in_order):
         first, last = pieces[0], pieces[-1]
         place = first.generation, first.start, last.start + last.length
@@ -203,7 +206,7 @@ def units_of(source: Source, in_order: Iterable[Chunk]) -> Iterator[Unit]:
 
 
 def unit_at(connection: Connection, key: Owned, source: Source, location: Location) -> Unit | None:
-    """Returns None unless the location is exactly that of one unit."""
+    """Returns the unit that is exactly at the location, or None."""
     first = block_at(connection, key, location.generation, location.offset)
     # A long record's pieces have to be read from the first.
     while first and (before := block_at(connection, key, first.generation, first.start - 1)) and before.partial:
@@ -213,7 +216,10 @@ def unit_at(connection: Connection, key: Owned, source: Source, location: Locati
 
 
 class UnitReader:
-    """Fetches units by location for one request or round. Neighbours share a block, so the last few are kept."""
+    """Fetches units by location for one request or round.
+
+    Neighbouring units share a block, so the last few are cached.
+    """
 
     def __init__(self, connection: Connection, owner: str) -> None:
         self._connection, self._owner = connection, owner
@@ -240,7 +246,7 @@ class UnitReader:
         return self._last
 
     def masked(self, location: Location) -> list[tuple[int, int]]:
-        """The ranges within the unit that were masked, as offsets in its generation."""
+        """Returns the masked ranges within the unit, as offsets in its generation."""
         return [
             (offset, length)
             for block, _ in self._spanned(location)

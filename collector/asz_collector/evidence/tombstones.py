@@ -36,7 +36,9 @@ def early_under_another(connection: Connection, sessions: Iterable[SessionKey]) 
         query = _EARLY.where(tombstones.c.owner == NO_OWNER)
     else:
         return set()
-    rows = select_in(connection, lambda some: query.where(tombstones.c.session.in_(some)), {it[1] for it in wanted})
+    rows = select_in(
+        connection, lambda some: query.where(tombstones.c.session.in_(some)), {it.session for it in wanted}
+    )
     found = {SessionKey(*row) for row in rows}
     numbers = {it.session for it in found}
     return {it for it in wanted if (NO_OWNER, it.session) in found or (it.owner == NO_OWNER and it.session in numbers)}

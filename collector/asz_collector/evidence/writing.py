@@ -11,7 +11,7 @@ from asz_collector.store.base import Store
 from asz_collector.store.schema.evidence import blocks, telemetry_ids
 from asz_collector.store.sql import select_in
 
-# A shorter source's ids are read whole; a longer one is asked only about those that have come now.
+# For a shorter source, all ids are read. For a longer one, only the incoming ids are looked up.
 _SHORT_BYTES = 1 << 20
 
 

@@ -1,4 +1,4 @@
-"""A session as one page that needs no server and no network."""
+"""Exports a session as one HTML page that needs no server and no network."""
 
 import base64
 import hashlib

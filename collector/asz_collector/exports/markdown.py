@@ -1,4 +1,4 @@
-"""A session as a Markdown document, such as one pastes into a pull request."""
+"""Exports a session as a Markdown document, for example for a pull request."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from asz_collector.rendering.replay import Replay
 FAILURE_LINES = 20
 _ORIGINS = {"continues": "Continues", "forked_from": "Forked from", "cleared_from": "Began with /clear after"}
 _EVENTS = {"boundary": "The context was compacted", "interrupt": "Interrupted", "api_error": "API error"}
-_BACKGROUND = {"injected": "injected context", "thinking": "thinking", "summary": "summaries of the context"}
+_BACKGROUND = {"injected": "injected context", "thinking": "thinking", "summary": "compaction summaries"}
 
 
 def session_markdown(
@@ -29,7 +29,7 @@ def session_markdown(
     zone: tzinfo | None = None,
     talk_id: str | None = None,
 ) -> Iterator[str]:
-    """The whole session, or one Talk of it."""
+    """Yields the Markdown of the whole session, or of one of its Talks."""
     document = _Document(Replay(session, offline=True), detail, zone)
     return (
         document.write()
@@ -60,7 +60,7 @@ class _Document:
                 continue
             if stream["id"] != MAIN:
                 yield f"\n## Sub-agent {self._numbers[stream['id']]}\n\n**{inline(stream['name'])}**"
-                yield f" (stream {code_span(stream['id'])})\n"
+                yield f" (id {code_span(stream['id'])})\n"
             for talk in stream_talks(replay.session, stream["id"]):
                 yield from (f"\n{block}" for block in self._talk(talk))
         if left_out := +self._left_out:
@@ -76,7 +76,7 @@ class _Document:
         if link:
             title = (link["session"] or {}).get("title")
             parent = (link["parent"] or "a session that is not known") + (f" ({title})" if title else "")
-            facts[_ORIGINS[link["relation"]]] = parent + ", by a guess" * link["guess"]
+            facts[_ORIGINS[link["relation"]]] = parent + " (a guess)" * link["guess"]
         return facts | {
             "Branch": about["branch"],
             "Machine": about["host"],
@@ -137,7 +137,7 @@ class _Document:
         content, refusal = step["content"] or {}, step["refusal"]
         outcome = "failed" if step["failed"] else None
         if refusal:
-            outcome = ("refused" if refusal["by"] == "person" else "denied") + ", it seems" * refusal["inferred"]
+            outcome = ("refused" if refusal["by"] == "person" else "denied") + ", inferred" * refusal["inferred"]
         title = f"**{inline(step['name'] or 'Tool')}**" + (f" ({outcome})" if outcome else "")
         title += f": {inline(content['description'])}" if content.get("description") else ""
         if command := content.get("command"):

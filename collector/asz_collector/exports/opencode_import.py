@@ -17,7 +17,7 @@ _PLAIN_ID = re.compile(r"\w{1,200}", re.ASCII)  # It becomes part of a file name
 
 
 def import_documents(connection: Connection, held: Iterable[Head]) -> dict[str, bytes]:
-    """One for the session and one for each of its sub-agents, by session id, with parents first."""
+    """Returns a document for the session and one for each of its sub-agents, by session id, with parents first."""
     objects: defaultdict[str | None, dict[str, Stored]] = defaultdict(dict)
     # An upgraded installation holds an object as a file and as a row, and only the row goes on changing.
     for head in sorted(held, key=lambda it: (it.kind == "rows", it.modified)):
@@ -45,7 +45,7 @@ def _age(stored: Stored) -> tuple[int, str]:
 
 
 def _with_ids(stored: Stored) -> Object:
-    """A row keeps its ids in columns, and the document needs them in the object."""
+    """Returns the object with its ids, which a database row keeps in separate columns."""
     return _present(stored.fields) | {"id": stored.id, "sessionID": stored.session}
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from asz_collector.core.figures import counted
 
-# Also as JSON and Markdown escape it, and as Claude Code writes it into a folder's name: -Users-ada-shop.
+# This also matches a path that JSON or Markdown has escaped, and Claude Code's folder names such as -Users-ada-shop.
 _HOME = re.compile(
     r"(?<![\w.~])(?:/mnt/[a-z]|/[a-z](?=/Users))?/(?:home|Users)/(?:[\w.@+-]|\\[_.-])*\w"
     r"|\b[A-Za-z]:[\\/]{1,4}Users[\\/]{1,4}[\w.@+-]*\w"
     r"|(?<=/)(?:[A-Z]-)?-(?:home|Users)-\w+"
 )
 _EMAIL = re.compile(
-    r"(?:(?<=\\[nt])|(?<![\w.+\\-]))"  # The n of an escaped line break is no part of it.
+    r"(?:(?<=\\[nt])|(?<![\w.+\\-]))"  # The n of an escaped line break is not part of the address.
     r"(?!git@)[\w.+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}\b(?<!\.png)"
 )
 

@@ -1,4 +1,4 @@
-"""A transcript's text inside a Markdown document, where it can neither load anything nor break out of its place."""
+"""Escapes transcript text for a Markdown document, so that it can neither load anything nor break the structure."""
 
 import re
 
@@ -29,7 +29,10 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def as_typed(text: str) -> str:
-    """Markdown keeps indentation only in a fence."""
+    """Quotes a person's text literally.
+
+    Indented text goes into a code fence, since Markdown keeps indentation only there.
+    """
     lines = _lines(text)
     if any(line[:1].isspace() and line.strip() for line in lines):
         return fenced(text)
@@ -38,7 +41,10 @@ def as_typed(text: str) -> str:
 
 
 def as_written(text: str) -> str:
-    """A model writes Markdown. Its tags and images become text, and what cannot be made safe so goes into a fence."""
+    """Quotes a model's Markdown.
+
+    HTML tags and images become text, and if that fails, all of it goes into a code fence.
+    """
     if len(text) > MAX_PARSED:
         return fenced(text)
     lines = _lines(text)

@@ -11,7 +11,7 @@ from asz_collector.core.errors import AszError
 from asz_collector.exports.rows import Type
 from asz_collector.queries.types import Json
 
-# Of one row group.
+# The limits of one Parquet row group.
 GROUP_ROWS, GROUP_CHARACTERS = 20_000, 8 << 20
 
 
@@ -40,7 +40,7 @@ def parquet(rows: Iterable[Json], columns: Mapping[str, Type]) -> Iterator[bytes
     with pyarrow.parquet.ParquetWriter(written, schema, compression="zstd") as writer:
         for group in _groups(rows):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
-            # The writer counts its own position, so what it has written can be taken away.
+            # The writer tracks its own position, so the buffer can be emptied.
             yield written.getvalue()
             written.seek(0)
             written.truncate()

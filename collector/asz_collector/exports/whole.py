@@ -1,4 +1,4 @@
-"""Walks every stream, talk and step of a session, with nothing cut."""
+"""Walks every stream, Talk and step of a session without truncating anything, and exports them as JSON."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,9 @@ def talk_runs(session: Session, talk_id: str) -> list[Json]:
 
 
 def session_json(session: Session) -> Iterator[bytes]:
-    """What the session's route returns, with findings, unplaced records, annotations and every stream's `talks`."""
+    """Yields what the session's route returns, plus findings, unplaced records, annotations and
+    every stream's `talks`.
+    """
     described = describe_session(session)
     unplaced = list(everything(lambda paging: list_unplaced(session, paging), "records"))
     head = {"session": described, "findings": session_findings(session), "unplaced": unplaced}

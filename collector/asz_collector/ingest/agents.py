@@ -1,4 +1,4 @@
-"""What each agent last said of itself."""
+"""Stores the status that each agent last reported."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,8 @@ from asz_collector.store.schema.access import agents
 from asz_proto.ingest_pb2 import AgentStatus
 
 MAX_ERROR_LENGTH = 1000
-# More than two of an agent's reports, and less than the time after which the list shows a machine as silent.
+# This is longer than two of an agent's report intervals, and shorter than the time after which a machine is listed as
+# silent.
 ENDED_AFTER_MS = 75_000
 _MAX_NUMBER = 2**63 - 1
 

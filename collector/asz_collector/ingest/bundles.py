@@ -1,7 +1,7 @@
-"""A bundle is sessions' evidence in one file.
+"""Writes and imports bundles, which hold the evidence of sessions in one file.
 
-It has a line of magic, then Session Data messages, each after its length, then an empty one. Annotations follow in the
-same way, as JSON, where the first release does not look.
+A bundle has a magic line, then length-prefixed Session Data messages, then an empty message. Annotations follow in the
+same framing, as JSON, where the first release does not look.
 """
 
 from collections import Counter
@@ -38,10 +38,10 @@ MAX_MESSAGE_BYTES = 128 << 20
 COMMIT_BYTES = 16 << 20
 _AS_IT_IS = Masker(enabled=False)
 _END = units.frame([b""])
-_CUT_SHORT = "the bundle is damaged or cut short; import a whole copy, which adds only what is missing"
+_CUT_SHORT = "the bundle is damaged or cut short; import a complete copy, which adds only what is missing"
 
 Preparation = Callable[[Store, str, list[landing.Checked]], None]
-"""Is given the batches of files, before they land."""
+"""A function that is called with the batches of files before they land."""
 
 
 def export(connection: Connection, session: SessionKey | None) -> Iterator[bytes]:
@@ -83,7 +83,7 @@ def _bundle(
     for head, left_out in sources:
         for batch in _batches_of(connection, head, left_out):
             yield units.frame([batch.SerializeToString()])
-    yield _END  # So that a file which was cut short is not taken for a whole one.
+    yield _END  # This marker shows that the file was not truncated.
     if annotated := [it for session in sessions for it in bundle.pack(connection, session)]:
         yield units.frame(annotated) + _END
 
@@ -120,7 +120,7 @@ def _byte_ranges(block: reading.Block) -> list[pb.ByteRange]:
 
 def read(file: IO[bytes]) -> Iterator[pb.SessionData]:
     if file.read(len(MAGIC)) != MAGIC:
-        raise AszError("this is no asz bundle; make one with `asz export --format bundle`")
+        raise AszError("this is not an asz bundle; make one with `asz export --format bundle`")
     try:
         yield from map(pb.SessionData.FromString, _messages(file))
     except DecodeError:
@@ -142,7 +142,7 @@ def _messages(file: IO[bytes], *, is_optional: bool = False) -> Iterator[bytes]:
 def land(
     store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: Preparation, masker: Masker = _AS_IT_IS
 ) -> Counter[str]:
-    """Counts the batches by outcome. Landing the same ones again changes nothing."""
+    """Lands a bundle's batches, and counts them by outcome. Landing the same ones again changes nothing."""
     outcomes: Counter[str] = Counter()
     for some in in_commits(_masked(batches, masker)):
         files = [landing.check(it) for it in some if it.shape != pb.SHAPE_TELEMETRY]
@@ -175,7 +175,7 @@ def _outcome(receipt: Receipt) -> str:
 
 
 def _masked(batches: Iterable[pb.SessionData], masker: Masker) -> Iterator[pb.SessionData]:
-    """A long record is masked as a whole, so its pieces wait for the last."""
+    """Masks the batches. A long record is masked as a whole, so its pieces are held until the last one arrives."""
     pieces: list[pb.SessionData] = []
     for batch in batches:
         batch.attributes[:] = [masker.mask(it.encode())[0].decode(errors="replace") for it in batch.attributes]

@@ -27,7 +27,7 @@ from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 
 class Arrival(NamedTuple):
-    """What has newly landed of a source."""
+    """The part of a source that has just landed."""
 
     owner: str
     source: Source
@@ -57,7 +57,7 @@ _ROUTES = select(*routes.c["owner", "source", "runtime", "native_id"])
 _ALIASES = select(aliases)
 # The first release filed the spans of every framework under this runtime.
 _EARLY_TRACES = "langgraph"
-# An id this long was made at random, so whoever else has it has the same session.
+# An id this long is random, so another owner who has it has the same session.
 _RANDOM_ID_LENGTH = 20
 
 
@@ -72,8 +72,8 @@ class Router:
     def file(self, arrivals: Sequence[Arrival], *, afresh: bool = False, are_stored: bool = True) -> set[Owned]:
         """Queues the sessions that the arrivals belong to, and returns the sources of forgotten ones.
 
-        With `afresh`, each arrival holds all of its source, and where that is filed now counts for nothing.
-        If the arrivals' blocks are not stored yet, the caller has to remove the spans of `partly_forgotten` later.
+        With `afresh`, each arrival holds its whole source, and its current filing is ignored. If the arrivals' blocks
+        are not stored yet, the caller has to remove the spans of `partly_forgotten` later.
         """
         current = self._current(arrival.key for arrival in arrivals)
         former = self._former(it.key for it in arrivals if afresh or not current[it.key])
@@ -112,13 +112,16 @@ class Router:
         return gone
 
     def _forget_remains(self, gone: set[Owned], current: dict[Owned, set[_Name]]) -> None:
-        """A session whose sources all turn out to be those of forgotten ones was a part of them, such as a child."""
+        """Forgets each session whose sources all belong to forgotten sessions.
+
+        It was a part of them, such as a sub-agent.
+        """
         for name, sources in self._filed_under({name for source in gone for name in current[source]}).items():
             if all((name.owner, source) in gone for source in sources):
                 removing.forget_on_arrival(self._store, self._connection, *name)
 
     def _former(self, sources: Iterable[Owned]) -> dict[Owned, set[_Name]]:
-        """Where sources were filed before they were pruned. What is left of one may not tell."""
+        """Returns where sources were filed before they were pruned, since their remaining bytes may not show it."""
         former = defaultdict(set)
         for row in fingerprints.former_routes_of(self._store, self._connection, sources):
             former[row.owner, row.source].add(_name_in(row))
@@ -150,7 +153,7 @@ class Router:
         return name
 
     def _add_aliases(self, found: Sequence[_OwnedFiling], afresh: bool) -> list[_Name]:
-        """An alias points at a name that is no alias itself, so there is never a cycle."""
+        """Stores the new aliases. An alias never points at another alias, so there is no cycle."""
         if afresh:
             for alias in {alias for filing in found for alias in filing.aliases if self._aliases[alias]}:
                 self._aliases[alias] = None
@@ -186,7 +189,9 @@ class Router:
         self._moves[name].add(target)
 
     def _follow_moves(self, afresh: bool) -> None:
-        """A session that has lost its last source has become another, which takes its annotations and other names."""
+        """Moves the annotations and aliases of a session that has lost its last source to the session that took the
+        source.
+        """
         moves, self._moves = self._moves, defaultdict(set)
         for name in moves.keys() - self._filed_under(moves).keys():
             target = min(moves[name])
@@ -198,7 +203,7 @@ class Router:
 
 @contextmanager
 def annotations_following(store: Store, connection: Connection) -> Iterator[None]:
-    """Around filing everything anew, which can give a session another name."""
+    """Keeps annotations with their sessions while the block files everything again, which can rename a session."""
     annotated = store.select_owned(connection, _ROUTES, routes.c.session, storage.annotated(connection))
     sources = defaultdict(list)
     for row in annotated:
@@ -210,7 +215,7 @@ def annotations_following(store: Store, connection: Connection) -> Iterator[None
 
 
 def adopters_of(store: Store, connection: Connection, ownerless: Sequence[Arrival]) -> dict[int, str]:
-    """Who adopted these sources, or the sessions that new ones belong to. It takes those owners' locks."""
+    """Returns who adopted these sources, or the sessions that new ones belong to, and takes those owners' locks."""
     adopters = adoptions.adopters(store, connection, (it.source.id for it in ownerless))
     first = {it.source.id: it for it in reversed(ownerless) if it.source.id not in adopters}
     rules = _rules_for(connection, first.values())
@@ -230,7 +235,7 @@ def sessions_of(store: Store, connection: Connection, sources: Iterable[Owned]) 
 
 
 def sharing_sources(store: Store, connection: Connection, keys: Iterable[SessionKey]) -> dict[SessionKey, SessionName]:
-    """Those of the sessions that are filed, and all that shared sources tie to them."""
+    """Returns those of the sessions that are filed, and all the sessions that are tied to them by shared sources."""
     found: dict[SessionKey, SessionName] = {}
     while rows := list(store.select_owned(connection, _ROUTES, routes.c.session, keys)):
         reached = sessions_of(store, connection, {(row.owner, row.source) for row in rows})
@@ -240,7 +245,7 @@ def sharing_sources(store: Store, connection: Connection, keys: Iterable[Session
 
 
 def derive_again(store: Store, connection: Connection, head: Head) -> None:
-    """Queues the sessions of a source whose bytes no longer read as they did."""
+    """Queues the sessions of a source whose stored bytes have changed."""
     names = sessions_of(store, connection, [head.key]).values()
     queue.enqueue(store, connection, [queue.Request(head.owner, it, head.modified, stale=True) for it in names])
 
@@ -265,6 +270,6 @@ def _filing(arrival: Arrival, current: frozenset[SessionName], rules: OtlpRules 
     try:
         return dialect_for(source.runtime, rules).route(source, current, arrival.units)
     except Exception as error:
-        # The evidence must land whatever a dialect makes of it; `asz rebuild` files it again.
-        log.error("cannot tell the session of a source", source=f"{source.id:x}", error=type(error).__name__)
+        # The evidence must land even if a dialect fails on it. `asz rebuild` files it again.
+        log.error("cannot determine the session of a source", source=f"{source.id:x}", error=type(error).__name__)
         return Filing(current or frozenset({SessionName(source.runtime, source.name)}))

@@ -50,7 +50,7 @@ class Telemetry(NamedTuple):
 
     kind: str  # "trace" or "logs".
     name: str  # The trace id in hex, or the session that the log record names.
-    id: bytes  # Equal when it is sent again.
+    id: bytes  # The same each time the message is sent.
     message: bytes
     masked: Sequence[tuple[int, int]] = ()  # Offsets within `message`.
 
@@ -60,13 +60,13 @@ class _Growth:
     """What a call adds to a source."""
 
     unread: Position  # Where its unread units begin.
-    has_stored_pieces: bool  # They begin with those of a long record.
+    has_stored_pieces: bool  # The unread units begin with stored pieces of a long record.
     blocks: list[Block] = field(default_factory=list)
-    at_hand: dict[bytes | None, bytes] = field(default_factory=dict)  # The bytes in each block's frame.
+    decompressed: dict[bytes | None, bytes] = field(default_factory=dict)  # The decompressed bytes of each block.
 
 
 def check(batch: pb.SessionData) -> Checked:
-    """The part of landing that needs no store, to be done before its write lock is taken."""
+    """Validates and decompresses a batch. This needs no store, so it is done before the write lock is taken."""
     key = batch.source
     names = (key.host, key.runtime, key.kind, key.name)
     if not all(names) or any("\x00" in name or len(name.encode()) > MAX_NAME_BYTES for name in names):
@@ -120,7 +120,7 @@ class Landing:
         self._grown: dict[Owned, _Growth] = {}
 
     def batches(self, owned: Sequence[tuple[str, Checked]]) -> list[Receipt]:
-        """On PostgreSQL, those of many owners take no more statements than those of one."""
+        """Lands the batches. On PostgreSQL, the batches of many owners take no more statements than those of one."""
         new = [new_head(owner, it.batch) for owner, it in owned]
         self._load(
             [
@@ -140,7 +140,10 @@ class Landing:
         return receipts
 
     def telemetry(self, owner: str, messages: Iterable[Telemetry]) -> set[tuple[str, str]]:
-        """Returns the kind and name of each source that is forgotten, whose messages were dropped."""
+        """Lands spans and log records.
+
+        Returns the kind and name of each forgotten source, whose messages were dropped.
+        """
         grouped: dict[tuple[str, str], list[Telemetry]] = defaultdict(list)
         for message in messages:
             grouped[message.kind, message.name].append(message)
@@ -167,7 +170,7 @@ class Landing:
         return {(head.kind, head.name) for head in self._heads.values() if head.forgotten}
 
     def _load(self, coming: Sequence[tuple[Head, Iterable[Unit]]]) -> None:
-        """It gives a source that has no owner to the one who adopted its session."""
+        """Loads the sources' heads. An ownerless source goes to the owner who adopted its session."""
         store, connection = self._store, self._connection
         self._heads = heads.load(store, connection, (head.key for head, _ in coming))
         unknown = [(head, found) for head, found in coming if head.owner == NO_OWNER and head.key not in self._heads]
@@ -180,7 +183,7 @@ class Landing:
 
     def _take(self, new: Head, checked: Checked) -> Receipt:
         batch, head = checked.batch, self._heads.get(new.key)
-        outcome, reason = Receipt.STORED, checked.refusal or _misfit(head, batch)
+        outcome, reason = Receipt.STORED, checked.refusal or _refusal_reason(head, batch)
         if reason:
             outcome = Receipt.REFUSED
         elif head and head.forgotten:
@@ -195,7 +198,9 @@ class Landing:
         return Receipt(outcome=outcome, state=_state(head) if head else None, reason=reason)
 
     def _label(self, head: Head, pairs: Iterable[str], *, is_stored: bool) -> None:
-        """Also for a batch whose bytes are stored already, since another agent on that machine may have been first."""
+        """Adds attributes to a source, even if the batch is already stored, since another agent on that machine may
+        have been first.
+        """
         held = dict.fromkeys(filter(attributes.is_valid, (*head.attributes.split("\n"), *pairs)))
         merged = "\n".join(sorted(list(held)[: attributes.MAX_ATTRIBUTES]))
         if merged != head.attributes and not head.forgotten:
@@ -205,7 +210,7 @@ class Landing:
                 filing.derive_again(self._store, self._connection, head)
 
     def _take_again(self, head: Head, checked: Checked) -> Receipt:
-        """A batch that adds nothing to the end of its source."""
+        """Handles a batch that adds nothing to the end of its source."""
         batch, growth = checked.batch, self._grown.get(head.key)
         if head.damaged:
             self._mend(head, checked)
@@ -248,7 +253,7 @@ class Landing:
         block = block_of(head.key, batch)
         if batch.length or not batch.offset:
             growth.blocks.append(block)
-            growth.at_hand[block.data] = data
+            growth.decompressed[block.data] = data
         head.size, head.digest = block.end, batch.digest
         head.readable = head.readable if block.partial else head.size
         head.damaged |= batch.gap == pb.GAP_DAMAGED
@@ -266,7 +271,10 @@ class Landing:
         self._append(head, batch, data)
 
     def _flush(self) -> None:
-        """Blocks are written last, so that those of a forgotten session never touch the disk."""
+        """Files the new records and writes them.
+
+        Blocks are written last, so those of a forgotten session never reach the disk.
+        """
         store, connection = self._store, self._connection
         grown = [self._heads[source] for source in self._grown]
         suspects = [
@@ -275,7 +283,9 @@ class Landing:
         for source, known in fingerprints.bearing_on(connection, suspects).items():
             if known:
                 self._screen(self._heads[source], known)
-        arrivals = [Arrival(it.owner, it.source, self._new_units(it), it.modified) for it in grown if self._is_news(it)]
+        arrivals = [
+            Arrival(it.owner, it.source, self._new_units(it), it.modified) for it in grown if self._has_new_records(it)
+        ]
         router = Router(store, connection)
         for source in router.file(arrivals, are_stored=False):
             self._heads[source].forgotten = True
@@ -295,7 +305,7 @@ class Landing:
         store, connection, growth = self._store, self._connection, self._grown[head.key]
         head.forgotten = screening.is_forgotten(store, connection, head, growth.blocks, known)
         pruned = [it.key for it in known if not it.forgotten]
-        # What it adds to its own pruned bytes is new, unless another copy of the file had got further.
+        # Bytes that follow a source's own pruned bytes are new, unless another copy of the file had got further.
         repeats = any(it != head.key for it in pruned) or any(not it.start for it in growth.blocks)
         head.screened |= bool(pruned) and repeats
         if head.screened and not head.forgotten and not all(it.partial for it in growth.blocks):
@@ -306,8 +316,11 @@ class Landing:
                 writing.delete(connection, head.key, growth.unread)
                 erasure.owe(connection)
 
-    def _is_news(self, head: Head) -> bool:
-        """An empty file, the first piece of a long line, or what was pruned says nothing of any session."""
+    def _has_new_records(self, head: Head) -> bool:
+        """Says whether a source has new records.
+
+        An empty file, the first piece of a long line and pruned bytes have none.
+        """
         growth = self._grown[head.key]
         if growth.blocks and all(it.gap == pb.GAP_PRUNED for it in growth.blocks):
             head.pruned |= not any(not it.gap for it in reading.blocks_from(self._connection, *head.key))
@@ -321,9 +334,9 @@ class Landing:
         return chain(stored, growth.blocks)
 
     def _new_units(self, head: Head) -> Iterator[Unit]:
-        at_hand = self._grown[head.key].at_hand
+        decompressed = self._grown[head.key].decompressed
         chunks = reading.chunks_of(
-            self._unread_blocks(head), lambda it: at_hand.get(it.data) or reading.block_bytes(it)
+            self._unread_blocks(head), lambda it: decompressed.get(it.data) or reading.block_bytes(it)
         )
         return reading.units_of(head.source, chunks)
 
@@ -339,11 +352,11 @@ def _continues(head: Head | None, batch: pb.SessionData) -> bool:
     return batch.generation == head.generation and batch.offset == head.size and follows
 
 
-def _misfit(head: Head | None, batch: pb.SessionData) -> str:
+def _refusal_reason(head: Head | None, batch: pb.SessionData) -> str:
     if head is None or batch.gap:
         return ""
     if head.shape != batch.shape:
-        return "a source keeps its shape"
+        return "the shape of a source cannot change"
     if _continues(head, batch) and batch.offset and head.size + batch.length - head.readable > MAX_RECORD_BYTES:
         return "one record is longer than 256 MiB"
     return ""
@@ -363,7 +376,7 @@ def _in_blocks(messages: Iterable[Telemetry]) -> Iterator[list[Telemetry]]:
 
 
 def _state_to_send_from(connection: Connection, head: Head) -> pb.SourceState:
-    """A sender is told that the source ends before a damaged block, and so sends that again if it still has it."""
+    """Returns the state to report. It ends before a damaged block, so that the sender resends the block if it can."""
     state = _state(head)
     if head.damaged and (block := next(damage.damaged_blocks(connection, head, head.generation), None)):
         before = reading.block_at(connection, head.key, head.generation, block.start - 1)

@@ -1,4 +1,4 @@
-"""Knows a source by how it begins, under another owner or host."""
+"""Recognises a source by its first bytes, even under another owner or host."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -22,7 +22,7 @@ from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_TELEMETRY
 
 # A claim must show this much of a transcript, or all of it: enough to hold ids that cannot be guessed.
 PROOF_BYTES = 4096
-# No more than this is looked at.
+# Only this many bytes are examined.
 OPENING_BYTES = 64 << 10
 
 _CONVERSATION = frozenset({Kind.INPUT, Kind.QUEUED_INPUT, Kind.COMMAND, Kind.RESPONSE, Kind.TOOL_RESULT})
@@ -50,14 +50,21 @@ class Opening(NamedTuple):
         return len(self.data) >= mark.length and _digest(self.data[: mark.length], mark.masked) == mark.digest
 
     def could_bear(self, mark: Mark) -> bool:
-        """Also where it was rewritten, or a new pattern has masked more of it. That proves no claim."""
+        """Like `bears`, but also true if the source was rewritten or a new pattern masked more.
+
+        That proves no ownership.
+        """
         is_masked_more = any(it[0] < mark.length and it not in mark.masked for it in self.masked)
         ends_alike = is_masked_more and self.data[mark.length - 1 : mark.length] == b"\n"
         return ends_alike or self.bears(mark) or mark.record in map(record_digest, self.data.split(b"\n"))
 
 
 def marks_of(connection: Connection, head: Head, session: SessionName, generation: int) -> list[Mark]:
-    """One up to its first words of conversation and one that proves a claim; or one of all, if it has no such words."""
+    """Returns the marks by which a generation is recognised.
+
+    One covers the bytes up to the first conversation record, and a longer one proves ownership. A source without
+    conversation gets one mark for its whole opening.
+    """
     opening = Opening.of(reading.blocks_of_generation(connection, head.key, generation))
     size = len(opening.data)
 
@@ -82,7 +89,7 @@ def marks_of(connection: Connection, head: Head, session: SessionName, generatio
 
 
 def _conversation(connection: Connection, head: Head, session: SessionName, generation: int) -> Iterator[Unit]:
-    """A side file, such as a title, has none: its dialect finds no prompt, reply or result in it."""
+    """Yields the units that hold a prompt, reply or result. A side file, such as a title, has none."""
     chunks = reading.chunks_of(reading.blocks_of_generation(connection, head.key, generation))
     reader = dialect_for(session.runtime).reader(session)
     for unit in reading.units_of(head.source, takewhile(lambda it: not it.gap, chunks)):
@@ -96,7 +103,7 @@ def _conversation(connection: Connection, head: Head, session: SessionName, gene
 
 
 def _digest(data: bytes, masked: Ranges) -> bytes:
-    """The same whether or not the sender masked what the built-in patterns find."""
+    """Returns a digest that is the same whether or not the sender masked what the built-in patterns find."""
     content = bytearray(_masker().mask(data)[0])
     for offset, length in masked:
         content[offset : offset + length] = b"*" * len(content[offset : offset + length])

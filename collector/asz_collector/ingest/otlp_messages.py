@@ -27,13 +27,13 @@ Edit = Callable[[ResourceSpans | ResourceLogs], None]
 """Changes a message with one span or log record in place, before it is masked."""
 
 
-class Taken(NamedTuple):
+class SplitRequest(NamedTuple):
     messages: list[Telemetry]
     rejected: int
     reason: str
 
 
-def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int, edit: Edit | None = None) -> Taken:
+def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int, edit: Edit | None = None) -> SplitRequest:
     messages, rejected, budget = [], 0, _Budget(limit)
     for resource in request.resource_spans:
         for scoped in resource.scope_spans:
@@ -51,10 +51,12 @@ def spans(request: ExportTraceServiceRequest, masker: Masker, limit: int, edit: 
                 data, ranges = masked(one, masker)
                 budget.spend(len(data))
                 messages.append(Telemetry(TRACE, span.trace_id.hex(), span.span_id, data, ranges))
-    return Taken(messages, rejected, "a span needs a trace id of 16 bytes and a span id of 8, not all zero")
+    return SplitRequest(messages, rejected, "a span needs a trace id of 16 bytes and a span id of 8, not all zero")
 
 
-def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int, edit: Edit | None = None) -> Taken:
+def log_records(
+    request: ExportLogsServiceRequest, masker: Masker, limit: int, edit: Edit | None = None
+) -> SplitRequest:
     messages, rejected, budget = [], 0, _Budget(limit)
     for resource in request.resource_logs:
         for scoped in resource.scope_logs:
@@ -70,7 +72,7 @@ def log_records(request: ExportLogsServiceRequest, masker: Masker, limit: int, e
                 data, ranges = masked(one, masker)
                 budget.spend(len(data))
                 messages.append(Telemetry(LOGS, name, digest, data, ranges))
-    return Taken(messages, rejected, _KEPT_LOGS)
+    return SplitRequest(messages, rejected, _KEPT_LOGS)
 
 
 def _source_name(one: ResourceLogs) -> str:
@@ -81,7 +83,10 @@ def _source_name(one: ResourceLogs) -> str:
 
 
 class _Budget:
-    """Each record is stored with its resource, so a small request could otherwise grow without bound."""
+    """Limits a request's stored size.
+
+    Each record is stored with its resource, so a small request could grow without bound.
+    """
 
     def __init__(self, limit: int) -> None:
         self._bytes, self._records = 4 * limit, MAX_RECORDS

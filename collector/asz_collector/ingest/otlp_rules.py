@@ -1,4 +1,4 @@
-"""Reads the rules for telemetry that the store was last given, so that every collector files alike."""
+"""Reads the telemetry rules that are saved in the store, so that every collector files spans in the same way."""
 
 import functools
 

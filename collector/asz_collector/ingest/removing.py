@@ -1,4 +1,4 @@
-"""Removes the evidence of a session, and keeps the fingerprints by which it is known if it comes again."""
+"""Removes the evidence of a session, and keeps fingerprints that recognise it if it is sent again."""
 
 from collections.abc import Iterable
 
@@ -25,7 +25,10 @@ def is_alias_of(owner: str, name: SessionName) -> ColumnElement[bool]:
 
 
 def forget(store: Store, connection: Connection, owner: str, name: SessionName) -> dict[int, bool]:
-    """Bans the session. For each of its sources, returns whether it stays because another is read from it too."""
+    """Forgets the session for good.
+
+    For each of its sources, returns whether it stays because another session shares it.
+    """
     key = SessionKey.of(owner, *name)
     # Aliases are derived, so their names get tombstones of their own, which outlast a rebuild.
     other_names = connection.scalars(select(aliases.c.alias).where(is_alias_of(owner, name)))

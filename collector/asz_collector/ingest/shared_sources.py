@@ -31,7 +31,7 @@ LEAF_ID = re.compile(rb'"leafUuid"\s*:\s*"([^"]+)"')
 
 
 class _Trace(NamedTuple):
-    sessions: frozenset[SessionName]  # Forgotten ones too.
+    sessions: frozenset[SessionName]  # This includes forgotten sessions.
     span_sessions: dict[str, frozenset[str]]  # By span id, the ids of the sessions that show the span.
     removed: frozenset[str]  # The ids of the spans that went with a forgotten session.
 
@@ -105,10 +105,10 @@ def remove_forgotten(store: Store, connection: Connection, head: Head) -> list[H
     trace = _read_trace(connection, head)
     keys = {SessionKey.of(head.owner, *name): name.id for name in trace.sessions}
     forgotten = {keys[it] for it in tombstones.among(store, connection, keys)}
-    doomed = trace.removed | {span for span, ids in trace.span_sessions.items() if ids <= forgotten}
+    to_remove = trace.removed | {span for span, ids in trace.span_sessions.items() if ids <= forgotten}
     changed = []
-    for part in heads.load(store, connection, [_sibling(head, kind) for kind in (TRACE, LOGS) if doomed]).values():
-        if unwanted := {it.location for it in _units(connection, part) if _span_id(part.source, it) in doomed}:
+    for part in heads.load(store, connection, [_sibling(head, kind) for kind in (TRACE, LOGS) if to_remove]).values():
+        if unwanted := {it.location for it in _units(connection, part) if _span_id(part.source, it) in to_remove}:
             stored = list(reading.in_records(reading.blocks_from(connection, *part.key)))
             writing.delete(connection, part.key)
             writing.put(store, connection, (it for pieces in stored for it in without(part.source, pieces, unwanted)))
@@ -127,7 +127,7 @@ def logs_of_cut_traces(connection: Connection, logs: Sequence[Head]) -> list[Hea
 
 
 def _read_trace(connection: Connection, head: Head) -> _Trace:
-    """`head` is the source of a trace's spans, or of its log records."""
+    """Reads which sessions a trace's spans belong to. `head` is the source of its spans or of its log records."""
     key = _sibling(head, TRACE)
     source = Source(key[1], head.host, head.runtime, TRACE, head.name, head.copy, head.shape)
     chunks = list(reading.chunks(connection, *key))
@@ -149,7 +149,7 @@ def _read_trace(connection: Connection, head: Head) -> _Trace:
 
 
 def _foreign_titles(connection: Connection, held: Sequence[Head]) -> set[Location]:
-    """A title names the last record of its session, so it is foreign unless these files hold that record."""
+    """Finds the titles of other sessions. A title names the last record of its session, which these files then lack."""
     files = [it for it in held if it.runtime == CLAUDE_CODE and it.shape == SHAPE_LINES]
     leaves = {it.location: leaf for head in files for it in _units(connection, head) if (leaf := _leaf_of_title(it))}
     foreign = set(leaves.values())
@@ -169,14 +169,17 @@ def _units(connection: Connection, head: Head) -> Iterator[Unit]:
 
 
 def _span_id(source: Source, unit: Unit) -> str:
-    """The id of the span, or of the span in which the log record was written."""
+    """Returns the id of the span, or of the span in which the log record was written."""
     if source.kind == LOGS:
         return (record.span_id or "") if (record := log_record_of(unit)) else ""
     return span.id if (span := span_of(unit)) else ""
 
 
 def _sibling(head: Head, kind: str) -> Owned:
-    """A trace's spans and its log records are two sources with one name."""
+    """Returns the key of the trace's source of that kind.
+
+    Its spans and its log records are two sources with one name.
+    """
     return head.owner, source_id(head.host, head.runtime, kind, head.name, head.copy)
 
 

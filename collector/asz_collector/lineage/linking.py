@@ -31,7 +31,7 @@ class _Known(NamedTuple):
 
 
 def lineage_facts(facts: SessionFacts) -> tuple[object, ...]:
-    """All that a session's links and those of its children depend on."""
+    """Returns the facts that a session's links, and those of its children, depend on."""
     return (
         facts.origin,
         facts.conversation,
@@ -44,7 +44,7 @@ def lineage_facts(facts: SessionFacts) -> tuple[object, ...]:
 
 
 class Linker:
-    """One owner's sessions, inside one transaction."""
+    """Updates the links between one owner's sessions, inside one transaction."""
 
     def __init__(self, store: Store, connection: Connection, owner: str) -> None:
         self._store, self._connection, self._owner = store, connection, owner
@@ -52,7 +52,9 @@ class Linker:
         self._relinked: set[int] = set()
 
     def update(self, unsettled: set[int], facts: Mapping[int, SessionFacts]) -> None:
-        """Takes the sessions whose family needs a new verdict or whose `lineage_facts` have changed, once written."""
+        """Relinks sessions after they are written: those whose family must be re-evaluated, and those whose `facts`
+        changed.
+        """
         unsettled |= {session for (session,) in self._select(_RELATED, inheritance.c.session, facts)}
         linked = self._links("session", facts)
         stating = {session for session, it in facts.items() if it.origin or it.conversation or session in linked}
@@ -74,11 +76,11 @@ class Linker:
         self._settle(relatives, named)
 
     def _settle(self, unsettled: set[int], to_link: set[int]) -> None:
-        """Only a family can tell the parent of a session that names none."""
+        """Re-evaluates the families and links. If a session names no parent, only its family can show which it is."""
         self._load(to_link)
         named = {session for session in to_link if self._named_parent(session) is not None}
         for family in shared_history.families(self._connection, self._owner, unsettled | (to_link - named)):
-            self._judge(family)
+            self._evaluate_family(family)
         by_origin = defaultdict(set)
         for session in named:
             by_origin[self._named_parent(session), self._origin(session)].add(session)
@@ -87,7 +89,7 @@ class Linker:
                 self._link_by_name(group, parent, origin)
         self._regroup()
 
-    def _judge(self, held: dict[int, dict[int, Holding]]) -> None:
+    def _evaluate_family(self, held: dict[int, dict[int, Holding]]) -> None:
         self._load(held)
         present = {it.name.id: (session, it) for session in held if (it := self._known[session])}
         family = Family(Member(name, it.facts, held[session]) for name, (session, it) in present.items())
@@ -111,7 +113,8 @@ class Linker:
     def _link_by_name(self, group: set[int], parent: int, origin: Origin) -> None:
         parent_facts = found.facts if (found := self._get(parent)) else None
         if origin.names_chain:
-            # A chain's members have equal links, which change only with its second. So two stand for them all.
+            # A chain's members have equal links, which change only when it gets a second member. So two of them are
+            # enough.
             some = SessionFacts()
             possible = [named_link(some, origin, *case) for case in ((None, False), (some, False), (some, True))]
             group |= {it for it in self._linked_alike(parent, possible, len(group) + 2) if self._origin(it) == origin}
@@ -135,7 +138,10 @@ class Linker:
             self._store.put(self._connection, links, [(self._owner, session, parent, bodies.encode(link))])
 
     def _regroup(self) -> None:
-        """A conversation has the id that the application gave, or else that of its first session."""
+        """Assigns the relinked sessions to conversations.
+
+        One has the id that the application gave, or that of its first session.
+        """
         while self._relinked:
             first = self._first_of_chain(self._relinked.pop())
             ids = {first: it.facts.conversation or it.name.id} if (it := self._get(first)) else {}

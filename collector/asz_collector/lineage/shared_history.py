@@ -26,7 +26,7 @@ _INHERITED = select(inheritance.c.inherited).where(
 
 
 class InheritedKeys:
-    """The shared keys of a session that another is credited with."""
+    """The shared keys of a session that another session is credited with."""
 
     def __init__(self, digests: Iterable[int] = ()) -> None:
         self._digests = frozenset(digests)
@@ -68,7 +68,7 @@ def against_stored(connection: Connection, session: SessionKey, whole: KeyChange
 
 
 def apply(store: Store, connection: Connection, changes: Mapping[SessionKey, KeyChanges]) -> set[SessionKey]:
-    """Stores the changes of several sessions, and returns those whose family needs a new verdict."""
+    """Stores the changes of several sessions, and returns those whose family must be re-evaluated."""
     gained = [(session, key, how) for session, keys in changes.items() for key, how in keys.items() if how]
     store.put(connection, shared_keys, [(*session, key, *how) for session, key, how in gained])
     unsettled = set()
@@ -81,13 +81,16 @@ def apply(store: Store, connection: Connection, changes: Mapping[SessionKey, Key
     digests = ((session.owner, key) for session, key, _ in gained)
     contested = set(map(tuple, store.select_owned(connection, _CONTESTED, shared_keys.c.digest, digests)))
     unsettled |= {session for session, key, _ in gained if (session.owner, key) in contested}
-    # The first call of its own ends a session's being a prefix of another.
+    # Once a session makes a call of its own, it is no longer a prefix of another.
     callless = store.select_owned(connection, _CALLLESS, inheritance.c.session, {session for session, _, _ in gained})
     return unsettled | {SessionKey(*row) for row in callless}
 
 
 def families(connection: Connection, owner: str, sessions: Collection[int]) -> Iterator[dict[int, dict[int, Holding]]]:
-    """The keys of each member, for every family that one of `sessions` is in. It may be the only member."""
+    """Yields the keys of each member, for every family that one of `sessions` is in.
+
+    A session may be its only member.
+    """
     left = set(sessions)
     while left:
         family: dict[int, dict[int, Holding]] = {}
@@ -103,7 +106,7 @@ def families(connection: Connection, owner: str, sessions: Collection[int]) -> I
 
 
 def credit(store: Store, connection: Connection, session: SessionKey, has_own: bool, inherited: set[int]) -> bool:
-    """Returns whether the session's inherited keys have changed."""
+    """Stores which keys the session inherited, and returns whether they have changed."""
     body = bodies.encode(sorted(inherited))
     stored = connection.scalar(_INHERITED, session._asdict()) or bodies.encode([])
     store.put(connection, inheritance, [(*session, has_own, body)])

@@ -1,1 +1,3 @@
-"""`asz mcp`: a coding agent's questions about past work, answered by the local store or a collector."""
+"""Implements `asz mcp`, which answers a coding agent's questions about past work from the local
+store or a collector.
+"""

@@ -19,39 +19,41 @@ from asz_collector.store import open_store
 from asz_collector.store.base import Store
 from asz_collector.store.schema.structure import sessions
 
-# A tool waits this long for the catching up, and then answers from what is there.
+# A tool waits this long for new files to be read, and then answers from what is stored.
 WAIT_SECONDS = 10
-# Looking at the files takes at most this share of the time.
+# Scanning the files takes at most this share of the time.
 BUSY_SHARE = 0.1
 
 
 class Freshness:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._rest_until = 0.0
-        self._told: str | None = None
+        self._warning: str | None = None
 
     def __call__(self) -> str | None:
-        with self._turn:
+        with self._lock:
             if not (self._thread and self._thread.is_alive()) and time.monotonic() >= self._rest_until:
                 self._thread = threading.Thread(target=self._run, daemon=True)
                 self._thread.start()
         assert self._thread
         self._thread.join(WAIT_SECONDS)
         return (
-            "Still reading the local files: the newest work may be missing." if self._thread.is_alive() else self._told
+            "Still reading the local files: the newest work may be missing."
+            if self._thread.is_alive()
+            else self._warning
         )
 
     def _run(self) -> None:
         began = time.monotonic()
         try:
-            self._told = self._catch_up()
+            self._warning = self._catch_up()
         except Exception as error:
             log.warning("cannot catch up with the local files", error=type(error).__name__)
             cause = error if isinstance(error, AszError) else type(error).__name__
-            self._told = f"The store may be behind: {cause}."
+            self._warning = f"The store may be out of date: {cause}."
         self._rest_until = began + (time.monotonic() - began) / BUSY_SHARE
 
     def _catch_up(self) -> str | None:
@@ -62,7 +64,7 @@ class Freshness:
                 return None
         with (
             open_store(allowed.store) as store,
-            contextlib.suppress(filelock.Timeout),  # Another `asz mcp` is at it.
+            contextlib.suppress(filelock.Timeout),  # Another `asz mcp` is already doing it.
             last_collect.lock(store, "catching-up").acquire(timeout=WAIT_SECONDS),
         ):
             pipeline = Pipeline(store, allowed, apply_rules=False)
@@ -74,7 +76,7 @@ class Freshness:
 def _age(store: Store) -> str:
     with store.read() as connection:
         last = connection.scalar(select(func.max(sessions.c.last_activity)))
-    advice = "No collect on this machine has recorded what may be read; `asz collect --once` does."
+    advice = "Run `asz collect --once` on this machine, so that asz knows which files it may read."
     if not last:
         return f"The store is empty. {advice}"
     days, rest = divmod(max(now_ms() - last, 0), 86_400_000)

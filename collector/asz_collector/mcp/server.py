@@ -26,9 +26,9 @@ _READS = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True
 
 
 def serve(settings: Settings) -> None:
-    """Returns when the client closes standard input."""
+    """Serves until the client closes standard input."""
     with connect(settings):
-        pass  # A wrong address is told at the start, and not by the first tool.
+        pass  # A wrong address is reported at the start, and not by the first tool.
     tools, freshen = all_tools(), _freshener(settings)
 
     def answer(name: str, arguments: Mapping[str, Any]) -> str:
@@ -68,7 +68,10 @@ def serve(settings: Settings) -> None:
 
 
 def _freshener(settings: Settings) -> Callable[[], str | None]:
-    """Gives the function that runs before each tool, and returns what the caller should know of the store's age."""
+    """Returns the function that runs before each tool.
+
+    That function updates the store, or returns a warning about its age.
+    """
 
     @functools.cache
     def freshness() -> Callable[[], str | None]:

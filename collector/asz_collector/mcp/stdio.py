@@ -1,7 +1,7 @@
-"""The Model Context Protocol on standard input and output, as far as a server with tools needs it.
+"""Implements as much of the Model Context Protocol, on standard input and output, as a server with tools needs.
 
-The official SDK takes over a second to import, and Codex sends its first request without the tools of a server that
-has not listed them by then. The tests drive this module with the SDK's client.
+The official SDK takes over a second to import, and Codex sends its first request without the tools of a server that has
+not listed them by then. The tests drive this module with the SDK's client.
 """
 
 import os
@@ -28,7 +28,7 @@ class _Message(msgspec.Struct):
 
 
 def serve(introduction: Json, methods: Mapping[str, Callable[[Json], Json]]) -> None:
-    """Returns when the client has closed standard input, and every request has its reply."""
+    """Answers requests until the client has closed standard input and every request has its reply."""
 
     def initialize(parameters: Json) -> Json:
         wanted = parameters.get("protocolVersion")
@@ -63,7 +63,9 @@ def serve(introduction: Json, methods: Mapping[str, Callable[[Json], Json]]) -> 
 
 
 def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
-    """Keeps the protocol's streams from a library that prints, and from a child process that reads."""
+    """Reserves the standard streams for the protocol, so that no library prints to them and no child process reads
+    them.
+    """
     reading, writing = os.fdopen(os.dup(sys.stdin.fileno()), "rb"), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), sys.stdin.fileno())

@@ -29,7 +29,8 @@ class QuestionTool:
             name: it for struct in structs_of(declared.describe) for name, it in parameters_of(struct).items()
         }
         names = {"id": "session", **declared.names}
-        # By the name of the argument. The question's own parameter comes last, and so wins over a filter of that name.
+        # These are keyed by argument name. The question's own parameter comes last, so it wins over a filter of that
+        # name.
         self.parameters = {
             names.get(name, name): it
             for name, it in sorted((describing | question.parameters).items(), key=lambda item: item[0] in names)
@@ -46,7 +47,7 @@ class QuestionTool:
         }
 
     def answer(self, client: Client, arguments: Mapping[str, Any]) -> Json:
-        """Empty values are left out, to spare the model's context."""
+        """Answers a call of the tool. Empty values are left out, to save the model's context."""
         refuse_unknown(arguments, self.parameters)
         given = {**self._declared.defaults}
         given |= {self.parameters[name].name: it for name, it in arguments.items() if it is not None}
@@ -63,7 +64,7 @@ class QuestionTool:
         return dict(_without_empty(answer | told))
 
     def _schema_of(self, parameter: Parameter) -> Json:
-        """Simpler than msgspec's, since every client puts it into its model's context."""
+        """Returns a simpler schema than msgspec's, since every client puts it into its model's context."""
         single: Json = {"type": _JSON_TYPES.get(type(parameter.type), "string")}
         single |= {"enum": parameter.choices} if parameter.choices else {}
         schema = {"anyOf": [single, {"type": "array", "items": single}]} if parameter.is_repeatable else single

@@ -1,4 +1,7 @@
-"""The settings that derived results depend on. The store remembers them, so that every command derives alike."""
+"""The settings that derived results depend on.
+
+The store remembers them, so that every command derives the same results.
+"""
 
 import msgspec
 from sqlalchemy import Connection, select
@@ -19,13 +22,15 @@ class _Stated(msgspec.Struct, frozen=True):
     pacing: Pacing
     prices: dict[str, Price]
     checks: dict[str, float | bool]
-    price_list: str  # Of the process that applied them, so that collectors with different lists do not undo each other.
+    # The fingerprint of the price list that was applied, so that collectors with different lists do not undo each
+    # other.
+    price_list: str
     otlp: OtlpRules = OtlpRules()
 
 
 class Rules:
     def __init__(self, given: Settings | str) -> None:
-        """Takes settings, or the `text` of other rules."""
+        """Builds the rules from settings, or from the `text` of other rules."""
         stated = msgspec.json.decode(given, type=_Stated) if isinstance(given, str) else _state(given)
         self.text = given if isinstance(given, str) else msgspec.json.encode(stated, order="deterministic").decode()
         self.pacing, self.prices, self.price_list = stated.pacing, stated.prices, stated.price_list
@@ -47,7 +52,7 @@ def _state(settings: Settings) -> _Stated:
 
 
 def stored_rules(connection: Connection, known: Rules | None = None) -> Rules:
-    """`known` is returned if the store has the same, or none yet."""
+    """Returns the store's rules. It returns `known` if the store has the same rules, or none yet."""
     text = connection.scalar(_STORED)
     if text is None or (known and known.text == text):
         return known or Rules(Settings())

@@ -26,7 +26,7 @@ class Parameter(NamedTuple):
     name: str
     description: str
     metavar: str | None
-    type: inspect.Type  # Of one value, without None.
+    type: inspect.Type  # The type of one value, without None.
     other_types: tuple[inspect.Type, ...]  # The rest of a union.
     annotation: Any
     is_required: bool
@@ -97,7 +97,7 @@ def parse(struct: type[StructT], arguments: Mapping[str, Any]) -> StructT:
 
 
 def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, str | tuple[str, ...]]:
-    """The pairs of a query string as arguments for `parse`."""
+    """Turns the pairs of a query string into arguments for `parse`."""
     found: dict[str, list[str]] = {}
     for name, value in pairs:
         found.setdefault(name, []).append(value)
@@ -105,7 +105,7 @@ def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, str | tuple[str, ...]
 
 
 def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
-    """An argument that was dropped in silence would give the answer to another question."""
+    """Refuses unknown arguments, because ignoring one would answer a different question."""
     names = sorted(known)
     for name in sorted(set(given).difference(names)):
         nearest = difflib.get_close_matches(name[:100], names, n=1)
@@ -114,7 +114,7 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
 
 
 def check_text(name: str, text: str) -> None:
-    """No stored name holds a NUL or a lone surrogate, and the databases refuse them as parameters."""
+    """Refuses a NUL or a lone surrogate. No stored name holds one, and the databases refuse them as parameters."""
     if "\x00" in text or (not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)):
         raise BadRequest(f"{name}: not valid text")
 

@@ -1,4 +1,4 @@
-"""Asks questions for a command or an MCP tool. The local store and a team's collector answer alike."""
+"""Asks questions for a command or an MCP tool. The local store and a team's collector give the same answers."""
 
 import contextlib
 from abc import ABC, abstractmethod
@@ -22,17 +22,17 @@ T = TypeVar("T")
 
 class Client(ABC):
     is_remote: bool
-    name: str  # Says to a person who answers.
+    name: str  # Tells a person who is answering.
     site: str  # The address of the pages.
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.warnings: list[str] = []  # What the person should know of the answers so far, each once.
-        self.incomplete: str | None = None  # Why an answer so far may lack something.
+        self.warnings: list[str] = []  # What the person should know about the answers so far, without repeats.
+        self.incomplete: str | None = None  # Why an answer so far may be incomplete.
         self.closing = contextlib.ExitStack()
 
     def ask(self, question: Question[T], *structs: Struct, **arguments: Any) -> T:
-        """Takes arguments as structs of parameters, by name, or both. Raises AszError."""
+        """Asks a question, with arguments as structs of parameters, by name, or both. Raises AszError."""
         given = {name: it for struct in structs for name, it in msgspec.to_builtins(struct).items()} | arguments
         given = {name: it for name, it in given.items() if it is not None}
         if question.path is None:
@@ -44,7 +44,7 @@ class Client(ABC):
         return cast(T, result)
 
     def pages(self, question: Question[PageT], *structs: Struct, **arguments: Any) -> Iterator[PageT]:
-        """Every page of a list."""
+        """Yields every page of a list."""
         return pages(lambda paging: self.ask(question, *structs, paging, **arguments))
 
     def link(self, *parts: str) -> str:
@@ -56,7 +56,7 @@ class Client(ABC):
 
 
 class LocalClient(Client):
-    """Reads the store with every right: through the asz that has it open, or else by itself."""
+    """Reads the local store with every right, through a running asz that has it open or else directly."""
 
     is_remote, name = False, "the local store"
 
@@ -84,7 +84,7 @@ class LocalClient(Client):
             if isinstance(result, Download):
                 self.closing.push(request.closing.pop_all())
                 return result
-        # The same plain values as over HTTP, so that nothing can depend on which client answered.
+        # This gives the same plain values as HTTP does, so nothing can depend on which client answered.
         return msgspec.json.decode(msgspec.json.encode(result))
 
     def _store(self, writable: bool) -> "Store":

@@ -1,4 +1,4 @@
-"""Chooses who answers a command or an MCP tool."""
+"""Chooses whether a collector or the local store answers a command or an MCP tool."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from asz_collector.queries.client import Client, LocalClient
 
 @contextlib.contextmanager
 def connect(settings: Settings) -> Iterator[Client]:
-    """The collector at `url` if that is set. Nothing ever falls back from it to the local store."""
+    """Yields a client for the collector at `url`, or for the local store if that is unset. There is no fallback."""
     client: Client
     if settings.url:
         from asz_collector.queries.remote import RemoteClient

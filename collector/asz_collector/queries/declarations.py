@@ -23,7 +23,7 @@ AuditAction = Literal["read", "search", "export"]
 
 
 class SessionId(Struct, frozen=True, kw_only=True):
-    """A question whose route holds `{id}` takes this without naming it."""
+    """The parameter that a question takes implicitly if its route contains `{id}`."""
 
     id: Annotated[str, about("A session's id, or the start of it.", metavar="ID")]
 
@@ -158,7 +158,7 @@ def client_question(
 
 
 def structs_of(function: Callable[..., Any] | None) -> tuple[type[Struct], ...]:
-    """The structs of parameters that a function takes after its first argument."""
+    """Returns the structs of parameters that a function takes after its first argument."""
     annotations = _later_annotations(function) if function else ()
     return tuple(it for it in annotations if isinstance(it, type) and issubclass(it, Struct))
 

@@ -1,4 +1,4 @@
-"""The lineage report: the sessions that one continues, and those that came from them."""
+"""Builds the lineage report: the sessions that one continues, and those that came from them."""
 
 from pathlib import Path
 
@@ -28,10 +28,10 @@ _LINKED = select(sessions, links.c.body.label("link")).outerjoin(links, same_ses
 
 
 def read_session_lineage_report(store: Store | str | Path | None, session_id: str, max_hops: int = 20) -> Json:
-    """Takes an open store, a folder or a postgresql:// URL. It only reads.
+    """Returns the lineage report from an open store, a folder or a postgresql:// URL. It only reads.
 
-    `found` is false for an unknown id, and for a store that is None or absent. A source that is too old to answer
-    adds `schema_unsupported`. Raises `Ambiguous` for an id that several sessions have.
+    `found` is false for an unknown id, and for a store that is None or absent. A source that is too old to answer adds
+    `schema_unsupported`. Raises `Ambiguous` for an id that several sessions have.
     """
     if store is None or not session_id.strip():
         return _report(session_id, [])
@@ -90,7 +90,9 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
 
 
 def _walk(session: Session, max_hops: int) -> tuple[list[AnyRow], AnyRow | None, list[str]]:
-    """The chain, newest first; what its oldest session came from without continuing it; reasons for review."""
+    """Returns the chain (newest first), the parent that its oldest session does not continue, and any reasons for
+    review.
+    """
     chain = _rows(session, sessions.c.session == session.row.session)
     while parent := _parent_of(session, chain[-1]):
         if not _continues(chain[-1]):
@@ -123,7 +125,7 @@ def _continues(row: AnyRow) -> bool:
 
 
 def _describe(row: AnyRow, role: str, link: Link | None) -> Json:
-    """`active` and `archived` are null for a runtime that does not record them."""
+    """Describes one session of the report. `active` and `archived` are null for a runtime that does not record them."""
     facts = bodies.decode(SessionFacts, row.body)
     records_its_end = facts.handed_over is not None or facts.ended is not None
     return {

@@ -21,7 +21,7 @@ PAUSE_SECONDS = 0.03
 OVERLAP_MS = 10_000
 MAX_CHANGES = 2000
 
-# Only the audit log tells of a session that another process removed. Its detail is the runtime.
+# Only the audit log shows that another process removed a session. The event's detail is the runtime.
 _REMOVALS = (
     select(*audit.c["owner", "detail", "session_id"], literal_column("0"), audit.c.time)
     .where(audit.c.action.in_(("forget", "prune")))
@@ -68,11 +68,11 @@ class Changes:
         self._committed = asyncio.Event()
 
     def note_commit(self) -> None:
-        """From any thread."""
+        """Signals that a commit has happened. It may be called from any thread."""
         self._loop.call_soon_threadsafe(self._committed.set)
 
     def note_removal(self, owner: str, runtime: str, native_id: str) -> None:
-        """From any thread."""
+        """Announces that a session was removed. It may be called from any thread."""
         self._loop.call_soon_threadsafe(self._publish, [Change(owner, runtime, native_id, 0, now_ms())])
 
     def wake_readers(self) -> None:

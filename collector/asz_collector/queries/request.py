@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class LocalProgress(Protocol):
-    """How far `asz view` is with this machine's files."""
+    """The progress of `asz view` in reading this machine's files."""
 
     @property
     def looked_in(self) -> Sequence[tuple[str, Path, bool]]: ...
@@ -89,7 +89,7 @@ class Request:
         return question.function(self, *map(self.parameters, structs_of(question.function)))
 
     def answer(self, question: Question[Any]) -> Any:
-        """The result for a caller. It gains the key `incomplete` while the store cannot give a whole answer."""
+        """Returns the result for a caller, with the key `incomplete` while the store cannot give a complete answer."""
         question.check(self.arguments)
         result = self.ask(question)
         if isinstance(result, dict) and not question.writes and (why := store_status.incompleteness(self.view)):

@@ -17,11 +17,11 @@ _OF_THE_WHOLE = select(annotations).where(annotations.c.step == "", annotations.
 _GIVEN_TITLE = _OF_THE_WHOLE.with_only_columns(func.min(annotations.c.text)).where(annotations.c.kind == "title")
 
 TITLE = func.coalesce(_GIVEN_TITLE.where(same_session(annotations, sessions)).scalar_subquery(), sessions.c.title)
-"""On `sessions`: the title that a person gave it, or else its own."""
+"""The SQL for a session's title: the one that a person gave it, or else its own."""
 
 
 def of_rows(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, Json]:
-    """For rows of `sessions`: `title`, which a person's replaces, `original_title`, `starred` and `tags`."""
+    """Returns each session's `title` (a person's, if there is one), `original_title`, `starred` and `tags`."""
     own = {SessionKey.in_row(row): row.title for row in rows}
     given: dict[tuple[str, int, str], list[str]] = defaultdict(list)
     for it in view.store.select_owned(view.connection, _OF_THE_WHOLE, annotations.c.session, own):

@@ -1,4 +1,4 @@
-"""How far the store is with its work: what waits, what is being upgraded, and what has failed."""
+"""Reports the store's progress: what is waiting, what is being upgraded, and what has failed."""
 
 from collections.abc import Iterator
 
@@ -47,7 +47,7 @@ def status(view: View) -> Json:
 
 
 def incompleteness(view: View) -> str | None:
-    """Says in a sentence why answers may lack something now. Every answer and every page carries it."""
+    """Says in a sentence why answers may be incomplete now. Every answer and every page carries it."""
     causes = [f"{it.task} is failing" for it in faults.current(view.store, view.connection) if it.essential]
     can_wait = not causes
     if backfill.is_unfinished(view.connection):
@@ -62,7 +62,7 @@ def incompleteness(view: View) -> str | None:
         causes.append(f"{counted(count, 'session')} could not be assembled")
     if not causes:
         return None
-    return f"This answer may be incomplete: {'; '.join(causes)}. {advice or '`asz status` tells more.'}"
+    return f"This answer may be incomplete: {'; '.join(causes)}. {advice or 'Run `asz status` for details.'}"
 
 
 def _waiting(view: View) -> tuple[int, int]:
@@ -80,7 +80,7 @@ def _waiting(view: View) -> tuple[int, int]:
 
 
 def upgrade(view: View) -> Upgrade | None:
-    """Sessions that are behind show their old results until their turn comes."""
+    """Returns the progress of an upgrade. Sessions that are behind show their old results until their turn comes."""
     waiting = select(func.count()).select_from(pending).where(view.visible(pending), pending.c.upgrade)
     if not (behind := view.connection.scalar(waiting)):
         return None
@@ -89,7 +89,7 @@ def upgrade(view: View) -> Upgrade | None:
 
 
 def failed(view: View, *conditions: ColumnElement[bool]) -> int:
-    """The sessions whose last round failed. Totals hold only what was assembled of them before."""
+    """Counts the sessions whose last round failed. Totals include only what was assembled of them before."""
     counted = select(func.count()).select_from(sessions).where(view.visible(sessions), _HAS_FAILED, *conditions)
     return view.connection.scalar(counted) or 0
 
@@ -108,7 +108,7 @@ def debts(view: View) -> Json:
 
 
 def is_remask_due(connection: Connection) -> bool:
-    """A migration leaves this note when the patterns have changed, and `remask` takes it away."""
+    """Says whether `asz remask` is due. A migration sets this flag when the patterns change, and `remask` clears it."""
     return connection.scalar(select(meta.c.name).filter_by(name="remask")) is not None
 
 

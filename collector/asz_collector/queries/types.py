@@ -35,7 +35,7 @@ class Prompt(TypedDict):
 
 
 def marked(known: Known) -> str:
-    """What follows a line of text."""
+    """Returns the suffix that marks a line of text as inferred."""
     return " (inferred)" if known == "inferred" else ""
 
 
@@ -73,7 +73,7 @@ class JudgedShare(TypedDict):
 
 
 class DescribedAnnotation(TypedDict):
-    """A score has `label` and `reason`, and a judge's verdict all the keys."""
+    """An annotation as the API gives it. A score has `label` and `reason`, and a judge's verdict has all the keys."""
 
     id: str
     kind: Literal["title", "star", "tag", "note", "score"]
@@ -95,7 +95,7 @@ class DescribedAnnotation(TypedDict):
 class Task(TypedDict):
     text: str
     status: str
-    step: str  # That last set it.
+    step: str  # The step that last set it.
 
 
 class RanCommand(TypedDict):

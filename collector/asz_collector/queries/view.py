@@ -23,9 +23,10 @@ class View:
     now_ms: int = field(default_factory=clock.now_ms)  # Relative periods count back from it.
 
     def visible(self, table: FromClause) -> ColumnElement[bool]:
-        """Every query needs this condition, unless it reads only the rows of a session from `find_session`.
+        """Returns the condition that limits a table to the rows that the reader may see.
 
-        A session can be shared alone, so seeing one says nothing of its parent, its children or its owner's others.
+        Every query needs it, unless it reads only the rows of a session from `find_session`. A session can be shared
+        alone, so seeing one gives no right to its parent, its children or its owner's other sessions.
         """
         return self.sight.condition(table)
 

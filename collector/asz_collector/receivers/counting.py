@@ -1,4 +1,4 @@
-"""Counts a request's records before it is decoded: two bytes that hold an empty one take 200 in memory."""
+"""Counts a request's records before it is decoded, because an empty record takes 2 bytes to send and 200 in memory."""
 
 import re
 from collections.abc import Iterator
@@ -22,22 +22,25 @@ _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 def _too_many() -> TooLarge:
     return TooLarge(
-        f"a request holds {MAX_RECORDS:,} records and {MAX_PARTS:,} attributes, values and events at most;"
+        f"a request may hold {MAX_RECORDS:,} records and {MAX_PARTS:,} attributes, values and events at most;"
         " send smaller batches"
     )
 
 
 def parse(request: type[M], data: bytes, record_depth: int) -> M:
-    """`record_depth` is the level at which the request holds its records."""
+    """Checks the limits and decodes the request. `record_depth` is the level at which it holds its records."""
     _check_protobuf(data, request.DESCRIPTOR, record_depth)  # type: ignore[arg-type]
     try:
         return request.FromString(data)
     except DecodeError:
-        raise BadRequest(f"the body is no {request.__name__} in protobuf") from None
+        raise BadRequest(f"the body is not a valid {request.__name__} in protobuf") from None
 
 
 def _check_protobuf(data: bytes, request: Descriptor, record_depth: int) -> None:
-    """Looks only as deep as a request of this size could break a limit. Malformed data is left to the decoder."""
+    """Checks the limits, only as deep as a request of this size could break one.
+
+    Malformed data is left to the decoder.
+    """
     if len(data) <= MAX_RECORDS * _LEAST_BYTES:
         return
     level, parts, fields = [(request, 0, len(data))], 0, 0
@@ -53,7 +56,8 @@ def _check_protobuf(data: bytes, request: Descriptor, record_depth: int) -> None
                 parts, room = parts + 1, room - 1
                 if room < 0:
                     raise _too_many()
-                if member[1] < member[2]:
+                _, start, end = member
+                if start < end:
                     below.append(member)
         level = below
 
@@ -73,7 +77,7 @@ def _is_crowded(data: bytes) -> bool:
 
 
 def _members(data: bytes, message: Descriptor, at: int, end: int) -> Iterator[tuple[Descriptor, int, int] | None]:
-    """Where each field lies, or None for one that is no message."""
+    """Yields the type and byte range of each field, or None for a field that is not a message."""
     fields = message.fields_by_number
     while at < end:
         tag, at = _varint(data, at, end)

@@ -30,7 +30,7 @@ class GrpcListener:
     def __init__(self, intake: Intake) -> None:
         self._settings = settings = intake.settings
         options = (
-            ("grpc.so_reuseport", 0),  # Or a second collector would silently share the port.
+            ("grpc.so_reuseport", 0),  # Otherwise a second collector would silently share the port.
             ("grpc.max_receive_message_length", settings.max_request_mib << 20),
             ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
             ("grpc.keepalive_permit_without_calls", 1),
@@ -50,7 +50,7 @@ class GrpcListener:
             )
 
     async def start(self) -> int:
-        """Returns the port."""
+        """Starts listening, and returns the port."""
         address, cert, key = self._settings.grpc, self._settings.tls_cert, self._settings.tls_key
         try:
             if cert and key:
@@ -74,9 +74,9 @@ class GrpcListener:
 
 
 async def _export(intake: Intake, signal: otlp.Signal, _: object, context: Context) -> bytes:
-    """Takes bytes, so that a message which cannot be decoded gets INVALID_ARGUMENT and not INTERNAL.
+    """Handles an export as raw bytes, so that an undecodable message gets INVALID_ARGUMENT and not INTERNAL.
 
-    It reads them as a stream of one, since gRPC calls no unary handler for a message that is too large.
+    It reads a stream of one message, because gRPC calls no unary handler for a message that is too large.
     """
     async with aborting(context, intake.metrics):
         caller = await admit(intake, context)

@@ -1,4 +1,4 @@
-"""What the receivers are handed by the server."""
+"""The services that the server gives to the receivers."""
 
 import functools
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from asz_agent.privacy.redaction import Masker
 from asz_agent.privacy.stripping import Stripper
 from asz_agent.privacy.telemetry import TelemetryAdmission
-from asz_collector.access.gate import Caller, Gate
+from asz_collector.access.callers import Caller
+from asz_collector.access.gate import Gate
 from asz_collector.core.metrics import Metrics
 from asz_collector.core.settings import Settings
 from asz_collector.ingest.lander import Lander
@@ -21,7 +22,7 @@ class Intake:
     gate: Gate
     metrics: Metrics
     masker: Masker
-    local: TelemetryAdmission | None = None  # Under `asz view`, which knows this machine's sessions.
+    local: TelemetryAdmission | None = None  # Set only under `asz view`, which knows this machine's sessions.
 
     def refuses_text(self, caller: Caller) -> bool:
         return caller.omits_text or self.settings.content == "none"

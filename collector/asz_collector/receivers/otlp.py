@@ -1,4 +1,4 @@
-"""What the two OTLP transports share: the signals that asz takes, and their way into the store."""
+"""What the two OTLP transports share: the signals that asz accepts, and how they are stored."""
 
 import functools
 from collections.abc import Callable
@@ -9,10 +9,10 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from asz_agent.privacy.redaction import Masker
-from asz_collector.access.gate import Caller
+from asz_collector.access.callers import Caller
 from asz_collector.ingest import loops, otlp_admission, otlp_messages, otlp_text
 from asz_collector.ingest.lander import Delivery
-from asz_collector.ingest.otlp_messages import Edit, Taken
+from asz_collector.ingest.otlp_messages import Edit, SplitRequest
 from asz_collector.receivers import counting
 from asz_collector.receivers.intake import Intake
 
@@ -25,7 +25,7 @@ class Signal(NamedTuple):
     request: type[Message]
     response: Callable[..., Message]
     rejected_field: str
-    take_apart: Callable[[Any, Masker, int, Edit | None], Taken]
+    take_apart: Callable[[Any, Masker, int, Edit | None], SplitRequest]
 
     def parse(self, data: bytes) -> Message:
         return counting.parse(self.request, data, record_depth=3)  # Resource, scope, record.
@@ -51,7 +51,7 @@ SIGNALS = (
 )
 
 
-def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message) -> Taken:
+def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message) -> SplitRequest:
     looped = loops.drop_own_spans(intake.store, request) if isinstance(request, traces.ExportTraceServiceRequest) else 0
     withheld = otlp_admission.withhold(request, intake.local.admits) if intake.local else 0
     edit: Edit | None = None
@@ -62,7 +62,7 @@ def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message
     taken = signal.take_apart(request, intake.masker, intake.settings.max_request_mib << 20, edit)
     reasons = [taken.reason] * bool(taken.rejected) + [otlp_admission.LEFT_OUT] * bool(withheld)
     reasons += [loops.LOOPED] * bool(looped)
-    return Taken(taken.messages, taken.rejected + withheld + looped, "; ".join(reasons))
+    return SplitRequest(taken.messages, taken.rejected + withheld + looped, "; ".join(reasons))
 
 
 async def export(
@@ -73,7 +73,10 @@ async def export(
     decode: Callable[[], Message],
     take: Callable[[int], None],
 ) -> Message:
-    """Answers only after a durable commit. `take` has been told the `size` of the request as it arrived."""
+    """Stores a request, and answers only after a durable commit.
+
+    Its `size` on arrival is already reserved with `take`.
+    """
     taken = await intake.lander.decode(size, lambda: _take_apart(intake, signal, caller, decode()))
     take(max(sum(len(it.message) for it in taken.messages) - size, 0))
     delivery = Delivery(caller.owner, telemetry=taken.messages)

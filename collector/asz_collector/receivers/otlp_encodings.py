@@ -1,4 +1,4 @@
-"""The body of an OTLP/HTTP request: its compression, and OTLP's own flavour of protobuf JSON."""
+"""Decodes the body of an OTLP/HTTP request: its compression, and OTLP's variant of protobuf JSON."""
 
 import base64
 import gzip
@@ -34,7 +34,7 @@ _ID_KEYS = ("traceId", "spanId", "parentSpanId")
 
 
 def too_large(limit: int) -> TooLarge:
-    return TooLarge(f"a request holds {limit >> 20} MiB at most, also once decompressed; max_request_mib sets that")
+    return TooLarge(f"a request may hold {limit >> 20} MiB at most, even once decompressed; see max_request_mib")
 
 
 def decompress(body: bytes, encoding: str, limit: int) -> bytes:
@@ -66,7 +66,7 @@ def parse_json(data: bytes, request: Message) -> Message:
         return json_format.ParseDict(document, request, ignore_unknown_fields=True)
     except (ValueError, TypeError, OverflowError, json_format.ParseError):
         # The parser's own message quotes the data.
-        raise BadRequest(f"the body is no {type(request).__name__} in OTLP's JSON") from None
+        raise BadRequest(f"the body is not a valid {type(request).__name__} in OTLP's JSON") from None
 
 
 def _members(holder: dict[str, Any], key: str, *deeper: str) -> Iterator[dict[str, Any]]:
@@ -77,7 +77,10 @@ def _members(holder: dict[str, Any], key: str, *deeper: str) -> Iterator[dict[st
 
 
 def _ids_to_base64(holder: dict[str, Any]) -> None:
-    """OTLP writes ids in hex. A span with a malformed one loses its own id, and so is rejected alone."""
+    """Converts OTLP's hex ids for protobuf's JSON parser.
+
+    A span with a malformed id loses its ids, so only it is rejected.
+    """
     try:
         ids = {key: base64.b64encode(bytes.fromhex(holder[key] or "")).decode() for key in _ID_KEYS if key in holder}
     except (ValueError, TypeError):

@@ -1,4 +1,4 @@
-"""OTLP over HTTP."""
+"""Receives OTLP over HTTP."""
 
 import functools
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def application(intake: Intake) -> web.Application:
             return await handler(request)
         except web.HTTPException as error:
             # 404 rather than 501 for a signal that asz has no use for: some exporters retry every 5xx.
-            status, message = error.status, "asz takes POST /v1/traces and /v1/logs, and stores no other signal"
+            status, message = error.status, "asz accepts POST /v1/traces and /v1/logs, and stores no other signal"
         except ConnectionError:
             status, message = 400, "the request was cut short"
         except Exception as raised:

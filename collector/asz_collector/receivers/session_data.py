@@ -1,9 +1,9 @@
-"""The calls through which agents get a token and ship Session Data. gRPC and HTTP both lead here."""
+"""The calls through which agents get a token and send Session Data. The gRPC and HTTP receivers both use them."""
 
 import asyncio
 
 from asz_collector.access import enrolment
-from asz_collector.access.gate import Caller
+from asz_collector.access.callers import Caller
 from asz_collector.core.errors import BadRequest, Forbidden, TooLarge
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
@@ -25,7 +25,7 @@ from asz_proto.ingest_pb2 import (
 
 # Callers with no token share one rate limit. No token can have this name.
 _WITHOUT_TOKEN = "(enrolment)"
-_NO_TEXT = "this collector takes figures and no text from this sender (content: none)"
+_NO_TEXT = "this collector accepts metadata but no text from this sender (content: none)"
 
 
 async def sync(intake: Intake, caller: Caller, request: SyncRequest) -> SyncResponse:
@@ -41,14 +41,14 @@ async def sync(intake: Intake, caller: Caller, request: SyncRequest) -> SyncResp
 
 
 async def ship(intake: Intake, caller: Caller, data: bytes) -> ShipResponse:
-    """Takes the request as bytes, so that its records can be counted before they are decoded."""
+    """Stores an agent's batches. It takes the request as bytes, so that its records can be counted before decoding."""
     lander = intake.lander
     request = await lander.decode(len(data), lambda: counting.parse(ShipRequest, data, record_depth=1))
     if intake.refuses_text(caller) and not all(it.without_text or it.gap for it in request.batches):
         raise Forbidden(_NO_TEXT)
     size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)
     if size > intake.settings.max_request_mib << 20:
-        raise TooLarge(f"a request holds {intake.settings.max_request_mib} MiB at most, once decompressed")
+        raise TooLarge(f"a request may hold {intake.settings.max_request_mib} MiB at most, once decompressed")
     with lander.reserve() as take:
         take(size + len(data))
         checked = await lander.decode(size, lambda: [landing.check(batch) for batch in request.batches])
@@ -65,7 +65,7 @@ async def start_enrolment(intake: Intake, request: StartRequest, peer_address: s
     settings = intake.settings
     intake.gate.requests.spend(_WITHOUT_TOKEN)
     if await intake.gate.is_open():
-        raise BadRequest("this collector asks for no token, so `asz-agent` can send to it as it is")
+        raise BadRequest("this collector asks for no token, so `asz-agent` can send to it without a login")
     secret, code = await asyncio.to_thread(enrolment.start, intake.store, request.host, peer_address)
     pages = settings.public_url or f"http{'s' * bool(settings.tls_cert)}://{{host}}:{settings.http.port}"
     url = f"{pages.rstrip('/')}/enrol"
@@ -75,4 +75,5 @@ async def start_enrolment(intake: Intake, request: StartRequest, peer_address: s
 async def finish_enrolment(intake: Intake, request: FinishRequest) -> FinishResponse:
     intake.gate.requests.spend(_WITHOUT_TOKEN)
     issued = await asyncio.to_thread(enrolment.finish, intake.store, request.secret)
-    return FinishResponse(token=issued[0], owner=issued[1]) if issued else FinishResponse()
+    token, owner = issued or (None, None)
+    return FinishResponse(token=token, owner=owner)

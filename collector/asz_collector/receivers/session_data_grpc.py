@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 import grpc
 
-from asz_collector.access.gate import Caller, bearer
+from asz_collector.access.callers import Caller
+from asz_collector.access.gate import bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.core.clock import now_ms
 from asz_collector.core.portions import portions
@@ -58,7 +59,10 @@ class AgentServices:
         context.set_trailing_metadata((("asz-time", str(now_ms())),))  # `asz-agent doctor` compares the clocks.
 
     async def Ship(self, data: bytes, context: Context) -> ShipResponse:
-        """An agent that is refused here goes on to call `Sync`, which records the refusal under its host."""
+        """Stores batches.
+
+        An agent that is refused here goes on to call `Sync`, which records the refusal under its host.
+        """
         async with aborting(context, self._intake.metrics):
             return await session_data.ship(self._intake, await admit(self._intake, context), data)
 

@@ -11,7 +11,8 @@ from aiohttp import web
 from google.protobuf.message import Message
 
 from asz_agent.shipping.http_transport import PATH, PROTOBUF
-from asz_collector.access.gate import Caller, bearer
+from asz_collector.access.callers import Caller
+from asz_collector.access.gate import bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import UnsupportedType

@@ -12,7 +12,7 @@ from asz_agent.logs import log
 from asz_collector.core.errors import AszError, StoreError, StoreUnavailable, TooLarge
 from asz_collector.core.metrics import Metrics
 
-# Short, because an exporter gives a batch up at once if the delay passes its deadline.
+# This is short, because an exporter drops a batch at once if the delay exceeds its deadline.
 RETRY_SECONDS = 1
 
 Code = grpc.StatusCode
@@ -35,7 +35,7 @@ def as_known(error: Exception) -> AszError:
     """Turns a fault of the store or of asz into an error that tells the sender to keep its data and retry."""
     if isinstance(error, AszError) and not isinstance(error, StoreError):
         return error
-    log.error("cannot land a request", reason=str(error) if isinstance(error, AszError) else type(error).__name__)
+    log.error("cannot store a request", reason=str(error) if isinstance(error, AszError) else type(error).__name__)
     return StoreUnavailable("the collector cannot store anything just now")
 
 

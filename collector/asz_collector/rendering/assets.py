@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("static")
-STYLES = ("tokens.css", "base.css", "components.css", "text.css")  # Those of every page.
+STYLES = ("tokens.css", "base.css", "components.css", "text.css")  # Every page loads these.
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(FOLDER.iterdir()))).hexdigest()
-# It changes with their content, so a browser keeps them without asking again.
+# The URL changes with the files' content, so a browser can cache them indefinitely.
 URL = f"/static/{_DIGEST[:12]}"

@@ -1,4 +1,4 @@
-"""The templates, and what they may call."""
+"""Sets up Jinja: where the templates are, and which functions and filters they may use."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -20,7 +20,7 @@ def session_url(link_id: str, *rest: str) -> str:
 
 
 def conversation_url(link_id: str) -> str:
-    """Takes the id of any of its sessions."""
+    """Returns the URL of the conversation that this session is in."""
     return f"/conversations/{quote(link_id, safe='')}"
 
 
@@ -42,7 +42,7 @@ def _is_date_or_none(text: object) -> bool:
 
 
 def _source(name: str) -> str | None:
-    """A name is that of a shared template, or FEATURE/NAME for one in that feature's folder `templates`."""
+    """Loads a template by name: a shared one, or FEATURE/NAME from that feature's `templates` folder."""
     feature, _, rest = name.partition("/")
     places = (_PACKAGE / "rendering" / "templates" / name, _PACKAGE / "features" / feature / "templates" / rest)
     return next((it.read_text("utf-8") for it in places if it.is_file()), None)

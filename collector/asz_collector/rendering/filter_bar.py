@@ -23,17 +23,17 @@ PERIODS = {"Today": 1, "7 days": 7, "30 days": 30, "90 days": 90}
 @dataclass
 class FilterBar:
     filters: Filters
-    given: Given  # The filters as the address has them.
-    problems: dict[str, str] = field(default_factory=dict)  # With one of these, nothing can be looked up.
+    given: Given  # The filters as they are in the URL.
+    problems: dict[str, str] = field(default_factory=dict)  # Invalid values, which prevent any query.
     notes: dict[str, str] = field(default_factory=dict)
-    failed: int = 0  # Of the sessions that they select.
-    debts: tuple[str, ...] = ()  # For an admin.
+    failed: int = 0  # How many of the selected sessions failed to assemble.
+    debts: tuple[str, ...] = ()  # Maintenance notices, for an admin only.
     banners: tuple[str, ...] = ()
     upgrade: Upgrade | None = None
 
     @property
     def periods(self) -> dict[str, str | None]:
-        """The first day of each."""
+        """The first day of each period."""
         today = datetime.now(self.filters.zone).date()
         firsts = {name: (today - timedelta(days=days - 1)).isoformat() for name, days in PERIODS.items()}
         return {**firsts, "All time": None}
@@ -44,7 +44,7 @@ class FilterBar:
 
 
 def filter_bar(request: PageRequest) -> FilterBar:
-    """Days are those of the browser's zone, unless the address names another."""
+    """Builds the filter bar. Days are counted in the browser's time zone, unless the URL names another."""
     filters = parse(Filters, request.arguments)
     named = {name: value for name, value in request.given.items() if name in Filters.__struct_fields__}
     bar = FilterBar(replace(filters, tz=None), named)

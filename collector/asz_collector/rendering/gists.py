@@ -1,4 +1,4 @@
-"""A tool call in a few words, for its row in a replay: what it was for, and what came of it."""
+"""Summarises a tool call in a few words for its row in a replay: its purpose and its outcome."""
 
 import re
 from collections.abc import Mapping
@@ -16,14 +16,16 @@ _NOTHING_FOUND = re.compile(r"No (matches|files) found")
 
 
 def purpose(content: Mapping[str, Any]) -> str:
-    """The model's own description, or else the command without a `cd` at its start."""
+    """Returns the model's own description, or else the command without a leading `cd`."""
     command = content.get("command") or ""
     entered = _CHANGE_OF_FOLDER.match(command)
     return content.get("description") or command[entered.end() if entered else 0 :] or content.get("text") or ""
 
 
 def answers(result: str) -> str:
-    """Each question with its answer, where a client wraps them as "question"="answer" in a sentence for the model."""
+    """Extracts each question and its answer, which a client wraps as "question"="answer" in a
+    sentence for the model.
+    """
     parts = _ANSWER_START.split(_ANSWERS_END.sub("", result))
     return (
         "\n".join(f"{question}\n→ {answer}" for question, answer in zip(parts[1::2], parts[2::2], strict=True))
@@ -32,7 +34,7 @@ def answers(result: str) -> str:
 
 
 def outcome(step: Mapping[str, Any]) -> str:
-    """Such as the lines that an edit added and removed, "10 matches" or "exit 2", or else nothing."""
+    """Returns the outcome in brief, such as an edit's added and removed lines, "10 matches" or "exit 2", or else ""."""
     content, result = step["content"] or {}, step["result"] or {}
     if result.get("exit_code"):
         return f"exit {result['exit_code']}"

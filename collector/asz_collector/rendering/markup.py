@@ -57,7 +57,7 @@ def indented_json(value: object) -> str:
 
 
 def laid_out(record: str) -> str:
-    """Adds only white space, and only to JSON."""
+    """Indents a record if it is JSON. Only white space is added."""
     try:
         return msgspec.json.format(record, indent=1)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -65,7 +65,7 @@ def laid_out(record: str) -> str:
 
 
 def _link_open(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
-    """A link to a file of the project would lead to a page that asz does not have."""
+    """Renders a link. Only web and mail links are kept, since one to a project file would lead to a missing page."""
     attributes = tokens[index].attrs
     if re.match("https?://|mailto:", attributes["href"], re.IGNORECASE):
         attributes |= {"rel": "noreferrer nofollow", "target": "_blank"}
@@ -75,7 +75,7 @@ def _link_open(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -
 
 
 def _table_cell(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
-    """The page's policy allows no style attribute, so alignment becomes a class."""
+    """Renders a table cell. The content security policy allows no style attribute, so alignment becomes a class."""
     if style := tokens[index].attrs.pop("style", None):
         tokens[index].attrs["class"] = style.partition(":")[2]
     return renderer.renderToken(tokens, index, options, env)
@@ -99,7 +99,7 @@ def markdown(text: str) -> Markup:
 
 
 def diff_lines(edit: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each line of a change, with its class."""
+    """Yields each line of a change, with its CSS class."""
     before, after = (edit.get("before") or "").splitlines(), (edit.get("after") or "").splitlines()
     if edit.get("diff"):
         lines = edit["diff"].splitlines()
@@ -123,7 +123,7 @@ def highlighted(text: str, spans: list[tuple[int, int]]) -> Markup:
 
 
 def with_code(sentence: str) -> Markup:
-    """What stands between backticks is a command."""
+    """Renders the text between backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
@@ -132,7 +132,7 @@ def first_line(text: str | None) -> str:
 
 
 def short_paths(paths: Iterable[str | None]) -> dict[str, str]:
-    """For each path the fewest last parts that tell it from the others."""
+    """Shortens each path to the fewest trailing parts that distinguish it from the others."""
     parts = {path: re.split(r"[/\\]", path.rstrip("/\\")) for path in paths if path}
     short: dict[str, str] = {}
     for depth in range(1, max(map(len, parts.values()), default=0) + 1):

@@ -19,12 +19,15 @@ def cite(client: Client, session: str, step: str | None = None) -> Json:
 
 
 def picked(result: Mapping[str, Any], *names: str) -> Json:
-    """For values that hold no text from a transcript."""
+    """Copies these keys of a result. Use it only for values that hold no transcript text."""
     return {name: result[name] for name in names}
 
 
 def quoted(length: int = 300, **texts: str | None) -> Json:
-    """Every text from a transcript, titles too, goes through this: `{..., **quoted(title=title)}`."""
+    """Marks and shortens transcript text.
+
+    All of it, titles too, must go through this: `{..., **quoted(title=title)}`.
+    """
     cut = {name: text[:length] + "…" * (len(text) > length) for name, text in texts.items() if text}
     return {"quoted": cut}
 

@@ -1,4 +1,4 @@
-"""Where the site's bar and a session's tabs lead. A new page adds its line here."""
+"""The links in the navigation bar and in a session's tabs. A new page adds its line here."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,8 +17,8 @@ class Place(NamedTuple):
     path: str
     name: str
     scope: Scope = Scope.READ  # Only a caller who has it sees the link.
-    filtered: bool = False  # It has the filter bar, so the filters in force go along.
-    # Whether it stands in the bar itself. Otherwise it is in the menu "More".
+    filtered: bool = False  # The page has the filter bar, so the link keeps the current filters.
+    # Whether the link is in the bar itself. Otherwise it is in the "More" menu.
     applies: Callable[[Request], object] = lambda _: True
 
 
@@ -59,5 +59,5 @@ SESSION_TABS = (
 
 
 def in_bar(request: Request) -> list[str]:
-    """The paths of the pages that apply to this store and its settings."""
+    """Returns the paths of the pages that apply to this store and its settings."""
     return [it.path for it in PAGES if it.applies(request)]

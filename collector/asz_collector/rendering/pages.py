@@ -47,11 +47,14 @@ class Page(NamedTuple):
 
 PAGES: list[Page] = []
 BANNERS: list[Callable[[PageRequest], str]] = []
-"""Each renders a notice, or nothing, above the results of every page that has the filter bar."""
+"""Functions that each render a notice, or nothing, above the results of every page that has the filter bar."""
 
 
 def page(path: str, *parameters: type[Struct], scope: Scope = Scope.READ) -> Callable[[PageFunction], PageFunction]:
-    """Unlike a route of the API, a page ignores unknown arguments, as links gain them when they are passed around."""
+    """Declares a page.
+
+    Unlike an API route, it ignores unknown arguments, which links gain as they are passed around.
+    """
 
     def register(function: PageFunction) -> PageFunction:
         PAGES.append(Page(path, function, parameters, scope))

@@ -1,4 +1,4 @@
-"""A step's long texts, which a page shows piece by piece."""
+"""Splits a step's long texts into pieces, which a page loads one by one."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,9 @@ Part = Literal["content", "result", "ran", "attachment", "command", "arguments",
 
 
 def end_of(text: str, size: int | None, start: int = 0) -> int:
-    """Where a piece ends: after a line if one ends in its second half, and never inside a terminal's code."""
+    """Returns where a piece ends: after a line if one ends in its second half, and never inside a
+    terminal escape code.
+    """
     if size is None or (end := start + size) >= len(text):
         return len(text)
     if (newline := text.rfind("\n", start + size // 2, end)) >= 0:
@@ -25,7 +27,7 @@ def end_of(text: str, size: int | None, start: int = 0) -> int:
 
 
 def text_of(step: Mapping[str, Any], part: Part, index: int = 0) -> str:
-    """Takes a step with nothing cut. For `sent` it needs the messages under that key."""
+    """Returns one text of an untruncated step. For `sent`, the step needs its messages under that key."""
     content = step["content"] or {}
     try:
         match part:
@@ -45,7 +47,7 @@ def text_of(step: Mapping[str, Any], part: Part, index: int = 0) -> str:
 
 
 def excerpt(step: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any] | None:
-    """The lines around the first place in a step that has one of the words."""
+    """Returns the lines around the first place in a step that has one of the words."""
     pattern = re.compile("|".join(r"\s+".join(map(re.escape, word.split())) for word in words), re.IGNORECASE)
     contents = {"request" if step["result"] else "text": step["content"], "result": step["result"]}
     for name, content in (*contents.items(), *(("saved output", it) for it in step["attachments"])):

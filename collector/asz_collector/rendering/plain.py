@@ -1,4 +1,4 @@
-"""A step or an annotation as plain text, for a terminal or a model. It takes what the routes give."""
+"""Renders a step or an annotation, as the routes give it, in plain text for a terminal or a model."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ from asz_collector.core import figures
 
 
 def label(step: Mapping[str, Any]) -> str:
-    """What it is, and how it went if not well."""
+    """Returns what kind of step it is, and anything unusual about its outcome."""
     tells_ending = step["kind"] == "synthetic" and step["outcome"] and step["name"]
     what = " ".join(it for it in (not tells_ending and step["kind"].replace("_", " "), step["name"]) if it)
     if refusal := step.get("refusal"):
@@ -28,7 +28,7 @@ def label(step: Mapping[str, Any]) -> str:
 
 
 def path(talk: Mapping[str, Any]) -> str | None:
-    """Through its graph. Nodes that ran in parallel stand together."""
+    """Returns the Talk's path through its graph. Nodes that ran in parallel are grouped."""
     if not (taken := talk.get("path")):
         return None
     stages = [" | ".join(node["name"] or "?" for node in stage["nodes"]) for stage in taken["stages"]]
@@ -65,7 +65,7 @@ def _argument(name: str, value: object) -> Iterator[str]:
 
 
 def in_words(it: Mapping[str, Any]) -> str:
-    """An annotation's value on one line."""
+    """Returns an annotation's value on one line."""
     if it["kind"] != "score":
         return "*" if it["kind"] == "star" else " ".join(it["value"].split())
     remarks = ["a model's opinion"] * (it["origin"] == "judge") + ["stale"] * it.get("stale", False)

@@ -1,6 +1,7 @@
-"""What the templates of a session draw from. Talks and steps are cut into pages at fixed numbers.
+"""Provides the data for a session's templates.
 
-A page therefore keeps its address while a session grows, and the browser fetches only those that are in view.
+Talks and steps are split into pages at fixed numbers. A page therefore keeps its URL while a session grows, and the
+browser fetches only the pages that are in view.
 """
 
 from collections import Counter, defaultdict
@@ -57,7 +58,7 @@ class Replay:
 
     @cached_property
     def streams(self) -> dict[str, Json]:
-        """Each with a `name` that no other has."""
+        """The streams by id, each with a unique `name`."""
         found = structure.describe_streams(self.session)
         names = [
             "Main agent" if it["id"] == MAIN else it["label"] or it["role"] or f"Sub-agent {it['id']}" for it in found
@@ -70,7 +71,7 @@ class Replay:
 
     @cached_property
     def relations(self) -> defaultdict[str, list[Json]]:
-        """By the id of each step or stream that they join, or may join."""
+        """The relations, by the id of each step or stream that they join or may join."""
         found = defaultdict(list)
         for relation in structure.list_relations(self.session):
             for end in (relation["from"], relation["to"], *relation["candidates"]):
@@ -80,7 +81,7 @@ class Replay:
 
     @cached_property
     def annotations(self) -> dict[str | None, list[Json]]:
-        """By their step. Those of the whole session are under None."""
+        """The annotations by step. Those of the whole session are under None."""
         found = defaultdict(list)
         for it in annotations.list_annotations(self.session)["annotations"]:
             found[it["step"]].append(it)
@@ -92,7 +93,7 @@ class Replay:
 
     @cached_property
     def children(self) -> list[Json]:
-        """An export tells nothing of the sessions that came after it."""
+        """The sessions that came from this one. An export leaves them out."""
         return [] if self.offline else relatives.children(self.session)
 
     @cached_property
@@ -103,12 +104,12 @@ class Replay:
         return [] if self.offline else relatives.siblings(self.session)
 
     def tree(self) -> Iterator[tuple[int, Json]]:
-        """Every stream after its parent, with its depth."""
+        """Yields every stream after its parent, with its depth."""
         children = defaultdict(list)
         for stream in self.streams.values():
             children[stream["parent"]].append(stream)
         seen = set()
-        # Streams that are left after the roots name each other as parents.
+        # Streams that no root leads to name each other as parents, and come last.
         waiting = [(0, stream) for stream in (*children[None], *self.streams.values())][::-1]
         while waiting:
             depth, stream = waiting.pop()
@@ -118,7 +119,7 @@ class Replay:
                 waiting += [(depth + 1, child) for child in reversed(children[stream["id"]])]
 
     def link(self, kind: str, target: str) -> str:
-        """To one of the `streams`, `talks` or `steps`."""
+        """Returns the link to a target. `kind` is `streams`, `talks` or `steps`."""
         return f"#{target}" if self.offline else session_url(self.about["link_id"], kind, target)
 
     def part(self, *path: str, **query: Any) -> str:
@@ -154,7 +155,7 @@ class Replay:
         return windows.steps_from(self.session, stream, talk, start, STEPS_A_PAGE, self.text_limit)
 
     def step(self, step_id: str) -> Json:
-        """With nothing cut."""
+        """Returns a step with its texts untruncated."""
         return talks.describe_step(self.session, self.session.step(step_id), None)
 
     def whole(self, step: Json) -> Json:

@@ -1,4 +1,7 @@
-"""Results on standard output and progress on standard error. Transcript text never becomes a control sequence."""
+"""Prints results on standard output and progress on standard error.
+
+Transcript text never becomes a control sequence.
+"""
 
 import contextlib
 import io
@@ -15,7 +18,7 @@ import click
 
 from asz_agent.terminal import printable
 
-# JSON escapes the C0 controls. Terminals obey these too.
+# JSON escapes only the C0 controls, but terminals obey these characters too.
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 ZONE: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
@@ -46,7 +49,7 @@ def print_text(text: str | None, indent: str = "") -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A heading that begins with ">" aligns its column right. The last column is never padded."""
+    """Prints a table. A heading that begins with ">" aligns its column right. The last column is never padded."""
     from rich.cells import cell_len
 
     lines = [
@@ -81,7 +84,7 @@ def note(text: str) -> None:
 
 
 def local_time(moment: str | None) -> str | None:
-    """In the zone of --tz, or else that of TZ and the machine."""
+    """Formats a time in the zone of --tz, or else that of TZ or the machine."""
     return moment and datetime.fromisoformat(moment).astimezone(ZONE.get()).strftime("%Y-%m-%d %H:%M")
 
 
@@ -92,7 +95,7 @@ class _Screen(io.StringIO):
 
 @contextlib.contextmanager
 def paged() -> Iterator[None]:
-    """On a terminal, what is printed meanwhile goes to the pager if it is longer than the screen."""
+    """Sends what the block prints to the pager, if the output is a terminal and is longer than the screen."""
     if not sys.stdout.isatty():
         yield
         return

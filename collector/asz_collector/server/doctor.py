@@ -68,7 +68,7 @@ def examine(options: dict[str, Any], wanted: str | None) -> Iterator[Result]:
     # A collector that cannot write to its store cannot leave its faults there either.
     if is_serving and (why := _ask_own_port(settings, "/readyz").get("error")):
         yield problem("tasks", f"the running asz is not ready: {why}", "it keeps trying; remove the cause")
-    # A collector is dialled only if one was named, and this machine's files are then looked for there.
+    # A collector is contacted only if one is configured, and this machine's files are then looked for there.
     ships = not isinstance(as_agent.collector, Unset)
     yield from _store(settings, None if ships else found, wanted, is_serving)
     if ships:
@@ -107,7 +107,7 @@ def _binding_error(address: Address) -> OSError | None:
 
 
 def _ask_own_port(settings: Settings, path: str) -> dict[str, Any]:
-    """Returns the answer of whatever listens on `http`, or nothing."""
+    """Returns the JSON answer of whatever listens on `http`, or an empty dict."""
     address, secure = settings.http, settings.tls_cert is not None
     if not (error := _binding_error(address)) or error.errno != errno.EADDRINUSE:
         return {}
@@ -157,7 +157,7 @@ def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | No
 def _work(view: View, serving: bool) -> Iterator[Result]:
     status = store_status.status(view)
     if not status["pending"]:
-        yield ok("work", "nothing waits to be assembled")
+        yield ok("work", "nothing is waiting to be assembled")
     else:
         text = f"{counted(status['pending'], 'session')} to be assembled{' or upgraded' if status['upgrade'] else ''}"
         yield note("work", text, "the running asz is working on them") if serving else problem("work", text, _COLLECT)
@@ -169,7 +169,7 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
         advice = "asz keeps trying; remove the cause, or report it if it is an error in asz"
         yield problem("tasks", f"{fault['task']} is failing: {fault['reason']}", advice)
     if backfill.is_unfinished(view.connection) and not serving:
-        yield problem("work", "a collect has read only a part of the local history", _COLLECT)
+        yield problem("work", "only part of the local history has been read", _COLLECT)
     for sentence in store_status.sentences(status | {"faults": []}):
         yield note("store", sentence)
     for destination in status["forwarding"]:
@@ -180,7 +180,7 @@ def _work(view: View, serving: bool) -> Iterator[Result]:
             yield (note if destination["spans_refused"] else ok)("forward", text)
     agents = list_agents(view, Paging(limit=200))["agents"]
     if refused := [it["host"] for it in agents if it["refused"]]:
-        advice = "the Agents page says why; `asz-agent login` there gets a new token"
+        advice = "the Machines page says why; `asz-agent login` there gets a new token"
         yield note("agents", f"{counted(len(refused), 'agent')} refused: {', '.join(refused[:_LISTED])}", advice)
     if silent := [it["host"] for it in agents if not (it["in_contact"] or it["refused"])]:
         advice = "run `asz-agent doctor` there, if the machine is on"
@@ -218,7 +218,7 @@ def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
         )
         yield from _unread_model_calls(view)
     if not (unknown or unreadable):
-        yield ok("records", "all are of known types")
+        yield ok("records", "all records are of known types")
 
 
 def _unread_model_calls(view: View) -> Iterator[Result]:
@@ -238,7 +238,7 @@ def _session(view: View, wanted: str) -> Result:
             "session", "the store has no session whose id starts with that", "a sub-agent is part of its parent"
         )
     except AszError:
-        return note("session", "that prefix matches several sessions in the store", "give more of it")
+        return note("session", "that prefix matches several sessions in the store", "give more of the id")
     if row.error:
         return problem("session", f"{row.native_id} could not be assembled", "`asz status` says why")
     if not row.listed:

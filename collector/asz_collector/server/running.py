@@ -41,8 +41,8 @@ class Listening(NamedTuple):
 
 
 def run(settings: Settings, *, receive: bool, read_files: bool, started: Callable[[Listening], None]) -> None:
-    """Returns after SIGTERM or SIGINT, once the requests under way are answered."""
-    # Assembly holds the interpreter for long stretches, and a request needs it back many times.
+    """Runs until SIGTERM or SIGINT, and then finishes the requests under way."""
+    # Assembly holds the GIL for long stretches, and a request needs it back many times.
     sys.setswitchinterval(0.001)
     with open_store(settings.store) as store:
         asyncio.run(_serve(settings, store, receive, read_files, started))
@@ -76,7 +76,7 @@ def _set_by_signals() -> asyncio.Event:
     for number in (signal.SIGTERM, signal.SIGINT):
         try:
             loop.add_signal_handler(number, stopping.set)
-        except NotImplementedError:  # Windows.
+        except NotImplementedError:  # Windows has no such handlers.
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
     return stopping
 

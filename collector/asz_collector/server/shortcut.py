@@ -1,4 +1,4 @@
-"""Answers the commands that run beside this server, on its store. queries/shortcut.py is their side."""
+"""Answers the commands that run on this server's store. queries/shortcut.py is the commands' side."""
 
 import asyncio
 import contextlib
@@ -16,13 +16,14 @@ from asz_collector.web.services import Services
 
 @contextlib.asynccontextmanager
 async def listening(services: Services) -> AsyncIterator[None]:
-    """Where no socket can be made, such as under a very long path, commands read the store themselves."""
+    """Listens on the store's socket. If none can be made, such as under a very long path, commands read the store."""
     async with contextlib.AsyncExitStack() as stack:
         if sys.platform != "win32" and (path := shortcut.socket_path(services.settings)):
             greeting = shortcut.fingerprint(services.settings, path)
 
             async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-                # A failure needs no message: the command then meets it again as it reads the store.
+                # Serves one command. A failure needs no message, since the command meets it again when it reads the
+                # store.
                 with contextlib.closing(writer), contextlib.suppress(Exception):
                     writer.write(greeting)
                     asked = msgspec.json.decode(await reader.read(), type=shortcut.Asked)

@@ -16,7 +16,7 @@ from asz_collector.web.services import Services
 
 
 def all_tasks(services: Services) -> Iterator[Task]:
-    """Must be called on the server's event loop."""
+    """Yields every task. It must be called on the server's event loop."""
     store, settings = services.store, services.settings
     yield _on_event_loop("updating open pages", services.changes.watch)
     yield _on_event_loop("recording the use of tokens", lambda: services.gate.notes.keep(settings.audit_retention))

@@ -9,7 +9,10 @@ __all__ = ["Store", "StoreError", "open_store"]
 
 
 def open_store(location: str | Path, *, read_only: bool = False, may_migrate: bool = True) -> Store:
-    """Creates or migrates the store. With `read_only` an absent one raises `NoStore`, and only a folder is migrated."""
+    """Opens a store, and creates or migrates it if needed.
+
+    With `read_only`, an absent store raises `NoStore`, and only a folder store is migrated.
+    """
     try:
         return _prepared(location, read_only)
     except OlderStore:

@@ -8,7 +8,7 @@ from asz_collector.core.errors import StoreUnavailable
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import meta
 
-# Less than this is stored in one commit or a few, as the new lines of live sessions are.
+# Less than this is stored within a few commits, like the new lines of live sessions, and needs no marker.
 UNREAD_BYTES = 1 << 20
 
 _NAME = "backfill"

@@ -1,4 +1,4 @@
-"""The assembler's objects as they rest in `body` columns."""
+"""Encodes and decodes the assembler's objects for the `body` columns."""
 
 import functools
 import threading
@@ -13,8 +13,8 @@ T = TypeVar("T")
 
 encode = msgspec.msgpack.Encoder().encode
 
-# Steps are most of what is derived, and too short to compress well without words to refer to.
-# Stored steps cannot be read with any other bytes than these.
+# Steps are most of the derived data, and too short to compress well without a dictionary. Never change these bytes:
+# stored steps cannot be read with any others.
 _STEP_WORDS = zstandard.ZstdCompressionDict(
     b"".join(
         map(

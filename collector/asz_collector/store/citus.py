@@ -1,4 +1,4 @@
-"""What a PostgreSQL store does besides, once `asz shard` has spread it over a Citus cluster."""
+"""The extra work of a PostgreSQL store once `asz shard` has distributed it over a Citus cluster."""
 
 import time
 from collections.abc import Collection
@@ -7,7 +7,8 @@ from sqlalchemy import Connection
 
 # A row for each owner.
 LOCKS = "owner_locks"
-# Landing waits while a worker is tried. One that is down is left alone this long, or ten times as long as the try took.
+# Landing waits while a worker is probed. One that is down is skipped for this long, or for ten times as long as the
+# probe took.
 RECHECK_SECONDS = 2
 
 SETTINGS = {
@@ -33,12 +34,12 @@ def limit_waiting(connection: Connection, timeout_ms: int) -> None:
 
 
 def allow_slow_connections(connection: Connection) -> None:
-    """Spreading a table opens a connection for each shard, all at once."""
+    """Raises the connection timeout, because distributing a table opens a connection for each shard at once."""
     connection.exec_driver_sql("SET LOCAL citus.node_connection_timeout = '60s'")
 
 
 def lock_on_workers(connection: Connection, owners: Collection[str]) -> None:
-    """An advisory lock ends on the coordinator, even if a worker has yet to finish the commit. This one lasts."""
+    """Locks the owners on their workers. An advisory lock would end before a worker has finished the commit."""
     # An update that changes no row still locks it.
     connection.exec_driver_sql(
         f"INSERT INTO {LOCKS} VALUES {','.join(['(%s)'] * len(owners))}"
@@ -48,12 +49,12 @@ def lock_on_workers(connection: Connection, owners: Collection[str]) -> None:
 
 
 def finish_commits(connection: Connection) -> None:
-    """Those that a worker's failure left between their two phases. Citus itself does so only once a minute."""
+    """Finishes the two-phase commits that a worker's failure interrupted. Citus itself does so only once a minute."""
     connection.exec_driver_sql("SELECT recover_prepared_transactions()")
 
 
 class Workers:
-    """Knows which workers are down."""
+    """Tracks which workers are down."""
 
     def __init__(self) -> None:
         self._down_until: dict[tuple[str, int], float] = {}

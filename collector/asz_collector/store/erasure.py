@@ -1,4 +1,4 @@
-"""Deleted text stays in a database's files until they are rewritten. That is recorded as a debt until it is done."""
+"""Tracks pending erasures. Deleted text stays in a database's files until they are rewritten."""
 
 import secrets
 from collections.abc import Iterable
@@ -10,7 +10,10 @@ from asz_collector.store.schema.erasure import erasures
 
 
 def owe(connection: Connection) -> None:
-    """Belongs in the transaction that deletes the text, so that no crash loses the debt."""
+    """Records a pending erasure.
+
+    Call it in the transaction that deletes the text, so that no crash loses the record.
+    """
     connection.execute(erasures.insert().values(id=secrets.randbits(62), since=now_ms()))
 
 
@@ -24,6 +27,6 @@ def debts(connection: Connection) -> list[int]:
 
 
 def settle(connection: Connection, paid: Iterable[int]) -> None:
-    """Only those that were seen before the files were rewritten."""
+    """Clears pending erasures. Pass only those that were read before the files were rewritten."""
     if rows := [{"paid": it} for it in paid]:
         connection.execute(erasures.delete().where(erasures.c.id == bindparam("paid")), rows)

@@ -22,7 +22,7 @@ _PUBLISH_SECONDS = 1
 def current(store: Store, connection: Connection) -> list[Fault]:
     """Returns one fault for each task that is failing, in this process or in another that uses the store."""
     found = [it for name, faults in _published(connection).items() if name != _row_name(store) for it in faults]
-    if store.is_disk_full:  # A collector cannot write this down, so each reader checks for itself.
+    if store.is_disk_full:  # A collector cannot record this on a full disk, so each reader checks for itself.
         found.append(Fault(STORING, f"the disk of the store {store.name} is full", True, now_ms()))
     return list({fault.task: fault for fault in (*store.faults.current(), *found)}.values())
 

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, directly or through a pooler. The URL means what it means to libpq."""
+"""Connects to PostgreSQL, directly or through a pooler. The URL is interpreted as libpq does."""
 
 import math
 import os
@@ -34,7 +34,7 @@ def parse(url: str) -> Parameters:
             "the store's URL must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with only libpq's"
             " parameters and with special characters percent-encoded"
         ) from None
-    # After a bare @ or / in a password, the rest of it is read as one of these, which messages show.
+    # After an unescaped @ or / in a password, the rest of it is parsed as one of these fields, which messages show.
     shown = f"{str(given.get('host', '')).removeprefix('@')} {given.get('port')} {given.get('dbname')}"
     if shown.count("@") > url.partition("@")[2].count("%40") and "@" in url:
         raise StoreError("the store's URL has a stray @; in a password, write @ as %40 and / as %2F")
@@ -43,7 +43,7 @@ def parse(url: str) -> Parameters:
 
 
 def describe(parameters: Parameters) -> str:
-    """Only the parts that cannot be secret."""
+    """Returns the URL for messages, with only the parts that cannot be secret."""
     hosts, ports = (str(parameters.get(name, "")).split(",") for name in ("host", "port"))
     places = (
         (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
@@ -68,7 +68,8 @@ def engine(parameters: Parameters) -> Engine:
 
 def _connect(parameters: Parameters) -> psycopg.Connection[Any]:
     connection = psycopg.connect(**parameters)
-    # A pooler makes up the process id. Each transaction may get another server there, without what was prepared.
+    # A pooler invents the process id. Behind one, each transaction may get another server, which lacks the prepared
+    # statements.
     if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
         connection.prepare_threshold = None
     connection.rollback()
@@ -80,7 +81,10 @@ def _note_use(_: object, entry: ConnectionPoolEntry) -> None:
 
 
 def _ping_if_idle(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
-    """The database may have been restarted meanwhile. Under load, asking each time would add a third to the queries."""
+    """Checks a connection that was idle, as the database may have restarted.
+
+    Checking always would add a third more queries.
+    """
     was_idle = time.monotonic() - entry.info.get("used", math.inf) > _IDLE_SECONDS
     if was_idle and connection.pgconn.exec_(b"").status != psycopg.pq.ExecStatus.EMPTY_QUERY:
         raise exc.InvalidatePoolError

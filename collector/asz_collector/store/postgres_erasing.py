@@ -26,7 +26,7 @@ _HAS_OLDER = f"""
 
 
 def erase(connection: Connection, tables: list[str], is_sharded: bool) -> None:
-    """Takes a connection with no transaction. Each table is locked while it is rewritten."""
+    """Rewrites the tables, through a connection with no transaction. Each table is locked while it is rewritten."""
 
     def everywhere(statement: str) -> list[str]:
         if not is_sharded:

@@ -13,7 +13,10 @@ _WORKERS = """
 
 
 def has_begun(connection: Connection) -> bool:
-    """A dump of a sharded store brings its table of locks back as an ordinary one."""
+    """Says whether sharding has begun.
+
+    The table of locks alone proves nothing, since a dump restores it as an ordinary one.
+    """
     return _has_citus(connection) and citus.LOCKS in connection.exec_driver_sql(_IN_CLUSTER).scalars().all()
 
 
@@ -22,7 +25,7 @@ def _has_citus(connection: Connection) -> bool:
 
 
 def check_cluster(connection: Connection) -> list[str]:
-    """Returns the workers' addresses."""
+    """Checks that the cluster is usable, and returns the workers' addresses."""
     if not _has_citus(connection):
         raise StoreError(
             "this database has no Citus: install it on every node, put it into shared_preload_libraries,"
@@ -32,7 +35,7 @@ def check_cluster(connection: Connection) -> list[str]:
     workers = connection.exec_driver_sql(_WORKERS).all()
     if not workers or not connection.exec_driver_sql("SELECT true FROM pg_dist_node WHERE groupid = 0").scalar():
         raise StoreError(
-            f"Citus knows no {'coordinator' if workers else 'workers'}:"
+            f"Citus has no {'coordinator' if workers else 'workers'}:"
             " run `SELECT citus_set_coordinator_host(HOST, PORT)`,"
             " and `SELECT citus_add_node(HOST, PORT)` for each worker"
         )
@@ -47,13 +50,15 @@ def check_coordinator(connection: Connection) -> None:
 
 
 def remaining_tables(connection: Connection) -> list[str]:
-    """The small ones come first, since the queue must commit together with any table that has left."""
+    """Lists the tables still to move, small ones first, since the queue must commit together with any distributed
+    table.
+    """
     names = set(distribution.table_names(connection)) - set(connection.exec_driver_sql(_IN_CLUSTER).scalars())
     return sorted(names, key=lambda name: (name not in distribution.SMALL_TABLES, name))
 
 
 def begin(connection: Connection, shards: int) -> None:
-    """Makes the table beside whose shards all others are placed."""
+    """Creates the distributed table that all others are colocated with."""
     if not has_begun(connection):
         citus.allow_slow_connections(connection)
         connection.exec_driver_sql(f"DROP TABLE IF EXISTS {citus.LOCKS}")
@@ -65,7 +70,7 @@ def begin(connection: Connection, shards: int) -> None:
 def move(connection: Connection, table: str) -> None:
     citus.allow_slow_connections(connection)
     if table in distribution.SMALL_TABLES:
-        # Not a reference table, which takes no write while any worker is down.
+        # It is not made a reference table, because that accepts no write while any worker is down.
         connection.exec_driver_sql("SELECT citus_add_local_table_to_metadata(%s)", (table,))
         return
     has_ownerless = f"SELECT true FROM {table} WHERE owner = '' LIMIT 1"
@@ -73,11 +78,12 @@ def move(connection: Connection, table: str) -> None:
         note_ownerless(connection)
     has_key = "SELECT true FROM pg_index WHERE indrelid = %s::regclass AND indisprimary"
     if not connection.exec_driver_sql(has_key, (table,)).scalar():
-        connection.exec_driver_sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL")  # Rebalancing needs one or the other.
+        # Rebalancing needs a primary key or a replica identity.
+        connection.exec_driver_sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
     connection.exec_driver_sql(
         "SELECT create_distributed_table(%s, 'owner', colocate_with => %s)", (table, citus.LOCKS)
     )
-    # Or the coordinator would keep a hidden copy, which no `forget` reaches.
+    # Otherwise the coordinator would keep a hidden copy, which `forget` never reaches.
     connection.exec_driver_sql("SELECT truncate_local_data_after_distributing_table(%s)", (table,))
 
 

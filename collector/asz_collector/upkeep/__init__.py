@@ -1,1 +1,1 @@
-"""Looks after a store: checks it, removes from it, masks it again, and moves sessions in and out."""
+"""Maintains a store: verifies it, removes and erases data, masks it again, and moves sessions to an owner."""

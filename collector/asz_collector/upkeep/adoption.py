@@ -29,7 +29,7 @@ def adopt(store: Store, owner: str, host: str | None = None) -> int:
     """Moves every session that has no owner, or those of one host. Returns how many."""
     with store.write([owner, NO_OWNER]) as connection:
         held = list(heads.of_owner(connection, NO_OWNER, host))
-        # Of an early tombstone it is not known which host it is for.
+        # An early tombstone does not record which host it is for.
         bans = tombstones.of_owner(connection, NO_OWNER).items()
         wanted = {session: is_early for session, is_early in bans if is_early or host is None}
         _hand_over_bans(store, connection, owner, [it for it in held if it.forgotten], wanted)
@@ -41,7 +41,7 @@ def may_claim(owner: str, checked: Sequence[Checked]) -> bool:
 
 
 def adopt_resent(store: Store, owner: str, checked: Sequence[Checked]) -> None:
-    """Gives a sender the ownerless sessions whose files it proves to have, by sending how they begin."""
+    """Gives a sender the ownerless sessions whose files it proves to have, by sending their first bytes."""
     sent: dict[tuple[int, int], list[Block]] = defaultdict(list)
     for batch in (it.batch for it in checked if may_claim(owner, [it])):
         key = landing.new_head(owner, batch).key

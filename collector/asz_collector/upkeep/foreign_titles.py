@@ -21,7 +21,7 @@ _TITLE = re.compile(rb'"summary"\s*:\s*"((?:[^"\\\n]|\\.)+)"')
 
 
 def remove(store: Store, connection: Connection, session: SessionKey) -> None:
-    """Call it before the session's derived rows are deleted."""
+    """Masks the session's title in other sessions' files. Call it before the session's derived rows are deleted."""
     titles.withdraw(store, connection, session)
     leaves, reader = defaultdict(set), reading.UnitReader(connection, session.owner)
     for holder, location in titles.held_elsewhere(connection, session):

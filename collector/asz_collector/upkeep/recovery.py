@@ -30,7 +30,7 @@ class CarriedOver(NamedTuple):
 
 
 class Credentials(NamedTuple):
-    """Everything that lets someone in."""
+    """The tokens and people that have access."""
 
     tokens: list[str]
     people: list[str]
@@ -89,7 +89,10 @@ def settle_without_replaced(restored: Store, leavers: Iterable[str], *, revoke: 
 
 
 def _carry_access(store: Store, old: Connection, new: Connection, still_held: set[SessionKey]) -> None:
-    """The replaced store has the last word on whatever it knows. It may be damaged, so the rest is kept."""
+    """Copies access rights.
+
+    The replaced store wins for whatever it knows, and the rest is kept, as it may be damaged.
+    """
     revoked_here = select(access.tokens.c.digest).where(access.tokens.c.revoked.is_not(None))
     stay_revoked = new.scalars(revoked_here).all()
     owners = {*old.scalars(select(access.tokens.c.owner)), *old.scalars(select(identities.c.owner))} - {None}

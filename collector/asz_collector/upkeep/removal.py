@@ -43,17 +43,20 @@ def matching(connection: Connection, *conditions: ColumnElement[bool]) -> Sequen
 
 
 def is_older_than(moment_ms: int) -> ColumnElement[bool]:
-    """A condition on `sessions`. One with no plausible time is as old as the last change to its sources."""
+    """Returns a condition on `sessions`.
+
+    A session with no plausible time is as old as the last change to its sources.
+    """
     is_timed = sessions.c.last_activity.between(EARLIEST_PLAUSIBLE_MS, now_ms() + CLOCK_SKEW_MS)
     is_old = or_(and_(is_timed, sessions.c.last_activity < moment_ms), and_(~is_timed, ~heads.changed_since(moment_ms)))
     return is_old & ~exists().where(same_session(routes, sessions), routes.c.behind > 0)
 
 
-def forks_of(connection: Connection, doomed: Sequence[AnyRow]) -> list[AnyRow]:
+def forks_of(connection: Connection, selected: Sequence[AnyRow]) -> list[AnyRow]:
     """Returns the other sessions that hold a copy of these sessions' own history, and the forks of those."""
     found: list[AnyRow] = []
-    for owner in sorted({row.owner for row in doomed}):
-        known = frontier = {row.session for row in doomed if row.owner == owner}
+    for owner in sorted({row.owner for row in selected}):
+        known = frontier = {row.session for row in selected if row.owner == owner}
         while frontier:
             own = (it for number in frontier for it in shared_history.own_keys(connection, SessionKey(owner, number)))
             frontier = shared_history.holders(connection, owner, own) - known
@@ -62,10 +65,10 @@ def forks_of(connection: Connection, doomed: Sequence[AnyRow]) -> list[AnyRow]:
     return sorted(found, key=lambda row: (row.owner, row.native_id))
 
 
-def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND_LINE) -> int:
-    """Takes rows of `sessions`. Returns how many sources stay, with only the records of other sessions left in them."""
+def forget(store: Store, selected: Sequence[AnyRow], *, actor: str = audit.COMMAND_LINE) -> int:
+    """Forgets these rows of `sessions`. Returns how many shared sources stay, holding only other sessions' records."""
     stays: dict[tuple[str, int], bool] = {}
-    for some in portions(doomed, SESSIONS_PER_COMMIT):
+    for some in portions(selected, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
             for row in some:
                 name = _drop(store, connection, row)
@@ -76,10 +79,13 @@ def forget(store: Store, doomed: Sequence[AnyRow], *, actor: str = audit.COMMAND
     return sum(stays.values())
 
 
-def prune(store: Store, doomed: Sequence[AnyRow], moment_ms: int, *, actor: str = "(by age)") -> int:
-    """Returns how many it removed. A session stays if it has new work, or shares a source with one that stays."""
-    count, done, chosen = 0, set[SessionKey](), set(map(SessionKey.in_row, doomed))
-    for some in portions(doomed, SESSIONS_PER_COMMIT):
+def prune(store: Store, selected: Sequence[AnyRow], moment_ms: int, *, actor: str = "(by age)") -> int:
+    """Prunes sessions and returns their number.
+
+    One stays if it has new work, or shares a source with one that stays.
+    """
+    count, done, chosen = 0, set[SessionKey](), set(map(SessionKey.in_row, selected))
+    for some in portions(selected, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
             for key in (key for row in some if (key := SessionKey.in_row(row)) not in done):
                 group = filing.sharing_sources(store, connection, [key])
@@ -117,7 +123,7 @@ def _drop(store: Store, connection: Connection, row: AnyRow) -> SessionName:
 
 
 def _delete_orphaned_alerts(connection: Connection) -> None:
-    """An alert can name a project by its path, or an app. That name must go with its last session."""
+    """Deletes the alerts about a project or an app whose last session is gone, since they hold its path or name."""
     about = defaultdict[tuple[tuple[str, ...], Callable[..., AnySelect], str], list[str]](list)
     for row in connection.execute(select(alerts.c.id, alerts.c.body).where(alerts.c.session == 0)):
         alert = bodies.decode(_AlertSubject, row.body)

@@ -32,15 +32,15 @@ class Outcome(NamedTuple):
 
 
 def shortest_age(settings: Settings) -> float:
-    """Returns infinity if nothing is ever removed."""
+    """Returns the shortest age at which anything is removed, or infinity."""
     return min((it.seconds for it in (*_removal_limits(settings), *_text_limits(settings))), default=math.inf)
 
 
 def apply(store: Store, settings: Settings) -> Outcome:
     now, limits = now_ms(), _removal_limits(settings)
     with store.read() as connection:
-        doomed = removal.matching(connection, _is_due(connection, limits, now))
-    pruned = removal.prune(store, doomed, _cutoff(now, min(it.seconds for it in limits))) if doomed else 0
+        expired = removal.matching(connection, _is_due(connection, limits, now))
+    pruned = removal.prune(store, expired, _cutoff(now, min(it.seconds for it in limits))) if expired else 0
     return Outcome(pruned, _drop_text(store, settings, now))
 
 
@@ -54,7 +54,7 @@ def _drop_text(store: Store, settings: Settings, now: int) -> int:
     for row in due:
         with store.write([row.owner]) as connection:
             key = SessionKey.in_row(row)
-            # The session may have gone on since it was selected.
+            # The session may have continued since it was selected.
             is_still_due = removal.matching(connection, of_session(sessions, key), is_due)
             if is_still_due and text_removal.drop_text(store, connection, key, stripper, keys.__contains__):
                 audit.record(connection, _ACTOR, "text.drop", row.owner, row.native_id, row.runtime)
@@ -72,7 +72,7 @@ def _text_limits(settings: Settings) -> list[_Limit]:
 
 
 def _is_due(connection: Connection, limits: Sequence[_Limit], now: int) -> ColumnElement[bool]:
-    """A condition on `sessions`. The first limit that covers a session decides."""
+    """Returns the condition that a session is past its limit. The first limit that covers a session decides."""
     branches = [
         (
             and_(true(), *_covered_by(connection, rule)),

@@ -10,7 +10,7 @@ from asz_collector.store.sqlite import SqliteStore
 
 
 def needs_rebuild(store: Store) -> bool:
-    """Whether that must come first. It raises if the store cannot be sharded at all."""
+    """Says whether the store must be rebuilt before sharding. Raises StoreError if it cannot be sharded at all."""
     if isinstance(store, SqliteStore):
         raise StoreError(f"only a PostgreSQL store on Citus can be sharded, and {store.name} is a folder")
     with store.write() as connection:
@@ -19,7 +19,7 @@ def needs_rebuild(store: Store) -> bool:
 
 
 def shard(store: Store, shards: int, progress: Callable[[str, int, int], None]) -> list[str]:
-    """Goes on where an interrupted call stopped. Returns the workers' addresses."""
+    """Shards the store, resuming after an interrupted call. Returns the workers' addresses."""
     if needs_rebuild(store):
         raise StoreError(f"the store {store.name} still has the search index of an older version; run `asz rebuild`")
     with store.write([SCHEMA_LOCK]) as connection:

@@ -1,4 +1,4 @@
-"""Removes the text of a stored session and keeps its figures, as if it had been collected with `content: none`."""
+"""Removes the text of a stored session and keeps its metadata, as if it had been collected with `content: none`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ from asz_proto.session_data_pb2 import SHAPE_DOCUMENT, SHAPE_TELEMETRY
 
 
 def has_no_text() -> ColumnElement[bool]:
-    """A condition on `sessions`."""
+    """Returns the condition on `sessions` that a session has no text."""
     label = attributes.c.name == without_text.ATTRIBUTE, attributes.c.value == without_text.NONE
     return exists().where(same_session(attributes, sessions), *label)
 
@@ -39,10 +39,10 @@ def drop_text(
     stripper: Stripper,
     is_due: Callable[[SessionKey], bool] = lambda _: False,
 ) -> bool:
-    """Returns whether it removed any. Call it with the owner's lock held.
+    """Removes a session's text, and returns whether there was any. Call it with the owner's lock held.
 
-    A source that other sessions are read from too is left, unless `is_due` says that their text may go as well.
-    The session is derived again, and the old text is erased later. Its sender does not send those bytes again.
+    A source that other sessions share is skipped, unless `is_due` says that their text may go as well. The session is
+    derived again, and the old text is erased later. Its sender does not send those bytes again.
     """
     foreign_titles.remove(store, connection, key)
     removed = False
@@ -65,7 +65,7 @@ def _strip_file(store: Store, connection: Connection, head: Head, stripper: Stri
 
 
 def _strip_telemetry(store: Store, connection: Connection, head: Head, stripper: Stripper) -> bool:
-    """No sender counts these bytes, so the blocks can shrink and move up."""
+    """Strips spans or log records. No sender tracks offsets in these bytes, so the blocks can shrink and move up."""
     stripped = {}
     for [block], before in _readable(connection, head):
         messages = []
@@ -81,7 +81,7 @@ def _strip_telemetry(store: Store, connection: Connection, head: Head, stripper:
     for block in reading.blocks_from(connection, *head.key):
         blocks.append(stripped.get(block.start, block)._replace(start=size))
         size = blocks[-1].end
-    # What was derived is dropped while the old blocks are there, since the index is cleared by their text.
+    # Derived rows are dropped while the old blocks still exist, because clearing the index needs their text.
     remasking.derive_again(store, connection, head)
     writing.delete(connection, head.key)
     writing.put(store, connection, blocks)

@@ -1,4 +1,4 @@
-"""Checks that the evidence is whole, and that what is stored equals a fresh assembly of it."""
+"""Checks that the evidence is complete, and that the derived data equals a fresh assembly of it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -21,13 +21,13 @@ from asz_collector.store.schema.structure import pending, routes, sessions
 class Verdict:
     sources: int = 0
     sessions: int = 0
-    gaps: int = 0  # Recorded ones, which are no fault.
+    gaps: int = 0  # Recorded gaps, which are not problems.
     pending: int = 0  # Sessions that wait for assembly, and so were not compared.
     problems: list[str] = field(default_factory=list)
 
 
 def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = lambda *_: None) -> Verdict:
-    """By the store's own rules. `rules` serve only a store that has none."""
+    """Verifies the store by its own rules. `rules` are used only for a store that has none."""
     verdict = Verdict()
     with store.read() as connection:
         rules = stored_rules(connection, rules)
@@ -42,11 +42,12 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
         for done, source in enumerate(held):
             verdict.problems += _source_problems(connection, source, verdict)
             progress(done, len(held) + len(filed))
-        for done, (owner, session, *name) in enumerate(filed, len(held)):
+        for done, (owner, session, runtime, native_id) in enumerate(filed, len(held)):
             if (key := SessionKey(owner, session)) not in waiting:
                 verdict.sessions += 1
-                found = comparing.problems(connection, key, SessionName(*name), rules)
-                verdict.problems += [f"session {printable(name[1])}: {problem}" for problem in found]
+                name = SessionName(runtime, native_id)
+                found = comparing.problems(connection, key, name, rules)
+                verdict.problems += [f"session {printable(name.id)}: {problem}" for problem in found]
             progress(done, len(held) + len(filed))
         unfounded = connection.execute(select(sessions).where(~exists().where(same_session(routes, sessions))))
         verdict.problems += [

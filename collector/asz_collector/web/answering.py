@@ -20,7 +20,7 @@ from asz_collector.web import auditing
 from asz_collector.web.routing import FILE, HTML, JSON, Answer, Call, Route
 from asz_collector.web.services import Services
 
-MAX_BODY_BYTES = 32 << 20  # Of a question, whose caller has been admitted by then.
+MAX_BODY_BYTES = 32 << 20  # This applies to a question, whose caller is authenticated before the body is read.
 STALLED_SECONDS = 60  # A download ends when its reader takes nothing for this long.
 _CHUNK_BYTES = 1 << 16
 # A download holds its thread and a connection to the store while it lasts, so it must not use those of other requests.
@@ -96,7 +96,7 @@ def _answer(route: Route, call: Call, loop: asyncio.AbstractEventLoop) -> web.St
 def _send(
     download: Download, request: web.Request, loop: asyncio.AbstractEventLoop, audit: Callable[[], None]
 ) -> web.StreamResponse:
-    """Runs in the thread that holds the view, and hands each chunk to the event loop."""
+    """Streams a download from the thread that holds the view, handing each chunk to the event loop."""
 
     def wait_for(sending: Any) -> None:
         asyncio.run_coroutine_threadsafe(asyncio.wait_for(sending, STALLED_SECONDS), loop).result(STALLED_SECONDS + 1)
@@ -112,7 +112,7 @@ def _send(
         for chunk in chunks:
             wait_for(response.write(chunk))
     except Exception as error:
-        # Only a broken connection can still tell the reader that the file is not whole.
+        # Breaking the connection is the only way left to tell the client that the file is incomplete.
         log.warning("a download was cut short", error=type(error).__name__)
         if request.transport:
             loop.call_soon_threadsafe(request.transport.abort)

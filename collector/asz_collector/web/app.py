@@ -1,4 +1,4 @@
-"""Puts the routes behind the host check, the gate, and the headers that keep a page's text from running."""
+"""Builds the web application: the routes, behind the host check, authentication and the security headers."""
 
 import contextlib
 import functools
@@ -13,7 +13,8 @@ from aiohttp.typedefs import Handler
 from asz_agent.logs import log
 from asz_collector import __version__, features
 from asz_collector.access import claims
-from asz_collector.access.gate import Caller, bearer
+from asz_collector.access.callers import Caller
+from asz_collector.access.gate import bearer
 from asz_collector.access.hosts import check_host
 from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import AszError, Unauthenticated
@@ -45,7 +46,7 @@ _own = Routes(JSON)
 
 @_own.on("/api/openapi.json")
 def get_openapi(call: Call) -> Json:
-    """This document."""
+    """Returns this document."""
     return openapi.document(route for route in ROUTES if route.media_type != HTML)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from asz_collector.access import audit
 from asz_collector.web.routing import Call, Route
 
-# A page asks for its parts many times, so one reader's look at one session is recorded once in this long.
+# A page asks for its parts many times, so one reader's view of one session is recorded only once in this time.
 _SESSION_REPEAT_MS = 600_000
 _SEARCH_REPEAT_MS = 10_000
 # An export of more of an owner's sessions than this is one event, so that a nightly export does not flood the log.
@@ -13,12 +13,12 @@ _MAX_EXPORTS_LISTED = 100
 
 
 def record_reading(route: Route, call: Call) -> None:
-    """Each session that the request opened, or whose text it read, gets an event that its owner can see."""
+    """Records an event, which the owner can see, for each session that the request opened or whose text it read."""
     caller = call.caller
     if not caller.name or route.audit is None:
         return
     action = "read" if route.audit == "search" and not str(call.arguments.get("q", "")).strip() else route.audit
-    opened = sorted(it for it in call.opened if it[0] != caller.owner)
+    opened = sorted((owner, session_id) for owner, session_id in call.opened if owner != caller.owner)
     counts = Counter(owner for owner, _ in opened)
     events = {}
     for owner, session_id in opened:

@@ -14,7 +14,7 @@ from asz_collector.web.routing import FILE, JSON, Route
 
 
 class Error(TypedDict):
-    """Some errors have more keys, such as `ids` for an ambiguous id and `hint` for an unknown one."""
+    """An error. Some have more keys, such as `ids` for an ambiguous id and `hint` for an unknown one."""
 
     error: str
 

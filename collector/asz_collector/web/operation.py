@@ -1,4 +1,4 @@
-"""The routes that tell how the collector itself is doing."""
+"""The routes for monitoring the collector: health checks, metrics and live events."""
 
 import asyncio
 from typing import NotRequired, TypedDict
@@ -31,20 +31,24 @@ class Health(TypedDict):
 
 @routes.on("/healthz", scope=None)
 async def get_health(call: Call) -> Health:
-    """Whether the process answers."""
+    """Says whether the process is running."""
     return {"status": "ok"}
 
 
 @routes.on("/readyz", scope=None)
 def get_readiness(call: Call) -> Health:
-    """Whether it can take data: 503 while its store is out of reach, it cannot store or assemble, or it stops."""
+    """Says whether the collector can accept data.
+
+    The status is 503 while its store is unreachable, it cannot store or assemble, or it is stopping.
+    """
     if call.services.draining:
         raise StoreUnavailable("the collector is stopping")
     try:
         call.view.connection.execute(select(meta.c.name).limit(1))
     except StoreUnavailable:
-        raise StoreUnavailable("the store is out of reach") from None  # With no token, not its name.
-    # Another collector's fault must not take this one out of service. With no token, the causes are not told.
+        # The caller has no token, so the store is not named.
+        raise StoreUnavailable("the store is unreachable") from None
+    # Another collector's fault must not take this one out of service. The caller has no token, so causes are left out.
     faults = call.services.store.faults.current()
     if essential := [it.task for it in faults if it.essential]:
         raise StoreUnavailable(f"failing: {', '.join(essential)}; `asz status` or the collector's log says why")
@@ -53,7 +57,10 @@ def get_readiness(call: Call) -> Health:
 
 @routes.on("/metrics", scope=Scope.METRICS, media_type="text/plain")
 def get_metrics(call: Call) -> web.Response:
-    """Prometheus metrics. They cover every owner, so the token must have the scope `metrics`, or see all."""
+    """Returns Prometheus metrics.
+
+    They cover every owner, so the token must have the scope `metrics` or see every session.
+    """
     if call.caller.may(Scope.READ) and call.caller.sees is not None:
         raise Forbidden("this needs a token of scope metrics, or one that sees every owner's sessions")
     metrics, connection = call.services.metrics, call.view.connection
@@ -67,7 +74,10 @@ def get_metrics(call: Call) -> web.Response:
 
 @routes.on("/api/events", media_type="text/event-stream")
 async def get_events(call: Call) -> web.StreamResponse:
-    """Server-sent events that name the sessions that changed. Last-Event-ID catches up after a dropped connection."""
+    """Streams server-sent events that name the changed sessions.
+
+    Last-Event-ID catches up after a dropped connection.
+    """
     services, last = call.services, call.request.headers.get("Last-Event-ID", "")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
     with services.changes.subscribe(call.caller.sight) as subscription:

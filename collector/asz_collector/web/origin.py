@@ -1,4 +1,4 @@
-"""Keeps a page of another site from changing something through its reader's browser."""
+"""Protects against cross-site request forgery."""
 
 from urllib.parse import urlsplit
 
@@ -10,9 +10,9 @@ READING_METHODS = ("GET", "HEAD")
 
 
 def check_origin(request: web.Request) -> bool:
-    """Refuses what a browser sends from elsewhere, another port of this host too.
+    """Refuses a browser request from another origin, including another port of this host.
 
-    Returns whether the request says that it comes from these pages. Only then may a cookie let it in.
+    Returns whether the request says that it comes from these pages. Only then is its cookie accepted.
     """
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     if site is None and origin is None:

@@ -1,4 +1,4 @@
-"""What the routes are handed by the server."""
+"""The services that the server gives to the routes."""
 
 from dataclasses import dataclass
 

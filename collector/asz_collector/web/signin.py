@@ -21,7 +21,7 @@ from asz_collector.web.answering import to_response
 from asz_collector.web.routing import HTML, Call, Routes
 
 COOKIE = "asz_signin"
-# The first release kept the token itself in this one.
+# The first release kept the token itself in this cookie, so it is deleted wherever it is found.
 _TOKEN_COOKIE = "asz_token"
 _ATTEMPT_COOKIE, _ATTEMPT_SECONDS = "asz_attempt_", 600
 _WITHOUT_TOKEN = "(login)"  # No token can have this name.
@@ -43,12 +43,12 @@ async def sign_in(call: Call) -> web.StreamResponse:
         caller = await call.services.gate.admit(token, Scope.READ)
     except (Unauthenticated, Forbidden) as error:
         return _form(call, target, error)
-    return await _let_in(call, target, token=token) if caller.token else _redirect(_own(target))
+    return await _start_signin(call, target, token=token) if caller.token else _redirect(_safe_target(target))
 
 
 @routes.on("/signin/provider", scope=None)
 async def go_to_provider(call: Call) -> web.StreamResponse:
-    target = _own(call.request.query.get("next", ""))
+    target = _safe_target(call.request.query.get("next", ""))
     try:
         _check_provider(call)
         from asz_collector.access import sso
@@ -57,7 +57,7 @@ async def go_to_provider(call: Call) -> web.StreamResponse:
     except AszError as error:
         return _form(call, target, error)
     response, kept = _redirect(address), base64.urlsafe_b64encode(msgspec.json.encode(attempt)).decode().rstrip("=")
-    # One for each attempt, so that two tabs can sign in at once.
+    # Each attempt has its own cookie, so that two tabs can sign in at once.
     _set_cookie(call, response, _ATTEMPT_COOKIE + attempt.state, kept, _ATTEMPT_SECONDS, path="/signin")
     return response
 
@@ -82,7 +82,7 @@ async def return_from_provider(call: Call) -> web.StreamResponse:
         target = attempt.target
         claims = await sso.finish(services.settings, attempt, query.get("code", ""))
         identity = await asyncio.to_thread(people.welcome, services.store, services.settings, claims)
-        response = await _let_in(call, target, identity=identity)
+        response = await _start_signin(call, target, identity=identity)
     except AszError as error:
         response = _form(call, target, error)
     if name in call.request.cookies:
@@ -92,7 +92,7 @@ async def return_from_provider(call: Call) -> web.StreamResponse:
 
 @routes.on("/signout", method="POST", scope=None)
 async def sign_out(call: Call) -> web.StreamResponse:
-    await _end_present(call)
+    await _end_current_signin(call)
     response = _redirect("/signin")
     for name in (COOKIE, *({_TOKEN_COOKIE} & call.request.cookies.keys())):
         response.del_cookie(name)
@@ -101,7 +101,7 @@ async def sign_out(call: Call) -> web.StreamResponse:
 
 @routes.on("/signin/command", method="POST", scope=None)
 async def start_login(call: Call) -> Json:
-    """`asz login` gets a code for its user to approve, and a secret to fetch the token with."""
+    """Gives `asz login` a code for its user to approve, and a secret to fetch the token with."""
     services, host = call.services, await _field(call, "host")
     if await services.gate.is_open():
         raise BadRequest("this collector asks for no token, so commands can ask it without a login")
@@ -134,17 +134,17 @@ async def _field(call: Call, name: str) -> str:
         raise BadRequest(f"the body has to be a JSON object with the text `{name}`") from None
 
 
-async def _let_in(call: Call, target: str, **proof: str) -> web.StreamResponse:
+async def _start_signin(call: Call, target: str, **proof: str) -> web.StreamResponse:
     seconds = call.services.settings.signin_lifetime
-    await _end_present(call)
+    await _end_current_signin(call)
     signin = await asyncio.to_thread(signins.begin, call.services.store, round(seconds * 1000), **proof)
-    _set_cookie(call, response := _redirect(_own(target)), COOKIE, signin, max(round(seconds), 1))
+    _set_cookie(call, response := _redirect(_safe_target(target)), COOKIE, signin, max(round(seconds), 1))
     if _TOKEN_COOKIE in call.request.cookies:
         response.del_cookie(_TOKEN_COOKIE)
     return response
 
 
-async def _end_present(call: Call) -> None:
+async def _end_current_signin(call: Call) -> None:
     if signin := call.request.cookies.get(COOKIE):
         await asyncio.to_thread(signins.end, call.services.store, signin)
         call.services.changes.wake_readers()
@@ -160,10 +160,10 @@ def _check_provider(call: Call) -> None:
 def _form(call: Call, target: str, error: AszError | None = None) -> web.StreamResponse:
     context = {"has_provider": bool(call.services.settings.sso_issuer), "theme": call.request.cookies.get(THEME_COOKIE)}
     status = error.status if error else 200
-    return to_response(render_anonymous("signin.html", status, next=_own(target), problem=error, **context))
+    return to_response(render_anonymous("signin.html", status, next=_safe_target(target), problem=error, **context))
 
 
-def _own(target: str) -> str:
+def _safe_target(target: str) -> str:
     return target if _OWN_PATH.fullmatch(target) else "/"
 
 

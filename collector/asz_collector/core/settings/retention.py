@@ -13,7 +13,10 @@ _DAYS = {"mo": 30, "y": 365}
 
 
 class Age(Duration):
-    """A duration that can also be in months or years. A mistake here removes sessions, so no unit is guessed at."""
+    """A duration that can also be in months or years.
+
+    A mistake here removes sessions, so an ambiguous unit is refused.
+    """
 
     @classmethod
     def parse(cls, text: object) -> "Age":
@@ -34,7 +37,7 @@ class AgeOrNever(Age):
 
 
 class RetentionRule(Struct, frozen=True, forbid_unknown_fields=True):
-    """It covers the sessions that match all of `owner`, `team` and `project` that it gives."""
+    """A rule for the sessions that match each of `owner`, `team` and `project` that it sets."""
 
     owner: _Name | None = None
     team: _Name | None = None

@@ -1,1 +1,1 @@
-"""Sessions as files: a page, Markdown, JSON, a bundle or flat rows."""
+"""Exports sessions as files: HTML, Markdown, JSON, a bundle or flat rows."""

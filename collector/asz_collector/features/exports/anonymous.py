@@ -1,4 +1,4 @@
-"""A session whose texts come without home paths and email addresses."""
+"""Removes home paths and email addresses from the texts of an exported session."""
 
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,9 @@ class _AnonymousEvidence(ShownEvidence):
 
 
 class AnonymousSession(Session):
-    """Its texts are changed before they are rendered, as syntax colouring would split an address into several tags."""
+    """A session whose texts are anonymized before rendering, as syntax colouring would split an address into several
+    tags.
+    """
 
     @cached_property
     def evidence(self) -> EvidenceReader:

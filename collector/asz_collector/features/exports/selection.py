@@ -16,7 +16,7 @@ from asz_collector.store.schema.structure import sessions
 def bundle(view: View, filters: Filters) -> Iterator[bytes]:
     keys = _open_selected(view, filters)
     if view.sight.is_everything and filters == Filters(tz=filters.tz):
-        return bundles.export(view.connection, None)  # With the evidence that belongs to no session yet.
+        return bundles.export(view.connection, None)  # This includes evidence that has no session yet.
     return bundles.export_some(view.connection, keys, whole_files_for=view.sight)
 
 
@@ -28,7 +28,9 @@ def flat_rows(view: View, filters: Filters, kind: rows.Kind, file_format: str, o
 
 
 def _open_selected(view: View, filters: Filters) -> list[SessionKey]:
-    """Notes the sessions for the audit log now, because that is written before the file is."""
+    """Returns the selected sessions, and marks them for the audit log now, because the log is
+    written before the file.
+    """
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
     found = view.connection.execute(select(*sessions.c["owner", "session", "native_id"]).where(*selected)).all()
     view.opened.update((row.owner, row.native_id) for row in found)

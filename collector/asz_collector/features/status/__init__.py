@@ -1,1 +1,1 @@
-"""How far the store is with its work."""
+"""Reports what work the store has left, and what is failing."""

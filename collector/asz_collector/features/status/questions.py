@@ -44,7 +44,7 @@ class Status(TypedDict):
     erasure_owed_since: str | None
     damaged_sources: int
     remask_due: bool
-    to_do: list[str]  # The four keys before, in sentences.
+    to_do: list[str]  # The four keys above, as sentences for a person.
     forwarding: list[DestinationState]  # Only for a caller who sees every session.
     failed: int
     failures: list[FailedSession]
@@ -64,13 +64,13 @@ def print_status(status: Status) -> None:
 def get_status(request: "Request") -> Status:
     """Says what work is waiting, and what is failing.
 
-    `pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked.
-    `upgrade` tells how many of them only wait to be derived again, and `failed` how many could not be assembled.
+    `pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked. `upgrade`
+    says how many of them only wait to be derived again, and `failed` how many could not be assembled.
     """
     from asz_collector.queries import store_status
 
     local = request.local
-    # Read before the queue, so that nothing can pass from one to the other unseen.
+    # This is read before the queue, so that work which moves from the reader to the queue is not missed.
     is_reading = local is not None and local.is_reading
     found = store_status.status(request.view)
     status = cast(Status, {**found, "to_do": list(store_status.sentences(found))})

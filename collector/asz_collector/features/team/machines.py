@@ -16,7 +16,7 @@ SILENT_MS = 90_000
 
 
 def list_agents(view: View, paging: Paging) -> Machines:
-    """Also lists the machines that have only been enrolled, or only been refused."""
+    """Lists the machines, including those that have only been enrolled or only been refused."""
     reports, refused = (
         {(row.owner, row.host): row for row in view.connection.execute(select(table).where(view.visible(table)))}
         for table in (agents, refusals)
@@ -34,7 +34,10 @@ def list_agents(view: View, paging: Paging) -> Machines:
 
 
 def _enrolled(view: View) -> Iterator[tuple[str, str]]:
-    """A machine counts from its approval, which is a moment before it fetches its token."""
+    """Yields the enrolled machines.
+
+    A machine counts from its approval, which is a moment before it fetches its token.
+    """
     has_token = tokens.c.host.is_not(None) & tokens.c.revoked.is_(None)
     is_approved = enrolments.c.owner.is_not(None) & ~enrolments.c.is_login & (enrolments.c.expires > now_ms())
     for table, condition in ((enrolments, is_approved), (tokens, has_token)):

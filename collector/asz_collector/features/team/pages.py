@@ -1,4 +1,4 @@
-"""The pages on which people look after their tokens, machines and shares, and admins after people."""
+"""The pages on which people manage their tokens, machines and shares, and admins manage people."""
 
 from urllib.parse import quote
 

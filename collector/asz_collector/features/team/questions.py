@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @question("/api/me")
 def get_me(request: "Request") -> types.Me:
-    """Who the caller is, and what it may do."""
+    """Says who the caller is, and what it may do."""
     caller, owners = request.caller, request.caller.sight.owners
     return {
         "name": caller.name or None,
@@ -65,7 +65,7 @@ def delete_session(request: "Request", options: ForgetOptions) -> types.SessionF
 
 @question("/api/sessions/{id}/shares", scope=Scope.MANAGE)
 def get_shares(request: "Request") -> types.Shares:
-    """The people and teams that a session is shared with."""
+    """Lists the people and teams that a session is shared with."""
     from asz_collector.features.team import listings, rights
 
     rights.controlled_session(request)
@@ -85,7 +85,7 @@ def post_share(request: "Request", to: Recipient) -> types.Shared:
 
 @question("/api/sessions/{id}/shares", method="DELETE", scope=Scope.MANAGE)
 def delete_share(request: "Request", to: Recipient) -> types.Unshared:
-    """Takes a share back."""
+    """Stops sharing a session with a person or a team."""
     from asz_collector.access import sharing
     from asz_collector.features.team import rights
 
@@ -131,7 +131,7 @@ def post_token(request: "Request", wanted: NewToken) -> types.IssuedToken:
 
 @question("/api/tokens/{name}/rotate", method="POST", scope=Scope.MANAGE)
 def rotate_token(request: "Request", named: TokenName) -> types.IssuedToken:
-    """Gives a token a new secret, and ends the old one."""
+    """Gives a token a new secret, and revokes the old one."""
     from asz_collector.access import tokens
     from asz_collector.features.team import rights
 
@@ -168,7 +168,7 @@ def answer_enrolment(request: "Request", answer: Approval) -> types.EnrolmentAns
 
 @question("/api/agents")
 def get_agents(request: "Request", paging: Paging) -> types.Machines:
-    """The machines that ship to this collector, with their last contact and lag."""
+    """Lists the machines that send to this collector, with their last contact and lag."""
     from asz_collector.features.team.machines import list_agents
 
     return list_agents(request.view, paging)

@@ -8,7 +8,7 @@ from asz_collector.store.sql import AnyRow
 
 
 def controlled_session(request: Request) -> AnyRow:
-    """The session in the path, for a caller who may do more than read it."""
+    """Returns the session in the request's path, if the caller may manage it."""
     if not request.caller.controls((row := request.session.row).owner):
         raise Forbidden("only its owner or an admin may do that with a session")
     return row
@@ -22,7 +22,7 @@ def controlled_token(request: Request, name: str) -> AnyRow:
 
 
 def waiting_machine(request: Request, code: str) -> AnyRow:
-    """The machine that shows this code. The gate limits how many wrong codes one person can try."""
+    """Returns the machine that shows this code. The gate limits how many wrong codes one person can try."""
     assert request.gate, "only a server enrols machines"
     check_text("code", code)
     request.gate.codes.spend(request.caller.owner)

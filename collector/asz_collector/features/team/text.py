@@ -1,4 +1,4 @@
-"""How answers on tokens, people, machines, shares and the audit log read in a terminal."""
+"""Prints tokens, people and the audit log in a terminal."""
 
 from asz_collector.features.team.types import AuditEvents, People, TokenList
 from asz_collector.rendering import terminal

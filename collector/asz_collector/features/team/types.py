@@ -33,7 +33,9 @@ class NewToken(TokenName, frozen=True, kw_only=True):
     team: Annotated[str | None, about("For an app's ingest token, the team that sees its sessions. Admins only.")] = (
         None
     )
-    content: Annotated[Literal["all", "none"], about("With none, an ingest token sends figures and no text.")] = "all"
+    content: Annotated[Literal["all", "none"], about("With none, an ingest token sends no text, only metadata.")] = (
+        "all"
+    )
 
 
 class Approval(Struct, frozen=True, kw_only=True):
@@ -159,7 +161,10 @@ class MachineRemoved(TypedDict):
 
 
 class Person(TypedDict):
-    """An owner that only has tokens has no identity, and an identity that waits has no owner."""
+    """A person or an app.
+
+    An owner that only has tokens has no identity, and an identity that is not linked has no owner.
+    """
 
     owner: str | None
     identity: str | None

@@ -1,4 +1,4 @@
-"""A conversation: the sessions that continue each other, in order."""
+"""Describes a conversation, which is the sessions that continue each other, in order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,7 +26,10 @@ from asz_collector.store.sql import AnyRow
 
 
 def describe_conversation(view: View, wanted: str) -> Json:
-    """Takes the conversation's id, or that of any of its sessions. A session's `link` says where it came from."""
+    """Describes the conversation with this id, or the one that this session is in.
+
+    `link` says where a session came from.
+    """
     one = _member(view, wanted)
     main = select(streams.c.body).where(same_session(streams, sessions), streams.c.id == MAIN).scalar_subquery()
     query = WITH_CONVERSATION.add_columns(links.c.body.label("link"), main.label("main"))
@@ -83,13 +86,13 @@ def _link(row: AnyRow) -> Link | None:
 
 
 def _in_order(by_start: Sequence[AnyRow]) -> list[AnyRow]:
-    """Each after the one that it continues, whatever their clocks say."""
+    """Orders the sessions so that each follows the one that it continues, whatever their clocks say."""
     held, children = {row.native_id for row in by_start}, defaultdict(list)
     for row in by_start:
         link = _link(row)
         children[link.parent if link and link.parent in held else None].append(row)
     ordered: dict[int, AnyRow] = {}
-    waiting = [*children[None], *by_start][::-1]  # Those that are left after the first ones form a cycle.
+    waiting = [*children[None], *by_start][::-1]  # Sessions that no root leads to form a cycle, and come last.
     while waiting:
         if (row := waiting.pop()).session not in ordered:
             ordered[row.session] = row

@@ -22,15 +22,15 @@ from asz_proto.session_data_pb2 import SHAPE_ROWS, SHAPE_TELEMETRY, Gap
 
 
 def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
-    """Bytes that are not UTF-8 are written as escapes, and a span is written as OTLP's JSON."""
+    """Returns a raw record. Bytes that are not UTF-8 are written as escapes, and a span is written as OTLP JSON."""
     location = at.location
     held = select(routes.c.source).where(session.owns(routes), routes.c.source == location.source)
     if session.view.connection.scalar(held) is None:
-        raise NotFound("that evidence is not of this session")
+        raise NotFound("that evidence does not belong to this session")
     if not session.view.sight.includes_owner(session.key.owner) and not shared_sources.is_own_record(
         session.view.connection, session.key, session.row.native_id, location
     ):
-        raise NotFound("that evidence is not of this session")
+        raise NotFound("that evidence does not belong to this session")
     source, unit = session.evidence.source(location.source), session.evidence.unit(location)
     is_span = source.shape == SHAPE_TELEMETRY
     span = telemetry.as_json(source, unit) if is_span else None
@@ -47,7 +47,7 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
 
 
 def place(session: Session, location: Location) -> str:
-    """Where a person finds the record in its source. Only in a file is that an offset."""
+    """Says where a person finds the record in its source. Only a file has a byte offset."""
     source = session.evidence.source(location.source)
     if source.shape == SHAPE_TELEMETRY:
         return "received over OTLP"

@@ -14,7 +14,10 @@ MAX_NODES = 200
 
 
 def path_of(session: Session, stream: str, talk: Talk) -> Json | None:
-    """`stages` follow each other, and the nodes of one ran in parallel. The spans do not say which led to which."""
+    """Returns the Talk's `stages` in order.
+
+    The nodes of one stage ran in parallel, and the spans do not say which led to which.
+    """
     if not talk.nodes:
         return None
     within = steps.c.stream == stream, steps.c.number.between(talk.first_seq, talk.last_seq)

@@ -10,7 +10,7 @@ from asz_collector.queries.arguments import about
 from asz_collector.queries.parameters import MAX_LIMIT, Limit, Paging
 
 Position = Annotated[int, Meta(ge=0, le=2**60)]
-StreamId = Annotated[str, about("`main`, or the stream of a sub-agent.")]
+StreamId = Annotated[str, about("`main` for the main agent, or the id of a sub-agent.")]
 Order = Literal["asc", "desc"]
 Sort = Literal[
     "activity", "started", "title", "project", "runtime", "host",
@@ -22,12 +22,12 @@ class Listing(Struct, frozen=True, kw_only=True):
     all: Annotated[bool, about("Also sessions with neither a prompt nor a sub-agent.")] = False
     sort: Annotated[Sort, about("What to sort by.", metavar="KEY")] = "activity"
     order: Annotated[Order, about("The direction of the sort.")] = "desc"
-    title: Annotated[str | None, about("Only sessions whose title holds this text.")] = None
+    title: Annotated[str | None, about("Only sessions whose title contains this text.")] = None
     only: Annotated[
         Literal["running", "waiting", "errors", "findings", "failed"] | None,
         about("Only sessions in this state. `failed` means that asz could not assemble them."),
     ] = None
-    fold: Annotated[bool, about("Only the latest session of each conversation, sorted by the whole of it.")] = False
+    fold: Annotated[bool, about("Only the latest session of each conversation, sorted by its overall figures.")] = False
     conversation: Annotated[str | None, about("Only the sessions of this conversation.", metavar="ID")] = None
 
 
@@ -42,8 +42,8 @@ class Outlining(Struct, frozen=True, kw_only=True):
 
 
 class TalkId(Struct, frozen=True, kw_only=True):
-    talk: Annotated[str, about("A Talk's id or the start of it. With `stream`, its number in the outline will do.")]
-    stream: Annotated[str | None, about("The stream that a Talk's number counts in, such as `main`.")] = None
+    talk: Annotated[str, about("A Talk's id or the start of it. With `stream`, also its number in the outline.")]
+    stream: Annotated[str | None, about("The agent whose Talks are numbered: `main`, or the id of a sub-agent.")] = None
 
 
 class StepId(Struct, frozen=True, kw_only=True):
@@ -51,7 +51,7 @@ class StepId(Struct, frozen=True, kw_only=True):
 
 
 class Extent(Struct, frozen=True, kw_only=True):
-    whole: Annotated[bool, about("Cut no text, however long it is.")] = False
+    whole: Annotated[bool, about("Do not truncate long texts.")] = False
 
 
 class StepPaging(Paging, frozen=True, kw_only=True):
@@ -59,7 +59,7 @@ class StepPaging(Paging, frozen=True, kw_only=True):
 
 
 class StepListing(Struct, frozen=True, kw_only=True):
-    stream: Annotated[str | None, about("Only steps of this stream.")] = None
+    stream: Annotated[str | None, about("Only steps of this agent: `main`, or the id of a sub-agent.")] = None
     kind: Annotated[StepKind | None, about("Only steps of this kind.")] = None
     failed: Annotated[bool, about("Only steps that failed.")] = False
 

@@ -1,4 +1,4 @@
-"""A session's parent, children and siblings, and the places at which their histories part."""
+"""Finds a session's parent, children and siblings, and the points at which their histories diverge."""
 
 from typing import Any
 
@@ -33,14 +33,14 @@ def describe_link(link: Link) -> Json:
 
 
 def came_from(session: Session) -> Json | None:
-    """`session` is the parent, or null if it is not stored or not the reader's to see."""
+    """Describes the link to the parent. `session` is null if the parent is not stored or the reader may not see it."""
     if (link := _link_of(session)) is None:
         return None
     parents = _others(session, sessions.c.session == digest(session.row.runtime, link.parent)) if link.parent else []
     return {
         **describe_link(link),
         "session": _named(session, parents)[0] if parents else None,
-        "parent_talk": _parting(parents[0], session) if parents else None,
+        "parent_talk": _last_shared_talk(parents[0], session) if parents else None,
     }
 
 
@@ -50,10 +50,13 @@ def last_inherited_talk(session: Session) -> int | None:
 
 
 def children(session: Session) -> list[Json]:
-    """The first MAX_RELATIVES. `parent_talk` is the last of this session's Talks that the child knows."""
+    """Returns the first MAX_RELATIVES children.
+
+    `parent_talk` is the last of this session's Talks that the child has seen.
+    """
     found = _others(session, links.c.parent == session.row.session)
     return [
-        {**named, "parent_talk": _parting(session, child)}
+        {**named, "parent_talk": _last_shared_talk(session, child)}
         for child, named in zip(found, _named(session, found), strict=True)
     ]
 
@@ -65,7 +68,7 @@ def siblings(session: Session) -> list[Json]:
 
 
 def original(session: Session, talk_id: str) -> tuple[str, str]:
-    """The ids of the session and the Talk that an inherited Talk is a copy of."""
+    """Returns the ids of the session and the Talk that an inherited Talk is a copy of."""
     talk = session.talk(talk_id)
     own = _steps(session, steps.c.stream == talk.stream, steps.c.talk == talk.number)
     keys = set([step.shared_key for step in own if step.shared_key][:_COMPARED_STEPS])
@@ -76,11 +79,14 @@ def original(session: Session, talk_id: str) -> tuple[str, str]:
         for step in _steps(other, steps.c.stream == MAIN, ~steps.c.inherited):
             if step.shared_key in keys:
                 return _named(session, [other])[0]["link_id"], _talk(other, step.talk)["id"]
-    raise NotFound("the original of this Talk is in no session that you can see")
+    raise NotFound("the original of this Talk is not in any session that you can see")
 
 
-def _parting(parent: Session, child: Session) -> Json | None:
-    """A copy of a step keeps its id. A fork that holds no copy says how far into its parent's file it begins."""
+def _last_shared_talk(parent: Session, child: Session) -> Json | None:
+    """Returns the parent's last Talk that the child shares.
+
+    A copied step keeps its id. A fork that holds no copy records how far into its parent's file it begins.
+    """
     connection, in_main = parent.view.connection, steps.c.stream == MAIN
     if (origin := child.facts.origin) and origin.parent_bytes is not None:
         known = (step.talk for step in _steps(parent, in_main) if step.evidence[0].offset < origin.parent_bytes)

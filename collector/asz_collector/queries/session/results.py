@@ -38,7 +38,7 @@ class SessionRow(Totals):
     tests: TestStatus
     revision: str
     totals: Totals
-    selected: NotRequired[Totals]  # Of the part that the filters select.
+    selected: NotRequired[Totals]  # The totals of the part that the filters select.
 
 
 class SessionList(Page):
@@ -95,7 +95,7 @@ class Stream(StreamName):
     talk_count: int
     step_count: int
     totals: Totals
-    rolled_up: Totals  # With every stream below it.
+    rolled_up: Totals  # The totals including every sub-agent below it.
     reported_usage: list[ReportedUsage]
     evidence: list[EvidenceLocation]
 
@@ -209,7 +209,7 @@ class TalkList(Page):
 
 
 class Line(TypedDict):
-    talk: int  # From 1, as people count.
+    talk: int  # Counted from 1.
     id: str
     kind: str
     inherited: bool
@@ -217,7 +217,7 @@ class Line(TypedDict):
     started_at: str | None
     prompt: str | None
     ending: str  # replied, no reply, refused, interrupted, "refused, interrupted", api error, command, or as stated.
-    reply: str | None  # Only where the Talk ended with it.
+    reply: str | None  # Set only if the Talk ended with it.
     findings: list[str]
     totals: Totals
 
@@ -228,7 +228,7 @@ class Outline(Page):
 
 
 class Content(TypedDict):
-    """`length` is that of the whole text, of which `text` can be a piece."""
+    """A step's text. `length` is that of the whole text, of which `text` can be a piece."""
 
     text: str | None
     length: int | None
@@ -438,7 +438,7 @@ class LineageRow(TypedDict):
 
 
 class LineageReport(TypedDict):
-    """docs/lineage.md explains the keys."""
+    """The lineage report. docs/lineage.md explains the keys."""
 
     mutation: bool
     found: bool

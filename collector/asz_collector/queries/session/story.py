@@ -1,4 +1,4 @@
-"""What a folded Talk says of its work: what the person typed in it, its files and commits, and its sub-agents."""
+"""Summarises a collapsed Talk: what the person typed in it, its files and commits, and its sub-agents."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,7 +27,7 @@ class Typed(NamedTuple):
 
 
 class Stories:
-    """Takes a session's streams and relations as the API describes them."""
+    """Summarises the Talks of one session, given its streams and relations as the API describes them."""
 
     def __init__(self, session: Session, streams: Mapping[str, Json], relations: Iterable[Json]) -> None:
         self._session, self._streams = session, streams
@@ -38,7 +38,7 @@ class Stories:
         }
 
     def of(self, talk: Json) -> Json:
-        """The work of its sub-agents is part of a Talk's files, commits and `whole` totals."""
+        """Summarises a Talk. Its files, commits and `whole` totals include the work of its sub-agents."""
         place = talk["stream"], talk["number"]
         children = self._children[place]
         below = {place, *((stream, None) for stream in self._descendants(children))}
@@ -52,7 +52,7 @@ class Stories:
         }
 
     def cost_outside_talks(self, whole: float | None) -> float:
-        """Such as that of a sub-agent which no call is known to have started."""
+        """Returns the cost that belongs to no Talk, such as that of a sub-agent which no known call started."""
         own = select(func.sum(talks.c.cost)).where(self._session.owns(talks), talks.c.stream == MAIN)
         children = (child for (stream, _), found in self._children.items() if stream == MAIN for child in found)
         in_talks = int(self._session.view.connection.scalar(own) or 0) / counters.NANO
@@ -80,7 +80,7 @@ class Stories:
 
     @cached_property
     def _paths(self) -> defaultdict[tuple[str, int | None], set[str]]:
-        """By Talk, and with None for the Talk's number by whole stream."""
+        """The edited paths by stream and Talk. Under the Talk number None are those of the whole stream."""
         found = defaultdict(set)
         query = select(*edits.c["stream", "talk", "path"]).where(self._session.owns(edits)).distinct()
         for row in self._session.view.connection.execute(query):
@@ -96,7 +96,7 @@ class Stories:
         )
 
     def _typed(self, talk: Json) -> Iterator[Typed]:
-        """All that follows the prompt itself."""
+        """Yields what the person typed in the Talk after the prompt itself."""
         query = select(steps.c.body).where(
             self._session.owns(steps),
             steps.c.stream == talk["stream"],
@@ -120,7 +120,7 @@ class Stories:
 
 
 def _added(sums: Iterable[Mapping[str, Any]]) -> Json:
-    """A cost of which nothing is known stays unknown."""
+    """Adds up totals. If no part of the cost is known, it stays unknown."""
     parts = list(sums)
     added: Json = {name: sum(it[name] or 0 for it in parts) for name in counters.COUNTERS if name != "cost"}
     cost = sum(it["cost_usd"] or 0 for it in parts)

@@ -24,13 +24,13 @@ T = TypeVar("T")
 
 
 def objects(session: Session, table: Table, type_: type[T], *where: ColumnElement[bool]) -> Iterator[T]:
-    """The assembler's objects in one of the session's tables, in the order of its key."""
+    """Yields the assembler's objects from one of the session's tables, in the order of its key."""
     query = select(table.c.body).where(session.owns(table), *where).order_by(*table.primary_key)
     return (bodies.decode(type_, body) for body in session.view.connection.scalars(query))
 
 
 def summarise_session(session: Session) -> Json:
-    """The part of `describe_session` that is as quick for a long session as for a short one."""
+    """Returns the part of `describe_session` that is as quick for a long session as for a short one."""
     facts = session.facts
     (row,) = describe_sessions(session.view, rows_of(session.view, [session.key]))
     return {**row, "cwd": facts.cwd, "branch": facts.branch, "version": facts.version}
@@ -65,7 +65,7 @@ def list_open_references(session: Session) -> list[Json]:
 
 
 def describe_streams(session: Session) -> list[Json]:
-    """The main stream first, then by start. `rolled_up` adds the totals of every stream below."""
+    """Lists the main stream, then the others by start time. `rolled_up` includes the totals of every stream below."""
     rows = session.view.connection.execute(select(tables.streams).where(session.owns(tables.streams))).all()
     streams = {row.id: bodies.decode(Stream, row.body) for row in rows}
     rolled_up = _rolled_up(streams, {row.id: row._mapping for row in rows})
@@ -96,7 +96,7 @@ def describe_streams(session: Session) -> list[Json]:
 
 
 def _rolled_up(streams: Mapping[str, Stream], own: Mapping[str, Mapping[Any, int]]) -> dict[str, dict[str, int]]:
-    """A stream is added to its parent once, when all of its own children have been added to it."""
+    """Adds each stream's totals to its parent's, once all of its own children have been added to it."""
     sums = {name: {counter: own[name][counter] for counter in counters.COUNTERS} for name in streams}
     waiting_for = Counter(stream.parent for stream in streams.values())
     complete = [name for name in streams if not waiting_for[name]]
@@ -111,7 +111,7 @@ def _rolled_up(streams: Mapping[str, Stream], own: Mapping[str, Mapping[Any, int
 
 
 def list_unplaced(session: Session, paging: Paging) -> Json:
-    """Records that are unknown or unreadable, and spans of no known dialect."""
+    """Lists the records that are unknown or unreadable, and spans of no known dialect."""
     table = tables.unplaced
     query = select(table.c.body).where(session.owns(table)).order_by(*table.primary_key)
     found = session.view.connection.scalars(query.offset(paging.skipped).limit(paging.size + 1)).all()
@@ -153,7 +153,7 @@ def describe_relation(relation: Relation) -> Json:
 
 
 def describe_location(location: Location) -> Json:
-    """The source is in hex, as JavaScript would round the number."""
+    """Describes a location. The source is in hex, because JavaScript would round the number."""
     return {**asdict(location), "source": f"{location.source:x}"}
 
 

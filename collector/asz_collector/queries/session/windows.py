@@ -1,4 +1,4 @@
-"""Stretches of a stream's Talks and steps, by their numbers."""
+"""Reads ranges of a stream's Talks and steps by their numbers."""
 
 from itertools import pairwise
 
@@ -14,7 +14,7 @@ from asz_collector.store.schema.structure import runs, steps, talks
 
 
 def talks_from(session: Session, stream: str, start: int, count: int) -> list[Json]:
-    """The Talk before them is read too, to tell whether the first one opens a segment."""
+    """Returns a range of Talks. It also reads the Talk before them, to tell whether the first one opens a segment."""
     query = select(talks).where(session.owns(talks), talks.c.stream == stream).order_by(talks.c.number)
     rows = session.view.connection.execute(query.where(talks.c.number.between(start - 1, start + count - 1))).all()
     described, segment = describe_talks(session, rows), None
@@ -33,7 +33,7 @@ def talks_from(session: Session, stream: str, start: int, count: int) -> list[Js
 
 
 def steps_from(session: Session, stream: str, talk: int, start: int, count: int, text_limit: int | None) -> list[Json]:
-    """A step that begins a run after the first has that run's `trigger`."""
+    """Returns a range of steps. A step that begins any run but the first has that run's `trigger`."""
     query = select(steps).where(session.owns(steps), steps.c.stream == stream, steps.c.talk == talk)
     query = query.where(steps.c.number.between(start - 1, start + count - 1)).order_by(steps.c.number)
     described = [describe_step(session, row, text_limit) for row in session.view.connection.execute(query).all()]

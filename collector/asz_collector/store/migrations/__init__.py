@@ -51,7 +51,10 @@ def _revision(connection: Connection) -> str | None:
 
 
 def _create(store: Store, connection: Connection) -> None:
-    """Gives the same result as all the migrations (a test checks that), without the time that Alembic takes to load."""
+    """Creates the current schema without Alembic, which is slow to load.
+
+    A test checks that it equals all the migrations.
+    """
     schema.metadata.create_all(connection, checkfirst=False)
     store.search.create_index(connection)
     _version.create(connection)

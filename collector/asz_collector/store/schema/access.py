@@ -22,11 +22,11 @@ tokens = Table(
     # A command-line login has the rights of whoever approved it: an identity, or the token with this digest.
     Column("identity", Name),
     Column("parent", LargeBinary),
-    Column("omits_text", Boolean, nullable=False, server_default=false()),  # It may send figures only.
+    Column("omits_text", Boolean, nullable=False, server_default=false()),  # It may send metadata only.
     Index("tokens_by_name", "name"),
 )
 
-# What the identity provider has vouched for. One with no owner waits for an admin to link it.
+# The identities that the provider has confirmed. One with no owner waits for an admin to link it.
 identities = Table(
     "identities",
     metadata,
@@ -115,10 +115,11 @@ agents = Table(
     required("spool_bytes"),
     required("last_error", Text),
     required("last_contact"),
-    Column("ephemeral", Boolean, nullable=False, server_default=false()),  # Short-lived, so its silence is no fault.
+    # The machine is short-lived, so its silence is normal.
+    Column("ephemeral", Boolean, nullable=False, server_default=false()),
 )
 
-# The last time that a machine was turned away. One with an unknown token has no owner.
+# The last time that a machine was refused. One with an unknown token has no owner.
 refusals = Table(
     "refusals", metadata, key("owner", Name), key("host", Name), required("reason", Text), required("time")
 )

@@ -23,7 +23,7 @@ from asz_collector.core.keys import SessionKey
 
 metadata = MetaData()
 
-# Byte order in both databases, so that they sort and page alike.
+# Names sort in byte order in both databases, so that sorting and paging agree.
 Name = Text().with_variant(Text(collation="C"), "postgresql")
 
 
@@ -36,7 +36,7 @@ def required(name: str, type_: Any = BigInteger) -> Column[Any]:
 
 
 def session_table(name: str, *items: SchemaItem) -> Table:
-    """Rows that derive from one session's evidence. They go when it is forgotten, and on `rebuild`."""
+    """Declares a table of rows derived from one session's evidence. `forget` and `rebuild` delete them."""
     keys = key("owner", Name), key("session")
     return Table(name, metadata, *keys, *items, sqlite_with_rowid=False, info={"per_session": True})
 

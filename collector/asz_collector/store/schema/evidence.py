@@ -57,7 +57,7 @@ telemetry_ids = Table(
     "telemetry_ids", metadata, key("owner", Name), key("source"), key("id", LargeBinary), sqlite_with_rowid=False
 )
 
-# Sessions that were forgotten. A source that turns out to belong to one is not taken.
+# Sessions that were forgotten. A source that turns out to belong to one is not stored.
 tombstones = Table(
     "tombstones",
     metadata,
@@ -69,7 +69,7 @@ tombstones = Table(
     sqlite_with_rowid=False,
 )
 
-# What is kept of a source that was forgotten or pruned, to know it under another owner, host or generation.
+# What is kept of a source that was forgotten or pruned, to recognise it under another owner, host or generation.
 fingerprints = Table(
     "fingerprints",
     metadata,
@@ -95,7 +95,7 @@ former_routes = Table(
     sqlite_with_rowid=False,
 )
 
-# The sessions and sources, by their numbers, that went from no owner to `adopter`. What more comes of them follows.
+# The ids of the sessions and sources that went from no owner to `adopter`. Later data for them goes to the same owner.
 adoptions = Table(
     "adoptions", metadata, key("owner", Name), key("id"), required("adopter", Name), sqlite_with_rowid=False
 )
