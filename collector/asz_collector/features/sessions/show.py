@@ -29,7 +29,7 @@ class Part(SessionId, frozen=True, kw_only=True):
     outline: Annotated[bool, about("A line for each Talk: its prompt, time, cost, errors and ending.")] = False
     talk: Annotated[str | None, about("One Talk with all its steps, by its number or its id.", metavar="N")] = None
     step: Annotated[str | None, about("One step, whole.", metavar="STEP")] = None
-    stream: Annotated[str, about("Show this sub-agent, by the id that the session's head lists.")] = MAIN
+    stream: Annotated[str, about("Show this sub-agent, by its id.")] = MAIN
     steps: Annotated[bool, about("Also show every step, with its id and content.")] = False
 
 
@@ -128,7 +128,9 @@ def _print_head(client: Client, session: results.SessionDetail) -> None:
     }
     for stream in session["streams"]:
         if stream["id"] != MAIN:
-            facts[f"Sub-agent {stream['id']}"] = f"{stream['label'] or stream['kind']} ({figures.cost(stream['totals'])})"
+            facts[f"Sub-agent {stream['id']}"] = (
+                f"{stream['label'] or stream['kind']} ({figures.cost(stream['totals'])})"
+            )
     terminal.print_heading(f"# {session['title'] or session['id']}")
     for name, value in facts.items():
         if value:
