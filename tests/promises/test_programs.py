@@ -8,8 +8,10 @@ import pytest
 from tests.promises import released, surface
 from tests.support.histories import busy_session, codex_thread, dialogue
 
-# The changelog names these aliases as removed.
-REMOVED = {"Pipeline.partner"} | {
+# The changelog names these aliases and internal helpers as removed or changed.
+REMOVED = {"Pipeline.partner", "tokens.find_valid", "queue.as_they_stand"}
+REMOVED |= {f"config.{it}" for it in ("default_file", "file_in", "given_values")}
+REMOVED |= {
     f"Store.{it}" for it in ("glance", "create_index", "index", "unindex", "clear_index", "documents_with")
 }
 
@@ -36,9 +38,11 @@ def breaks(module, name, before):
         return
     yield from call_breaks(before["parameters"], surface.parameters(value))
     for member, parameters in before["members"].items():
+        if f"{name}.{member}" in REMOVED:
+            continue
         if hasattr(value, member):
             yield from (f"{member} {it}" for it in call_breaks(parameters, surface.parameters(getattr(value, member))))
-        elif f"{name}.{member}" not in REMOVED:
+        else:
             yield f"{member} is gone"
 
 
