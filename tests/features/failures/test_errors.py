@@ -11,6 +11,7 @@ from asz_collector.features.failures.groups import ALWAYS_LISTED
 from samples.claude import START, Session
 from samples.processes import BIN
 from tests.support.histories import busy_session
+from tests.support.routes import call_tool
 
 SHOP = "5eed0000-0000-4000-8000-000000000002"
 REFUSED = (
@@ -61,9 +62,11 @@ def test_a_long_list_leaves_out_causes_that_few_sessions_had_and_dropped_calls_a
     laptop.collect(*sessions)
 
     found, totals = laptop.json("errors", "-n", "100"), laptop.json("stats")
-    assert (len(found["groups"]), found["unlisted"]) == (ALWAYS_LISTED, {"groups": 3, "count": 3})
+    assert (len(found["groups"]), found["unlisted"]) == (23, {"groups": 0, "count": 0})
     assert (found["counts"]["tool"], totals["failures"], totals["tool_errors"]) == (24, 24, 26)
-    assert len(laptop.json("errors", "--all", "-n", "100")["groups"]) == 23
+    told = call_tool(laptop, "errors", limit=50)
+    assert (len(told["groups"]), told["rare_causes_left_out"]) == (ALWAYS_LISTED, 3)
+    assert "--all" in laptop.asz("errors").stderr
 
 
 def test_a_compile_error_is_one_cause_in_a_build_and_in_a_test_run(any_store):

@@ -22,13 +22,19 @@ _STEPS_IN_A_LIST = 3
 
 
 def _error_defaults(given: Mapping[str, Any]) -> Json:
-    return {"limit": 20, "steps": MAX_LIMIT if given.get("group") else None if given.get("json") else _STEPS_IN_A_LIST}
+    """A program gets every group. A person is spared the long tail of causes that hardly recur."""
+    is_json = bool(given.get("json"))
+    return {
+        "limit": 20,
+        "all": is_json,
+        "steps": MAX_LIMIT if given.get("group") else None if is_json else _STEPS_IN_A_LIST,
+    }
 
 
 @question(
     "/api/errors",
     command=Command("errors", text.print_errors, arguments=("[group]",), defaults=_error_defaults),
-    tool=Tool("errors", text.describe_errors, defaults={"limit": 10, "steps": _STEPS_IN_A_LIST}),
+    tool=Tool("errors", text.describe_errors, defaults={"limit": 10, "all": False, "steps": _STEPS_IN_A_LIST}),
 )
 def get_errors(request: "Request", listing: ErrorListing, filters: Filters, paging: Paging) -> ErrorGroups:
     """Groups failures by their cause. They are tool calls, test runs, model requests and nodes, most frequent first.

@@ -115,5 +115,6 @@ def describe_errors(found: ErrorGroups, client: Client, paging: Paging) -> Json:
     return {
         "groups": list(map(group, found["groups"])),
         "refusals": list(map(group, found["refusals"][: paging.limit])) or None,
+        "rare_causes_left_out": found["unlisted"]["groups"] or None,
         "next": found["next"],
     }

@@ -14,7 +14,7 @@ Kind = Literal["tool", "test", "model", "node"]
 class ErrorListing(Struct, frozen=True, kw_only=True):
     group: Annotated[str | None, about("Only the group whose id begins with this.")] = None
     kind: Annotated[Kind | None, about("Only failed tool calls, test runs, model requests or nodes.")] = None
-    all: Annotated[bool, about("Also list the causes that only one or two sessions had.")] = False
+    all: Annotated[bool, about("Also list the causes that only one or two sessions had.")] = True
     steps: Annotated[int, about("How many of each group's steps to list, the newest first.", ge=1, le=MAX_LIMIT)] = 20
 
 
