@@ -23,8 +23,9 @@ class _Writer(NamedTuple):
     is_copy: bool
 
     @property
-    def session(self) -> SessionKey | None:
-        return self.edit.session if self.edit else None
+    def origin(self) -> tuple[SessionKey | None, bool]:
+        """The edits of one session are not told apart."""
+        return self.edit.session if self.edit else None, self.is_copy
 
 
 _NOBODY = _Writer(None, False)
@@ -125,7 +126,7 @@ def _surviving(matched: Sequence[MatchedCommit], whole: Sequence[FileChange]) ->
             writers, writer = by_path[path].setdefault(digest, []), _Writer(file.writers[at], at in file.copied)
             # A line that a commit only moves or indents keeps the writer that it had.
             if writer not in writers[-1:] and (writer.edit or not writers or digest not in removed):
-                writers[:] = [*(it for it in writers if it.session != writer.session), writer]
+                writers[:] = [*(it for it in writers if it.origin != writer.origin), writer]
             if writer.edit and is_distinctive(digest):
                 anywhere[digest] = [writer]
         removers[path] += file.removers
@@ -149,5 +150,5 @@ def _chosen(options: Sequence[Sequence[_Writer]]) -> list[_Writer]:
     chosen: list[_Writer] = []
     for writers, below in zip(options, following, strict=True):
         neighbours = (*chosen[-1:], below, writers[-1])
-        chosen.append(next(it for near in neighbours for it in writers if it.session == near.session))
+        chosen.append(next(it for near in neighbours for it in writers if it.origin == near.origin))
     return chosen
