@@ -46,7 +46,7 @@ def matching_files(request: PageRequest) -> Html:
 def changes_tab(request: PageRequest) -> Html:
     net = diffs.net_diff(request.session, request.parameters(DiffQuery))
     shown, made = list(diff_rows.shown_files(net["files"])), commits.session_commits(request.session)
-    return render_tab(request, "code/changes.html", net=net, shown=shown, made=made)
+    return render_tab(request, "code/changes.html", net=net, diffs=shown, made=made)
 
 
 @page("/review")
