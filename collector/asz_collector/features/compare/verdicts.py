@@ -20,9 +20,7 @@ def summary(measures: Sequence[Compared], sizes: tuple[int, int], unit: Unit) ->
     outcomes = [it for it in measures if it["key"] in _OUTCOMES or it["key"].startswith("score:")]
     worse, better = ([it for it in outcomes if it["is_worse"] is wanted] for wanted in (True, False))
     if not worse and not better:
-        return (
-            f"B shows no clear change from A in failures, cost, duration or scores, over {counted(sum(sizes), noun)}."
-        )
+        return f"B is not clearly better or worse than A, over {counted(sum(sizes), noun)}."
     changes = [f"{word} in {_changes(found)}" for word, found in (("worse", worse), ("better", better)) if found]
     return f"Per {noun}, B is {', but '.join(changes)}."
 

@@ -7,13 +7,12 @@ from statistics import fmean
 from asz_collector.core.counters import NANO
 from asz_collector.core.figures import compact, counted, dollars
 from asz_collector.core.keys import SessionKey
-from asz_collector.features.cost.items import Items
+from asz_collector.features.cost.items import Item, Items
 from asz_collector.features.cost.types import Advice, AdviceKind
 from asz_collector.projections.cost import CACHE_MISS, LONG_CONTEXT, LONG_CONTEXT_TOKENS, RESTART_TOKENS
 from asz_collector.projections.stream_costs import PAUSE
 from asz_collector.queries.cost_rows import SETUP_KINDS, setup_uses
 from asz_collector.store.schema.cost import cost_items
-from asz_collector.store.sql import AnyRow
 
 # A smaller saving, in dollars or as a share of the bill, is not worth a change.
 MIN_SAVING_USD, MIN_SAVING_SHARE = 0.05, 0.003
@@ -58,7 +57,7 @@ class _Advisor:
                 rows,
                 sum(row.cost for row in rows),
                 f"In {_sessions(rows)}, {counted(len(rows), 'context')} grew past {compact(LONG_CONTEXT_TOKENS)} "
-                f"tokens with no compaction, up to {compact(max(row.size for row in rows))}. "
+                f"tokens and went on for so long that compacting would have paid. "
                 "Each call pays for all of its context.",
                 f"Compact at about {compact(LONG_CONTEXT_TOKENS)} tokens, and start a new session for a new task.",
                 f"each compaction is paid for, and leaves the system prompt and {RESTART_TOKENS:,} tokens",
@@ -117,13 +116,13 @@ class _Advisor:
                     "none of them is offered",
                 )
 
-    def _large(self, kind: str, min_count: int) -> list[tuple[str, list[AnyRow]]]:
+    def _large(self, kind: str, min_count: int) -> list[tuple[str, list[Item]]]:
         groups = _by_name(self._items.rows(kind, _COLUMN.size >= LARGE_TOKENS))
         repeated = [(name, rows) for name, rows in groups.items() if len(rows) >= min_count]
         return sorted(repeated, key=lambda pair: (-_above(pair[1], TRIMMED_TOKENS), pair[0]))[:MAX_OF_A_KIND]
 
     def _advice(
-        self, kind: AdviceKind, rows: Sequence[AnyRow], saving: float, finding: str, action: str, assumption: str
+        self, kind: AdviceKind, rows: Sequence[Item], saving: float, finding: str, action: str, assumption: str
     ) -> Iterator[Advice]:
         if saving >= self._min_saving:
             yield Advice(
@@ -137,25 +136,25 @@ class _Advisor:
             )
 
 
-def _by_name(rows: Sequence[AnyRow]) -> dict[str, list[AnyRow]]:
+def _by_name(rows: Sequence[Item]) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row.name].append(row)
     return groups
 
 
-def _above(rows: Sequence[AnyRow], tokens: int) -> float:
+def _above(rows: Sequence[Item], tokens: int) -> float:
     """The cost of the part of each item that is beyond this many tokens."""
     return float(sum(row.cost * (1 - tokens / row.size) for row in rows if row.size > tokens))
 
 
-def _cost(rows: Sequence[AnyRow]) -> str:
+def _cost(rows: Sequence[Item]) -> str:
     return dollars(sum(row.cost for row in rows) / NANO)
 
 
-def _mean_size(rows: Sequence[AnyRow]) -> str:
+def _mean_size(rows: Sequence[Item]) -> str:
     return compact(fmean(row.size for row in rows))
 
 
-def _sessions(rows: Sequence[AnyRow]) -> str:
+def _sessions(rows: Sequence[Item]) -> str:
     return counted(len(set(map(SessionKey.in_row, rows))), "session")

@@ -1,14 +1,17 @@
 """The prompts, files and commands that cost most, with the steps that show it."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
 from asz_assembler.records import MAIN
 from asz_collector.core.counters import NANO
 from asz_collector.core.keys import SessionKey
-from asz_collector.features.cost.types import CitedStep, CostlyItem, CostlyPrompt
+from asz_collector.features.cost.types import CitedStep, CostlyItem, CostlyPrompt, SessionIds
 from asz_collector.projections.cost import PROMPT
 from asz_collector.projections.gist import one_line
 from asz_collector.queries.cost_rows import selected_items, total
@@ -18,15 +21,27 @@ from asz_collector.queries.session.citations import open_sessions
 from asz_collector.queries.session.prompts import Prompts
 from asz_collector.queries.view import View
 from asz_collector.store.schema.cost import cost_items
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.schema.structure import sessions
 
 LISTED = 5
 CITED_STEPS = 3
 PROMPT_LENGTH = 120
 # A prompt's cost includes its sub-agents, so the costliest prompts are looked for in the sessions of this many Talks.
-_CANDIDATE_TALKS = 15
+_CANDIDATE_TALKS = 12
 
 _COLUMN = cost_items.c
+_IDS = select(*sessions.c["owner", "session", "runtime", "native_id"]).where(
+    sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
+)
+
+
+class Item(NamedTuple):
+    owner: str
+    session: int
+    step: str
+    name: str
+    size: int
+    cost: int
 
 
 class Items:
@@ -35,20 +50,22 @@ class Items:
     def __init__(self, view: View, filters: Filters) -> None:
         self.view, self.filters = view, filters
         self._selected = selected_items(view, filters)
+        self._known_ids: dict[SessionKey, SessionIds] = {}
 
-    def rows(self, kind: str, *where: ColumnElement[bool]) -> Sequence[AnyRow]:
-        columns = _COLUMN["owner", "session", "step", "role", "name", "size", "cost"]
-        return self.view.connection.execute(select(*columns).where(_COLUMN.kind == kind, *where, *self._selected)).all()
+    def rows(self, kind: str, *where: ColumnElement[bool]) -> Sequence[Item]:
+        query = select(*_COLUMN[Item._fields]).where(_COLUMN.kind == kind, *where, *self._selected)
+        return list(map(Item._make, self.view.connection.execute(query).all()))
 
-    def cite(self, rows: Sequence[AnyRow]) -> list[CitedStep]:
+    def cite(self, rows: Sequence[Item], count: int = CITED_STEPS) -> list[CitedStep]:
         """The costliest of them."""
-        costliest = sorted(rows, key=lambda row: (-row.cost, row.step))[:CITED_STEPS]
-        opened = open_sessions(self.view, map(SessionKey.in_row, costliest))
-        links = link_ids(self.view, (session.row for session in opened.values()))
-        return [
-            CitedStep(session_id=opened[key].row.native_id, link_id=links[key], step=row.step)
-            for row, key in zip(costliest, map(SessionKey.in_row, costliest), strict=True)
-        ]
+        costliest = heapq.nlargest(count, rows, key=attrgetter("cost", "step"))
+        return [CitedStep(**self._ids(SessionKey.in_row(row)), step=row.step) for row in costliest]
+
+    def _ids(self, key: SessionKey) -> SessionIds:
+        if key not in self._known_ids:
+            row = self.view.connection.execute(_IDS, key._asdict()).one()
+            self._known_ids[key] = SessionIds(session_id=row.native_id, link_id=link_ids(self.view, [row])[key])
+        return self._known_ids[key]
 
     def costliest(self, kind: str) -> list[CostlyItem]:
         cost = total(_COLUMN.cost).label("cost")
@@ -62,7 +79,7 @@ class Items:
                 count=it.times,
                 tokens=it.tokens,
                 cost_usd=it.cost / NANO,
-                steps=self.cite([row for row in rows if row.name == it.name]),
+                steps=self.cite([row for row in rows if row.name == it.name], 1),
             )
             for it in found
             if it.cost
@@ -78,19 +95,11 @@ class Items:
         for row in self.view.store.select_owned(self.view.connection, by_talk, _COLUMN.session, opened):
             if (talk := prompts[key := SessionKey.in_row(row)].main_talk(row.stream, row.talk)) is not None:
                 costs[key, talk] += row.cost
-        links = link_ids(self.view, (session.row for session in opened.values()))
         found: list[CostlyPrompt] = []
         for key, talk in sorted(costs, key=lambda place: (-costs[place], place)):
             if len(found) < LISTED and costs[key, talk] and (prompt := prompts[key].behind(MAIN, talk)):
                 request = prompt.get("request")
-                text = f"{prompt['text'][:40]} (after: {request['text']})" if request else prompt["text"]
-                found.append(
-                    CostlyPrompt(
-                        session_id=opened[key].row.native_id,
-                        link_id=links[key],
-                        step=prompt["step"],
-                        text=one_line(text, PROMPT_LENGTH),
-                        cost_usd=costs[key, talk] / NANO,
-                    )
-                )
+                text = f"{one_line(prompt['text'], 40)} (after: {request['text']})" if request else prompt["text"]
+                text, cost_usd = one_line(text, PROMPT_LENGTH), costs[key, talk] / NANO
+                found.append(CostlyPrompt(**self._ids(key), step=prompt["step"], text=text, cost_usd=cost_usd))
         return found

@@ -87,9 +87,12 @@ class OneSession(Struct, frozen=True, kw_only=True):
     id: Annotated[str | None, about("Only this session: its id, or the start of it.", metavar="ID")] = None
 
 
-class CitedStep(TypedDict):
+class SessionIds(TypedDict):
     session_id: str
     link_id: str
+
+
+class CitedStep(SessionIds):
     step: str
 
 

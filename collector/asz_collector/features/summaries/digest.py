@@ -135,7 +135,9 @@ def _branches(worked: Sequence[Worked]) -> list[BranchWork]:
         touched = {session["branch"]}
         for commit in session["commits"]:
             touched.add(name := commit["branch"] or session["branch"])
-            branch(name)["commits"].append(commit)
+            # An amended commit keeps its subject, and replaces the one before.
+            others = [it for it in branch(name)["commits"] if not it["subject"] or it["subject"] != commit["subject"]]
+            branch(name)["commits"] = [*others, commit]
         for request in session["pull_requests"]:
             before = [it["branch"] for it in session["commits"] if (it["time"] or "") <= (request["time"] or "")]
             name = next(filter(None, reversed(before)), session["branch"])

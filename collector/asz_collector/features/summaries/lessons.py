@@ -30,7 +30,7 @@ from asz_collector.store.schema.structure import sessions
 from asz_collector.store.sql import AnyRow
 
 MAX_SESSIONS = 500
-MAX_CITED = 10
+MAX_CITED, MAX_NAMED_RULES = 10, 8
 ALWAYS_APART = 5  # So many lint rules get a lesson each, with or without a fix.
 MAX_QUOTE = 200
 # A lesson has stopped recurring when its earlier rate would have brought it back this many times since.
@@ -132,7 +132,9 @@ class _Reader:
             else:
                 yield draft
         if other_rules:
-            rules = ", ".join(f"`{rule}`" for rule in dict.fromkeys(it.lint_rule for _, it in other_rules))
+            names = list(dict.fromkeys(it.lint_rule for _, it in other_rules))
+            rules = ", ".join(f"`{rule}`" for rule in names[:MAX_NAMED_RULES])
+            rules += f" and {len(names) - MAX_NAMED_RULES} more rules" * (len(names) > MAX_NAMED_RULES)
             [(linter, _)] = Counter(it.linter for _, it in other_rules).most_common(1)
             occurrences = [_Occurrence(key, it.step, it.quote) for key, it in other_rules]
             yield _Draft("failure", f"Run `{linter}` before you finish. It also keeps reporting {rules}.", occurrences)

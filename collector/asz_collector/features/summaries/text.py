@@ -106,23 +106,30 @@ def print_brief(found: Brief) -> None:
 
 def print_lessons(found: Lessons, detail: Detail) -> None:
     """The output is Markdown. The evidence stands in comments, so that a line can be pasted with it."""
-    for kind, heading in LESSON_HEADINGS.items():
-        if lessons := [it for it in found["lessons"] if it["kind"] == kind]:
-            terminal.print_heading(f"## {heading}")
-            for lesson in lessons[: None if detail.detail else LISTED_LESSONS]:
-                example = lesson["steps"][0]
-                print_text(f"\n- {lesson_line(lesson)}")
-                print_text(
-                    f"<!-- {lesson_history(lesson)} asz show {example['link_id']} --step {example['step']} -->", "  "
-                )
-            if not detail.detail and len(lessons) > LISTED_LESSONS:
-                print_text(f"\n<!-- --detail shows {len(lessons) - LISTED_LESSONS} more. -->")
-            click.echo()
+    for heading, lessons in lesson_sections(found).items():
+        terminal.print_heading(f"## {heading}")
+        for lesson in lessons[: None if detail.detail else LISTED_LESSONS]:
+            example = lesson["steps"][0]
+            print_text(f"\n- {lesson_line(lesson)}")
+            print_text(
+                f"<!-- {lesson_history(lesson)} asz show {example['link_id']} --step {example['step']} -->", "  "
+            )
+        if not detail.detail and len(lessons) > LISTED_LESSONS:
+            print_text(f"\n<!-- --detail shows {len(lessons) - LISTED_LESSONS} more. -->")
+        click.echo()
     read = f"{'the latest ' * found['has_more_sessions']}{figures.counted(found['sessions'], 'session')}"
     if not found["lessons"]:
         terminal.note(f"No correction or failure recurs in {read}.")
         return
     terminal.note(f"These are drafts, inferred from {read}. They quote transcripts, so read each before you keep it.")
+
+
+def lesson_sections(found: Lessons) -> dict[str, list[Lesson]]:
+    """By heading. The section with the first lesson comes first."""
+    sections: dict[str, list[Lesson]] = {}
+    for lesson in found["lessons"]:
+        sections.setdefault(LESSON_HEADINGS[lesson["kind"]], []).append(lesson)
+    return sections
 
 
 def lesson_line(lesson: Lesson) -> str:

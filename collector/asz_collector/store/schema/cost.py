@@ -36,5 +36,5 @@ cost_items = session_table(
     *_filtered_by(),
     required("size"),  # Its tokens, once.
     required("cost"),  # Over all the calls that carried it.
-    Index("cost_items_by_kind", "kind", "time"),
+    Index("cost_items_by_kind", "kind", "time", "size", "cost", "talk"),  # On SQLite it answers most queries alone.
 )

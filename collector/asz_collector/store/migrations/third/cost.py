@@ -12,4 +12,4 @@ def upgrade() -> None:
     create("cost_parts", {**SESSION, "stream": Name, "batch": BigInteger, "part": Name}, part)
     item = {"talk": BigInteger, "time": BigInteger, **filtered, "size": BigInteger, "cost": BigInteger}
     create("cost_items", {**SESSION, **dict.fromkeys(("stream", "step", "kind", "role", "name"), Name)}, item)
-    op.create_index("cost_items_by_kind", "cost_items", ["kind", "time"])
+    op.create_index("cost_items_by_kind", "cost_items", ["kind", "time", "size", "cost", "talk"])
