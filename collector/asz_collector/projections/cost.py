@@ -19,6 +19,7 @@ from asz_collector.projections.stream_costs import Call, Sizes, StreamCosts
 from asz_collector.projections.sums import Totals
 from asz_collector.projections.tallies import step_bucket
 from asz_collector.projections.totals import context_tokens
+from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.cost import cost_items, cost_parts
 
 OUTPUT, PROVIDER_TOOLS = "output", "provider_tools"
@@ -208,12 +209,16 @@ class _FollowedStream:
 class Cost(Projection):
     name, version = "cost", 1
     tables = (cost_parts, cost_items)
+    may_wait = True  # Each model call changes the cost of everything that its context holds.
 
     def __init__(self, subject: Subject, connection: Connection, has_rows: bool) -> None:
         super().__init__(subject, connection, has_rows)
         self._sizes = Sizes(None)
         self._streams: dict[str, _FollowedStream] = {}
         self._uses: dict[tuple[str, int], list[Row]] = {}
+        self._changed: set[str] = set()
+        self._outdated: set[str] = set()
+        self._unwritten: dict[tuple[Table, Row], Row | None] = {}
 
     @classmethod
     def settings(cls, rules: Rules) -> object:
@@ -221,11 +226,43 @@ class Cost(Projection):
 
     def project(self, change: Change) -> None:
         structure, tallies = self.subject.structure, self.subject.tallies
-        changed = {*structure.streams.before, *tallies.streams.changed, *(name for name, _ in tallies.changed_steps)}
-        outdated = set(self._outdated_streams())
+        for (table, key), row in self._unwritten.items():
+            change.rows[table][key] = row
+        self._unwritten = {}
+        self._changed.update(structure.streams.before, tallies.streams.changed, (it for it, _ in tallies.changed_steps))
+        self._outdated.update(self._outdated_streams())
         has_text = all(key != TEXT_KEPT for key, _ in structure.facts.attributes)
         if (structure.facts.cwd, has_text) != (self._sizes.folder, self._sizes.has_text):
-            self._sizes, outdated = Sizes(structure.facts.cwd, has_text), set(self._streams)
+            self._sizes, self._outdated = Sizes(structure.facts.cwd, has_text), set(self._streams)
+        if change.put_off:
+            self._measure_texts(change)
+        else:
+            self._follow_streams(change)
+        self._count_uses(change)
+        if change.is_stored:
+            self._unwritten = self._differences_from_stored(change)
+
+    def _measure_texts(self, change: Change) -> None:
+        """Measures new texts while they are in memory. Later each would take a query."""
+        for step in filter(None, map(self.subject.structure.steps.get, self.subject.tallies.changed_steps)):
+            for ref in filter(None, (step.content, step.result)):
+                self._sizes.of(ref, change.texts.content)
+
+    def _differences_from_stored(self, change: Change) -> dict[tuple[Table, Row], Row | None]:
+        """A collector that put rows off may have stopped before it wrote them."""
+        found = {}
+        for table in self.tables:
+            width, current = len(table.primary_key), change.rows[table]
+            rows = change.connection.execute(table.select().where(of_session(table, self.subject.key)))
+            stored = {tuple(row[2:width]): tuple(row[width:]) for row in rows}
+            found |= {
+                (table, key): current.get(key) for key in {*stored, *current} if stored.get(key) != current.get(key)
+            }
+        return found
+
+    def _follow_streams(self, change: Change) -> None:
+        structure, changed, outdated = self.subject.structure, self._changed, self._outdated
+        self._changed, self._outdated = set(), set()
         for name in outdated:
             for table, key in self._streams.pop(name).keys:
                 change.rows[table][key] = None
@@ -234,7 +271,6 @@ class Cost(Projection):
                 self._streams[stream.id] = _FollowedStream(self.subject, stream, self._sizes)
             for (table, key), row in self._streams[stream.id].changes(stream, change.texts.content).items():
                 change.rows[table][key] = row
-        self._count_uses(change)
 
     def _outdated_streams(self) -> Iterator[str]:
         structure = self.subject.structure

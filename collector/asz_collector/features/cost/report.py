@@ -93,14 +93,14 @@ def _split(view: View, filters: Filters, bill_usd: float | None) -> _Split:
     whole = view.connection.execute(query.where(~is_cut)).all()
     cut = view.connection.execute(query.where(is_cut)).all() if period else ()
     bill = round((bill_usd or 0) * NANO)
-    share = min((bill - sum(row.cost for row in whole)) / (sum(row.cost for row in cut) or 1), 1)
+    share = min(max(bill - sum(row.cost for row in whole), 0) / (sum(row.cost for row in cut) or 1), 1)
     split = _Split()
     for rows, factor in ((whole, 1), (cut, share)):
         for row in rows:
             split.tokens[row.part] += int(row.tokens * factor)
             split.costs[row.part] += int(row.cost * factor)
             split.in_sub_agents[row.part] += int(row.in_sub_agents * factor)
-    # More than rounding is left only while sessions wait to be upgraded.
+    # More than rounding is left only while sessions wait to be upgraded, or a busy collector has put their parts off.
     rest = bill - split.costs.total()
     split.costs[UNEXPLAINED if rest > len(cut) else max(split.costs, key=split.costs.__getitem__, default="")] += rest
     return split
