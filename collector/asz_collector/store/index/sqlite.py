@@ -25,8 +25,9 @@ ERASED_PER_COMMIT = 1000
 STATEMENTS = (
     # Every word's first two letters are indexed too, since merging all that begin with them would be slow.
     "CREATE VIRTUAL TABLE search USING fts5(text, content='', tokenize=ascii, prefix=2)",
-    # Fewer, larger segments are merged less often.
-    "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 32), ('crisismerge', 32)",
+    # Segments are merged from 32 on, a little with each commit. Merging them all at once holds the write lock for
+    # seconds and leaves as many free pages as the index has, so that happens only at 48.
+    "INSERT INTO search(search, rank) VALUES ('hashsize', 8388608), ('automerge', 32), ('crisismerge', 48)",
     "CREATE VIRTUAL TABLE search_words USING fts5vocab(search, instance)",
     "CREATE INDEX search_documents_by_id ON documents (id, time)",
     # How many ids each minute has given out.
