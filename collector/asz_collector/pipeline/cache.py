@@ -9,7 +9,7 @@ from asz_collector.pipeline.live import LiveSession
 # A step costs about 2 KB in memory. The newest session of each tier stays whatever its size.
 ACTIVE_STEPS = 400_000
 OTHER_STEPS = 4_000
-SESSION_OVERHEAD_STEPS = 20
+SESSION_OVERHEAD_STEPS = 40
 ACTIVE_SECONDS = 1800
 
 

@@ -35,6 +35,10 @@ from asz_collector.store.schema.structure import sessions
 ROUND_BYTES = 4 << 20
 # Checking a long session costs several times as much as adding a line to it, so a busy collector does it this often.
 DEFERRED_CHECK_SECONDS = 15
+# A new line often makes a projection read the lines just before it, as a result does with its call.
+RECENT_BYTES = 32 << 10
+
+_SESSION_COLUMNS = sessions.columns.keys()[2:]
 
 
 class LiveSession:
@@ -44,6 +48,7 @@ class LiveSession:
         self.is_being_written = False
         self._checked_at = 0.0
         self._reading = Reading(key.owner, name, rules.otlp)
+        self._recent: dict[Location, tuple[Source, Unit]] = {}
         self._lineage: tuple[object, ...] | None = None
         self._shared_keys: Counter[str] = Counter()
 
@@ -101,8 +106,8 @@ class LiveSession:
         self._assembly.update(self._reading.sections())
         texts = Texts(connection, self.key.owner, self.name.runtime, fresh)
         for it in self._projections:
-            put_off = result.unchecked and it.may_wait
-            it.project(Change(connection, texts, result.rows, result.items[type(it)], put_off=put_off))
+            items, put_off = result.items[type(it)], result.unchecked and it.may_wait
+            it.project(Change(connection, texts, result.rows, items, is_append=self.is_being_written, put_off=put_off))
         rounds.add_structure(result.rows, self.structure, self._subject.tallies)
         self.revision = queue.new_token()
         columns = self._summary.columns(connection, texts, self._reading.sources.values(), now or now_ms())
@@ -111,17 +116,18 @@ class LiveSession:
             "version": self._derivation.version,
             "derived_by": self._derivation.parts,
         }
-        result.rows[sessions][()] = tuple(map(columns.get, sessions.columns.keys()[2:]))
+        result.rows[sessions][()] = tuple(map(columns.get, _SESSION_COLUMNS))
         result.keys = {**result.keys, **rounds.key_changes(self.structure, self._shared_keys)}
         lineage, self._lineage = self._lineage, lineage_facts(self.structure.facts)
         result.new_lineage = None if lineage == self._lineage else self.structure.facts
         self.structure.forget_changes()
+        self._recent = _latest(fresh)
         return result
 
     def _read(
         self, connection: Connection, unread: Sequence[filed.Filed], prefetched: Appended | None, result: Round
     ) -> dict[Location, tuple[Source, Unit]]:
-        fresh, limit = {}, result.size + ROUND_BYTES
+        fresh, limit = self._recent, result.size + ROUND_BYTES
         for source, _, _, landings in unread:
             for found in self._reading.read(connection, source, prefetched=prefetched):
                 fresh.update({unit.location: (source, unit) for unit in found})
@@ -134,3 +140,12 @@ class LiveSession:
             if not result.caught_up:
                 break
         return fresh
+
+
+def _latest(units: dict[Location, tuple[Source, Unit]]) -> dict[Location, tuple[Source, Unit]]:
+    kept, room = [], RECENT_BYTES
+    for location in reversed(units):
+        if (room := room - location.length) < 0:
+            break
+        kept.append(location)
+    return {location: units[location] for location in reversed(kept)}

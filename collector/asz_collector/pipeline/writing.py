@@ -68,14 +68,14 @@ def commit(store: Store, rounds: Sequence[Round], *, promptly: bool = False) -> 
 
 def _write_rows(store: Store, connection: Connection, rounds: Sequence[Round]) -> None:
     written: dict[Table, list[Row]] = defaultdict(list)
+    deleted: dict[Table, list[Row]] = defaultdict(list)
     for it in rounds:
         for table, rows in it.rows.items():
             written[table] += (whole := whole_rows(it.job.key, rows))
             if len(whole) < len(rows):
-                names = table.primary_key.columns.keys()
-                delete = table.delete().where(*(table.c[name] == bindparam(name) for name in names))
-                keys = (it.job.key + place for place, values in rows.items() if values is None)
-                connection.execute(delete, [dict(zip(names, key, strict=True)) for key in keys])
+                deleted[table] += (it.job.key + place for place, values in rows.items() if values is None)
+    for table, keys in deleted.items():
+        store.delete(connection, table, keys)
     for table, values in written.items():
         store.put(connection, table, values)
 

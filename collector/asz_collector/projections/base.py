@@ -48,6 +48,7 @@ class Change:
     items: list[Any] = field(default_factory=list)  # For a projection's own `write`.
     # The changes are a replay of what is stored already, to fill the memory. Whatever is given is dropped.
     is_stored: bool = False
+    is_append: bool = False  # The session is being written, and the changes are its latest lines.
     put_off: bool = False  # Only if it `may_wait`: note the changes, and give their rows in a later call.
 
 

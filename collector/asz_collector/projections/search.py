@@ -1,7 +1,6 @@
 """A session's entries in the search index: one for each step, with all of its texts."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
@@ -23,7 +22,7 @@ _STORED = select(documents.c.step, documents.c.digest).where(
     documents.c.owner == bindparam("owner"), documents.c.session == bindparam("session")
 )
 # The numbers that a reading tool puts before each line would be a third of the index, and would break phrases.
-_LINE_NUMBER = re.compile(r"\n *\d+[→\t]")
+_LINE_NUMBER = re.compile(r"\n *+[0-9]++[→\t]")
 
 
 class Removal(NamedTuple):
@@ -92,12 +91,7 @@ class Search(Projection):
 
     @classmethod
     def write(cls, store: Store, connection: Connection, items: Sequence[Entry | Removal]) -> None:
-        removed = defaultdict(list)
-        for it in items:
-            if isinstance(it, Removal):
-                removed[SessionKey.in_row(it)].append(it.step)
-        for session, steps in removed.items():
-            store.search.drop_steps(connection, session, steps)
+        store.search.drop_steps(connection, [it for it in items if isinstance(it, Removal)])
         store.search.add(connection, _entries(items))
 
     @classmethod

@@ -49,8 +49,9 @@ class Titles(Projection):
         new: dict[int, int] = {}
         for place, old in structure.talks.before.items():
             if place[0] == MAIN:
-                gone |= _ends(old)
-                new |= dict.fromkeys(_ends(structure.talks.get(place)), place[1])
+                before, after = _ends(old), _ends(structure.talks.get(place))
+                gone |= before - after
+                new |= dict.fromkeys(after - before, place[1])
         for record in gone | new.keys():
             change.rows[talk_ends][record,] = (new[record],) if record in new else None
             self._offers.pop(record, None)
@@ -58,7 +59,9 @@ class Titles(Projection):
             offered = structure.offered_titles.get(leaf)
             change.rows[offered_titles][digest(leaf),] = (bodies.encode(offered),) if offered else None
         change.items += [(subject.key.owner, it) for it in (*new, *map(digest, structure.offered_titles.before))]
-        for row in select_of_owner(change.connection, _OFFERED, offered_titles.c.record, subject.key.owner, new):
+        # A record that was just written seldom has a title yet. If it has, `write` finds it, with one query for all.
+        asked = () if change.is_append else new
+        for row in select_of_owner(change.connection, _OFFERED, offered_titles.c.record, subject.key.owner, asked):
             self._offers[row.record].append(_offer(new[row.record], row.body))
         subject.columns.pop("title", None)
         if title := _chosen(structure.facts, (it for offers in self._offers.values() for it in offers)):

@@ -9,7 +9,7 @@ from enum import IntEnum
 from itertools import chain
 from typing import Any, Self
 
-from sqlalchemy import Column, ColumnElement, Connection, Table, TableClause, exc
+from sqlalchemy import Column, ColumnElement, Connection, Delete, Table, TableClause, bindparam, exc
 
 from asz_collector.core.errors import StoreError, StoreUnavailable
 from asz_collector.core.keys import Owned
@@ -116,6 +116,11 @@ class Store(ABC):
         if rows:
             self.insert(connection, into(table), rows, on_conflict(table, update))
 
+    def delete(self, connection: Connection, table: Table, keys: Sequence[Sequence[Any]]) -> None:
+        """Deletes the rows with these primary keys."""
+        names = table.primary_key.columns.keys()
+        connection.execute(_deletion(table), [dict(zip(names, key, strict=True)) for key in keys])
+
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
     ) -> Iterator[AnyRow]:
@@ -166,6 +171,11 @@ def on_conflict(table: Table, update: str) -> str:
     update = update or ", ".join(f"{name} = excluded.{name}" for name in others)
     action = f"UPDATE SET {update}" if update else "NOTHING"
     return f"ON CONFLICT ({', '.join(map(_quoted, table.primary_key))}) DO {action}"
+
+
+@functools.cache
+def _deletion(table: Table) -> Delete:
+    return table.delete().where(*(column == bindparam(column.name) for column in table.primary_key))
 
 
 def _quoted(column: ColumnElement[Any]) -> str:

@@ -9,6 +9,7 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Connection,
+    Executable,
     FromClause,
     Join,
     Table,
@@ -208,12 +209,8 @@ class PostgresStore(Store):
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
         """Runs one statement outside a transaction, so a collector that freezes here holds no rows."""
         self._check_writable()
-        free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
-        taken = pending.update().where(tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)))
-        if not self._workers:  # Citus takes no such function in an update.
-            taken = taken.where(select(func.set_config("synchronous_commit", "off", True)).scalar_subquery() == "off")
         with self.read_latest() as connection:
-            rows = connection.execute(taken.values(leased_until=_NOW_MS + LEASE_MS).returning(pending)).all()
+            rows = connection.execute(_leasing(waiting, self.is_sharded, LEASE_MS)).all()
         return self.with_evidence(sorted(rows, key=lambda row: -row.priority))
 
     def with_evidence(self, queued: Sequence[AnyRow]) -> Sequence[AnyRow]:
@@ -265,6 +262,15 @@ class PostgresStore(Store):
 def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
     """The keys have the same order everywhere, so that two writers never wait for each other."""
     return [key for _, key in sorted({(lock, digest(_LOCK_NAMES[lock], it)) for it in owners for lock in locks})]
+
+
+@functools.lru_cache(maxsize=32)
+def _leasing(waiting: AnySelect, is_sharded: bool, lease_ms: int) -> Executable:
+    free = waiting.with_only_columns(*pending.primary_key).where(pending.c.leased_until < _NOW_MS)
+    taken = pending.update().where(tuple_(*pending.primary_key).in_(free.with_for_update(skip_locked=True)))
+    if not is_sharded:  # Citus takes no such function in an update.
+        taken = taken.where(select(func.set_config("synchronous_commit", "off", True)).scalar_subquery() == "off")
+    return taken.values(leased_until=_NOW_MS + lease_ms).returning(pending)
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,10 +1,11 @@
 """The sessions that wait for assembly. The queue is in the store, so a crash loses no work."""
 
+import functools
 import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, bindparam, func, select
 
 from asz_collector.core.clock import now_ms
 from asz_collector.core.keys import SessionKey
@@ -12,7 +13,7 @@ from asz_collector.core.sources import SessionName
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import pending
-from asz_collector.store.sql import AnyRow
+from asz_collector.store.sql import AnyRow, AnySelect
 
 # Each landing that finds its session waiting moves it up, so that under load the newest writers starve no one.
 AGING_MS = 2000
@@ -73,12 +74,19 @@ def take(
     store: Store, limit: int, *, patient: bool = False, version: int | None = None, with_upgrades: bool = True
 ) -> list[Job]:
     """With `patient`, a session that only waits for its checks is skipped until it has been idle for a while."""
-    waiting = select(pending).order_by(pending.c.priority.desc()).limit(limit)
+    return list(map(_job, store.lease(_waiting(limit, patient, version, with_upgrades))))
+
+
+@functools.lru_cache(maxsize=32)
+def _waiting(limit: int, patient: bool, version: int | None, with_upgrades: bool) -> AnySelect:
+    """Building a statement costs more than running it."""
+    waiting = _PENDING.order_by(pending.c.priority.desc()).limit(limit)
     if patient:
-        waiting = waiting.where((pending.c.wanted > 0) | (pending.c.priority < now_ms() - QUIET_MS))
+        quiet_since = bindparam("quiet_since", callable_=lambda: now_ms() - QUIET_MS, type_=BigInteger)
+        waiting = waiting.where((pending.c.wanted > 0) | (pending.c.priority < quiet_since))
     if version is not None:
         waiting = waiting.where(pending.c.needs <= version)
-    return list(map(_job, store.lease(waiting if with_upgrades else waiting.where(~pending.c.upgrade))))
+    return waiting if with_upgrades else waiting.where(~pending.c.upgrade)
 
 
 def leased(store: Store, version: int, *, with_upgrades: bool) -> list[Job]:

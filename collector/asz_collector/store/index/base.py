@@ -11,14 +11,26 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, TableClause, Text, column, literal, table, tuple_
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Table,
+    TableClause,
+    Text,
+    and_,
+    bindparam,
+    column,
+    literal,
+    table,
+    tuple_,
+)
 
 from asz_collector.core.keys import SessionKey
-from asz_collector.core.portions import portions
 from asz_collector.store.index.terms import ParsedQuery
 from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.search import documents
-from asz_collector.store.sql import VALUES_PER_QUERY, AnySelect
+from asz_collector.store.sql import AnySelect
 
 _FIRST_BATCH, _LARGEST_BATCH = 128, 20_000
 
@@ -32,6 +44,9 @@ class Generation(NamedTuple):
 CURRENT = Generation(2, "search", documents)
 _TYPES: dict[str, Any] = {"id": BigInteger, "owner": Text, "session": BigInteger, "step": Text, "time": BigInteger}
 OLDER = (Generation(1, "search_1", table("search_1_documents", *(column(*it) for it in _TYPES.items()))),)
+_IS_STEP = and_(*(documents.c[name] == bindparam(f"of_{name}") for name in ("owner", "session", "step")))
+
+Parameters = Sequence[dict[str, Any]] | None
 
 
 class Entry(NamedTuple):
@@ -94,9 +109,10 @@ class SearchIndex(ABC):
         for it in self._generations(connection):
             self._remove(connection, it, of_session(it.documents, session))
 
-    def drop_steps(self, connection: Connection, session: SessionKey, steps: Sequence[str]) -> None:
-        for some in portions(steps, VALUES_PER_QUERY):
-            self._remove(connection, CURRENT, of_session(documents, session) & documents.c.step.in_(some))
+    def drop_steps(self, connection: Connection, steps: Sequence[tuple[str, int, str]]) -> None:
+        """Takes the owner, the session and the id of each step."""
+        if values := [{"of_owner": owner, "of_session": session, "of_step": step} for owner, session, step in steps]:
+            self._remove(connection, CURRENT, _IS_STEP, values)
 
     def clear_index(self, connection: Connection) -> None:
         connection.execute(documents.delete())
@@ -153,7 +169,10 @@ class SearchIndex(ABC):
     def _best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]: ...
 
     @abstractmethod
-    def _remove(self, connection: Connection, generation: Generation, which: ColumnElement[bool]) -> None: ...
+    def _remove(
+        self, connection: Connection, generation: Generation, which: ColumnElement[bool], values: Parameters = None
+    ) -> None:
+        """Removes the documents that match `which`, once for each set of `values`."""
 
     @abstractmethod
     def _drop_generation(self, connection: Connection, generation: Generation) -> None: ...

@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import TSQUERY, TSVECTOR
 
 from asz_collector.store import postgres_rows
-from asz_collector.store.index.base import CURRENT, Entry, Generation, Match, SearchFilter, SearchIndex
+from asz_collector.store.index.base import CURRENT, Entry, Generation, Match, Parameters, SearchFilter, SearchIndex
 from asz_collector.store.index.terms import ParsedQuery, Phrase, Term
 from asz_collector.store.index.words import WORD
 from asz_collector.store.schema.search import documents
@@ -40,6 +40,7 @@ _NUMERALS = [str(number) for number in range(1, PIECE_WORDS + 1)]
 # the index. So a query with this many is hidden from it in a subquery.
 _MANY_WAYS = 60
 _USUAL_WORDS = 200  # In a text.
+_HAS_LZ4 = "SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"
 
 
 class PostgresIndex(SearchIndex):
@@ -50,8 +51,12 @@ class PostgresIndex(SearchIndex):
             " length INTEGER NOT NULL, words TSVECTOR NOT NULL)",
             "CREATE INDEX search_by_owner ON search (owner, document)",
             "CREATE INDEX search_by_word ON search USING gin (words)",
+            "ALTER TABLE search ALTER words SET STORAGE MAIN",
         ):
             connection.exec_driver_sql(statement)
+        # The default method gives up on most tsvectors, since it saves less than a quarter.
+        if connection.exec_driver_sql(_HAS_LZ4).scalar():
+            connection.exec_driver_sql("ALTER TABLE search ALTER words SET COMPRESSION lz4")
 
     def add(self, connection: Connection, entries: Sequence[Entry], /) -> None:
         if not entries:
@@ -66,10 +71,12 @@ class PostgresIndex(SearchIndex):
         super().clear_index(connection)
         connection.exec_driver_sql("DELETE FROM search")
 
-    def _remove(self, connection: Connection, generation: Generation, which: ColumnElement[bool]) -> None:
+    def _remove(
+        self, connection: Connection, generation: Generation, which: ColumnElement[bool], values: Parameters = None
+    ) -> None:
         pieces = _pieces(generation)
-        connection.execute(pieces.delete().where(_joined(generation, pieces), which))
-        connection.execute(generation.documents.delete().where(which))
+        connection.execute(pieces.delete().where(_joined(generation, pieces), which), values)
+        connection.execute(generation.documents.delete().where(which), values)
 
     def _drop_generation(self, connection: Connection, generation: Generation) -> None:
         connection.exec_driver_sql(f"DROP TABLE IF EXISTS {generation.name}, {generation.documents.name}")

@@ -11,7 +11,16 @@ from operator import itemgetter
 import msgspec
 from sqlalchemy import ColumnElement, Connection, TableClause, column, literal, select, table
 
-from asz_collector.store.index.base import CURRENT, OLDER, Entry, Generation, Match, SearchFilter, SearchIndex
+from asz_collector.store.index.base import (
+    CURRENT,
+    OLDER,
+    Entry,
+    Generation,
+    Match,
+    Parameters,
+    SearchFilter,
+    SearchIndex,
+)
 from asz_collector.store.index.terms import ParsedQuery, Phrase, Term
 from asz_collector.store.schema.search import documents
 from asz_collector.store.sql import AnySelect
@@ -123,10 +132,12 @@ class SqliteIndex(SearchIndex):
                 connection.exec_driver_sql(delete, due)
                 connection.exec_driver_sql(f"DELETE {which}", (ids,))
 
-    def _remove(self, connection: Connection, generation: Generation, which: ColumnElement[bool]) -> None:
+    def _remove(
+        self, connection: Connection, generation: Generation, which: ColumnElement[bool], values: Parameters = None
+    ) -> None:
         ids = select(literal(generation.number), generation.documents.c.id).where(which)
-        connection.execute(_dropped.insert().from_select(["generation", "id"], ids))
-        connection.execute(generation.documents.delete().where(which))
+        connection.execute(_dropped.insert().from_select(["generation", "id"], ids), values)
+        connection.execute(generation.documents.delete().where(which), values)
 
     def _drop_generation(self, connection: Connection, generation: Generation) -> None:
         for name in (f"{generation.name}_words", generation.name, generation.documents.name):
