@@ -51,7 +51,7 @@ def test_a_step_is_one_hit_as_its_result_and_its_sessions_title_arrive(any_store
 def test_an_older_generation_is_searched_and_erased_until_it_is_empty(kind, request, new_machine):
     cluster = request.getfixturevalue("cluster") if kind == "postgresql" else None
     machine = new_machine("desk", cluster and cluster.new_database())
-    put_old_store(machine, cluster)
+    put_old_store("0.1.0", machine, cluster)
     open_store(machine.store).close()
 
     before = found(machine, "dugon")
