@@ -5,6 +5,7 @@ import pytest
 from asz_collector.core.settings import Settings
 from asz_collector.pipeline import upgrading, versions
 from asz_collector.pipeline.worker import Pipeline
+from asz_collector.projections.cost import Cost
 from asz_collector.projections.findings import Findings
 from asz_collector.projections.search import Search
 from asz_collector.projections.sums import Totals
@@ -21,7 +22,7 @@ def test_a_changed_price_redoes_cost_and_not_search(any_store, rounds):
     any_store.collect()
 
     assert any_store.json("stats")["cost_usd"] == 0.03
-    assert [it.redone for it in rounds] == [[Totals, Findings]]
+    assert [it.redone for it in rounds] == [[Totals, Findings, Cost]]
     assert not any(it.items[Search] for it in rounds)
     assert len(any_store.json("search", "hello")["hits"]) == 1
 
@@ -66,7 +67,9 @@ def test_an_upgrade_serves_old_rows_shows_its_progress_and_goes_newest_first(any
     monkeypatch.setattr(versions, "FILING_VERSION", versions.FILING_VERSION + 1)
     pipeline = Pipeline(store, Settings())
     assert any_store.json("status")["upgrade"] == {"behind": 3, "total": 3}
-    assert any_store.json("stats") == before
+    during = any_store.json("stats")
+    assert "3 sessions still to be upgraded" in during.pop("incomplete")
+    assert during == before
     assert len(any_store.json("search", "hello")["hits"]) == 3
 
     pipeline.drain()
