@@ -119,7 +119,8 @@ class Store(ABC):
     def delete(self, connection: Connection, table: Table, keys: Sequence[Sequence[Any]]) -> None:
         """Deletes the rows with these primary keys."""
         names = table.primary_key.columns.keys()
-        connection.execute(_deletion(table), [dict(zip(names, key, strict=True)) for key in keys])
+        if keys:
+            connection.execute(_deletion(table), [dict(zip(names, key, strict=True)) for key in keys])
 
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]

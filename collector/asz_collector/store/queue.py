@@ -138,12 +138,9 @@ def finish(
         elif job in unchecked:
             remaining.append((*job.key, *job.name, 0, 0, now_ms(), new_token(), 0, 0, False))
         else:
-            done.append(job.ticket)
+            done.append(job.key)
     store.put(connection, pending, remaining)
-    if done:
-        owners = {job.key.owner for job in won}
-        this = (pending.c.owner.in_(owners), pending.c.session.in_({job.key.session for job in won}))
-        connection.execute(pending.delete().where(*this, pending.c.ticket.in_(done)))
+    store.delete(connection, pending, done)
     return won
 
 
