@@ -1,4 +1,4 @@
-"""Two months of made-up work in every runtime that writes files."""
+"""A month of made-up work in six runtimes."""
 
 import contextlib
 import random
@@ -18,6 +18,12 @@ FAILURES = (
     "ConnectionRefusedError: could not connect to the database on port {}",
     "ModuleNotFoundError: No module named 'payments'",
 )
+LINT = "{}:3:8: F401 [*] `os` imported but unused\nFound 1 error."
+REFUSAL = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file edit, the "
+    "new_string was NOT written to the file). To tell you how to proceed, the user said:\n"
+)
+SCHEMA = "".join(f"CREATE TABLE part_{number} (id bigint PRIMARY KEY, name text NOT NULL);\n" for number in range(400))
 # By project, each task and the file that it changes.
 CHORES = {
     "shop": {
@@ -47,18 +53,21 @@ class Lifelike(Session):
 
     def metered(self, model="claude-sonnet-4-5"):
         for stream in (self, *self.children):
-            calls, context = {}, 12_000
+            calls, context, unread = {}, 12_000, 0
             for line in stream.lines:
                 context = 7000 if line.get("subtype") == "compact_boundary" else context
+                if line["type"] == "user":
+                    unread += len(str(line["message"]["content"])) // 4
                 if line["type"] == "assistant":
                     if (call := line["message"]["id"]) not in calls:
-                        calls[call] = self._usage(context)
+                        calls[call] = self._usage(context, unread)
+                        unread = 0
                         context += calls[call]["cache_creation_input_tokens"]
                     line["message"] |= {"model": model, "usage": calls[call], "stop_reason": "end_turn"}
         return self
 
-    def _usage(self, context):
-        added, output = self._chance.randrange(600, 3500), self._chance.randrange(80, 700)
+    def _usage(self, context, unread):
+        added, output = unread + self._chance.randrange(20, 80), self._chance.randrange(80, 400)
         cache = {"cache_read_input_tokens": context, "cache_creation_input_tokens": added}
         return {"input_tokens": 8, "output_tokens": output, **cache}
 
@@ -81,7 +90,7 @@ def rounding_bug(start, chance):
     session = Lifelike(chance, BUG, start=start, git_branch="fix/rounding")
     session.title("Cart totals are a cent off")
     session.prompt("Some carts are one cent off from the invoice. Find out why, and fix it.")
-    session.tool("Bash", {"command": "pytest tests/test_cart.py -q"}, FAILURE, error=True)
+    session.tool("Bash", {"command": "pytest tests/test_cart.py -q | tail -2"}, FAILURE)
     session.tool("Read", {"file_path": "/home/dev/shop/cart.py"}, CART)
     with session.agent("How does billing round tax?", "Check the invoice code") as child:
         child.tool("Grep", {"pattern": "round\\(", "path": "billing"}, "billing/invoice.py:31")
@@ -106,14 +115,21 @@ def chore(start, chance):
     session = Lifelike(chance, cwd=f"/home/dev/{project}", start=start)
     task, name = chance.choice(list(CHORES[project].items()))
     session.prompt(task)
-    for step in range(chance.randrange(4, 40)):
-        if chance.random() < 0.6:
-            session.tool("Read", {"file_path": f"/home/dev/{project}/part_{step}.py"}, CART)
+    if project == "billing":
+        session.tool("Read", {"file_path": "/home/dev/billing/schema.sql"}, SCHEMA)
+    for step in range(chance.randrange(4, 24)):
+        if chance.random() < 0.7:
+            session.tool("Read", {"file_path": f"/home/dev/{project}/part_{step}.py"}, CART * 30)
         else:
             failure = chance.choice(FAILURES).format(chance.randrange(5000, 6000)) if chance.random() < 0.25 else None
             session.tool("Bash", {"command": "make test"}, failure or "42 passed", bool(failure))
     edit = {"file_path": f"{session.cwd}/{name}", "old_string": "RETRIES = 1", "new_string": "RETRIES = 3"}
     change(session, edit, "TIMEOUT = 30\nRETRIES = 1\n")
+    if chance.random() < 0.2:
+        session.tool("Bash", {"command": "ruff check"}, LINT.format(name), error=True)
+    session.tool("Bash", {"command": "make test"}, "42 passed in 0.91s")
+    if chance.random() < 0.15:
+        session.tool("Bash", {"command": "git push --force"}, REFUSAL + "Never force-push. Rebase first.", error=True)
     commit(session, task)
     session.reply("That is done, and the tests pass.")
     return session.metered(chance.choice(["claude-sonnet-4-5", "claude-sonnet-4-5", "claude-opus-4-5"]))
@@ -130,7 +146,7 @@ def going_in_circles(start, chance):
 
 def write_history(machine, now):
     chance = random.Random(1)
-    sessions = [chore(now - timedelta(hours=chance.uniform(9, 24 * 60)), chance) for _ in range(90)]
+    sessions = [chore(now - timedelta(hours=chance.uniform(9, 24 * 30)), chance) for _ in range(60)]
     sessions.append(going_in_circles(now - timedelta(hours=8), chance))
     bug = rounding_bug(now - timedelta(minutes=50), chance)
     fork = bug.fork(new_id(chance))
