@@ -75,7 +75,7 @@ class Agent:
         """Does a slice of work. Returns False if there is none until a file changes or the collector answers."""
         self.delivery.receive()
         if refuses_text(self._sink) and not self._content.omits_all:
-            log.info("the collector accepts no text with this token, so only metadata and counts are sent")
+            log.info("the collector accepts no text with this token, so only figures are sent")
             self._content.omits_all = True
             review.strip(self._spool, self._content)
         live = self._schedule.run(live=True) if self._may_read(self._spool_limit) else []

@@ -79,9 +79,10 @@ def main(context: click.Context, /, once: bool, dry_run: bool, show_content: boo
 @_settings_options
 @click.pass_context
 def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundle_dir: Path, **options: Any) -> None:
-    """Runs COMMAND, sends its sessions while it runs and once more afterwards, and exits with its code.
+    """Runs COMMAND and sends its sessions, as in a CI job.
 
-    Signals are passed on. Without --strict, a failure of the agent or the collector never stops or fails the command.
+    It sends while the command runs and once more afterwards, and exits with the command's code. Signals are passed on.
+    Without --strict, a failure of the agent or the collector never stops or fails the command.
     """
     from asz_agent.job.command import Command
 
@@ -115,7 +116,7 @@ def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundl
 @_settings_options
 @click.pass_context
 def install(context: click.Context, /, **options: Any) -> None:
-    """Installs and starts the agent as a user service, with the current settings and folders."""
+    """Starts the agent as a user service. It keeps the current settings and folders."""
     from asz_agent.service import installing
 
     with _plain_errors():

@@ -17,7 +17,7 @@ from asz_agent.settings import AgentSettings
 _LIST = "runtimes.json"
 # What an agent that has shipped leaves in its state folder.
 _SIGNS_OF_USE = ("state.db", "status.json", "seen-files.zst")
-# Those of the last release that wrote no list.
+# The runtimes of the last release that wrote no list.
 _EARLIER = ("claude-code", "claude-desktop", "codex", "copilot", "gemini", "hermes", "opencode", "session-data")
 
 
@@ -28,7 +28,10 @@ class _Waiting(str):
 
 
 def record_first_start(state_dir: Path) -> None:
-    """If the list cannot be written, the next start takes this for an earlier installation, which is the safe side."""
+    """Lists the known runtimes at the first start.
+
+    If that fails, the next start assumes an older installation, which is safe.
+    """
     if not _is_in_use(state_dir):
         with contextlib.suppress(OSError):
             state_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -42,7 +45,7 @@ def without_waiting(settings: AgentSettings) -> AgentSettings:
 
 
 def waiting(settings: AgentSettings) -> dict[str, str]:
-    """Says for each runtime that waits, and that has a folder on this machine, where its sessions are."""
+    """Returns a notice for each runtime that waits for consent and has a folder on this machine."""
     notices = {}
     for name in _undecided(settings):
         if homes := [str(home) for home in all_runtimes()[name].homes() if os.path.isdir(home)]:  # noqa: PTH112 - Path.is_dir can raise

@@ -1,1 +1,1 @@
-"""Turns Records into conversations. No I/O, no clock, and no words of any one runtime."""
+"""Turns Records into conversations. It does no I/O, reads no clock, and knows nothing of any particular runtime."""

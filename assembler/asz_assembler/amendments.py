@@ -1,4 +1,4 @@
-"""Adds to a step what other sources hold about it: attachments, and the measurements of a second witness."""
+"""Adds to a step what other sources hold about it: attachments, and independent measurements."""
 
 from operator import attrgetter
 

@@ -28,7 +28,7 @@ def assemble(
 
 
 def _read(state: StreamState, inherited: Container[str], section: Held, record: Record) -> None:
-    """One record's way through its stream's stages. `Assembly.update` has stage 2 before it, and 5 and 8 after."""
+    """Passes one record through its stream's stages. `Assembly.update` runs stage 2 before it, and 5 and 8 after."""
     if repeats.is_repeat(state.seen, section, record):  # 1
         return
     first_new = len(state.steps)
@@ -100,12 +100,15 @@ class Assembly:
         return self._lanes[name]
 
     def _describe_streams(self) -> dict[str, Described]:
-        """Facts alone make no stream: a side file can be there without the transcript that it describes."""
+        """Returns the streams that have steps.
+
+        Facts alone make no stream, since a side file can exist without its transcript.
+        """
         names = {MAIN, *(name for name, state in self._states.items() if state.steps)}
         return {name: self._facts.streams.get(name) or Described() for name in names}
 
     def _touch_amended(self, linker: Linker) -> set[str]:
-        """Marks the steps that changed through no record of their own stream."""
+        """Marks the steps that were changed by a record outside their own stream."""
         changed = list((self._delegating ^ linker.calls) | (self._incomplete ^ linker.incomplete))
         self._delegating, self._incomplete = linker.calls, linker.incomplete
         self._unmatched |= self._amendments.records.changed

@@ -1,4 +1,4 @@
-"""Folds what records say about the session and its streams."""
+"""Merges what records say about the session and its streams."""
 
 from typing import NamedTuple, TypeVar
 
@@ -60,7 +60,10 @@ def _merge_session(known: SessionFacts, new: SessionFacts) -> SessionFacts:
 
 
 def _gathered(known: tuple[tuple[str, str], ...], new: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
-    """The first ones stand. A key whose value changes with every request leaves room for the others."""
+    """Adds attributes within the limits, keeping the first ones.
+
+    A key whose value always changes cannot crowd out the others.
+    """
     for pair in new:
         has_room = len(known) < MAX_ATTRIBUTES and pair not in known
         if has_room and sum(key == pair[0] for key, _ in known) < MAX_VALUES_OF_A_KEY:

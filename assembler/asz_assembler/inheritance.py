@@ -10,7 +10,10 @@ from asz_assembler.state import StreamState
 
 
 def mark(state: StreamState, record: Record, first_new: int, inherited_keys: Container[str]) -> None:
-    """`inherited_keys` are the shared keys that another session is credited with."""
+    """Marks the new steps that are inherited.
+
+    `inherited_keys` are the shared keys that another session is credited with.
+    """
     if not inherited_keys and not record.replayed:
         return
     for seq in range(first_new, len(state.steps)):

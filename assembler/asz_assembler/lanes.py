@@ -1,4 +1,4 @@
-"""Feeds records to the stages in landed order, however they arrive."""
+"""Feeds records to the stages in their stored order, however they arrive."""
 
 import bisect
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class Lane:
         self._marks: list[int] = []  # The journal's length at the start of each section that was begun.
 
     def __del__(self) -> None:
-        """The journal and its tables refer to each other, so a backfill's would pile up until a search for cycles."""
+        """Breaks the cycle between the journal and its tables, which would otherwise pile up during a backfill."""
         self.journal.tables.clear()
         self.journal.entries.clear()
 

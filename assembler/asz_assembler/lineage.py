@@ -42,7 +42,10 @@ class Member(NamedTuple):
 
 
 def named_link(facts: SessionFacts, origin: Origin, parent: SessionFacts | None, has_rivals: bool) -> Link:
-    """`parent` is None if that session is absent. Rivals are other sessions that name the same chain."""
+    """Returns the link to a named parent, which is None if absent.
+
+    Rivals are other sessions that name the same chain.
+    """
     if parent is None:
         return Link(origin.relation, origin.parent, Resolution.UNRESOLVED, origin.evidence)
     if origin.names_chain and has_rivals:
@@ -87,7 +90,7 @@ class Family:
         self.order = self._ancestors_first()
 
     def inherited(self) -> dict[str, set[int]]:
-        """Each member's keys that an earlier one is credited with."""
+        """Returns each member's keys that an earlier member is credited with."""
         credited: set[int] = set()
         inherited = {}
         for name in self.order:
@@ -96,7 +99,7 @@ class Family:
         return inherited
 
     def unnamed_link(self, name: str) -> Link | None:
-        """The link of a member whose own evidence names no parent."""
+        """Returns the link of a member whose own evidence names no parent."""
         origin = self._members[name].facts.origin
         relation, said = (origin.relation, f"{origin.evidence}; ") if origin else (Kinship.FORKED_FROM, "")
         earlier = [other for other in self.order[: self.order.index(name)] if self._shared(other, name)]
@@ -107,7 +110,7 @@ class Family:
             # One that only has copies of the shared calls is a sibling.
             makers = [other for other in earlier if self._made[other] & self._calls[name]]
             candidates, resolution = self._nearest(makers, name), Resolution.EXACT_AMBIGUOUS
-            evidence = f"{said}both hold the same message ids and both went on, so either may be the copy"
+            evidence = f"{said}both hold the same message ids and both continued, so either may be the copy"
             if origin and not any(self._made[name] & self._calls[other] for other in candidates):
                 resolution, evidence = Resolution.STRONG_INFERENCE, f"{said}the parent made the calls that it copied"
         if not candidates:
@@ -117,7 +120,7 @@ class Family:
         return Link(relation, candidates[0], resolution, evidence)
 
     def _ancestors_first(self) -> list[str]:
-        """Where the evidence leaves it open or contradicts itself, the start and then the id decide."""
+        """Orders the members. Where the evidence is silent or contradictory, the start time and then the id decide."""
         waiting = {
             name: {it for it in self._members if it != name and self._precedes(it, name)} for name in self._members
         }

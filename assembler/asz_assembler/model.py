@@ -73,12 +73,12 @@ class Trigger(StrEnum):
 
 
 class RelationKind(StrEnum):
-    STARTS = auto()  # An agent call, a child stream.
-    REPORTS = auto()  # A child stream or a call, the step that brought its answer back.
-    ENDS_WITH = auto()  # A child stream, its last output.
-    FOLLOWS = auto()  # An epoch, the one before it.
-    SUMMARIZES = auto()  # A summary, the epoch that it stands in for.
-    IN_SEGMENT = auto()  # A Talk, its Segment.
+    STARTS = auto()  # From an agent call to a child stream.
+    REPORTS = auto()  # From a child stream or a call to the step that brought its answer back.
+    ENDS_WITH = auto()  # From a child stream to its last output.
+    FOLLOWS = auto()  # From an epoch to the one before it.
+    SUMMARIZES = auto()  # From a summary to the epoch that it replaces.
+    IN_SEGMENT = auto()  # From a Talk to its Segment.
 
 
 class Cause(Struct, frozen=True, array_like=True, gc=False):
@@ -112,7 +112,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     result: Ref | None = None
     outcome: Outcome | None = None  # None on a tool that has not returned.
     result_time: int | None = None  # When the result was recorded, which is no measured duration.
-    resolution: Resolution | None = None  # Of the join between request and result.
+    resolution: Resolution | None = None  # How firmly the request and the result are joined.
     model: str | None = None  # The model that asked for a tool, or whose request failed.
     inherited: bool = False
     copied: bool = False
@@ -127,7 +127,7 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     candidates: tuple[int, ...] = ()  # The `seq` of each request that an ambiguous result may answer.
     refusal: Refusal | None = None  # Its `outcome` is then an error.
     ran: Ref | None = None  # The arguments that a tool ran with, where they are not those that the model asked for.
-    visit: Visit | None = None  # Of a node.
+    visit: Visit | None = None  # Set on a node.
     scores: tuple[Score, ...] = ()
     cause: Cause | None = None
     inner_calls: int = 0  # How many tool calls ran inside it. Each is a step of its own.
@@ -193,7 +193,7 @@ class Stream(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
     parent: str | None = None  # The stream that holds the one call known to have started it.
     inherited: bool = False
     usage: tuple[ReportedUsage, ...] = ()
-    evidence: tuple[Location, ...] = ()  # Of the facts about it.
+    evidence: tuple[Location, ...] = ()  # The evidence for the facts about it.
     partial: bool = False  # Its own record is missing, and another source holds only a part of its work.
 
 
@@ -214,7 +214,10 @@ class Target(Struct, frozen=True, array_like=True, order=True, gc=False):
 
 
 class Relation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """With one end missing it is unresolved, or it is ambiguous and `candidates` lists what that end may be."""
+    """A link between two objects.
+
+    With one end missing it is unresolved, or ambiguous, and `candidates` lists the options.
+    """
 
     id: str
     kind: RelationKind
@@ -227,7 +230,7 @@ class Relation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fals
 
 
 class OpenReference(Struct, frozen=True, array_like=True, gc=False):
-    """A name in the evidence that nothing answers to yet."""
+    """A reference in the evidence to a record that has not been found yet."""
 
     id: str
     wants: str  # "parent record", "tool request", "tool result", "child stream", "agent call" or "model call".

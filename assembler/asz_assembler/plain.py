@@ -1,4 +1,4 @@
-"""Records that need no join: each is one step, or stays outside every Talk."""
+"""Handles the records that need no join: each becomes one step, or stays outside every Talk."""
 
 from asz_assembler.model import StepKind, Unplaced, stable_id
 from asz_assembler.records import Kind, Record

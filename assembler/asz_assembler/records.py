@@ -9,8 +9,6 @@ from enum import StrEnum, auto
 from msgspec import Struct
 
 MAIN = "main"
-NO_PARENT = ""
-"""The `parent` of a record that states that it has none. `None` says that the format does not tell."""
 
 
 class Resolution(StrEnum):
@@ -63,7 +61,7 @@ class Kind(StrEnum):
     # Records that describe the session or their stream.
     FACTS = auto()
     # Records that add to the step of the model call `call` or the tool call `tool`, in any stream.
-    MEASUREMENT = auto()  # A second witness: `duration_ms`, and `usage` or `outcome` to compare.
+    MEASUREMENT = auto()  # An independent measurement: `duration_ms`, and `usage` or `outcome` to compare.
     ATTACHMENT = auto()  # `content` belongs to the call, such as its whole output.
 
 
@@ -165,8 +163,8 @@ class Visit(Struct, frozen=True, array_like=True, gc=False):
     """Where one run of a node lies on the path through its graph."""
 
     stage: int  # Counts from 0 in each Run. The nodes of one stage ran in parallel.
-    branch: int = 0  # Which of them it is,
-    branches: int = 1  # and of how many.
+    branch: int = 0  # Its position among them.
+    branches: int = 1  # How many nodes the stage has.
     attempt: int = 1
 
 
@@ -221,7 +219,7 @@ class Origin(Struct, frozen=True, gc=False):
 
     relation: Kinship
     evidence: str  # The field or marker that says so, in words for a person.
-    parent: str | None = None  # Unnamed: the session whose history this one copied.
+    parent: str | None = None  # If it is not named, the parent is the session whose history this one copied.
     # `parent` only names the first session of a chain, and this one follows some session of that chain.
     names_chain: bool = False
     # It continues only a parent that `handed_over` on the same `channel`, and is a fork of any other.
@@ -231,7 +229,10 @@ class Origin(Struct, frozen=True, gc=False):
 
 
 class SessionFacts(Struct, frozen=True, gc=False):
-    """The first `cwd` and `started` stand; for the other fields, the last value that is set."""
+    """Facts about a session.
+
+    The first `cwd` and `started` win, and for the other fields, the last value that is set.
+    """
 
     title: str | None = None
     title_rank: int = 0  # A title gives way only to one of the same rank or higher.
@@ -256,7 +257,7 @@ class Record(Struct, gc=False):
     kind: Kind
     location: Location
     id: str | None = None  # Unique in its stream: a second record with the same id is a repeat.
-    parent: str | None = None
+    parent: str | None = None  # "" if the record states that it has none, and None if the format does not say.
     stream: str = MAIN
     time: int | None = None
     content: Ref | None = None

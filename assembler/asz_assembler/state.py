@@ -99,7 +99,7 @@ class StreamState:
 
 
 def name_of(record: Record) -> str:
-    """What a record is called in the ids that derive from it."""
+    """Returns the name of a record, from which ids are derived."""
     if record.id is not None:
         return record.id
     at = record.location

@@ -1,4 +1,4 @@
-"""Dictionaries that know what changed and can be rolled back, which is all that makes assembly incremental."""
+"""Dictionaries that track their changes and can be rolled back, which is what makes assembly incremental."""
 
 from typing import Any, Generic, TypeVar
 
@@ -31,7 +31,7 @@ class Journal:
 
 
 class Table(dict[K, V], Generic[K, V]):
-    """Written only through `put` and `drop`, with values that are immutable and never None."""
+    """A dictionary that is written only through `put` and `drop`, with values that are immutable and never None."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal

@@ -28,7 +28,7 @@ from samples.processes import eventually, free_port
         ("exclude: /home/dev/secret", "write a list"),
         ("exclude: [*/secret]", "single quotes"),
         ("roots: {claude: [/a]}", "claude-code"),
-        ("roots: {claude-code: [~/claude/projects]}", "the folder that holds `projects`"),
+        ("roots: {claude-code: [~/claude/projects]}", "the folder that contains `projects`"),
         ("exclude:\n\t- /a", "not tabs"),
         ("host:\u00a0desk\nmask: true", "no-break space"),
         ("token: 1234", "quotes"),

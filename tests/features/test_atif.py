@@ -129,7 +129,7 @@ def test_a_file_that_has_grown_takes_the_place_of_the_earlier_one_and_a_forgotte
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Dear diary", "no asz bundle and no ATIF trajectory"),
+        ("Dear diary", "neither an asz bundle nor an ATIF trajectory"),
         ('{"steps": [\n{"source": "us', "line 2"),
         ('{"type": "user"}\n{"type": "assistant"}\n', "JSON lines"),
         ("[]", "is no JSON object"),

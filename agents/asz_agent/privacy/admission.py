@@ -1,4 +1,6 @@
-"""How much of a source `include` and `exclude` let through: all, none, or what came before its session moved."""
+"""Decides how much of a source `include` and `exclude` allow: all, none, or the part before its
+session changed folder.
+"""
 
 import contextlib
 import os
@@ -38,7 +40,7 @@ class _Search(NamedTuple):
 
 
 class Admission:
-    """Decides for every runtime. A runtime only says in which folders a session worked."""
+    """Applies the project filter to every runtime. A runtime only says in which folders a session worked."""
 
     def __init__(self, settings: AgentSettings) -> None:
         self.projects = ProjectFilter(settings.include, settings.exclude)
@@ -49,7 +51,7 @@ class Admission:
         return bool(self.projects)
 
     def objection(self, folder: str | None, others: Iterable[str | None] = ()) -> str | None:
-        """Why the sessions in a folder are held back, if they are. `others` are more folders that they can reach."""
+        """Returns why the sessions in a folder are not sent, or None. `others` are more folders that they can reach."""
         if not (self and folder):
             return self.projects.objection(folder)
         folders = [folder, *filter(None, others)]
@@ -71,7 +73,10 @@ class Admission:
         return self.of_content(runtime, file, shape, min((time for time in moves if time is not None), default=None))
 
     def of_content(self, runtime: Runtime, file: OpenFile, shape: Shape, since: bytes | None = None) -> Verdict:
-        """`since` is when the file's session moved. What is not known to be older is held back."""
+        """Decides by a file's lines.
+
+        `since` is when its session changed folder, and what is not known to be older is not sent.
+        """
         if not self or shape != SHAPE_LINES:
             return Verdict() if since is None else Verdict(0, _MOVED)
         search = self._search(runtime, file, since)
@@ -91,13 +96,13 @@ class Admission:
         return None
 
     def first_move(self, runtime: Runtime, lines: bytes) -> int | None:
-        """Where the first line begins that was written in a folder which is left out."""
+        """Returns the offset of the first line that was written in an excluded folder."""
         suspects = {cwd for cwd in set(_CWD.findall(lines)) if self.objection(_decoded(cwd, str))}
         for match in _CWD.finditer(lines) if suspects else ():
             if match[1] in suspects:
                 start = lines.rfind(b"\n", 0, match.start()) + 1
                 record = _decoded(_line_at(lines, start), dict)
-                # The key may be a tool's argument. In a damaged line there is no telling.
+                # The key may be a tool's argument. In a damaged line that cannot be checked, so it counts.
                 folder = runtime.working_folder(record) if record else _decoded(match[1], str)
                 if folder and isinstance(folder, str) and self.objection(folder):
                     return start
@@ -137,7 +142,10 @@ def _first_since(lines: bytes, since: bytes) -> int | None:
 
 
 def _time_of(line: bytes) -> bytes | None:
-    """One runtime writes all its times alike, so their text sorts as they do."""
+    """Returns a line's latest timestamp as text.
+
+    A runtime writes all its times in one format, so they sort correctly.
+    """
     return max(_TIME.findall(line), default=None)
 
 

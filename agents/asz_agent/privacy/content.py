@@ -11,7 +11,7 @@ from asz_agent.settings import AgentSettings
 
 
 class Limits(NamedTuple):
-    """Offsets in a source. None is no limit."""
+    """Offsets in a source. None means no limit."""
 
     end: int | None = None  # No record from here on is read.
     text_end: int | None = None  # Records from here on are sent without their text.
@@ -21,11 +21,11 @@ class ContentRule:
     def __init__(self, settings: AgentSettings) -> None:
         self._state_dir = settings.state_dir
         self.omits_all = settings.content == "none"  # A collector can also demand it.
-        # Text leaves the machine as far as a session would if those projects were excluded.
+        # Text is sent only for the part of a session that would be sent if those projects were excluded.
         self.text_admission = Admission(replace(settings, include=(), exclude=settings.no_content))
 
     def limits(self, reading: Verdict, text: Verdict) -> Limits:
-        """Takes what the two admissions say of a source. Neither knows what was added to a file after its search."""
+        """Combines the two verdicts on a source. Neither covers what was added to the file after it was searched."""
         if self.omits_all or text.objection:
             return Limits(reading.end, 0 if self.omits_all else text.end or 0)
         return Limits(min((it for it in (reading.end, text.end) if it is not None), default=None))

@@ -19,23 +19,23 @@ _PUNCTUATION = re.compile(rb"(?:\\++u00|%)(2[026]|3[aAdD])|&quot;|&#34;")
 
 
 def without_colours(data: bytes, find: Finder) -> Iterator[Span]:
-    """What `find` finds once the colour codes are taken out, as spans of `data`."""
+    """Returns what `find` finds once the colour codes are removed, as spans of `data`."""
     codes = []
     for end in _COLOUR_END.finditer(data):
         if start := _COLOUR_START.search(data, max(end.start() - 16, 0), end.start()):
             codes.append((start.start(), end.end(), b""))
-    return _through(data, codes, find)
+    return _find_after_replacing(data, codes, find)
 
 
 def with_punctuation(data: bytes, find: Finder) -> Iterator[Span]:
-    """The same for quotes and separators that are escaped as in JSON, HTML or a URL."""
+    """Like `without_colours`, for quotes and separators that are escaped as in JSON, HTML or a URL."""
     escapes = ((it.start(), it.end(), bytes.fromhex((it[1] or b"22").decode())) for it in _PUNCTUATION.finditer(data))
-    return _through(data, list(escapes), find)
+    return _find_after_replacing(data, list(escapes), find)
 
 
-def _through(data: bytes, replacements: list[tuple[int, int, bytes]], find: Finder) -> Iterator[Span]:
-    """The replaced bytes themselves are in no span."""
-    plain, runs, position = bytearray(), [], 0  # Of each run: its start in `plain`, its start and end in `data`.
+def _find_after_replacing(data: bytes, replacements: list[tuple[int, int, bytes]], find: Finder) -> Iterator[Span]:
+    """Runs `find` on the data after the replacements, and maps its spans back. The replaced bytes are in no span."""
+    plain, runs, position = bytearray(), [], 0  # Each run has its start in `plain`, and its start and end in `data`.
     for start, end, new in (*replacements, (len(data), len(data), b"")):
         runs.append((len(plain), position, start))
         plain += data[position:start] + new

@@ -17,7 +17,7 @@ ANY_KEY = "*"
 
 class Role(enum.Enum):
     STRUCTURE = enum.auto()  # An id, type, time, model or tool name. It is never masked, and always kept.
-    COUNT = enum.auto()  # The same for a number or a flag. Anything else in its place is text.
+    COUNT = enum.auto()  # Like STRUCTURE, for a number or a flag. Anything else in its place is text.
     NAME = enum.auto()  # A folder or a branch. It is always kept, but a secret in it is masked.
     TEXT = enum.auto()  # Only its markers are kept, and a stand-in shows that there was more.
     OBJECT = enum.auto()  # Only the keys that are listed are kept. Anything else in its place is text.
@@ -34,15 +34,18 @@ class Field:
     keeps_lengths: bool = False  # The dialect needs to know how long the texts in this record or object were.
 
     def beside(self, siblings: str) -> "Field":
-        """For a key such as `id`, which is structure in a tool call and text in a tool's output."""
+        """Makes the field count only beside one of these keys.
+
+        `id`, for one, is structure in a tool call and text in its output.
+        """
         return replace(self, siblings=tuple(siblings.split()))
 
     def holding(self, other: "Field") -> "Field":
-        """For a field that is sometimes a string and sometimes an object."""
+        """Returns a field that can be either this string or the other object."""
         return replace(self, keys=other.keys)
 
     def child(self, key: str, present: Container[str]) -> "Field | None":
-        """The field that a key of an object is, if it is listed. `present` are all keys of that object."""
+        """Returns the field for a key of an object, if it is listed. `present` are all the keys of that object."""
         found = self.keys.get(key) or self.keys.get(ANY_KEY)
         return None if found and found.siblings and not any(it in present for it in found.siblings) else found
 
@@ -74,26 +77,26 @@ COUNTS.keys[ANY_KEY] = COUNTS
 
 
 def fields(structure: str = "", /, **others: Field) -> Field:
-    """An object. `structure` has the keys of its STRUCTURE fields, with spaces between them."""
+    """Declares an object. `structure` lists the keys of its STRUCTURE fields, separated by spaces."""
     return Field(Role.OBJECT, dict.fromkeys(structure.split(), STRUCTURE) | others)
 
 
 def text(*openings: str, markers: tuple[str, ...] = (), json: Field | None = None) -> Field:
-    """A text from which a dialect needs fixed words or an id, such as an exit code.
+    """Declares a text from which a dialect needs fixed words or an id, such as an exit code.
 
-    `openings` are regular expressions that match at its start, and `markers` match anywhere. What their groups match
-    is text again, so `Denied: (.*) is protected` keeps no file name.
+    `openings` are regular expressions that match at its start, and `markers` match anywhere. What their groups match is
+    text again, so `Denied: (.*) is protected` keeps no file name.
     """
     return Field(Role.TEXT, openings=openings, markers=markers, json=json)
 
 
 def one_of(words: str) -> Field:
-    """A field that is structure only where it has one of these values."""
+    """Declares a field that is structure only where it has one of these values."""
     return text(rf"(?:{'|'.join(words.split())})\Z")
 
 
 def tags(names: str) -> str:
-    """A marker for the opening and closing tags with these names, without their attributes."""
+    """Returns a marker for the opening and closing tags with these names, without their attributes."""
     return rf"</?(?:{'|'.join(names.split())})(\s[^<>]{{0,2000}}?)?/?>"
 
 

@@ -11,8 +11,8 @@ from asz_agent.config import SettingsError
 UNKNOWN_PROJECT = "its project is unknown, and include or exclude is set"
 
 _ANCHORED = re.compile(r"[/*]|[a-z]:")
-# What a pattern was probably meant to be, unless a folder really has that name.
-_SLIPS = (
+# Likely mistakes in a pattern, with advice. They are allowed if a folder really has that name.
+_MISTAKES = (
     (re.compile(r"[\x00-\x1f]"), "YAML read a backslash in it as an escape; use single quotes"),
     (
         re.compile(r"(?:[,;]\s*|\s+(?:- )?)(?:[/~*]|[A-Za-z]:[/\\])|(?<=..):[/~]|,$"),
@@ -24,19 +24,22 @@ _SLIPS = (
 
 
 class ProjectFilter:
-    """A pattern is a folder or a glob, and covers everything below what it names. `exclude` wins."""
+    """Matches folders against patterns.
+
+    A pattern is a folder or a glob, and covers everything below it. `exclude` wins.
+    """
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str], *, setting: str = "exclude") -> None:
-        """`setting` is what an error calls `exclude`."""
+        """`setting` is the name that error messages use for `exclude`."""
         self._include = _patterns("include", include)
-        # Whoever excludes all that is in a folder means the folder too.
+        # Excluding everything in a folder excludes the folder itself too.
         self._exclude = {re.sub(r"(?<=[^/*]/)\*\*?/$", "", it) for it in _patterns(setting, exclude)}
 
     def __bool__(self) -> bool:
         return bool(self._include or self._exclude)
 
     def objection(self, project: str | None, others: Iterable[str] = ()) -> str | None:
-        """Why a project's sessions are held back, if they are. `others` are more folders that they can reach."""
+        """Returns why a project's sessions are not sent, or None. `others` are more folders that they can reach."""
         if not self:
             return None
         if not project:
@@ -50,12 +53,12 @@ class ProjectFilter:
 
 
 def _patterns(setting: str, patterns: Sequence[str]) -> set[str]:
-    """A runtime may record a folder with its symbolic links resolved, so both spellings count."""
+    """Validates and normalises patterns. A runtime may record a folder with its links resolved, so both forms count."""
     expanded = [os.path.expanduser(os.path.expandvars(it.strip())) for it in patterns]  # noqa: PTH111 - a glob is no Path
     for pattern in expanded:
-        for slip, advice in _SLIPS:
-            if slip.search(pattern.removeprefix("\\\\?\\")) and not os.path.isdir(pattern):  # noqa: PTH112
-                raise SettingsError(f"{setting}: {pattern!r} is no folder: {advice}")
+        for mistake, advice in _MISTAKES:
+            if mistake.search(pattern.removeprefix("\\\\?\\")) and not os.path.isdir(pattern):  # noqa: PTH112
+                raise SettingsError(f"{setting}: {pattern!r} is not a folder: {advice}")
         if not _ANCHORED.match(_normal(pattern)):
             raise SettingsError(f"{setting}: expected a full path, or a glob such as */name, got {pattern!r}")
     resolved = (os.path.realpath(pattern) for pattern in expanded if os.path.isabs(pattern))  # noqa: PTH117
@@ -63,7 +66,7 @@ def _patterns(setting: str, patterns: Sequence[str]) -> set[str]:
 
 
 def _normal(path: str) -> str:
-    """Letter case, the form of accents and the kind of slash are ignored, as they are on macOS and Windows."""
+    """Normalises letter case, accents and slashes, whose differences macOS and Windows ignore."""
     return unicodedata.normalize("NFC", path).casefold().replace("\\", "/").removeprefix("//?/").rstrip("/") + "/"
 
 

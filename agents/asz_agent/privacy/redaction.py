@@ -1,4 +1,4 @@
-"""Overwrites secrets with as many asterisks, so that positions stay true and JSON stays valid."""
+"""Overwrites secrets with the same number of asterisks, so that offsets stay valid, and so does JSON."""
 
 import bisect
 import itertools
@@ -29,9 +29,9 @@ _JSON_SCALAR = re.compile(rb'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|-?\d[\d.eE+-]*+')
 
 
 class Masker:
-    """`patterns` are in RE2 syntax and match within a line. Where one has a group `secret`, only that is masked.
+    """Masks secrets, by the built-in patterns if `enabled`, and always by the user's own `patterns`.
 
-    `enabled` turns the built-in patterns on or off. The user's own always apply.
+    Those are in RE2 syntax and match within a line. Where one has a group `secret`, only that group is masked.
     """
 
     def __init__(self, patterns: Sequence[str] = (), *, enabled: bool = True) -> None:
@@ -81,7 +81,7 @@ class Masker:
 
 def _compile(pattern: str, number: int) -> Any:
     if "\b" in pattern:
-        raise SettingsError(f"mask_patterns: in pattern {number}, YAML made a backspace of \\b; use single quotes")
+        raise SettingsError(f"mask_patterns: in pattern {number}, YAML read \\b as a backspace; use single quotes")
     options = re2.Options()
     options.never_nl = True
     options.log_errors = False
@@ -115,7 +115,7 @@ def _is_inside(span: Span, regions: list[Span]) -> bool:
 
 
 def _without(spans: list[Span], kept: list[Span]) -> Iterator[Span]:
-    """The parts of `spans` that lie outside `kept`. Both are sorted, and neither overlaps itself."""
+    """Yields the parts of `spans` that lie outside `kept`. Both are sorted, and neither overlaps itself."""
     for start, end in spans:
         position, index = start, bisect.bisect_right(kept, start, key=lambda span: span[1])
         while index < len(kept) and kept[index][0] < end:
@@ -159,13 +159,16 @@ def _overwrite_json(data: bytes, record: Span, spans: list[Span]) -> Iterator[tu
 
 
 def _overwrite_text(data: bytes, span: Span) -> tuple[int, bytes]:
-    """Takes an escape whole or not at all, and keeps quotes and line ends."""
+    """Overwrites a span of text.
+
+    An escape sequence is overwritten whole or not at all, and quotes and line ends stay.
+    """
     start, end = _escape_around(data, span[0])[0], _escape_around(data, span[1])[1]
     return start, _KEPT.sub(lambda run: b"*" * len(run[0]) if run[1] else run[0], data[start:end])
 
 
 def _escape_around(data: bytes, position: int) -> Span:
-    """The escape that a cut at `position` would split, or the empty span there."""
+    """Returns the escape sequence that a cut at `position` would split, or the empty span there."""
     start = max(position - _LONGEST_ESCAPE, 0)
     while start and data.startswith(b"\\\\", start - 1):
         start -= 1

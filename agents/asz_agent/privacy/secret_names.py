@@ -34,10 +34,11 @@ ENDINGS = (
     r"|auth|authorization|cookie|_pat|_salt|key[-_](?:base|data))|[Pp]ass|PASS|_HEADERS)"
 )
 _STAGE = r"(?:_[A-Z0-9]+|_(?:value|prod|dev|\d))"
-# Without the `--- PASS:` of Go's tests, which can outnumber all other finds.
+# This leaves out the `--- PASS:` of Go's tests, which can outnumber all other matches.
 _SOUGHT = ENDINGS.replace("|PASS", "|(?:^|[^ ]|[^-] )PASS")
 _IN_VALUE = r"[\w+/=.!@#%^*-]"
-# What makes a name worth a closer look, in RE2. It has to be rare in ordinary text: each find costs microseconds.
+# RE2 patterns for names that are worth a closer look. They must be rare in ordinary text, as each match costs
+# microseconds.
 TRIGGERS = (
     rf"""{_SOUGHT}{_STAGE}?(?:\\*["']|\*\*)?\]?[ \t]*(?::|\??=|>[^<])""",
     rf"""{_SOUGHT}(?:\\*["'], ?| +(?:is |\| +)?)(?:\\*["'])?{_IN_VALUE}*(?:{_IN_VALUE}{{2}}\d|\d{_IN_VALUE}{{2}})""",
@@ -55,10 +56,10 @@ _ENDING = re.compile(
     rf"{ENDINGS}{_STAGE}?(?![A-Za-z0-9_]|-(?:key|token|secret)\b)|(?<![A-Za-z]{{2}})(?:key|sig|[Ss]ignature)(?==)"
     r"|(?<=u0026)(?:key|sig|signature)(?==)|(?<![A-Za-z])key[12]\b".encode()
 )
-_NAME_BEFORE = re.compile(rb"[\w.-]*+(?:/cte)?")  # Read backwards, so that is the file etc/passwd.
+_NAME_BEFORE = re.compile(rb"[\w.-]*+(?:/cte)?")  # It is matched backwards, so "/cte" is the file etc/passwd.
 _ESCAPE_END = re.compile(rb"[nrt]|u00[0-9a-fA-F]{2}")
 _WORDS_OF_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-# By the words of a name, in lower case with spaces between them. The first that fits decides.
+# The kinds of name, matched against its words in lower case with spaces between them. The first match decides.
 _NAMES = (
     (None, r"^oldpwd$|^etc passwd$|(?:^| )(?:is|has|use|show|require) \w+$|(?:first|second|render|num) pass$"),
     (None, r"(?:page|next|prev|continuation|sync|progress|cancel\w*|resume|idempotency|lock|max|per|first) ?token$"),
@@ -76,7 +77,7 @@ _NAMES = (
     (Kind.DOUBTFUL, r"token$|credentials?$|(?:^| )(?:key|auth|pass|pat|salt|sig|signature)$"),
 )
 # What may follow without changing what a name means, as in DB_PASSWORD_PROD.
-_AFTERWORD = re.compile(
+_NAME_SUFFIX = re.compile(
     r" (?:value|prod|production|dev|staging|stage|test|local|live|ci|qa|old|new|r[ow]|primary|secondary|b|hex|raw|v)$"
 )
 
@@ -128,16 +129,16 @@ def kind_of(name: str) -> Kind | None:
 
 @functools.lru_cache(maxsize=4096)
 def _kind_of(name: str) -> Kind | None:
-    spelled = _AFTERWORD.sub("", " ".join(_WORDS_OF_NAME.findall(name)).lower())
+    spelled = _NAME_SUFFIX.sub("", " ".join(_WORDS_OF_NAME.findall(name)).lower())
     kind = next((kind for kind, pattern in _NAMES if re.search(pattern, spelled)), None)
     # A variable such as GITHUB_TOKEN is no lexer's token.
     return Kind.KEY if kind is Kind.DOUBTFUL and name.isupper() and spelled.endswith("token") else kind
 
 
 def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:
-    """The secret that follows a name which ends between `start` and `end`, if it is one.
+    """Yields the secret, if any, that follows a name which ends between `start` and `end`.
 
-    After a long value comes an empty span near its end, so that the names within it do not each have it read again.
+    After a long value it yields an empty span near its end, so that the value is not read again for each name in it.
     """
     if not (ending := _ENDING.search(data, start, end + 1)):
         return
@@ -175,7 +176,7 @@ def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:
 
 
 def spans_in(value: bytes, kind: Kind) -> Iterator[Span]:
-    """The secrets in a value that is known to be all of one, and no code."""
+    """Yields the secrets in a value that is known to be complete, and not to be code."""
     if kind is Kind.COOKIE:
         position = 0
         while cookie := _COOKIE.match(value, position):
@@ -211,7 +212,10 @@ def _name_before(data: bytes, end: int) -> bytes:
 
 
 def _quoted(data: bytes, start: int, quote: bytes, kind: Kind) -> Span | None:
-    """None unless the same quote closes it: the first may have ended a string, as in input("Password: ")."""
+    """Returns a quoted value's span, if the same quote closes it.
+
+    The quote may have ended a string, as in input("Password: ").
+    """
     end, limit = start, start + _VALUE_BYTES
     while (rest := _QUOTED.match(data, end, limit)) and (found := _OPENING.match(data, rest.end())):
         other, end = found[1], found.end()
@@ -235,7 +239,7 @@ def _bare(data: bytes, start: int, kind: Kind) -> Span | None:
         return None
     following = _NEXT_FIELD.search(data, start, found.end())
     end = following.start() if following else found.end()
-    # A bracket at its end is the password's own if it opened there too.
+    # A closing bracket belongs to the password if it was also opened in it.
     while (opener := _OPENERS.get(data[end : end + 1])) and kind is Kind.PASSWORD:
         if data.count(opener, start, end) <= data.count(data[end : end + 1], start, end):
             break
@@ -246,7 +250,7 @@ def _bare(data: bytes, start: int, kind: Kind) -> Span | None:
 def _is_secret(value: bytes, kind: Kind) -> bool:
     if kind is Kind.STORED:
         return len(value) >= 4 and value != b"null" and not is_stand_in(value)
-    if _VERSION.fullmatch(value):  # That of a package such as generate-password.
+    if _VERSION.fullmatch(value):  # This is the version of a package such as generate-password.
         return False
     if kind is Kind.PASSWORD:
         if b" " in value:  # A passphrase, unless it reads as a message.
@@ -262,7 +266,7 @@ def _is_secret(value: bytes, kind: Kind) -> bool:
 
 
 def _is_code(data: bytes, span: Span, name: bytes, separator: re.Match[bytes]) -> bool:
-    """Whether a value without quotes is an expression, a type or the next word of a sentence."""
+    """Says whether a value without quotes is an expression, a type or the next word of a sentence."""
     value, sign = data[slice(*span)], separator["sign"]
     if separator["tag"]:
         return False

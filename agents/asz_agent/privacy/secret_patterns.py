@@ -57,7 +57,7 @@ _ARGUMENT = f"(?:{_QUOTE})?"
 _SETTER = r"(?:set_?|with_?|\.)[Pp]assword\("
 _PASSWORD = r"""([^\x00-\x20"'`\\]{3,200})"""
 _PGPASS = r":(?:\*|\d\d\d\d\d?):(?:\*|[A-Za-z_][\w-]*):(?:\*|[A-Za-z_][\w.@-]*):"
-# Where a secret stands by its place: what RE2 looks for, and all of it, with the secret as the one group.
+# Secrets that are recognised by their context: the RE2 trigger, and the full pattern, whose only group is the secret.
 _PLACES = (
     (
         rf""":{_SLASH}{_SLASH}[^\x00-\x20"'\\/:]*:[^\x00-\x20"\\/]+@""",
@@ -86,7 +86,7 @@ _PLACES = (
         r"(?:sshpass|docker login|mongosh) ",
         rf"(?:sshpass|docker login|mongosh){_IN_COMMAND} +-p ?{_ARGUMENT}{_PASSWORD}",
     ),
-    (  # A line of .pgpass: host, port, database, user and password. An IPv6 address is none.
+    (  # A line of .pgpass: host, port, database, user and password. An IPv6 address does not match.
         rf"[\w*]{_PGPASS}",
         rf"""[\w*](?!:\d+(?::[\da-f]{{1,4}}){{2}}:){_PGPASS}((?:[^\x00-\x20"'\\]|\\++:){{3,200}}+)(?=[\r\n"']|\\++[rn"]|$)""",
     ),
@@ -136,7 +136,7 @@ _AT_ESCAPED_NAME = re.compile(_ESCAPED_NAME.encode())
 _BEFORE_NAME_BYTES, _AFTER_NAME_BYTES = 80, 512
 _LONGEST_TOKEN = 16 << 10
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/=]{40,}")
-_KEY_HEADERS_BYTES = 256  # The most that stands between a key's first line and its body, or its body and its end.
+_KEY_HEADERS_BYTES = 256  # The most bytes between a key's first line and its body, or its body and its end.
 _KEY_INDENT_BYTES = 64  # The most between two lines of its body: line numbers, quotes and indentation.
 
 
@@ -195,7 +195,10 @@ def _by_shape(data: bytes, start: int) -> list[Span]:
 
 
 def _key_body(data: bytes, header_end: int) -> Span | None:
-    """Follows the lines of base64, so a key that is cut short is found and code that only names the header is not."""
+    """Returns a private key's body.
+
+    It follows the base64 lines, so it finds a truncated key and ignores a lone header.
+    """
     first = _next_key_line(data, header_end, _KEY_HEADERS_BYTES)
     if not first:
         return None
@@ -213,5 +216,7 @@ def _next_key_line(data: bytes, position: int, within: int) -> re.Match[bytes] |
 
 
 def _nearby(data: bytes, position: int, length: int) -> bytes:
-    """Stops at the next JSON record, so that the result does not depend on where batches are cut."""
+    """Returns the bytes that follow, up to the next JSON record, so that the result does not depend on batch
+    boundaries.
+    """
     return data[position : position + length].partition(b"\n{")[0]

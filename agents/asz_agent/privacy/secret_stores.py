@@ -48,7 +48,7 @@ _BASE64 = _compiled(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2
 
 
 def secrets_at(data: bytes, start: int) -> list[Span]:
-    """The secrets that a match of TRIGGERS at `start` points to."""
+    """Returns the secrets that a match of TRIGGERS at `start` points to."""
     if not (sign := _AT.match(data, start, start + _OBJECT_BYTES)):
         return []
     kind: Kind | None = Kind.STORED
@@ -66,7 +66,7 @@ def secrets_at(data: bytes, start: int) -> list[Span]:
 
 
 def _value_after(data: bytes, position: int) -> int | None:
-    """Where the value of the key `value` begins, if that key is still to come in the same object."""
+    """Returns where the value of the key `value` begins, if that key comes later in the same object."""
     depth = 0
     for token in _IN_OBJECT.finditer(data, position - 1, position + _OBJECT_BYTES):
         if token["value"] and not depth:
@@ -78,7 +78,7 @@ def _value_after(data: bytes, position: int) -> int | None:
 
 
 def _value_before(data: bytes, position: int) -> int | None:
-    """Only braces tell where an object began."""
+    """Like `_value_after`, for an earlier key. It needs braces to tell where the object began."""
     depth, found = 0, None
     for token in reversed(list(_IN_OBJECT.finditer(data, max(position - _OBJECT_BYTES, 0), position))):
         found = token.end() if token["value"] and not depth and b'"' in token[0] else found
@@ -89,7 +89,7 @@ def _value_before(data: bytes, position: int) -> int | None:
 
 
 def _values_at(data: bytes, position: int) -> Iterator[Span]:
-    """One value, or all strings in a list or an object."""
+    """Yields the span of one value, or of all the strings in a list or an object."""
     if not data.startswith((b"{", b"["), position):
         yield _scalar_at(data, position)[0]
         return
@@ -108,7 +108,10 @@ def _values_at(data: bytes, position: int) -> Iterator[Span]:
 
 
 def _scalar_at(data: bytes, start: int) -> tuple[Span, int]:
-    """The span of a string or of the rest of the line, and where the text goes on. A string with no end is empty."""
+    """Returns the span of a string or of the rest of the line, and where the text continues.
+
+    An unclosed string is empty.
+    """
     if not (opening := _QUOTE.match(data, start)):
         rest = _REST_OF_LINE.match(data, start, start + _VALUE_BYTES)
         end = rest.end() if rest else start
@@ -125,7 +128,7 @@ def _scalar_at(data: bytes, start: int) -> tuple[Span, int]:
 
 
 def _in_kubernetes_secret(data: bytes, start: int, end: int) -> Iterator[Span]:
-    """kubectl prints `data` before `kind`, and people write it after."""
+    """Yields the values of a Kubernetes Secret. kubectl prints `data` before `kind`, and people write it after."""
     low = max(start - _KUBERNETES_BYTES, 0)
     low = max(low, *(data.rfind(it, low, start) for it in (b"apiVersion", b"kind:", b"---", b"\n{")))
     following = _NEXT_OBJECT.search(data, end, end + _OBJECT_BYTES * 4)

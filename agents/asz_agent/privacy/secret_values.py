@@ -1,4 +1,4 @@
-"""Tells a value that could be a secret from code, placeholders and prose."""
+"""Distinguishes a value that could be a secret from code, placeholders and prose."""
 
 import re
 
@@ -36,7 +36,7 @@ _VAGUE = _ROLES | frozenset(
 
 
 def is_wordy(value: bytes) -> bool:
-    """Whether it reads as words: a name, a path or a slug."""
+    """Says whether it reads as words: a name, a path or a slug."""
     if not _WORDS.fullmatch(value):
         return False
     words = _WORD_IN.findall(value)
@@ -49,7 +49,7 @@ def is_filler(value: bytes) -> bool:
 
 
 def is_scrambled(value: bytes) -> bool:
-    """Whether its brackets and semicolons are those of a password, and not of code.
+    """Says whether its brackets and semicolons are those of a password, and not of code.
 
     Between its punctuation, code has names and numbers. A password has letters and digits in any mix, or digits next
     to a bracket where no expression has them.
@@ -67,7 +67,7 @@ def is_stand_in(value: bytes) -> bool:
 
 
 def is_placeholder(value: bytes) -> bool:
-    """Whether it only stands for a secret: a variable, a template, a hint, or a mask."""
+    """Says whether it only stands for a secret: a variable, a template, a hint, or a mask."""
     if (
         (_TEMPLATE.match(value) and not is_scrambled(value))
         or _VARIABLE.search(value)
@@ -85,12 +85,15 @@ def is_placeholder(value: bytes) -> bool:
 
 
 def names_a_secret(value: bytes) -> bool:
-    """Whether it is itself a name such as `userPassword`, or a sentence about one."""
+    """Says whether it is itself a name such as `userPassword`, or a sentence about one."""
     return not re.search(rb"\d", value) and any(word.lower() in _ROLES for word in _WORD_IN.findall(value))
 
 
 def looks_random(value: bytes, least: int = 12) -> bool:
-    """For where the name leaves doubt: long, with digits or mixed case, and no words."""
+    """Says whether a value is long, has digits or mixed case, and has no words.
+
+    That decides where the name leaves doubt.
+    """
     is_varied = bool(re.search(rb"\d", value)) or not (value.islower() or value.isupper())
     if (
         len(value) < least

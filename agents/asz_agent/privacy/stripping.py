@@ -16,7 +16,7 @@ import msgspec
 from asz_agent.privacy.fields import TEXT, Field, Role
 from asz_agent.reading.json_lines import whole_objects
 
-# How the padding ends, by which a collector knows that a record has no text.
+# The end of the padding, which tells a collector that a record has no text.
 STRIPPED = b"\t \t"
 # Letters that spell no word, so that no real text passes for a stand-in.
 _DIGITS = str.maketrans("0123456789abcdef", "BCDFGHJKLMNPQRST")
@@ -32,10 +32,10 @@ _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 class Stripper:
-    """Puts a stand-in in place of each text.
+    """Replaces each text with a placeholder, called a stand-in.
 
-    Equal texts get equal stand-ins, by which dialects tie a task to its sub-agent and know a copied message. A stand-in
-    is a keyed digest, so nobody without the key can test a guess against it.
+    Equal texts get equal stand-ins, so dialects can still match a task to its sub-agent and recognise a copied message.
+    A stand-in is a keyed digest, so nobody without the key can test a guess against it.
     """
 
     def __init__(self, key: bytes, length: int | None = _LENGTH) -> None:
@@ -44,7 +44,10 @@ class Stripper:
 
     @classmethod
     def of_machine(cls, state_dir: Path) -> "Stripper":
-        """The key is made on first use. Where it cannot be kept, it lasts as long as the process."""
+        """Returns a stripper with this machine's key, which is made on first use.
+
+        If it cannot be saved, it lasts for the process.
+        """
         path, key = state_dir / "stand-in.key", secrets.token_bytes(_KEY_BYTES)
         with contextlib.suppress(OSError):
             state_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -55,13 +58,13 @@ class Stripper:
         return cls(key)
 
     def records(self, data: bytes, fields: Field | None, *, is_document: bool) -> bytes:
-        """`data` is whole lines, or a document. With no `fields`, all of it is text. A second pass changes nothing."""
+        """Strips whole lines, or a document. With no `fields`, all of it is text. A second pass changes nothing."""
         if is_document:
             return self._record(data, fields)
         return b"\n".join(self._record(line, fields) for line in data.split(b"\n"))
 
     def value(self, value: Any, field: Field) -> Any:
-        """What is left of a JSON value."""
+        """Returns a JSON value without its text."""
         if type(value) is str:
             return self._string(value, field)
         if type(value) is dict:
@@ -78,11 +81,11 @@ class Stripper:
         if not record.strip(_BLANK):
             return record
         room = len(record) - len(STRIPPED)
-        left = b"*"  # Anything that is no JSON, which a dialect counts as unreadable.
+        left = b"*"  # This is not JSON, so a dialect counts the record as unreadable.
         with contextlib.suppress(RecursionError, UnicodeError):
             if fields:
                 values, damaged = _objects_in(record)
-                # The shortest is for a small record, in which nothing is dropped that would make room.
+                # The shortest stand-in is for a small record, in which nothing is dropped that would make room.
                 for length in (None if fields.keeps_lengths else _LENGTH, 1):
                     kept = (msgspec.json.encode(Stripper(self._key, length).value(it, fields)) for it in values)
                     if len(left := b"*" * damaged + b"".join(kept)) <= room:
@@ -115,14 +118,14 @@ class Stripper:
         return "".join(pieces)
 
     def _embedded(self, text: str, field: Field) -> str | None:
-        """None unless the text is JSON, and the field expects that."""
+        """Strips JSON inside a string. Returns None unless the text is JSON and the field expects that."""
         if field.json and text.lstrip().startswith(("{", "[")):
             with contextlib.suppress(ValueError):
                 return msgspec.json.encode(self.value(_decode(text), field.json)).decode()
         return None
 
     def _stand_in(self, text: str) -> str:
-        """The white space around a text stays, since markers rely on it."""
+        """Returns the stand-in for a text. The surrounding white space stays, since markers rely on it."""
         words = text.strip()
         if not words or STAND_IN.fullmatch(words):
             return text
@@ -130,7 +133,10 @@ class Stripper:
         return text[:start] + self._digest(words.encode(errors="replace"), len(words)) + text[start + len(words) :]
 
     def _stand_in_for_all(self, value: Any) -> str:
-        """A lone argument is recorded sometimes with its name and sometimes without, so the name does not count."""
+        """Returns one stand-in for a whole value.
+
+        A single argument's name is ignored, since it is not always recorded.
+        """
         while type(value) is dict and len(value) == 1:
             (value,) = value.values()
         if type(value) is str:
@@ -144,7 +150,7 @@ class Stripper:
 
 
 def _objects_in(record: bytes) -> tuple[list[Any], bool]:
-    """The objects in a line or a document, and whether it holds anything else."""
+    """Returns the objects in a line or a document, and whether it holds anything else."""
     with contextlib.suppress(ValueError):
         return ([value], False) if type(value := _decode(record)) is dict else ([], True)
     values, rest, position = [], b"", 0
@@ -155,12 +161,12 @@ def _objects_in(record: bytes) -> tuple[list[Any], bool]:
 
 
 def _without_surrogates(value: Any) -> Any:
-    """JavaScript writes half of a pair where it cuts a string short."""
+    """Replaces lone surrogates, which JavaScript writes where it truncates a string."""
     return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def _characters(value: Any) -> int:
-    """About as many as the strings and numbers in it have."""
+    """Returns roughly how many characters the strings and numbers in a value have."""
     if type(value) is dict:
         return sum(map(_characters, value.values()))
     if type(value) is list:

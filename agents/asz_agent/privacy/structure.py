@@ -17,7 +17,7 @@ _UNESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 
 
 def structure_in(record: bytes, field: Field) -> list[Span]:
-    """`record` is a line, a document, or the value of an attribute. The spans are sorted."""
+    """Returns the sorted spans of structure in a line, a document, or the value of an attribute."""
     if field.role is Role.STRUCTURE or (field.role is Role.COUNT and _COUNT.fullmatch(record)):
         return [(0, len(record))]
     if field.has_markers or not field.keys:
@@ -46,7 +46,7 @@ def _in_json(data: bytes, root: Field) -> Iterator[Span]:
 
 
 def _parsed(data: bytes) -> Any:
-    """Valid JSON with the match of each scalar in its place. An object maps each name to its key and its value."""
+    """Parses valid JSON, with each scalar as its regex match. An object maps each name to its key and its value."""
     levels: list[list[Any]] = [[]]
     for token in _TOKENS.finditer(data):
         first = data[token.start()]
@@ -84,7 +84,7 @@ def _in_text(text: bytes, field: Field) -> Iterator[Span]:
 
 
 def _in_embedded(data: bytes, field: Field) -> Iterator[Span]:
-    """JSON in a string also keeps its punctuation, without which none of it could be read."""
+    """Yields the structure of JSON inside a string, including its punctuation, without which it could not be parsed."""
     yield from _in_json(data, field)
     position = 0
     for scalar in _SCALARS.finditer(data):

@@ -27,7 +27,10 @@ class TelemetryAdmission:
         return self._passes(self._text, session)
 
     def _passes(self, admission: Admission, session: str) -> bool:
-        """Only if all of the session's transcript does. With no transcript, its folder is unknown."""
+        """Says whether the session's whole transcript is allowed.
+
+        Without a transcript its folder is unknown, so it is not.
+        """
         if not admission:
             return True
         transcripts = [(it, path) for it, home in self._homes for path in it.transcripts_of(home, session)]

@@ -13,7 +13,7 @@ _BESIDE_CHECKOUT = re.compile(r"(.+?)[.-]worktrees[/\\]")
 
 
 class Worktrees:
-    """Keeps a list of worktrees that were left out: once one is removed, nothing else tells whose it was."""
+    """Remembers excluded worktrees, because nothing shows which repository a deleted one belonged to."""
 
     def __init__(self, state_dir: Path) -> None:
         self._path = state_dir / "worktrees.jsonl"
@@ -24,7 +24,7 @@ class Worktrees:
                     self._known.update(msgspec.json.decode(line, type=dict[str, str]))
 
     def origins_of(self, folder: str) -> list[str]:
-        """The repository that it is a worktree of, and the place that it is a symbolic link to."""
+        """Returns the repository that the folder is a worktree of, and the target that it is a symbolic link to."""
         beside, target = _BESIDE_CHECKOUT.match(folder), None
         with contextlib.suppress(OSError, ValueError):
             target = os.path.realpath(folder)

@@ -22,7 +22,7 @@ class Position:
     def __init__(self, cursor: Cursor, hashed: "hashlib._Hash | None" = None, record_start: int = 0) -> None:
         self.cursor = cursor
         self.hashed = hashed or hashlib.sha256()
-        # Before the cursor where that is inside a record, which has to be masked as a whole.
+        # This is before the cursor if the cursor is inside a record, which has to be masked as a whole.
         self.record_start = record_start
 
 
@@ -33,7 +33,7 @@ class Origin(NamedTuple):
 
 
 def find_position(stream: BinaryIO, cursor: Cursor, shape: Shape) -> Generator[int, None, Position | None]:
-    """Reads `stream` from its start, and returns the position if it continues what the cursor stands for."""
+    """Reads `stream` from its start, and returns the position if the bytes up to the cursor match its digest."""
     hashed, done, record_start = hashlib.sha256(), 0, 0
     while done < cursor.size:
         if not (chunk := stream.read(min(BATCH_BYTES, cursor.size - done))):
@@ -56,7 +56,10 @@ class Cutter:
         self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
 
     def cut(self, stream: BinaryIO, position: Position, origin: Origin, limits: Limits) -> Iterator[SessionData]:
-        """Reads from the position's `record_start`, and moves the position past each batch. A half line is left."""
+        """Yields batches from the position's `record_start`, and moves the position past each.
+
+        An unfinished line is left.
+        """
         is_document = origin.shape == SHAPE_DOCUMENT
         for run in _document(stream) if is_document else whole_lines(stream):
             records = run
@@ -80,7 +83,7 @@ class Cutter:
     ) -> Iterator[SessionData]:
         source, base = position.cursor.key(), position.record_start
         fields, kept = fields_of(source.runtime, source.kind), records
-        # A collector can demand it while a file is being read.
+        # A collector can demand `content: none` while a file is being read.
         with_text = 0 if self._content.omits_all else None if text_end is None else max(text_end - base, 0)
         if with_text is not None:
             rest = self._content.stripper.records(
@@ -102,7 +105,7 @@ class Cutter:
 
 
 def masked_between(ranges: list[tuple[int, int]], start: int, end: int, base: int) -> list[ByteRange]:
-    """The part of the ranges that lies in one piece of a record, which itself begins at `base`."""
+    """Returns the parts of the ranges that lie in one piece of a record that begins at `base`."""
     clipped = ((max(offset, start), min(offset + length, end)) for offset, length in ranges)
     return [ByteRange(offset=base + low, length=high - low) for low, high in clipped if low < high]
 

@@ -53,11 +53,11 @@ class Cursor(Struct, frozen=True):
         return Cursor(self.name, self.copy, self.generation + 1)
 
     def agrees_with(self, other: "Cursor") -> bool:
-        """The path is left out: the collector learns of a move only with the next batch."""
+        """Compares two cursors without their paths, because the collector learns of a move only with the next batch."""
         mine = (self.generation, self.size, self.digest, self.forgotten)
         return mine == (other.generation, other.size, other.digest, other.forgotten)
 
     def key(self) -> SourceKey:
-        """The host is added on delivery."""
+        """Returns the source's key. The host is added on delivery."""
         runtime, kind, name = self.name.split("/", 2)
         return SourceKey(runtime=runtime, kind=kind, name=name, copy=self.copy)

@@ -25,7 +25,7 @@ _REMEMBERED_SOURCES = 32
 
 
 class DatabaseUnreadable(Exception):
-    """The runtime's database, as opposed to the agent's own."""
+    """The runtime's database cannot be read. The agent's own database raises other errors."""
 
 
 class Database(NamedTuple):
@@ -33,7 +33,10 @@ class Database(NamedTuple):
     path: str
 
     def signature(self) -> tuple[int, bool] | None:
-        """Also whether it is fresh: a commit can become visible after its last write. None if there is no file."""
+        """Returns the files' signature and whether they are fresh, or None.
+
+        A commit can become visible after its last write.
+        """
         if not (main := file_stat(self.path)):
             return None
         stats = [stat for stat in (main, file_stat(f"{self.path}-wal")) if stat]

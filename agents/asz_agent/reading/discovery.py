@@ -13,7 +13,7 @@ from asz_agent.settings import AgentSettings
 
 
 class Folder(NamedTuple):
-    """One that is searched to any depth."""
+    """A folder that is searched to any depth."""
 
     runtime: Runtime
     path: str
@@ -32,7 +32,7 @@ class Folder(NamedTuple):
         return tuple(path[len(self.path) + 1 :].split(os.sep))  # noqa: PTH206 - Path objects would slow a scan
 
     def walk(self, start: str | None = None) -> Iterator[tuple[str, FileSource | Skipped]]:
-        """Everything below `start` but folders. Symbolic links are followed, each target once."""
+        """Yields every file below `start`. Symbolic links are followed, each target once."""
         pending, linked = [start or self.path], {os.path.realpath(self.path)}
         while pending:
             folder = pending.pop()
@@ -73,7 +73,7 @@ def homes(settings: AgentSettings) -> list[tuple[Runtime, Path]]:
     for name, roots in settings.roots.items():
         for root in roots:
             if root.name and root.name in runtimes[name].folders and not (root / root.name).is_dir():
-                raise SettingsError(f"roots: {name} wants the folder that holds `{root.name}`; write {root.parent}")
+                raise SettingsError(f"roots: {name} needs the folder that contains `{root.name}`; write {root.parent}")
     return [
         (runtime, home)
         for name, runtime in runtimes.items()

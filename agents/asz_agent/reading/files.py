@@ -28,7 +28,7 @@ class OpenFile:
         return os.fstat(self._file.fileno())
 
     def at(self, offset: int) -> BinaryIO:
-        """A stream from `offset` on. It ends the use of any earlier one."""
+        """Returns a stream from `offset` on. Earlier streams must not be used afterwards."""
         self._file.seek(0)
         stream = io.BufferedReader(io.FileIO(self._file.fileno(), closefd=False))
         if not self.path.endswith(COMPRESSED):
@@ -37,7 +37,7 @@ class OpenFile:
         return _decompressed(stream, offset)
 
     def edges(self, size: int) -> int:
-        """A cheap sign that the first `size` bytes are still the same: a hash of how they begin and end."""
+        """Hashes the start and end of the first `size` bytes, as a cheap check that they have not changed."""
         length = min(size, _EDGE_BYTES)
         return hash((self.at(0).read(length), self.at(size - length).read(length)))
 
@@ -57,7 +57,7 @@ def _decompressed(file: BinaryIO, offset: int) -> BinaryIO:
 
 
 def file_stat(path: str) -> os.stat_result | None:
-    """None unless it is a regular file: opening a pipe would block."""
+    """Returns the stat of a regular file, or else None, because opening a pipe would block."""
     try:
         found = os.stat(path)  # noqa: PTH116 - a scan would spend most of its time making Path objects
     except OSError:
@@ -66,12 +66,12 @@ def file_stat(path: str) -> os.stat_result | None:
 
 
 def signature(found: os.stat_result) -> int:
-    """Says when to look at a file. What happened to it is decided by its content."""
+    """Returns a hash that changes when a file may have changed. Its content decides what actually happened."""
     return hash((found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino))
 
 
 def is_fresh(found: os.stat_result) -> bool:
-    """Whether the file could change again and keep its signature."""
+    """Says whether the file could change again and keep its signature."""
     return abs(time.time() - max(found.st_mtime, found.st_ctime)) < _TIMESTAMP_TICK
 
 

@@ -1,4 +1,4 @@
-"""Tells JSON lines from what only has their name, and a whole record from half of one."""
+"""Recognises JSON lines files, and tells a complete record from an unfinished one."""
 
 import codecs
 import json
@@ -10,7 +10,7 @@ import msgspec
 
 from asz_agent.reading.files import OpenFile
 
-# A page decompresses a whole batch to show one record of it.
+# This is small because a page decompresses a whole batch to show one record of it.
 BATCH_BYTES = 512 << 10
 MAX_RECORD_BYTES = 256 << 20
 
@@ -18,7 +18,7 @@ _BOM = codecs.BOM_UTF8
 _PEEK_BYTES = 64 << 10
 _WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[\[{]\0|\0{1,3}[\[{]\0")
 _ARRAY = re.compile(rb"\s*\[\s*(?:\{|$)")
-# Loose, since a dialect can still make something of a torn line.
+# This is lenient, since a dialect can still read part of a damaged line.
 _RECORD = re.compile(rb'[\s\0]*\{\s*"')
 _OBJECT_START = re.compile(r'\{\s*"')
 _AFTER_RECORD = "{\0 \t\r\n"
@@ -28,7 +28,7 @@ _LENIENT = json.JSONDecoder(strict=False)
 
 
 class NoRecords(Exception):
-    """A file is no JSON lines. It is not read, since masking could not find the secrets in some such files."""
+    """A file is not JSON lines. It is not read, since masking could not find the secrets in some such files."""
 
 
 def is_json(data: bytes) -> bool:
@@ -48,7 +48,7 @@ def is_whole_record(line: bytes) -> bool:
 
 
 def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Yields runs of complete lines. A long line comes alone, and one that is too long only by its beginning."""
+    """Yields runs of complete lines. A long line comes alone, and of one that is too long, only the beginning."""
     rest = b""
     while more := stream.read(BATCH_BYTES - len(rest)):
         block = rest + more
@@ -68,7 +68,7 @@ def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def whole_objects(line: bytes) -> Iterator[tuple[int, int]]:
-    """Where the records begin and end in a line that is torn, joined or padded. Dialects read those too."""
+    """Yields the spans of the records in a line that is truncated, joined or padded. Dialects read those too."""
     text, position, failures = line.decode("latin-1"), 0, 0
     while failures < _MAX_FAILURES and (start := _OBJECT_START.search(text, position)):
         try:
@@ -81,7 +81,10 @@ def whole_objects(line: bytes) -> Iterator[tuple[int, int]]:
 
 
 def why_no_records(stream: BinaryIO) -> str | None:
-    """None for JSON lines, and for what may still become them. For these it reads only how the first line begins."""
+    """Returns why a file is not JSON lines, or None if it is or may become so.
+
+    Of a valid file it reads only the start.
+    """
     line = stream.readline(_PEEK_BYTES).removeprefix(_BOM)
     if _WIDE.match(line):
         return "no line is a JSON record: it is UTF-16; save it as UTF-8"
@@ -94,7 +97,7 @@ def why_no_records(stream: BinaryIO) -> str | None:
             last = line
         line = stream.readline(_PEEK_BYTES)
     if is_array and last.rstrip().endswith(b"]"):
-        return "no line is a JSON record: it is one JSON array; `jq -c '.[]'` makes lines of it"
+        return "no line is a JSON record: it is one JSON array; `jq -c '.[]'` converts it to lines"
     return "no line is a JSON record" if last and not has_record else None
 
 

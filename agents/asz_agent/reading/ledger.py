@@ -1,6 +1,6 @@
-"""What the agent knows of each source: its cursors, and the places where it lies.
+"""Records each source's cursors, and the files or databases (places) that hold it.
 
-It is asked of SQLite each time, so that memory does not grow with the number of files.
+Every lookup goes to SQLite, so that memory does not grow with the number of files.
 """
 
 import ast
@@ -20,8 +20,8 @@ class Place(NamedTuple):
     name: Name
     path: str
     shape: Shape
-    signature: int | None = None  # As it was when it was last read to its end. None means that it is due.
-    doubtful: bool = False  # The signature is not enough to go by, so the next rescan reads it again.
+    signature: int | None = None  # The signature when it was last read to its end. None means that it is due.
+    doubtful: bool = False  # The signature is not reliable, so the next rescan reads it again.
 
 
 class Scope(NamedTuple):
@@ -38,12 +38,12 @@ class Ledger:
         self._sources: int | None = None
 
     def begin(self) -> None:
-        """Saves many look-ups from each taking a lock on the file. The next commit ends it."""
+        """Begins a transaction, so that many lookups share one lock on the file. The next commit ends it."""
         if not self._database.in_transaction:
             self._execute("BEGIN")
 
     def set_scope(self, scope: Scope) -> Scope:
-        """Returns the one before. Places that were found under other folders or filters have to be found again."""
+        """Stores the scope and returns the previous one. After a change, all places have to be found again."""
         row = self._execute("SELECT description FROM scope").fetchone()
         if row != (description := repr(tuple(scope)),):
             self._execute("DELETE FROM places")
@@ -79,7 +79,10 @@ class Ledger:
         return (Place(*row) for row in self._execute("SELECT * FROM places"))
 
     def count_sources(self) -> int:
-        """Counts again only when a place has gone, since every call to the collector asks."""
+        """Returns the number of sources.
+
+        It is cached until a place is dropped, since every call to the collector needs it.
+        """
         if self._sources is None:
             self._sources = self._execute("SELECT count(DISTINCT name) FROM places").fetchone()[0]
         return self._sources

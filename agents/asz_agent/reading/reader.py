@@ -1,4 +1,4 @@
-"""Reads every place of a source that is due into the spool."""
+"""Reads a source that is due into the spool, from every file or database that holds it."""
 
 import contextlib
 from pathlib import Path
@@ -38,7 +38,7 @@ class Reader:
         self.recent = RecentFiles()
         # The sessions that a database has listed and that are not read yet, by name and path.
         self.listed: dict[tuple[Name, str], RowSource] = {}
-        # A deleted file can no longer tell its project. This says of each that may be read whether its text may too.
+        # For each file that may be read, whether its text may be too. A deleted file can no longer show its project.
         self._permitted: dict[str, bool] = {}
 
     def read(self, name: Name) -> Job:
@@ -65,7 +65,7 @@ class Reader:
                 self._ledger.put_place(place._replace(signature=stat and signature(stat), doubtful=True))
 
     def can_read_again(self, cursor: Cursor) -> bool:
-        """Whether the bytes up to the cursor are still on this machine, outside the spool."""
+        """Says whether the bytes up to the cursor are still on this machine, outside the spool."""
         places = self._present(cursor.name)
         if not places or places[0].shape == SHAPE_ROWS:
             return bool(places)
@@ -112,7 +112,7 @@ class Reader:
                 self._permitted.pop(place.path, None)
                 is_settled = verdict.objection not in (None, UNKNOWN_PROJECT)
             elif limits.text_end == 0 and not fields_of(*place.name.split("/")[:2]):
-                is_settled = text.objection != UNKNOWN_PROJECT  # It holds only text, and its name may be some too.
+                is_settled = text.objection != UNKNOWN_PROJECT  # It holds only text, and even its name may be private.
             else:
                 if self._admission or self._content.text_admission:
                     self._permitted[place.path] = not text.objection

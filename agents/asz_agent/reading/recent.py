@@ -26,11 +26,11 @@ class RecentFiles:
     def __init__(self) -> None:
         self._files: dict[str, _Recent] = {}
         self._departed: dict[Name, list[OpenFile]] = {}
-        # No held file was changed before this, so a scan turns most files away at a glance.
+        # No held file is older than this, so a scan can reject most files quickly.
         self._earliest = 0.0
 
     def notice(self, name: Name, path: str, stat: os.stat_result | None) -> None:
-        """`stat` is None for a file that is gone."""
+        """Updates the record of a file. `stat` is None for a file that is gone."""
         known = self._files.get(path)
         if known and stat and os.path.samestat(known.stat, stat):
             known.stat = stat
@@ -42,7 +42,7 @@ class RecentFiles:
                 self._files[path] = _Recent(stat, OpenFile(path) if _CAN_HOLD else None)
 
     def departed(self, name: Name) -> list[OpenFile]:
-        """Files that were deleted, moved or replaced while they were held."""
+        """Returns the files that were deleted, moved or replaced while they were held."""
         return self._departed.get(name, [])
 
     def release(self, name: Name) -> None:
@@ -52,7 +52,7 @@ class RecentFiles:
             del self._departed[name]
 
     def changed(self) -> Iterator[str]:
-        """Finds what events miss: Windows sends none for a file that its writer keeps open."""
+        """Yields changed files that events miss: Windows sends none for a file that its writer keeps open."""
         for path, known in list(self._files.items()):
             stat = file_stat(path)
             if not stat or signature(stat) != signature(known.stat):

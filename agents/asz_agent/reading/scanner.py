@@ -20,7 +20,7 @@ from asz_agent.settings import AgentSettings
 from asz_proto.session_data_pb2 import SHAPE_LINES, SHAPE_ROWS
 
 _LIVE_SECONDS = 60
-# More new files at once than this are history that is being copied in.
+# More new files than this at once are history that is being copied in, and not live sessions.
 _MAX_NEW_LIVE = 64
 
 
@@ -35,7 +35,7 @@ class Scanner:
         self._has_scanned = False
 
     def scan(self, *, thorough: bool) -> None:
-        """Looks at every file. A thorough scan also has doubtful ones checked in full, and drops what is gone."""
+        """Looks at every file. A thorough scan also checks doubtful files in full, and drops those that are gone."""
         self._ledger.begin()
         self._enqueue(item for folder in self.folders for item in self._examine_all(folder, folder.walk(), thorough))
         self.notice(self._reader.recent.changed())
@@ -49,11 +49,11 @@ class Scanner:
         self._has_scanned = True
 
     def notice(self, paths: Iterable[str]) -> None:
-        """Takes files and folders that have changed, appeared or gone."""
+        """Schedules the files and folders that have changed, appeared or disappeared."""
         self._enqueue(item for path in paths for item in self._examine_changed(path))
 
     def requeue(self, name: Name) -> None:
-        """For a source of which the collector holds something else than was thought."""
+        """Schedules a source again, because the collector has something other than the agent expected."""
         stats = [file_stat(place.path) for place in self._ledger.places(name) if place.shape != SHAPE_ROWS]
         unread = sum(self._unread(name, stat) for stat in stats if stat)
         is_live = any(stat and time.time() - stat.st_mtime < _LIVE_SECONDS for stat in stats)

@@ -42,7 +42,7 @@ class Schedule:
             self._again.add(name)
 
     def cancel(self, name: Name) -> None:
-        """The source stays in its queue, and its job starts over."""
+        """Cancels a source's job. The source stays in its queue, and the job starts over."""
         if job := self._running.pop(name, None):
             job.close()
 

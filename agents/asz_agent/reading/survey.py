@@ -29,7 +29,7 @@ class Finding(Struct, kw_only=True):
     size: int | None = None  # On disk. Unknown for a session in a database.
     modified_ms: int | None = None
     skipped: str | None = None
-    note: str | None = None  # Why the end of a file that is read is not.
+    note: str | None = None  # Why the end of the file is not read, although its start is.
 
 
 def survey(settings: AgentSettings) -> Iterator[Finding]:
@@ -66,14 +66,14 @@ def _file(folder: Folder, path: str, source: FileSource, admission: Admission) -
         except UNREADABLE as error:
             finding.skipped = f"cannot be read: {explain(error)}"
     if source.shape == SHAPE_ROWS:
-        finding.size = None  # It does not compare with the size of the rows that are sent.
+        finding.size = None  # The file's size is not comparable with that of the rows that are sent.
     return finding
 
 
 def _held_back(
     folder: Folder, file: OpenFile, source: FileSource, admission: Admission
 ) -> tuple[str | None, str | None]:
-    """Why all of a file is not read, or why its end is not."""
+    """Returns why the whole file is not read, and why its end is not."""
     is_lines = source.shape == SHAPE_LINES
     if is_lines and (fault := why_no_records(file.at(0))):
         return fault, None

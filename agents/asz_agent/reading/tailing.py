@@ -1,4 +1,4 @@
-"""Reads what is new in a file. Which source and generation that belongs to is decided by content."""
+"""Reads what is new in a file. The content decides which source and generation it belongs to."""
 
 import contextlib
 import os
@@ -22,7 +22,9 @@ _BOOKMARKS = 128
 
 
 class _Bookmark(NamedTuple):
-    """Lets a long file go on without being hashed again, as long as it only grows and its edges stay the same."""
+    """Lets reading continue in a long file without hashing it again, as long as it only grows and its edges stay the
+    same.
+    """
 
     position: Position
     stat: os.stat_result
@@ -58,13 +60,13 @@ class Tailer:
         return not shortcut and not is_fresh(stat)
 
     def distrust(self, path: str) -> None:
-        """Has the next read check every byte."""
+        """Makes the next read check every byte."""
         self._bookmarks.pop(path, None)
 
     def _locate(
         self, place: Place, file: OpenFile, others: Sequence[str], cursors: list[Cursor], own: list[Cursor]
     ) -> Generator[int, None, Position | None]:
-        """Returns None for a file that holds nothing but the beginning of another."""
+        """Finds where to continue reading. Returns None for a file that is only a prefix of another."""
         for cursor in sorted(cursors, key=lambda cursor: (cursor not in own, -cursor.size)):
             if position := (yield from find_position(file.at(0), cursor, place.shape)):
                 if cursor not in own and not _holder(cursor, others):
@@ -72,9 +74,9 @@ class Tailer:
                 return position
         for cursor in cursors:
             holder = _holder(cursor, others)
-            if holder and place.shape == SHAPE_LINES and (yield from _begins(file, holder, cursor.size)):
+            if holder and place.shape == SHAPE_LINES and (yield from _is_prefix(file, holder, cursor.size)):
                 return None
-        # A document only ever supersedes, so it also takes the place of one that is gone.
+        # A document always replaces its earlier version, so it also replaces one whose file is gone.
         orphans = [cursor for cursor in cursors if place.shape == SHAPE_DOCUMENT and not _holder(cursor, others)]
         for cursor in own or orphans:
             unclaimed = [path for path in others if not any(is_same_file(path, other.path) for other in cursors)]
@@ -110,7 +112,7 @@ def is_same_file(path: str, other: str) -> bool:
 
 
 def find_holder(cursor: Cursor, shape: Shape, paths: Sequence[str]) -> Generator[int, None, str | None]:
-    """The first of the files that still has all the bytes that the cursor stands for."""
+    """Returns the first of the files that still has all the bytes up to the cursor."""
     for path in paths:
         with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(path)) as file:
             if (yield from find_position(file.at(0), cursor, shape)):
@@ -122,8 +124,8 @@ def _holder(cursor: Cursor, paths: Sequence[str]) -> str | None:
     return next((path for path in paths if is_same_file(path, cursor.path)), None)
 
 
-def _begins(file: OpenFile, other_path: str, within: int) -> Generator[int, None, bool]:
-    """Whether all of `file` is in the first `within` bytes of the other."""
+def _is_prefix(file: OpenFile, other_path: str, within: int) -> Generator[int, None, bool]:
+    """Says whether all of `file` is in the first `within` bytes of the other."""
     with contextlib.suppress(FileNotFoundError), contextlib.closing(OpenFile(other_path)) as other:
         mine, theirs = file.at(0), other.at(0)
         while chunk := mine.read(BATCH_BYTES):

@@ -1,4 +1,4 @@
-"""One module a runtime, with a `RUNTIME`. Adding the module is all that it takes."""
+"""Each runtime has a module here that defines `RUNTIME`. Adding the module is all that it takes."""
 
 import functools
 import importlib
@@ -17,7 +17,10 @@ def all_runtimes() -> dict[str, Runtime]:
 
 
 def fields_of(runtime: str, kind: str) -> Field | None:
-    """The structural fields of a source; None if it holds only text. An unknown runtime is taken to write Records."""
+    """Returns a source's structural fields, or None if it is only text.
+
+    An unknown runtime is assumed to write Records.
+    """
     if runtime == "atif":
         return ATIF_FIELDS
     known = all_runtimes().get(runtime) or all_runtimes()["session-data"]

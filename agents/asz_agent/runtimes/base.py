@@ -53,7 +53,10 @@ class Row(NamedTuple):
 
 
 class Runtime:
-    """A runtime that writes files overrides `identify` and `project`; one with a database, the last three methods."""
+    """The base class of runtimes.
+
+    One that writes files overrides `identify` and `project`. One with a database overrides the last three methods.
+    """
 
     name: str
     home_variable: str | None = None
@@ -68,12 +71,12 @@ class Runtime:
     text_kinds: tuple[str, ...] = ()
 
     def homes(self) -> list[Path]:
-        """Where to look unless the `roots` setting names other folders."""
+        """Returns where to look, unless the `roots` setting names other folders."""
         home = os.environ.get(self.home_variable or "") or self.default_home
         return [Path(home).expanduser()] if home else []
 
     def enters(self, parts: tuple[str, ...]) -> bool:
-        """Whether a folder with this path below one of `folders` can hold a source."""
+        """Says whether a folder with this path below one of `folders` can hold a source."""
         return True
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
@@ -81,31 +84,31 @@ class Runtime:
         return Skipped("not a session file")
 
     def project(self, path: Path) -> str | None:
-        """The working directory of the session that an identified file belongs to, if it can be told yet."""
+        """Returns the working directory of the session that an identified file belongs to, if it is known yet."""
         return None
 
     def other_projects(self, path: Path) -> Iterable[str]:
-        """Folders that the session was given besides its working directory. `exclude` covers them too."""
+        """Returns the folders that the session was given besides its working directory. `exclude` covers them too."""
         return ()
 
     def working_folder(self, record: dict[str, Any]) -> object:
-        """Where the session was at a line that has a key `cwd` at any depth, if the line says so."""
+        """Returns the session's folder at a line that has a key `cwd` at any depth, if the line states it."""
         return record.get("cwd")
 
     def main_files(self, path: Path) -> Iterable[Path]:
-        """For a child's file or a side file, the transcripts of the session that it belongs to."""
+        """Returns the main transcripts of the session that a sub-agent's file or a side file belongs to."""
         return ()
 
     def transcripts_of(self, home: Path, session: str) -> Iterable[Path]:
-        """For a runtime that also sends telemetry, the main files of a session. Its id comes from outside."""
+        """Returns a session's main files, for a runtime that also sends telemetry. The id is untrusted."""
         return ()
 
     def databases(self, home: Path) -> Iterable[Path]:
-        """The SQLite files that a home may hold. Absent ones are passed over."""
+        """Returns the SQLite files that a home may hold. Absent ones are skipped."""
         return ()
 
     def row_sources(self, database: sqlite3.Connection) -> Iterable[RowSource]:
-        """Called after each change to the database, on a read-only connection."""
+        """Lists the sessions. It is called after each change to the database, on a read-only connection."""
         return ()
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterable[Row]:
@@ -119,7 +122,7 @@ class Runtime:
 
 
 def first_objects(path: Path) -> Iterator[dict[str, Any]]:
-    """The JSON objects among the first lines of a file, for `Runtime.project`. An unreadable file has none."""
+    """Yields the JSON objects among the first lines of a file, for `Runtime.project`. An unreadable file has none."""
     try:
         with open_source(path) as file:
             for _ in range(_HEAD_LINES):

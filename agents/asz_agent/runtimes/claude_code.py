@@ -73,16 +73,22 @@ class ClaudeCode(WithNotes):
         return Skipped("not a session file")
 
     def project(self, path: Path) -> str | None:
-        """Taken from `cwd`, since the slug turns many characters into one."""
-        records = itertools.chain.from_iterable(map(first_objects, _witnesses(path)))
+        """Reads the project from `cwd`, since the slug maps many characters to one."""
+        records = itertools.chain.from_iterable(map(first_objects, _files_with_cwd(path)))
         return next((cwd for record in records if isinstance(cwd := record.get("cwd"), str)), None)
 
     def other_projects(self, path: Path) -> tuple[str, ...]:
-        """A task of Claude Desktop works in a virtual machine. The record beside it names the real folders."""
+        """Returns the real folders of a Claude Desktop task, which works in a virtual machine.
+
+        A file beside it names them.
+        """
         return _desktop_task(path).user_selected_folders
 
     def working_folder(self, record: dict[str, Any]) -> object:
-        """A session that enters a worktree names the checkout, which counts also once the worktree is gone."""
+        """Returns a line's folder.
+
+        For a worktree that is the checkout, which still counts once the worktree is gone.
+        """
         worktree = record.get("worktreeSession")
         return worktree.get("originalCwd") if isinstance(worktree, dict) else record.get("cwd")
 
@@ -97,7 +103,7 @@ class ClaudeCode(WithNotes):
             yield from (note(path.stem, [path], **{name: fact}) for name, fact in facts.items() if fact)
 
     def transcripts_of(self, home: Path, session: str) -> Iterator[Path]:
-        """The main files of the session with this id, which comes from outside."""
+        """Yields the main files of the session with this id, which is untrusted."""
         for pattern in self.project_folders if _SESSION_ID.fullmatch(session) else ():
             yield from home.glob(f"{pattern}/{session}.jsonl")
 
@@ -127,8 +133,8 @@ def _checkout(path: Path) -> str | None:
     return checkout_of(RUNTIME.project(path))
 
 
-def _witnesses(path: Path) -> Iterator[Path]:
-    """The files that can tell where the session of `path` ran, the best first."""
+def _files_with_cwd(path: Path) -> Iterator[Path]:
+    """Yields the files that can show where the session of `path` ran, the best first."""
     projects, (slug, session, *below) = _located(path)
     if not below:
         yield path
@@ -139,7 +145,7 @@ def _witnesses(path: Path) -> Iterator[Path]:
 
 
 def _located(path: Path) -> tuple[Path, tuple[str, ...]]:
-    """The folder `projects`, and the path below it."""
+    """Returns the folder `projects`, and the path below it."""
     depth = next(depth for depth in range(2, len(path.parts)) if _lies_in_projects(path.parts[-depth - 1 :]))
     return path.parents[depth - 1], path.parts[-depth:]
 

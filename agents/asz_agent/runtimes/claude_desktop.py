@@ -28,7 +28,7 @@ class ClaudeDesktop(ClaudeCode):
         return homes
 
     def enters(self, parts: tuple[str, ...]) -> bool:
-        """A task's folder also holds the user's own files."""
+        """Enters only the transcript folders, because a task's folder also holds the user's own files."""
         below = _below_task(parts)
         return len(parts) < _DEEPEST_TASK if below is None else below[:2] == _PROJECTS[: len(below)]
 

@@ -9,7 +9,7 @@ _TASK = (
     r"|<exit_code>-?\d{1,10}</exit_code>"
     r"|<status>(?:completed|failed|killed|stopped|running|pending)</status>"
 )
-# What has the role "user", and is told from a person's words by its tags or by how it begins.
+# Messages with the role "user" that a person did not write. They are recognised by their tags or their first words.
 _SAID = text(
     r"\[Request interrupted by user|Warmup\Z|Caveat: The messages below(?: were generated)?",
     r"Another Claude session sent a message([^:\n]{0,40}):|\[SYSTEM NOTIFICATION - NOT USER INPUT]",
@@ -52,7 +52,7 @@ _OUTPUT = text(
     r"Exit code \d{1,3}\b",
     DROPPED_CALL,
 )
-# Early versions tie a child to its call by nothing but its task.
+# Early versions link a sub-agent to its call only by its task.
 _ARGUMENTS = Field(Role.TEXT, {"prompt": _SAID.beside("description subagent_type")}, keeps_lengths=True)
 _CONTENT = _SAID.holding(
     fields(

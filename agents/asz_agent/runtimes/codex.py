@@ -1,4 +1,4 @@
-"""Codex CLI keeps one rollout file a thread, and later moves, compresses or rewrites it under the same name."""
+"""Codex CLI keeps one rollout file for each thread, and later moves, compresses or rewrites it under the same name."""
 
 import contextlib
 import functools
@@ -67,7 +67,7 @@ class _Entry(msgspec.Struct):
 
 
 def _titles(index: Path) -> dict[str, str]:
-    """The last line for a thread stands."""
+    """Returns each thread's title. The last line for a thread wins."""
     titles = {}
     with contextlib.suppress(OSError):
         for line in index.read_text("utf-8-sig", "replace").split("\n"):
@@ -91,7 +91,7 @@ def _rollouts(home: Path) -> dict[str, list[Path]]:
 
 
 def _checkout(rollout: Path) -> tuple[str | None, str | None]:
-    """The folder in which a thread began, and the address of its repository."""
+    """Returns the folder in which a thread began, and the URL of its repository."""
     match next(islice(first_objects(rollout), 1), None):
         case {"payload": {"cwd": str(cwd), "git": {"repository_url": str(address)}}}:
             return cwd, address
@@ -101,7 +101,7 @@ def _checkout(rollout: Path) -> tuple[str | None, str | None]:
 
 
 def _repository(rollout: Path) -> str | None:
-    """For a thread in a worktree: the checkout that the worktree was made from."""
+    """Returns the checkout that a thread's worktree was made from."""
     cwd, address = _checkout(rollout)
     if (stated := checkout_of(cwd)) or not (worktree := WORKTREE.match(cwd or "")):
         return stated
@@ -115,7 +115,7 @@ def _repository(rollout: Path) -> str | None:
 
 @functools.lru_cache(maxsize=1)
 def _checkouts(home: Path, minute: int) -> dict[str, set[str]]:
-    """The folders outside worktrees that threads ran in, by address. `minute` only ends the caching."""
+    """Returns the folders outside worktrees that threads ran in, by repository URL. `minute` only expires the cache."""
     found = defaultdict(set)
     for cwd, address in (_checkout(paths[0]) for paths in _rollouts(home).values()):
         if cwd and address and not WORKTREE.match(cwd):

@@ -3,7 +3,7 @@
 from asz_agent.privacy.fields import COUNT, COUNTS, NAME, STRUCTURE, TEXT, fields, tags, text
 
 _AGENT = text(r"[0-9a-f-]{36}\Z")  # Its thread's id, or a name that the model gave it.
-# What has the role "user", and is told from a person's words by its tags or by how it begins.
+# Messages with the role "user" that a person did not write. They are recognised by their tags or their first words.
 _SAID = text(
     r"# AGENTS\.md(?: instructions|\n)|(?:Compact task completed|<EXTERNAL SESSION IMPORTED>)\Z",
     r"Warning: (?:apply_patch was requested via|The maximum number of unified exec processes)",

@@ -1,4 +1,4 @@
-"""Copilot CLI keeps a folder a session in `session-state/`. Its sign-in and settings lie beside that."""
+"""Copilot CLI keeps a folder for each session in `session-state/`. Its sign-in and settings are beside that."""
 
 import re
 from pathlib import Path

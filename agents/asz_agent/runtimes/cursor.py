@@ -97,7 +97,7 @@ class Cursor(WithNotes):
         return FileSource("transcript", f"{parent}/{chat}" if parent else chat, session=parent or chat)
 
     def project(self, path: Path) -> str | None:
-        """A transcript lies under the slug of its folder, which cannot be reversed. So known folders are tried."""
+        """Finds the project by trying known folders, because the slug in a transcript's path cannot be reversed."""
         holder = next(it.parent for it in path.parents if it.name == "agent-transcripts")
         known = _workspaces(user_folder("Cursor") / "workspaceStorage", int(time.monotonic() // _CACHE_SECONDS))
         for candidates in (_trusted(holder), known, _named_by_tools(path)):
@@ -159,7 +159,10 @@ class Cursor(WithNotes):
 
 
 def _message(header: dict[str, Any], value: bytes | None) -> dict[str, Any]:
-    """An upgrade of Cursor can wipe a message, and leave its place in the chat."""
+    """Returns the fields to send of a message.
+
+    An upgrade of Cursor can wipe a message and leave its place in the chat.
+    """
     message = parsed(value)
     return named(header, "type") | (_sent_of(message) if message else {"damaged" if value else "missing": True})
 
@@ -187,7 +190,7 @@ def _workspaces(storage: Path, _period: int) -> list[str]:
 
 
 def _named_by_tools(path: Path) -> Iterator[str]:
-    """Every folder above the files that the first tool calls name."""
+    """Yields every folder above the files that the first tool calls name."""
     for line in first_objects(path):
         for part in objects_in(named(line.get("message"), "content").get("content")):
             for file in named(part.get("input"), "path working_directory target_directory").values():

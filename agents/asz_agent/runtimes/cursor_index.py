@@ -37,7 +37,7 @@ class Chat(NamedTuple):
 class ChatIndex:
     def __init__(self, path: Path) -> None:
         self.chats: dict[str, Chat] = {}
-        self.versions: dict[str, int] = {}  # By chat. One that differs after a restart only has its chat read again.
+        self.versions: dict[str, int] = {}  # By chat. If one differs after a restart, its chat is simply read again.
         self._log, self._workspaces = _WriteAheadLog(f"{path}-wal"), _Workspaces(path.parents[1] / "workspaceStorage")
         self._newest: int | None = None
         self._compared: dict[int, tuple[int, int]] = {}  # The checksum and size of each of the newest rows.
@@ -87,7 +87,7 @@ class ChatIndex:
             if room <= 0:
                 yield key, rowid
             elif rowid in before and before[rowid][1] > _COMPARED_BYTES:
-                self._compared[rowid] = before[rowid]  # Too large to read at each look.
+                self._compared[rowid] = before[rowid]  # It is too large to read at each check.
             else:
                 value = value_at(database, key) or b""
                 self._compared[rowid] = found = zlib.crc32(value, zlib.crc32(key.encode())), len(value)
@@ -119,7 +119,7 @@ def value_at(database: sqlite3.Connection, key: str) -> bytes | None:
 
 
 def conversation_of(chat: dict[str, Any]) -> list[dict[str, Any]]:
-    """Names the messages, in order. In early versions it is the messages themselves."""
+    """Returns the messages' headers, in order. In early versions those are the messages themselves."""
     return objects_in(chat.get("fullConversationHeadersOnly")) or objects_in(chat.get("conversation"))
 
 
@@ -142,7 +142,10 @@ class _WriteAheadLog:
         self.position = 0  # Grows with each frame that is read.
 
     def keys(self) -> set[str]:
-        """A key is returned twice, since its page may not have been committed the first time."""
+        """Returns the keys written since the last call.
+
+        Each comes twice, as its page may have been uncommitted at first.
+        """
         earlier, self._latest = self._latest, set()
         with contextlib.suppress(OSError, struct.error), open(self._path, "rb") as file:  # noqa: PTH123
             page_size, salt = _LOG_HEADER.unpack(file.read(_LOG_HEADER.size))
@@ -159,7 +162,7 @@ class _WriteAheadLog:
 
 
 class _Workspaces:
-    """Before version 3.12, only the database of a workspace says that a chat belongs to it."""
+    """Maps chats to folders. Before version 3.12, only a workspace's database says that a chat belongs to it."""
 
     def __init__(self, storage: Path) -> None:
         self.folders: dict[str, tuple[str, ...]] = {}

@@ -19,7 +19,7 @@ def user_folder(editor: str) -> Path:
 
 
 def parsed(data: bytes | None) -> dict[str, Any] | None:
-    """None unless it is a JSON object. Unlike msgspec, it takes the lone surrogates that JavaScript writes."""
+    """Parses a JSON object, or returns None. Unlike msgspec, it accepts the lone surrogates that JavaScript writes."""
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads((data or b"").decode("utf-8-sig", "replace"), strict=False, parse_constant=lambda _: None)
         return value if isinstance(value, dict) else None
@@ -31,7 +31,7 @@ def objects_in(value: object) -> list[dict[str, Any]]:
 
 
 def workspace_folders(storage: Path) -> tuple[str, ...]:
-    """The folders of the workspace whose state lies in `storage`. Empty if they cannot be told."""
+    """Returns the folders of the workspace whose state is in `storage`, or none if they are unknown."""
     with contextlib.suppress(OSError, ValueError):
         match parsed((storage / "workspace.json").read_bytes()):
             case {"folder": str(uri)}:
@@ -42,7 +42,7 @@ def workspace_folders(storage: Path) -> tuple[str, ...]:
 
 
 def path_in(uri: str) -> str:
-    """For a remote workspace, it is the path on the other machine."""
+    """Returns the path in a URI. For a remote workspace, it is the path on the other machine."""
     parts = urlsplit(uri)
     path = unquote(parts.path, errors="replace")
     if parts.scheme == "file" and parts.netloc:

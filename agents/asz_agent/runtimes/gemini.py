@@ -1,4 +1,4 @@
-"""Gemini CLI keeps a file a chat in `tmp/<project>/chats/`. Its sign-in and settings lie beside `tmp`."""
+"""Gemini CLI keeps a file for each chat in `tmp/<project>/chats/`. Its sign-in and settings are beside `tmp`."""
 
 import contextlib
 import hashlib
@@ -67,7 +67,10 @@ class Gemini(WithNotes):
     fields = fields("$rewindTo", **_CHAT_FIELDS.keys, **_MESSAGE.keys, **_CHANGES)
 
     def homes(self) -> list[Path]:
-        """The variable stands for the user's home folder. The second place is that of the sandbox on macOS."""
+        """Returns the homes.
+
+        The variable replaces the user's home folder, and the second home is the macOS sandbox's.
+        """
         user = Path(os.environ.get("GEMINI_CLI_HOME") or "~").expanduser()
         return [user / ".gemini", user / ".cache" / ".gemini"]
 
@@ -82,7 +85,7 @@ class Gemini(WithNotes):
         return FileSource("chat", match["name"], SHAPE_LINES if match["lines"] else SHAPE_DOCUMENT, session)
 
     def project(self, path: Path) -> str | None:
-        """A chat holds only a hash of its folder."""
+        """Looks the project up in the files beside the chat, which itself holds only a hash of its folder."""
         folder = path.parents[1 if path.parent.name == "chats" else 2]
         with contextlib.suppress(OSError):
             if root := (folder / ".project_root").read_text("utf-8-sig", "replace").strip():

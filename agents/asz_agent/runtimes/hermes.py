@@ -74,7 +74,7 @@ class Hermes(Runtime):
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
         for session in select(database, "SELECT * FROM sessions WHERE id = ?", source.name):
-            # Apart from the session's row, which changes with every message.
+            # The prompt is a separate row, because the session's row changes with every message.
             prompt = session.pop("system_prompt", None) or _stored_prompt(database, session)
             yield row("sessions", "session", session)
             if prompt:
@@ -89,7 +89,7 @@ class Hermes(Runtime):
 
 
 def _changes(database: sqlite3.Connection) -> defaultdict[object, list[object]]:
-    """By session, values that differ once its messages or usage do. The first query is answered from an index."""
+    """Returns, by session, values that change when its messages or usage do. The first query needs only an index."""
     queries = []
     if "session_id" in (columns := columns_of(database, "messages")):
         live = "total(rowid * active)" if "active" in columns else "0"

@@ -17,19 +17,19 @@ NOTE_FIELDS = fields(cwd=NAME, repository=NAME)
 
 
 class WithNotes(Runtime):
-    """Its `databases` are the index files."""
+    """A runtime that has notes. Its `databases` are the index files."""
 
     def holds_notes(self, path: Path) -> bool:
-        """False for a real database, in a runtime that has both."""
+        """Says whether a path is an index file. It is false for a real database, in a runtime that has both."""
         return True
 
     def notes(self, path: Path) -> Iterable[RowSource]:
-        """Called after each change to an index or a transcript. `note` makes them."""
+        """Returns notes made with `note`. It is called after each change to an index or a transcript."""
         return ()
 
 
 def note(session: str, transcripts: Sequence[Path], **facts: str) -> RowSource:
-    """The facts that a dialect reads are `title`, `summary`, `cwd` and `repository`."""
+    """Builds a note. The facts that a dialect reads are `title`, `summary`, `cwd` and `repository`."""
     name = f"{session}/{'-'.join(facts)}"
     # A file name that is not UTF-8 holds surrogates.
     line = msgspec.json.encode({key: value.encode(errors="replace").decode() for key, value in facts.items()})

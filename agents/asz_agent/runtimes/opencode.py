@@ -1,4 +1,5 @@
-"""OpenCode keeps all sessions in one SQLite database, and up to version 1.1 in a file an object under `storage/`.
+"""OpenCode keeps all sessions in one SQLite database. Up to version 1.1 it kept a file for each object under
+`storage/`.
 
 The database also holds credentials, so only the tables and columns that are named here are read.
 """
@@ -46,7 +47,7 @@ _STATE = fields(
     structured=_DETAILS,
 )
 _REVERT = fields("messageID")
-# Those of a session, a message and a part.
+# The fields of a session, a message and a part.
 _FIELDS = fields(
     "id sessionID messageID parentID type role modelID providerID version callID tool synthetic ignored auto status",
     directory=NAME,
@@ -126,7 +127,7 @@ class OpenCode(Runtime):
         return _folder_in(_session_file(path), "directory")
 
     def other_projects(self, path: Path) -> Iterable[str]:
-        """A session's file lies in a folder that has the id of its project."""
+        """Returns the project's worktree. A session's file is in a folder that is named by the id of its project."""
         session = _session_file(path)
         project = session and session.parents[2] / "project" / f"{session.parent.name}.json"
         return filter(None, [_folder_in(project, "worktree")])
@@ -147,7 +148,7 @@ def _folder_in(file: Path | None, key: str) -> str | None:
 
 
 def _sessions(database: sqlite3.Connection, *only: str) -> dict[object, dict[str, Any]]:
-    """Version 2 has a table of its own, and may leave a stale row in the old one."""
+    """Returns the sessions by id. Version 2 has a table of its own, and may leave a stale row in the old one."""
     sessions: dict[object, dict[str, Any]] = {}
     for table in _SESSION_TABLES:
         present = columns_of(database, table)
@@ -160,14 +161,17 @@ def _sessions(database: sqlite3.Connection, *only: str) -> dict[object, dict[str
 
 
 def _project_of(database: sqlite3.Connection, session: dict[str, Any]) -> dict[str, Any]:
-    """Its one column is the repository's first checkout."""
+    """Returns the project's `worktree` column, which is the repository's first checkout."""
     if "worktree" not in columns_of(database, "project"):
         return {}
     return next(select(database, "SELECT worktree FROM project WHERE id = ?", session.get("project_id")), {})
 
 
 def _earlier_folders(database: sqlite3.Connection, session: object) -> Iterator[str]:
-    """From version 2 on a session can move, and its row then names only the folder that it is in now."""
+    """Yields the folders that a session has left.
+
+    From version 2 on it can move, and its row names only the current one.
+    """
     query = "SELECT data FROM session_message WHERE session_id = ? AND type = 'location-switched'"
     for (data,) in database.execute(query, (session,)):
         with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
@@ -194,7 +198,7 @@ class _Event(msgspec.Struct):
 
 
 def _undone(database: sqlite3.Connection, session: str) -> Iterable[Row]:
-    """The messages that an undo deleted and their parts, as the log of writes last has them. Those calls were made."""
+    """Returns the messages and parts that an undo deleted, from the event log, because those calls were still made."""
     if not columns_of(database, "event"):
         return ()
     removed = {event.message for event in _events(database, session, "message.removed.*")}
@@ -217,7 +221,10 @@ def _events(database: sqlite3.Connection, session: str, types: str) -> Iterator[
 
 
 def _embedded(data: Any) -> object:
-    """JSON goes into the line as it is, where masking reads it best. Anything else goes as a string."""
+    """Returns a column for the row's line.
+
+    JSON is embedded as it is, where masking reads it best, and the rest as a string.
+    """
     text = data.decode(errors="replace") if isinstance(data, bytes) else str(data)
     try:
         return msgspec.Raw(msgspec.json.format(text, indent=-1))

@@ -1,4 +1,4 @@
-"""Pi keeps a file a session in `sessions/<project>/`, and so does Oh My Pi. The sign-in lies beside `sessions`."""
+"""Pi and Oh My Pi keep a file for each session in `sessions/<project>/`. The sign-in is beside `sessions`."""
 
 import os
 from pathlib import Path
@@ -38,7 +38,7 @@ class Pi(Runtime):
         ]
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
-        """A sub-agent's file lies in a folder that has the name of its parent's file."""
+        """Names a session's file. A sub-agent's file is in a folder that has the name of its parent's file."""
         if not parts[-1].endswith(".jsonl"):
             return Skipped("not a session")
         name = "/".join(parts[1:] or parts).removesuffix(".jsonl")

@@ -18,7 +18,7 @@ _BUSY_SECONDS = 0.2
 
 
 class DamagedFile(OSError):
-    """Nothing can be made of a file. The message says why."""
+    """A file cannot be parsed at all. The message says why."""
 
 
 class FileRows(NamedTuple):
@@ -27,13 +27,16 @@ class FileRows(NamedTuple):
 
 
 class RowsFromFiles(Runtime):
-    """For files that also hold what must not be sent. `identify` gives them the shape ROWS, and only rows are sent."""
+    """A runtime whose files also hold what must not be sent.
+
+    `identify` gives them the shape ROWS, and only rows are sent.
+    """
 
     def source_of(self, path: Path) -> RowSource:
         raise NotImplementedError
 
     def rows_in(self, path: Path) -> FileRows:
-        """Called after each change to the file. Raises OSError."""
+        """Returns the file's rows. It is called after each change to the file, and may raise OSError."""
         raise NotImplementedError
 
 
@@ -54,7 +57,7 @@ def read_only(path: str) -> Iterator[sqlite3.Connection]:
 
 
 def named(value: object, keys: str) -> dict[str, Any]:
-    """Only these keys of an object. `keys` has spaces between them."""
+    """Returns only these keys of an object. `keys` is separated by spaces."""
     return {key: value[key] for key in keys.split() if value.get(key) is not None} if isinstance(value, dict) else {}
 
 
@@ -73,7 +76,7 @@ def select(database: sqlite3.Connection, query: str, *parameters: object) -> Ite
 
 
 def columns_of(database: sqlite3.Connection, table: str) -> list[str]:
-    """Empty if there is no such table."""
+    """Returns a table's column names, or an empty list if there is no such table."""
     return [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
 
@@ -86,7 +89,7 @@ def checksum(values: Iterable[object]) -> int:
 
 
 def signs_of_change(database: sqlite3.Connection, queries: Iterable[str]) -> defaultdict[object, list[object]]:
-    """Checksums of the rows that the queries give, by their first column, which names a session."""
+    """Returns checksums of the rows that the queries give, grouped by their first column, which names a session."""
     signs: defaultdict[object, list[object]] = defaultdict(list)
     for query in queries:
         for values in database.execute(query):

@@ -11,7 +11,7 @@ _SUFFIX = ".jsonl"
 
 
 def _message(structure: str, /, **others: Field) -> Field:
-    """Protobuf's JSON takes each name in two spellings."""
+    """Declares a message's fields under both spellings of each name that protobuf's JSON accepts."""
     message = fields(structure, **others)
     message.keys |= {re.sub("_(.)", lambda it: it[1].upper(), name): it for name, it in message.keys.items()}
     return message

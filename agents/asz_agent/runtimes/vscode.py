@@ -188,7 +188,7 @@ def _metadata(metadata: object) -> dict[str, Any]:
 
 
 def result_text(result: object) -> str:
-    """A result is a tree with a piece of text in each leaf. Masking would miss a secret that lies across two."""
+    """Joins the leaves of a result's tree into one text, because masking would miss a secret that spans two of them."""
     pieces: list[str] = []
     waiting = [result]
     while waiting:

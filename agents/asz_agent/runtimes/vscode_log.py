@@ -6,7 +6,7 @@ from typing import Any
 from asz_agent.runtimes.editors import objects_in, parsed
 
 _REPLACE, _SET, _SPLICE, _DELETE = range(4)
-# How many requests in a row damaged lines may have taken with them.
+# The most consecutive requests that damaged lines may have lost.
 _MAX_LOST = 16
 
 

@@ -9,13 +9,13 @@ _IN_CHECKOUT = re.compile(r"(.+)[/\\]\.git[/\\]worktrees[/\\]")
 
 
 def checkout_of(folder: str | None) -> str | None:
-    """None unless the folder lies in a worktree that was made from a checkout."""
+    """Returns the checkout that the folder's worktree was made from, or None if it is not in such a worktree."""
     found = _IN_CHECKOUT.match(git_folder_of(folder) or "")
     return found[1] if found else None
 
 
 def git_folder_of(folder: str | None) -> str | None:
-    """Where git keeps its data for a worktree or a submodule, whose `.git` is a file that names that place."""
+    """Returns where git keeps the data of a worktree or a submodule, whose `.git` is a file that names that place."""
     start = Path(folder or "")
     with contextlib.suppress(OSError, ValueError):
         for root in (start, *start.parents) if start.is_absolute() else ():

@@ -48,7 +48,7 @@ def _begin(state: StreamState, record: Record, key: str) -> int:
 
 def _extend(state: StreamState, record: Record, call: int) -> None:
     step = state.steps[call]
-    # Early fragments carry a stub or a repeat of the usage, so the last one stands and none are added up.
+    # Early fragments carry a stub or a repeat of the usage, so the last one wins and none are added up.
     usage, qualification = (
         (record.usage, record.usage_qualification) if record.usage else (step.usage, step.usage_qualification)
     )
@@ -65,5 +65,5 @@ def _extend(state: StreamState, record: Record, call: int) -> None:
 
 
 def _is_completed(step: Step, usage: Usage | None) -> bool:
-    """Then its note, which said why the usage was incomplete, no longer holds."""
+    """Says whether incomplete usage has now been completed, so that the note about it no longer applies."""
     return bool(step.usage and step.usage.incomplete and usage and not usage.incomplete)

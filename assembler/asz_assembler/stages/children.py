@@ -36,14 +36,14 @@ class _Claim(NamedTuple):
 
 
 class Linker:
-    """Joins the calls and children of a session as it is constructed."""
+    """Joins the calls and children of a session. All the work is done in the constructor."""
 
     def __init__(self, states: Mapping[str, StreamState], children: Mapping[str, Described]) -> None:
         self.relations: list[Relation] = []
         self.open_references: list[OpenReference] = []
         self.parents: dict[str, str] = {}  # The stream that started each child.
-        self.calls: set[Call] = set()  # Those that delegate.
-        self.incomplete: set[Call] = set()  # Those whose child is not recorded, or only in part.
+        self.calls: set[Call] = set()  # The calls that delegate.
+        self.incomplete: set[Call] = set()  # The calls whose child is not recorded, or only in part.
         self._states, self._children = states, children
         self._by_child: dict[str, list[_Claim]] = defaultdict(list)
         self._by_group: dict[str, list[_Claim]] = defaultdict(list)
@@ -111,7 +111,7 @@ class Linker:
             self._no_call(child, next(iter(named)), evidence)
 
     def _join_by_text(self, children: list[str]) -> None:
-        """The last resort, for runtimes that record no id: the child's first input is the call's task, or its name."""
+        """Joins by the child's first input or its name. This is the last resort, for runtimes that record no id."""
         calls: dict[str | None, list[Call]] = defaultdict(list)
         for call in self._agent_calls:
             request = self._step(call).request
@@ -132,7 +132,7 @@ class Linker:
                 self._no_call(child, child, described.evidence)
 
     def _join_report(self, report: Call, tie: Tie) -> None:
-        """`report` is a notification, or a call that fetched a child's answer."""
+        """Links a report to its source. `report` is a notification, or a call that fetched a child's answer."""
         target = self._target(report)
         if tie.child in self._children:
             calls = []

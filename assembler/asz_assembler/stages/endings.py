@@ -16,7 +16,7 @@ def end(state: StreamState, record: Record, run: int) -> None:
 
 
 def go_on(state: StreamState, run: int) -> None:
-    """A new Run takes up its Talk again, and leaves the Talk before it unanswered if that was waiting."""
+    """Reopens the Talk of a new Run, and marks the Talk before it as unanswered if that was waiting."""
     talk = state.talks[state.runs[run].talk]
     if talk.ending:
         state.talks.put(talk.ordinal, replace(talk, ending=None))

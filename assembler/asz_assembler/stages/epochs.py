@@ -34,11 +34,11 @@ def relations(state: StreamState, is_known: Callable[[str], bool]) -> Iterator[R
         evidence = state.steps[epoch.first_seq].evidence
         pointer = state.resets.get(ordinal)
         if pointer is None:
-            resolution, basis = Resolution.STRONG_INFERENCE, "the reset's position in the stream"
+            resolution, basis = Resolution.STRONG_INFERENCE, "the compaction's position in the transcript"
         elif is_known(pointer):
-            resolution, basis = Resolution.EXACT_UNIQUE, "the reset names the last record before it"
+            resolution, basis = Resolution.EXACT_UNIQUE, "the compaction names the last record before it"
         else:
-            resolution, basis = Resolution.UNRESOLVED, "the reset names a record that is not in this session"
+            resolution, basis = Resolution.UNRESOLVED, "the compaction names a record that is not in this session"
         later = Target("epoch", state.id, epoch.id)
         yield Relation(
             stable_id(f"follows/{epoch.id}"), RelationKind.FOLLOWS, later, earlier, resolution, basis, evidence
@@ -50,6 +50,6 @@ def relations(state: StreamState, is_known: Callable[[str], bool]) -> Iterator[R
                 Target("step", state.id, epoch.summary),
                 earlier,
                 Resolution.STRONG_INFERENCE,
-                "the first summary after the reset",
+                "the first summary after the compaction",
                 evidence,
             )

@@ -1,4 +1,4 @@
-"""Stage 1: drop repeated records, keeping the first in landed order."""
+"""Stage 1: drop repeated records, keeping the first in stored order."""
 
 from asz_assembler.lanes import Held
 from asz_assembler.records import Record

@@ -16,7 +16,7 @@ class Pacing(NamedTuple):
 
 
 class _Mark(NamedTuple):
-    """Where things stand after a Talk."""
+    """The segmenter's state after a Talk."""
 
     period_start: int | None
     first_talk: int
@@ -54,7 +54,10 @@ class Segmenter:
 
 
 def membership(talk: Talk, segment: Segment) -> Relation:
-    """Made on demand: a Segment's bounds already say which Talks are in it."""
+    """Builds the relation of a Talk to its Segment.
+
+    It is not stored, since a Segment's bounds say which Talks are in it.
+    """
     return Relation(
         stable_id(f"in_segment/{talk.id}"),
         RelationKind.IN_SEGMENT,

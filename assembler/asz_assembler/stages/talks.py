@@ -13,13 +13,13 @@ from asz_assembler.stages import endings
 from asz_assembler.stages.tools import latest_request
 from asz_assembler.state import NOWHERE, StreamState
 
-# Written when the next input is, or at any idle moment, so they say nothing of how long a Talk went on.
+# These are written with the next input, or at any idle moment, so they say nothing of how long a Talk lasted.
 _UNTIMED = frozenset({Kind.INJECTED, Kind.SYNTHETIC, Kind.BOOKKEEPING, Kind.UNKNOWN, Kind.UNREADABLE, Kind.SPAN})
-_BROUGHT_FORWARD = "Its record states an earlier time. This is the time of the input that it leads."
+_BROUGHT_FORWARD = "Its record states an earlier time. This is the time of the input that it was sent with."
 
 
 def is_timed(record: Record) -> bool:
-    """Whether its time is one at which the session was at work."""
+    """Says whether its time is one at which the session was at work."""
     return record.time is not None and record.kind not in _UNTIMED
 
 
@@ -73,7 +73,7 @@ def _describe(state: StreamState, record: Record, run: int) -> None:
 
 
 def _bring_forward(state: StreamState, opening: Record, leading: range) -> None:
-    """Context can state the time at which its client started, days before the input that it was sent with."""
+    """Gives old context the time of its input. It can state when its client started, days before it was sent."""
     for seq in leading:
         step = state.steps[seq]
         if step.kind is StepKind.INJECTED and step.time and (opening.time or 0) - step.time >= state.idle_gap_ms:
@@ -122,7 +122,7 @@ def _take_as_prompt(state: StreamState, run: int) -> None:
 
 
 def _nothing_began(state: StreamState) -> bool:
-    """Whether the stream holds at most the context that precedes its first input."""
+    """Says whether the stream holds at most the context that precedes its first input."""
     return not state.runs or (len(state.runs) == 1 and state.runs[0].trigger is Trigger.UNKNOWN and not state.calls)
 
 
@@ -156,7 +156,9 @@ def _open_run(state: StreamState, seq: int, talk: int, trigger: Trigger) -> int:
 
 
 def _note_rewind(state: StreamState, record: Record) -> None:
-    """A rewind leaves no marker: a second input has the parent of an earlier one, and all between is abandoned."""
+    """Detects a rewind, which leaves no marker: a second input has an earlier one's parent, and all between is
+    abandoned.
+    """
     if record.parent is None:
         return
     for ordinal in range(state.opened_under.get(record.parent, len(state.talks)), len(state.talks)):

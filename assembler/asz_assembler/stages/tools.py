@@ -106,7 +106,7 @@ def _differs(asked: ToolRequest | None, ran: ToolRequest | None) -> bool:
 
 
 def _another_result(state: StreamState, record: Record, seq: int, outcome: Outcome) -> None:
-    """The first result stands, and the other stays within reach."""
+    """Handles a second result for one request. The first one wins, and the other becomes an attachment."""
     step = state.steps[seq]
     state.amend_step(
         seq,
@@ -156,7 +156,7 @@ def _inner(state: StreamState, record: Record) -> None:
 
 
 def _fail_script(state: StreamState, seq: int, cause: Cause, refusal: Refusal | None) -> None:
-    """A script in which a call failed is a failed tool call, even if the script itself ran to its end."""
+    """Marks a script as failed if a call in it failed, even if the script itself ran to its end."""
     step = state.steps[seq]
     is_script = step.request is not None and step.request.category is Category.SCRIPT
     # A real failure takes the place of an earlier refusal.

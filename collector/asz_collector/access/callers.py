@@ -50,7 +50,7 @@ class Caller(NamedTuple):
         return self.may(Scope.ADMIN) and self.sight.is_everything
 
     def controls(self, owner: str | None) -> bool:
-        """Whether the caller may forget and share that owner's sessions, and revoke that owner's tokens."""
+        """Says whether the caller may forget and share that owner's sessions, and revoke that owner's tokens."""
         return self.is_admin or (self.may(Scope.MANAGE) and owner == self.owner)
 
     @property

@@ -90,7 +90,7 @@ class Gate:
         return (await self._by_token(caller.token))[1] or (None if self._needs_token else Caller())
 
     async def is_open(self) -> bool:
-        """Whether the collector asks for no token, as on a laptop."""
+        """Says whether the collector asks for no token, as on a laptop."""
         return await self.again(Caller()) is not None
 
     @property

@@ -41,7 +41,7 @@ class _SocketRow(NamedTuple):
 
 
 def is_own_connection(client: tuple[Any, ...], server: tuple[Any, ...]) -> bool:
-    """Whether the system says that this account or root holds the client's end. Each end is a host and a port."""
+    """Says whether the system says that this account or root holds the client's end. Each end is a host and a port."""
     if sys.platform != "linux":
         return False
     for version, table in _SOCKET_TABLES.items():

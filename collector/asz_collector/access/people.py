@@ -91,7 +91,7 @@ def _set_rights(connection: Connection, owner: str, role_before: str | None, rig
 
 
 def is_owner(connection: Connection, name: str, *, any_case: bool = False) -> bool:
-    """Whether a token, a person or a session has ever had this owner."""
+    """Says whether a token, a person or a session has ever had this owner."""
     for column in (access.tokens.c.owner, identities.c.owner, routes.c.owner):
         same = func.lower(column) == name.lower() if any_case else column == name
         if connection.scalar(select(column).where(or_(same, column == name)).limit(1)) is not None:

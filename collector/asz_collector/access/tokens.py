@@ -61,7 +61,7 @@ def create(
     if team and scope != Scope.INGEST:
         raise BadRequest("only a token of scope ingest can belong to a team")
     if omits_text and scope != Scope.INGEST:
-        raise BadRequest("only a token of scope ingest can be limited to metadata without text")
+        raise BadRequest("only a token of scope ingest can be limited to figures without text")
     with store.write([LOCK]) as connection:
         if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _is_valid())):
             raise BadRequest(f"a token named {name} exists; `asz token rotate {name}` replaces it, and keeps its owner")
@@ -173,7 +173,7 @@ def find(connection: Connection, given: Iterable[str]) -> dict[str, AnyRow]:
 
 
 def any_exists(connection: Connection) -> bool:
-    """Whether any token was ever created, or anyone has signed in through a provider."""
+    """Says whether any token was ever created, or anyone has signed in through a provider."""
     return bool(connection.scalar(_ANY))
 
 

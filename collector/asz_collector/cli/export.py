@@ -1,4 +1,4 @@
-"""`asz export`."""
+"""Declares the `asz export` command."""
 
 import sys
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ _FLAT = ("jsonl", "parquet")
     "--format",
     "chosen",
     type=click.Choice(["html", "markdown", "json", "atif", "bundle", *_FLAT], case_sensitive=False),
-    help="[default: by the file's suffix, else html]",
+    help="The file format. [default: by the file's suffix, else html]",
 )
 @click.option(
     "--rows",
@@ -50,11 +50,18 @@ _FLAT = ("jsonl", "parquet")
     type=click.Choice(["talks", "work", "full"], case_sensitive=False),
     default="work",
     show_default=True,
-    help="Of Markdown: prompts and replies; with commands, edits and failures; or all the text.",
+    help="How much Markdown holds: prompts and replies; also commands, edits and failures; or all the text.",
 )
 @click.option("--talk", metavar="N", help="Only this Talk, by its number or its id, as Markdown.")
 @click.option("--anonymize", is_flag=True, help="Leave out home paths and email addresses.")
-@click.option("--output", "-o", "path", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
+@click.option(
+    "--output",
+    "-o",
+    "path",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    default="-",
+    help="The file to write. [default: standard output]",
+)
 def export(
     session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, path: Path, **of_one: Any
 ) -> None:
@@ -113,7 +120,7 @@ def _say_if_damaged() -> None:
     from asz_collector.evidence.reading import noticed_damage
 
     if noticed_damage:
-        terminal.note("Damaged evidence was left out as a gap; `asz verify` tells which, and has it sent again")
+        terminal.note("Damaged evidence was left out as a gap; `asz verify` lists it and has the agent resend it")
 
 
 COMMANDS = (export,)

@@ -1,4 +1,4 @@
-"""`asz forward`."""
+"""Declares the `asz forward` command."""
 
 from typing import TYPE_CHECKING
 
@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 @click.argument("address", metavar="URL")
 @settings_options
 @click.option("--content", is_flag=True, help="Also send prompts, replies, arguments, results and errors, masked.")
-@click.option("--grpc", "over_grpc", is_flag=True, help="Send over gRPC in place of HTTP.")
+@click.option("--grpc", "over_grpc", is_flag=True, help="Send over gRPC instead of HTTP.")
 @click.option(
     "--header",
     "headers",
     multiple=True,
     metavar="NAME=VALUE",
-    help="${NAME} in a value is read from the environment. Repeatable.",
+    help="A request header. ${NAME} in its value is read from the environment. Repeatable.",
 )
 @common.filter_options
 def forward(address: str, content: bool, over_grpc: bool, headers: tuple[str, ...]) -> None:
     """Sends finished Talks to an OpenTelemetry backend, as traces.
 
-    It sends only what URL has not had. URL may also be the name or address of a destination in the setting `forward`,
-    whose headers, TLS files and filters then apply.
+    It sends only what was not sent to URL before. URL may also be the name or address of a destination in the setting
+    `forward`, whose headers, TLS files and filters then apply.
     """
     from msgspec.structs import asdict, replace
 

@@ -16,11 +16,13 @@ from asz_collector.rendering import terminal
 @click.command("import")
 @click.argument("file", type=click.File("rb"))
 @settings_options
-@click.option("--owner", metavar="NAME", help="Whose sessions they become. Give the owner of that machine's token.")
+@click.option(
+    "--owner", metavar="NAME", help="The owner of the imported sessions, such as that of their machine's token."
+)
 def import_(file: IO[bytes], owner: str | None) -> None:
     """Adds a bundle or an ATIF trajectory to the store.
 
-    Their secrets are masked, and what is there already is not doubled.
+    Secrets are masked, and nothing is stored twice.
     """
     from asz_agent.shipping.bundle import MAGIC
     from asz_collector.access.tokens import check_name
@@ -56,7 +58,7 @@ def _import_atif(file: IO[bytes], path: Path | None, owner: str) -> None:
     data = file.read(atif.MAX_FILE_BYTES + 1)
     if not data[:1000].strip(b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n").startswith((b"{", b"[")):
         raise click.ClickException(
-            "this is no asz bundle and no ATIF trajectory, which is JSON; make one with `asz export --format bundle`"
+            "this is neither an asz bundle nor an ATIF trajectory (JSON); make one with `asz export --format bundle`"
         )
     reading = atif.Reading(data, path)
     with upkeep.changing() as (store, settings):
@@ -77,7 +79,7 @@ def _report_left_out(outcomes: Counter[str], noun: str) -> None:
         if outcomes[why]:
             terminal.note(f"Left out {counted(outcomes[why], noun)} of sessions that this store has {why}")
     if failed := outcomes["refused"] + outcomes["out_of_step"]:
-        raise click.ClickException(f"left out {counted(failed, noun)}: damaged, or at odds with what is stored")
+        raise click.ClickException(f"left out {counted(failed, noun)}: damaged, or in conflict with what is stored")
 
 
 @click.command()
@@ -87,7 +89,7 @@ def _report_left_out(outcomes: Counter[str], noun: str) -> None:
 def adopt(owner: str, only_host: str | None) -> None:
     """Gives OWNER the sessions that have no owner.
 
-    Whatever more comes of them is that owner's too.
+    Later data for those sessions also goes to OWNER.
     """
     from asz_collector.access.tokens import check_name
     from asz_collector.core.keys import NO_OWNER

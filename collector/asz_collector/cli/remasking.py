@@ -1,4 +1,4 @@
-"""`asz remask`."""
+"""Declares the `asz remask` command."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @common.settings_options
 @click.option("--pattern", "patterns", multiple=True, metavar="REGEX", help="Also mask this. Repeatable.")
 @click.option("--dry-run", is_flag=True, help="Show what would be masked, and change nothing.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 def remask(patterns: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     """Masks secrets in what is already stored.
 

@@ -28,13 +28,13 @@ LISTED_STRETCHES = 5
     "--to",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="FOLDER",
-    help="Stands for the client's own folder, such as ~/.claude. [default: that folder]",
+    help="Write here instead of into the client's own folder, such as ~/.claude. [default: that folder]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each file with all that is masked or missing in it.")
 def restore(session_id: str, to: Path | None, as_json: bool) -> None:
     """Writes a session's files back, so that it can be resumed.
 
-    It prints the command that does so. No file is replaced.
+    It prints the command that resumes it. No file is replaced.
     """
     from asz_collector.exports import restoring
 
@@ -60,7 +60,10 @@ def restore(session_id: str, to: Path | None, as_json: bool) -> None:
 
 @contextlib.contextmanager
 def _opened(client: "Client", session_id: str) -> Iterator["Session"]:
-    """A collector's session is copied, as a bundle, into a temporary store that only this account can read."""
+    """Opens a session.
+
+    One on a collector is copied, as a bundle, into a temporary store that only this account can read.
+    """
     import tempfile
 
     from msgspec.structs import replace

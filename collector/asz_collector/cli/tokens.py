@@ -38,6 +38,7 @@ def token() -> None:
     "--scope",
     type=click.Choice(["ingest", "read", "annotate", "admin", "metrics"], case_sensitive=False),
     required=True,
+    help="What it may do: send data, read, also annotate, administer, or only read /metrics.",
 )
 @click.option("--owner", help="Whose sessions it writes, or the only ones that it reads. [default: NAME]")
 @click.option(
@@ -49,7 +50,7 @@ def token() -> None:
     "--content",
     type=click.Choice(["all", "none"], case_sensitive=False),
     default="all",
-    help="With none, this ingest token sends metadata and counts, but no text. [default: all]",
+    help="With none, this ingest token sends figures such as counts, but no text. [default: all]",
 )
 def create(
     name: str, scope: str, owner: str | None, own: bool | None, expires: int | None, team: str | None, content: str

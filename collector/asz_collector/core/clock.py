@@ -20,5 +20,5 @@ def rfc3339(milliseconds: int | None) -> str | None:
 
 
 def is_plausible(time: int, now: int) -> bool:
-    """Whether a clock that is about right could have given this time."""
+    """Says whether a clock that is about right could have given this time."""
     return EARLIEST_PLAUSIBLE_MS <= time <= now + CLOCK_SKEW_MS

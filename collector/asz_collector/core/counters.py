@@ -1,4 +1,4 @@
-"""The counters that totals are made of, and the quarters of an hour that they are kept by."""
+"""Names the counters that totals are made of, which are stored for each quarter of an hour."""
 
 COUNTERS = (
     "talks",
@@ -14,14 +14,14 @@ COUNTERS = (
     "output_tokens",
     "cache_read_tokens",
     "cache_write_tokens",
-    "child_tokens",  # Of all four kinds, outside the main stream.
+    "child_tokens",  # Tokens of all four kinds, used by sub-agents.
     "calls_without_usage",
     "calls_without_price",
     "cost",  # Billionths of a US dollar, so that sums are exact in any grouping.
     "active_ms",
     "unreadable_records",
-    "tool_rejections",  # Of the `tool_errors`, those that a person refused,
-    "tool_denials",  # and those that a rule denied.
+    "tool_rejections",  # The `tool_errors` that a person refused.
+    "tool_denials",  # The `tool_errors` that a rule denied.
     "calls_with_incomplete_usage",  # They make the tokens and the cost a lower bound.
     "failed_talks",
     "waiting_talks",

@@ -1,4 +1,4 @@
-"""Numbers as people read them, the same in pages, exports and the terminal."""
+"""Formats numbers for people, in the same way in pages, exports and the terminal."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -28,9 +28,9 @@ def dollars(amount: float | None) -> str:
 
 
 def cost(totals: Mapping[str, Any]) -> str:
-    """A plus says that some calls are not in the sum, or not in full."""
+    """Formats a cost. A plus sign says that some calls are missing from the sum, or are counted only in part."""
     if totals.get("tool_calls") and not (totals["llm_calls"] or totals["cost_usd"]):
-        return "-"  # Tools alone: a cost belongs to a model call.
+        return "-"  # There are only tool calls, and a cost belongs to a model call.
     return bounded_dollars(totals["cost_usd"], is_cost_partial(totals))
 
 
@@ -43,7 +43,7 @@ def is_cost_partial(totals: Mapping[str, Any]) -> bool:
 
 
 def is_lower_bound(totals: Mapping[str, Any]) -> bool:
-    """Whether some tokens are missing from the sums, and so from the cost."""
+    """Says whether some tokens are missing from the sums, and so from the cost."""
     return any(totals.get(name) for name in UNKNOWN_USAGE)
 
 
@@ -52,12 +52,14 @@ def token_sum(totals: Mapping[str, Any]) -> str:
 
 
 def failures(totals: Mapping[str, Any]) -> int:
-    """Failed tool calls, test runs, model requests and nodes, each event once. projections/verdicts.py defines them."""
+    """Counts failed tool calls, test runs, model requests and nodes, each once.
+    projections/verdicts.py defines them.
+    """
     return sum(totals[name] or 0 for name in FAILURE_COUNTERS.values())
 
 
 def tests(status: Mapping[str, Any]) -> str | None:
-    """How the tests stood after the last edit. None where there was neither an edit nor a test run."""
+    """Describes the test result after the last edit. Returns None if there was neither an edit nor a test run."""
     if status["result"] == "none":
         return "no tests after the last edit" if status["edited"] else None
     return test_result(status)
@@ -79,7 +81,7 @@ def duration(milliseconds: float) -> str:
 
 
 def latency(milliseconds: float | None) -> str:
-    """A measured duration, with more digits than `duration` gives."""
+    """Formats a measured duration, with more digits than `duration` gives."""
     if milliseconds is None:
         return "unavailable"
     if milliseconds < 1000:

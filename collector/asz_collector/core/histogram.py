@@ -17,7 +17,10 @@ def bucket_of(milliseconds: int | None) -> int:
 
 
 def percentile(counts: Mapping[int, int], percent: int) -> int | None:
-    """The nearest-rank percentile within RELATIVE_ERROR, rounded to a millisecond. None if nothing was measured."""
+    """Returns the nearest-rank percentile within RELATIVE_ERROR, rounded to a millisecond.
+
+    None if nothing was measured.
+    """
     measured = sorted(it for it in counts.items() if it[0] != NOT_RECORDED)
     rank = -(-percent * sum(count for _, count in measured) // 100)
     for bucket, count in measured:

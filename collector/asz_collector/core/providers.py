@@ -16,5 +16,8 @@ def is_local_provider(name: object) -> bool:
 
 
 def is_local_model(name: str) -> bool:
-    """A local model can have the name of one that is sold, apart from what its server adds to that name."""
+    """Says whether a name is a local model's.
+
+    It can equal a commercial model's name, apart from what its server adds.
+    """
     return _LOCAL_MODEL.search(name) is not None

@@ -1,4 +1,4 @@
-"""One module or package a runtime, each with a `DIALECT`."""
+"""Each runtime has a module or package here that defines `DIALECT`, which turns its evidence into Records."""
 
 import functools
 import importlib
@@ -6,7 +6,7 @@ import importlib
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.dialects.base import Dialect
 
-# By name, so that a command loads only the dialects of the runtimes that it meets.
+# They are imported by name, so that a command loads only the dialects that it needs.
 MODULES = {
     "atif": "atif",
     "claude-code": "claude_code",
@@ -29,7 +29,7 @@ OVER_OTLP = (*OPEN_TO_RECORDS, "langgraph", "otlp")
 
 @functools.lru_cache(maxsize=256)
 def dialect_for(runtime: str, rules: OtlpRules | None = None) -> Dialect:
-    """A runtime with no dialect of its own is taken to write Records."""
+    """Returns a runtime's dialect. A runtime with no dialect of its own is assumed to write Records."""
     if runtime in OVER_OTLP:
         from asz_collector.dialects.otel.dialect import OtelDialect
 

@@ -56,7 +56,7 @@ class SetupItem(Struct, frozen=True):
 
 
 class Content(Struct, omit_defaults=True):
-    """What a Ref points at, in no runtime's words. Its strings hold no lone surrogate."""
+    """The content that a Ref points at, in the same form for every runtime. Its strings hold no lone surrogate."""
 
     text: str | None = None  # What search finds. For a tool request, the values of its arguments.
     arguments: Any = None  # A tool request's arguments as JSON values.
@@ -90,12 +90,15 @@ class SessionReader(Protocol):
 
 class Dialect(Protocol):
     def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
-        """Says which sessions, one at least, a source belongs to now that `units` have landed.
+        """Returns the sessions, at least one, that a source belongs to now that `units` have landed.
 
-        `current` is empty at first. Units are made on demand, so a dialect that knows already leaves them alone.
+        `current` is empty at first. Units are made on demand, so a dialect that already knows need not read them.
         """
 
     def reader(self, session: SessionName) -> SessionReader: ...
 
     def content(self, source: Source, unit: Unit, part: str) -> Content:
-        """Depends on this unit alone: the search index is cleared by extracting the same text again."""
+        """Extracts content.
+
+        It must depend on this unit alone, since the search index is cleared by extracting it again.
+        """

@@ -19,7 +19,7 @@ class CommandResult(NamedTuple):
 
 
 def runs_command(step: Step) -> bool:
-    """Whether the step is an agent's shell call or script, or a shell line that a person typed.
+    """Says whether the step is an agent's shell call or script, or a shell line that a person typed.
 
     A script whose calls are steps of their own is left out, so that each command is seen once.
     """
@@ -32,7 +32,7 @@ def runs_command(step: Step) -> bool:
 
 
 def command_of(step: Step, read: ContentReader) -> str | None:
-    """The text of the command that the step ran, or None if it ran none."""
+    """Returns the text of the command that the step ran, or None if it ran none."""
     content = read(step.content) if step.content and runs_command(step) else None
     return content.command if content else None
 
@@ -46,7 +46,7 @@ def result_of(step: Step, read: ContentReader) -> CommandResult:
 
 
 def failed_call(step: Step) -> Step:
-    """The step with the request and the result that explain its failure. Its id and its place stay the same.
+    """Returns the step with the request and the result that explain its failure. Its id and its place stay the same.
 
     For a script, those are of the call that failed inside it. For a command that failed after its tool call had
     returned, the result is its later output. Any other step is returned as it is.

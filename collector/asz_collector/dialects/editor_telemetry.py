@@ -16,12 +16,12 @@ _BACKGROUND = "background-"
 
 
 def is_from_editor(attributes: Mapping[str, object], resource: Mapping[str, object]) -> bool:
-    """The name of the service can be configured, so a chat's id counts too."""
+    """Says whether a span is the editor's. The name of the service can be configured, so a chat's id counts too."""
     return resource.get("service.name") == _SERVICE or chat_of(attributes) is not None
 
 
 def chat_of(attributes: Mapping[str, object]) -> str | None:
-    """The work of a sub-agent, and the call that writes a title, belong to the chat that they name as their parent."""
+    """Returns a span's chat. A sub-agent's work, and the call that writes a title, belong to their parent chat."""
     return label(attributes.get(PARENT_CHAT)) or label(attributes.get(CHAT))
 
 

@@ -32,7 +32,7 @@ class Event(Struct, gc=False):
 
 
 class Span(Struct, gc=False):
-    """Ids are in lower-case hex."""
+    """A decoded span. Its ids are in lower-case hex."""
 
     trace_id: str
     id: str
@@ -74,12 +74,12 @@ class LogRecord(Struct, gc=False):
 
 
 def milliseconds(nanoseconds: int) -> int | None:
-    """OTLP writes 0 for a time that is not known."""
+    """Converts a time. OTLP writes 0 for a time that is not known."""
     return nanoseconds // _NS_PER_MS if nanoseconds else None
 
 
 def span_of(unit: Unit) -> Span | None:
-    """The span in a unit of a trace; None if it holds none."""
+    """Returns the span in a unit of a trace, or None."""
     if unit.parsed is None:
         try:
             unit.parsed = _span(ResourceSpans.FromString(unit.data))
@@ -89,7 +89,7 @@ def span_of(unit: Unit) -> Span | None:
 
 
 def log_record_of(unit: Unit) -> LogRecord | None:
-    """The log record in a unit of a session's logs; None if it holds none."""
+    """Returns the log record in a unit of a session's logs, or None."""
     if unit.parsed is None:
         try:
             unit.parsed = _log_record(ResourceLogs.FromString(unit.data))
@@ -99,7 +99,7 @@ def log_record_of(unit: Unit) -> LogRecord | None:
 
 
 def as_json(source: Source, unit: Unit) -> dict[str, Any] | None:
-    """The whole unit in OTLP's JSON encoding; None if it cannot be decoded."""
+    """Returns the whole unit in OTLP's JSON encoding, or None if it cannot be decoded."""
     from google.protobuf.json_format import MessageToDict
 
     try:
@@ -112,7 +112,7 @@ def as_json(source: Source, unit: Unit) -> dict[str, Any] | None:
 
 
 def _write_ids_in_hex(value: object) -> None:
-    """OTLP departs from protobuf's JSON mapping here, which would give base64."""
+    """Rewrites ids as hex. OTLP departs from protobuf's JSON mapping here, which would give base64."""
     if isinstance(value, list):
         for item in value:
             _write_ids_in_hex(item)
@@ -162,7 +162,7 @@ def _log_record(message: ResourceLogs) -> LogRecord:
 
 
 def _id(raw: bytes) -> str | None:
-    """An id of zeros is no id."""
+    """Returns an id in hex, or None if it is all zeros."""
     return raw.hex() if any(raw) else None
 
 

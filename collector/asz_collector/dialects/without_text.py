@@ -24,7 +24,7 @@ _SMALL_RECORD_BYTES = 1024
 
 
 def require_text(facts: SessionFacts, *, whole: bool = False) -> None:
-    """For an answer that is made of a session's text. With `whole`, a part of that is not enough."""
+    """Raises NotFound if the session has no text. With `whole`, it also does if a part of the text is missing."""
     kept = dict(facts.attributes).get(ATTRIBUTE)
     if kept == NONE or (whole and kept == PARTIAL):
         part = "" if kept == NONE else "a part of "
@@ -32,7 +32,7 @@ def require_text(facts: SessionFacts, *, whole: bool = False) -> None:
 
 
 def content_of(dialect: Dialect, source: Source, unit: Unit, part: str) -> Content:
-    """Of a stripped record, only the client's fixed words that a text begins with, which can say how a call ended."""
+    """Extracts content. Of a stripped record it gives only the client's fixed words, which can say how a call ended."""
     content = dialect.content(source, unit, part)
     if not is_stripped(source, unit):
         return content
@@ -43,7 +43,10 @@ def content_of(dialect: Dialect, source: Source, unit: Unit, part: str) -> Conte
 
 
 def is_stripped(source: Source, unit: Unit) -> bool:
-    """A small record with a text of one or two characters has no room for the sign."""
+    """Says whether a record was stripped.
+
+    A small one, with a text of one or two characters, has no room for the sign.
+    """
     data = unit.data
     return data.endswith(STRIPPED) or (len(data) < _SMALL_RECORD_BYTES and b'"_"' in data and _is_bare(source, unit))
 
@@ -77,7 +80,7 @@ class WithoutText:
         return sections
 
     def _record(self, record: Record) -> Record:
-        """A copy, since the dialect may still use its own."""
+        """Returns a copy without the stand-ins, since the dialect may still use its own record."""
         record = replace(record, name=_label(record.name))
         if session := record.session_facts:
             record.session_facts = replace(session, title=_label(session.title))
@@ -93,7 +96,7 @@ def _label(text: str | None) -> str | None:
 
 
 def _is_bare(source: Source, unit: Unit) -> bool:
-    """Whether it is a small record that holds nothing but structure and stand-ins."""
+    """Says whether it is a small record that holds nothing but structure and stand-ins."""
     if source.shape == SHAPE_TELEMETRY or len(unit.data) >= _SMALL_RECORD_BYTES:
         return False
     return Stripper(b"").records(unit.data, fields_of(source.runtime, source.kind), is_document=True) == unit.data

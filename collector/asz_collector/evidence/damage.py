@@ -15,7 +15,7 @@ _CHECKSUM_BYTES = 4
 
 
 def is_damaged(block: Block) -> bool:
-    """Whether the block is damaged in this store, or was in the store whose bundle it came from."""
+    """Says whether the block is damaged in this store, or was in the store whose bundle it came from."""
     if block.gap:
         return block.gap == GAP_DAMAGED
     try:

@@ -56,5 +56,5 @@ def every(connection: Connection) -> dict[SessionKey, bool]:
 
 
 def has_derived_rows(connection: Connection) -> bool:
-    """Whether a session that landing recognised as forgotten still waits for its derived rows to be deleted."""
+    """Says whether a session that landing recognised as forgotten still waits for its derived rows to be deleted."""
     return connection.scalar(select(pending.c.session).join(tombstones, same_session(tombstones, pending))) is not None

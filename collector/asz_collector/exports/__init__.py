@@ -1,4 +1,4 @@
-"""A whole session as one file."""
+"""Exports a whole session as one file."""
 
 from collections.abc import Iterator
 from datetime import tzinfo

@@ -1,4 +1,7 @@
-"""A session as an ATIF trajectory, with its sub-agents inside it. What ATIF has no field for goes into `extra`."""
+"""Exports a session as an ATIF trajectory, with its sub-agents inside it.
+
+What ATIF has no field for goes into `extra`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -189,5 +192,5 @@ def _metrics(usage: Usage, cost: int | None) -> Json:
 
 
 def _set(**fields: Any) -> Json:
-    """Leaves out what is unknown."""
+    """Returns the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -36,10 +36,10 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 Outcome = Literal["written", "there", "differs", "outside", "unplaced", "lost"]
 PROBLEMS: dict[Outcome, str] = {
-    "differs": "another file is there, and stays",
+    "differs": "a different file is already there",
     "outside": "a link leads out of the folder",
     "unplaced": "its stored path is not one that its client uses",
-    "lost": "the store does not have it whole",
+    "lost": "the store has only part of it",
 }
 
 
@@ -55,7 +55,7 @@ class RestoredFile:
     outcome: Outcome
     masked: list[Stretch] = field(default_factory=list)
     missing: list[Stretch] = field(default_factory=list)
-    other_versions: int = 0  # Earlier ones, and those of other hosts. They stay in the store.
+    other_versions: int = 0  # Earlier versions, and those of other hosts. They stay in the store.
 
 
 @dataclass
@@ -102,7 +102,10 @@ def restore(session: Session, to: Path | None = None) -> Restored:
 
 
 def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
-    """The end of its stored path by which the runtime would find this very source. Whoever sent it chose that path."""
+    """Returns the end of the stored path by which the runtime would find this very source.
+
+    The sender chose that path.
+    """
     path = head.path.removesuffix(COMPRESSED)
     parts = tuple(re.split(r"[\\/]" if _WINDOWS_PATH.match(path) else "/", path))
     for start in reversed(range(len(parts))):
@@ -130,7 +133,10 @@ def _restore_file(connection: Connection, head: Head, root: Path, path: Path) ->
 
 
 def _restore_import(root: Path, session: str, document: bytes) -> RestoredFile:
-    """Its name holds a digest of it, so that a session which has grown gets a new file."""
+    """Writes a document for OpenCode to import.
+
+    Its name holds its digest, so a session that has grown gets a new file.
+    """
     path = root / _IMPORTS / f"{session}-{zlib.crc32(document):08x}.json"
     if _leads_outside(root, path):
         return RestoredFile(str(path), "outside")
@@ -141,7 +147,7 @@ def _restore_import(root: Path, session: str, document: bytes) -> RestoredFile:
 
 
 def _mark_projects(root: Path, folders: set[tuple[str, ...]], cwd: str) -> None:
-    """Gemini CLI finds a project's chats by a file beside them that holds the project's path."""
+    """Writes the file that holds a project's path, by which Gemini CLI finds the chats beside it."""
     for folder in folders:
         path = root.joinpath(*folder, ".project_root")
         if not (_leads_outside(root, path) or os.path.lexists(path)):
@@ -153,7 +159,7 @@ def _leads_outside(root: Path, path: Path) -> bool:
 
 
 def _content(connection: Connection, head: Head, file: RestoredFile) -> Iterator[bytes]:
-    """Its newest generation, without the gaps. It notes in `file` what is not as it was."""
+    """Yields a source's newest generation without the gaps, and records in `file` what differs from the original."""
     file.masked, file.missing = [], []
     for pieces in reading.in_records(reading.blocks_of_generation(connection, head.key, head.generation)):
         chunk = next(reading.chunks_of(pieces), None)
@@ -168,7 +174,7 @@ def _content(connection: Connection, head: Head, file: RestoredFile) -> Iterator
 
 
 def _begins_with(path: Path, content: Iterator[bytes]) -> bool:
-    """A file that has grown since is as good. What was masked can be anything."""
+    """Says whether the file begins with this content. It may have grown since, and masked bytes match anything."""
     found = path if os.path.lexists(path) else Path(f"{path}{COMPRESSED}")
     if file_stat(str(found)) and not found.is_symlink():
         with suppress(*UNREADABLE), open_source(found) as held:
@@ -190,7 +196,7 @@ def _write(path: Path, content: Iterator[bytes]) -> None:
 
 
 def _variable_for(runtime: Runtime, root: Path) -> str:
-    """The assignment that makes the client look in `root`; empty where it looks there by default."""
+    """Returns the assignment that makes the client look in `root`; empty where it looks there by default."""
     variable, default = _PARENT_VARIABLES.get(runtime.name) or (runtime.home_variable, runtime.default_home)
     if not default or root == Path(default).expanduser():
         return ""

@@ -1,4 +1,4 @@
-"""Sessions, Talks or steps as flat rows, a few at a time. docs/comparing.md describes the columns."""
+"""Exports sessions, Talks or steps as flat rows, a few at a time. docs/comparing.md describes the columns."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -61,7 +61,10 @@ COLUMNS: dict[Kind, dict[str, Type]] = {
 
 
 def rows(view: View, filters: Filters, kind: Kind, only_failed: bool = False) -> Iterator[Json]:
-    """Inherited history is left out, so that sums count it once. A failed session is one with a failed Talk."""
+    """Yields the rows, without inherited history so that sums count it once.
+
+    A failed session is one with a failed Talk.
+    """
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
     selected += [sessions.c.failed_talks > 0] if only_failed and kind != "steps" else []
     of = {"sessions": _session, "talks": _talks, "steps": _steps}[kind]
@@ -113,7 +116,7 @@ def _session(session: Session, _: Filters) -> Iterator[Json]:
 
 
 def _talks(session: Session, filters: Filters) -> Iterator[Json]:
-    """With a filter on steps, those that hold such a step."""
+    """Yields a session's Talks. With a filter on steps, it yields those that hold such a step."""
     wanted = {(row.stream, row.talk) for row, _, _ in _selected(session, filters)} if filters.narrows_steps else None
     history = test_runs.History(session)
     for row in _in_order(session.view, talks, [session.owns(talks)]):
@@ -162,7 +165,7 @@ def _steps(session: Session, filters: Filters) -> Iterator[Json]:
 
 
 def _selected(session: Session, filters: Filters) -> Iterator[tuple[AnyRow, Step, str | None]]:
-    """Each with the model that wrote it."""
+    """Yields the selected steps, each with the model that wrote it."""
     conditions = [session.owns(steps), ~steps.c.inherited, *attributes.conditions(filters.values("attr"), steps)]
     since, until = filters.since_ms, filters.until_ms
     callers: dict[tuple[str, int | None], str | None] = {}

@@ -1,4 +1,4 @@
-"""Totals as CSV."""
+"""Exports totals as CSV."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def stats_csv(totals: dict[str, Any]) -> str:
-    """One row for each group or, with no grouping, the one row of totals."""
+    """Returns one row for each group or, with no grouping, the one row of totals."""
     names = [name for name in totals if name not in ("by", "groups", "failed_sessions", "talk_runs")]
     grouped = "groups" in totals
     if grouped:
@@ -26,5 +26,5 @@ def stats_csv(totals: dict[str, Any]) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
+    """Escapes a cell that begins like a formula, which a spreadsheet would run."""
     return "'" * cell.lstrip().startswith(_FORMULA_STARTS) + printable(cell)

@@ -90,7 +90,7 @@ class Reading:
                 )
 
     def _referred(self, reference: object) -> Object | None:
-        """A trajectory is untrusted, so it can name only files in its own folder and below."""
+        """Reads a referenced file. A trajectory is untrusted, so it can name only files in its own folder and below."""
         if not (name := label(reference)):
             return None
         path = (self._folder / name).resolve() if self._folder else None
@@ -122,7 +122,7 @@ def parsed(data: bytes, subject: str) -> Object:
     while waiting:
         where, trajectory = waiting.pop()
         if fault := _fault(trajectory):
-            raise AszError(f"{subject} is no ATIF trajectory that asz can read: {where} {fault}")
+            raise AszError(f"{subject} is not an ATIF trajectory that asz can read: {where} {fault}")
         waiting += (("one of its sub-agents", it) for it in as_objects(trajectory.get("subagent_trajectories")))
     checked: Object = document
     return checked
@@ -147,7 +147,7 @@ def _fault(document: object) -> str | None:
 
 
 def _beginning(document: Object) -> str:
-    """Several files may share a session id. This tells them apart, and stays the same while a file grows."""
+    """Digests how a file begins, which tells apart files with one session id and stays the same while a file grows."""
     steps = document["steps"]
     own_replies = (
         number for number, it in enumerate(steps, 1) if it["source"] == "agent" and not it.get("is_copied_context")
@@ -160,7 +160,9 @@ def _beginning(document: Object) -> str:
 
 
 def import_file(store: Store, owner: str, file: Reading, prepare: bundles.Preparation, masker: Masker) -> Counter[str]:
-    """Counts its trajectories by outcome: `stored`, `held` already, `forgotten`, `pruned` or `refused`."""
+    """Imports a file, and counts its trajectories by outcome: `stored`, already `held`, `forgotten`, `pruned` or
+    `refused`.
+    """
     outcomes: Counter[str] = Counter()
     for trajectory in file.trajectories:
         new = [] if _is_own_export(store, owner, trajectory) else _batches(store, owner, trajectory)
@@ -170,7 +172,7 @@ def import_file(store: Store, owner: str, file: Reading, prepare: bundles.Prepar
 
 
 def _is_own_export(store: Store, owner: str, trajectory: Trajectory) -> bool:
-    """Whether the store has the session that the file was exported from, which must not count twice."""
+    """Says whether the store has the session that the file was exported from, which must not count twice."""
     if trajectory.exported_from is None:
         return False
     key = SessionKey.of(owner, *trajectory.exported_from)
@@ -182,7 +184,7 @@ def _is_own_export(store: Store, owner: str, trajectory: Trajectory) -> bool:
 
 
 def _batches(store: Store, owner: str, trajectory: Trajectory) -> list[pb.SessionData]:
-    """Empty if the store has these steps already. A file that has changed since takes the place of the earlier one."""
+    """Returns the batches, or none if the store has these steps. A file that has changed replaces the earlier one."""
     session = trajectory.session.encode()[: MAX_NAME_BYTES - 100].decode(errors="ignore")
     key = pb.SourceKey(host=HOST, runtime=RUNTIME, kind=KIND, name=f"{session}/{trajectory.name}")
     source = source_id(key.host, key.runtime, key.kind, key.name)
@@ -202,7 +204,7 @@ def _batches(store: Store, owner: str, trajectory: Trajectory) -> list[pb.Sessio
 
 
 def _blocks(lines: list[bytes]) -> Iterator[bytes]:
-    """Whole lines, or the pieces of one long line."""
+    """Yields whole lines, or the pieces of one long line."""
     block = bytearray()
     for line in lines:
         if block and len(block) + len(line) >= _BLOCK_BYTES:

@@ -16,14 +16,14 @@ _STORE_ID = "store_id"
 
 
 def store_id(store: Store) -> str:
-    """A random name for the store, which is made when it first forwards."""
+    """Returns a random name for the store, which is made when it first forwards."""
     with store.write() as connection:
         store.put(connection, meta, [(_STORE_ID, uuid.uuid4().hex)], update="value = meta.value")
         return str(_stored_id(connection))
 
 
 def drop_own_spans(store: Store, request: ExportTraceServiceRequest) -> int:
-    """Removes them from the request, and returns how many there were."""
+    """Removes the spans that this store forwarded from the request, and returns how many there were."""
     forwarded = [(resource, origins) for resource in request.resource_spans if (origins := _origins(resource))]
     if not forwarded:
         return 0

@@ -1,4 +1,4 @@
-"""Masks blocks that were made before: those in the store, and those of a bundle."""
+"""Masks existing blocks: those in the store, and those of a bundle."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,10 @@ from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 
 def masked(source: Source, pieces: Sequence[Block], masker: Masker) -> tuple[int, list[Block]]:
-    """How many secrets they hold, and the blocks without them. A secret can lie across two pieces of a long record."""
+    """Returns the number of secrets in the blocks, and the masked blocks.
+
+    A secret can span two pieces of a long record.
+    """
     before = b"".join(map(reading.block_bytes, pieces))
     if source.shape == SHAPE_TELEMETRY:
         after, ranges = _telemetry(source, before, masker)
@@ -27,7 +30,7 @@ def masked(source: Source, pieces: Sequence[Block], masker: Masker) -> tuple[int
 
 
 def overwritten(pieces: Sequence[Block], data: bytes, ranges: Ranges) -> list[Block]:
-    """The blocks with `data` in place of theirs. `ranges` are where it differs, from its start."""
+    """Returns the blocks with `data` in place of theirs. `ranges` are where it differs, from its start."""
     origin, blocks = pieces[0].start, []
     for block in pieces:
         start, end = block.start - origin, block.end - origin

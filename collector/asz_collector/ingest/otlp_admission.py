@@ -1,4 +1,4 @@
-"""Takes the telemetry of those clients' sessions that this machine leaves out from an OTLP request."""
+"""Removes from an OTLP request the telemetry of the sessions that this machine's settings exclude."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ def withhold(request: Message, admits: Callable[[str], bool]) -> int:
 
 
 def _scopes_of(request: Any) -> Iterator[tuple[Any, Any, Any]]:
-    """The resource, the scope, and the spans or log records of each group in a request."""
+    """Yields the resource, the scope, and the spans or log records of each group in a request."""
     for group in getattr(request, "resource_spans", ()):
         yield from ((group.resource, it.scope, it.spans) for it in group.scope_spans)
     for group in getattr(request, "resource_logs", ()):
@@ -33,7 +33,7 @@ def _scopes_of(request: Any) -> Iterator[tuple[Any, Any, Any]]:
 
 
 def client_session(record: Any, scope: Any, resource: Any) -> str | None:
-    """For a client whose files the agent reads, the session that a record names, or else "". None for any other."""
+    """Returns the session that a record names, or "", for a client whose files the agent reads. For any other, None."""
     if scope.name.startswith(CLAUDE_CODE_SCOPE):
         return session_of(record, resource)
     own, shared = (_texts(it, editor_telemetry.KEYS) for it in (record, resource))

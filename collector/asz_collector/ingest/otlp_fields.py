@@ -142,7 +142,7 @@ BODY = text(r"claude_code\.\w{1,60}\Z", *_OPENINGS).holding(
 
 @functools.lru_cache(maxsize=8192)
 def field_of(key: str) -> Field | None:
-    """None for an attribute that holds no structure."""
+    """Returns the field for an attribute, or None if it holds no structure."""
     if metadata := _METADATA_KEY.fullmatch(key):
         return _METADATA.keys.get(metadata[1])
     return next((field for pattern, field in _ATTRIBUTES if re.fullmatch(pattern, key)), None)

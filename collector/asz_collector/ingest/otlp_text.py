@@ -51,7 +51,10 @@ def strip(message: Message, stripper: Stripper) -> None:
 
 
 def _strip_span(message: ResourceSpans, stripper: Stripper) -> None:
-    """An instrumentation names a span after its model, tool or node. Any other span's name can be a query or a URL."""
+    """Strips a span.
+
+    An instrumentation names one after its model, tool or node, but other names can be a query or a URL.
+    """
     span, decoded = message.scope_spans[0].spans[0], span_of(Unit(Location(0, 0, 0, 0), message.SerializeToString()))
     if not (decoded and instrumentation_of(decoded)):
         span.name = stripper.value(span.name, SPAN_NAME)

@@ -19,7 +19,10 @@ from asz_proto.session_data_pb2 import GAP_PRUNED, SHAPE_DOCUMENT, SHAPE_TELEMET
 def is_forgotten(
     store: Store, connection: Connection, head: Head, new: Sequence[Block], known: Sequence[Fingerprint]
 ) -> bool:
-    """Whether the source begins as a forgotten one did. If that was a transcript, its session is banned here too."""
+    """Says whether the source begins as a forgotten one did.
+
+    If that was a transcript, its session is banned here too.
+    """
     suspects = [it for it in known if it.forgotten and it.key[0] != head.owner and head.owner not in it.marks.spared]
     for generation, blocks in groupby(new if suspects else (), key=lambda it: it.generation):
         opening = Opening.of(chain(reading.blocks_of_generation(connection, head.key, generation), blocks))
@@ -39,7 +42,7 @@ def is_in_opening(new: Sequence[Block]) -> bool:
 
 
 def without(pruned: Container[bytes], head: Head, blocks: Sequence[Block]) -> Iterator[Block]:
-    """The blocks, with a gap in place of each record that was pruned."""
+    """Yields the blocks, with a gap in place of each record that was pruned."""
     for pieces in reading.in_records(blocks):
         chunk = next(reading.chunks_of(pieces), None)
         runs = list(_runs(pruned, head, chunk)) if chunk else []

@@ -58,7 +58,10 @@ def foreign_telemetry(connection: Connection, held: Iterable[Head], session_ids:
 
 
 def is_own_record(connection: Connection, session: SessionKey, session_id: str, location: Location) -> bool:
-    """Whether the location is exactly one record of the session. Any other range could reach into a foreign record."""
+    """Says whether the location is exactly one record of the session.
+
+    Any other range could reach into a foreign record.
+    """
     held = heads.of_session(connection, session)
     head = next((it for it in held if it.id == location.source), None)
     if head is None or not (unit := reading.unit_at(connection, head.key, head.source, location)):

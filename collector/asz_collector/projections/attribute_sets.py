@@ -67,7 +67,7 @@ class AttributeSets:
         self.changed |= {old.id, new.id}
 
     def _set_of(self, given: Iterable[tuple[str, str]]) -> AttributeSet:
-        """A Talk belongs to one app and one version. Where its trace names several, the first stands."""
+        """Returns the set for these pairs. A Talk belongs to one app and one version, so of several the first wins."""
         pairs = list(given)
         first = dict(reversed(pairs))
         kept = sorted({(key, first[key] if key in (APP, VERSION) else value) for key, value in pairs})

@@ -124,7 +124,7 @@ def cause_of(step: Step, kind: str, read: ContentReader) -> Cause:
 
 
 def cause_in_message(text: str, *, is_tool: bool = False) -> Cause:
-    """A tool or a model provider says first what went wrong, unless it gives a traceback."""
+    """Finds the cause in a message. A tool or a model provider states it first, unless it gives a traceback."""
     lines = _lines(text)
     raised = _last_exception(lines) if "Traceback" in text else None
     line = raised or " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
@@ -137,7 +137,7 @@ def cause_in_message(text: str, *, is_tool: bool = False) -> Cause:
 
 
 def cause_in_output(command: str, output: str, ran_tests: bool) -> Cause:
-    """A program prints much besides its error, so this looks for the most specific kind of line first."""
+    """Finds the cause in a program's output, which holds much besides the error, by its most specific kind of line."""
     exit_code = _WRAPPING.match(output := plain_output(output))
     lines = _lines(output[exit_code.end() :] if exit_code else output)
     # A linter's lines look like a compiler's, so its summary decides which they are.
@@ -173,7 +173,7 @@ def cause_in_output(command: str, output: str, ran_tests: bool) -> Cause:
 
 
 def _program(command: SimpleCommand) -> str:
-    """With its subcommand, as in `git config`."""
+    """Returns a command's program with its subcommand, as in `git config`."""
     words = command.words[1:2] if command.program in _HAS_SUBCOMMANDS else []
     return " ".join([command.program, *filter(str.isalpha, words)])
 
@@ -195,7 +195,7 @@ def _failed_test(lines: list[str]) -> Cause | None:
 
 
 def _lint_rule(lines: list[str]) -> Cause | None:
-    """One run counts once, under the rule that it broke most often."""
+    """Returns the lint rule that a run broke most often, so that one run counts once."""
     broken = [(match[1], line) for line in lines for rule in _LINT_RULES if (match := rule.match(line))]
     if not broken:
         return None
@@ -221,7 +221,7 @@ def _last_exception(lines: list[str]) -> str | None:
 
 
 def _general(line: str) -> str:
-    """An HTTP status stays, since it is the cause."""
+    """Removes what varies from a line. An HTTP status stays, since it is the cause."""
     line = one_line(line.removeprefix("Error: ").removeprefix("API Error: "), 2 * MESSAGE_CHARACTERS)
     general = _VARYING.sub(lambda match: match[0] if match["status"] else f"<{match.lastgroup}>", line)
     return one_line(_ANY_PLACE.sub("<path>", general), MESSAGE_CHARACTERS) or NO_MESSAGE

@@ -36,7 +36,7 @@ class Failures(Projection):
                     rows[step.id,] = None if change.is_stored else self._row(change, key[0], step, kind)
 
     def _row(self, change: Change, stream: str, step: Step, kind: str | None) -> Row:
-        """A person's refusals are all worded alike, so they are grouped by the tool that was refused."""
+        """Builds a failure's row. A person's refusals are all worded alike, so they are grouped by the refused tool."""
         refused_by = step.refusal.by.value if step.refusal else ""
         message = cause_of(step, kind, change.texts.content).message if kind else step.name or ""
         kind = kind or FailureKind.TOOL.value

@@ -19,14 +19,14 @@ def one_line(text: str | None, length: int = LINE_LENGTH) -> str:
 
 
 def plain_output(text: str) -> str:
-    """A program's output without colours and carriage returns. Of a very long one, only the two ends."""
+    """Returns a program's output without colours and carriage returns. Of a very long one, only the two ends."""
     if len(text) > 2 * _END_LENGTH:
         text = f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}"
     return _MARKUP.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def error_line(text: str | None) -> str:
-    """Programs say last what went wrong: the last line that speaks of an error, or else the first."""
+    """Returns the last line that mentions an error, since programs say last what went wrong, or else the first line."""
     text = text or ""
     last = reversed(_MARKUP.sub("", text[-_TAIL_LENGTH:]).splitlines())
     first = _MARKUP.sub("", text[:_TAIL_LENGTH]).splitlines()
@@ -40,7 +40,7 @@ def file_name(path: str) -> str:
 
 
 def subject_of(step: Step, words: str | None) -> str:
-    """A tool and its file, or else these `words` of its request."""
+    """Returns a tool and its file, or else these `words` of its request."""
     paths = step.request.paths if step.request else ()
     what = one_line(", ".join(map(file_name, paths)) or words, 80)
     return f"{step.name} `{what}`" if what else step.name or "A tool"

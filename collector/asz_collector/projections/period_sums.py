@@ -36,7 +36,7 @@ class SummedProjection(Projection):
     @classmethod
     @abstractmethod
     def addition(cls, row: AnyRow) -> Addition:
-        """What a stored row of the projection's first table has added."""
+        """Returns what a stored row of the projection's first table has added."""
 
     @classmethod
     def write(cls, store: Store, connection: Connection, items: Sequence[Addition]) -> None:

@@ -54,7 +54,7 @@ class Listed(NamedTuple):
 
 
 def spellings(model: str) -> Iterator[str]:
-    """The name as it was recorded, and then ever plainer."""
+    """Yields the name as it was recorded, and then ever simpler forms of it."""
     yield (name := model.strip().lower())
     for addition in () if is_local_model(name) else (_WINDOW, *_ADDITIONS):
         if (plainer := addition.sub(r"\1" if addition.groups else "", name)) != name:
@@ -64,14 +64,14 @@ def spellings(model: str) -> Iterator[str]:
 
 
 def without_speed(model: str) -> str | None:
-    """Where a gateway has put the fast speed into a model's name, the name alone."""
+    """Returns a model's name without the fast speed that a gateway has put into it."""
     name = _WINDOW.sub("", model.lower())
     return name.removesuffix("-fast") if name.endswith("-fast") and _VARIANT.search(name) else None
 
 
 @functools.lru_cache(maxsize=1024)
 def find(model: str) -> tuple[Listed, ...]:
-    """The entries for each spelling: a gateway's or a cloud's own comes before the maker's."""
+    """Returns the entries for each spelling: a gateway's or a cloud's own comes before the maker's."""
     found = []
     for name in () if is_local_model(model) else spellings(_WINDOW.sub("", model.lower())):
         for provider in (*_EMBEDDING_MAKERS, *_PROVIDERS) if "embed" in name else _PROVIDERS:
@@ -85,7 +85,9 @@ def find(model: str) -> tuple[Listed, ...]:
 
 @functools.cache
 def search_fee(provider: str) -> float | None:
-    """Dollars for a thousand web searches, where a maker prices the tool and not the model, and its entries agree."""
+    """Returns dollars for a thousand web searches, where a maker prices the tool and not the model, and its entries
+    agree.
+    """
     models = [
         model for it in _snapshot().providers if it.id == provider in ("anthropic", "openai") for model in it.models
     ]
@@ -113,9 +115,9 @@ def refresh(url: str | None = None) -> int:
             data = response.read(MAX_LIST_BYTES)
         models = sum(len(provider.models) for provider in _parse(data).providers)
     except (OSError, ValueError, LookupError, TypeError) as error:
-        raise AszError(f"no price list from {url}, so the present one stays: {str(error).splitlines()[0]}") from None
+        raise AszError(f"no price list from {url}, so the current one is kept: {str(error).splitlines()[0]}") from None
     if not models:
-        raise AszError(f"the list at {url} holds no model, so the present one stays")
+        raise AszError(f"the list at {url} holds no model, so the current one is kept")
     _path().parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(_path()) as file:
         file.write(data)
@@ -124,13 +126,16 @@ def refresh(url: str | None = None) -> int:
 
 
 def forget() -> None:
-    """Has this process read the list again."""
+    """Makes this process read the list again."""
     for cached in (_refreshed, _snapshot, edition, find, search_fee):
         cached.cache_clear()
 
 
 def _path() -> Path:
-    """A later release of the library brings a later list, and then this file is passed over."""
+    """Returns the path of the refreshed list.
+
+    A later release of the library has a later list, and ignores this file.
+    """
     return platformdirs.user_data_path("asz", appauthor=False) / f"prices-{version('genai-prices')}.json"
 
 
@@ -147,7 +152,7 @@ def _snapshot() -> "DataSnapshot":
 
 
 def _parse(data: bytes) -> "DataSnapshot":
-    """The library's public updater only keeps a list in memory."""
+    """Parses a list without the library's public updater, which only keeps a list in memory."""
     from genai_prices.data_snapshot import DataSnapshot
     from genai_prices.types import _providers_from_raw
     from genai_prices.units import UnitRegistry

@@ -22,7 +22,7 @@ _ONE_STEP = ("steps", 1)
 
 
 def is_tool_call(step: Step) -> bool:
-    """Whether the model asked for it, unlike a command inside a script or a result with no request."""
+    """Says whether the model asked for it, unlike a command inside a script or a result with no request."""
     return step.request is not None and step.key is not None
 
 

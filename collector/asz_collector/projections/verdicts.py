@@ -62,7 +62,10 @@ def verdict_of(step: Step, read: ContentReader) -> Verdict:
 
 
 def ended_in_error(step: Step) -> bool:
-    """Whether the runtime recorded an error on the step, even one that it only passed on. A refusal is no error."""
+    """Says whether the runtime recorded an error on the step, even one that it only passed on.
+
+    A refusal is no error.
+    """
     return (step.outcome is Outcome.ERROR and not is_refused(step, Refuser.PERSON)) or step.kind is StepKind.API_ERROR
 
 
@@ -71,7 +74,7 @@ def is_refused(step: Step, by: Refuser) -> bool:
 
 
 def lacks_text(step: Step) -> bool:
-    """Whether the step was collected with `content: none`."""
+    """Says whether the step was collected with `content: none`."""
     return step.note is not None and step.note.startswith(without_text.NOTE)
 
 
@@ -83,7 +86,7 @@ def origin_of_crash(errors: Sequence[Step], message: Callable[[Step], str]) -> S
 
 
 def talk_failed(structure: Structure, stream: str, talk: Talk) -> bool:
-    """Whether the Talk ended in a crash, or its last piece of work is a failed model request."""
+    """Says whether the Talk ended in a crash, or its last piece of work is a failed model request."""
     if talk.ending is not None:
         return talk.ending is Ending.FAILED
     steps = (structure.steps.get((stream, seq)) for seq in range(talk.last_seq, talk.first_seq - 1, -1))

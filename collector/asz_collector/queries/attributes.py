@@ -51,7 +51,7 @@ def conditions(given: Iterable[str], table: FromClause = sessions) -> list[Colum
 
 
 def is_known(view: View, given: str) -> bool:
-    """Whether any Talk that the reader may see has this KEY=VALUE."""
+    """Says whether any Talk that the reader may see has this KEY=VALUE."""
     key, _, value = given.partition("=")
     same = attributes.c.name == key.strip(), attributes.c.value == value.strip()
     return (

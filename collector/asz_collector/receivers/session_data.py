@@ -25,7 +25,7 @@ from asz_proto.ingest_pb2 import (
 
 # Callers with no token share one rate limit. No token can have this name.
 _WITHOUT_TOKEN = "(enrolment)"
-_NO_TEXT = "this collector accepts metadata but no text from this sender (content: none)"
+_NO_TEXT = "this collector accepts figures but no text from this sender (content: none)"
 
 
 async def sync(intake: Intake, caller: Caller, request: SyncRequest) -> SyncResponse:

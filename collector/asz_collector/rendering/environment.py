@@ -34,7 +34,7 @@ def url(path: str, base: Mapping[str, Any] | None = None, /, **changes: Any) -> 
 
 
 def _is_date_or_none(text: object) -> bool:
-    """Whether a browser's date field can hold it."""
+    """Says whether a browser's date field can hold it."""
     try:
         return text is None or date.fromisoformat(str(text)).isoformat() == text
     except ValueError:

@@ -35,7 +35,7 @@ def record_reading(route: Route, call: Call) -> None:
 
 
 def _reaches_others(call: Call) -> bool:
-    """Whether the request may cover sessions of others that it does not name."""
+    """Says whether the request may cover sessions of others that it does not name."""
     sight, own, arguments = call.caller.sight, call.caller.owner, call.arguments
     is_narrowed = "id" in call.request.match_info or arguments.get("session") or arguments.get("owner") == own
     return (sight.owners != frozenset({own}) or bool(sight.shared)) and not is_narrowed

@@ -119,7 +119,7 @@ def test_a_refreshed_list_is_used_and_a_bad_one_changes_nothing(tmp_path, monkey
 
     assert dollars("next-1") is None
     assert price_list.refresh(good.as_uri()) == 1
-    with pytest.raises(AszError, match="the present one stays"):
+    with pytest.raises(AszError, match="the current one is kept"):
         price_list.refresh(bad.as_uri())
 
     assert dollars("next-1") == 0.3

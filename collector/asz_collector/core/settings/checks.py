@@ -1,4 +1,4 @@
-"""The checks by name, and the threshold at which each speaks up."""
+"""Names the checks, and the threshold at which each reports a finding."""
 
 from collections.abc import Mapping
 
@@ -23,7 +23,7 @@ DEFAULTS: dict[str, float] = {
 def thresholds(configured: Mapping[str, float | bool]) -> Thresholds:
     for name, value in configured.items():
         if name not in DEFAULTS:
-            raise ValueError(f"checks: {name!r} is no rule; expected one of {', '.join(DEFAULTS)}")
+            raise ValueError(f"checks: {name!r} is not a rule; expected one of {', '.join(DEFAULTS)}")
         if not isinstance(value, bool) and not value > 0:
             raise ValueError(f"checks: {name} must be a number above 0, or false to turn the rule off")
     chosen = {name: configured.get(name, True) for name in DEFAULTS}

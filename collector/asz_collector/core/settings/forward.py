@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Headers:
-    """They hold keys, so no message or repr repeats a value."""
+    """A destination's HTTP headers. They hold keys, so no message or repr repeats a value."""
 
     def __init__(self, values: dict[str, str] | None = None) -> None:
         self._values = values or {}
@@ -44,7 +44,7 @@ class Headers:
 
 class Destination(Struct, frozen=True, forbid_unknown_fields=True):
     url: str
-    name: str | None = None  # Progress is kept under it. Not set: under the URL.
+    name: str | None = None  # Progress is stored under this name, or under the URL if it is not set.
     protocol: Literal["http", "grpc"] = "http"
     headers: Headers = field(default_factory=Headers)
     tls_ca: Path | None = None
@@ -72,7 +72,7 @@ class Destination(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def base_url(self) -> str:
-        """Backends' manuals give their address with the path for traces or without it."""
+        """The URL without the path for traces, which some backends' manuals include."""
         return self.url.strip().rstrip("/").removesuffix("/v1/traces")
 
     @property

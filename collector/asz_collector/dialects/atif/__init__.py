@@ -17,7 +17,7 @@ from asz_collector.dialects.kit.readers import BySource, filed_under
 
 class _Atif:
     def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
-        """A source's name is the session's id, a slash, and a digest of how the file begins."""
+        """Files a source by its name, which is the session's id, a slash, and a digest of how the file begins."""
         return filed_under(source, source.name.rpartition("/")[0] or source.name)
 
     def reader(self, session: SessionName) -> SessionReader:

@@ -44,7 +44,7 @@ def content_of(step: Object, part: str) -> Content:
 
 
 def _text(value: object) -> str | None:
-    """An image or a recording is only named, since ATIF holds its path and not its bytes."""
+    """Returns a message's text. An image or a recording is only named, since ATIF holds its path and not its bytes."""
     parts = (
         as_text(it.get("text")) or f"[{as_object(it.get('source')).get('path', it.get('type'))}]"
         for it in as_objects(value)

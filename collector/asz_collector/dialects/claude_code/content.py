@@ -91,7 +91,7 @@ def _json_text(value: object) -> str:
 
 
 def _error_text(error: object) -> str:
-    """Older clients nest the provider's error within their own."""
+    """Returns an error's text. Older clients nest the provider's error within their own."""
     if not isinstance(error, dict):
         return values_text(error)
     inner = error

@@ -152,7 +152,7 @@ class Conversation:
         return Kind.INJECTED if beside_result and kind is Kind.INPUT else kind
 
     def _is_sent_by_app(self, line: Line, text: str) -> bool:
-        """An app that uses the SDK, such as Claude Desktop, marks its own notices as a person's."""
+        """Says whether the text is a notice from an SDK app, such as Claude Desktop, which marks them as a person's."""
         return line.prompt_source == "sdk" and self.stream == MAIN and self._began and bool(markup.waking_tag(text))
 
     def _spoken(self, draft: Draft, kind: Kind, text: str) -> None:

@@ -1,4 +1,4 @@
-"""A line on its way to becoming Records."""
+"""A transcript line together with the Record that is being built from it."""
 
 import zlib
 
@@ -33,13 +33,16 @@ class Draft(Struct, gc=False):
         return record
 
     def sibling(self, suffix: str | int) -> "Draft":
-        """For a line that holds several things. Its own id stays with the last, which the next line points at."""
+        """Returns another draft for a line that holds several things.
+
+        The last keeps the id, which the next line points at.
+        """
         own = self.record
         return Draft(self.line, replace(own, id=own.id and f"{own.id}#{suffix}"), self.prefix)
 
 
 def drafts_of(unit: Unit, stream: str) -> list[Draft]:
-    """One for each record in a line, after one that is UNREADABLE if the line holds anything else."""
+    """Returns a draft for each record in a line, after an UNREADABLE one if the line holds anything else."""
     decoded, at = decode(unit), unit.location
     drafts = []
     if decoded.damaged:
@@ -56,7 +59,10 @@ def drafts_of(unit: Unit, stream: str) -> list[Draft]:
 
 
 def shared_key(draft: Draft, session: str) -> str | None:
-    """A fork keeps the ids of lines. One that others might use too is qualified with the session that wrote it."""
+    """Returns the line's id, which a fork keeps.
+
+    An id that may not be unique is qualified with the session that wrote it.
+    """
     line = draft.line
     if not line.uuid or not draft.record.id or looks_unique(line.uuid):
         return draft.record.id

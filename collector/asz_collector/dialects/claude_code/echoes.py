@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from asz_assembler.records import Kind, Record, Section
 
 
-class Echoes:
+class RepeatedHistory:
     def __init__(self) -> None:
         self._made: set[str | None] = set()  # The calls of the conversation itself, children's too.
         self._in_main: set[str | None] = set()
-        self._sections: dict[str, Section] = {}  # Whole and unmarked.
+        self._sections: dict[str, Section] = {}  # They are complete and unmarked.
         self._holders: dict[str | None, set[str]] = {}  # The sections with each call that is not known to be made.
         self._first_calls: dict[str, str | None] = {}  # Of each child. None where its own file marks the copy.
         self._children: dict[str | None, set[str]] = {}  # By their first call.
@@ -30,7 +30,10 @@ class Echoes:
         return any(it.call == call for it in self._sections[key].records)
 
     def note_child(self, section: Section) -> None:
-        """Few children repeat anything. The section is given again only if its first call is the main stream's."""
+        """Notes a child's section.
+
+        Few children repeat anything, so it is returned again only if its first call is the main stream's.
+        """
         self._note_made(section.records)
         self._keep(section)
         if section.key not in self._first_calls and (first := next((it for it in section.records if it.call), None)):
@@ -42,7 +45,7 @@ class Echoes:
             self._changed.add(section.key)
 
     def add(self, section: Section) -> None:
-        """Takes the records of an auxiliary stream, which are given only by `take_sections`."""
+        """Adds the records of an auxiliary stream, which only `take_sections` returns."""
         self._keep(section)
         self._changed.add(section.key)
         for call in {record.call for record in section.records if record.call} - self._made:
@@ -63,7 +66,7 @@ class Echoes:
             self._changed |= self._holders.pop(call)
 
     def _marked(self, key: str) -> list[Record]:
-        """All is a copy up to the last call that the conversation made, and so is what belongs to that call."""
+        """Marks as a copy everything up to the last call that the conversation made, and what belongs to that call."""
         records, made = self._sections[key].records, self._in_main if key in self._first_calls else self._made
         end = 0
         for index, record in enumerate(records):

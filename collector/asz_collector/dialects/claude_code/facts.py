@@ -35,7 +35,7 @@ class Facts:
         self._state: object = None
 
     def read(self, draft: Draft, seen: dict[str, str]) -> Record | None:
-        """Takes a line whose Record is complete. Returns what it changed."""
+        """Reads a line whose Record is complete, and returns the facts that it changed."""
         line, record = draft.line, draft.record
         self.origins.note(line, record)
         self._read_title(line, record, seen)
@@ -101,7 +101,7 @@ class Facts:
 
 
 def offered_title(line: Line, record: Record) -> Record:
-    """A summary as the title of whichever session holds its leaf."""
+    """Offers a summary as the title of whichever session holds its leaf record."""
     facts = SessionFacts(markup.title_of(line.summary), TitleRank.SUMMARY.value)
     return Record(Kind.FACTS, record.location, session_facts=facts, about=label(line.leaf_uuid))
 
@@ -112,5 +112,8 @@ def _typed_text(line: Line) -> str:
 
 
 def _dates_session(line: Line, record: Record) -> bool:
-    """A caveat can be days older than the command that it leads. A fork's own start is only in its input queue."""
+    """Says whether a line's time can start the session.
+
+    A caveat can be days older than the command that it precedes. A fork's own start is only in its input queue.
+    """
     return not record.copied and (is_timed(record) or line.type == "queue-operation")

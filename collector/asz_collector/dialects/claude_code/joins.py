@@ -1,4 +1,4 @@
-"""Records that take two sources to make. Each is a section of its own, given when both sides are known."""
+"""Builds the Records that need two sources. Each is a section of its own, returned once both sides are known."""
 
 from collections import defaultdict
 
@@ -38,7 +38,7 @@ class Joins:
             self._early.clear()
 
     def want(self, kind: str, name: str, result: Record) -> None:
-        """The call that `result` answers has more in that file."""
+        """Notes that the call which `result` answers has more content in that file."""
         tool, time, wanted = result.tool or "", result.time or 0, self._wanted[kind, name]
         wanted[tool] = min(time, wanted.get(tool, time))
         self._attach((kind, name), tool)
@@ -50,7 +50,10 @@ class Joins:
             self._attach(file, tool)
 
     def measure(self, measurement: Record) -> None:
-        """Telemetry knows a model call by any of its ids, and also sees calls that are in no file."""
+        """Adds a measurement.
+
+        Telemetry knows a model call by any of its ids, and also sees calls that are in no file.
+        """
         if not self.has_conversation:
             self._early.append(measurement)
         elif measurement.call is None or measurement.call in self._calls:
@@ -69,7 +72,7 @@ class Joins:
                     self.measure(measurement)
 
     def suspect_warm_up(self, stream: str, location: Location) -> None:
-        """Some 2.0 clients leave out a child's first input, which is all that marks a warm-up."""
+        """Notes a likely warm-up. Some 2.0 clients leave out a child's first input, which is all that marks one."""
         if stream not in self._children:
             location = self._suspects[stream] = min(location, self._suspects.get(stream, location))
             self._put(
@@ -77,7 +80,7 @@ class Joins:
             )
 
     def name_child(self, stream: str) -> None:
-        """A call names it or it uses a tool, so it is taken for delegated work."""
+        """Marks a stream as delegated work, because a call names it or it uses a tool."""
         self._children.add(stream)
         if self._suspects.pop(stream, None):
             self._put(f"warm-up/{stream}", 0, [])

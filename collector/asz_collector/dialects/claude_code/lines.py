@@ -187,7 +187,7 @@ def decode(unit: Unit) -> Decoded:
 
 
 def embedded_line(line: Line) -> Line | None:
-    """The line of a sub-agent that a progress line repeats."""
+    """Returns the line of a sub-agent that a progress line repeats."""
     data = line.data
     return data.message if data and data.agent_id and isinstance(data.message, Line) else None
 
@@ -205,7 +205,7 @@ def first_text(result: Block) -> str:
 
 
 def message_blocks(line: Line) -> list[Block]:
-    """What a line says, wherever its type keeps that."""
+    """Returns a line's content blocks, wherever its type keeps them."""
     if line.message is not None:
         return blocks_of(line.message.content)
     if line.attachment is not None:
@@ -215,7 +215,7 @@ def message_blocks(line: Line) -> list[Block]:
 
 
 def fitted(shape: type[Struct], value: object) -> Any:
-    """A `shape` made of those parts of a JSON value that have the expected type."""
+    """Builds a `shape` from those parts of a JSON value that have the expected type."""
     result = _fit(value, _TYPES[shape])
     return shape() if result is UNSET else result
 

@@ -1,4 +1,4 @@
-"""Decides whose the work after a local command is: that of the prompt before it, or the command's own."""
+"""Decides whether the work after a local command belongs to the prompt before it or to the command itself."""
 
 from asz_assembler.records import Kind, Record
 
@@ -7,9 +7,10 @@ _WORK = frozenset({*_FROM_MODEL, Kind.TOOL_RESULT, Kind.QUEUED_INPUT, Kind.NOTIF
 
 
 class LocalCommands:
-    """The client chains each line to the one before it, so all that follows a command would seem to belong to it.
+    """Reassigns the records after a command, which all seem to belong to it, as the client chains each line to the
+    last.
 
-    A person can run a command while the agent works. Others, such as `/goal all tests pass`, set the agent going.
+    A person can run a command while the agent works. Other commands, such as `/goal all tests pass`, start the agent.
     """
 
     def __init__(self) -> None:

@@ -29,7 +29,7 @@ _CONTEXT_TAGS = frozenset(
     }
 )
 _MESSAGE_TAGS = ("teammate-message", "agent-message", "cross-session-message")
-# What sets the model going with no person's doing.
+# Tags that start the model without any action by a person.
 _WAKING_TAGS = frozenset(
     {
         *(*_MESSAGE_TAGS, "task-notification", "bash-notification", "agent-notification", "channel"),
@@ -69,7 +69,10 @@ def kind_of(text: str) -> Kind:
 
 
 def waking_tag(text: str) -> str:
-    """Empty where other words follow the element: then a person has pasted it."""
+    """Returns the tag of a message that starts the model.
+
+    It is empty if words follow the element, as a person pasted it.
+    """
     banner = _BANNER.match(text)
     tag = opening_tag(text[banner.end() :] if banner else text)
     if tag not in _WAKING_TAGS:
@@ -81,7 +84,7 @@ def waking_tag(text: str) -> str:
 
 
 def sender(text: str) -> str | None:
-    """The agent that a message is from."""
+    """Returns the agent that a message is from."""
     if waking_tag(text) not in _MESSAGE_TAGS:
         return None
     given = attributes(text[text.index("<") :])
@@ -89,7 +92,7 @@ def sender(text: str) -> str | None:
 
 
 def teammate(address: object) -> str | None:
-    """Its name, which some records follow with `@` and that of its team."""
+    """Returns a teammate's name, without the `@` and team name that some records add."""
     return label(address.partition("@")[0]) if isinstance(address, str) else None
 
 
@@ -104,12 +107,12 @@ def command_name(text: str) -> str:
 
 
 def shell_line(text: str) -> str | None:
-    """A command that the person ran in the shell themselves."""
+    """Returns a command that the person ran in the shell themselves."""
     return tagged(text, "bash-input") if opening_tag(text) == "bash-input" else None
 
 
 def split(blocks: list[Block]) -> tuple[str, str]:
-    """A message's text as (the context that leads its blocks, the rest)."""
+    """Splits a message's text into the context that the client put first, and the rest."""
     context, spoken = [], []
     for text in (block.text for block in blocks if block.text):
         start = 0
@@ -124,7 +127,7 @@ def split(blocks: list[Block]) -> tuple[str, str]:
 
 
 def readable(text: str) -> str:
-    """A command as it was typed, and output or a notification without its tags."""
+    """Returns a command as it was typed, and output or a notification without its tags."""
     if (tag := waking_tag(text)) in _MESSAGE_TAGS:
         messages = (tagged(part, tag) for part in text.split(f"</{tag}>"))
         return "\n\n".join(message.strip() for message in messages if message) or text
@@ -144,7 +147,7 @@ def readable(text: str) -> str:
 
 
 def title_of(text: object) -> str | None:
-    """One short line."""
+    """Shortens a text to a one-line title."""
     if not isinstance(text, str):
         return None
     title = " ".join(text.split(maxsplit=MAX_TITLE)[:MAX_TITLE])

@@ -1,4 +1,4 @@
-"""What the client's report of a result says that a file held. It is large, so it is decoded only on request."""
+"""Reads a file's content from the client's report of a tool result. It is large, so it is decoded only on request."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,10 @@ from asz_collector.dialects.kit.loose import first_text as text_in
 
 
 def recorded_edits(unit: Unit, part: str, asked: tuple[Edit, ...]) -> tuple[Edit, ...]:
-    """The best account of what a call did to its file. That of a whole read is an edit that changes nothing."""
+    """Returns the best record of what a call did to its file.
+
+    Reading a whole file gives an edit that changes nothing.
+    """
     found = objects_of(unit, "type")
     is_embedded, part = part.startswith(EMBEDDED), part.removeprefix(EMBEDDED)
     if len(found) != 1 or not part.isdecimal():
@@ -47,7 +50,7 @@ def _read(file: Object) -> tuple[Edit, ...]:
 
 
 def _done(path: str, report: Object) -> tuple[Edit, ...]:
-    """The client mends quotation marks, and a person can change an edit while approving it."""
+    """Returns the edits as they were applied. The client fixes quotation marks, and a person can change an edit."""
     return tuple(
         Edit(path, before, after, everywhere=bool(it.get("replaceAll") or it.get("replace_all")))
         for it in as_objects(report.get("edits")) or [report]
@@ -57,7 +60,7 @@ def _done(path: str, report: Object) -> tuple[Edit, ...]:
 
 
 def _applied(text: str, edits: tuple[Edit, ...], report: Object) -> str | None:
-    """None unless the result has as many lines as the client's own patch leaves."""
+    """Applies the edits. Returns None unless the result has as many lines as the client's own patch leaves."""
     lines = text.count("\n")
     for edit in edits:
         before, after = edit.before or "", edit.after or ""

@@ -6,7 +6,7 @@ from asz_collector.dialects.kit.decoding import label
 
 # From this version on, a resume appends to the same file.
 RESUMES_IN_PLACE = 128
-# History that 1.0 copied is stamped anew all at once, faster than any model answers.
+# History that 1.0 copied gets new timestamps all at once, faster than any model answers.
 COPYING_MS = 50
 
 _UNNAMED_CLEAR = Origin(Kinship.CLEARED_FROM, "it opens with the /clear command")
@@ -21,7 +21,10 @@ class Origins:
         self._called = False
 
     def is_copy(self, line: Line, time: int | None) -> bool:
-        """Of several ancestors, the last that is named is the nearest."""
+        """Says whether a line was copied from another session.
+
+        Of several ancestors, the last one named is the nearest.
+        """
         if line.forked_from and self._is_other(line.forked_from.session_id):
             self._name_parent(line.forked_from.session_id, "its copied lines name the parent in forkedFrom")
         elif line.request_session_id and self._is_other(line.request_session_id):
@@ -58,7 +61,10 @@ class Origins:
             )
 
     def _is_restamped(self, line: Line, time: int | None) -> bool:
-        """A retried call or a gateway's lacks the request id too, so that alone marks nothing as copied."""
+        """Says whether 1.0 copied the line.
+
+        A missing request id is not enough, as retried and gateway calls lack it too.
+        """
         if line.request_id or not self._first_in_blocks or _patch_of_1_0(line.version) is None:
             return False
         first = self._first.time if self._first else None

@@ -42,11 +42,14 @@ class Queue:
                 self._absorbed.append(taken)
 
     def note_attachment(self) -> None:
-        """This client writes queued input into the conversation, so the queue would only repeat it."""
+        """Notes that this client writes queued input into the conversation, so the queue would only repeat it."""
         self._attaches = True
         self._absorbed.clear()
 
     def take_absorbed(self) -> list[Record]:
-        """Called at each response, by when an attachment would have come."""
+        """Returns the input that joined the loop.
+
+        It is called at each response, by when an attachment would have come.
+        """
         absorbed, self._absorbed = self._absorbed, []
         return absorbed

@@ -6,7 +6,7 @@ from itertools import chain
 from asz_assembler.records import Kind, Record, Section
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects.claude_code import side_files, signals, sources
-from asz_collector.dialects.claude_code.echoes import Echoes
+from asz_collector.dialects.claude_code.echoes import RepeatedHistory
 from asz_collector.dialects.claude_code.joins import Joins
 from asz_collector.dialects.claude_code.progress import ProgressChildren
 from asz_collector.dialects.claude_code.transcript import Transcript
@@ -19,7 +19,7 @@ class Reader:
         self._session = session.id
         self._joins = Joins()
         self._turns = Turns()
-        self._echoes = Echoes()
+        self._echoes = RepeatedHistory()
         self._progress = ProgressChildren(session.id)
         self._transcripts: dict[tuple[int, int], Transcript] = {}
         self._sections: dict[str, Section] = {}
@@ -67,7 +67,10 @@ class Reader:
             self._sections[key] = _section(source, generation, records)
 
     def _read_telemetry(self, source: Source, units: Sequence[Unit]) -> list[Record]:
-        """Returns only what is unreadable. The rest tells the session where no file does, and else measures it."""
+        """Reads telemetry, and returns only what is unreadable.
+
+        The rest describes the session if there is no file, and otherwise adds measurements.
+        """
         unreadable = []
         for unit in units:
             item = signals.item_of(source, unit)

@@ -1,4 +1,4 @@
-"""Tells a person's refusal of a tool, and a rule's denial, from a tool that ran and failed."""
+"""Distinguishes a person's refusal of a tool, and a rule's denial, from a tool that ran and failed."""
 
 import re
 
@@ -37,7 +37,7 @@ _BY_RULE = re.compile(
 )
 _REASON = re.compile(r"(?:the following reason for the rejection|[Tt]he user said):\s*")
 _CLIENT_NOTES = re.compile(r"\n\n(?:Note: The user's next message|<system-reminder>)")
-# The editor extension gives a person's reason as the whole result. It is told by how it reads and how long it took.
+# The editor extension gives a person's reason as the whole result. It is recognised by its wording and its delay.
 _TYPING_MS, _TYPED_LENGTH = 3000, 600
 _SPOKEN = re.compile(r"\b(?:please|wait|i|we|let.s|don.t|do not|instead|actually|rather|why|can you)\b|\?$", re.I)
 _PRINTED = re.compile(
@@ -47,7 +47,7 @@ _PRINTED = re.compile(
 
 
 def refusal_of(draft: Draft, index: int, result: Block, waited_ms: int) -> Refusal | None:
-    """Takes a result that is an error, and for a tool that asks for permission, how long after its request it came."""
+    """Returns the refusal in an error result, if any. `waited_ms` is its delay, for a tool that asks for permission."""
     text = first_text(result)
     stated = _stated(draft.line)
     worded = Refuser.PERSON if _BY_PERSON.match(text) else Refuser.RULE if _BY_RULE.match(text) else None
@@ -61,7 +61,9 @@ def refusal_of(draft: Draft, index: int, result: Block, waited_ms: int) -> Refus
 
 
 def refuser_by_source(source: str) -> Refuser:
-    """The client names where a decision came from: "user_reject", "user_abort", "config", "hook"."""
+    """Maps the client's source of a decision, such as "user_reject", "user_abort", "config" or
+    "hook", to who refused.
+    """
     return Refuser.PERSON if source.startswith("user") else Refuser.RULE
 
 
@@ -73,7 +75,10 @@ def reason_in(line: Line, result: Block) -> str:
 
 
 def _reads_as_typed(line: Line, text: str) -> bool:
-    """1.0 had no such extension, and a client that notes its decision would have noted a refusal."""
+    """Says whether a person seems to have typed the result in the editor extension.
+
+    1.0 had no such extension, and a client that records its decisions would have recorded a refusal.
+    """
     if line.permission_decision or (line.version or "").startswith("1.") or len(text) > _TYPED_LENGTH:
         return False
     return bool(_SPOKEN.search(text)) and not _PRINTED.search(text)

@@ -77,7 +77,9 @@ class Responses:
         return usage is not None and self._characters > MAX_CHARACTERS_PER_TOKEN * ((usage.output or 0) + 1)
 
     def _billed_apart(self, draft: Draft, passes: list[Tokens]) -> Iterator[Record]:
-        """Each is a call in a stream of its own, since its context is not the conversation's."""
+        """Yields the separately billed passes, each in its own stream, since their context is not
+        the conversation's.
+        """
         fell_back = any(it.type == _FALLBACK for it in passes)
         for index, tokens in enumerate(passes):
             name = _BILLED_APART.get(tokens.type or "")
@@ -94,7 +96,7 @@ class Responses:
                 yield from (call, Record(Kind.FACTS, call.location, stream=call.stream, stream_facts=facts))
 
     def read_side_call(self, draft: Draft, attachment: dict[str, object]) -> Record:
-        """A call outside the conversation is two lines: what was `sent`, and later what `came`."""
+        """Reads a call outside the conversation, which is two lines: what was `sent`, and later what `came`."""
         record, sent, came = draft.record, attachment.get("sent"), attachment.get("came")
         if isinstance(sent, dict):
             self._side_model = label(sent.get("model"))
@@ -124,7 +126,7 @@ class Responses:
         self._last, self._last_ids, self._results_since = record, (message_id, request), False
 
     def _continues(self, draft: Draft, message_id: str, last: Record) -> bool:
-        """Whether a fragment belongs to the call before it, where a gateway may give every call the same id."""
+        """Says whether a fragment belongs to the call before it, where a gateway may give every call the same id."""
         line, usage = draft.line, draft.record.usage
         if (message_id, line.request_id) != self._last_ids:
             return False
@@ -135,7 +137,7 @@ class Responses:
 
 
 def usage_of(tokens: Tokens | None) -> Usage | None:
-    """No real call takes no tokens: zeros stand for counts that a gateway or a fork left out."""
+    """Converts token counts. No real call takes no tokens, so zeros mean that a gateway or a fork left them out."""
     if tokens is None:
         return None
     writes, details, tools = tokens.cache_creation, tokens.output_tokens_details, tokens.server_tool_use
@@ -178,7 +180,7 @@ def _part(draft: Draft, index: int, block: Block) -> Part | None:
 
 
 def _server_result(draft: Draft, index: int, block: Block) -> Record:
-    """A tool that the provider runs has its result in the response itself."""
+    """Reads the result of a tool that the provider runs, which is in the response itself."""
     record = draft.sibling(index).become(Kind.TOOL_RESULT, index)
     record.tool, record.outcome = label(block.tool_use_id), Outcome.ERROR if block.is_error else Outcome.OK
     return record

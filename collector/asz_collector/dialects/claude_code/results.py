@@ -57,7 +57,7 @@ class Results:
         return record
 
     def later_output(self, result: Record, block: Block) -> Record | None:
-        """A result that fetched the output of a background command also belongs to the call that started that."""
+        """Returns fetched output of a background command again, for the call that started the command."""
         text = block.content if isinstance(block.content, str) else first_text(block)
         if not text.startswith(FETCHED) or result.fetches or result.replayed:
             return None
@@ -81,7 +81,7 @@ class Results:
         return record
 
     def _child(self, task: str) -> str | None:
-        """A task is an agent, a shell job or a workflow."""
+        """Returns the task's id if it is an agent, and not a shell job or a workflow."""
         return task if task in self._children or _AGENT_ID.fullmatch(task) else None
 
     def _read_fetched(self, record: Record, head: str) -> None:
@@ -90,7 +90,10 @@ class Results:
             record.fetches = record.child is not None
 
     def _read_receipt(self, record: Record, tool: str, text: str) -> None:
-        """With no report, only the words of the receipt name the task that a notification will name."""
+        """Reads the task's id from the receipt's words.
+
+        With no report, nothing else links it to the later notification.
+        """
         record.outcome = Outcome.LAUNCHED
         if named := _TASK_IN_RECEIPT.search(text):
             self._launched_by[named[2]] = tool
@@ -119,5 +122,5 @@ class Results:
 
 
 def _file_name(path: str) -> str:
-    """The path is from the writer's machine, which may run Windows."""
+    """Returns the last part of a path from the writer's machine, which may run Windows."""
     return path.replace("\\", "/").rpartition("/")[2].strip()

@@ -31,7 +31,7 @@ def is_sent(line: Line) -> bool:
 
 
 def items_in(line: Line, text: str) -> tuple[SetupItem, ...]:
-    """`text` is the line's whole text."""
+    """Returns the setup items in a line, whose whole text is `text`."""
     if line.attachment is None:
         body = _SKILL_BODY.match(text)
         return (SetupItem("skill", body[1], "text", len(text)),) if body else ()
@@ -52,7 +52,7 @@ def items_in(line: Line, text: str) -> tuple[SetupItem, ...]:
 
 
 def instruction_files(attachment: Object) -> list[tuple[str, str]]:
-    """The path and the text of each."""
+    """Returns the path and the text of each instruction file."""
     files = as_objects(attachment.get("files")) or [as_object(attachment.get("content"))]
     return [(path, as_text(file.get("content"))) for file in files if (path := path_of(file.get("path")))]
 

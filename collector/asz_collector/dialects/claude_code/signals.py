@@ -84,7 +84,10 @@ def item_of(source: Source, unit: Unit) -> Span | LogRecord | None:
 
 
 def signal_of(item: Span | LogRecord, location: Location, session: str) -> Signal | None:
-    """None for another program's span, another session's, or an event that is no part of the conversation."""
+    """Reads a span or log record.
+
+    Returns None if it is another program's or session's, or is outside the conversation.
+    """
     attributes = item.attributes
     name = item.name if isinstance(item, Span) else _event_name(item)
     event = _EVENTS.get(name.removeprefix("claude_code.")) if name.startswith("claude_code.") else None

@@ -51,7 +51,7 @@ def order_of(source: Source) -> tuple[int | str, ...]:
 
 
 def plain_name(source: Source) -> str:
-    """A transcript that was set aside is an earlier copy of the one with this name."""
+    """Returns the name without its set-aside suffix. Such a transcript is an earlier copy of the one with this name."""
     return _SET_ASIDE.sub("", source.name) if source.kind == TRANSCRIPT else source.name
 
 
@@ -63,7 +63,7 @@ def stream_of(source: Source) -> str:
 
 
 def run_of(source: Source) -> str | None:
-    """The workflow run of a child."""
+    """Returns the workflow run that a child belongs to."""
     names = source.name.split("/")
     return label(names[1]) if names[2:] else None
 

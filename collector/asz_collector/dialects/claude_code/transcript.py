@@ -96,7 +96,10 @@ class Transcript:
         return records
 
     def _note_restart(self, line: lines.Line, record: Record) -> None:
-        """A resume writes no record of its own. It shows only in a start-up hook, or as another client version."""
+        """Detects a resume, which writes no record of its own.
+
+        It shows only in a start-up hook or a new client version.
+        """
         hook = line.data.hook_name if line.data else line.attachment.get("hookName") if line.attachment else None
         if line.version and line.version != self._version:
             self._restarted, self._version = self._restarted or self._version is not None, line.version
@@ -113,7 +116,10 @@ class Transcript:
         return conversation
 
     def _inline_stream(self, line: lines.Line, record: Record) -> str:
-        """In 1.0 children are mixed into the main file, and only their chains of parents tell them apart."""
+        """Finds a line's stream.
+
+        In 1.0 children are mixed into the main file, and only their parent chains tell them apart.
+        """
         parent = record.parent or line.logical_parent_uuid
         stream = label(line.agent_id) or self._stream_of.get(record.id or "") or self._stream_of.get(parent or "")
         if stream is None and parent:
@@ -124,7 +130,10 @@ class Transcript:
         return stream
 
     def _under_root(self, prompt: Record) -> list[Record]:
-        """Two prompts with no parent are a rewind within one file, but not across the files of a session."""
+        """Gives a parentless prompt the file's root as parent.
+
+        Two such prompts are a rewind in one file, but not across files.
+        """
         is_first = self._root is None
         prompt.parent = self._root = self._root or f"root/{prompt.id or prompt.location.offset}"
         return [Record(Kind.BOOKKEEPING, prompt.location, self._root)] if is_first else []

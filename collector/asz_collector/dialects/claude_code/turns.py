@@ -1,4 +1,4 @@
-"""Tells a session from its telemetry alone, one section a turn, for as long as none of its files is there."""
+"""Reconstructs a session from its telemetry alone, one section for each turn, while none of its files is stored."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ class Turns:
         return [self._section(turn, list(_Turn(self._signals[turn]).records())) for turn in changed]
 
     def withdraw(self) -> list[Section]:
-        """Empties the sections given so far, since the files tell the same and more."""
+        """Empties the sections returned so far, since the files have the same and more."""
         sections = [self._section(turn, []) for turn in sorted(self._given)]
         for collection in (self._signals, self._changed, self._given):
             collection.clear()
@@ -121,12 +121,18 @@ class _Turn:
             yield result
 
     def _call_of(self, event: Signal) -> Signal | None:
-        """None until the call is reported. An event that names none is taken for the latest call's."""
+        """Returns an event's model call, or None until that is reported.
+
+        An event that names none belongs to the latest.
+        """
         return self._calls.get(event.request) if event.request else self._latest.get(event.stream or MAIN)
 
 
 def _merged(signals: list[Signal]) -> Signal:
-    """One event from all that is said of it. It is placed where its earliest signal is; log records say most."""
+    """Merges the signals of one event.
+
+    It is placed at the earliest one, and log records are preferred as they say most.
+    """
     best_first = sorted(signals, key=lambda signal: (signal.arguments is None, signal.is_span))
     fields = {
         name: next((value for signal in best_first if (value := getattr(signal, name)) is not None), None)

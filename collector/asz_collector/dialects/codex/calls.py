@@ -23,7 +23,7 @@ class _Call(Struct):
 
 
 class Calls:
-    """Usage follows a call's items, or up to about 0.47 precedes them. Either way there is one report a call."""
+    """Groups items into calls. Usage follows a call's items, or up to about 0.47 precedes them, once for each call."""
 
     def __init__(self, writer: Writer) -> None:
         self.model: str | None = None
@@ -45,7 +45,10 @@ class Calls:
         self._call = None
 
     def tool_returned(self) -> None:
-        """Before there were turn ids, each request of a call was written together with its output."""
+        """Ends the call's items.
+
+        Before there were turn ids, each request of a call was written together with its output.
+        """
         if self._call and self._has_turn_ids and not self._call.has_usage:
             self._call.takes_items = False
 
@@ -55,7 +58,7 @@ class Calls:
         self._write(call, line, parts=parts)
 
     def note_search(self) -> None:
-        """The provider ran one within the call whose item was just added, and charges for it."""
+        """Counts a web search, which the provider ran and charges for, in the call whose item was just added."""
         if self._call:
             self._call.searches += 1
 
@@ -64,7 +67,10 @@ class Calls:
         self._write(self._call or self._open(), line, parts=(part,))
 
     def add_usage_record(self, line: Line) -> None:
-        """A turn that has these needs no `token_count`, which omits some calls and repeats others."""
+        """Reads a usage record.
+
+        A turn that has these needs no `token_count`, which omits some calls and repeats others.
+        """
         self._turn_has_records = True
         if self._counted:
             self._retract_counts()
@@ -117,7 +123,7 @@ class Calls:
 
 
 def _fingerprint(usage: object) -> int:
-    """Of the counts that every version has: a resumed or migrated file gains others."""
+    """Returns a digest of the counts that every version has. A resumed or migrated file gains others."""
     counts = as_object(usage)
     return signature([count(counts.get(f"{name}_tokens")) for name in ("input", "cached_input", "output", "total")])
 

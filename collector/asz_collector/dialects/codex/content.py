@@ -40,7 +40,7 @@ def text_in(line: Line) -> str:
 
 
 def _between_agents(item: Object) -> str:
-    """The payload of a message; only its heading where the server encrypted the payload."""
+    """Returns the payload of a message, or only its heading if the server encrypted the payload."""
     heading, marker, payload = "".join(texts_of(item["content"])).partition("\nPayload:\n")
     sealed = (as_text(part.get("encrypted_content")) for part in as_objects(item["content"]))
     payload += "".join(text for text in sealed if not text.startswith(_CIPHERTEXT))

@@ -35,7 +35,7 @@ _PASSED_OVER = {
 
 
 class Conversation:
-    """A message is written twice, as an item and as an event, in either order. The item is the one that is read."""
+    """Reads messages. Each is written twice, as an item and as an event, in either order, and the item is used."""
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -86,7 +86,10 @@ class Conversation:
         self._calls.provider = label(provider) or self._calls.provider
 
     def settle_doubt(self, following: Line) -> None:
-        """A damaged line may have been the event, so it counts for the person."""
+        """Decides whether a person typed the doubtful item.
+
+        A damaged line may have been its event, so it counts as typed.
+        """
         if doubtful := self._doubtful:
             self._doubtful = None
             if following.subtype in _PROMPT_EVENTS or not following.type:

@@ -1,4 +1,4 @@
-"""Tells what a person typed from what Codex wrote under the role `user`."""
+"""Distinguishes what a person typed from what Codex wrote under the role `user`."""
 
 import re
 
@@ -29,7 +29,7 @@ _IMAGE_LABEL = re.compile(r"</?image\b[^>]*>")
 
 
 def stated_as_typed(message: Object) -> bool | None:
-    """Whether a person typed it, in versions that state what each part is."""
+    """Says whether a person typed it, in versions that state what each part is."""
     kinds = as_object(message.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds")
     stated = [as_text(kind) for kind in kinds if kind != "unknown"] if isinstance(kinds, list) else []
     return any(kind.startswith("user.") for kind in stated) if stated else None
@@ -40,7 +40,7 @@ def looks_injected(texts: list[str]) -> bool:
 
 
 def wakes(text: str) -> bool:
-    """Where other words follow the element, a person has pasted it."""
+    """Says whether the client started a turn with this text. If words follow the element, a person has pasted it."""
     return (tag := tag_of(text)) in _WAKING_TAGS and not _words_follow(text, tag)
 
 
@@ -49,7 +49,7 @@ def is_markup(texts: list[str]) -> bool:
 
 
 def tag_of(text: str) -> str | None:
-    """A name for injected text."""
+    """Returns a name for injected text."""
     match = _TAG.match(text)
     return match[1] if match else "AGENTS.md" if text.startswith(_AGENTS_MD) else opening_tag(text) or None
 
@@ -66,7 +66,7 @@ def reporting_child(notification: str) -> str | None:
 
 
 def typed_text(content: object) -> str:
-    """A message without the labels of its images and the context that the client puts beside it."""
+    """Returns a message without the labels of its images and the context that the client adds."""
     texts = [text for text in texts_of(content) if not _IMAGE_LABEL.fullmatch(text)]
     text = "\n".join([it for it in texts if not _is_injected(it) or _words_follow(it, tag_of(it))] or texts)
     if text.lstrip().startswith(_PREAMBLES) and (request := _REQUEST.search(text)):

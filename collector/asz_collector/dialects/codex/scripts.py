@@ -28,12 +28,15 @@ _MAX_NESTING = 3  # A script may print a list of results, each wrapped as `Promi
 
 
 def commands_in(source: str) -> list[Request]:
-    """One request for each place that runs a command. It has no `command` if the script builds that at run time."""
+    """Returns a request for each place that runs a command.
+
+    It has no `command` if the script builds that at run time.
+    """
     return [_request(call["name"], call["text"]) for call in _CALL.finditer(source) if call["name"]]
 
 
 def as_one(commands: list[Request], source: str) -> Request:
-    """All the commands as the lines of one, or the script itself if that builds any at run time."""
+    """Returns all the commands as the lines of one, or the script itself if that builds any at run time."""
     started = [it for it in commands if it.category is Category.SHELL]
     if not started:
         return commands[0]
@@ -46,12 +49,12 @@ def side(number: int | None) -> str:
 
 
 def results_in(line: Line) -> list[Result]:
-    """The results of commands that the script printed whole, with their exit codes."""
+    """Returns the results of commands that the script printed whole, with their exit codes."""
     return [result for text in _printed(line) for result in _results(text)]
 
 
 def combined(line: Line) -> Result:
-    """All that the script printed, as the result of all its commands. The exit code is that of the first failure."""
+    """Returns all that the script printed as one result, with the exit code of the first failure."""
     results = [result for text in _printed(line) for result in _results(text) or [Result(text, False)]]
     codes = [it.exit_code for it in results]
     code = next(filter(None, codes), 0 if codes and None not in codes else None)
@@ -60,7 +63,7 @@ def combined(line: Line) -> Result:
 
 
 def readable(line: Line) -> Result:
-    """Any tool's result. Where a script printed results as JSON, their output is given as plain text."""
+    """Returns any tool's result. Where a script printed results as JSON, their output is given as plain text."""
     result = tools.result_in(line)
     if line.subtype in tools.OUTPUTS and _is_from_script(line) and results_in(line):
         texts = (it.content().text or "" for text in _printed(line) for it in _results(text) or [Result(text, False)])
@@ -101,7 +104,7 @@ def _is_from_script(line: Line) -> bool:
 
 
 def _printed(line: Line) -> list[str]:
-    """What the script printed, one text for each time, without the header that Codex puts first."""
+    """Returns each text that the script printed, without the header that Codex puts first."""
     first, *others = texts_of(line.payload.get("output")) or [""]
     return [text for text in (tools.result_from(first).text, *others) if text]
 

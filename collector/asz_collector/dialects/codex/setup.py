@@ -25,7 +25,7 @@ def items_in(texts: list[str]) -> Iterator[SetupItem]:
 
 
 def instructions_in(text: str) -> str | None:
-    """The text of the AGENTS.md files that apply to a folder, which Codex joins into one."""
+    """Returns the text of the AGENTS.md files that apply to a folder, which Codex joins into one."""
     if _AGENTS_MD.match(text):
         return tagged(text, "INSTRUCTIONS")
     return tagged(text, "user_instructions") if opening_tag(text) == "user_instructions" else None

@@ -23,7 +23,7 @@ class Thread(Struct, frozen=True):
     base: tuple[str, int] | None = None  # The rollout that it goes on from, and the first ordinal that it leaves out.
 
     def predates(self, turn: str) -> bool | None:
-        """Whether the thread is older than a turn. Ids of UUID version 7 sort by age; others do not tell."""
+        """Says whether the thread is older than a turn. Ids of UUID version 7 sort by age; others do not tell."""
         return self.id < turn if _UUID7.fullmatch(self.id) and _UUID7.fullmatch(turn) else None
 
 
@@ -58,7 +58,7 @@ def session_facts(thread: Thread, header: Object) -> SessionFacts:
 
 
 def stream_facts(header: Object) -> StreamFacts:
-    """A sub-agent that no model spawned and that is no review is Codex's own housekeeping."""
+    """Describes a sub-agent. One that no model spawned, and that is not a review, is Codex's own housekeeping."""
     spawn, subagent = _spawn(header), _subagent(header)
     purpose = label(subagent) or label(as_object(subagent).get("other"))
     return StreamFacts(
@@ -78,7 +78,7 @@ def _origin(parent: str, base: Object) -> Origin:
 
 
 def _remote_of_worktree(header: Object) -> str | None:
-    """Keeps the worktrees of a repository together, where the agent finds no checkout that they were made from."""
+    """Returns a worktree's remote, which groups a repository's worktrees when the agent finds no checkout for them."""
     if not WORKTREE.match(as_text(header.get("cwd"))):
         return None
     address = as_text(as_object(header.get("git")).get("repository_url"))

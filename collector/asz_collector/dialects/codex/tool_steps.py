@@ -52,7 +52,7 @@ class ToolSteps:
         self._inferred: dict[int | None, tuple[str, str | None]] = {}
 
     def begin_turn(self) -> None:
-        """A script that an earlier turn left without an output is no longer at work."""
+        """Forgets the scripts that an earlier turn left without an output, since they are no longer running."""
         self._scripts.clear()
 
     def request(self, line: Line) -> None:
@@ -141,7 +141,9 @@ class ToolSteps:
         self._latest_script = tool
 
     def _executed_in_script(self, line: Line, tool: str, result: Result, latest: str) -> None:
-        """A command that outlasts its script ends during a later one, so its text is the better guide."""
+        """Assigns a command to its script by its text, since a command that outlasts its script ends during a later
+        one.
+        """
         asked = tools.request_in(line)
         command = signature(asked.command) if asked.command else None
         # Scripts that one model call asks for run one after another, so the oldest with no output is at work.
@@ -173,7 +175,7 @@ class ToolSteps:
         )
 
     def _infer_commands(self, script: _Script, line: Line, whole: Result) -> None:
-        """Some versions write no event for a command, which leaves the script's source and what it printed."""
+        """Infers commands from the script's source and output, for versions that write no event for a command."""
         printed = scripts.results_in(line)
         if script.all_commands is None or (whole.failed and not printed):
             return

@@ -113,7 +113,7 @@ class Result(NamedTuple):
 
     @property
     def refusal(self) -> Refusal | None:
-        """A command that has an exit code ran, whatever it printed."""
+        """Returns the refusal, if any. A command that has an exit code ran, whatever it printed."""
         return _WORDING.refusal(self.text) if self.failed and self.exit_code in (None, -1) else None
 
     def content(self, parts: object = None) -> Content:
@@ -164,14 +164,14 @@ def result_from(text: str) -> Result:
 
 
 def awaited_by(request: Request) -> str | None:
-    """The process or script whose further output the request asks for, named as in `Result.running`."""
+    """Returns the process or script whose further output the request asks for, named as in `Result.running`."""
     kind = _POLLS.get(request.name)
     number = as_object(request.arguments).get(f"{kind}_id")
     return f"{kind}/{number}" if kind and isinstance(number, int | str) else None
 
 
 def is_search(line: Line) -> bool:
-    """The same tool also opens pages and looks within them, which has no fee."""
+    """Says whether a call is a web search. The same tool also opens pages and looks within them, which has no fee."""
     return line.subtype == "web_search_call" and as_object(line.payload.get("action")).get("type") == "search"
 
 

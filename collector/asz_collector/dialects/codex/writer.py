@@ -17,10 +17,10 @@ _IMPORTED_NOTE = "Codex imported this from another client's session. It is count
 
 
 class Writer:
-    """An id is a digest that names the turn, then a count within it.
+    """Gives each Record an id, which is a digest that names the turn, then a count within it.
 
-    Offsets and ordinals change in a migration, and the server's ids are missing in old versions and not unique behind
-    a gateway, so none of them serves.
+    Offsets and ordinals change in a migration, and the server's ids are missing in old versions and not unique behind a
+    gateway, so none of them can be used.
     """
 
     def __init__(self, stream: str, root: str) -> None:
@@ -35,7 +35,7 @@ class Writer:
         self.descend_from(root)
 
     def descend_from(self, root: str) -> None:
-        """Ids derive from the oldest thread whose history the rollout holds."""
+        """Sets the oldest thread whose history the rollout holds, from which ids are derived."""
         self._root = root
         self.turn = digest(root)
 
@@ -43,7 +43,7 @@ class Writer:
         self._keeps_inherited = False
 
     def begin_turn(self, name: str, unique: bool = True) -> None:
-        """A turn with no id of its own is named by all that led to it."""
+        """Begins a turn. One with no id of its own is named by everything that led to it."""
         self.turn_is_unique = unique and bool(_UUID.fullmatch(name))
         self.turn = digest(self._root if self.turn_is_unique else self.turn, name)
         self.imported = name.startswith(_IMPORTED_TURN)
@@ -66,7 +66,7 @@ class Writer:
         return record
 
     def add_unnamed(self, kind: Kind, line: Line, **fields: Any) -> None:
-        """For what belongs to no turn, and stands even within inherited history."""
+        """Adds a record that belongs to no turn, and is kept even within inherited history."""
         self.section.records.append(Record(kind, line.location, stream=self.stream, time=line.time, **fields))
 
     def drop_turn(self, turn: str) -> None:

@@ -52,7 +52,7 @@ def result_of(data: Object) -> str:
 
 
 def has_failed(data: Object, is_command: bool) -> bool:
-    """A command that exits with an error is still a `success`."""
+    """Says whether a tool failed. The client marks a command that exits with an error as a `success`."""
     return data.get("success") is False or bool((is_command or "shellExecution" in data) and _exit_code(data))
 
 

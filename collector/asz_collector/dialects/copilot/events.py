@@ -56,7 +56,10 @@ class _Agent:
 
 
 class Events:
-    """A rewind replaces the file by one without the events taken back. Those that were read before it stay."""
+    """Reads the events.
+
+    A rewind replaces the file by one without the undone events, but those already read are kept.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -179,7 +182,7 @@ class Events:
         self._agent.has_input = True
 
     def _system_message(self, line: Line, name: str, data: Object) -> None:
-        """It comes before the prompt in some versions, and after it in others."""
+        """Adds the system prompt, which comes before the prompt in some versions and after it in others."""
         leading = not self._agent.has_input
         self._out.add(Kind.INJECTED, line, name, content=line.ref(), name="system prompt", leading=leading)
 
@@ -245,7 +248,7 @@ class Events:
             self._add_summary(line, name, line.ref())
 
     def _add_summary(self, line: Line, name: str, summary: Ref) -> None:
-        """In autopilot the agent's answer is the summary with which it ends the task. No message follows."""
+        """Adds the summary with which the agent ends a task. In autopilot it is the answer, and no message follows."""
         agent = self._agent
         if agent.call and not agent.has_summary:
             agent.has_summary = True
@@ -259,7 +262,7 @@ class Events:
             self._out.add(Kind.FACTS, line, name, stream=stream, stream_facts=facts)
 
     def _compaction(self, line: Line, name: str, data: Object) -> None:
-        """One that was cancelled may still have made its call."""
+        """Reads a compaction. One that was cancelled may still have made its call."""
         out, used = self._out, as_object(data.get("compactionTokensUsed"))
         if usage := metrics.usage_in(used):
             model = label(used.get("model")) or self._agent.model

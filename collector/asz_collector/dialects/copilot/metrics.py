@@ -28,9 +28,9 @@ def calls_in(sums: Sums) -> int:
 
 
 def added(sums: Sums, earlier: Sums, calls: int) -> Sums:
-    """What a process that made `calls` added. Some versions count from its start and others from the session's.
+    """Returns what a process that made `calls` added. Some versions count from its start and others from the session's.
 
-    Nothing says which, so it is the reading whose number of calls is nearer to those that the file shows.
+    Nothing says which, so it picks the reading whose number of calls is nearer to what the file shows.
     """
     since = {model: less(it, [earlier[model]] if model in earlier else []) for model, it in sums.items()}
     grew = all(model in sums and (sums[model].calls or 0) >= (it.calls or 0) for model, it in earlier.items())

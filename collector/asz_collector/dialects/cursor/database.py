@@ -83,7 +83,7 @@ class Chat:
         return path_of(self.row.columns.get("cwd")) if self.row else None
 
     def turns(self) -> tuple[list[Turn], list[tuple[int, Turn]]]:
-        """Those that the chat lists now, and those that were taken back, each with the number of the turn after it."""
+        """Returns the turns that the chat lists now, and the undone ones, each with the number of the turn after it."""
         messages = sorted(self._messages.values(), key=lambda it: (it.generation, it.position))
         # The chat has only the model that is selected now, so that counts only where no message names one.
         selected = self.row.columns.get("modelName") if self.row and not any(it.model for it in messages) else None
@@ -124,7 +124,10 @@ def _turn(messages: list[_Message], model: str | None) -> Turn:
 
 
 def _begins_call(last: _Message, message: _Message) -> bool:
-    """A call thinks, speaks and then asks for tools. So words after a tool are those of the next call."""
+    """Says whether a message begins a new call.
+
+    A call thinks, speaks and then asks for tools, so text after a tool does.
+    """
     if last.usage and message.usage:
         return True
     if last.model_call and message.model_call:
@@ -203,7 +206,10 @@ def _endings(fields: Object, message: _Message) -> Iterator[Record]:
 
 
 def _arguments(tool: Object) -> Any:
-    """Some versions leave the model's own arguments empty, and keep only what the editor made of them."""
+    """Returns a tool's arguments.
+
+    Some versions leave the model's own empty, and keep only the editor's form of them.
+    """
     return embedded_json(tool.get("rawArgs")) or embedded_json(tool.get("params"))
 
 

@@ -58,7 +58,10 @@ class CursorReader:
 
 
 def _filled(live: list[Turn], rewound: list[Turn], transcribed: list[Turn]) -> list[Turn]:
-    """The n-th prompt is the same in both. The transcript can be ahead, or still hold what was taken back."""
+    """Fills the gaps in the turns, matching prompts by position.
+
+    The transcript can be ahead, or still hold undone turns.
+    """
     turns = list(live)
     for number, (turn, other) in enumerate(zip(live, transcribed, strict=False)):
         if turn.has_gaps and turn.prompt in (None, other.prompt):

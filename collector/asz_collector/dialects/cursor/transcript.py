@@ -35,7 +35,7 @@ class Transcript:
 
     @property
     def rewound(self) -> list[Turn]:
-        """Those that Cursor left out when it wrote the file anew."""
+        """Returns the turns that Cursor left out when it rewrote the file."""
         live = {turn.name for turn in self.turns}
         return [turn for name, turn in self._earlier.items() if name not in live]
 
@@ -120,7 +120,7 @@ def _without_mark(text: str) -> str:
 
 
 def _time_in(text: str) -> int | None:
-    """It is in English whatever the locale, which `strptime` would follow."""
+    """Parses the timestamp by hand, because it is always in English and `strptime` would follow the locale."""
     if not (match := _TIME.search(text)):
         return None
     month, day, year, hour, minute, half, sign, hours, minutes = match.groups()

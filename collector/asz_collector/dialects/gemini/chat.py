@@ -34,12 +34,15 @@ _ENDED = ("success", "error", "cancelled")
 
 
 def parent_of(source: Source) -> str | None:
-    """A sub-agent's chat lies in a folder that has its parent's id."""
+    """Returns a sub-agent's parent. Its chat is in a folder that is named by the parent's id."""
     return source.name.rpartition("/")[0] or None
 
 
 class Chat:
-    """A message is written again with each change, and a document as a whole. Only what is new in it is added."""
+    """Reads a chat.
+
+    A message is written again with each change, and a document as a whole, so only new parts are added.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -187,7 +190,7 @@ class Chat:
 
 
 def _usage(tokens: Object) -> Usage | None:
-    """`tool` counts what a tool on the server added to the prompt."""
+    """Converts token counts. `tool` counts what a tool on the server added to the prompt."""
     sent = count(tokens.get("input"))
     return usage_of(
         sent and sent + (count(tokens.get("tool")) or 0),

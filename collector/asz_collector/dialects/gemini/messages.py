@@ -53,12 +53,15 @@ _SHELL_COMMAND = "I ran the following shell command:"
 
 
 def messages_in(record: Object) -> list[Object]:
-    """A line is one message. A document, and in some versions a `$set`, holds all of them."""
+    """Returns a record's messages.
+
+    A line is one message. A document, and in some versions a `$set`, holds all of them.
+    """
     return [record] if "type" in record else as_objects(as_object(record.get("$set", record)).get("messages"))
 
 
 def text_of(message: Object) -> str:
-    """Where files were expanded into a prompt, `displayContent` has it as it was typed."""
+    """Returns a message's text. Where files were expanded into a prompt, `displayContent` has it as it was typed."""
     content = message.get("displayContent") or message.get("content")
     texts = texts_of([part for part in as_objects(content) if not part.get("thought")])
     if message.get("type") == "user":
@@ -68,7 +71,7 @@ def text_of(message: Object) -> str:
 
 
 def spoken_in(message: Object) -> str:
-    """Its text, without the client's words around a hint."""
+    """Returns a message's text, without the client's words around a hint."""
     text = text_of(message)
     hint = _STEERING.match(text) if message.get("type") == "user" else None
     return hint[1].strip() if hint else text
@@ -81,7 +84,7 @@ def request_of(tool: str, call: Object) -> ToolRequest:
 
 
 def task_in(first_input: str) -> str:
-    """The task that a sub-agent was given, which some of them receive inside a template."""
+    """Returns the task that a sub-agent was given, which some of them receive inside a template."""
     return next(filter(None, (tagged(first_input, tag) for tag in _SUB_AGENT_TASKS.values())), first_input)
 
 
@@ -121,7 +124,7 @@ def result_of(call: Object) -> str:
 
 
 def has_failed(call: Object, result: str) -> bool:
-    """A command that exits with an error still has the status "success"."""
+    """Says whether a tool failed. A command that exits with an error still has the status "success"."""
     return call.get("status") != "success" or bool(_exit_code(call, result))
 
 
@@ -131,7 +134,10 @@ def _exit_code(call: Object, result: str) -> int | None:
 
 
 def content_at(unit: Unit, part: str) -> Content:
-    """`part` is the message's place in its record, what is wanted of it, and for a tool the call's place."""
+    """Extracts content.
+
+    `part` is the message's place in its record, what is wanted of it, and for a tool the call's place.
+    """
     record, own = line_at(unit, part, MARKER)
     place, _, wanted = own.partition("/")
     side, _, number = wanted.partition("/")
@@ -150,7 +156,7 @@ def content_at(unit: Unit, part: str) -> Content:
 
 
 def _written(call: Object) -> tuple[Edit, ...]:
-    """What the file really became: a person can change an edit while approving it."""
+    """Returns what was really written to the file, since a person can change an edit while approving it."""
     match call.get("resultDisplay"):
         case {"filePath": str(path), "newContent": str(after), "isNewFile": True}:
             return (Edit(path, None, after, whole=True),)

@@ -58,7 +58,10 @@ def report_in(row: Row) -> Report:
 
 
 def reported_usage(session: Report | None, by_model: Iterable[Report]) -> tuple[ReportedUsage, ...]:
-    """The rows by model, and whatever the session counts beyond them. Counters that never moved report nothing."""
+    """Returns the usage by model, plus whatever the session counts beyond that.
+
+    Counters that never moved report nothing.
+    """
     reports = list(by_model)
     usages = [report.reported for report in reports]
     if session:
@@ -67,13 +70,16 @@ def reported_usage(session: Report | None, by_model: Iterable[Report]) -> tuple[
 
 
 def only_model(session: Report | None, by_model: Iterable[Report]) -> str | None:
-    """A message does not name its model, so it is known only where the session had no other."""
+    """Returns the session's model if it had only one. A message does not name its model, so otherwise it is unknown."""
     models = {report.reported.model for report in (session, *by_model) if report and not report.auxiliary}
     return models.pop() if len(models) == 1 else None
 
 
 def _origin(columns: Object) -> Origin | None:
-    """A successor inherits `model_config`, so a marker counts only if it names the direct parent."""
+    """Returns the origin.
+
+    A successor inherits `model_config`, so a marker counts only if it names the direct parent.
+    """
     if not (parent := label(columns.get("parent_session_id"))):
         return None
     config = as_object(embedded_json(columns.get("model_config")))

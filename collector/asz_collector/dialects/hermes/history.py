@@ -41,7 +41,7 @@ class History:
             position = self._read_from(position)
 
     def append(self, message: Message) -> Entry | None:
-        """Takes a further row, unless it may change the meaning of those before it."""
+        """Appends a row, unless it may change the meaning of those before it."""
         previous = self._context[-1].latest if self._context else message
         plain = message.kind is not Kind.SUMMARY and message.state is previous.state is State.LIVE
         return self._add(message) if plain and previous.last == message.last and not self._in_block else None
@@ -61,7 +61,7 @@ class History:
         return end
 
     def _replaced_at(self, position: int) -> list[Entry]:
-        """The entries that a block at `position` takes the place of; none if no block begins there."""
+        """Returns the entries that a block at `position` replaces, or none if no block begins there."""
         context, message = self._context, self._messages[position]
         if not context or (message.state is State.REWOUND and not self._summary_follows(position)):
             return []
@@ -74,7 +74,7 @@ class History:
         return context[:] if archived and (message.state is State.LIVE or self._summary_follows(position)) else []
 
     def _summary_follows(self, position: int) -> bool:
-        """Whether a summary comes next, or after a copy of the context's beginning."""
+        """Says whether a summary comes next, or after a copy of the context's beginning."""
         for offset, message in enumerate(self._messages[position : position + _MAX_HEAD]):
             if offset >= len(self._context) or self._context[offset].first.identity != message.identity:
                 return message.kind is Kind.SUMMARY
@@ -115,13 +115,16 @@ class History:
         return position, compacted
 
     def _best_place(self, position: int, replaced: list[Entry], candidates: list[int], together: bool) -> int | None:
-        """Where the copies go on after a gap. Unless their times tell, they must run to the end of the context."""
+        """Finds where the copies continue after a gap.
+
+        Unless their times show it, they must run to the end of the context.
+        """
         runs = {place: self._run(position, replaced, place) for place in candidates[-_MAX_HEAD:]}
         fitting = [place for place, run in runs.items() if together or place + run == len(replaced)]
         return max(fitting, key=lambda place: (runs[place], place), default=None)
 
     def _run(self, position: int, replaced: list[Entry], place: int) -> int:
-        """For how many rows the rows from `position` equal the entries from `place`."""
+        """Counts how many rows from `position` equal the entries from `place`."""
         for length in range(len(replaced) - place):
             if position + length == len(self._messages):
                 self._in_block = True

@@ -119,7 +119,7 @@ def _content(columns: Object) -> object:
 
 
 def _split(columns: Object) -> tuple[str | None, str]:
-    """The summary in a message, if any, and the message's own text."""
+    """Returns the summary in a message, if any, and the message's own text."""
     text = "\n".join(texts_of(_content(columns)))
     if merged := _MERGED.match(text):
         return _SUMMARY_END.split(text[merged.end() :], maxsplit=1)[0].strip(), merged[1].strip()
@@ -130,7 +130,7 @@ def _split(columns: Object) -> tuple[str | None, str]:
 
 
 def _first_words(columns: Object, text: str) -> str:
-    """A compaction puts a placeholder text where an image was, so only the first text of several counts."""
+    """Returns only the first of several texts, because a compaction puts a placeholder text where an image was."""
     texts = texts_of(_content(columns))
     return (texts[0] if len(texts) > 1 and text.startswith(texts[0]) else text).strip()
 

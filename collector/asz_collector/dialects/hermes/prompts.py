@@ -1,4 +1,4 @@
-"""Tells what a person typed from what Hermes wrote under the role `user`."""
+"""Distinguishes what a person typed from what Hermes wrote under the role `user`."""
 
 import re
 
@@ -27,7 +27,7 @@ def kind_of(text: str) -> Kind:
 
 
 def typed_text(text: str) -> str:
-    """A skill as the command that called it, and a prompt without the note that the client put ahead of it."""
+    """Returns a skill as the command that called it, and a prompt without the note that the client put before it."""
     if skill := _SKILL.match(text):
         _, given, instruction = text.rpartition(_INSTRUCTION)
         words = instruction.partition("\n\n[Runtime note:")[0] if given else ""

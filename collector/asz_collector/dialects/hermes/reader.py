@@ -63,7 +63,7 @@ class Database:
             yield from section.take_for(self._source, rank)
 
     def _describe(self, usage: StreamFacts) -> None:
-        """Given whole each time, since a resumed session no longer has the end that it had."""
+        """Rebuilds all the session's facts each time, since a resumed session no longer has the end that it had."""
         reports = [report for report in (self._totals, *self._by_model.values()) if report]
         self._described.reset(
             [Record(Kind.FACTS, it.location, session_facts=self._facts, stream_facts=usage) for it in reports[:1]]

@@ -39,7 +39,7 @@ def name_of(call: Object) -> str:
 
 
 def request_of(call: Object) -> ToolRequest:
-    """Its id is empty where the row states none."""
+    """Converts a tool call. Its id is empty if the row has none."""
     return _TOOLS.request(call_id(call) or "", name_of(call), embedded_json(_function(call).get("arguments")))
 
 
@@ -63,7 +63,7 @@ def exit_code(result: str) -> int | None:
 
 
 def result_text(result: str) -> str:
-    """Most tools answer in JSON, whose escapes would hide words from search."""
+    """Returns a result as plain text. Most tools answer in JSON, whose escapes would hide words from search."""
     value = embedded_json(result)
     fields = as_object(value)
     if "exit_code" not in fields or "output" not in fields:

@@ -78,14 +78,17 @@ class Transcript:
         record.leading = message.kind is Kind.INJECTED
 
     def _named(self, part: Part, name: str) -> Part:
-        """Some writers keep no id of a request. Results then follow in the order of the requests."""
+        """Gives a request an id if its writer kept none. Results then follow in the order of the requests."""
         if part.request is None or part.request.id:
             return part
         self._unnamed_requests.append(name)
         return replace(part, request=replace(part.request, id=name))
 
     def _shared_key(self, message: Message, name: str) -> str:
-        """A copy has the key that it has in the parent. A successor's summary is its own."""
+        """Returns a message's shared key.
+
+        A copy has the same key as in the parent, but a successor's summary is its own.
+        """
         setting = self._setting
         copied = self._copies and self._is_early(message) and (setting.branched or message.kind is not Kind.SUMMARY)
         return f"{setting.parent if copied else setting.session}/{name}"

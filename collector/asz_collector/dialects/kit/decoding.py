@@ -67,7 +67,7 @@ def _without_surrogates(value: Any) -> Any:
 
 
 def label(value: object) -> str | None:
-    """An id, name or title as every store can hold it; None if it is no text."""
+    """Returns an id, name or title in a form that every store can hold, or None if it is not text."""
     if not isinstance(value, str) or not value:
         return None
     if len(value) > MAX_LABEL:
@@ -77,7 +77,7 @@ def label(value: object) -> str | None:
 
 
 def count(value: object) -> int | None:
-    """A whole number that is not negative, also where a gateway wrote it as `10.0` or "10"."""
+    """Returns a non-negative whole number, even if a gateway wrote it as `10.0` or "10"."""
     if type(value) is str and _WHOLE_NUMBER.fullmatch(value):
         value = float(value)
     if type(value) is float and value.is_integer():
@@ -86,7 +86,7 @@ def count(value: object) -> int | None:
 
 
 def path_of(value: object) -> str | None:
-    """Paths can be longer than other labels."""
+    """Like `label`, for a path, which can be longer."""
     return value[:MAX_PATH].replace("\x00", "") or None if isinstance(value, str) else None
 
 
@@ -108,27 +108,27 @@ def epoch_ms(value: object, unit_ms: int = 1) -> int | None:
 
 
 def looks_unique(identifier: str) -> bool:
-    """Whether it is random enough that no unrelated session has it. A gateway's `msg_1` is not."""
+    """Says whether it is random enough that no unrelated session has it. A gateway's `msg_1` is not."""
     return len(identifier) >= MIN_UNIQUE_LENGTH and len(set(identifier)) >= MIN_UNIQUE_CHARACTERS
 
 
 def shared_key(identifier: str) -> str | None:
-    """For an id that a fork's copy keeps."""
+    """Returns the shared key for an id that a fork's copy keeps, if the id looks unique."""
     return identifier if looks_unique(identifier) else None
 
 
 def digest(*names: str) -> str:
-    """An id for what has none of its own."""
+    """Returns an id for something that has none of its own."""
     return blake2b("\n".join(names).encode(), digest_size=12).hexdigest()
 
 
 def signature(value: object) -> int:
-    """A digest that is equal for equal JSON values."""
+    """Returns a digest that is equal for equal JSON values."""
     return zlib.crc32(msgspec.json.encode(value, order="sorted"))
 
 
 def values_text(value: object) -> str:
-    """The strings and numbers in a JSON value, a line each: what a person would search for in a tool's arguments."""
+    """Returns the strings and numbers in a JSON value, one on each line. That is what a person would search for."""
     return "\n".join(_leaves(value))
 
 

@@ -1,4 +1,4 @@
-"""The JSON objects in a unit: one as a rule, several in a line that a torn write joined, none in a damaged one."""
+"""Finds the JSON objects in a unit: usually one, several if a torn write joined lines, and none in a damaged line."""
 
 import zlib
 
@@ -16,12 +16,12 @@ class Line(Struct, gc=False):
     value: Object  # Empty for what could not be read.
 
     def ref(self, part: str = "") -> Ref:
-        """`line_at` finds it again. `part` is the dialect's own, and holds no colon."""
+        """Returns a Ref that `line_at` can resolve. `part` is the dialect's own, and holds no colon."""
         return Ref(self.location, f"{part}:{self.index}" if self.index else part)
 
 
 def lines_of(unit: Unit, marker: str = "type") -> list[Line]:
-    """`marker` is a key that tells a record from the objects within it. What is damaged comes first."""
+    """Returns a unit's lines, damaged parts first. `marker` is a key that tells a record from the objects within it."""
     if unit.parsed is None:
         unit.parsed = decode(unit, marker)
     lines: list[Line] = unit.parsed
@@ -29,7 +29,7 @@ def lines_of(unit: Unit, marker: str = "type") -> list[Line]:
 
 
 def decode(unit: Unit, marker: str) -> list[Line]:
-    """For a dialect that keeps a form of its own in `unit.parsed`."""
+    """Like `lines_of`, for a dialect that keeps its own form in `unit.parsed`."""
     try:
         value = loads(unit.data)
     except ValueError:
@@ -41,13 +41,13 @@ def decode(unit: Unit, marker: str) -> list[Line]:
 
 
 def line_at(unit: Unit, part: str, marker: str = "type") -> tuple[Object, str]:
-    """The object that a Ref points at, and the dialect's own part of the Ref."""
+    """Returns the object that a Ref points at, and the dialect's own part of the Ref."""
     own, _, index = part.partition(":")
     return next((line.value for line in lines_of(unit, marker) if str(line.index) == (index or "0")), {}), own
 
 
 def unread(unit: Unit, kind: object = None, stream: str = MAIN, time: int | None = None) -> Record:
-    """A record of the unknown type `kind`, or with no type an unreadable one. Either is counted and listed."""
+    """Returns a record of the unknown type `kind`, or with no type an unreadable one. Either is counted and listed."""
     name = label(kind)
     return Record(
         Kind.UNKNOWN if name else Kind.UNREADABLE,

@@ -29,24 +29,24 @@ def as_integer(value: object) -> int | None:
 
 
 def at(value: object, *keys: str) -> Any:
-    """The value below these keys; None where one of them is missing."""
+    """Returns the value below these keys, or None if one of them is missing."""
     for key in keys:
         value = as_object(value).get(key)
     return value
 
 
 def nth(items: Sequence[Object], place: str) -> Object:
-    """The item that a number in a Ref's part names; empty if there is none."""
+    """Returns the item that a number in a Ref's part names, or an empty one."""
     return items[int(place)] if place.isdecimal() and int(place) < len(items) else {}
 
 
 def first_text(fields: Object, keys: Iterable[str]) -> str | None:
-    """The value of the first of these keys that holds a string."""
+    """Returns the value of the first of these keys that holds a string."""
     return next((value for key in keys if isinstance(value := fields.get(key), str)), None)
 
 
 def embedded_json(value: object) -> Any:
-    """The object or list that a string holds as JSON. Any other value is returned as it is."""
+    """Parses a string that holds a JSON object or list. Any other value is returned as it is."""
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
         return value
     try:
@@ -56,13 +56,13 @@ def embedded_json(value: object) -> Any:
 
 
 def texts_of(content: object) -> list[str]:
-    """The texts of a message's content, which is a string or a list of parts."""
+    """Returns the texts of a message's content, which is a string or a list of parts."""
     texts = [content] if isinstance(content, str) else [as_text(part.get("text")) for part in as_objects(content)]
     return [text for text in texts if text]
 
 
 def images_of(content: object) -> tuple[Image, ...]:
-    """The images that a message holds itself. One that it only links to is never fetched."""
+    """Returns the images that a message holds itself. One that it only links to is never fetched."""
     images = []
     for part in as_objects(content):
         link = part.get("image_url")

@@ -12,31 +12,31 @@ _TITLE_WITHIN = 500  # Characters. Further down, such a line is more likely a co
 
 
 def opening_tag(text: str) -> str:
-    """The name of the tag that the text begins with, whatever its attributes; empty if there is none."""
+    """Returns the name of the tag that the text begins with, whatever its attributes, or "" if there is none."""
     match = _OPENING.match(text)
     return match[1] if match else ""
 
 
 def attributes(text: str) -> dict[str, str]:
-    """Those of the tag that the text begins with."""
+    """Returns the attributes of the tag that the text begins with."""
     match = _OPENING.match(text)
     return {name: "".join(value) for name, *value in _ATTRIBUTE.findall(match[2] or "")} if match else {}
 
 
 def tagged(text: str, tag: str) -> str | None:
-    """The text within the first such tag, or up to the end where it is not closed."""
+    """Returns the text within the first such tag, or up to the end if it is not closed."""
     match = re.search(rf"<{re.escape(tag)}(?:\s[^<>]{{0,2000}})?>", text)
     return text[match.end() :].partition(f"</{tag}>")[0] if match else None
 
 
 def is_wrapped(text: str) -> bool:
-    """Whether the text is one element, with no words after it."""
+    """Says whether the text is one element, with no words after it."""
     tag = opening_tag(text)
     return bool(tag) and text.rstrip().endswith(f"</{tag}>")
 
 
 def plan_heading(prompt: str) -> str | None:
-    """For a prompt that only asks to carry out a plan: the plan's heading, or else its first line."""
+    """Returns the plan's heading, or else its first line, for a prompt that only asks to carry out a plan."""
     if not (asked := _PLAN.match(prompt)):
         return None
     first_line = prompt[asked.end() :].lstrip().partition("\n")[0]

@@ -12,7 +12,7 @@ _TITLE_RANK = 2
 
 
 def noted_session(source: Source) -> str | None:
-    """The session that a source is a note on; None for any other source."""
+    """Returns the session that a source is a note on, or None for any other source."""
     return source.name.rpartition("/")[0] if source.kind == "note" else None
 
 

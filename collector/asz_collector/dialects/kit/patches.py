@@ -11,7 +11,10 @@ _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to:
 
 
 def edits_in(text: str) -> tuple[Edit, ...]:
-    """One Edit a file of the patch in `text`, which may be a shell command. Its hunks state no line numbers."""
+    """Returns an Edit for each file of the patch in `text`, which may be a shell command.
+
+    Hunks have no line numbers.
+    """
     patch = text.partition(_BEGIN)[2].replace("\r\n", "\n").partition(_END)[0]
     fields = _FILE.split(patch)[1:]
     files = [fields[start : start + 4] for start in range(0, len(fields), 4)]
@@ -30,7 +33,7 @@ def _edit(action: str, path: str, moved_to: str | None, body: str) -> Edit:
 
 
 def change_of(edits: tuple[Edit, ...]) -> tuple[int, int] | None:
-    """Digests of the text before and after, so that a change and its reversal give the same two, swapped."""
+    """Returns digests of the text before and after, so that a change and its reversal give the same two, swapped."""
     if not edits:
         return None
     return signature([_side(edit, "-", edit.before) for edit in edits]), signature(

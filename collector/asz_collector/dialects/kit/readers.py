@@ -15,7 +15,7 @@ class SourceReader(Protocol):
     def read(self, unit: Unit) -> None: ...
 
     def sections(self) -> Iterable[Section]:
-        """What is new or has changed since the last call."""
+        """Returns what is new or has changed since the last call."""
 
 
 ReaderT = TypeVar("ReaderT", bound=SourceReader)
@@ -45,6 +45,9 @@ class BySource(Generic[ReaderT]):
 
 
 def filed_under(source: Source, session: str, parent: str | None = None) -> Filing:
-    """With `parent`, the session is a child agent's, and it goes with its own children into that of the parent."""
+    """Files a source under a session.
+
+    With `parent`, it is a sub-agent's, and moves with its own children to the parent.
+    """
     own = frozenset({SessionName(source.runtime, session)})
     return Filing(frozenset({SessionName(source.runtime, parent)}), own) if parent else Filing(own)

@@ -1,4 +1,4 @@
-"""Tells a person's refusal of a tool, and a rule's denial, from the wording of its error."""
+"""Distinguishes a person's refusal of a tool from a rule's denial, by the wording of its error."""
 
 import re
 
@@ -16,7 +16,10 @@ class Wording:
         self._person, self._rule = re.compile(person, re.DOTALL), re.compile(rule, re.DOTALL)
 
     def refusal(self, error: str, reason: Ref | None = None, stated: Refuser | None = None) -> Refusal | None:
-        """`reason` is where `self.reason` finds the words. `stated` is who a field of the record says it was."""
+        """Returns the refusal in an error.
+
+        `reason` points at the person's words, and `stated` is who the record says refused.
+        """
         head = error[:_HEAD]
         by = stated or (
             Refuser.RULE if self._rule.match(head) else Refuser.PERSON if self._person.match(head) else None

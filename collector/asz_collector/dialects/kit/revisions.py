@@ -1,4 +1,4 @@
-"""For a reader that works out the whole session again when any source changes."""
+"""Finds what changed in the sections of a reader that rebuilds the whole session whenever any source changes."""
 
 from collections.abc import Iterable, Iterator
 

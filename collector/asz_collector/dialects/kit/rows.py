@@ -16,7 +16,7 @@ class Row(Struct, gc=False):
 
     @property
     def place(self) -> str:
-        """Where a person finds it in the runtime's database."""
+        """Says where a person finds the row in the runtime's database."""
         return f"table {self.table}, row {label(str(self.columns.get('id') or self.key.rpartition('/')[2]))}"
 
 

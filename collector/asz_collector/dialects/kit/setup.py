@@ -16,7 +16,7 @@ _LISTED_SKILL = re.compile(r"^- ([\w.:-]*[\w.-])(?:: |\r?$)", re.MULTILINE)
 
 
 def mcp_server(tool: str) -> str | None:
-    """The server in a tool name of the form `mcp__SERVER__TOOL`."""
+    """Returns the server in a tool name of the form `mcp__SERVER__TOOL`."""
     return label(tool.removeprefix(MCP_PREFIX).partition("__")[0]) if tool.startswith(MCP_PREFIX) else None
 
 
@@ -36,7 +36,9 @@ def listed_skills(listing: str) -> tuple[SetupItem, ...]:
 
 
 def instructions_version(texts: Iterable[str]) -> SessionFacts | None:
-    """An attribute that is equal in sessions which began with the same instructions, wherever those files lay."""
+    """Returns an attribute that is equal in sessions which began with the same instructions,
+    wherever those files were.
+    """
     plain = [text.replace("\r\n", "\n").strip() for text in texts]
     # A text that was withheld for privacy is only a filler, which would make different instructions look alike.
     if not any(character.isalnum() for text in plain for character in text):

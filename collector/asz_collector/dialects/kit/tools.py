@@ -43,7 +43,7 @@ class Toolbox:
         return self._categories.get(as_text(name), Category.OTHER)
 
     def request(self, tool_id: str, name: object, arguments: object, cwd: str | None = None) -> ToolRequest:
-        """With `cwd`, relative paths are made absolute."""
+        """Builds a tool request. With `cwd`, relative paths are made absolute."""
         category, fields = self.category(name), as_object(arguments)
         edits = self._edits(category, arguments)
         named = first_text(fields, self.path) if category in _WITH_PATH else None
@@ -95,7 +95,7 @@ class Toolbox:
 
 
 def resolved(paths: Iterable[str | None], cwd: str | None) -> tuple[str, ...]:
-    """Each path once, and absolute where the folder is known. A Windows path is left as the model wrote it."""
+    """Returns each path once, made absolute if the folder is known. A Windows path is left as the model wrote it."""
     named = filter(None, map(path_of, paths))
     if cwd and cwd.startswith("/"):
         return tuple(dict.fromkeys(posixpath.normpath(posixpath.join(cwd, path)) for path in named))

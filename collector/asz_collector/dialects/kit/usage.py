@@ -1,4 +1,4 @@
-"""Token counts, brought to the one meaning that `Usage` has."""
+"""Converts token counts to the one meaning that `Usage` has."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ def usage_of(
     input_holds_cache: bool = False,
     output_holds_reasoning: bool = True,
 ) -> Usage | None:
-    """Takes the values as they were recorded. None where neither input nor output is a count."""
+    """Builds a `Usage` from the values as they were recorded. Returns None if neither input nor output is a count."""
     recorded = input, output, cache_read, cache_write, reasoning
     taken, given, read, written, thought = counts = tuple(map(count, recorded))
     if taken is None and given is None:
@@ -41,7 +41,7 @@ def served_by(usage: Usage | None, provider: object) -> Usage | None:
 
 
 def less(whole: ReportedUsage, parts: Sequence[ReportedUsage]) -> ReportedUsage:
-    """What a sum holds beyond some of its parts."""
+    """Subtracts some of its parts from a sum."""
     counts: dict[str, Any] = {
         name: _less(getattr(whole.usage, name), [getattr(part.usage, name) for part in parts]) for name in _COUNTS
     }

@@ -10,7 +10,7 @@ from asz_collector.dialects.kit.decoding import count, label
 
 
 def usage_from_fields(values: Mapping[str, Any]) -> Usage | None:
-    """None if no field is set, or if one has the wrong type."""
+    """Builds a `Usage`. Returns None if no field is set, or if one has the wrong type."""
     stated = map(values.get, Usage.__struct_fields__)
     try:
         usage = msgspec.convert([it if isinstance(it, bool) else label(it) or count(it) for it in stated], Usage)

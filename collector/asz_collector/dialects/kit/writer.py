@@ -11,7 +11,7 @@ from asz_collector.dialects.kit.sections import GrowingSection
 
 
 class Writer(GrowingSection):
-    """Each Record takes the stream, time and branch that are set when it is added."""
+    """Adds Records, each with the stream, time and branch that are set at that moment."""
 
     def __init__(self, stream: str = MAIN) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class Writer(GrowingSection):
         return record_id in self._ids
 
     def add(self, kind: Kind, line: Line, record_id: str | None = None, **fields: Any) -> None:
-        """An id is taken once, so a line that the runtime writes again adds only what is new in it."""
+        """Adds a Record unless its id was seen, so a line that the runtime writes again adds only what is new in it."""
         if record_id in self._ids:
             return
         if record_id is not None:
@@ -35,5 +35,8 @@ class Writer(GrowingSection):
         self.records.append(Record(kind, line.location, record_id, former_stream=self.former_stream, **fields))
 
     def amend(self, record_ids: Container[str | None], **changes: Any) -> None:
-        """Has the session assembled again from its start, so it is for what is rare, such as a rewind."""
+        """Changes earlier Records.
+
+        The session is then assembled again from its start, so use it rarely, as for a rewind.
+        """
         self.reset([replace(record, **changes) if record.id in record_ids else record for record in self.records])

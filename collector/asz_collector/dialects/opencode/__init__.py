@@ -1,4 +1,4 @@
-"""OpenCode's sessions, as rows of its database or as a file an object. docs/runtimes.md gives the rules."""
+"""OpenCode's sessions, as rows of its database or as one file for each object. docs/runtimes.md gives the rules."""
 
 from collections.abc import Iterable
 

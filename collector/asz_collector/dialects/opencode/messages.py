@@ -46,7 +46,7 @@ def message_of(name: str, fields: Object, location: Location) -> Message:
 
 
 def usage_in(tokens: Object, *, holds_reasoning: bool | None = None) -> Usage | None:
-    """A call that has not ended, or that failed, has zeros."""
+    """Converts token counts. A call that has not ended, or that failed, has zeros."""
     # Before version 2, only `total` tells whether the output holds reasoning.
     counts = (tokens.get("input"), tokens.get("output"), at(tokens, "cache", "read"), at(tokens, "cache", "write"))
     stated, total = sum(count(it) or 0 for it in counts), count(tokens.get("total"))
@@ -76,7 +76,7 @@ def records_of(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
 
 
 def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
-    """What was typed comes first, and what was attached follows it."""
+    """Yields the Records of a user's message: first what was typed, then what was attached."""
     said = sorted((it for it in pieces if it.said), key=lambda it: (it.said is Kind.INJECTED, it.type != "text"))
     for number, piece in enumerate(said):
         kind = Kind.INJECTED if number or not piece.said else piece.said
@@ -114,7 +114,9 @@ def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
 
 
 def _run_by_person(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
-    """The client writes a shell command or a command's sub-task as if a model had asked for it."""
+    """Yields a person's shell command or a command's sub-task, which the client writes as if a
+    model had asked for it.
+    """
     for piece in pieces:
         if piece.child:
             yield _record(Kind.DELEGATION, message, piece, content=Ref(piece.location), child=piece.child)

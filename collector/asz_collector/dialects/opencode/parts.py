@@ -128,7 +128,10 @@ def _images(files: list[Object]) -> tuple[Image, ...]:
 
 
 def _written(state: Object) -> tuple[Edit, ...]:
-    """What the file really became: the client also applies an edit whose old text only nearly matches."""
+    """Returns what was really written to the file.
+
+    The client also applies an edit whose old text only nearly matches.
+    """
     match state.get("metadata"), state.get("input"):
         case {"filediff": {"file": str(path), "before": str(before), "after": str(after)}}, _:
             return (Edit(path, before, after, whole=True),)

@@ -93,7 +93,10 @@ class OpenCodeReader:
             self._ready[f"{it.id}/odd"] = Section(f"{it.id}/odd", (2,), odd, replaces=True)
 
     def _take_version2(self, it: Stored, session: str, unit: Unit) -> None:
-        """The upgrade copies the older messages, with their ids. The originals hold more, so they stand."""
+        """Reads a message of version 2.
+
+        The upgrade copies older messages with their ids, and the fuller originals win.
+        """
         cwd = self._sessions.get(session, _Session()).cwd
         message, records = version2.read_message(it.id, it.fields, unit.location, cwd)
         if (held := self._messages.get(it.id)) and held.records is None:

@@ -120,12 +120,12 @@ def _piece(name: str, item: Object, location: Location, place: int, cwd: str | N
 
 
 def _details(state: Object) -> Object:
-    """Early builds call them `structured`."""
+    """Returns a tool's details, which early builds call `structured`."""
     return as_object(state.get("structured")) | as_object(state.get("metadata"))
 
 
 def _refusal(error: Object, reason: Ref) -> Refusal | None:
-    """The message of a rejected permission is the person's feedback, unless a rule rejected it."""
+    """Returns the refusal in an error. Its message is the person's feedback, unless a rule rejected the permission."""
     text = as_text(error.get("message"))
     if error.get("type") != "permission.rejected":
         return WORDING.refusal(text, reason)

@@ -1,4 +1,4 @@
-"""The Records of an invocation's model calls and tools, and which request each tool answers."""
+"""Builds the Records of an invocation's model calls and tools, and matches each tool to its request."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -20,7 +20,7 @@ _ONLY_OUTPUT = "Nothing ran this call, so it is taken to carry only structured o
 
 
 class Calls:
-    """Takes the spans in the order that they began."""
+    """Reads model calls and tools, given their spans in the order that they began."""
 
     def __init__(self, recorder: Recorder, *, is_resumed: bool) -> None:
         self._inherited = recorder.earlier.waiting if recorder.earlier else {}
@@ -95,7 +95,10 @@ class Calls:
         self._requested.update(requests)
 
     def _returned_reply(self, model: Operation) -> Reply | None:
-        """The reply as its node returned it. The SDK's limit on attributes cuts it from a long call's own span."""
+        """Returns the reply as its node returned it.
+
+        The SDK's limit on attributes cuts it from a long call's own span.
+        """
         nodes = (node for node in self._wrappers(model) if self._last_model_under[node.id] == model.id)
         return next((node.reply for node in nodes if node.reply), None)
 
@@ -104,14 +107,14 @@ class Calls:
         return {node.id: model.id for model in self._models for node in self._wrappers(model)}
 
     def _wrappers(self, model: Operation) -> Iterator[Operation]:
-        """The spans round a model call, up to that of its node."""
+        """Yields the spans around a model call, up to that of its node."""
         for above in islice(self._recorder.tree.ancestors(model), _MAX_WRAPPERS):
             if above.role is not Role.CHAIN or above.namespace != model.namespace:
                 return
             yield above
 
     def answers(self, operation: Operation) -> Iterator[Record]:
-        """Results of calls that have no span of their own, such as one that a person turned down."""
+        """Yields the results of calls that have no span of their own, such as one that a person refused."""
         for answer in reversed(operation.answers):
             call = answer.call
             earlier = self._takes_earlier_answers and call not in self._requested
@@ -137,7 +140,7 @@ class Calls:
         request = ToolRequest(call or tool.id, tool.name or "tool", signature=tool.signature)
         is_recorded = tool.given is not Given.UNKNOWN
         parts = (Part(PartKind.TOOL_REQUEST, tool.ref(Piece.ARGUMENTS) if is_recorded else None, request),)
-        result = tool.result or next((it.content for it in self._told_after(tool) if it.call == call), None)
+        result = tool.result or next((it.content for it in self._results_sent_after(tool) if it.call == call), None)
         fields: dict[str, Any] = {
             "name": tool.name,
             "outcome": tool.outcome,
@@ -172,7 +175,7 @@ class Calls:
             )
 
     def _call_of(self, tool: Operation) -> str | None:
-        """The request that a span runs. Without its id, that is the one open request that fits."""
+        """Returns the request that a span runs. If the span lacks its id, that is the only open request that fits."""
         if tool.call in self._requested:
             return tool.call
         requests = (part.request for _, part in self.waiting.values() if part.request)
@@ -182,18 +185,18 @@ class Calls:
             return candidates[0].id
         if tool.instrumentation is None or tool.instrumentation.has_call_ids:
             return tool.call
-        told = [it.call for it in self._told_after(tool) if it.call not in self._requested]
+        told = [it.call for it in self._results_sent_after(tool) if it.call not in self._requested]
         if self._takes_earlier_answers and told and tool.call not in told:
             return told[-1]
         return tool.call or (tool.id if self.unrecorded_model else None)
 
-    def _told_after(self, tool: Operation) -> tuple[Answer, ...]:
-        """The results that the next model call was given."""
+    def _results_sent_after(self, tool: Operation) -> tuple[Answer, ...]:
+        """Returns the results that the next model call was given."""
         place = bisect(self._models, position(tool), key=position)
         return self._models[place].answers if place < len(self._models) else ()
 
     def structured_outputs(self, is_waiting: bool) -> Iterator[Record]:
-        """Closes the calls that nothing is to run, since their arguments are what the model was asked for."""
+        """Closes the tool calls that are never run, because their arguments are the model's structured answer."""
         graph = self._recorder.invocation.graph
         for call, (model, part) in list(self.waiting.items()):
             if call in self._inherited:

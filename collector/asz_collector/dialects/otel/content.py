@@ -1,4 +1,4 @@
-"""The text that a Ref into a span or a log record stands for."""
+"""Extracts the text that a Ref into a span or a log record points at."""
 
 from enum import StrEnum, auto
 from typing import Any
@@ -83,25 +83,31 @@ def content_of(span: Span, part: str, instrumentation: Instrumentation | None = 
 
 
 def reply_in(output: object) -> ChatMessage | None:
-    """The message that an output ends with, if the assistant wrote it."""
+    """Returns the message that an output ends with, if the assistant wrote it."""
     last = next(newest_first(output), None)
     return last if last and last.role == ASSISTANT else None
 
 
 def result_in(output: object) -> ChatMessage | None:
-    """The message that a tool returned, alone or in a command. A tool that is called without an id returns none."""
+    """Returns the message that a tool returned, alone or in a command.
+
+    A tool that is called without an id returns none.
+    """
     if not isinstance(output, dict):
         return None
     return next((message for message in newest_first(output) if message.role == TOOL), None)
 
 
 def is_command_to(given: Any, result: object) -> bool:
-    """Whether a graph was given a command. A state may have a field named `resume` too, which its result repeats."""
+    """Says whether a graph was given a command.
+
+    A state may have a field named `resume` too, which its result repeats.
+    """
     return is_command(given) and (len(given) > 1 or as_object(result).get("resume") != given["resume"])
 
 
 def prompt_in(payload: object, instrumentation: Instrumentation) -> ChatMessage | None:
-    """The last message that a person wrote."""
+    """Returns the last message that a person wrote."""
     return next((it for it in newest_first(payload, skip_replies=True) if is_prompt(it, instrumentation)), None)
 
 
@@ -128,7 +134,7 @@ def _prompt(instrumentation: Instrumentation, span: Span) -> Content:
 
 
 def _outcome(given: object, result: Any) -> Content:
-    """Fields that only repeat the input are left out, unless there is nothing else."""
+    """Returns a graph's result, without the fields that only repeat the input, unless there is nothing else."""
     if not isinstance(result, dict | list):
         return Content(text=text_of(result))
     fields = fields_of(result)

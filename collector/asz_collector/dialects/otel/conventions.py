@@ -19,7 +19,7 @@ from asz_collector.dialects.telemetry import Attributes, Span
 CONVERSATION = "asz.conversation.id"
 HIDDEN = "__REDACTED__"
 NOT_RECORDED: Any = object()
-"""In place of a payload. `None` is a payload: a graph that is given it goes on from its checkpoint."""
+"""Marks a missing payload. `None` is a real payload: a graph that is given it continues from its checkpoint."""
 
 CHOICE = "gen_ai.choice"
 MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
@@ -117,23 +117,23 @@ class Instrumentation:
         return Context(label(get("gen_ai.agent.name")), label(get("gen_ai.tool.call.id")))
 
     def labels(self, span: Span) -> Iterable[tuple[str, object]]:
-        """The tags and metadata that the application gave the run."""
+        """Returns the tags and metadata that the application gave the run."""
         return ()
 
     def edges(self, span: Span) -> tuple[tuple[str, str], ...]:
-        """Those of the graph's definition."""
+        """Returns the edges of the graph's definition."""
         return ()
 
     def name(self, span: Span) -> str | None:
-        """Of the tool, graph or chain."""
+        """Returns the name of the tool, graph or chain."""
         return label(span.attributes.get("gen_ai.tool.name") or span.attributes.get("gen_ai.workflow.name"))
 
     def has_input(self, span: Span) -> bool:
-        """Whether its attributes hold it. Answers without decoding it."""
+        """Says whether the span's attributes hold its input, without decoding it."""
         return "gen_ai.input.messages" in span.attributes or "gen_ai.tool.call.arguments" in span.attributes
 
     def input(self, span: Span) -> Any:
-        """A model's messages, a tool's arguments or a chain's state."""
+        """Returns a model's messages, a tool's arguments or a chain's state."""
         if "gen_ai.tool.call.arguments" in span.attributes:
             return json_or_text(span.attributes["gen_ai.tool.call.arguments"])
         if (messages := _stated(span, "gen_ai.input.messages")) is not None:
@@ -159,16 +159,16 @@ class Instrumentation:
                 yield {"role": role, "tool_call_id": fields.get("id"), **fields, "content": content}
 
     def event_content(self, value: object) -> Any:
-        """A message as an event holds it. The attributes of a span's event cannot hold an object, so that is JSON."""
+        """Decodes a message from an event. The attributes of a span's event cannot hold an object, so that is JSON."""
         decoded = json_of(value) if isinstance(value, str) and value.startswith("{") else value
         return decoded if isinstance(decoded, dict) and decoded.keys() & {"content", "tool_calls"} else value
 
     def instructions(self, span: Span) -> Any:
-        """The parts of a system prompt that is recorded apart from the messages."""
+        """Returns the parts of a system prompt that is recorded apart from the messages."""
         return json_of(_stated(span, "gen_ai.system_instructions"))
 
     def question(self, span: Span) -> Any:
-        """What a span that paused asks."""
+        """Returns the question that a paused span asks."""
         return exception_of(span)[1]
 
     def model(self, span: Span) -> str | None:
@@ -179,7 +179,10 @@ class Instrumentation:
         return span.attributes.get("gen_ai.provider.name") or span.attributes.get("gen_ai.system")
 
     def is_local(self, span: Span) -> bool:
-        """Whether the user's own server ran the model. A loopback address alone may be a proxy for a hosted one."""
+        """Says whether the user's own server ran the model.
+
+        A loopback address alone may be a proxy for a hosted one.
+        """
         return is_local_provider(self.provider(span)) or span.attributes.get("server.port") in _LOCAL_PORTS
 
     def response_id(self, span: Span) -> str | None:
@@ -195,7 +198,7 @@ class Instrumentation:
 
 
 def operation_name(span: Span) -> str:
-    """The second key is that of OpenLLMetry before the conventions had one."""
+    """Returns a span's operation. The second key is what OpenLLMetry used before the conventions had one."""
     return str(span.attributes.get("gen_ai.operation.name") or span.attributes.get("llm.request.type"))
 
 
@@ -204,7 +207,10 @@ def app_session(span: Span) -> str | None:
 
 
 def exception_of(span: Span) -> tuple[str, str]:
-    """The class, without its module, and the message of the exception that ended a span. Either may be empty."""
+    """Returns the class, without its module, and the message of the exception that ended a span.
+
+    Either may be empty.
+    """
     event = _exception_event(span)
     message = str(event.get("exception.message") or span.status_message).partition(_TRACEBACK)[0].strip()
     name = str(span.attributes.get("error.type") or event.get("exception.type") or "").rpartition(".")[2]
@@ -215,7 +221,10 @@ def exception_of(span: Span) -> tuple[str, str]:
 
 
 def traceback_of(span: Span) -> str | None:
-    """OpenInference and LangSmith append it to the message. LangSmith's own stack trace is that of its exporter."""
+    """Returns the traceback, which OpenInference and LangSmith append to the message.
+
+    LangSmith's own stack trace is that of its exporter, so it is not used.
+    """
     event = _exception_event(span)
     for message in (str(event.get("exception.message", "")), span.status_message):
         if _TRACEBACK in message:
@@ -228,20 +237,20 @@ def _exception_event(span: Span) -> Attributes:
 
 
 def was_stopped(span: Span) -> bool:
-    """Whether its caller cancelled it, or left its stream unread."""
+    """Says whether its caller cancelled it, or left its stream unread."""
     name, message = exception_of(span)
     return name in _STOPS or message == "abandoned stream"
 
 
 def _stated(span: Span, key: str) -> Any:
-    """An attribute of the span, or else of one of its events."""
+    """Returns an attribute of the span, or else of one of its events."""
     if key in span.attributes:
         return span.attributes[key]
     return next((event.attributes[key] for event in span.events if key in event.attributes), None)
 
 
 def flat_messages(span: Span, prefix: str) -> list[Attributes]:
-    """Messages that are spread over numbered attributes."""
+    """Collects messages that are spread over numbered attributes."""
     messages: defaultdict[int, Attributes] = defaultdict(lambda: {"content": None})
     members: defaultdict[tuple[int, str, int], Attributes] = defaultdict(dict)
     for key, value in span.attributes.items():
@@ -256,12 +265,15 @@ def flat_messages(span: Span, prefix: str) -> list[Attributes]:
 
 
 def identifier(value: object) -> str | None:
-    """An application may number its threads."""
+    """Returns an id as text. An application may use numbers for its threads."""
     return label(str(value) if type(value) is int else value)
 
 
 def json_of(value: object) -> Any:
-    """Structured values are JSON in a string. One that a length limit has cut short counts as not recorded."""
+    """Decodes a structured value, which is JSON in a string.
+
+    One that a length limit truncated counts as not recorded.
+    """
     if not isinstance(value, str):
         return NOT_RECORDED if value is None else value
     try:

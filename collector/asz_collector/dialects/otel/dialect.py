@@ -18,7 +18,7 @@ from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 
 
 class OtelDialect:
-    """An adapter may write Records under one of these runtimes' names. Those are read as under any other name."""
+    """Reads OTLP telemetry. Records that an adapter writes under one of these runtimes' names are read as usual."""
 
     def __init__(self, rules: OtlpRules) -> None:
         self._rules = rules

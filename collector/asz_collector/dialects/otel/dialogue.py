@@ -1,4 +1,4 @@
-"""The Records of one invocation in order: its input, each node, model call and tool, and how it ended."""
+"""Builds the Records of one invocation in order: its input, each node, model call and tool, and how it ended."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -60,14 +60,14 @@ def _events(recorder: Recorder) -> list[_Event]:
 
 
 def _within_node(nodes: Nodes, at: tuple[int, str], operation: Operation, what: object) -> tuple[Any, ...]:
-    """An order in which each node is followed by its own work, also where branches ran at once."""
+    """Returns a sort key by which each node is followed by its own work, even if branches ran at once."""
     node = nodes.around(operation)
     is_parallel = node and (visit := nodes.visits.get(node.id)) and visit.branches > 1
     return (*(position(node) if node and is_parallel else at), what is not Kind.NODE, *at)
 
 
 def _by_node(recorder: Recorder, child: Invocation) -> bool:
-    """Whether a node started it. If the span above it is still missing, it may yet turn out to be a tool's."""
+    """Says whether a node started it. If the span above it is still missing, it may yet turn out to be a tool's."""
     if child.kind is not StreamKind.CHILD or child.host or child.call:
         return False
     return bool(child.namespace or (child.graph and recorder.tree.parent(child.graph)))

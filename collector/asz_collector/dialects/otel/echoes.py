@@ -28,7 +28,9 @@ class Echoes:
         return [(self._trace_of[other.id], other) for other in self._others(call)]
 
     def resolved(self, operation: Operation) -> Operation:
-        """The preferred span of a call gets what only the others hold, and the others are no longer calls."""
+        """Merges the spans of a call: the preferred one gets what only the others hold, and the others stop being
+        calls.
+        """
         if operation.role not in (Role.MODEL, Role.EMBEDDING) or len(self._by_scope) < 2:
             return operation
         for other in sorted(self._others(operation), key=_preference):
@@ -56,7 +58,7 @@ def completed_by(call: Operation, echo: Operation) -> Operation:
 
 
 def _preference(call: Operation) -> tuple[bool, int, str]:
-    """A framework's span knows where in the run the call was made. It also begins before the client's span."""
+    """Ranks a framework's span first, since it knows where in the run the call was made. It also begins earlier."""
     return call.instrumentation is None or call.instrumentation.runtime is OTEL, *position(call)
 
 
@@ -76,7 +78,7 @@ def _is_same_call(one: Operation, other: Operation) -> bool:
 
 
 def _token_counts(usage: Usage) -> tuple[int, int]:
-    """Some instrumentations do not tell cached input from the rest."""
+    """Returns total input and output, because some instrumentations do not separate cached input from the rest."""
     return (usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0), usage.output or 0
 
 

@@ -82,7 +82,7 @@ def _result(recorder: Recorder, calls: Calls, graph: Operation) -> Iterator[Reco
 
 
 def _paused_in(invocation: Invocation, nodes: Nodes) -> list[Operation]:
-    """One span for each question that is open."""
+    """Returns one span for each question that is open."""
     chains = [it for it in invocation.chains if it.outcome is Outcome.PAUSED]
     if not chains:
         own = [invocation.graph] if invocation.graph and invocation.kind is StreamKind.MAIN else []
@@ -93,14 +93,17 @@ def _paused_in(invocation: Invocation, nodes: Nodes) -> list[Operation]:
 
 
 def _failed_in(invocation: Invocation) -> Operation | None:
-    """The span of the run if it failed. Some frameworks leave it unmarked, and mark that of the last agent."""
+    """Returns the run's span if it failed.
+
+    Some frameworks leave it unmarked, and mark the last agent's span instead.
+    """
     agents = [it for it in invocation.chains if it.agent and it.role is Role.AGENT]
     candidates = [invocation.graph, max(agents, key=lambda it: it.start_ns, default=None)]
     return next((it for it in candidates if it and it.outcome is Outcome.ERROR), None)
 
 
 def _stopped_before(recorder: Recorder, graph: Operation) -> str | None:
-    """What a graph that returned had yet to run. No span records a breakpoint, so this is all that shows one."""
+    """Returns what a graph had yet to run when it returned. No span records a breakpoint, so only this shows one."""
     tree, nodes, is_main = recorder.tree, recorder.nodes, recorder.invocation.kind is StreamKind.MAIN
     if not (is_main and graph.thread and graph.instrumentation and graph.instrumentation.has_breakpoints):
         return None

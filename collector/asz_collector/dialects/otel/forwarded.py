@@ -78,7 +78,7 @@ class _Placed(NamedTuple):
 
 
 class ForwardedReader:
-    """One section for each trace, which is a Talk with its sub-agents, and one for reported usage."""
+    """Reads forwarded spans into a section for each trace (a Talk with its sub-agents), and one for reported usage."""
 
     def __init__(self, thread: str) -> None:
         self._thread = thread
@@ -242,5 +242,5 @@ class _Step:
         )
 
     def _member(self, members: type[EnumT], key: str) -> EnumT | None:
-        """None also for a value that a later version defines."""
+        """Reads an enum attribute. Returns None if it is unset, or is a value that a later version defines."""
         return members.__members__.get(str(self._get(key)).upper())

@@ -38,7 +38,7 @@ class Invocation:
 
     @property
     def name(self) -> str | None:
-        """That of its agent, or else of the node that runs it: few graphs are given a name of their own."""
+        """The name of its agent, or else of the node that runs it, since few graphs are given a name of their own."""
         node = self.namespace.rpartition("|")[2].partition(":")[0]
         is_in_node = node and not node.isdigit() and self.host is None
         return self.agent or (node if is_in_node else None) or (self.graph.name if self.graph else node or None)
@@ -90,7 +90,7 @@ class Layout:
         self.outermost.sort(key=lambda invocation: position(invocation.first))
 
     def _graph_namespace(self, operation: Operation) -> str | None:
-        """If the span is a graph's own, what the namespaces of its nodes begin with."""
+        """Returns the prefix of its nodes' namespaces, if the span is a graph's own."""
         children = self.tree.children(operation)
         if operation.role in _RUNS:
             # A chain that the application wraps round its graph lacks the thread.
@@ -179,7 +179,7 @@ class Layout:
         return place
 
     def _enter_outside(self, operation: Operation) -> _Place:
-        """Work outside any graph is a turn of its own, unless it only accompanies a graph."""
+        """Places work outside any graph, which is a turn of its own unless it only accompanies a graph."""
         kind = StreamKind.AUXILIARY if self._graphs else StreamKind.MAIN
         if operation.role in _WORK:
             return self._enter(operation, _Place(self._open(kind, operation)))
@@ -221,7 +221,9 @@ class Layout:
         return _Place(invocation, operation)
 
     def _inside(self, tool: Operation, parent: Invocation, first: Operation) -> Invocation:
-        """Holds the model calls that a tool makes itself, which are no part of the caller's dialogue."""
+        """Returns the invocation for the model calls that a tool makes itself, which are outside
+        the caller's dialogue.
+        """
         key = (parent, tool.id)
         if key not in self._nested:
             self._nested[key] = self._open(StreamKind.AUXILIARY, first, parent=parent)
@@ -245,11 +247,11 @@ class Layout:
 
 
 def _is_next_call(outer: Operation, inner: Operation) -> bool:
-    """A streaming loop can start its next request while the span of the last one is still open."""
+    """Says whether the inner span is another call. A streaming loop can start one while the last span is still open."""
     has_ids = outer.response_id is not None and inner.response_id is not None
     return has_ids and outer.scope == inner.scope and outer.response_id != inner.response_id
 
 
 def _outer(namespace: str) -> str:
-    """The namespace of the graph that a node belongs to."""
+    """Returns the namespace of the graph that a node belongs to."""
     return namespace.rpartition("|")[0]

@@ -13,7 +13,7 @@ KEYS = ("service.version", "deployment.environment.name", "deployment.environmen
 
 
 def labels_of(span: Span, keys: Iterable[str], more: Iterable[tuple[str, object]] = ()) -> Labels:
-    """A list gives one label for each of its values. An object gives none, and `label` cuts what is long."""
+    """Returns a span's labels. A list gives one for each of its values, an object gives none, and long ones are cut."""
     pairs = [(key, where[key]) for key in keys for where in (span.resource, span.attributes) if key in where]
     pairs += more
     return tuple(_flat(pairs))[:MAX_ATTRIBUTES] if pairs else ()

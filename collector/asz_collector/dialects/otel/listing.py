@@ -1,4 +1,4 @@
-"""Telemetry that no dialect understands is still counted and shown, outside any Talk."""
+"""Lists the telemetry that no dialect understands, so that it is still counted and shown outside any Talk."""
 
 import re
 from collections import defaultdict
@@ -32,7 +32,7 @@ _TOKEN_COUNT = re.compile(
 
 
 def is_like_model_call(span: Span) -> bool:
-    """Whether it states token counts or a requested model, whatever its format."""
+    """Says whether it states token counts or a requested model, whatever its format."""
     if span.scope.startswith(CLAUDE_CODE_SCOPE):
         return False
     if "gen_ai.request.model" in span.attributes and "gen_ai.operation.name" not in span.attributes:
@@ -41,7 +41,10 @@ def is_like_model_call(span: Span) -> bool:
 
 
 def unread_call(unit: Unit, span: Span) -> Record:
-    """It counts among the unreadable records, so that nobody takes the totals for complete."""
+    """Lists an unreadable model call.
+
+    It counts as an unreadable record, so that nobody takes the totals for complete.
+    """
     name = label(f"{span.name} from {span.scope}" if span.scope else span.name)
     return replace(listed_span(unit, span), kind=Kind.UNREADABLE, name=name, note=UNREAD_CALL)
 
@@ -71,13 +74,13 @@ def attributes_content(attributes: Attributes) -> Content:
 
 
 def service_of(resource: Attributes) -> str | None:
-    """The SDKs make up "unknown_service" for an application that gives no name."""
+    """Returns the service's name, but not the "unknown_service" that SDKs use for an application without one."""
     name = label(resource.get("service.name"))
     return None if name is None or name.startswith("unknown_service") else name
 
 
 class ListingReader:
-    """One section a source, in the order of time."""
+    """Lists each source as one section, in the order of time."""
 
     def __init__(self) -> None:
         self._records: defaultdict[int, list[Record]] = defaultdict(list)
@@ -106,7 +109,7 @@ class ListingReader:
 
 
 def _listed(source: Source, unit: Unit) -> tuple[Record, str | None]:
-    """The record of a unit, and the service that sent it."""
+    """Returns the record of a unit, and the service that sent it."""
     if source.kind != LOGS:
         if span := span_of(unit):
             return (unread_call if is_like_model_call(span) else listed_span)(unit, span), service_of(span.resource)

@@ -38,7 +38,7 @@ def event_name(record: LogRecord) -> str:
 
 
 def source_name(message: bytes) -> str | None:
-    """What a log record is kept under: its trace, or the response or thread that it evaluates. None drops it."""
+    """Returns the source for a log record: its trace, or the response or thread that it evaluates. None drops it."""
     record = log_record_of(Unit(Location(0, 0, 0, 0), message))
     if record is None or not (name := event_name(record)).startswith("gen_ai."):
         return None
@@ -70,7 +70,7 @@ def logged(unit: Unit, record: LogRecord, label_keys: Iterable[str]) -> Logged:
 
 
 def completed(model: Operation, records: Sequence[Logged]) -> Operation:
-    """The model call with the messages that its log records hold. These are in the order of time."""
+    """Adds to a model call the messages in its log records, which are given in the order of time."""
     sent = [it for it in records if it.operation.given is not Given.UNKNOWN]
     if model.given is Given.UNKNOWN and sent:
         last = sent[-1]

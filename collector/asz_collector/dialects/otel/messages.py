@@ -52,12 +52,12 @@ def text_of(value: object) -> str:
 
 
 def is_command(value: object) -> bool:
-    """Whether it is LangGraph's `Command`, by which a caller resumes a graph and a node updates the state."""
+    """Says whether it is LangGraph's `Command`, by which a caller resumes a graph and a node updates the state."""
     return isinstance(value, dict) and "resume" in value and value.keys() <= {"graph", "update", "resume", "goto"}
 
 
 def newest_first(payload: object, *, skip_replies: bool = False) -> Iterator[ChatMessage]:
-    """The messages in a state, a command, a prompt or a model's result.
+    """Yields the messages in a state, a command, a prompt or a model's result, newest first.
 
     Spans repeat the whole history, and most callers need only its end, so each message is read on demand.
     """
@@ -91,7 +91,7 @@ def _inside(container: dict[str, Any]) -> object:
 
 
 def _role_and_fields(value: dict[str, Any]) -> tuple[str | None, dict[str, Any]] | None:
-    """None if the object is no message."""
+    """Returns a message's role and fields, or None if the object is not a message."""
     if "lc" in value and isinstance(fields := value.get("kwargs"), dict):
         kind = _items(value.get("id"))[-1:] or [fields.get("type")]
         return _role(fields.get("role") or kind[0]), fields
@@ -104,13 +104,16 @@ def _role_and_fields(value: dict[str, Any]) -> tuple[str | None, dict[str, Any]]
 
 
 def is_message(value: dict[str, Any]) -> bool:
-    """A state may have fields such as `type` and `content` too, so this asks for a role that messages have."""
+    """Says whether an object is a message, by its role, since a state may have `type` and `content` fields too."""
     found = _role_and_fields(value)
     return found is not None and found[0] in (USER, ASSISTANT, TOOL, "system")
 
 
 def beside_message(value: dict[str, Any]) -> dict[str, Any]:
-    """Of a state that reads as a message, the fields that no message has. Any other state is given whole."""
+    """Returns the fields that no message has, from a state that looks like a message.
+
+    Any other state is returned whole.
+    """
     if not is_message(value):
         return value
     is_wrapped = "role" not in value and ("kwargs" in value or "data" in value)
@@ -118,7 +121,7 @@ def beside_message(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _role(name: object) -> str | None:
-    """Takes a role, a message type or a class name, such as "AIMessageChunk"."""
+    """Normalises a role, a message type or a class name such as "AIMessageChunk"."""
     if not isinstance(name, str):
         return None
     name = name.removesuffix("Chunk").removesuffix("Message").lower()
@@ -192,7 +195,7 @@ def _add_content(message: ChatMessage, content: object) -> None:
 
 
 def _add_untyped(message: ChatMessage, block: dict[str, Any], texts: list[str], thoughts: list[str]) -> None:
-    """Bedrock and Gemini name a block by its key."""
+    """Adds a block without a type. Bedrock and Gemini name a block by its key."""
     if call := as_object(block.get("toolUse")):
         message.calls.append(_tool_call({"id": call.get("toolUseId"), "args": call.get("input"), **call}))
     elif call := as_object(block.get("function_call")):
@@ -220,7 +223,7 @@ def _vercel_result(block: dict[str, Any]) -> ChatMessage:
 
 
 def result_text(value: object) -> str:
-    """Of what a tool returned, which may be a list of text blocks."""
+    """Returns the text of a tool's result, which may be a list of text blocks."""
     is_blocks = isinstance(value, list) and value and all(it.keys() <= {"text", "type"} for it in as_objects(value))
     return (is_blocks and "\n".join(texts_of(value))) or text_of(value)
 
@@ -233,7 +236,7 @@ def _thought(block: dict[str, Any]) -> str:
 
 
 def _image(block: dict[str, Any]) -> Image | None:
-    """Only an image that the message holds itself; a link is never followed."""
+    """Returns an image that the message holds itself. A link is never followed."""
     link = block.get("image_url")
     header, found, data = as_text(as_object(link).get("url", link)).partition(";base64,")
     if found:

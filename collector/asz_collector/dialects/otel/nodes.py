@@ -25,11 +25,11 @@ class Nodes:
         shown = [node for node in self.all if self._shows(node)]
         first_stage = earlier.stages if earlier else 0
         self.visits = dict(_visits(shown, first_stage))
-        """Of those that are steps."""
+        """The visits of the nodes that are steps."""
         self.stages = max((visit.stage + 1 for visit in self.visits.values()), default=first_stage)
 
     def around(self, operation: Operation) -> Operation | None:
-        """The node that a span runs in. Asked top down, this takes a step or two."""
+        """Returns the node that a span runs in. If spans are looked up top down, this takes a step or two."""
         if operation.id not in self._node_of and operation.namespace:
             known = (self._node_of.get(it.id) for it in self._tree.ancestors(operation))
             if node := next(filter(None, known), None):
@@ -37,7 +37,7 @@ class Nodes:
         return self._node_of.get(operation.id)
 
     def _is_chat(self) -> bool:
-        """Whether one node asks the model, another runs the tools, and they keep nothing but messages."""
+        """Says whether one node asks the model, another runs the tools, and they keep nothing but messages."""
         own = [node for node in self.all if not _FRAMEWORKS_OWN.fullmatch(node.name or "")]
         if len({node.namespace for node in own}) < len(own):
             return False
@@ -52,7 +52,10 @@ class Nodes:
         return len(names & asking) <= 1 and len(names & running - asking) <= 1 and names <= asking | running
 
     def _shows(self, node: Operation) -> bool:
-        """A chat agent's steps say all that its nodes did, unless one raised by itself."""
+        """Says whether a node is a step.
+
+        A chat agent's other steps show all that its nodes did, unless one raised by itself.
+        """
         if not self.is_chat and not _FRAMEWORKS_OWN.fullmatch(node.name or ""):
             return True
         if node.outcome is not Outcome.ERROR:

@@ -73,7 +73,7 @@ class OpenInference(Instrumentation):
         return self._payload(span, "output")
 
     def is_whole(self, value: object, side: str) -> bool:
-        """Whether a model call's `input.value` or `output.value` is better read than its numbered messages."""
+        """Says whether a model call's `input.value` or `output.value` is better read than its numbered messages."""
         return False
 
     def _payload(self, span: Span, side: str) -> Any:
@@ -96,7 +96,10 @@ class OpenInference(Instrumentation):
         return span.attributes.get("llm.provider") or span.attributes.get("llm.system")
 
     def response_id(self, span: Span) -> str | None:
-        """The output of a model client's span is the provider's response, which begins with its id."""
+        """Returns the response's id.
+
+        The output of a model client's span is the provider's response, which begins with it.
+        """
         found = _LEADING_ID.match(as_text(span.attributes.get("output.value")))
         return found[1] if found else super().response_id(span)
 

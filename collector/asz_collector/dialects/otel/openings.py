@@ -42,14 +42,14 @@ def opening(recorder: Recorder) -> Record:
 
 
 def _continues(recorder: Recorder, first: Operation) -> bool:
-    """Whether a graph with no recorded input takes up work that an earlier trace left open."""
+    """Says whether a graph with no recorded input takes up work that an earlier trace left open."""
     if first.role is Role.TOOL:
         return first.call is not None
     return recorder.invocation.graph is not None and first.given is Given.HISTORY
 
 
 def _takes_up(recorder: Recorder, first: Operation | None) -> bool:
-    """The same, where only the thread's earlier traces tell."""
+    """Like `_continues`, for when only the thread's earlier traces show it."""
     graph = recorder.invocation.graph
     if not recorder.trace.follows_content or recorder.invocation.kind is not StreamKind.MAIN:
         return False

@@ -143,7 +143,10 @@ class ThreadReader:
             yield from trace.sections[number].take(f"{name}/{number}", (start, name, number))
 
     def _scores(self, tree: SpanTree, feedback: Sequence[Evaluation]) -> Iterator[tuple[str, tuple[Score, ...]]]:
-        """An evaluation that names a response of this trace is of that, whichever span carries it."""
+        """Yields the scores by span.
+
+        An evaluation that names a response of this trace applies to it, whichever span carries it.
+        """
         models = {it.response_id: it.id for it in tree.top_down if it.response_id}
         found = [evaluation for it in tree.top_down for evaluation in it.evaluations]
         found += [evaluation for response in models for evaluation in self._by_response.get(response, ())]
@@ -153,7 +156,7 @@ class ThreadReader:
         return ((span, tuple(some)) for span, some in scores.items())
 
     def _own_part(self, tree: SpanTree) -> SpanTree:
-        """One request of an application can run several threads, and so one trace can hold them."""
+        """Returns this thread's part of a trace. One request of an application can run several threads in one trace."""
         naming = list(_naming_threads(tree))
         stated = {it.id: it.thread or "" for it in naming}
         if self._thread not in stated.values():
@@ -185,7 +188,7 @@ def _with_logs(operation: Operation, logs: list[Logged] | None) -> Operation:
 
 
 def _naming_threads(tree: SpanTree) -> Iterator[Operation]:
-    """The spans whose thread is a session, by the rules of `routing`."""
+    """Yields the spans whose thread is a session, by the rules of `routing`."""
     runtimes = {it.instrumentation.runtime for it in tree.top_down if it.instrumentation}
     takes_app_session = min(runtimes, key=RUNTIMES.index, default=OTEL).takes_app_session
     for operation in tree.top_down:

@@ -26,8 +26,8 @@ class Trace(NamedTuple):
     scores: dict[str, tuple[Score, ...]]  # By span. The first record of that span takes them out.
     follows_content: bool  # An earlier trace of the thread shows that inputs are recorded.
     rethrowing: set[str]  # The spans that failed only because a step inside them did.
-    earlier: dict[str, Progress]  # By stream, of the runs that began in an earlier part of the trace,
-    progress: dict[str, Progress]  # and of those that go on after this part.
+    earlier: dict[str, Progress]  # By stream, the progress of the runs that began in an earlier part of the trace.
+    progress: dict[str, Progress]  # The same, for the runs that continue after this part.
 
 
 class Recorder:

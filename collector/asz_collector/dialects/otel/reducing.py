@@ -228,7 +228,7 @@ def _reply(operation: Operation, message: ChatMessage | None) -> Reply | None:
 
 
 def _answers(operation: Operation, instrumentation: Instrumentation, payload: Any, piece: Piece) -> tuple[Answer, ...]:
-    """The tool results that a list of messages ends with, the last one first."""
+    """Returns the tool results that a list of messages ends with, the last one first."""
     answers = []
     for result in takewhile(lambda message: message.role == TOOL, newest_first(payload)):
         if result.answers:
@@ -245,17 +245,17 @@ def _refusal(instrumentation: Instrumentation, text: str, result: Ref) -> Refusa
 
 
 def _signature(arguments: object) -> int:
-    """Some spans hold a tool's only argument without its name, so that name does not count."""
+    """Returns a digest of arguments. A single argument's name is ignored, since some spans do not record it."""
     while isinstance(arguments := embedded_json(arguments), dict) and len(arguments) == 1:
         (arguments,) = arguments.values()
     return signature({} if arguments in (None, "", "null") else arguments)
 
 
 def _digest(text: str) -> int:
-    """Strands adds a newline to the reply that it repeats."""
+    """Returns a digest of the stripped text, because Strands adds a newline to the reply that it repeats."""
     return zlib.crc32(text.strip().encode())
 
 
 def _shared(name: str | None) -> str | None:
-    """Thousands of spans repeat these names."""
+    """Interns a name, since thousands of spans repeat it."""
     return name and sys.intern(name)

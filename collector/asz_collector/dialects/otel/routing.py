@@ -78,7 +78,10 @@ def _name_of(span: Span, unknown: SessionName, rules: OtlpRules) -> SessionName:
 
 
 def _other_names(span: Span) -> Iterator[str]:
-    """An evaluation may name only the response that it judges, and a child's own conversation id opens its parent."""
+    """Yields a span's aliases.
+
+    An evaluation may name only a response, and a child's conversation id opens its parent.
+    """
     if response := response_name(span.attributes.get("gen_ai.response.id")):
         yield response
     if (conversation := label(span.attributes.get("gen_ai.conversation.id"))) and looks_unique(conversation):

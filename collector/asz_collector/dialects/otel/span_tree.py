@@ -45,7 +45,7 @@ class SpanTree:
             above = self.parent(above)
 
     def above_any(self, operations: Iterable[Operation]) -> set[str]:
-        """The ids of all their ancestors."""
+        """Returns the ids of all their ancestors."""
         found: set[str] = set()
         for operation in operations:
             for ancestor in self.ancestors(operation):
@@ -55,7 +55,7 @@ class SpanTree:
         return found
 
     def threads(self, stated: Mapping[str, str]) -> dict[str, str | None]:
-        """The one thread of each span, given those that spans state. Any other has that of its nearest relative."""
+        """Returns each span's thread, given those that spans state. Any other span has that of its nearest relative."""
         below: dict[str | None, str] = {}
         for operation in reversed(self.top_down):
             if thread := stated.get(operation.id) or below.get(operation.id):

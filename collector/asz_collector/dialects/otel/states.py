@@ -1,4 +1,4 @@
-"""A graph's state as text, with the names of its fields."""
+"""Renders a graph's state as text, with the names of its fields."""
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
@@ -23,13 +23,13 @@ _EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 def updates_in(output: object) -> list[Any]:
-    """A node returns an update, a command that holds one, or several commands."""
+    """Returns a node's updates. It returns an update, a command that holds one, or several commands."""
     commands = output if isinstance(output, list) and output and all(map(is_command, output)) else [output]
     return [as_object(it).get("update") if is_command(it) else it for it in commands]
 
 
 def fields_of(state: object) -> dict[str, Any]:
-    """Those that hold something, beside the messages."""
+    """Returns a state's non-empty fields, other than the messages."""
     if not isinstance(state, dict) or "generations" in state:
         return {}
     own = beside_message(state)
@@ -37,7 +37,7 @@ def fields_of(state: object) -> dict[str, Any]:
 
 
 def fields_text(value: object) -> str:
-    """A paragraph for each field."""
+    """Renders a value with a paragraph for each field."""
     if isinstance(value, dict) and (not is_message(value) or fields_of(value)):
         text = "\n\n".join("\n".join(_lines(f"{key}:", it, 0)) for key, it in value.items())
     else:
@@ -82,7 +82,7 @@ def _without_wrapping(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _latest_messages(value: object) -> list[ChatMessage]:
-    """Those since the user's last, if the value is a message or a list of them."""
+    """Returns the messages since the user's last, if the value is a message or a list of them."""
     last = value[-1] if isinstance(value, list) and value else value
     is_pair = isinstance(last, list) and len(last) == 2 and last[0] in ("user", "human", "assistant", "ai")
     if not is_pair and not (isinstance(last, dict) and is_message(last)):

@@ -30,9 +30,9 @@ def transcribe(
     follows_content: bool,
     progress: dict[str, Progress],
 ) -> list[Record]:
-    """`scores` are by span. Those of a span that is no step go to the trace's first input.
+    """Returns a trace's Records. `scores` are by span, and those of a span that is not a step go to the first input.
 
-    `progress` is that of the earlier parts of the trace, and is brought up to date.
+    `progress` is that of the earlier parts of the trace, and is updated.
     """
     if not tree.top_down:
         return []
@@ -63,7 +63,7 @@ def transcribe(
 
 
 def _all_of(layout: Layout) -> list[Invocation]:
-    """Parents come before their children."""
+    """Returns every invocation, with parents before their children."""
     found, waiting = [], deque(layout.outermost)
     while waiting:
         found.append(waiting.popleft())
@@ -72,7 +72,10 @@ def _all_of(layout: Layout) -> list[Invocation]:
 
 
 def _stream_ids(invocations: list[Invocation]) -> dict[Invocation, str]:
-    """A sub-agent that was paused resumes in a later trace under the same namespace, and so in the same stream."""
+    """Names the streams.
+
+    A paused sub-agent resumes in a later trace under the same namespace, and so in the same stream.
+    """
     streams: dict[Invocation, str] = {}
     taken: set[str] = set()
     for invocation in invocations:
@@ -87,7 +90,10 @@ def _stream_ids(invocations: list[Invocation]) -> dict[Invocation, str]:
 
 
 def _rethrowing(tree: SpanTree, invocations: list[Invocation]) -> set[str]:
-    """One exception fails every span that it passes through. Only the innermost step is its cause."""
+    """Finds the spans that only passed an exception on.
+
+    It fails every span on its way, but the innermost is the cause.
+    """
     graphs = {invocation.graph.id for invocation in invocations if invocation.graph}
     found: set[str] = set()
     for cause in (operation for operation in tree.top_down if operation.outcome is Outcome.ERROR):
@@ -128,7 +134,7 @@ def _labels(operations: list[Operation]) -> Labels:
 
 
 def _labels_by_turn(layout: Layout, invocations: list[Invocation]) -> dict[Invocation, Labels]:
-    """A turn has the labels of its own spans, and of the spans that belong to no turn, such as the app's own.
+    """Returns each turn's labels: those of its own spans, and of spans that belong to no turn, such as the app's own.
 
     Its sub-agents have the same.
     """
@@ -157,7 +163,7 @@ def _describe_talk(opening: Record, turn: Invocation, labels: Labels, tree: Span
 
 
 def _input_field(graph: Operation, turn: Invocation) -> str | None:
-    """OpenInference writes a state of one text without its name, which the result or a failed node may still have."""
+    """Finds the name of a one-text state, which OpenInference omits but the result or a failed node may still have."""
     if graph.input_digest is None or not (graph.instrumentation and graph.instrumentation.has_breakpoints):
         return None
     states = (graph.returned and graph.returned.field_of, *(chain.input_fields for chain in turn.chains))
@@ -165,7 +171,7 @@ def _input_field(graph: Operation, turn: Invocation) -> str | None:
 
 
 def _embeddings(trace: str, calls: list[Operation]) -> Iterator[Record]:
-    """They cost money but are no part of the dialogue, so they have an auxiliary stream."""
+    """Yields embedding calls in an auxiliary stream, since they cost money but are not part of the dialogue."""
     stream = EMBEDDINGS + trace[:16]
     if calls:
         facts = StreamFacts(StreamKind.AUXILIARY, "Embeddings")
@@ -187,7 +193,10 @@ def _embeddings(trace: str, calls: list[Operation]) -> Iterator[Record]:
 
 
 def _listings(tree: SpanTree) -> Iterator[Record]:
-    """A span that looks like a model call is none if it lies around or inside one that was read."""
+    """Yields the listed spans.
+
+    One that looks like a model call is not one if it is around or inside a call that was read.
+    """
     listed = [(operation, operation.listing) for operation in tree.top_down if operation.listing]
     explained: set[str] = set()
     if any(listing.kind is Kind.UNREADABLE for _, listing in listed):

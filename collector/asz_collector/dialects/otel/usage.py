@@ -111,7 +111,7 @@ def usage_from_metadata(value: object, model: str | None) -> Usage | None:
 
 
 def usage_from_counts(counts: Counts, model: str | None, *, prompt_holds_cache: bool = True) -> Usage | None:
-    """By the conventions, the prompt includes cached tokens and the output includes reasoning.
+    """Builds a `Usage`. By the conventions, the prompt includes cached tokens and the output includes reasoning.
 
     A total that exceeds their sum shows which of the two they leave out. No real call has only zeros.
     """

@@ -36,7 +36,7 @@ _SILENT = (
 
 
 def session_in(path: str) -> str:
-    """The id in the name of a session's file, which is TIME_ID.jsonl."""
+    """Returns the id in the name of a session's file, which is TIME_ID.jsonl."""
     return re.split(r"[/\\_]", path.removesuffix(".jsonl"))[-1] or path
 
 
@@ -132,7 +132,10 @@ class Entries:
             out.add(Kind.UNKNOWN, line, name, parent=parent, name=f"{kind}/{role}" if role else kind)
 
     def _parent_of(self, entry: Object) -> str | None:
-        """An entry whose parent was in a damaged line goes on from the last one, as every entry of version 1 does."""
+        """Returns an entry's parent.
+
+        If that was in a damaged line, it is the last entry, as it always is in version 1.
+        """
         if "parentId" in entry and entry["parentId"] is None and not self._is_headed:
             return None
         return self._names.get(label(entry.get("parentId")) or "", self._leaf)
@@ -184,11 +187,11 @@ class Entries:
             self._out.add(Kind.RESPONSE, line, f"{name}/call", model=model, usage=usage, shared_key=shared, note=note)
 
     def _shared_key(self, entry: Object, *more: str) -> str | None:
-        """A fork copies an entry with its time. Its id is too short to be unique."""
+        """Builds a shared key from an entry's time, which a fork keeps. Its id is too short to be unique."""
         return digest(as_text(entry.get("timestamp")), *more) if self._out.time else None
 
 
 def _usage(holder: Object) -> Usage | None:
-    """Zeros are no measurement: the client writes them for a call that failed or was aborted."""
+    """Converts token counts. Zeros are ignored, since the client writes them for a call that failed or was aborted."""
     counts = [as_object(holder.get("usage")).get(key) for key in ("input", "output", "cacheRead", "cacheWrite")]
     return served_by(usage_of(*counts), holder.get("provider")) if any(map(count, counts)) else None

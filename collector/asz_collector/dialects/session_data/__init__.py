@@ -16,7 +16,10 @@ _SEPARATORS = re.compile(r"[\s_]+")
 
 
 def _named_session(source: Source, line: Line) -> SessionName | None:
-    """A line cannot name a runtime with a dialect of its own, whose sessions it would otherwise add to."""
+    """Returns the session that a line names.
+
+    It may not name a runtime with its own dialect, and so add to its sessions.
+    """
     if not (line.message.session or line.message.runtime):
         return None
     runtime = _SEPARATORS.sub("-", line.message.runtime.strip().lower())

@@ -1,4 +1,4 @@
-"""From the public form of a Record, which holds its text, to the assembler's, which points at it."""
+"""Converts the public form of a Record, which holds its text, to the assembler's form, which points at it."""
 
 import math
 from enum import StrEnum
@@ -43,7 +43,10 @@ _FLAGS = ("copied", "replayed", "leading", "opens_run", "rewound", "fetches")
 
 
 def records_of(line: Line, runtime: str) -> list[Record]:
-    """A line with a bad field gives the rest of its Record, and an unreadable one that names the field."""
+    """Converts a line.
+
+    One with a bad field gives the rest of its Record, and an unreadable one that names the field.
+    """
     records = [_record(line, runtime)] if line.readable else []
     if line.invalid or not line.readable:
         note = f"Not valid: {', '.join(line.invalid)}" if line.invalid else "Not a JSON object"
@@ -204,7 +207,7 @@ def _usage(usage: pb.Usage) -> Usage | None:
 
 
 def _enum(members: type[EnumT], message: Any, field: str) -> EnumT | None:
-    """None where it is unset, or a number that a later version defines."""
+    """Reads an enum field. Returns None if it is unset, or is a number that a later version defines."""
     described = message.DESCRIPTOR.fields_by_name[field].enum_type
     value = described.values_by_number.get(getattr(message, field))
     prefix = described.values[0].name.removesuffix("UNSPECIFIED")

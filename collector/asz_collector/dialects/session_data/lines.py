@@ -42,7 +42,7 @@ def _decode(unit: Unit) -> list[Line]:
 
 
 def _fill(message: Any, value: Object, line: Line, prefix: str) -> None:
-    """Field by field, since protobuf's own parser gives up a whole message for one bad value."""
+    """Fills a message field by field, since protobuf's own parser rejects a whole message for one bad value."""
     fields = _fields(message.DESCRIPTOR)
     for key, item in value.items():
         if (field := fields.get(key)) is None:

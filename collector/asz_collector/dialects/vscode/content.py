@@ -91,12 +91,15 @@ def exit_code_of(shown: Object, result: str) -> int | None:
 
 
 def joined(text: object) -> str:
-    """Thinking is a string, or a list of them."""
+    """Joins thinking, which is a string or a list of them."""
     return "".join(map(as_text, text)) if isinstance(text, list) else as_text(text)
 
 
 def markdown_of(part: Object) -> str:
-    """Empty for a part that is no text, and for the bare fences that the editor puts around an edit."""
+    """Returns a part's Markdown.
+
+    It is empty for a non-text part, and for the bare fences that the editor puts around an edit.
+    """
     if part.get("kind") == "inlineReference":
         target = as_object(part.get("inlineReference"))
         path = as_text(target.get("path") or at(target, "uri", "path"))
@@ -110,7 +113,7 @@ def tool_name(shown: Object) -> str:
 
 
 def shown_arguments(shown: Object) -> Any:
-    """As much of a tool's arguments as the editor displayed."""
+    """Returns as much of a tool's arguments as the editor displayed."""
     data = as_object(shown.get("toolSpecificData"))
     if command := as_text(at(data, "commandLine", "original") or data.get("command")):
         return {"command": command}
@@ -135,7 +138,7 @@ def request_content(name: object, arguments: object) -> Content:
 
 
 def content_at(request: Object, part: str) -> Content:
-    """`part` names what is wanted, followed by the positions that lead to it."""
+    """Extracts content. `part` names what is wanted, followed by the positions that lead to it."""
     wanted, first, second, third = [*part.split("/"), "", "", ""][:4]
     parts, one_round = as_objects(request.get("response")), nth(rounds_of(request), first)
     call = nth(as_objects(one_round.get("toolCalls")), second)

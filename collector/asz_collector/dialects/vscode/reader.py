@@ -56,7 +56,10 @@ class _File:
 
     @property
     def rank(self) -> tuple[bool, int]:
-        """The editor leaves the document behind when it starts a log, and a copy when a workspace is renamed."""
+        """Ranks the files.
+
+        The editor leaves the document behind when it starts a log, and a copy when a workspace is renamed.
+        """
         return self.is_log, max((it.time or 0 for _, it in self.requests.values()), default=0)
 
 
@@ -107,7 +110,10 @@ class ChatReader:
 
 
 def _talks_in(files: list[_File]) -> list[_Talk]:
-    """The last file is the one that the editor writes now. What it no longer holds was taken back."""
+    """Returns the Talks.
+
+    The last file is the one that the editor writes now, and what it no longer holds was undone.
+    """
     talks = {}
     for file in files:
         for generation, request in file.requests.values():
@@ -118,7 +124,7 @@ def _talks_in(files: list[_File]) -> list[_Talk]:
 
 
 def _request_of(trace: dict[str, Operation], requests: list[Request]) -> Request | None:
-    """A request has the id of its responses only once it has ended. Until then, the time tells."""
+    """Matches a trace to its request, by response id once the request has ended, and until then by time."""
     own = [it for it in trace.values() if it.is_in_chat]
     responses, start = {it.response_id for it in own if it.response_id}, min((it.start or 0 for it in own), default=0)
     named = (it for it in requests if it.response_id in responses)
@@ -127,7 +133,10 @@ def _request_of(trace: dict[str, Operation], requests: list[Request]) -> Request
 
 
 def _merged(request: Request, trace: dict[str, Operation]) -> list[Record]:
-    """The n-th model call of the trace is the n-th round. Its usage takes the place of the chat's, which is coarser."""
+    """Merges a trace into a request.
+
+    The n-th model call is the n-th round, and its usage replaces the chat's coarser one.
+    """
     streams = spans.streams_of(trace)
     main = streams.pop(MAIN, [])
     measured = [it for it in main if it.kind == MODEL and (it.usage or not it.failed)]

@@ -66,7 +66,7 @@ def request_of(row: Row) -> Request:
 
 
 def call_id(identifier: object) -> str | None:
-    """The editor adds a suffix to the model's id, which spans and shown parts do not have."""
+    """Removes the editor's suffix from the model's id, since spans and shown parts do not have it."""
     return label(as_text(identifier).partition("__vscode-")[0])
 
 
@@ -212,7 +212,10 @@ class _Reading:
         )
 
     def _summaries(self, after: str | None, rounds: set[str]) -> None:
-        """A summary follows the round that it names. One that names a round of an earlier request comes first."""
+        """Adds the summaries after the round that they name.
+
+        One that names a round of an earlier request comes first.
+        """
         for number, summary in enumerate(content.summaries_of(self._request)):
             name = as_text(summary.get("toolCallRoundId"))
             if name == after if name in rounds else after is None:
@@ -224,7 +227,7 @@ class _Reading:
                 )
 
     def _shown_parts(self, places: list[int]) -> None:
-        """Where there are no rounds: a request that is still running or was cancelled, and a sub-agent."""
+        """Reads the shown parts if there are no rounds, as for a running or cancelled request, or a sub-agent."""
         latest = {as_text(self._shown[it].get("toolCallId")) or it: it for it in places}
         calls, follows_tool, text = 0, True, None
         for place in sorted(latest.values()):
@@ -271,7 +274,9 @@ class _Reading:
         self._add(Kind.RESPONSE, "usage", usage=usage, **self._call | {"note": note})
 
     def _totals(self, totals: list[Object]) -> None:
-        """Some agents record the sums of a whole request instead, one for each model."""
+        """Reads the sums of a whole request, one for each model, which some agents record instead
+        of each call's usage.
+        """
         self._records = [
             replace(it, usage_qualification=Qualification.OBSERVED_REPORT_ONLY) if it.call else it
             for it in self._records

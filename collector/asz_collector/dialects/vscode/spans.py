@@ -86,7 +86,7 @@ def operation_of(span: Span, location: Location) -> Operation:
 
 
 def streams_of(trace: Mapping[str, Operation]) -> dict[str, list[Operation]]:
-    """The spans of each stream, in order. A sub-agent's stream has the id of the tool call that started it."""
+    """Returns the spans of each stream, in order. A sub-agent's stream has the id of the tool call that started it."""
     streams: dict[str, list[Operation]] = {}
     loop = None
     for it in sorted(trace.values(), key=lambda it: (it.start or 0, it.kind != AGENT, it.id)):

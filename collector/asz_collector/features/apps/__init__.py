@@ -1,1 +1,1 @@
-"""Apps that send traces: their runs, failures, latency and cost, over time and by node."""
+"""Reports on apps that send traces: their runs, failures, latency and cost, over time and by node."""

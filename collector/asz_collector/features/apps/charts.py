@@ -93,7 +93,7 @@ def _label(period: PeriodFigures, unit: str) -> str:
 
 
 def _with_room(periods: Sequence[PeriodFigures]) -> set[int]:
-    """The periods whose new version is named. Where names would overlap, the later one stands."""
+    """Returns the periods whose new version gets a label. Where labels would overlap, the later one wins."""
     named: list[int] = []
     for at in reversed(range(len(periods))):
         if periods[at]["new_versions"] and (not named or named[-1] - at >= len(periods) / LABELS):

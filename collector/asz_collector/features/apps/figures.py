@@ -30,7 +30,7 @@ _COST = MEASURES["cost"].counters
 
 
 def list_apps(view: View, filters: Filters) -> Apps:
-    """The app with the most runs comes first."""
+    """Lists the apps, the one with the most runs first."""
     costs = _by_key(summed_by(view, filters, "app", _COST))
     found = [
         NamedFigures(name=name, **_figures(runs, costs[name]))
@@ -76,14 +76,17 @@ def app_figures(view: View, name: str, filters: Filters) -> App:
 
 
 def _is_plausible(hour: int) -> bool:
-    """A run with a wrong clock counts in the totals, but would leave no room for the others in a chart."""
+    """Says whether an hour can be charted.
+
+    A run with a wrong clock counts in the totals, but would distort the axis.
+    """
     return EARLIEST_PLAUSIBLE_MS <= hour * HOUR_MS <= now_ms() + CLOCK_SKEW_MS
 
 
 def _periods(
     talks: dict[tuple[int, str], Runs], costs: dict[int, list[Sums]], hours: int
 ) -> tuple[int, list[PeriodFigures]]:
-    """Every period from the first run to the last, and their width in hours."""
+    """Returns every period from the first run to the last, and their width in hours."""
     dated = sorted(key for key in talks if _is_plausible(key[0]))
     if not dated:
         return hours, []

@@ -22,7 +22,7 @@ class Box(NamedTuple):
 
 class Arrow(NamedTuple):
     path: str
-    x: int  # Of its label.
+    x: int  # The position of its label.
     y: int
     edge: Edge
 
@@ -51,7 +51,7 @@ def drawing(nodes: Sequence[NamedFigures], edges: Sequence[Edge]) -> Drawing:
 
 
 def _layers(names: Sequence[str], edges: Sequence[Edge]) -> list[list[str]]:
-    """Each node lies below all that lead to it. The edges that close a loop point back up."""
+    """Assigns each node to a layer below all that lead to it. The edges that close a loop point back up."""
     following = defaultdict(list)
     for edge in sorted(edges, key=lambda it: -it["runs"]):
         following[edge["source"]].append(edge["target"])

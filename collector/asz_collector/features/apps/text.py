@@ -1,4 +1,4 @@
-"""How answers on apps read in a terminal."""
+"""Prints answers about apps in a terminal."""
 
 from collections.abc import Sequence
 

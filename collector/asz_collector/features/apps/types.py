@@ -38,7 +38,10 @@ class PeriodFigures(Figures):
 
 
 class Edge(TypedDict):
-    """`target` ran in the stage after `source`. Where nodes ran in parallel, the spans do not say which led to it."""
+    """An edge of the graph: `target` ran in the stage after `source`.
+
+    After parallel nodes, the spans do not say which led to it.
+    """
 
     source: str
     target: str

@@ -40,7 +40,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 
 @question("/api/sessions/{id}/export", audit="export")
 def get_export(request: "Request", wanted: OneFile) -> Download:
-    """The whole session, or one Talk of it, as one file."""
+    """Returns the whole session, or one Talk of it, as one file."""
     from asz_collector.exports import markdown, personal
     from asz_collector.features.exports.anonymous import AnonymousSession
     from asz_collector.queries.session.outline import numbered_talk
@@ -67,7 +67,7 @@ def get_export(request: "Request", wanted: OneFile) -> Download:
 
 @question("/api/export", audit="export")
 def get_selection(request: "Request", wanted: Selection, filters: Filters) -> Download:
-    """The sessions that the filters select, as a bundle or as flat rows."""
+    """Returns the sessions that the filters select, as a bundle or as flat rows."""
     from asz_collector.features.exports import selection
 
     media_type, suffix = _MANY_TYPES[wanted.format]

@@ -34,7 +34,7 @@ _ID_SHIFT = 63 - 4 * ID_DIGITS
 
 
 def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Paging) -> ErrorGroups:
-    """The most frequent cause comes first."""
+    """Groups failures by cause, the most frequent first."""
     conditions = _conditions(view, filters, listing)
     skipped, is_refusal = paging.skipped, failures.c.refused_by == Refuser.PERSON.value
     found = _counted(view, [*conditions, ~is_refusal])
@@ -58,7 +58,10 @@ def list_errors(view: View, filters: Filters, listing: ErrorListing, paging: Pag
 
 
 def _is_rare(group: AnyRow) -> bool:
-    """An agent meets many errors once and mends them at once. An exception in an app always matters."""
+    """Says whether a cause is too rare to list.
+
+    An agent fixes many errors at once, but an app's exception always matters.
+    """
     return bool(group.sessions < RECURRING_SESSIONS and group.kind != FailureKind.NODE)
 
 
@@ -79,7 +82,7 @@ def _conditions(view: View, filters: Filters, listing: ErrorListing) -> list[Col
 
 
 def _plausible_time() -> ColumnElement[int]:
-    """A wrong clock neither dates a group nor orders it."""
+    """Returns a failure's time if it is plausible, so that a wrong clock neither dates a group nor orders it."""
     return case((failures.c.time.between(EARLIEST_PLAUSIBLE_MS, now_ms() + CLOCK_SKEW_MS), failures.c.time))
 
 
@@ -151,7 +154,7 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
 
 
 def _names(view: View, conditions: list[ColumnElement[bool]], column: ColumnElement[str]) -> dict[int, list[str]]:
-    """The values of one column in each group, the most frequent first."""
+    """Returns the values of one column in each group, the most frequent first."""
     query = select(failures.c.message, column).where(*conditions, column != "").group_by(failures.c.message, column)
     names = defaultdict(list)
     for message, name in view.connection.execute(query.order_by(func.count().desc(), column)):

@@ -48,7 +48,7 @@ def get_errors(request: "Request", listing: ErrorListing, filters: Filters, pagi
 
 @question("/api/findings")
 def get_findings(request: "Request", listing: FindingListing, filters: Filters, paging: Paging) -> Findings:
-    """What the checks found."""
+    """Lists what the checks found."""
     from asz_collector.queries.findings import list_findings
 
     return cast(Findings, list_findings(request.view, filters, listing, paging))

@@ -1,4 +1,4 @@
-"""How answers on failures and findings read in a terminal and to a model."""
+"""Presents failures and findings in a terminal and to a model."""
 
 from collections import defaultdict
 
@@ -39,7 +39,7 @@ def _print(page: ErrorGroups) -> None:
             f"Add --all for {counted(page['unlisted']['groups'], 'more cause')} that one or two sessions had."
         )
     if page["refusals"]:
-        terminal.print_heading("Refusals, which are no failures of the agent:")
+        terminal.print_heading("Refusals, which do not count as failures of the agent:")
         click.echo()
     for group in page["refusals"]:
         _print_group(group)
@@ -61,12 +61,12 @@ def _print_group(group: Group) -> None:
 
 
 def detail(group: Group, occurrence: Occurrence) -> str | None:
-    """The occurrence's own error, unless the group's message already says it."""
+    """Returns the occurrence's own error, unless the group's message already says it."""
     return None if group["message"].endswith(occurrence["error"] or "") else occurrence["error"]
 
 
 def where(group: Group) -> str:
-    """Such as "tests run by Bash", or "requests to gpt-4o in node generate"."""
+    """Says where failures happened, such as "tests run by Bash" or "requests to gpt-4o in node generate"."""
     names = ", ".join(group["tools"] or group["models"])
     places = {
         "tool": names,

@@ -34,7 +34,7 @@ class Group(TypedDict):
     id: str
     kind: Kind
     message: str
-    denied: bool  # By a permission rule.
+    denied: bool  # It was denied by a permission rule.
     count: int
     sessions: int
     tools: list[str]

@@ -57,7 +57,7 @@ class Unavailable(AszError):
 
 
 class Misconfigured(Unavailable):
-    """The same, but only once someone has put a key, an address or the destination itself right."""
+    """Like `Unavailable`, but a retry helps only once someone has fixed a key, an address or the destination."""
 
 
 class Refused(AszError):
@@ -65,11 +65,11 @@ class Refused(AszError):
 
 
 class Oversized(Refused):
-    """A smaller request may be taken."""
+    """The request was too large, and a smaller one may be accepted."""
 
 
 def retry_delay(error: AszError, failures: int) -> float:
-    """What the destination asked for, or else an exponential backoff with jitter."""
+    """Returns the delay that the destination asked for, or else an exponential backoff with jitter."""
     if isinstance(error, Unavailable) and error.retry_after is not None:
         return min(max(error.retry_after, 1), MAX_RETRY_AFTER_SECONDS)
     return min(1 << min(failures - 1, 10), MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)
@@ -124,7 +124,7 @@ class _HttpClient:
         except (OSError, HTTPException, ValueError) as error:
             raise _connection_failure(error.reason if isinstance(error, URLError) else error) from None
         _check_status(response, answer)
-        return _rejected(signal, answer)
+        return _rejected_count(signal, answer)
 
 
 def _connection_failure(cause: object) -> Unavailable:
@@ -162,8 +162,8 @@ def _retry_after(value: str) -> float | None:
         return None
 
 
-def _rejected(signal: Signal, answer: bytes) -> int:
-    """Some backends answer a success with JSON or with nothing."""
+def _rejected_count(signal: Signal, answer: bytes) -> int:
+    """Returns how many items were rejected. Some backends answer a success with JSON or with nothing."""
     with suppress(DecodeError):
         stated = signal.response.FromString(answer).partial_success.ListFields()
         return next((max(value, 0) for field, value in stated if field.name.startswith("rejected")), 0)
@@ -194,7 +194,7 @@ class _GrpcClient:
         except grpc.RpcError as error:
             trailers: Any = error.trailing_metadata() or ()
             raise _grpc_failure(error.code().name, error.details() or "", dict(trailers)) from None
-        return _rejected(signal, answer)
+        return _rejected_count(signal, answer)
 
 
 def _grpc_failure(code: str, details: str, trailers: dict[str, Any]) -> AszError:

@@ -78,7 +78,7 @@ class SpanContent:
         return [{"type": kind, "content": text}] if text else []
 
     def _arguments(self, step: Step) -> Any:
-        """As JSON values, or as text where they had to be cut."""
+        """Returns a tool's arguments as JSON values, or as text if they had to be cut."""
         content = self._content(step.content)
         if content.arguments is None:
             return content.text and self._masked(content.text, MAX_TEXT)
@@ -96,7 +96,7 @@ class SpanContent:
         return (self._texts.content(ref) if ref else None) or Content()
 
     def _masked(self, text: str, limit: int) -> str:
-        """It is cut after masking, since half of a secret would not be recognised."""
+        """Masks a text and then cuts it, in that order, since half of a secret would not be recognised."""
         masked = self._masker.mask(text.encode())[0].decode(errors="replace")
         return masked if len(masked) <= limit else masked[:limit] + _CUT
 

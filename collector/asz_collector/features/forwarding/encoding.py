@@ -133,7 +133,7 @@ def operation_name(work: WorkSpan) -> str | None:
 
 
 def error_type(work: WorkSpan) -> str | None:
-    """One of a few fixed words, since the message is transcript text."""
+    """Returns one of a few fixed words for a failure, since its message is transcript text."""
     if not work.failed:
         return None
     if work.kind is SpanKind.TOOL:
@@ -142,7 +142,7 @@ def error_type(work: WorkSpan) -> str | None:
 
 
 def _subject(session: SessionStructure, work: WorkSpan) -> str | None:
-    """The agent, model, tool or node. A sub-agent's label is left out, since a model wrote it."""
+    """Returns the agent, model, tool or node. A sub-agent's label is left out, since a model wrote it."""
     if work.kind is SpanKind.TALK:
         stream = work.talk.stream
         if stream.id == MAIN:

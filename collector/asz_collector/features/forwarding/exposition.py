@@ -20,7 +20,10 @@ _NS_PER_MS = 1_000_000
 
 
 class StoredMetrics(Collector):
-    """Every collector of a store gives the same values, so a query takes their `max` and not their sum."""
+    """Gives the stored metrics to Prometheus.
+
+    Every collector gives the same values, so a query takes `max`, not the sum.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._families = [*_work(connection), *_forwarding(connection)]
@@ -66,7 +69,7 @@ def _forwarding(connection: Connection) -> list[Family]:
 
 
 def otlp_request(connection: Connection, store_id: str) -> ExportMetricsServiceRequest:
-    """The values are cumulative and belong to the store, so it does not matter which collector sends them."""
+    """Builds the metrics request. The values are cumulative and belong to the store, so any collector may send them."""
     request, now = ExportMetricsServiceRequest(), now_ms() * _NS_PER_MS
     resource = request.resource_metrics.add()
     add_attributes(resource.resource.attributes, {"service.name": "asz", "service.instance.id": store_id})

@@ -1,6 +1,6 @@
-"""Works through the sessions that one destination has not had, a batch at a time.
+"""Works through the sessions that a destination has not received, a batch at a time.
 
-A batch is noted in the ledger only after it was delivered, so a crash in between repeats it with the same ids.
+A batch is recorded in the ledger only after it was delivered, so a crash in between repeats it with the same ids.
 """
 
 import threading
@@ -29,7 +29,7 @@ from asz_collector.store.schema.structure import pending, sessions
 
 SESSIONS_A_PASS = 500
 SETTLE_MS = 5000
-# Between two looks at all sessions, it looks only at those that changed lately.
+# Between two full scans, only the sessions that changed recently are checked.
 FULL_LOOK_SECONDS = 60
 SCORES_LOOK_SECONDS = 10
 
@@ -46,18 +46,18 @@ class Delivered(NamedTuple):
 
 class Batch(Protocol):
     def add(self, session: SessionStructure, span: WorkSpan) -> bool:
-        """Returns whether there is room for more."""
+        """Adds a span, and returns whether there is room for more."""
 
     def deliver(self) -> Delivered | None:
-        """None if its spans have to be put into batches anew."""
+        """Sends the batch. Returns None if its spans have to be batched again."""
 
     def commit(self, connection: Connection) -> None:
-        """Runs in the transaction that notes the batch."""
+        """Runs in the transaction that records the batch."""
 
 
 class Sink(Protocol):
     def opened(self) -> AbstractContextManager[object]:
-        """Lasts for one pass."""
+        """Returns a context that lasts for one pass."""
 
     def batch(self) -> Batch: ...
 
@@ -78,7 +78,10 @@ class Forwarder:
         self.failed_sessions = 0
 
     def run_pass(self) -> bool:
-        """Returns whether more is waiting. If it raises, the next pass takes up all that was not noted."""
+        """Sends one pass, and returns whether more is waiting.
+
+        If it raises, the next pass repeats what was not recorded.
+        """
         is_full_look = time.monotonic() >= self._full_look_at
         keys, waiting = self._waiting(is_full_look)
         if not keys:
@@ -107,7 +110,7 @@ class Forwarder:
             self.ledger.release(**outcome)
 
     def held_back(self, connection: Connection) -> int:
-        """How many sessions have a Talk that is not over yet."""
+        """Counts the sessions that have a Talk that is not over yet."""
         return len(self.ledger.due(connection, self._selected(connection), _NEVER, SESSIONS_A_PASS))
 
     def _look_again(self) -> None:
@@ -140,7 +143,7 @@ class Forwarder:
                 self.ledger.renew()
 
     def _send(self, keys: Sequence[SessionKey]) -> bool:
-        """Returns False if the pass has to begin again."""
+        """Sends these sessions. Returns False if the pass has to begin again."""
         cursor = _Cursor(self, keys)
         while not cursor.is_done:
             batch, rows = self._sink.batch(), Rows()
@@ -160,7 +163,7 @@ class Forwarder:
         self.refused += delivered.refused
 
     def plan(self, connection: Connection, key: SessionKey, known: Plan | None) -> Plan | None:
-        """`known` goes on if its session is unchanged. None if the session is gone."""
+        """Returns a session's plan, which is `known` if the session is unchanged, or None if it is gone."""
         row = connection.execute(_SESSION, key._asdict()).first()
         if row is None:
             return None
@@ -190,7 +193,7 @@ class _Cursor:
                 self._plan = None
 
     def _add_session(self, connection: Connection, key: SessionKey, batch: Batch, rows: Rows) -> bool:
-        """Returns False if the batch is full first."""
+        """Adds a session's spans. Returns False if the batch fills up first."""
         try:
             if (plan := self._forwarder.plan(connection, key, self._plan)) is None:
                 return True

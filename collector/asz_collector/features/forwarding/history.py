@@ -10,7 +10,7 @@ MAX_TRIES = 5
 
 
 def send_history(forwarder: Forwarder) -> None:
-    """Raises `Unavailable` if the destination fails several times in a row. What it has had by then stays noted."""
+    """Sends all history. Raises `Unavailable` after several failures in a row. What was sent by then stays recorded."""
     failures, sent, has_waited = 0, 0, False
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Finds what a destination has not had of one session: the new spans of each Talk that has finished or gone idle.
+"""Finds what a destination still needs of one session: the new spans of each Talk that has finished or gone idle.
 
 A backend ignores a span id that it already has, so a span is sent only when it will no longer change.
 """
@@ -86,7 +86,7 @@ class Plan:
                 yield Entry(self.session.own_id("talk", talk.talk.id), None, talk.state)
 
     def _spans(self, talk: StoredTalk, steps: Sequence[StoredStep]) -> list[WorkSpan]:
-        """A local command, or a Talk that is all inherited, is no work of this session."""
+        """Returns a Talk's spans. A local command, or a Talk that is all inherited, has none."""
         root = talk_span(self.session, talk)
         # A crash that no node explains has no step with a span of its own.
         root.failure = next((it.failure for it in steps if it.failure and not span_kind(it.step)), None)
@@ -145,7 +145,7 @@ class Plan:
         return not call.usage.incomplete
 
     def _is_idle(self, stored: StoredTalk) -> bool:
-        """If not, it notes when that will be."""
+        """Says whether a Talk is idle. If it is not, it records when it will be."""
         row, (now, idle_ms, settle_ms) = self.session.row, self._timing
         # The main Talk is silent while it waits for a sub-agent.
         is_current = stored.stream.id == MAIN and stored.talk.ordinal == stored.stream.talks - 1
@@ -156,7 +156,10 @@ class Plan:
         return idle_at <= now
 
     def _reported_usage(self, last: StoredTalk) -> Iterator[Entry]:
-        """Some runtimes keep usage for a whole stream. It grows, so each span holds what is new since the last."""
+        """Yields the usage that some runtimes keep for a whole stream.
+
+        It grows, so each span holds what is new since the last.
+        """
         pricer = stored_rules(self.session.connection).pricer
         for model, group in groupby(sorted(last.stream.usage, key=_model), key=_model):
             reports = list(group)
@@ -178,7 +181,7 @@ class Plan:
                 yield Entry(entry_id, span, msgspec.msgpack.encode(list(map(max, amounts, before))))
 
     def _scores(self) -> Iterator[WorkSpan]:
-        """A score can come long after its step was sent, so it is an event on a small span of its own."""
+        """Yields each score as an event on a small span of its own, since it can come long after its step was sent."""
         session = self.session
         for score in session.connection.execute(_SCORES, session.key._asdict()).all():
             stored = session.step_named(score.step) if score.step else None
@@ -207,7 +210,7 @@ def _main_first(item: tuple[tuple[str, int], StoredTalk]) -> tuple[bool, tuple[s
 
 
 def _groups(talks: Sequence[StoredTalk]) -> Iterator[list[StoredTalk]]:
-    """Neighbours in one stream, whose steps are read together."""
+    """Returns neighbours in one stream, whose steps are read together."""
     group: list[StoredTalk] = []
     for talk in talks:
         if group and (

@@ -21,7 +21,7 @@ LEASE_MS = 9000
 
 @dataclass
 class Rows:
-    """What to note once a batch is delivered."""
+    """The rows to record once a batch is delivered."""
 
     forwarded: dict[tuple[str, int], tuple[int, bytes | None]] = field(default_factory=dict)
     checks: dict[SessionKey, tuple[int, int, int | None]] = field(default_factory=dict)  # Revision, time and due.
@@ -41,7 +41,7 @@ class Ledger:
             self.store.put(connection, destinations, [row], update="label = excluded.label")
 
     def sent(self, connection: Connection, owner: str, ids: Iterable[int]) -> dict[int, bytes | None]:
-        """Those of the ids that were sent, each with its state. A session may have had no owner at the time."""
+        """Returns those of the ids that were sent, each with its state. A session may have had no owner at the time."""
         wanted = list(ids)
         owners = [NO_OWNER, owner] if owner != NO_OWNER and self._may_have_ownerless(connection) else [owner]
         rows = (row for it in owners for row in select_of_owner(connection, self._sent, forwarded.c.id, it, wanted))
@@ -56,7 +56,7 @@ class Ledger:
     def unchecked(
         self, connection: Connection, selected: Sequence[ColumnElement[bool]], limit: int, changed_since: int | None
     ) -> tuple[list[SessionKey], int]:
-        """The newest sessions that have changed since they were looked at, and how many of those there are."""
+        """Returns the newest sessions that have changed since they were looked at, and how many of those there are."""
         self._has_ownerless = None
         checks = forward_checks.c
         is_checked = and_(checks.revision == sessions.c.revision, checks.filters == self._filters)
@@ -72,7 +72,7 @@ class Ledger:
     def due(
         self, connection: Connection, selected: Sequence[ColumnElement[bool]], time: int, limit: int
     ) -> list[SessionKey]:
-        """Sessions in which a Talk that was held back has gone idle by that time."""
+        """Returns sessions in which a Talk that was held back has gone idle by that time."""
         query = select(sessions.c.owner, sessions.c.session).join(forward_checks, self._check_of_session)
         return [
             SessionKey(*row)
@@ -80,7 +80,10 @@ class Ledger:
         ]
 
     def newly_scored(self, connection: Connection, selected: Sequence[ColumnElement[bool]]) -> list[SessionKey]:
-        """A score does not change its session. Its time is taken shortly before it is committed."""
+        """Returns the sessions with new scores.
+
+        A score does not change its session, and is timed shortly before its commit.
+        """
         is_new = and_(annotations.c.kind == "score", annotations.c.time + LEASE_MS >= forward_checks.c.time)
         query = select(sessions.c.owner, sessions.c.session).join(forward_checks, self._check_of_session)
         query = query.join(annotations, same_session(annotations, sessions)).where(*selected, is_new)
@@ -108,7 +111,10 @@ class Ledger:
         return self.acquire(waiting_sessions=waiting_sessions, waiting_since=since)
 
     def clear_backlog(self) -> None:
-        """What was waiting can go without being sent, as when it is forgotten or another collector crashed after it."""
+        """Clears a stale backlog.
+
+        Waiting work can vanish unsent, as when it is forgotten or another collector crashed after it.
+        """
         is_stale = and_(destinations.c.waiting_since.is_not(None), destinations.c.leased_until < now_ms())
         with self.store.read() as connection:
             found = connection.scalar(select(destinations.c.id).where(destinations.c.id == self.id, is_stale))
@@ -123,7 +129,7 @@ class Ledger:
             connection.execute(self._row.where(destinations.c.holder == self._holder).values(leased_until=0, **values))
 
     def note(self, connection: Connection, rows: Rows, sent: int, refused: int, refusal: str | None) -> bool:
-        """Returns False, and notes nothing, if another collector has taken over meanwhile."""
+        """Records a delivery. Returns False, and records nothing, if another collector has taken over meanwhile."""
         values: dict[str, Any] = {"sent": destinations.c.sent + sent, "refused": destinations.c.refused + refused}
         if sent:
             values |= {"last_sent": now_ms(), "paused": False}
@@ -140,6 +146,9 @@ class Ledger:
 
 
 def mark_configured(store: Store, ledgers: Iterable[Ledger]) -> None:
-    """A destination that is taken out of the settings keeps its progress, but is no longer reported on."""
+    """Marks the configured destinations.
+
+    One that was removed from the settings keeps its progress, but is not reported.
+    """
     with store.write() as connection:
         connection.execute(destinations.update().values(configured=destinations.c.id.in_([it.id for it in ledgers])))

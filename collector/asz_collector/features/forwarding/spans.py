@@ -45,7 +45,7 @@ class WorkSpan:
 
 
 def span_kind(step: Step) -> SpanKind | None:
-    """A node that starts a sub-agent is no tool."""
+    """Returns the kind of a step's span, if it has one. A node that starts a sub-agent is not a tool."""
     return None if step.kind is StepKind.AGENT_CALL and step.request is None else _KINDS.get(step.kind)
 
 
@@ -59,7 +59,7 @@ def talk_span(session: SessionStructure, talk: StoredTalk) -> WorkSpan:
 
 
 def step_spans(session: SessionStructure, root: WorkSpan, steps: Sequence[StoredStep]) -> Iterator[WorkSpan]:
-    """`steps` are those of the Talk, in order."""
+    """Yields the spans of a Talk's steps, which are given in order."""
     written: defaultdict[int | None, list[Step]] = defaultdict(list)
     for stored in steps:
         if stored.step.within is None:
@@ -90,7 +90,10 @@ def step_spans(session: SessionStructure, root: WorkSpan, steps: Sequence[Stored
 
 
 def _times(step: Step, before: int, written: Sequence[Step]) -> tuple[int, int]:
-    """Where no duration was measured, a model call is taken to have begun when the step before it ended."""
+    """Returns a span's start and end.
+
+    Without a measured duration, a model call begins when the step before it ended.
+    """
     time = step.time or before
     if step.kind is StepKind.NODE:
         return time, time + (step.duration_ms or 0)

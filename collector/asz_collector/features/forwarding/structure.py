@@ -18,7 +18,7 @@ from asz_collector.store.sql import AnyRow, AnySelect
 
 
 def of_one_session(table: Table, *columns: str) -> AnySelect:
-    """Statements are built once, since building one costs more than running it."""
+    """Builds a query for one session's rows. Callers build it once, since that costs more than running it."""
     wanted = select(*(table.c[name] for name in columns)) if columns else select(table)
     return wanted.where(table.c.owner == bindparam("owner"), table.c.session == bindparam("session"))
 
@@ -99,7 +99,10 @@ class SessionStructure:
         return next(iter(_stored(self.connection.execute(_STEP_BY_ID, self._parameters | {"id": step_id}))), None)
 
     def span_id(self, stream: str, step: Step) -> int:
-        """History that a fork copied has the same ids in both sessions, so it is sent once whichever came first."""
+        """Returns a step's span id.
+
+        History that a fork copied has the same ids in both sessions, so it is sent only once.
+        """
         if step.shared_key:
             return digest(step.kind, step.shared_key)
         if step.key and step.call is not None and (call := self.step_at(stream, step.call).step.shared_key):
@@ -107,7 +110,7 @@ class SessionStructure:
         return digest(*self._scope, step.id)
 
     def own_id(self, *names: str) -> int:
-        """For something of this session that is no step."""
+        """Returns an id for something of this session that is not a step."""
         return digest(self.row.runtime, self.row.native_id, *names)
 
     def place(self, talk: StoredTalk) -> Place:
@@ -134,7 +137,7 @@ class SessionStructure:
         return Place(above.main, above.trace, span, parent_span, by_tool, above.is_linked and call is not None)
 
     def _parent(self, talk: StoredTalk) -> tuple[StoredTalk | None, StoredStep | None]:
-        """The Talk above a child or auxiliary stream, and the call that started it."""
+        """Returns the Talk above a child or auxiliary stream, and the call that started it."""
         stream = talk.stream
         if stream.id == MAIN:
             return None, None

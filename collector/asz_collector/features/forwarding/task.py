@@ -35,7 +35,10 @@ def tasks(store: Store, settings: Settings) -> Iterator[Task]:
 
 
 def _task(name: str, step: Callable[[], bool], pause: float) -> Task:
-    """`step` returns whether more is waiting. A destination's failure goes into its own status."""
+    """Builds a task from `step`, which returns whether more is waiting.
+
+    A destination's failure goes into its own status.
+    """
     failures, reported = 0, ""
 
     def turn(_: threading.Event) -> float:
@@ -46,7 +49,9 @@ def _task(name: str, step: Callable[[], bool], pause: float) -> Task:
             return pause
         except (clients.Unavailable, clients.Refused) as error:
             if str(error) != reported:
-                log.warning("a destination fails and will be tried again", task=name, reason=(reported := str(error)))
+                log.warning(
+                    "a destination is failing and will be tried again", task=name, reason=(reported := str(error))
+                )
             failures += 1
             return clients.retry_delay(error, failures)
         if failures:
@@ -64,7 +69,7 @@ class _MetricsPusher:
         self.ledger.register()
 
     def push(self) -> bool:
-        """One collector keeps the lease from push to push, so that points arrive in order."""
+        """Sends the metrics. One collector keeps the lease from push to push, so that points arrive in order."""
         lease_ms = 2000 * METRICS_PUSH_SECONDS
         with self._store.read() as connection:
             request = exposition.otlp_request(connection, self._store_id)

@@ -29,7 +29,7 @@ MAX_BYTES = 1 << 20
 
 
 def filters_of(destination: Destination) -> Filters:
-    """A mistyped filter is an error, since ignoring it would send more than was meant."""
+    """Parses a destination's filters. A mistyped one is an error, since ignoring it would send more than was meant."""
     if unknown := destination.filters.keys() - set(Filters.__struct_fields__):
         known = ", ".join(Filters.__struct_fields__)
         raise AszError(
@@ -107,4 +107,4 @@ class _TraceBatch:
         return Delivered(spans - refused, refused, refusal)
 
     def commit(self, connection: Connection) -> None:
-        """The ledger holds all that is kept of it."""
+        """Does nothing, because the ledger holds all that is kept of the batch."""

@@ -144,7 +144,10 @@ class _MetricsBatch:
         return self._spans < SPANS_A_COMMIT
 
     def _team(self, session: SessionStructure) -> str:
-        """The work of someone in several teams goes to the first by name, so that sums over teams are right."""
+        """Returns the owner's team.
+
+        Someone in several teams counts for the first by name, so that sums over teams are right.
+        """
         if self._teams is None:
             by_team = reversed(owners_by_team(session.connection).items())
             self._teams = {owner: team for team, owners in by_team for owner in owners}
@@ -198,7 +201,10 @@ def _observations(span: WorkSpan) -> Iterator[tuple[Metric, Labels, float]]:
 
 
 def _operation(span: WorkSpan) -> str | None:
-    """As in the totals, a sub-agent is no Talk, and a command inside a script is no tool call."""
+    """Returns a span's operation.
+
+    As in the totals, a sub-agent is not a Talk, and a script's command is not a tool call.
+    """
     if span.kind is SpanKind.TALK and (span.talk.talk.kind is not TalkKind.PROMPT or span.talk.talk.inherited):
         return None
     if span.kind is SpanKind.TOOL and not (span.step and is_tool_call(span.step)):

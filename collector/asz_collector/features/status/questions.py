@@ -65,7 +65,7 @@ def get_status(request: "Request") -> Status:
     """Says what work is waiting, and what is failing.
 
     `pending` counts the sessions with acknowledged data that is not yet assembled, searchable and checked. `upgrade`
-    says how many of them only wait to be derived again, and `failed` how many could not be assembled.
+    says how many of them only wait to be updated for a new version, and `failed` how many could not be assembled.
     """
     from asz_collector.queries import store_status
 

@@ -33,9 +33,7 @@ class NewToken(TokenName, frozen=True, kw_only=True):
     team: Annotated[str | None, about("For an app's ingest token, the team that sees its sessions. Admins only.")] = (
         None
     )
-    content: Annotated[Literal["all", "none"], about("With none, an ingest token sends no text, only metadata.")] = (
-        "all"
-    )
+    content: Annotated[Literal["all", "none"], about("With none, an ingest token sends figures and no text.")] = "all"
 
 
 class Approval(Struct, frozen=True, kw_only=True):

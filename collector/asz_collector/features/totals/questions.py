@@ -42,7 +42,7 @@ def get_stats(request: "Request", filters: Filters, grouping: Grouping, encoding
 
 @question("/api/dashboard")
 def get_dashboard(request: "Request", filters: Filters) -> Dashboard:
-    """A period's totals by day, project, model, tool, runtime and owner, and those of the period before."""
+    """Returns a period's totals by day, project, model, tool, runtime and owner, and those of the period before."""
     from asz_collector.queries.dashboard import dashboard
 
     return cast(Dashboard, dashboard(request.view, filters))
@@ -50,7 +50,7 @@ def get_dashboard(request: "Request", filters: Filters) -> Dashboard:
 
 @question("/api/prices", reads_local_files=True)
 def get_prices(request: "Request", filters: Filters) -> Prices:
-    """Each model that was called, its price and where that came from."""
+    """Lists each model that was called, its price and where that came from."""
     from asz_collector.queries.totals.prices import prices
 
     return prices(request.view, filters)

@@ -1,4 +1,4 @@
-"""How answers on totals and prices read in a terminal and to a model."""
+"""Presents totals and prices in a terminal and to a model."""
 
 import click
 
@@ -73,14 +73,14 @@ def _print(totals: Json) -> None:
 
 
 def _setup_row(it: Json) -> tuple[object, ...]:
-    """Only some clients record what they list."""
+    """Builds the row of a skill or an MCP server. Only some clients record which ones they list."""
     sessions = it["sessions_involved"], it["sessions_listed"] or None
     added = figures.compact(it["tokens"]), figures.dollars(it["cost_usd"])
     return it["key"], it["uses"] or "never", it["failures"], *sessions, *added
 
 
 def _print_runs(totals: Json, by: str) -> None:
-    """Tokens and cost belong to model calls, so a tool has its sessions and refusals in their place."""
+    """Prints runs. Tokens and cost belong to model calls, so a tool shows its sessions and refusals instead."""
     headings = (">SESSIONS", ">REFUSED") if by == "tool" else (">TOKENS", ">CACHED", ">EST. COST")
 
     def row(name: str, runs: Json, sums: Json) -> tuple[object, ...]:
@@ -98,7 +98,7 @@ def _print_runs(totals: Json, by: str) -> None:
 
 
 def _names(it: Json, by: str) -> tuple[object, ...]:
-    """A child agent's Talk has no number in the outline, so its id is given."""
+    """Returns a group's names. A sub-agent's Talk has no number in the outline, so its id is given."""
     if by == "session":
         return (it["link_id"],)
     return it["link_id"] or "(outside Talks)", it["talk"] if it["stream"] == "main" else it["talk_id"]

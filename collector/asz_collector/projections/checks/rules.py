@@ -203,7 +203,7 @@ def repeated_compaction(trajectory: Trajectory, times: float) -> Iterator[Match]
     """The context is compacted this many times within one talk."""
     for _, group in groupby(trajectory.of_kind(StepKind.BOUNDARY), lambda step: step.talk):
         if len(boundaries := list(group)) >= times:
-            yield Match(f"The context was compacted {len(boundaries)} times in one talk", boundaries)
+            yield Match(f"The context was compacted {len(boundaries)} times in one Talk", boundaries)
 
 
 @rule()
@@ -232,7 +232,7 @@ def _quoted(words: str) -> str:
 
 
 def _still_failing(trajectory: Trajectory) -> str:
-    """A rule sees one stream, so it cannot tell what other agents did afterwards."""
+    """Says that no attempt succeeded. A rule sees one stream, so it cannot tell what other agents did afterwards."""
     return "no later attempt succeeded" if trajectory.stream == MAIN else "no later attempt by this sub-agent succeeded"
 
 
@@ -255,7 +255,7 @@ def _between_inputs(steps: Sequence[Step]) -> list[list[Step]]:
 
 
 def _undone(steps: list[Step]) -> list[tuple[Step, Step]]:
-    """Each edit with the edit that took it back. One that was then made again, as around a test, is left out."""
+    """Pairs each edit with the edit that undid it. One that was then made again, as around a test, is left out."""
     made: dict[object, Step] = {}
     undone: dict[object, tuple[Step, Step]] = {}
     for step in steps:
@@ -270,14 +270,17 @@ def _undone(steps: list[Step]) -> list[tuple[Step, Step]]:
 
 
 def _was_cut_off(trajectory: Trajectory, call: Step) -> bool:
-    """Whether the record ends, or the context is compacted, before the agent goes on. The result is then just lost."""
+    """Says whether the record ends, or the context is compacted, before the agent goes on.
+
+    The result is then just lost.
+    """
     later = (it for it in trajectory.steps if it.seq > call.seq and it.kind in (StepKind.MODEL_CALL, StepKind.BOUNDARY))
     following = next(later, None)
     return following is None or following.kind is StepKind.BOUNDARY
 
 
 def _similar_success(trajectory: Trajectory, failed: Step) -> str | None:
-    """The agent often mends the command itself, such as the path that it gives the test runner."""
+    """Finds a similar call that succeeded, since the agent often fixes the command itself, such as a test's path."""
     wording = trajectory.wording
     if (
         failed.request
@@ -312,7 +315,7 @@ def _went_on(trajectory: Trajectory, step: Step) -> tuple[str, bool]:
 
 
 def _was_fetched(trajectory: Trajectory, call: Step) -> bool:
-    """Whether a later call waited for the child, stopped it, or read the file of output that is named after it."""
+    """Says whether a later call waited for the child, stopped it, or read the file of output that is named after it."""
     starts = (it for it in trajectory.relations if it.kind is RelationKind.STARTS)
     children = [it.target.id for it in starts if it.source and it.target and it.source.id == call.id]
     for step in trajectory.tools if children else ():
@@ -336,7 +339,7 @@ def _stopped_talks(trajectory: Trajectory) -> set[int]:
 
 
 def _reported_calls(trajectory: Trajectory) -> set[str]:
-    """A report comes from the call itself, or from a stream that the call started."""
+    """Returns the calls that reported back, either themselves or through a stream that they started."""
     reporters = {it.source.id for it in trajectory.relations if it.kind is RelationKind.REPORTS and it.source}
     starts = (it for it in trajectory.relations if it.kind is RelationKind.STARTS)
     return reporters | {it.source.id for it in starts if it.source and it.target and it.target.id in reporters}

@@ -52,7 +52,7 @@ class Wording:
         return self._verdicts.get(step.id, NOTHING_TO_REPORT)
 
     def subject(self, step: Step) -> str:
-        """A tool call in a few words, such as "Bash `make test`"."""
+        """Returns a tool call in a few words, such as "Bash `make test`"."""
         step = failed_call(step)
         is_prose = step.request is not None and step.request.category is Category.OTHER
         words = self._of(step.content, _command)
@@ -67,26 +67,26 @@ class Wording:
         return self._causes[step]
 
     def error(self, step: Step) -> str:
-        """The line that says most about why the step failed."""
+        """Returns the line that says most about why the step failed."""
         return one_line(self.cause(step).line, QUOTE_LENGTH)
 
     def failure(self, step: Step) -> object:
-        """Equal for two calls that failed in the same way."""
+        """Returns a value that is equal for two calls that failed in the same way."""
         return self.cause(step).test or self._of(failed_call(step).result, _failure)
 
     def is_throwaway(self, edit: Step) -> bool:
-        """Whether the edit only added debug output, or only changed imports. Taking that back is ordinary work."""
+        """Says whether the edit only added debug output, or only changed imports. Taking that back is ordinary work."""
         return self._of(edit.content, _is_throwaway)
 
     def settles(self, step: Step, child: str) -> bool:
-        """Whether a call names the child, and its result does not say that the child is still at work."""
+        """Says whether a call names the child, and its result does not say that the child is still at work."""
         return child in self._of(step.content, _names) and not self._of(step.result, _unfinished)
 
     def said(self, ref: Ref | None) -> str:
         return self._of(ref, _said)
 
     def complaint(self, ref: Ref | None) -> int:
-        """1 where a person seems to say that something fails, 2 that it still does, else 0."""
+        """Returns 1 if a person seems to say that something fails, 2 that it still does, and otherwise 0."""
         return self._of(ref, _complaint)
 
     def complaint_text(self, ref: Ref | None) -> str:
@@ -104,7 +104,7 @@ def _command(content: Content) -> str:
 
 
 def _failure(content: Content) -> int:
-    """A long output is known by its ends and its number of lines."""
+    """Digests an output. A long one is identified by its ends and its number of lines."""
     text = content.text or ""
     ends = (
         text

@@ -16,9 +16,9 @@ _RESUME = {
 
 
 def resume_command(session: Session, variable: str = "", first: Iterable[str] = ()) -> str | None:
-    """None for a runtime that has no such command.
+    """Returns the command that resumes the session, or None if its runtime has none.
 
-    `first` are commands to run ahead of it, in the session's folder. `variable`, such as "NAME=value ", leads each.
+    `first` are commands to run before it, in the session's folder. `variable`, such as "NAME=value ", precedes each.
     """
     command, native_id = _RESUME.get(session.row.runtime), session.row.native_id
     if command is None or native_id.startswith("-"):

@@ -181,14 +181,14 @@ def _column(name: str | None) -> ColumnElement[Any]:
 
 
 def wholly_selected(filters: Filters) -> ColumnElement[bool]:
-    """Whether the filters on steps select all of a session, so that its own row has the sums."""
+    """Says whether the filters on steps select all of a session, so that its own row has the sums."""
     if rollup_conditions(filters):
         return false()
     return _lies_within(*period.whole_quarters) if (period := Period.of(filters)) else true()
 
 
 def _lies_within(first: int, end: int) -> ColumnElement[bool]:
-    """Whether all that a session did is in these quarters, so that its own row has the sums."""
+    """Says whether all that a session did is in these quarters, so that its own row has the sums."""
     return and_(func.coalesce(sessions.c.first_quarter, -1) >= first, sessions.c.last_quarter < end)
 
 

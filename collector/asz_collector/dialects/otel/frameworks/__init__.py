@@ -1,4 +1,4 @@
-"""One module a framework. Each has its `RUNTIME`, and a function `claim` that knows its spans."""
+"""Each framework has a module here, with its `RUNTIME` and a function `claim` that recognises its spans."""
 
 from asz_collector.dialects.otel.conventions import OTEL, Instrumentation, Role, operation_name
 from asz_collector.dialects.otel.frameworks import (

@@ -44,7 +44,10 @@ class _GoogleAdk(Instrumentation):
         return at(embedded_json(self.output(span)), "error")
 
     def thread(self, span: Span) -> str | None:
-        """A child has a conversation id of its own, and only its outermost span tells that it is a child."""
+        """Returns the thread.
+
+        A child has its own conversation id, and only its outermost span shows that it is a child.
+        """
         attributes = span.attributes
         is_workflow = attributes.get("gen_ai.operation.name") == "invoke_workflow"
         if span.parent is None or (is_workflow and not attributes.get("gen_ai.workflow.nested")):
@@ -71,7 +74,7 @@ class _GoogleAdk(Instrumentation):
 
 
 def _older(span: Span, key: str) -> Any:
-    """Where content is not recorded, it is an empty object."""
+    """Reads an attribute of the older schema. Where content is not recorded, it is an empty object."""
     return json_or_text(span.attributes.get(f"gcp.vertex.agent.{key}", "{}"))
 
 

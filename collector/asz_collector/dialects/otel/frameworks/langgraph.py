@@ -100,7 +100,7 @@ class _LangChain(Instrumentation):
         return self.metadata(span).get("ls_provider") or super().provider(span)
 
     def question(self, span: Span) -> Any:
-        """The values of the interrupts, which spans have only in the exception's repr."""
+        """Returns the values of the interrupts, which spans have only in the exception's repr."""
         message = exception_of(span)[1]
         try:
             calls = (it for it in ast.walk(ast.parse(message[:MAX_QUESTION])) if isinstance(it, ast.Call))
@@ -130,7 +130,7 @@ class _GenAI(_LangChain):
         return {"lc_agent_name": span.attributes.get("gen_ai.agent.name")}
 
     def input(self, span: Span) -> Any:
-        """A state with no messages is recorded as one message that holds its JSON."""
+        """Returns the input. A state with no messages is recorded as one message that holds its JSON."""
         stated = super().input(span)
         if self.role(span) is Role.GRAPH and "gen_ai.output.messages" not in span.attributes:
             messages = list(newest_first(stated))
@@ -211,7 +211,7 @@ class _LangSmith(_LangChain):
         return self._payload(span, "gen_ai.completion", "output")
 
     def _payload(self, span: Span, attribute: str, wrapper: str) -> Any:
-        """A value that is no object is wrapped in one, and one that is hidden is written as an empty object."""
+        """Unwraps a payload. A value that is not an object is wrapped in one, and a hidden one is an empty object."""
         value = json_of(span.attributes.get(attribute))
         if not isinstance(value, dict) or len(value) > 1:
             return value

@@ -18,7 +18,10 @@ _PROMPT_ARGUMENTS = ("user_msg", "message", "str_or_query_bundle", "query")
 
 class _LlamaIndex(OpenInference):
     def role(self, span: Span) -> Role:
-        """Every method of a model's class has the kind LLM, also one that only prepares or wraps a request."""
+        """Returns the role.
+
+        Every method of a model's class has the kind LLM, even one that only prepares or wraps a request.
+        """
         role = super().role(span)
         if role is Role.MODEL and not (_CALLS_MODEL.search(span.name) or "llm.token_count.prompt" in span.attributes):
             return Role.CHAIN
@@ -32,7 +35,7 @@ class _LlamaIndex(OpenInference):
         return self.input(span) is not NOT_RECORDED
 
     def input(self, span: Span) -> Any:
-        """A workflow's input is a dump of its state, so its first model call has to supply the prompt."""
+        """Returns the input. A workflow's is a dump of its state, so its first model call has to supply the prompt."""
         role, value = self.role(span), super().input(span)
         if role is Role.TOOL:
             return value["kwargs"] if as_object(value).keys() == {"kwargs"} else value

@@ -19,13 +19,13 @@ class _OpenAIAgents(OpenInference):
     refusals = Wording(person=r"Tool execution was not approved")
 
     def name(self, span: Span) -> str | None:
-        """A hand-off is named as the SDK names the tool by which the model asks for it."""
+        """Returns the name. A hand-off gets the name of the tool by which the model asks for it."""
         if _is_hand_off(span):
             return label("transfer_to_" + re.sub("[^a-zA-Z0-9]", "_", span.name.removeprefix(_HAND_OFF)).lower())
         return super().name(span)
 
     def input(self, span: Span) -> Any:
-        """That of a hand-off is the name of the agent that gives way, and no argument."""
+        """Returns the input. A hand-off's is the name of the outgoing agent, which is not an argument."""
         return NOT_RECORDED if _is_hand_off(span) else super().input(span)
 
 

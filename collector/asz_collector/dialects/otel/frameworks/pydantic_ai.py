@@ -33,7 +33,7 @@ class _PydanticAI(Instrumentation):
         return identifier(span.attributes.get("pydantic_ai.root_conversation_id")) or super().thread(span)
 
     def input(self, span: Span) -> Any:
-        """Where the first request fails, only the agent's span has the prompt."""
+        """Returns the input. If the first request fails, only the agent's span has the prompt."""
         if "pydantic_ai.all_messages" not in span.attributes:
             return super().input(span)
         messages = json_of(span.attributes["pydantic_ai.all_messages"])
@@ -44,7 +44,7 @@ class _PydanticAI(Instrumentation):
 
 
 def _deferred(span: Span) -> list[dict[str, Any]]:
-    """The calls that a run left to its caller, to approve or to carry out."""
+    """Returns the calls that a run left to its caller, to approve or to carry out."""
     result = as_object(json_of(span.attributes.get("final_result")))
     calls = as_objects(result.get("approvals")) + as_objects(result.get("calls"))
     return [it for it in calls if it.keys() >= {"tool_name", "tool_call_id"}]

@@ -15,7 +15,7 @@ class _Strands(Instrumentation):
     roles: ClassVar = Instrumentation.roles | {"invoke_graph": Role.WORKFLOW, "invoke_swarm": Role.WORKFLOW}
 
     def outcome(self, span: Span) -> Outcome:
-        """A tool that interrupts has neither a status nor a result."""
+        """Returns the outcome. A tool that interrupts has neither a status nor a result."""
         role = self.role(span)
         if role is Role.TOOL and not (span.failed or "gen_ai.tool.status" in span.attributes):
             is_paused = bool(span.events) and self.output(span) is NOT_RECORDED
@@ -28,7 +28,7 @@ class _Strands(Instrumentation):
         return next((message.text for message in newest_first(self.output(span))), "")
 
     def event_content(self, value: object) -> Any:
-        """A list of blocks as JSON, or plain text."""
+        """Decodes an event's content, which is a list of blocks as JSON, or plain text."""
         blocks = embedded_json(value)
         is_blocks = isinstance(blocks, list) and all(isinstance(block, dict) for block in blocks)
         return blocks if is_blocks else value

@@ -85,12 +85,12 @@ class _VercelAI(Instrumentation):
         return span.attributes.get("ai.model.provider")
 
     def response_id(self, span: Span) -> str | None:
-        """The SDK makes up an id where the provider gives none."""
+        """Returns the provider's response id, and not one that the SDK made up because the provider gave none."""
         stated = label(span.attributes.get("ai.response.id")) or super().response_id(span)
         return None if stated and stated.startswith(("aitxt-", "aiobj-")) else stated
 
     def usage(self, span: Span) -> Usage | None:
-        """Before version 6 the counts are the provider's own, and some are only in its metadata."""
+        """Returns the usage. Before version 6 the counts are the provider's own, and some are only in its metadata."""
         get, counts = span.attributes.get, counts_in(span.attributes)
         by_provider = as_object(json_of(get("ai.response.providerMetadata")))
         anthropic, openai = as_object(by_provider.get("anthropic")), as_object(by_provider.get("openai"))
