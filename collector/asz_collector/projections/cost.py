@@ -250,7 +250,7 @@ class Cost(Projection):
 
     def _differences_from_stored(self, change: Change) -> dict[tuple[Table, Row], Row | None]:
         """A collector that put rows off may have stopped before it wrote them."""
-        found = {}
+        found: dict[tuple[Table, Row], Row | None] = {}
         for table in self.tables:
             width, current = len(table.primary_key), change.rows[table]
             rows = change.connection.execute(table.select().where(of_session(table, self.subject.key)))

@@ -7,30 +7,35 @@ from asz_collector.annotations.storage import Annotation
 from asz_collector.annotations.verdicts import Details
 from asz_collector.core.clock import rfc3339
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.types import Json
+from asz_collector.queries.types import DescribedAnnotation
 from asz_collector.store.sql import AnyRow
 
 
-def list_annotations(session: Session) -> Json:
+def list_annotations(session: Session) -> dict[str, list[DescribedAnnotation]]:
     return {"annotations": [describe(it, session.row) for it in storage.of(session.view.connection, session.key)]}
 
 
-def describe(it: Annotation, session: AnyRow) -> Json:
-    value = {"star": True, "tag": it.name}.get(it.kind, it.text if it.number is None else it.number)
-    described = {
-        "id": it.id,
-        "kind": it.kind,
-        "name": it.name or None,
-        "value": value,
-        "author": it.author,
-        "origin": it.origin,
-        "step": it.step or None,
-        "time": rfc3339(it.time),
-    }
-    if it.kind == "score":
-        details = Details.of(it)
-        described |= {"label": it.text or None, "reason": details.reason}
-        if it.origin == "judge":
-            described |= msgspec.to_builtins(details) | {"stale": details.is_stale(session)}
-            del described["extent"]
+def describe(annotation: Annotation, session: AnyRow) -> DescribedAnnotation:
+    value: str | float | bool = annotation.text if annotation.number is None else annotation.number
+    described = DescribedAnnotation(
+        id=annotation.id,
+        kind=annotation.kind,
+        name=annotation.name or None,
+        value=True if annotation.kind == "star" else annotation.name if annotation.kind == "tag" else value,
+        author=annotation.author,
+        origin=annotation.origin,
+        step=annotation.step or None,
+        time=rfc3339(annotation.time),
+    )
+    if annotation.kind == "score":
+        details = Details.of(annotation)
+        described |= {"label": annotation.text or None, "reason": details.reason}
+        if annotation.origin == "judge":
+            described |= {
+                "cited_steps": list(details.cited_steps),
+                "model": details.model,
+                "rubric_version": details.rubric_version,
+                "seen": msgspec.to_builtins(details.seen),
+                "stale": details.is_stale(session),
+            }
     return described

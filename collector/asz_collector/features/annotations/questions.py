@@ -1,7 +1,7 @@
 """The questions on annotations."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from asz_collector.annotations.types import Draft, one_line
 from asz_collector.core.errors import BadRequest
@@ -33,7 +33,7 @@ def get_annotations(request: "Request") -> Annotations:
     """The titles, stars, tags, notes and scores of a session and its steps, oldest first."""
     from asz_collector.queries.annotations import list_annotations
 
-    return cast(Annotations, list_annotations(request.session))
+    return {"annotations": list_annotations(request.session)["annotations"]}
 
 
 @question(_ALL, method="POST", scope=Scope.ANNOTATE)
@@ -43,7 +43,7 @@ def post_annotation(request: "Request", draft: Draft) -> DescribedAnnotation:
     from asz_collector.queries.annotations import describe
 
     (added,) = editing.edit(request.session, editing.author_of(request.caller), [draft])
-    return cast(DescribedAnnotation, describe(added, request.session.row))
+    return describe(added, request.session.row)
 
 
 @question(_ALL, method="PATCH", scope=Scope.ANNOTATE)
@@ -63,7 +63,7 @@ def patch_annotation(request: "Request", named: AnnotationId, new: NewValue) -> 
     from asz_collector.queries.annotations import describe
 
     changed = editing.change(request.session, editing.author_of(request.caller), named.annotation, new.value)
-    return cast(DescribedAnnotation, describe(changed, request.session.row))
+    return describe(changed, request.session.row)
 
 
 @question(_ONE, method="DELETE", scope=Scope.ANNOTATE)

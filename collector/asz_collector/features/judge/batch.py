@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable
-from typing import cast
 
 import msgspec
 
@@ -58,7 +57,7 @@ def judge_all(judge: Judge, cases: Iterable[Case], as_json: bool) -> None:
                     break
                 continue
             if verdict:
-                verdicts.append(cast(NewVerdict, {"session_id": session_id, **describe(verdict, case.session)}))
+                verdicts.append(NewVerdict(session_id=session_id, **describe(verdict, case.session)))
                 if not as_json:
                     text.print_verdict(verdicts[-1])
     if as_json:
