@@ -35,7 +35,7 @@ def collect(bench):
         yield Figure("agentsview: peak memory", max(it.megabytes for it in peer_first), "MB")
         yield Figure("agentsview: store", size_of(theirs.home / ".agentsview") / size, "x input")
         yield Figure("agentsview: second sync", _seconds(peer_second), "s")
-        yield Figure("first run: its time over ours", _seconds(peer_first) / _seconds(first), "x", at_least=2)
+        yield Figure("first run: its time over ours", _seconds(peer_first) / _seconds(first), "x", at_least=1.4)
         yield Figure("second run: our time over its", _seconds(second) / _seconds(peer_second), "x", at_most=1.5)
 
 

@@ -26,7 +26,7 @@ def overload(bench):
         server = machine.serve()
         bodies = _bodies([Thread(f"thread-{number}") for number in range(6000)], 3, TURNS_A_REQUEST * 2)
         with PeakMemory(server.process.pid) as peak, ThreadPoolExecutor(len(bodies)) as senders:
-            retries = sum(senders.map(lambda body: _send(server, body), bodies))
+            retries = sum(senders.map(lambda body: send(server, body), bodies))
             _expect_talks(server, 18_000)
     yield Figure(f"sent at once, by {len(bodies)} senders", sum(map(len, bodies)) / 10**6, "MB")
     yield Figure("told to retry", retries, "times")
@@ -37,7 +37,7 @@ def _rate(server, threads, turns):
     bodies, before = _bodies(threads, turns, TURNS_A_REQUEST), server.get("/api/stats")["talks"]
     began = time.perf_counter()
     with ThreadPoolExecutor(min(4, len(threads))) as senders:
-        list(senders.map(lambda body: _send(server, body), bodies))
+        list(senders.map(lambda body: send(server, body), bodies))
     _expect_talks(server, before + len(threads) * turns)
     return len(threads) * turns * SPANS_A_TURN / (time.perf_counter() - began)
 
@@ -54,7 +54,7 @@ def _bodies(threads, turns, turns_a_request):
     ]
 
 
-def _send(server, body):
+def send(server, body):
     """Returns how often it was told to retry."""
     retries, headers = 0, {"Content-Type": "application/x-protobuf"}
     while (reply := request(server.otlp_http, "POST", "/v1/traces", body, headers)).status != 200:

@@ -3,6 +3,9 @@
 import asyncio
 import contextlib
 import hashlib
+import random
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +13,10 @@ from statistics import median
 
 import grpc
 import psutil
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from asz_collector.access import tokens
+from asz_collector.core.portions import portions
 from asz_collector.evidence.reading import compress
 from asz_collector.store import open_store
 from asz_proto.ingest_pb2 import AgentStatus, Receipt, ShipRequest
@@ -21,6 +26,7 @@ from benchmarks.corpus import long_session
 from benchmarks.figures import Figure, p95
 from benchmarks.live import Transcript, spaced, writing
 from benchmarks.resources import MB
+from benchmarks.spans import send
 from samples import citus
 from samples.claude import encode
 from samples.postgres import Cluster, find_programs
@@ -32,6 +38,7 @@ PROCESSES = 10
 PROBES = 100
 WARM_UP_SECONDS = 30
 RECORDS = 400  # That each session begins with, since a line costs more in a longer one.
+GRAPH_RUNS, _GRAPH = 500, "hand_built_agent"
 _STEPS_BY_PORT = """
     SELECT nodeport, sum(result::int) FROM run_command_on_placements('steps', 'SELECT count(*) FROM %s') GROUP BY 1
 """
@@ -107,7 +114,38 @@ def postgres_size(bench):
         ((stored, read),) = citus.sql(
             machine.store, "SELECT pg_database_size(current_database()), sum(size) FROM sources"
         )
-    yield Figure("PostgreSQL's store, of the transcripts' size", 100 * (stored - empty) / int(read), "%")
+    yield Figure("PostgreSQL's store, of the transcripts' size", 100 * (stored - empty) / int(read), "%", at_most=60)
+    with Cluster(find_programs()) as cluster, bench.machine(store=cluster.new_database()) as machine:
+        server, runs = machine.serve(), _graph_runs(machine)
+        ((empty,),) = citus.sql(machine.store, "SELECT pg_database_size(current_database())")
+        for some in portions(runs, 10):
+            send(server, b"".join(some))  # Protobuf messages that follow each other merge into one.
+        if (assembled := server.settle(600)["sessions"]) != GRAPH_RUNS:
+            raise RuntimeError(f"{GRAPH_RUNS} runs were sent, and {assembled} assembled")
+        ((stored,),) = citus.sql(machine.store, "SELECT pg_database_size(current_database())")
+    yield Figure(
+        "a LangGraph run with two model calls and a tool", (stored - empty) / GRAPH_RUNS / 1000, "kB", at_most=20
+    )
+
+
+def _graph_runs(machine):
+    """Records a real agent under OpenInference, and repeats its request with new ids, each run in its own thread."""
+    subprocess.run(
+        [sys.executable, "-m", "samples.graphs", machine.home / "graphs"],
+        env=machine.env,
+        check=True,
+        capture_output=True,
+    )
+    recorded = (machine.home / "graphs" / "openinference" / _GRAPH / "spans.pb").read_bytes()
+    resources = ExportTraceServiceRequest.FromString(recorded).resource_spans
+    spans = [span for resource in resources for scope in resource.scope_spans for span in scope.spans]
+    runs = []
+    for number in range(GRAPH_RUNS):
+        run = recorded.replace(_GRAPH.encode(), str(number).zfill(len(_GRAPH)).encode())
+        for old in {it for span in spans for it in (span.trace_id, span.span_id)}:
+            run = run.replace(old, random.randbytes(len(old)))
+        runs.append(run)
+    return runs
 
 
 def _measure(bench, database, nodes):
@@ -135,10 +173,10 @@ def _measure(bench, database, nodes):
             seconds = time.monotonic() - began
             machine_times = psutil.cpu_times_percent()
             busy, resident = sum(it.cpu_percent() for it in collector), sum(it.memory_info().rss for it in collector)
-    yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=533)
+    yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=300)
     yield Figure("median", median(delays), "ms")
     yield Figure("lines assembled", rate, "a second")
-    yield Figure("collector's processor", busy, "% core")
+    yield Figure("collector's processor", busy, "% core", at_most=35)
     yield Figure("collector's memory", resident / MB, "MB")
     for name, used in spent.items():
         yield Figure(f"{name}'s processor", 100 * used / seconds, "% core")
