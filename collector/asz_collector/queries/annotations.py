@@ -7,12 +7,17 @@ from asz_collector.annotations.storage import Annotation
 from asz_collector.annotations.verdicts import Details
 from asz_collector.core.clock import rfc3339
 from asz_collector.queries.lookup import Session
-from asz_collector.queries.types import DescribedAnnotation
+from asz_collector.queries.types import DescribedAnnotation, Json
 from asz_collector.store.sql import AnyRow
 
 
-def list_annotations(session: Session) -> dict[str, list[DescribedAnnotation]]:
-    return {"annotations": [describe(it, session.row) for it in storage.of(session.view.connection, session.key)]}
+def list_annotations(session: Session) -> Json:
+    """For replays and exports, which take plain JSON."""
+    return {"annotations": annotations_of(session)}
+
+
+def annotations_of(session: Session) -> list[DescribedAnnotation]:
+    return [describe(it, session.row) for it in storage.of(session.view.connection, session.key)]
 
 
 def describe(annotation: Annotation, session: AnyRow) -> DescribedAnnotation:

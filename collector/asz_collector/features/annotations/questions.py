@@ -31,9 +31,9 @@ _ONE = _ALL + "/{annotation}"
 @question(_ALL)
 def get_annotations(request: "Request") -> Annotations:
     """The titles, stars, tags, notes and scores of a session and its steps, oldest first."""
-    from asz_collector.queries.annotations import list_annotations
+    from asz_collector.queries.annotations import annotations_of
 
-    return {"annotations": list_annotations(request.session)["annotations"]}
+    return {"annotations": annotations_of(request.session)}
 
 
 @question(_ALL, method="POST", scope=Scope.ANNOTATE)
