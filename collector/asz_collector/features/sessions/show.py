@@ -52,10 +52,12 @@ def print_shown(shown: Shown, client: Client, part: Part) -> None:
         _print_talk_head(outline["talks"][0])
         _print_steps(talk["runs"])
     elif part.outline:
-        _print_head(client, client.ask(get_session, id=part.id))
+        _print_head(client, session := client.ask(get_session, id=part.id))
         click.echo()
         headings = (">TALK", "STARTED", ">ACTIVE", ">EST. COST", ">FAILURES", ">REFUSED", "ENDED", "FINDINGS", "PROMPT")
         print_table(headings, map(_outline_row, cast(results.Outline, shown)["talks"]))
+        if session["child_streams"]:
+            terminal.print_line("A Talk's figures leave out its sub-agents, which are listed above.")
     else:
         _print_session(client, part, cast(results.SessionDetail, shown))
 
