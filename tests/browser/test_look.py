@@ -11,7 +11,7 @@ from tests.browser.looking import pane, step_with
 
 PAGES = [it.path for it in ROUTES if it.media_type == "text/html" and it.method == "GET" and "/parts/" not in it.path]
 QUERIES = {
-    "/dashboard": "?all=true",
+    "/dashboard": "?all=true&split=project",
     "/search": "?q=wombat",
     "/compare": "?a=project=shop&b=project=family&measure=cost",
     "/files": "?path=cart.py",

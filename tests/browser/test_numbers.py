@@ -65,6 +65,20 @@ def test_a_list_with_dates_gives_each_sessions_share_and_sorts_by_it(site):
     assert len(found) == site.get("/api/stats", since="2026-03-04")["sessions"] > 2
 
 
+@pytest.mark.parametrize("split", ["project", "model", "runtime"])
+def test_the_parts_of_a_split_chart_add_up_to_the_period(site, split):
+    period = "since=2026-03-01&until=2026-03-06T00:00:03Z"
+    found = Elements(site, f"/dashboard?{period}&split={split}")
+
+    assert sum(found.numbers("data-part")) == pytest.approx(site.get(f"/api/stats?{period}")["cost_usd"])
+    assert len({it["class"] for it in found.having("data-part")}) > (split == "project")
+
+
+def test_the_dashboard_has_no_empty_card(site):
+    cards = {it["id"] for it in Elements(site, "/dashboard?all=true&project=family").having("id")}
+    assert ("by-project" in cards, "by-tool" in cards, "by-tool-errors" in cards) == (True, False, False)
+
+
 def test_a_wrong_clock_does_not_stretch_the_chart(site):
     html = Elements(site, "/dashboard?all=true").html
     chart = html[html.index('<div class="chart">') : html.index("Not drawn")]

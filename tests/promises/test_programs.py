@@ -11,9 +11,7 @@ from tests.support.histories import busy_session, codex_thread, dialogue
 # The changelog names these aliases and internal helpers as removed or changed.
 REMOVED = {"Pipeline.partner", "tokens.find_valid", "queue.as_they_stand"}
 REMOVED |= {f"config.{it}" for it in ("default_file", "file_in", "given_values")}
-REMOVED |= {
-    f"Store.{it}" for it in ("glance", "create_index", "index", "unindex", "clear_index", "documents_with")
-}
+REMOVED |= {f"Store.{it}" for it in ("glance", "create_index", "index", "unindex", "clear_index", "documents_with")}
 
 
 def call_breaks(before, now):

@@ -1,7 +1,7 @@
 """Everything that the dashboard shows, from one snapshot."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
@@ -64,6 +64,18 @@ def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
         "runtime": sums_by(places, attrgetter("also")),
         "owner": sums_by(places, attrgetter("owner")),
         "costliest": _costliest(view, [*_costliest_wholes(view, filters), *parts]),
+    }
+
+
+def split_days(view: View, filters: Filters, measure: str, by: str) -> dict[str | None, dict[str | None, float]]:
+    """For each day, the measure's amount by project, model or runtime."""
+    counted, day = find_measure(measure), period_names(filters.zone)
+    rows = defaultdict(list)
+    for row in grouped_sums(view, filters, "quarter", counted.counters, by_session=False, also=by):
+        rows[day(row.value)].append(row)
+    return {
+        name: {it["key"]: counted.amount(it) for it in sums_by(found, attrgetter("also"))}
+        for name, found in rows.items()
     }
 
 

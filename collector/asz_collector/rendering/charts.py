@@ -1,6 +1,7 @@
 """The columns and the axes of a chart of days."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from itertools import groupby
@@ -14,6 +15,7 @@ from asz_collector.queries.totals.measures import Measure
 
 MAX_COLUMNS = 130
 LABELS = 5
+COLOURS = 5  # Further values of a split chart share one more.
 _MINUTE_MS = 60_000
 
 
@@ -22,6 +24,7 @@ class Column(NamedTuple):
     title: str
     sums: Mapping[str, Any]
     period: Mapping[str, str | None]  # The filters that select just what it counts.
+    days: Sequence[str] = ()
 
 
 class Chart(NamedTuple):
@@ -52,6 +55,27 @@ def chart_of_days(days: Sequence[Mapping[str, Any]], measure: Measure, filters: 
     return Chart(unit, columns, _ticks(top, measure), labelled, [it for it in outside if measure.concerns(it.sums)])
 
 
+class Split(NamedTuple):
+    names: list[str | None]  # The largest values, each with a colour of its own.
+    has_others: bool
+    stacks: list[list[float]]  # For each column, the amount of each name, and last that of the others.
+
+
+def split_chart(chart: Chart, days: Mapping[str | None, Mapping[str | None, float]]) -> Split:
+    whole: Counter[str | None] = Counter()
+    columns: list[Counter[str | None]] = [Counter() for _ in chart.columns]
+    for column, amounts in zip(chart.columns, columns, strict=True):
+        for day in column.days:
+            amounts.update(days.get(day, {}))
+        whole.update(amounts)
+    names = [name for name, _ in (+whole).most_common(COLOURS)]
+    stacks: list[list[float]] = [
+        [*(it[name] for name in names), sum(amount for name, amount in it.items() if name not in names)]
+        for it in columns
+    ]
+    return Split(names, len(+whole) > len(names), stacks)
+
+
 def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filters) -> Column:
     first, last = (date.fromisoformat(days[end]["key"]) for end in (0, -1))
     sums = {name: sum(day[name] or 0 for day in days) for name in ("cost_usd", *measure.counters) if name in days[0]}
@@ -60,7 +84,7 @@ def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filter
     if not measure.concerns(sums):
         return Column(label, title, sums, {})
     since, until = clipped(filters, first.isoformat(), (last + timedelta(days=last < date.max)).isoformat())
-    return Column(label, title, sums, {"since": since, "until": until})
+    return Column(label, title, sums, {"since": since, "until": until}, [it["key"] for it in days])
 
 
 def clipped(filters: Filters, since: str | None, until: str | None) -> tuple[str | None, str | None]:

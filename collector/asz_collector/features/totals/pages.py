@@ -6,11 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from asz_collector.queries import sessions
-from asz_collector.queries.dashboard import dashboard
+from asz_collector.queries.dashboard import dashboard, split_days
 from asz_collector.queries.parameters import Filters, Paging
 from asz_collector.queries.totals import breakdown
 from asz_collector.queries.totals.measures import MEASURES
-from asz_collector.rendering.charts import chart_of_days
+from asz_collector.rendering.charts import chart_of_days, split_chart
 from asz_collector.rendering.filter_bar import filter_bar
 from asz_collector.rendering.pages import Html, PageRequest, page
 from asz_collector.rendering.responses import render, render_filtered
@@ -20,6 +20,7 @@ DEFAULT_PERIOD = "30 days"
 
 class Chart(Struct, frozen=True, kw_only=True):
     measure: Literal["cost", "tokens", "talks", "tool_calls", "errors", "tool_errors", "active_ms"] = "cost"
+    split: Literal["project", "model", "runtime"] | None = None
     all: bool = False  # With no dates, all time and not DEFAULT_PERIOD.
 
 
@@ -36,9 +37,9 @@ def dashboard_page(request: PageRequest) -> Html:
     # Every link and form spells the period out, so that none falls back to the default.
     spelt_out = request.given | bar.given | {"all": "true"}
     days = chart_of_days(board["day"], measure, bar.filters)
-    return render(
-        request, "totals/dashboard.html", filtering=bar, given=spelt_out, board=board, measure=measure, chart=days
-    )
+    split = chart.split and split_chart(days, split_days(request.view, bar.filters, chart.measure, chart.split))
+    context = {"board": board, "measure": measure, "chart": days, "split": split}
+    return render(request, "totals/dashboard.html", filtering=bar, given=spelt_out, **context)
 
 
 @page("/breakdown", Filters, breakdown.CountedSessions, Paging)
