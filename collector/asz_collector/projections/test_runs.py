@@ -105,8 +105,8 @@ _BUILD_FAILED = re.compile(
 )
 _BUILD_PASSED = re.compile(_LINE % r"(?:\[\w+\] )?BUILD SUCCESS", re.MULTILINE)
 _NEVER_STARTED = re.compile(
-    r"command not found|: not found$|is not recognized as|\bcd:.{0,300}no such file|No module named '?(?:pytest|unittest)"
-    r"|Missing script|No rule to make target|no task \S+ found",
+    r"command not found|: not found$|is not recognized as|\bcd:.{0,300}no such file"
+    r"|No module named '?(?:pytest|unittest)|Missing script|No rule to make target|no task \S+ found",
     re.IGNORECASE | re.MULTILINE,
 )
 
