@@ -29,7 +29,7 @@ _MODALITIES = {
 
 
 class Rate(NamedTuple):
-    """Dollars for a million tokens. A call whose input passes a tier's start pays that tier's price for all."""
+    """A price in dollars for a million tokens. Once a call's input passes a tier's start, all of it has that price."""
 
     base: float
     tiers: tuple[tuple[int, float], ...] = ()
@@ -66,7 +66,7 @@ class Terms(NamedTuple):
         return cls(usage.speed, usage.tier, usage.region, usage.local)
 
     def key(self, model: str) -> str:
-        """The name of such a call's price in the settings."""
+        """Returns the name of such a call's price in the settings."""
         return " ".join(filter(None, (model, self.speed, self.tier))).lower()
 
 
@@ -86,16 +86,16 @@ class Pricer:
 
     @property
     def fingerprint(self) -> str:
-        """Changes whenever a stored cost might."""
+        """Returns a value that changes whenever a stored cost might."""
         return f"{price_list.edition()} {sorted(self._own.items())}"
 
     def cost(self, model: str | None, usage: Usage, time: int | None, calls: int = 1) -> int | None:
-        """In billionths of a US dollar; None where a part of it has no price. `usage` is the sum of `calls` calls."""
+        """Returns billionths of a US dollar, or None if a part has no price. `usage` is the sum of `calls` calls."""
         parts = self._parts(model, usage, time, calls)
         return None if parts is None else sum(parts)
 
     def cost_by_kind(self, model: str | None, usage: Usage, time: int | None, calls: int = 1) -> dict[str, int] | None:
-        """The parts of `cost`. `other` is for the tools that the provider ran."""
+        """Returns the parts of `cost`. `other` is for the tools that the provider ran."""
         if (parts := self._parts(model, usage, time, calls)) is None:
             return None
         fresh, output, read, written, for_an_hour, other = parts
@@ -129,7 +129,9 @@ class Pricer:
         return parts if sum(parts) < _MAX_COST else None
 
     def quote(self, model: str | None, usage: Usage, time: int | None) -> Quote | None:
-        """The library's own sum takes longer than all the rest of a call's assembly, so only its table is used."""
+        """Looks up the rates. genai-prices could work out the cost too, but that is slower than the
+        rest of assembly.
+        """
         key = (model, usage.speed, usage.tier, usage.region, usage.local, period := quarter(time))
         if key not in self._quotes:
             if len(self._quotes) >= _MAX_REMEMBERED:
@@ -163,7 +165,7 @@ def _own_rates(price: Price) -> Rates:
 
 
 def _completed(quote: Quote, makers: Quote) -> Quote:
-    """A gateway that charges the maker's prices passes on those that its entry leaves out too."""
+    """Fills in the rates that a gateway's entry leaves out, if the gateway charges the maker's prices."""
     own, whole = quote.rates, makers.rates
     if (own.input.base, own.output.base, own.cache_write.base) != (
         whole.input.base,
@@ -176,7 +178,7 @@ def _completed(quote: Quote, makers: Quote) -> Quote:
 
 
 def _list_quote(listed: Listed, terms: Terms, when: datetime) -> Quote | None:
-    """None for terms that have a price of their own, where the list lacks that of this model."""
+    """Returns the list price, or None if the terms have a price of their own that the list lacks for this model."""
     provider, model = listed
     asked = {"speed": terms.speed, "processing" if terms.tier == "batch" else "service_tier": terms.tier}
     context = {name: value for name, value in asked.items() if value}

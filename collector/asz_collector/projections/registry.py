@@ -1,4 +1,4 @@
-"""Every projection, in the order in which they run."""
+"""Lists every projection, in the order in which they run."""
 
 from asz_collector.projections.base import Projection
 from asz_collector.projections.cost import Cost

@@ -1,4 +1,4 @@
-"""Keeps a session's findings current, by judging again the stretches of its streams that a change can reach."""
+"""Keeps a session's findings current, by checking again the stretches of its streams that a change can affect."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,10 @@ class FindingTracker:
     def absorb(
         self, structure: Structure, cost_usd: float, *, put_off: bool = False, read: ContentReader | None = None
     ) -> None:
-        """What is put off is judged with the next changes. Without `read`, no message quotes a step."""
+        """Checks the changed stretches, or with `put_off` leaves them for later.
+
+        Without `read`, no message quotes a step.
+        """
         self._disturbed.update(_disturbed(structure))
         if put_off:
             return

@@ -1,4 +1,4 @@
-"""The totals of a session: by quarter of an hour, and in the rows of its steps, Talks and streams."""
+"""Stores the totals of a session: by quarter of an hour, and in the rows of its steps, Talks and streams."""
 
 from collections.abc import Callable
 
@@ -66,7 +66,10 @@ class Totals(SummedProjection):
             change.rows[rollups][bucket] = (*key[:2], *sums)
 
     def _judge(self, change: Change) -> Callable[[Step], Verdict]:
-        """A replay takes the stored verdicts, which spares it reading the output of every command again."""
+        """Returns the function that gives a step's verdict.
+
+        A replay uses the stored ones, to avoid reading all output.
+        """
         if not change.is_stored:
             return lambda step: verdict_of(step, change.texts.content)
         stored = stored_verdicts(change.connection, self.subject.key)

@@ -87,18 +87,18 @@ def unplaced_share(unplaced: Unplaced) -> Share:
 
 
 def stored_step_share(row: AnyRow) -> Share:
-    """The share of a row of `steps`."""
+    """Returns the share of a row of `steps`."""
     verdict = Verdict(row.failure, row.tests, row.tests_inferred)
     return step_share(row.stream, bodies.decode(Step, row.body), row.cost, verdict, row.attribute_set)
 
 
 def stored_talk_share(row: AnyRow) -> Share:
-    """The share of a row of `talks`."""
+    """Returns the share of a row of `talks`."""
     return talk_share(row.stream, bodies.decode(Talk, row.body), bool(row.failed_talks), row.attribute_set)
 
 
 def stored_stream_shares(pricer: Pricer, row: AnyRow) -> Iterator[Share]:
-    """The shares of a row of `streams`."""
+    """Yields the shares of a row of `streams`."""
     return stream_shares(pricer, bodies.decode(Stream, row.body), row.attribute_set)
 
 
@@ -126,7 +126,7 @@ class Tallies:
         return self.verdicts.get(step.id, NOTHING_TO_REPORT)
 
     def step_columns(self, key: Numbered, step: Step) -> tuple[Any, ...]:
-        """The columns of `steps` from `failed` to `attribute_set`."""
+        """Returns the columns of `steps` from `failed` to `attribute_set`."""
         verdict, attributes = self.verdict(step), self.attributes.of_talk(key[0], step.talk)
         return bool(verdict.failure) or ended_in_error(step), self.costs.get(key), *verdict, attributes.id
 
@@ -166,7 +166,7 @@ class Tallies:
     def _count_steps_and_talks(
         self, steps: dict[Numbered, Step | None], talks: dict[Numbered, Talk | None], sign: int
     ) -> None:
-        """Taking a step or a Talk back also forgets its cost and its verdict."""
+        """Counts the changed steps and Talks. Subtracting an old one also forgets its cost and its verdict."""
         for key, step in steps.items():
             if step:
                 attributes = self.attributes.of_talk(key[0], step.talk)
@@ -183,7 +183,7 @@ class Tallies:
                     self.failed_talks.discard(key)
 
     def _count_streams(self, structure: Structure) -> None:
-        """A sub-agent has the attributes of its one Talk, and the main stream has those of the session."""
+        """Counts the changed streams. A sub-agent has the attributes of its one Talk, the main stream the session's."""
         for name in {MAIN, *structure.streams.before, *(stream for stream, _ in self.changed_talks)}:
             new = structure.streams.get(name)
             attributes = self.attributes.of_session if name == MAIN else self.attributes.of_talk(name, 0)

@@ -152,7 +152,7 @@ def result_of_tests(command: TestCommand, output: str, ended_in_error: bool) -> 
 
 
 def _runs_tests(words: list[str], nesting: int) -> bool | None:
-    """True if it runs tests, False if only its output can tell, and None if it does not."""
+    """Returns True if the command runs tests, False if only its output can tell, and None if it does not."""
     program = program_name(words[0])
     if _is_shell_line(words):
         inner = tests_in(words[2], nesting + 1) if nesting < _MAX_NESTING else None

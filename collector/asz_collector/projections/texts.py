@@ -1,4 +1,4 @@
-"""The texts of a session's steps, for the projections."""
+"""Reads the texts of a session's steps for the projections."""
 
 from collections.abc import Iterator, Mapping
 
@@ -16,7 +16,7 @@ from asz_collector.dialects.without_text import content_of
 
 
 def searchable_refs(step: Step) -> Iterator[Ref]:
-    """Injected context is left out: it repeats in every session, and would bury what people look for."""
+    """Yields a step's texts, except injected context: that repeats in every session, and would bury real hits."""
     if step.kind is not StepKind.INJECTED:
         if step.content is not None:
             yield step.content
@@ -46,12 +46,12 @@ class Texts:
         self._kept: dict[Ref, Content | None] = {}
 
     def of(self, ref: Ref) -> str | None:
-        """Does not keep what it reads, since the search index reads every text and comes last."""
+        """Returns a text without caching it, since the search index reads every text and runs last."""
         content = self._kept[ref] if ref in self._kept else self._extract(ref)
         return content.text if content else None
 
     def content(self, ref: Ref) -> Content | None:
-        """Keeps what it reads until the round ends, so that the projections extract each text only once."""
+        """Returns content and caches it until the round ends, so that the projections extract each text only once."""
         if ref not in self._kept:
             self._kept[ref] = self._extract(ref)
         return self._kept[ref]

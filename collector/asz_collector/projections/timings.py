@@ -1,4 +1,4 @@
-"""One row for each run of an app's Talk or of a node, and for each tool or model call that was timed or was a retry."""
+"""Writes a row for each run of an app's Talk or node, and for each tool or model call that was timed or retried."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -96,7 +96,7 @@ class Timings(SummedProjection):
                 self._rows[row_id] = new
 
     def _affected_steps(self) -> set[Numbered]:
-        """Those that changed, those that may be their retries, and the nodes of the next stage."""
+        """Returns the steps that changed, those that may be their retries, and the nodes of the next stage."""
         steps, changed = self.subject.structure.steps, self.subject.tallies.changed_steps
         affected, next_stages = set(changed), set()
         for (stream, seq), old in changed.items():

@@ -1,4 +1,4 @@
-"""What each part of the structure adds to the totals. Inherited history adds nothing."""
+"""Defines what each part of the structure adds to the totals. Inherited history adds nothing."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,7 +27,7 @@ def is_tool_call(step: Step) -> bool:
 
 
 def context_tokens(usage: Usage) -> int:
-    """All that a model call was sent."""
+    """Returns all the tokens that a model call was sent."""
     return (usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0)
 
 
@@ -87,7 +87,7 @@ def of_unplaced(unplaced: Unplaced) -> Amounts:
 
 
 def as_json(sums: Mapping[Any, Any]) -> dict[str, Any]:
-    """The counters of a row as the API gives them. An amount of which nothing is known is null, not 0."""
+    """Returns the counters of a row as the API gives them. An amount of which nothing is known is null, not 0."""
     counted = {name: int(sums[name] or 0) for name in COUNTERS}
     cost = counted.pop("cost")
     unknown = not cost and (counted["calls_without_price"] or counted["calls_without_usage"])

@@ -79,7 +79,7 @@ def lacks_text(step: Step) -> bool:
 
 
 def origin_of_crash(errors: Sequence[Step], message: Callable[[Step], str]) -> Step:
-    """Of a crashed Talk's errors, the one that was passed on to its end. Earlier ones may have been handled."""
+    """Returns the error that ended a crashed Talk. Earlier errors may have been handled."""
     last = message(errors[-1])
     same = [step for step in errors if not last or message(step) == last]
     return next((step for step in reversed(same) if not step.rethrown), same[0])
@@ -95,7 +95,7 @@ def talk_failed(structure: Structure, stream: str, talk: Talk) -> bool:
 
 
 def gave_up_at(last: Step, talk: Talk) -> bool:
-    """Some clients write the errors of earlier attempts after the answer, so the error must also be last in time."""
+    """Says whether a failed request ended the Talk. Some clients write earlier errors last, so the time counts too."""
     return last.kind is StepKind.API_ERROR and (last.time or 0) >= (talk.ended or 0)
 
 

@@ -1,4 +1,4 @@
-"""The attributes that an application gives its Talks: to show them, and to filter and group by them."""
+"""Reads the attributes that an application gives its Talks, to show them and to filter and group by them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -21,12 +21,12 @@ COLUMNS = {APP: "app", VERSION: "app_version"}
 
 
 def described(row: AnyRow) -> dict[str, list[str]]:
-    """Of a row of `sessions`. Several values of `service.name` mean that several applications used its id."""
+    """Returns a session's attributes. Several values of `service.name` mean that several applications used its id."""
     return _by_key(bodies.decode(SessionFacts, row.body).attributes)
 
 
 def wanted_values(given: Iterable[str]) -> dict[str, list[str]]:
-    """Takes filters of the form KEY=VALUE."""
+    """Parses filters of the form KEY=VALUE."""
     pairs = [it.partition("=") for it in given]
     if not all(key.strip() and equals for key, equals, _ in pairs):
         raise BadRequest("attr: expected KEY=VALUE, such as service.version=2.4.1")
@@ -61,7 +61,7 @@ def is_known(view: View, given: str) -> bool:
 
 
 def values_by_set(view: View, key: str) -> dict[tuple[str, int, int], str]:
-    """The value of one key, by owner, session and set of attributes. Several values are joined, so groups add up."""
+    """Returns one key's value by owner, session and attribute set. Several values are joined, so that groups add up."""
     found = select(*attributes.c["owner", "session", "attribute_set", "value"])
     values = defaultdict(list)
     for row in view.connection.execute(found.where(view.visible(attributes), attributes.c.name == key)):
@@ -70,7 +70,7 @@ def values_by_set(view: View, key: str) -> dict[tuple[str, int, int], str]:
 
 
 def of_set(view: View, row: AnyRow) -> dict[str, list[str]]:
-    """The attributes of a row that has an `attribute_set`."""
+    """Returns the attributes of a row that has an `attribute_set`."""
     own = of_session(attributes, SessionKey.in_row(row)), attributes.c.attribute_set == row.attribute_set
     pairs = select(attributes.c.name, attributes.c.value).where(*own).order_by(attributes.c.name, attributes.c.value)
     return _by_key((name, value) for name, value in view.connection.execute(pairs))

@@ -1,4 +1,4 @@
-"""Everything that the dashboard shows, from one snapshot."""
+"""Reads everything that the dashboard shows from one snapshot."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -38,7 +38,7 @@ _TOOLS = ("tool_calls", "inner_calls", *MEASURES["errors"].counters)
 
 
 def dashboard(view: View, filters: Filters, measure: str | None = None) -> Json:
-    """With a `measure`, the days, models and tools hold only the sums that their charts of it need."""
+    """Returns the dashboard. With a `measure`, the days, models and tools hold only the sums that its charts need."""
     filters = filters.pinned(view.now_ms)
     cut = CutQuarters(view, filters)
     sums = partial(grouped_sums, view, filters, by_session=False, cut=cut)
@@ -80,12 +80,12 @@ def split_days(view: View, filters: Filters, measure: str, by: str) -> dict[str 
 
 
 def plausible_days() -> tuple[date, date]:
-    """The first and the last. Tomorrow has begun in some zone."""
+    """Returns the first and the last day that a record can plausibly have. Tomorrow has begun in some time zone."""
     return EARLIEST_DAY, datetime.now(UTC).date() + timedelta(days=1)
 
 
 def _unpriced(view: View, filters: Filters, cut: CutQuarters, models: list[Json]) -> list[Json]:
-    """The tokens of the models that have calls without a price."""
+    """Returns the tokens of the models that have calls without a price."""
     if not (names := tuple(it["key"] for it in models if it["calls_without_price"] and it["key"])):
         return []
     counted = MEASURES["tokens"].counters
@@ -94,7 +94,7 @@ def _unpriced(view: View, filters: Filters, cut: CutQuarters, models: list[Json]
 
 
 def _places(view: View, filters: Filters, cut: CutQuarters) -> tuple[Json, Sequence[Sums], Sequence[Sums]]:
-    """The totals, sums by owner, project and runtime, and the sums of each session that is selected only in part."""
+    """Returns the totals, sums by owner, project and runtime, and the sums of each partly selected session."""
     columns, parts = sessions.c, grouped_sums(view, filters, "project", also="runtime", only_parts=True, cut=cut)
     sums = (cast(func.sum(columns[name]), BigInteger) for name in COUNTERS)
     query = select(
@@ -120,7 +120,7 @@ def _costliest_wholes(view: View, filters: Filters) -> Sequence[Sums]:
 
 
 def _previous(view: View, filters: Filters, cut: CutQuarters) -> Json | None:
-    """The period of the same length that ends where this one begins."""
+    """Returns the totals of the period of the same length that ends where this one begins."""
     if (since := filters.since_ms) is None or since <= 0:
         return None
     start = max(2 * since - (filters.until_ms or now_ms()), 1)
@@ -129,7 +129,7 @@ def _previous(view: View, filters: Filters, cut: CutQuarters) -> Json | None:
 
 
 def _every_day(groups: list[Json], filters: Filters) -> list[Json]:
-    """Days on which nothing happened are given too, so that a chart's axis is even."""
+    """Adds the days on which nothing happened, so that a chart's axis is even."""
     by_day = {group["key"]: group for group in groups if group["key"]}
     earliest, latest = plausible_days()
     days = [day for day in map(date.fromisoformat, by_day) if earliest <= day <= latest]

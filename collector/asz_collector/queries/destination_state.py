@@ -1,4 +1,4 @@
-"""How forwarding to a destination stands, and how that reads. Commands import it without loading the store."""
+"""Describes the state of forwarding to a destination. Commands import this module without loading the store."""
 
 from typing import TypedDict
 

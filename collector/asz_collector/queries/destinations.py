@@ -8,7 +8,7 @@ from asz_collector.store.schema.forwarding import destinations
 
 
 def destination_states(connection: Connection) -> list[DestinationState]:
-    """Of those that the collector's setting `forward` lists."""
+    """Returns the state of each destination that the collector's setting `forward` lists."""
     return [
         DestinationState(
             destination=row.label,

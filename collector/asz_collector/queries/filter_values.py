@@ -1,4 +1,4 @@
-"""The values that filters can take in this store, and what to make of one that is not among them."""
+"""Lists the values that filters can take in this store, and explains a value that is not among them."""
 
 import difflib
 import re
@@ -25,7 +25,7 @@ _TAGS = select(*annotations.c["owner", "session"], annotations.c.name.label("tag
 
 
 def existing(view: View, name: str) -> list[str]:
-    """The values of one of NAMES in what the reader may see, the most used first. A project is its path."""
+    """Returns the values of one of NAMES that the reader may see, the most used first. A project is its path."""
     table = _table(name)
     column = table.c[name]
     query = select(column).where(view.visible(table), column != "").group_by(column)
@@ -44,14 +44,14 @@ def resolved(view: View, filters: Filters) -> Filters:
 
 
 def notes(view: View, filters: Filters) -> dict[str, str]:
-    """By filter, what a person should know of its value: that it finds nothing, or how it was read."""
+    """Returns a note for each filter whose value finds nothing, or was read in a way that may surprise."""
     found = {name: " ".join(filter(None, (_note(view, name, it) for it in filters.values(name)))) for name in NAMES}
     found |= {name: _label_note(view, name, given) for name in label_filters.NAMES if (given := filters.values(name))}
     return {name: text for name, text in (found | _period_note(view, filters)).items() if text}
 
 
 def unknown_session(view: View, session_id: str) -> str:
-    """What to try in place of an id that finds no session."""
+    """Returns advice for an id that finds no session."""
     ids = view.connection.scalars(select(sessions.c.native_id).where(view.visible(sessions))).all()
     return (_like(session_id, ids) or "`asz list` shows the ids") if ids else "the store holds no sessions"
 
@@ -77,7 +77,7 @@ def _like(given: str, ids: Collection[str]) -> str | None:
 
 
 def nearest(value: str, known: Collection[str]) -> list[str]:
-    """Those that hold the value, then those that are spelt much like it."""
+    """Returns the known values that contain the value, then those that are spelt much like it."""
     wanted, by_form = _plain(value), {_plain(it): it for it in known}
     forms = [it for it in by_form if wanted and wanted in it] + difflib.get_close_matches(wanted, by_form, NEAREST)
     return [by_form[it] for it in dict.fromkeys(forms)][:NEAREST]
@@ -88,7 +88,7 @@ def _table(name: str) -> FromClause:
 
 
 def _meant(view: View, name: str, value: str) -> list[str]:
-    """A value that exists means itself alone: one runtime's tool is Bash, and another's is bash."""
+    """Returns the stored values meant. An exact match stands alone: one runtime's tool is Bash, another's is bash."""
     table = _table(name)
     is_it = is_project(value) if name == "project" else table.c[name] == value
     if view.connection.execute(select(table.c.owner).where(view.visible(table), is_it).limit(1)).first():
@@ -133,7 +133,7 @@ def _period_note(view: View, filters: Filters) -> dict[str, str]:
     if since is None and until is None:
         return {}
     if since is not None and until is not None and since >= until:
-        return {"until": "The period is empty: it has to end after it begins, and its end is not part of it."}
+        return {"until": "The period is empty: it must end after it begins, and it does not include its end."}
 
     def day(moment: int) -> str:
         return datetime.fromtimestamp(moment / 1000, filters.zone).strftime("%Y-%m-%d %H:%M")

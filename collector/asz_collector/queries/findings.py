@@ -1,4 +1,4 @@
-"""What the checks found in the sessions that filters select."""
+"""Lists what the checks found in the sessions that filters select."""
 
 from collections.abc import Iterator
 from typing import TypeVar
@@ -32,7 +32,7 @@ StructT = TypeVar("StructT", bound=Struct)
 
 
 def list_findings(view: View, filters: Filters, listing: FindingListing, paging: Paging) -> Json:
-    """Newest session first. A page ends with a whole session, so it can hold more than `limit`."""
+    """Lists findings, newest session first. A page ends with a whole session, so it can hold more than `limit`."""
     rules = {listing.rule} if isinstance(listing.rule, str) else set(listing.rule or checks.RULES)
     if not rules.issubset(checks.RULES):
         raise BadRequest(f"rule: expected one of {', '.join(checks.RULES)}")
@@ -84,7 +84,7 @@ def _in_selected_talks(session: Session, filters: Filters, found: list[Finding])
 
 
 def _judge_again(session: Session, limits: checks.Thresholds) -> Iterator[Finding]:
-    """For a reader whose thresholds are not those of the collector that wrote the store."""
+    """Runs the checks again, for a reader whose thresholds differ from those of the collector that wrote the store."""
     structure = Structure()
     structure.streams.update((it.id, it) for it in objects(session, tables.streams, Stream))
     structure.relations.update((it.id, it) for it in objects(session, tables.relations, Relation))

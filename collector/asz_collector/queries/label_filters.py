@@ -1,4 +1,4 @@
-"""The filters on what people, judges and apps have attached to a session, or to any of its steps."""
+"""Filters by what people, judges and apps have attached to a session, or to any of its steps."""
 
 import math
 import operator
@@ -23,7 +23,7 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": ope
 
 
 def conditions(filters: Filters) -> Iterator[ColumnElement[bool]]:
-    """On `sessions`."""
+    """Yields the filters as conditions on `sessions`."""
     yield from attributes.conditions(filters.values("attr"))
     if tags := filters.values("tag"):
         yield _has(annotations, annotations.c.kind == "tag", annotations.c.name.in_(tags))
@@ -34,7 +34,7 @@ def conditions(filters: Filters) -> Iterator[ColumnElement[bool]]:
 
 
 def existing(view: View, name: str) -> list[str]:
-    """The values of one of NAMES in what the reader may see, the most used first. A score's is its name."""
+    """Returns the values of one of NAMES that the reader may see, the most used first. For scores these are names."""
     pairs = attribute_tables.attributes
     places = (
         [(pairs, pairs.c.name + "=" + pairs.c.value, true())]
@@ -49,7 +49,7 @@ def existing(view: View, name: str) -> list[str]:
 
 
 def as_listed(name: str, given: str) -> str:
-    """A filter's value as `existing` would give it."""
+    """Returns a filter's value as `existing` would give it."""
     if name == "attr":
         return "=".join(it.strip() for it in given.split("=", 1))
     return match[1] if (match := _SCORE.fullmatch(given.strip())) else given

@@ -34,7 +34,10 @@ _SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessio
 
 class ShownEvidence(EvidenceReader):
     def content(self, ref: Ref) -> Content:
-        """A damaged block says so in its own place, and spoils no page or list of hits."""
+        """Returns a step's content.
+
+        A damaged block gives a notice instead, so that it spoils no page or list of hits.
+        """
         try:
             return super().content(ref)
         except Damaged as error:
@@ -74,7 +77,7 @@ class Session:
         return self._find(steps, "step", step_id)
 
     def _find(self, table: Table, noun: str, wanted: str) -> AnyRow:
-        """By the id, or by a start of it that no other has."""
+        """Finds a row by its id, or by a unique prefix of it."""
         check_text(f"{noun} id", wanted)
         own = select(table).where(self.owns(table))
         if row := self.view.connection.execute(own.where(table.c.id == wanted)).first():
@@ -82,14 +85,14 @@ class Session:
         starts = own.where(table.c.id > wanted, table.c.id < wanted + "\U0010ffff").order_by(table.c.id)
         rows = self.view.connection.execute(starts.limit(MAX_CANDIDATES)).all() if len(wanted) >= MIN_PREFIX else []
         if len(ids := sorted({row.id for row in rows})) > 1:
-            raise Ambiguous(f"several {noun}s begin so; use one of: {', '.join(ids)}", ids=ids)
+            raise Ambiguous(f"several {noun}s begin with that id; use one of: {', '.join(ids)}", ids=ids)
         if not rows:
             raise NotFound(f"{noun} not found")
         return rows[0]
 
 
 class SessionCache:
-    """For rows that a query has narrowed to what the reader may see."""
+    """Caches sessions, for rows that a query has already narrowed to what the reader may see."""
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -106,7 +109,7 @@ def qualified_id(row: AnyRow) -> str:
 
 
 def link_ids(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, str]:
-    """The shortest id by which `find_session` finds each: the runtime's own, unless another session has it too."""
+    """Returns each session's shortest id for `find_session`: the runtime's own, unless another session has it too."""
     rows = list(rows)
     ids = select(sessions.c.native_id).where(view.visible(sessions)).group_by(sessions.c.native_id)
     twice, named = ids.having(func.count() > 1), {it.native_id for it in rows}
@@ -118,7 +121,7 @@ def link_ids(view: View, rows: Iterable[AnyRow]) -> dict[SessionKey, str]:
 
 
 def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Session:
-    """Takes the runtime's id, OWNER:RUNTIME:ID or an alias such as a trace id; with `by_prefix`, an id's start too."""
+    """Finds a session by the runtime's id, OWNER:RUNTIME:ID or an alias; with `by_prefix`, by an id's prefix too."""
     check_text("session id", session_id)
     visible = select(sessions).where(view.visible(sessions)).limit(MAX_CANDIDATES)
     queries = [visible.where(sessions.c.native_id == session_id)]
@@ -145,7 +148,7 @@ def find_session(view: View, session_id: str, *, by_prefix: bool = False) -> Ses
 
 
 def session_conditions(view: View, filters: Filters) -> list[ColumnElement[bool]]:
-    """The filters that a whole session passes or fails, as conditions on `sessions`."""
+    """Returns the filters that a whole session passes or fails, as conditions on `sessions`."""
     conditions = [view.visible(sessions)]
     if named := filters.values("session"):
         conditions.append(or_(*(find_session(view, it, by_prefix=True).owns(sessions) for it in named)))
@@ -158,14 +161,14 @@ def session_conditions(view: View, filters: Filters) -> list[ColumnElement[bool]
 
 
 def is_project(name: str) -> ColumnElement[bool]:
-    """By its path, or the last parts of it."""
+    """Matches a project by its path, or by the last parts of it."""
     project = name.rstrip("/\\") or name
     ending = func.substr(sessions.c.project, func.length(sessions.c.project) - len(project))
     return or_(sessions.c.project.in_([name, project]), ending.in_([f"/{project}", f"\\{project}"]))
 
 
 def is_active_since(moment: int) -> ColumnElement[bool]:
-    """A step with an implausible time does not move a session's last activity, but counts in its stated quarter."""
+    """Matches sessions active since then. A step with an implausible time moves only `last_quarter`, so both count."""
     return (sessions.c.last_activity >= moment) | (sessions.c.last_quarter > counters.quarter(moment - 1))
 
 
@@ -174,13 +177,13 @@ def rollup_conditions(filters: Filters) -> list[ColumnElement[bool]]:
 
 
 def step_conditions(filters: Filters, table: Table) -> list[ColumnElement[bool]]:
-    """The branch, model, tool, node and attributes that the filters name, as conditions on a table that has them."""
+    """Returns the filters on branch, model, tool, node and attributes, as conditions on a table that has them."""
     named = [table.c[name].in_(values) for name in OF_STEPS if (values := filters.values(name))]
     return [*named, *attributes.conditions(filters.values("attr"), table)]
 
 
 def activity_conditions(filters: Filters) -> list[ColumnElement[bool]]:
-    """Sessions that did something in the period, with the model, tool and branch that the filters name."""
+    """Matches sessions that did something in the period, with the model, tool and branch that the filters name."""
     within = rollup_conditions(filters)
     conditions = []
     if (since := filters.since_ms) is not None:

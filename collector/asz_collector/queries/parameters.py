@@ -46,17 +46,17 @@ class Paging(Struct, frozen=True, kw_only=True):
 
     @property
     def skipped(self) -> int:
-        """In a ranked list, whose cursor is the number of items before the page."""
+        """Returns the number of items before this page, which is what the cursor of a ranked list holds."""
         return min(max((self.position(tuple[Number]) or (0,))[0], 0), 2**31)
 
     def position(self, type_: type[T]) -> T | None:
-        """What `cursor_at` was given for the page before."""
+        """Returns the position that `cursor_at` was given for the page before."""
         if self.cursor is None:
             return None
         try:
             return msgspec.json.decode(base64.urlsafe_b64decode(self.cursor + "=="), type=type_)
         except (ValueError, msgspec.MsgspecError):
-            raise BadRequest("cursor: not one that this list gave as `next`") from None
+            raise BadRequest("cursor: expected the value of `next` from the previous page") from None
 
     def page(self, found: Sequence[T], position: Callable[[T], object] | None = None) -> tuple[list[T], str | None]:
         """Cuts a page from more than `size` items, and gives the cursor of the next page if there is one.
@@ -81,7 +81,7 @@ def pages(fetch: Callable[[Paging], PageT]) -> Iterator[PageT]:
 
 
 def everything(fetch: Callable[[Paging], Mapping[str, Any]], name: str) -> Iterator[Any]:
-    """The items of every page of a list."""
+    """Yields the items of every page of a list."""
     return (item for page in pages(fetch) for item in page[name])
 
 
@@ -116,7 +116,7 @@ class Filters(Struct, frozen=True, kw_only=True):
         try:
             return ZoneInfo(self.tz.strip()) if self.tz else None
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise BadRequest(f"tz: {self.tz!r} is no time zone; give one such as UTC or Europe/Paris") from None
+            raise BadRequest(f"tz: {self.tz!r} is not a time zone; give one such as UTC or Europe/Paris") from None
 
     @property
     def narrows_steps(self) -> bool:
@@ -162,14 +162,14 @@ class Filters(Struct, frozen=True, kw_only=True):
 
 
 def _named_day(name: str, today: date) -> date | None:
-    """A weekday is the latest of that name, which can be today."""
+    """Returns the day that a word names. A weekday is the latest of that name, which can be today."""
     ago = {it: (today.weekday() - number) % 7 for number, day in enumerate(_WEEKDAYS) for it in (day, day[:3])}
     days = (ago | _DAYS_AGO).get(name)
     return None if days is None else today - timedelta(days=days)
 
 
 def local_zone() -> str:
-    """The IANA name of this machine's time zone."""
+    """Returns the IANA name of this machine's time zone."""
     import tzlocal
 
     try:

@@ -1,4 +1,4 @@
-"""A session as one row of a list."""
+"""Describes a session as one row of a list."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -32,14 +32,14 @@ def running_since_ms() -> int:
 
 
 def rows_of(view: View, keys: Sequence[SessionKey]) -> list[AnyRow]:
-    """Rows of WITH_CONVERSATION, in the order of `keys`."""
+    """Returns rows of WITH_CONVERSATION, in the order of `keys`."""
     wanted = sessions.c.owner.in_({it.owner for it in keys}), sessions.c.session.in_({it.session for it in keys})
     found = {(row.owner, row.session): row for row in view.connection.execute(WITH_CONVERSATION.where(*wanted))}
     return [found[key] for key in keys]
 
 
 def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
-    """Takes rows of WITH_CONVERSATION. `link_id` is the id to use in a route."""
+    """Describes rows of WITH_CONVERSATION. `link_id` is the id to use in a route."""
     links, wholes, running_since = link_ids(view, rows), _conversations(view, rows), running_since_ms()
     given = session_labels.of_rows(view, rows)
     tests = test_runs.of_sessions(view, list(map(SessionKey.in_row, rows)))
@@ -77,7 +77,7 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
 
 
 def _conversations(view: View, rows: Iterable[AnyRow]) -> dict[tuple[str, str], Json]:
-    """The sums of each conversation that has several sessions."""
+    """Returns the sums of each conversation that has several sessions."""
     found: dict[tuple[str, str], Json] = defaultdict(dict)
     if named := [row for row in rows if row.conversation]:
         key = conversations.c["owner", "id"]

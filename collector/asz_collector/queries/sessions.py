@@ -1,4 +1,4 @@
-"""The index of sessions."""
+"""Lists sessions."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -40,7 +40,7 @@ _Position = tuple[Any, int, str]  # What it is sorted by, the session and its ow
 
 
 def list_sessions(view: View, filters: Filters, listing: Listing, paging: Paging, *, with_total: bool = False) -> Json:
-    """Where the filters select part of a session, `selected` has the totals of that part, and they are sorted by."""
+    """Lists sessions. Where the filters select part of one, `selected` has that part's totals, which sorting uses."""
     is_text = listing.sort in _BY_TEXT
     after = paging.position(tuple[str, Number, str]) if is_text else paging.position(tuple[Number, Number, str])
     query = WITH_CONVERSATION.with_only_columns(_sorted_by(view, listing), _column.session, _column.owner)
@@ -90,7 +90,7 @@ def _in_order_of_parts(
 
 
 def _weighed(values: Any, weights: Mapping[str, int]) -> Any:
-    """Of numbers, or of columns."""
+    """Returns the weighted sum of numbers, or of columns."""
     return sum(values[name] * weight for name, weight in weights.items())
 
 

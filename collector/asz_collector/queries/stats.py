@@ -1,4 +1,4 @@
-"""Totals, whole and in groups that add up to them."""
+"""Works out totals, whole and in groups that add up to them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ _COLUMNS = {
 
 
 def stats(view: View, filters: Filters, by: str | None = None) -> Json:
-    """The result has the keys of `totals.types.Stats`."""
+    """Returns the totals, with the keys of `totals.types.Stats`."""
     filters = filters.pinned(view.now_ms)
     conditions, by = session_conditions(view, filters), _checked(by)
     # This is present only if there are some. It is no sum: it says that the sums are partial.

@@ -1,4 +1,4 @@
-"""Talks, and their runs and steps with content read from the evidence."""
+"""Describes Talks, and their runs and steps with content read from the evidence."""
 
 from collections.abc import Sequence
 
@@ -40,7 +40,7 @@ def list_talks(session: Session, listing: TalkListing, paging: Paging) -> Json:
 
 
 def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
-    """Takes rows of `talks` from one stream."""
+    """Describes rows of `talks` from one stream."""
     if not rows:
         return []
     spans = list(objects(session, segments, Segment)) if rows[0].stream == MAIN else []
@@ -76,13 +76,13 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
 
 
 def _totals_of(row: AnyRow) -> Json:
-    """Where a runtime reports usage only for the whole stream, a Talk's cost is unknown, not 0."""
+    """Returns a Talk's totals. Where a runtime reports usage only for the whole stream, the cost is unknown, not 0."""
     sums = totals.as_json(row._mapping)
     return {**sums, "cost_usd": None} if sums["llm_calls"] and not figures.tokens(sums) else sums
 
 
 def describe_talk(session: Session, talk_id: str, paging: Paging, text_limit: int | None = TEXT_LIMIT) -> Json:
-    """The Talk with one page of its steps, grouped into the runs that they belong to."""
+    """Describes a Talk with one page of its steps, grouped into the runs that they belong to."""
     row = session.talk(talk_id)
     talk, after = bodies.decode(Talk, row.body), paging.position(tuple[Number])
     within = steps.c.number.between(talk.first_seq, talk.last_seq)
@@ -137,7 +137,7 @@ def describe_step(session: Session, row: AnyRow, text_limit: int | None = TEXT_L
 
 
 def describe_content(session: Session, ref: Ref | None, text_limit: int | None, start: int = 0) -> Json | None:
-    """`length` is that of the whole text, of which `text` may be a piece."""
+    """Describes content. `length` is that of the whole text, of which `text` may be a piece."""
     if ref is None:
         return None
     content = session.evidence.content(ref)

@@ -1,4 +1,4 @@
-"""A session's test runs, and how the tests stood after its last edit."""
+"""Reads a session's test runs, and how the tests stood after its last edit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -52,7 +52,7 @@ class _Edit(NamedTuple):
 
 
 def runs_of(session: Session) -> list[TestRun]:
-    """The oldest first, those of sub-agents included."""
+    """Returns a session's test runs, oldest first, including those of sub-agents."""
     return _runs(session.view, [session.key])[session.key]
 
 
@@ -62,7 +62,7 @@ def command_text(session: Session, step_id: str) -> str:
 
 
 def last_result(runs: Sequence[TestRun]) -> TestRun | None:
-    """The last of these runs whose result is known, or else the last of them."""
+    """Returns the last of these runs whose result is known, or else the last of them."""
     return next((run for run in reversed(runs) if run.result != "unknown"), runs[-1] if runs else None)
 
 
@@ -81,7 +81,7 @@ class History:
         self._lacks_text = without_text.ATTRIBUTE in dict(session.facts.attributes)
 
     def of_talk(self, stream: str, talk: Talk) -> TestStatus:
-        """A main Talk includes what sub-agents did while it lasted."""
+        """Returns how the tests stood in a Talk. A main Talk includes what sub-agents did while it lasted."""
 
         def belongs(it: TestRun | _Edit) -> bool:
             if it.stream == stream:
@@ -92,7 +92,7 @@ class History:
 
 
 def _status(runs: Sequence[TestRun], made: Sequence[_Edit], lacks_text: bool) -> TestStatus:
-    """Where commands were collected without their text, nobody knows whether they ran tests."""
+    """Returns how the tests stood. Where commands were collected without text, nobody knows whether they ran tests."""
     last_edit = max(map(_order, made), default=None)
     if run := last_result([it for it in runs if last_edit is None or _order(it) > last_edit]):
         return TestStatus(

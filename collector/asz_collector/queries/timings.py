@@ -1,4 +1,4 @@
-"""Runs, failures, retries and percentiles of duration, for Talks, nodes, tools and models."""
+"""Counts runs, failures, retries and percentiles of duration, for Talks, nodes, tools and models."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -41,7 +41,7 @@ class Runs:
         return whole
 
     def figures(self, runs: int | None = None, failures: int | None = None) -> RunFigures:
-        """Only timed calls of tools and models are stored as runs, so their counts are given from the totals."""
+        """Returns the figures. Only timed tool and model calls are stored as runs, so callers pass those counts in."""
         runs = self.buckets.total() if runs is None else runs
         failures = self.failures if failures is None else failures
         return RunFigures(
@@ -57,7 +57,7 @@ class Runs:
 def runs_by(
     view: View, filters: Filters, kind: RunKind, by: Sequence[str] = ("name",), hours: int = DAY_HOURS
 ) -> defaultdict[tuple[Any, ...], Runs]:
-    """`by` takes app, app_version, name, previous, and start: the hour in which a span of `hours` begins."""
+    """Groups runs `by` app, app_version, name, previous or start (the hour in which a span of `hours` begins)."""
     found: defaultdict[tuple[Any, ...], Runs] = defaultdict(Runs)
     for *key, bucket, runs, failures, retries in _counts(view, filters, kind, by, hours):
         group = found[tuple(key)]
@@ -68,7 +68,7 @@ def runs_by(
 
 
 def selected_runs(view: View, filters: Filters, kind: RunKind, period: Period | None) -> list[ColumnElement[bool]]:
-    """The filters as conditions on `timings`."""
+    """Returns the filters as conditions on `timings`."""
     conditions = [view.visible(timings), timings.c.kind == kind.value, *step_conditions(filters, timings)]
     if len(of_sessions := session_conditions(view, replace(filters, attr=None))) > 1:
         conditions.append(exists().where(same_session(sessions, timings), *of_sessions))

@@ -1,4 +1,4 @@
-"""The columns and the axes of a chart of days."""
+"""Works out the columns and the axes of a chart of days."""
 
 import math
 from collections import Counter
@@ -36,7 +36,7 @@ class Chart(NamedTuple):
 
 
 def chart_of_days(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filters) -> Chart:
-    """Takes every day of a period, in order. A long period is drawn in weeks or months."""
+    """Builds a chart from every day of a period, in order. A long period is drawn in weeks or months."""
     first, last = plausible_days()
     drawn = [it for it in days if first <= date.fromisoformat(it["key"]) <= last]
     unit = "day" if len(drawn) <= MAX_COLUMNS else "week" if len(drawn) <= 7 * MAX_COLUMNS else "month"
@@ -88,7 +88,7 @@ def _column(days: Sequence[Mapping[str, Any]], measure: Measure, filters: Filter
 
 
 def clipped(filters: Filters, since: str | None, until: str | None) -> tuple[str | None, str | None]:
-    """The part of a column's period that the filters select, since their own period can begin or end within it."""
+    """Returns the part of a column's period that the filters select, since their period can begin or end within it."""
     own = replace(filters, since=since, until=until)
     since = filters.since if filters.since and (filters.since_ms or 0) > (own.since_ms or 0) else own.since
     until = filters.until if filters.until and (filters.until_ms or 0) < (own.until_ms or 0) else own.until
@@ -103,7 +103,7 @@ def _ticks(top: float, measure: Measure) -> list[float]:
 
 
 def round_ticks(top: float, unit: float) -> list[float]:
-    """From 0 to `top` or a little above, in at most four round multiples of `unit`."""
+    """Returns ticks from 0 to `top` or a little above, in at most four round multiples of `unit`."""
     least = max(top / unit / 4, 1)
     power = 10 ** math.floor(math.log10(least))
     step = unit * next(power * it for it in (1, 2, 5, 10) if power * it >= least)

@@ -42,7 +42,7 @@ class Preview:
 
 
 def preview(store: Store, masker: Masker, progress: Callable[[int, int], None]) -> Preview:
-    """What `remask` would change."""
+    """Returns what `remask` would change."""
     found = Preview()
     with store.read() as connection:
         held = heads.held(connection)
@@ -63,7 +63,7 @@ def preview(store: Store, masker: Masker, progress: Callable[[int, int], None]) 
 
 
 def _example(before: list[Block], after: list[Block]) -> str:
-    """The first new mask after what leads up to it. Enough of a long secret's start shows to tell what it was."""
+    """Returns the first new mask with the text before it. A long secret's start shows, to tell what it was."""
     old, new = (b"".join(map(reading.block_bytes, blocks)) for blocks in (before, after))
     ranges = sorted((offset - before[0].start, size) for it in after for offset, size in reading.masked_ranges(it))
     start, size = next(((at, size) for at, size in ranges if old[at : at + size] != new[at : at + size]), (0, 0))
@@ -73,7 +73,7 @@ def _example(before: list[Block], after: list[Block]) -> str:
 
 
 def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = lambda *_: None) -> int:
-    """Returns how many secrets it masked. Their sessions are derived again: titles and the index held them too."""
+    """Masks the stored secrets and counts them. Their sessions are derived again, as titles and the index held them."""
     with store.read() as connection:
         held, annotated = heads.held(connection), storage.annotated(connection)
     count = 0
@@ -95,7 +95,7 @@ def remask(store: Store, masker: Masker, progress: Callable[[int, int], None] = 
 
 
 def _mask_attributes(store: Store, connection: Connection, head: Head, masker: Masker) -> int:
-    """Those that an agent gave the source. It may have grown since `head` was read."""
+    """Masks the attributes that an agent gave the source. The source may have grown since `head` was read."""
     current = heads.load(store, connection, [head.key])[head.key] if head.attributes else head
     masked, ranges = masker.mask(current.attributes.encode())
     if ranges:
@@ -105,7 +105,7 @@ def _mask_attributes(store: Store, connection: Connection, head: Head, masker: M
 
 
 def _changes(connection: Connection, head: Head, masker: Masker) -> Iterator[tuple[int, list[Block], list[Block]]]:
-    """For each run of blocks that holds secrets: how many, the blocks, and the blocks without them."""
+    """Yields, for each run of blocks that holds secrets: their number, the blocks, and the masked blocks."""
     for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
         with suppress(reading.Damaged):
             secrets, blocks = (0, []) if pieces[0].gap else masking.masked(head.source, pieces, masker)
@@ -119,7 +119,7 @@ def overwrite(store: Store, connection: Connection, head: Head, changed: list[Bl
 
 
 def derive_again(store: Store, connection: Connection, head: Head) -> None:
-    """Call it before text is taken out of a source's blocks."""
+    """Queues a source's sessions to be derived again. Call it before text is taken out of the source's blocks."""
     for key, name in filing.sessions_of(store, connection, [head.key]).items():
         rebuilding.derive_again(store, connection, key, name)
     erasure.owe(connection)

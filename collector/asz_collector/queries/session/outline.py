@@ -1,4 +1,4 @@
-"""A session in one line for each Talk: what was asked, what it took, and how it ended."""
+"""Outlines a session in one line for each Talk: what was asked, what it took, and how it ended."""
 
 from collections import defaultdict
 from typing import cast
@@ -41,7 +41,7 @@ def outline(session: Session, asked: Outlining, paging: Paging, length: int = LI
 
 
 def stream_id(session: Session, start: str) -> str:
-    """A session can be without a main stream."""
+    """Returns the id of the stream with this prefix. A session may have no main stream."""
     try:
         return MAIN if start == MAIN else str(session.stream(start).id)
     except NotFound as error:
@@ -49,14 +49,14 @@ def stream_id(session: Session, start: str) -> str:
 
 
 def numbered_talk(session: Session, stream: str, wanted: str) -> AnyRow:
-    """By the number that an outline gives it, or by its id."""
+    """Finds a Talk by the number that an outline gives it, or by its id."""
     if not wanted.isdecimal() or len(wanted) > 6:
         return session.talk(wanted)
     own = select(talks).where(session.owns(talks), talks.c.stream == stream_id(session, stream))
     if row := session.view.connection.execute(own.where(talks.c.number == int(wanted) - 1)).first():
         return row
     last = session.view.connection.execute(own.order_by(talks.c.number.desc()).limit(1)).first()
-    raise NotFound("talk not found: " + (f"they go from 1 to {last.number + 1}" if last else "there are none"))
+    raise NotFound("talk not found: " + (f"the numbers go from 1 to {last.number + 1}" if last else "there are none"))
 
 
 def ending(session: Session, stream: str, talk: Talk) -> str:
@@ -103,7 +103,7 @@ def _line(session: Session, row: AnyRow, rules: list[str], length: int) -> Line:
 
 
 def _rules_by_talk(session: Session, stream: str) -> dict[int, list[str]]:
-    """A finding stands with the last step that it cites."""
+    """Returns the rules that fired in each Talk. A finding belongs to the Talk of the last step that it cites."""
     found = [it for it in session_findings(session) if it["stream"] == stream and it["steps"]]
     cited = select(steps.c.id, steps.c.talk).where(session.owns(steps), steps.c.id.in_(it["steps"][-1] for it in found))
     talk_of = {row.id: row.talk for row in session.view.connection.execute(cited)}

@@ -28,7 +28,7 @@ _NOT_DRAWN = (StepKind.TEXT.value, StepKind.THINKING.value)
 
 
 def timeline(session: Session) -> Json:
-    """A lane's steps are rows of `columns`, with times in milliseconds since 1970."""
+    """Returns the time axis. A lane's steps are rows of `columns`, with times in milliseconds since 1970."""
     lanes = defaultdict(list)
     drawn = steps.c.kind.not_in(_NOT_DRAWN), steps.c.time.is_not(None), ~steps.c.inherited
     failed_ids = set(session.view.connection.scalars(select(steps.c.id).where(session.owns(steps), steps.c.failed)))
@@ -56,7 +56,7 @@ def timeline(session: Session) -> Json:
 
 
 def changed_files(session: Session) -> Json:
-    """By edits and writes that succeeded. What a shell command changed is not recorded."""
+    """Lists the files that successful edits and writes changed. What a shell command changed is not recorded."""
     files = defaultdict(list)
     for _, step in _steps(session, steps.c.kind == StepKind.TOOL.value, ~steps.c.inherited):
         if step.request and step.request.category in (Category.EDIT, Category.WRITE) and step.went_through:
@@ -66,7 +66,7 @@ def changed_files(session: Session) -> Json:
 
 
 def list_steps(session: Session, listing: StepListing, filters: Filters, paging: Paging) -> Json:
-    """The steps that totals with the same filters count, with the start of their text."""
+    """Lists the steps that totals with the same filters count, with the start of their text."""
     rows = list(islice(_matching(session, listing, filters, paging.position(tuple[str, Number])), paging.size + 1))
     page, following = paging.page(rows, lambda last: (last.stream, last.number))
     return {"steps": [describe_step(session, row, PREVIEW_CHARACTERS) for row in page], "next": following}

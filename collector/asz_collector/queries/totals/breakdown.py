@@ -1,4 +1,4 @@
-"""What is behind a number: each session's share of it, and within a session each step's."""
+"""Breaks a number down into each session's share of it, and within a session each step's."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ Exact = Literal["project", "owner", "model", "tool", "day"]
 
 class Counted(Struct, frozen=True, kw_only=True):
     measure: str = "steps"
-    # Only where this is just what its filter says. With no such filter, only where it is not recorded.
+    # # This field must equal its filter exactly. With no such filter, the field must be unrecorded.
     exact: Exact | None = None
 
 
@@ -57,7 +57,7 @@ class _Item(NamedTuple):
 
 
 def sums_by_session(view: View, filters: Filters, exact: Exact | None = None) -> dict[SessionKey, dict[str, int]]:
-    """The counters of what the filters select in each session, and `sessions`: 1 if it counts as one."""
+    """Returns the counters of what the filters select in each session. `sessions` is 1 if it counts as a session."""
     found: dict[SessionKey, dict[str, int]] = {}
     wanted = _exactly(filters, exact)
     for row in grouped_sums(view, filters, "quarter" if exact == "day" else exact):
@@ -70,7 +70,7 @@ def sums_by_session(view: View, filters: Filters, exact: Exact | None = None) ->
 
 
 def by_session(view: View, filters: Filters, counted: CountedSessions, paging: Paging) -> Json:
-    """The largest share first."""
+    """Lists each session's share of a number, the largest first."""
     measure, found = find_measure(counted.measure), sums_by_session(view, filters, counted.exact)
     if counted.conversation:
         found = {it: found[it] for it in conversations.member_keys(view, counted.conversation) if it in found}
@@ -84,7 +84,7 @@ def by_session(view: View, filters: Filters, counted: CountedSessions, paging: P
 
 
 def by_step(session: Session, filters: Filters, counted: CountedSteps, paging: Paging) -> Json:
-    """A row has a `step`, or a `talk` or only a `stream` where the amount is recorded for no single step."""
+    """Lists each step's share. An amount that belongs to no single step has a `talk` or only a `stream` instead."""
     measure = find_measure(counted.measure)
     since, until = filters.since_ms, filters.until_ms
     names = {name: wanted for name in OF_STEPS if (wanted := filters.values(name))}
@@ -145,7 +145,7 @@ def _describe(session: Session, item: _Item) -> Json:
 def _page(
     found: Sequence[tuple[T, Mapping[str, int]]], measure: Measure, paging: Paging
 ) -> tuple[Sequence[tuple[T, Mapping[str, int]]], Json]:
-    """`rest` is what the other pages hold, so that each page adds up to `total`."""
+    """Cuts a page. `rest` is what the other pages hold, so that each page adds up to `total`."""
     start = max((paging.position(tuple[Number]) or (0,))[0], 0)
     end = start + paging.size
     return found[start:end], {

@@ -34,7 +34,7 @@ def session_groups(view: View, filters: Filters, found: Sequence[Sums]) -> list[
 
 
 def split_by_talk(view: View, filters: Filters, found: Sequence[Sums]) -> list[Sums]:
-    """Takes the sums of sessions. What belongs to no Talk, such as usage reported for a stream, has the value None."""
+    """Splits sessions' sums by Talk. What belongs to no Talk, such as a stream's reported usage, has the value None."""
     own = [row for row in talk_sums(view, filters) if any(row.counters)]
     parts: dict[SessionKey, list[Sums]] = defaultdict(list)
     for row in found:

@@ -1,4 +1,4 @@
-"""The smallest sums that a query of totals needs: one for each session and value of the grouping."""
+"""Reads the smallest sums that a query of totals needs: one for each session and value of the grouping."""
 
 import functools
 from collections import Counter, defaultdict
@@ -53,7 +53,7 @@ _POSITIONS = {name: position for position, name in enumerate(COUNTERS)}
 
 
 class Sums(NamedTuple):
-    """In sums across sessions, `session` and `listed` mean nothing."""
+    """The counters of one session for one value. In sums across sessions, `session` and `listed` mean nothing."""
 
     owner: str
     session: int
@@ -76,7 +76,7 @@ class TalkPlace(NamedTuple):
 
 
 def as_sums(rows: Iterable[AnyRow]) -> list[Sums]:
-    """Takes rows with the fields of Sums in their order, but with the counters last and each in its own column."""
+    """Converts rows that have the fields of Sums in order, but with the counters last and each in its own column."""
     return [
         Sums(owner, session, listed, value, counters, also) for owner, session, listed, value, also, *counters in rows
     ]
@@ -134,7 +134,7 @@ def grouped_sums(
 
 
 def count_active_sessions(view: View, filters: Filters) -> int:
-    """The `sessions` of the totals, without the cost of summing each one."""
+    """Returns the `sessions` of the totals, without the cost of summing each one."""
     listed = [*session_conditions(view, replace(filters, attr=None)), sessions.c.listed]
     within = [same_session(rollups, sessions), *rollup_conditions(filters)]
     period = Period.of(filters)
@@ -150,7 +150,7 @@ def count_active_sessions(view: View, filters: Filters) -> int:
 
 
 def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
-    """The grouping's value is a TalkPlace. What belongs to no Talk is left out."""
+    """Yields the sums of each Talk, with a TalkPlace as the value. What belongs to no Talk is left out."""
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
     if not filters.narrows_steps:
         query = select(*sessions.c["owner", "session", "listed"], *talks.c["stream", "number"], *talks.c[COUNTERS])
@@ -193,14 +193,14 @@ def _lies_within(first: int, end: int) -> ColumnElement[bool]:
 
 
 def _days(zone: tzinfo | None) -> list[ColumnElement[int]]:
-    """Quarters that share a day under each offset that the zone has had share a day in that zone."""
+    """Returns expressions to group by day. Quarters that share a day under each of the zone's offsets share a day."""
     days = (f"(rollups.quarter + {offset + _QUARTERS_A_DAY}) / {_QUARTERS_A_DAY}" for offset in _offsets(zone))
     return [literal_column(it) for it in (*days, "rollups.quarter < 0")]
 
 
 @functools.lru_cache(maxsize=64)
 def _offsets(zone: tzinfo | None) -> list[int]:
-    """In quarters of an hour, from 1970 until the rules only repeat."""
+    """Returns the zone's offsets in quarters of an hour, from 1970 until its rules only repeat."""
     moments = (datetime.fromtimestamp(it, zone) for it in range(_FORTNIGHT_SECONDS, 2**31, _FORTNIGHT_SECONDS))
     offsets = {moment.astimezone(zone).utcoffset() for moment in moments}
     return sorted({int(offset.total_seconds() * 1000 // QUARTER_MS) for offset in offsets if offset is not None})

@@ -46,7 +46,7 @@ def regrouped(found: Iterable[Sums], value_of: Callable[[Sums], Any]) -> list[Su
 
 
 def groups(found: Sequence[Sums], *, in_time_order: bool = False) -> list[Json]:
-    """One group for each value: the costliest first, or else in the order of their keys.
+    """Returns one group for each value: the costliest first, or else in the order of their keys.
 
     So that `sessions` adds up too, a session counts in its first period, or where most of its steps are.
     """
@@ -68,13 +68,13 @@ def groups(found: Sequence[Sums], *, in_time_order: bool = False) -> list[Json]:
 
 
 def period_groups(found: Sequence[Sums], zone: tzinfo | None, unit: str = "day") -> list[Json]:
-    """Takes sums by quarter of an hour."""
+    """Groups sums by quarter of an hour into days, weeks or months."""
     name_of = period_names(zone, unit)
     return groups(regrouped(found, lambda row: name_of(row.value)), in_time_order=True)
 
 
 def sums_by(found: Iterable[Sums], key_of: Callable[[Sums], str | None] = lambda row: row.value) -> list[Json]:
-    """Groups with no count of sessions, in the order of their keys."""
+    """Returns groups with no count of sessions, in the order of their keys."""
     members: dict[str | None, list[Sums]] = defaultdict(list)
     for row in found:
         members[key_of(row) or None].append(row)
@@ -82,7 +82,7 @@ def sums_by(found: Iterable[Sums], key_of: Callable[[Sums], str | None] = lambda
 
 
 def across_sessions(found: Iterable[Sums]) -> list[Sums]:
-    """One row for each owner and value, in place of one for each session."""
+    """Adds sessions' rows up into one row for each owner and value."""
     members: dict[tuple[str, Any, Any], list[Sums]] = defaultdict(list)
     for row in found:
         members[row.owner, row.value, row.also].append(row)

@@ -1,4 +1,4 @@
-"""What a number on a page can count. Each is a sum of counters, so its parts add up to it in any grouping."""
+"""Defines what a number on a page can count. Each is a sum of counters, so its parts add up in any grouping."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class Measure(NamedTuple):
         return (*self.weights, *self.gaps)
 
     def amount(self, sums: Mapping[str, Any]) -> float:
-        """Takes counters as they are stored or as the API gives them. A cost is in dollars."""
+        """Returns the amount, from counters as they are stored or as the API gives them. A cost is in dollars."""
         if self.key == "cost":
             return (sums["cost_usd"] or 0) if "cost_usd" in sums else sums.get("cost", 0) / NANO
         return sum(weight * (sums.get(name) or 0) for name, weight in self.weights.items())
@@ -30,7 +30,7 @@ class Measure(NamedTuple):
         return bool(self.amount(sums)) or self.has_gaps(sums)
 
     def text(self, sums: Mapping[str, Any]) -> str:
-        """A plus marks a lower bound."""
+        """Formats the amount. A plus marks a lower bound."""
         if amount := self.amount(sums):
             return self.written(amount) + "+" * self.has_gaps(sums)
         return (

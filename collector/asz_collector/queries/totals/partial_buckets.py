@@ -33,7 +33,7 @@ class Period(NamedTuple):
 
     @property
     def whole_quarters(self) -> tuple[int, int]:
-        """The first, and the one after the last."""
+        """Returns the first whole quarter, and the one after the last."""
         return -(-self.since // QUARTER_MS), self.until // QUARTER_MS
 
     def holds(self, time: int | None) -> bool:
@@ -45,7 +45,7 @@ Counted = tuple[AnyRow, Bucket, list[int]]
 
 
 class CutQuarters:
-    """Of the sessions that `filters` select, whatever their period. It counts each part once."""
+    """Counts the partly covered quarters of the sessions that `filters` select in any period, each part once."""
 
     def __init__(self, view: View, filters: Filters) -> None:
         self._view, self._filters = view, filters

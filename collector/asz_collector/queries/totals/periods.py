@@ -30,7 +30,7 @@ class Split(NamedTuple):
 
 
 def split(view: View, filters: Filters, table: Table, hours: int = DAY_HOURS) -> Split | None:
-    """Uses sums of at most `hours`. Returns None if the filters or the reader's rights need single sessions."""
+    """Splits a period into sums of at most `hours`. Returns None if filters or access rights need single sessions."""
     narrows = any(getattr(filters, it.name) for it in fields(filters) if it.name not in _ANSWERED_BY_SUMS)
     if (
         narrows
@@ -61,7 +61,7 @@ def split(view: View, filters: Filters, table: Table, hours: int = DAY_HOURS) ->
 def summed_by(
     view: View, filters: Filters, by: str, counted: Collection[str] = COUNTERS, hours: int = DAY_HOURS
 ) -> Iterator[Sums]:
-    """Like `grouped_sums` across sessions. `by` is "node", "app", or "start": the hour in which `hours` begin."""
+    """Works like `grouped_sums` across sessions. `by` is "node", "app", or "start": the hour in which `hours` begin."""
     if (parts := split(view, filters, period_totals, hours)) is None:
         yield from _from_sessions(view, filters, by, counted, hours)
         return
@@ -76,7 +76,7 @@ def summed_by(
 
 
 def period_start(hour: ColumnElement[int], hours: int) -> ColumnElement[int]:
-    """Literals, since PostgreSQL cannot tell that a selected and a grouped parameter are the same."""
+    """Rounds an hour down. It uses literals, as PostgreSQL cannot match a selected parameter with a grouped one."""
     width = literal(hours, literal_execute=True)
     return case((hour < literal(0, literal_execute=True), hour), else_=hour // width * width)
 

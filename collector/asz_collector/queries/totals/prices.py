@@ -1,4 +1,4 @@
-"""Each model that was called, its price and where that came from, and what the settings lack."""
+"""Lists each model that was called, its price and where that came from, and what the settings lack."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def prices(view: View, filters: Filters) -> Prices:
 
 
 def cache_warning(pricer: Pricer, group: Json) -> str | None:
-    """Takes the totals of one model."""
+    """Warns if the user's price for a model, whose totals are `group`, lacks a rate for cached tokens."""
     own = pricer.own_price(group["key"], Terms())
     kinds = [it for it in ("cache_read", "cache_write") if own and getattr(own, it) is None and group[f"{it}_tokens"]]
     if not kinds:

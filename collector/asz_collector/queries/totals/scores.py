@@ -1,4 +1,4 @@
-"""The value that one score gives each Talk, for grouping."""
+"""Finds the value that one score gives each Talk, for grouping."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,10 @@ from asz_collector.store.sql import AnyRow
 def values_of_talks(
     view: View, filters: Filters, name: str | None
 ) -> Callable[[SessionKey, TalkPlace | None], str | None]:
-    """A Talk has the latest score on any of its steps, or else its session's. With no `name`, only one may exist."""
+    """Gives each Talk the latest score on its steps, or else its session's.
+
+    With no `name`, only one score may exist.
+    """
     found: list[AnyRow] = []
     for table in (annotations, evaluations):
         scored = and_(same_session(steps, table), steps.c.id == table.c.step)

@@ -1,4 +1,4 @@
-"""Where the cost went: by kind of token. It is worked out on request, call by call."""
+"""Splits the cost by kind of token. It is worked out on request, call by call."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class _Used(NamedTuple):
 
 
 def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
-    """Takes the totals under the same filters. `other` is for the tools that the provider ran."""
+    """Splits `totals`, which have the same filters, by kind of token. `other` is for tools that the provider ran."""
     pricer, costs = stored_rules(view.connection).pricer, Counter[str]()
     since, until = filters.since_ms, filters.until_ms
     for it in () if filters.tool else _used(view, filters):

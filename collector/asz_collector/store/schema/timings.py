@@ -33,7 +33,7 @@ timings = session_table(
 
 
 def _by_period(name: str, keys: list[Column[Any]], sums: tuple[str, ...]) -> Table:
-    """Each sum is kept twice: by hour, and by day in UTC. `start` counts hours from 1970, and is -1 for no time."""
+    """Defines a table of sums by hour and by day in UTC. `start` counts hours from 1970, and is -1 for no time."""
     period = key("owner", Name), key("hours"), key("start"), key("app", Name), key("app_version", Name)
     index = Index(f"{name}_by_start", "hours", "start")
     return Table(name, metadata, *period, *keys, *map(required, sums), index, sqlite_with_rowid=False)
