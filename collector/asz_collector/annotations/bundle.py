@@ -52,7 +52,10 @@ def _is_within_limits(it: Annotation) -> bool:
 
 
 def land(store: Store, connection: Connection, session: SessionKey, found: list[Annotation]) -> int:
-    """Returns how many were stored. A session that was not imported, such as a forgotten one, gets none."""
+    """Stores a bundle's annotations and returns their number.
+
+    A session that was not imported, such as a forgotten one, gets none.
+    """
     if connection.scalar(select(routes.c.source).where(of_session(routes, session)).limit(1)) is None:
         return 0
     storage.put(store, connection, session, found)

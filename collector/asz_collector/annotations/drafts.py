@@ -1,4 +1,4 @@
-"""Checks a draft, and makes an annotation of it."""
+"""Validates a draft, and turns it into an annotation."""
 
 import math
 from contextlib import suppress
@@ -36,7 +36,7 @@ def annotation_of(draft: Draft, step: str, author: str) -> Annotation:
 
 def _text(what: str, value: Value, limit: int) -> str:
     if not isinstance(value, str) or not (text := value.replace("\r\n", "\n").strip()) or len(text) > limit:
-        raise BadRequest(f"{what} is text of 1 to {limit} characters")
+        raise BadRequest(f"{what} must be text of 1 to {limit} characters")
     if any(character == "\x00" or "\ud800" <= character <= "\udfff" for character in text):
         raise BadRequest(f"{what} is not valid text")
     return text

@@ -42,13 +42,16 @@ class Annotation(NamedTuple):
 
 
 def id_of(step: str, kind: Kind, name: str, text: str, author: str) -> str:
-    """A session or step has one title, one star and each tag once. An author has one score of each name."""
+    """Returns an annotation's id.
+
+    A session or step has one title, one star and each tag once, and an author one score of a name.
+    """
     own = {"score": (author,), "note": (author, text)}.get(kind, ())
     return f"{digest(step, kind, name, *own):016x}"
 
 
 def put(store: Store, connection: Connection, session: SessionKey, new: Iterable[Annotation]) -> None:
-    """Of two annotations with the same id the later one stays, whichever arrives first."""
+    """Stores annotations. Of two with the same id the later one wins, whichever arrives first."""
     latest = {it.id: (*session, *it) for it in sorted(new, key=lambda it: it.time)}
     store.put(connection, annotations, list(latest.values()), update=_IF_NEWER)
 
@@ -60,7 +63,7 @@ def of(connection: Connection, session: SessionKey, *, with_derived: bool = True
 
 
 def remove(connection: Connection, session: SessionKey, ids: Iterable[str] | None = None) -> int:
-    """Without `ids` it removes all of the session's annotations. Returns how many it removed."""
+    """Removes these annotations, or without `ids` all of the session's, and returns how many it removed."""
     chosen = [] if ids is None else [annotations.c.id.in_(list(ids))]
     return connection.execute(annotations.delete().where(of_session(annotations, session), *chosen)).rowcount
 
@@ -73,7 +76,10 @@ def move(store: Store, connection: Connection, old: SessionKey, new: SessionKey)
 
 
 def masked(annotation: Annotation, masker: Masker) -> Annotation:
-    """The id is made from the masked text, so masking on arrival and masking later give the same annotation."""
+    """Masks an annotation.
+
+    Its id is made from the masked text, so masking on arrival and masking later give the same result.
+    """
 
     def mask(text: str) -> str:
         return masker.mask(text.encode(errors="replace"))[0].decode(errors="replace")
@@ -90,7 +96,7 @@ def annotated(connection: Connection) -> list[SessionKey]:
 
 
 def remask(store: Store, connection: Connection, session: SessionKey, masker: Masker) -> int:
-    """Returns how many of the session's annotations held a secret."""
+    """Masks a session's annotations again, and returns how many of them held a secret."""
     held = of(connection, session, with_derived=False)
     if changed := {it.id: new for it in held if (new := masked(it, masker)) != it}:
         remove(connection, session, changed)

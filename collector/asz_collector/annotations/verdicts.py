@@ -28,7 +28,7 @@ class Details(Struct, frozen=True):
 
     @classmethod
     def of(cls, annotation: Annotation) -> "Details":
-        """Details that came in a bundle can be malformed, and are then empty."""
+        """Decodes an annotation's details. Those from a bundle can be malformed, and are then empty."""
         with suppress(msgspec.DecodeError):
             return msgspec.json.decode(annotation.details or "{}", type=cls)
         return cls()
@@ -42,5 +42,5 @@ def extent_of(session: AnyRow) -> tuple[int, int]:
 
 
 def author_of(model: str) -> str:
-    """No token can have this name."""
+    """Returns the author of a model's verdicts, which is a name that no token can have."""
     return f"judge:{model}"

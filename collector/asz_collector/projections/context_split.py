@@ -79,7 +79,7 @@ class Context:
         self._held, self._waiting, self._size = [], [], 0
 
     def fit(self, size: int) -> None:
-        """Adds the new steps, and scales what is held so that it comes to the recorded size of a call's input."""
+        """Adds the new steps, and scales what is held so that it equals the recorded size of a call's input."""
         new, self._waiting = self._waiting, []
         estimated = sum(it.size for it in new)
         if not self._held:
@@ -93,7 +93,7 @@ class Context:
         self._enter([*new, Held(UNEXPLAINED, None, room - sum(it.size for it in new))])
 
     def bill(self, bands: Sequence[tuple[int, float]]) -> None:
-        """Takes a call's bands, the oldest tokens first. All pay the first price, and the newest pay the difference."""
+        """Bills a call's bands, the oldest tokens first. All pay the first price, and the newest pay the difference."""
         (_, first_price), *later = [(tokens, price) for tokens, price in bands if tokens] or [(0, 0.0)]
         self._calls, self._price = self._calls + 1, self._price + first_price
         newest = reversed(self._held)
@@ -133,7 +133,9 @@ class Context:
                 self._held.append(held)
 
     def _shrink(self, size: int) -> None:
-        """Clients drop old thinking first, then old results, and the system prompt last."""
+        """Shrinks the context as clients do: they drop old thinking first, then old results, and the system prompt
+        last.
+        """
         self.settle()
         for is_next in (
             lambda key: key in (THINKING, UNEXPLAINED),

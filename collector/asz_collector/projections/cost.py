@@ -143,7 +143,7 @@ class _Batches:
 
 
 class _FollowedStream:
-    """The steps before a stream's last model call seldom change, so only that call is worked out again each time."""
+    """Follows a stream's costs. The steps before its last model call rarely change, so only that call is recomputed."""
 
     def __init__(self, subject: Subject, stream: Stream, sizes: Sizes) -> None:
         self._subject, self._name, self.kind = subject, stream.id, stream.kind
@@ -159,7 +159,7 @@ class _FollowedStream:
         return {*self._settled, *self._latest}
 
     def is_outdated_by(self, seq: int, old: Step | None, new: Step | None) -> bool:
-        """Whether the stream has to be followed again from its start."""
+        """Says whether the stream has to be followed again from its start."""
         self._searched = min(self._searched, seq)
         if seq > self._last_call:
             return False
@@ -188,7 +188,7 @@ class _FollowedStream:
         return {key: row for key, row in rows.items() if row != before.get(key)}
 
     def _reported(self, stream: Stream) -> Iterator[tuple[tuple[Table, Row], Row]]:
-        """Usage that a runtime keeps only for the whole stream cannot be split."""
+        """Yields the usage that a runtime keeps only for the whole stream, which cannot be split."""
         attribute_set = self._subject.tallies.stream_columns(stream.id)[-1]
         for number, it in enumerate(stream.usage, 1):
             costs = self._subject.rules.pricer.cost_by_kind(it.model, it.usage, it.time, it.calls or 1) or {}
@@ -282,7 +282,7 @@ class Cost(Projection):
                 yield name
 
     def _count_uses(self, change: Change) -> None:
-        """Each call of a skill or an MCP server, and each time that a skill's text was loaded."""
+        """Counts each call of a skill or an MCP server, and each time that a skill's text was loaded."""
         steps, tallies, rows = self.subject.structure.steps, self.subject.tallies, change.rows[cost_items]
         for place in tallies.changed_steps.keys() & self._uses.keys():
             rows.update(dict.fromkeys(self._uses.pop(place)))

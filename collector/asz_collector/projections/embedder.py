@@ -42,7 +42,7 @@ class Embedder:
             raise AszError(f"meaning_model: cannot load {model}: {cause} A folder with the model works too.") from None
 
     def vectors(self, texts: Sequence[str]) -> list[Any]:
-        """Of length 1. One text at a time, since a batch is padded to its longest."""
+        """Returns unit vectors. It embeds one text at a time, since a batch is padded to its longest."""
         return list(self._model.embed([it[:MAX_CHARACTERS] for it in texts], batch_size=1))
 
     def packed(self, text: str) -> bytes:
@@ -55,7 +55,7 @@ def is_installed() -> bool:
 
 
 def is_at_hand(model: str) -> bool:
-    """Whether loading the model needs no download."""
+    """Says whether loading the model needs no download."""
     is_folder = model.startswith("~") or Path(model).is_absolute()
     return is_installed() and (
         is_folder or any(_cache().glob(f"models--{model.replace('/', '--')}/snapshots/*/onnx/*"))
@@ -67,12 +67,12 @@ def _cache() -> Path:
 
 
 def is_loaded() -> bool:
-    """Whether this process has been asked to search by meaning."""
+    """Says whether this process has been asked to search by meaning."""
     return _load.cache_info().currsize > 0
 
 
 def load(model: str) -> Embedder:
-    """The first call on a machine downloads a model of the hub."""
+    """Loads a model. The first call on a machine downloads it from the hub."""
     if not is_installed():
         raise BadRequest("search by meaning needs the extra `meaning`: pip install 'asz[meaning]'")
     with _loading:

@@ -39,7 +39,7 @@ def may_make(command: str) -> bool:
 
 
 def made_by(command: str, output: str, succeeded: bool) -> list[Made]:
-    """A command can fail after its commit, as when a push follows."""
+    """Returns what a command made. It can have failed after its commit, as when a push follows."""
     command, output = _ONLY_QUOTES.sub("", command), _plain(output)
     made = []
     if commits := _COMMITS.search(command):
@@ -53,12 +53,12 @@ def made_by(command: str, output: str, succeeded: bool) -> list[Made]:
 
 
 def made_earlier(output: str) -> list[Made]:
-    """For the later output of a command that was left running, as a commit is whose hooks are slow."""
+    """Returns the commits in the later output of a command that was left running, such as a commit with slow hooks."""
     return _summaries(_COUNTED, _plain(output), inferred=True)[:MAX_PER_STEP] if " changed" in output else []
 
 
 def request_in(output: str) -> list[Made]:
-    """For a tool whose one job is to open a pull request."""
+    """Returns the pull request in the output of a tool whose only job is to open one."""
     links = (it[0] for it in _REQUEST.finditer(output))
     return [Made(link, is_pull_request=True) for link in links][:1]
 
@@ -73,7 +73,7 @@ def _summaries(pattern: re.Pattern[str], output: str, inferred: bool) -> list[Ma
 
 
 def _shown_after(command: str, commit: re.Match[str], output: str) -> list[Made]:
-    """A merge and a quiet commit print no hash, so the head that the same command shows afterwards is taken."""
+    """Returns the head that the same command shows afterwards, because a merge and a quiet commit print no hash."""
     before, after = command[: commit.start()], command[commit.end() :]
     is_made = "Merge made by" in output if commit[1] in ("merge", "pull") else commit[1] in ("commit", "ci")
     if not is_made or not _SHOWS_HEAD.search(after) or "nothing to commit" in output:

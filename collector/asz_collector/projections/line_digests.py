@@ -29,7 +29,9 @@ class ChangedLines(NamedTuple):
 
 
 def line_digest(line: str) -> int:
-    """Ignores what formatters change: white space, the kind of quotes, and a final comma or semicolon."""
+    """Digests a line, ignoring what formatters change: white space, the kind of quotes, and a final
+    comma or semicolon.
+    """
     text = _normalized(line)
     return _digest(text, len(text) if text.strip('{}[]()<>/*#-=`,;"') else 0)
 
@@ -42,7 +44,7 @@ def replacement_digest(old: str, new: str) -> int:
 
 
 def weight(digest: int) -> float:
-    """How much a matching line proves: from 0 for a brace to 1 for a long line."""
+    """Returns how much a matching line proves, from 0 for a brace to 1 for a long line."""
     return _WEIGHTS[digest & 3]
 
 
@@ -82,7 +84,7 @@ def _normalized(line: str) -> str:
 
 
 def _digest(text: str, length: int) -> int:
-    """The two lowest bits say how long the text is, which is all that the matching knows of it."""
+    """Digests a text. The two lowest bits say how long it is, which is all that the matching knows of it."""
     return crc32(text.encode(errors="replace")) & ~3 | (length > 0) + (length >= _SHORT) + (length >= _MEDIUM)
 
 
@@ -108,7 +110,7 @@ def _common_length(one: str, other: str) -> int:
 
 
 def _difference(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    """The removed lines and the added lines."""
+    """Returns the removed lines and the added lines."""
     if not old or not new:
         return old, new
     if len(old) + len(new) > MAX_ALIGNED_LINES:

@@ -1,4 +1,4 @@
-"""What a step did to files, as exactly as its evidence tells."""
+"""Finds what a step did to files, as exactly as its evidence tells."""
 
 import posixpath
 from collections.abc import Callable
@@ -25,7 +25,7 @@ class RecordsFiles(Protocol):
 def edits_of(
     step: Step, runtime: str, read: ContentReader, record: Callable[[Location], tuple[Source, Unit]]
 ) -> list[Edit]:
-    """Paths are as the request names them. Where only a path is recorded, its Edit holds nothing else."""
+    """Returns a step's edits, with paths as the request names them. An Edit may hold nothing but its path."""
     dialect = dialect_for(runtime)
     is_read = step.request is not None and step.request.category is Category.READ
     request = read(step.content) if step.content and not is_read else None
@@ -44,7 +44,10 @@ def edits_of(
 
 
 def _as_named(path: str, named: tuple[str, ...]) -> str:
-    """A patch's paths start from the folder that it ran in, and a result can spell one in its own way."""
+    """Returns the path as the request names it.
+
+    A patch's paths are relative, and a result may spell one differently.
+    """
     if len(named) == 1:
         return named[0]
     ending = _comparable(path).rpartition("../")[2].lstrip("/")

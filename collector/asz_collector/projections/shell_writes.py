@@ -27,7 +27,7 @@ class _Command:
 
 
 def written_files(script: str) -> list[Edit]:
-    """Paths are relative to the folder in which the script started. What a file held before is not known."""
+    """Returns the files that a script writes, relative to the folder that it started in. Their old text is unknown."""
     if not _MAY_WRITE.search(script):
         return []
     edits: list[Edit] = []
@@ -92,7 +92,7 @@ def _commands(script: str) -> Iterator[_Command]:
 
 
 def _heredoc(script: str, start: int, delimiter: str) -> tuple[str, int]:
-    """Its text, and the position after it."""
+    """Returns a heredoc's text, and the position after it."""
     end = re.compile(rf"^\t*{re.escape(_unquoted(delimiter))}$", re.MULTILINE).search(script, start)
     text = script[start : end.start() if end else None]
     is_literal = _unquoted(delimiter) != delimiter

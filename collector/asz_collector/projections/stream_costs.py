@@ -96,7 +96,10 @@ class Sizes:
         return self._commands[ref]
 
     def file(self, path: str) -> str:
-        """A path in the project begins with the project's name, so it is the same in every checkout."""
+        """Returns a file's name.
+
+        A path in the project begins with the project's name, so it is the same in any checkout.
+        """
         path, folder = (("".join(split_worktree(it))).replace("\\", "/") for it in (path, self.folder or ""))
         if folder and (path.startswith(f"{folder}/") or not re.match(r"[/~]|\w:", path)):
             path = f"{file_name(folder)}/{path.removeprefix(f'{folder}/')}"
@@ -104,7 +107,7 @@ class Sizes:
 
 
 def command_name(line: str) -> str:
-    """The first program of a command line that prints much, with its subcommand, such as `git diff`."""
+    """Returns a command line's first program that prints much, with its subcommand, such as `git diff`."""
     command = next((it for it in simple_commands(line) if it.program not in _PRINTS_LITTLE), None)
     if command is None:
         return ""
@@ -170,7 +173,7 @@ class StreamCosts:
         return Miss(missed, None if as_read is None else paid - as_read, cause, pause)
 
     def _additions(self, step: Step, read: ContentReader) -> Iterator[tuple[str, int, tuple[Source, ...]]]:
-        """A tool that ran inside another adds to the context only through that one's result."""
+        """Yields what a step adds to the context. A nested tool adds to it only through the outer tool's result."""
         sizes = self._sizes
         if step.kind in (StepKind.TOOL, StepKind.AGENT_CALL) and step.within is None:
             request = sizes.of(step.content, read) if step.content else Text(0, 0, ())

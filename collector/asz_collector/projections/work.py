@@ -1,4 +1,4 @@
-"""The files and lines that a session's steps changed, and the commits and pull requests that they made."""
+"""Stores the files and lines that a session's steps changed, and the commits and pull requests that they made."""
 
 from collections.abc import Iterator
 from enum import StrEnum, auto
@@ -52,7 +52,10 @@ class Work(Projection):
 
 
 def is_edit(step: Step) -> bool:
-    """An edit that failed or was refused changed nothing, and an inherited edit counts where it was made."""
+    """Says whether a step changed files.
+
+    A failed or refused edit did not, and an inherited one counts at its origin.
+    """
     edits = step.request is not None and step.request.category in (Category.EDIT, Category.WRITE)
     return edits and step.went_through and not step.inherited
 

@@ -1,4 +1,4 @@
-"""A session's annotations, as the routes give them."""
+"""Reads a session's annotations in the form that the routes give."""
 
 import msgspec
 

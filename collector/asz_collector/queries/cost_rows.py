@@ -23,7 +23,7 @@ SETUP_KINDS = ("skill", "mcp_server")
 
 
 def selected(view: View, filters: Filters, table: Table) -> list[ColumnElement[bool]]:
-    """The filters other than the period, as conditions on `cost_parts` or `cost_items`."""
+    """Returns the filters other than the period, as conditions on `cost_parts` or `cost_items`."""
     conditions = [view.visible(table), *step_conditions(filters, table)]
     if len(of_sessions := session_conditions(view, replace(filters, attr=None))) > 1:
         conditions.append(exists().where(same_session(sessions, table), *of_sessions))
@@ -31,7 +31,7 @@ def selected(view: View, filters: Filters, table: Table) -> list[ColumnElement[b
 
 
 def selected_items(view: View, filters: Filters) -> list[ColumnElement[bool]]:
-    """An item counts whole in the period in which it entered the context."""
+    """Returns conditions on `cost_items`. An item counts whole in the period in which it entered the context."""
     conditions, period = selected(view, filters, cost_items), Period.of(filters)
     return [*conditions, cost_items.c.time.between(period.since, period.until - 1)] if period else conditions
 
@@ -52,7 +52,10 @@ class SetupUse:
 
     @property
     def uses(self) -> int:
-        """A skill that a person starts is loaded with no call, and some clients record a call but not its text."""
+        """Counts the uses.
+
+        A skill that a person starts is loaded with no call, and some clients record only the call.
+        """
         return self.steps["failed"] + max(self.steps["called"], self.steps["loaded"])
 
 
@@ -79,7 +82,7 @@ def setup_uses(view: View, filters: Filters, kind: str) -> dict[str, SetupUse]:
 
 
 def setup_groups(view: View, filters: Filters, kind: str, is_priced: bool) -> list[Json]:
-    """The groups of `stats --by skill` and `--by mcp_server`. They do not add up to the totals."""
+    """Returns the groups of `stats --by skill` and `--by mcp_server`. They do not add up to the totals."""
     return [
         {
             **summed([]),

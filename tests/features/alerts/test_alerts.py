@@ -190,8 +190,8 @@ def test_a_running_collector_retries_a_delivery_and_links_to_the_step(laptop, ho
     [
         ({"spending": 5}, "needs `per: day`"),
         ({"spending": 5, "per": "day", "silent": "1h"}, "has one of"),
-        ({"spending": 5, "per": "day", "tz": "Mars"}, "no time zone"),
-        ({"finding": ["no_replies"]}, "is no check"),
+        ({"spending": 5, "per": "day", "tz": "Mars"}, "not a time zone"),
+        ({"finding": ["no_replies"]}, "is not a check"),
         ({"failure_rate": 10}, "< 1"),
         ({"latency": "2s", "by": "team"}, "app or node"),
         ({"silent": "1h", "min_runs": 3}, "go with"),

@@ -87,7 +87,7 @@ def test_a_file_whose_text_is_not_known_throughout_is_partial(laptop, repository
     assert {name: (it["qualification"], it["reasons"][0]["text"]) for name, it in files.items()} == {
         "same.py": ("partial", "its text before the first edit is not recorded"),
         "tax.py": ("partial", "something other than these edits changed it"),
-        "undone.py": ("partial", "an edit's talk was rewound, which may have restored it"),
+        "undone.py": ("partial", "an edit's Talk was rewound, which may have restored it"),
         "keys.py": ("partial", "a secret in it is masked"),
         "made.py": ("partial", "a shell command may have changed it in between"),
     }

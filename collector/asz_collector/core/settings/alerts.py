@@ -50,11 +50,13 @@ class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
         if self.silent and self.silent < _MIN_SILENCE_SECONDS:
             raise ValueError(f"`silent` is {_MIN_SILENCE_SECONDS}s at least, since an agent reports every 30s")
         if unknown := self.checks - DEFAULTS.keys():
-            raise ValueError(f"finding: {min(unknown)!r} is no check; expected {ANY} or some of {', '.join(DEFAULTS)}")
+            raise ValueError(
+                f"finding: {min(unknown)!r} is not a check; expected {ANY} or some of {', '.join(DEFAULTS)}"
+            )
         try:
             ZoneInfo(self.tz)
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError(f"tz: {self.tz!r} is no time zone; give one such as UTC or Europe/Paris") from None
+            raise ValueError(f"tz: {self.tz!r} is not a time zone; give one such as UTC or Europe/Paris") from None
 
     @property
     def is_on_runs(self) -> bool:
@@ -70,7 +72,7 @@ class AlertRule(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Webhook:
-    """Its address is a secret, so no message repeats it."""
+    """A webhook. Its address is a secret, so no message repeats it."""
 
     def __init__(self, url: str) -> None:
         self.url = url

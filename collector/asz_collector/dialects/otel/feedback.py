@@ -12,13 +12,13 @@ _THREAD = "thread/"
 
 
 def thread_name(thread: object) -> str | None:
-    """The name of the source that holds a thread's feedback. The thread's session has it as an alias."""
+    """Returns the name of the source that holds a thread's feedback. The thread's session has it as an alias."""
     name = label(thread)
     return name and _THREAD + name
 
 
 class Feedback:
-    """Feedback on a thread is about the last trace with an input that had begun by then, or else the first one."""
+    """Assigns a thread's feedback to the last trace with an input that had begun by then, or else to the first one."""
 
     def __init__(self) -> None:
         self._on_traces: defaultdict[str, list[Evaluation]] = defaultdict(list)

@@ -12,7 +12,7 @@ CLEARED = "cleared"  # The kind of the message that follows an alert.
 
 
 class Alert(Struct, frozen=True, omit_defaults=True):
-    """It holds names and figures, and no text of a transcript. upkeep/removal.py reads `owners` and `details`."""
+    """An alert holds names and figures, and no transcript text. upkeep/removal.py reads `owners` and `details`."""
 
     id: str
     kind: str

@@ -35,7 +35,9 @@ class _Spent(NamedTuple):
 
 
 def breaches(connection: Connection, rules: Sequence[AlertRule], now: int) -> Iterator[Alert]:
-    """The alerts that fire once and never clear: a budget that is exceeded, and a finding in a coding session."""
+    """Yields the alerts that fire once and never clear: a budget that is exceeded, and a finding in
+    a coding session.
+    """
     # Rules that differ only in their amount or scope read the same sums.
     spent: dict[tuple[int, int], list[_Spent]] = {}
     for rule in rules:

@@ -54,13 +54,16 @@ class Subject(NamedTuple):
 
 
 def rule_key(rule: AlertRule) -> str:
-    """Every cause begins with the key of its rule."""
+    """Returns the key of a rule, with which each of its causes begins."""
     limits = (rule.failure_rate, rule.latency, rule.silent, rule.window, rule.min_runs)
     return stable_id(repr(([None if it is None else float(it) for it in limits], rule.by, rule.finding, rule.only)))
 
 
 def conditions(connection: Connection, rules: Sequence[AlertRule], now: int) -> list[Condition]:
-    """One cause opens one alert: a node's alert stands for its app's, and a failure rate's for the findings."""
+    """Checks the rules.
+
+    One cause opens one alert: a node's alert replaces its app's, and a failure rate's the findings'.
+    """
     found: list[Condition] = []
     covered: set[tuple[str, Subject]] = set()  # The figures of apps for which a node has an alert.
     failing: set[Subject] = set()
@@ -81,7 +84,7 @@ def conditions(connection: Connection, rules: Sequence[AlertRule], now: int) -> 
 
 
 def cleared_text(connection: Connection, rule: AlertRule, alert: Alert, fired: int, now: int) -> tuple[str, int | None]:
-    """The message that follows an alert, and how many runs or findings there were in all."""
+    """Returns the message that follows an alert, and how many runs or findings there were in all."""
     lasted, details = figures.duration(now - fired), alert.details
     if rule.silent:
         return f"Cleared after {lasted}: the agent on {details['host']} has reported again, or was removed.", None
@@ -98,7 +101,7 @@ def cleared_text(connection: Connection, rule: AlertRule, alert: Alert, fired: i
 
 
 class _RunRule:
-    """A run counts in the window in which it ended."""
+    """Checks a rule on an app's runs. A run counts in the window in which it ended."""
 
     def __init__(self, connection: Connection, rule: AlertRule, now: int) -> None:
         self._connection, self._rule, self._now = connection, rule, now
@@ -119,7 +122,7 @@ class _RunRule:
                 yield subject, Condition(cause, is_breached, partial(self._alert, subject, runs, bad))
 
     def counts(self, since: int) -> dict[Subject, tuple[int, int]]:
-        """How many runs there were, and how many of them failed or were slow."""
+        """Returns how many runs there were, and how many of them failed or were slow."""
         column = timings.c
         is_bad = column.failed if self._limit_ms is None else column.duration_ms > self._limit_ms
         keys = column["owner", "app", "name"]
@@ -207,7 +210,9 @@ def _same(alert: Alert) -> Alert:
 def _grouped_findings(
     connection: Connection, rule: AlertRule, since: int, now: int
 ) -> dict[tuple[Subject, str], list[str]]:
-    """The checks of the findings in apps: by the node in which a cited step failed, or else by app and check."""
+    """Returns the checks of the findings in apps: by the node in which a cited step failed, or else
+    by app and check.
+    """
     query = (
         select(findings.c.owner, findings.c.session, findings.c.body)
         .join(sessions, same_session(sessions, findings))
@@ -226,7 +231,7 @@ def _grouped_findings(
 
 
 def _places(connection: Connection, since: int) -> dict[tuple[str, int, str], tuple[str, str]]:
-    """The app of each recent step in a session with findings, and its node if it failed."""
+    """Returns the app of each recent step in a session with findings, and its node if it failed."""
     is_its_app = same_session(attribute_rows, steps) & (attribute_rows.c.attribute_set == steps.c.attribute_set)
     query = select(*steps.c["owner", "session", "id"], attribute_rows.c.value, failures.c.node).select_from(
         sessions.join(steps, same_session(steps, sessions))

@@ -28,7 +28,7 @@ class _New(NamedTuple):
 def fire(
     store: Store, rules: Sequence[AlertRule], now: int, *, for_webhook: bool, paused: Sequence[AlertRule] = ()
 ) -> None:
-    """The open alerts of `paused` rules stay open. Those of rules that no longer exist are closed with no message."""
+    """Opens and clears alerts. Those of `paused` rules stay open, and those of deleted rules close with no message."""
     with store.read() as connection:
         episodes = connection.execute(select(alerts).where(alerts.c.cause.is_not(None))).all()
         current = conditions(connection, rules, now)
@@ -65,7 +65,7 @@ def _rule_of(row: AnyRow) -> str:
 
 
 def _last_cleared(episodes: Sequence[AnyRow]) -> dict[str, str]:
-    """By cause, the id of the alert that cleared last."""
+    """Returns, by cause, the id of the alert that cleared last."""
     return {row.cause: row.id for row in sorted((it for it in episodes if it.cleared), key=lambda it: it.cleared)}
 
 

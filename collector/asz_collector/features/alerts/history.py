@@ -30,7 +30,7 @@ class _Fired(NamedTuple):
 
 
 def list_alerts(view: View, paging: Paging) -> Alerts:
-    """Newest first. A reader sees an alert only if they may see every owner whose sessions it counts."""
+    """Lists alerts, newest first. A reader sees an alert only if they may see every owner whose sessions it counts."""
     found = islice(_visible(view, (), paging.position(tuple[Number, str]), paging.size + 1), paging.size + 1)
     page, following = paging.page(list(found), lambda last: (last.fired, last.alert["id"]))
     return {"alerts": [it.alert for it in page], "next": following}
@@ -57,14 +57,16 @@ def _visible(
 
 
 def latest_alerts(view: View) -> list[Listed]:
-    """For the top of a page: the two newest alerts that are open, or that cannot clear and fired in the last day."""
+    """Returns the two newest alerts that are open, or that cannot clear and fired in the last day, for the top of a
+    page.
+    """
     is_current = (alerts.c.fired >= view.now_ms - _LATEST_MS) | alerts.c.cause.is_not(None), alerts.c.cleared.is_(None)
     found = (it.alert for it in _visible(view, is_current, None, _BATCH))
     return list(islice((alert for alert in found if alert["kind"] != CLEARED), 2))
 
 
 def described(connection: Connection, row: AnyRow) -> Described | None:
-    """Returns None if the alert is about a session that has been removed."""
+    """Describes an alert. Returns None if it is about a session that has been removed."""
     alert = bodies.decode(Alert, row.body)
     link = alert.link
     if row.session:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @question("/api/alerts")
 def get_alerts(request: "Request", paging: Paging) -> Alerts:
-    """The alerts of the last 90 days, newest first, each with the state of its delivery to the webhook."""
+    """Lists the alerts of the last 90 days, newest first, each with the state of its delivery to the webhook."""
     from asz_collector.features.alerts.history import list_alerts
 
     return list_alerts(request.view, paging)

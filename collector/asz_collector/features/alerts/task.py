@@ -52,7 +52,7 @@ def tasks(store: Store, settings: Settings) -> Iterator[Task]:
 
 
 async def deliver(store: Store, settings: Settings) -> None:
-    """Oldest first. After a failure the others wait for the next round."""
+    """Delivers the waiting alerts, oldest first. After a failure the others wait for the next round."""
     while settings.alert_webhook and (claimed := await asyncio.to_thread(_claim, store)):
         row, alert = claimed
         error = await post(settings.alert_webhook, payload(settings, alert)) if alert else "its session is gone"
@@ -63,14 +63,17 @@ async def deliver(store: Store, settings: Settings) -> None:
 
 
 def payload(settings: Settings, alert: Described) -> dict[str, object]:
-    """Slack shows `text`, in which `<` would begin a mention or a link, and ignores the other key."""
+    """Builds the webhook's body.
+
+    Slack shows `text`, in which `<` would begin a mention or a link, and ignores the rest.
+    """
     base = settings.public_url or f"http{'s' * bool(settings.tls_cert)}://{settings.http}"
     link = base.rstrip("/") + alert["link"]
     return {"text": f"{html.escape(alert['text'], quote=False)} {link}", "alert": {**alert, "link": link}}
 
 
 async def post(webhook: Webhook, body: dict[str, object]) -> str | None:
-    """Returns why it failed, in words that do not hold the address."""
+    """Posts to the webhook. Returns why it failed, in words that do not include its address."""
     timeout = aiohttp.ClientTimeout(_TIMEOUT_SECONDS)
     uses_proxy = not is_loopback(urlsplit(webhook.url).hostname or "")
     try:
@@ -86,7 +89,7 @@ async def post(webhook: Webhook, body: dict[str, object]) -> str | None:
 
 
 def _claim(store: Store) -> tuple[AnyRow, Described | None] | None:
-    """If this collector dies with the claim, another takes it when the lease is over."""
+    """Claims the next alert to deliver. If this collector dies, another takes the claim when the lease is over."""
     while True:
         now = now_ms()
         oldest = select(alerts).where(alerts.c.due <= now).order_by(alerts.c.due, alerts.c.fired).limit(1)

@@ -1,4 +1,4 @@
-"""How answers on alerts read in a terminal."""
+"""Prints alerts in a terminal."""
 
 from asz_collector.features.alerts.types import Alerts, AlertTest
 from asz_collector.rendering import terminal

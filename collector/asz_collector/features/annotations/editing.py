@@ -31,7 +31,7 @@ class Author(NamedTuple):
 
 
 def author_of(caller: Caller, named: str | None = None) -> Author:
-    """Only where nobody signs in can a request name its author."""
+    """Returns the author of a request. It can name one itself only where nobody signs in."""
     if named and caller.name:
         raise BadRequest("author: on a collector, the author is whoever the token belongs to")
     return Author(check_name("author", named) if named else caller.name, caller.may(Scope.ADMIN))
@@ -70,7 +70,7 @@ def change(session: Session, author: Author, annotation_id: str, value: Value) -
 
 @contextmanager
 def changing(store: Store, key: SessionKey) -> Iterator[Connection]:
-    """A transaction after which the session's open pages are refreshed."""
+    """Opens a transaction after which the session's open pages are refreshed."""
     with store.write([key.owner]) as connection:
         check_filed(connection, key)
         yield connection
@@ -78,7 +78,7 @@ def changing(store: Store, key: SessionKey) -> Iterator[Connection]:
 
 
 def check_filed(connection: Connection, key: SessionKey) -> None:
-    """A session can have been forgotten or moved since it was looked up."""
+    """Raises NotFound if the session has been forgotten or moved since it was looked up."""
     if connection.scalar(select(routes.c.source).where(of_session(routes, key)).limit(1)) is None:
         raise NotFound("session not found")
 
@@ -90,7 +90,9 @@ def _from_draft(session: Session, author: Author, draft: Draft) -> Annotation:
 
 
 def _editable(connection: Connection, session: Session, author: Author, annotation_id: str) -> Annotation:
-    """Anyone may edit titles, stars and tags. Only its author or an admin may edit a note or a score."""
+    """Returns an annotation that the author may edit: any title, star or tag, but only their own notes and scores,
+    unless an admin.
+    """
     found = next((it for it in storage.of(connection, session.key) if it.id == annotation_id), None)
     if found is None:
         raise NotFound("annotation not found")

@@ -30,7 +30,7 @@ _ONE = _ALL + "/{annotation}"
 
 @question(_ALL)
 def get_annotations(request: "Request") -> Annotations:
-    """The titles, stars, tags, notes and scores of a session and its steps, oldest first."""
+    """Lists the titles, stars, tags, notes and scores of a session and its steps, oldest first."""
     from asz_collector.queries.annotations import annotations_of
 
     return {"annotations": annotations_of(request.session)}

@@ -1,4 +1,4 @@
-"""How answers on annotations read in a terminal."""
+"""Prints annotations in a terminal."""
 
 from asz_collector.features.annotations.types import (
     Annotations,

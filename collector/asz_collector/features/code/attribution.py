@@ -46,7 +46,7 @@ class Authors:
         return Author(**self.names[edit.session], step=edit.step, stream=edit.stream, time=time, prompt=prompt)
 
     def shares(self, files: Sequence[FileMatch]) -> dict[SessionKey, Share]:
-        """The main author first."""
+        """Returns each session's share, the main author first."""
         added: dict[SessionKey, Counter[str]] = defaultdict(Counter)
         removed, copied = Counter[SessionKey](), Counter[SessionKey]()
         for file in files:
@@ -124,7 +124,9 @@ def line_counts(files: Sequence[FileMatch]) -> LineCounts:
 
 
 def certainty(commit: MatchedCommit, edit: RecordedEdit, is_copy: bool) -> tuple[Known, str]:
-    """Observed takes two records of one session: the edit, and git printing the commit's hash."""
+    """Says how certain an attribution is. "Observed" needs both the session's edit and git printing
+    the commit's hash.
+    """
     if is_copy:
         return "inferred", COPIED
     made = [it for it in commit.made_by if SessionKey.in_row(it) == edit.session]
@@ -145,7 +147,7 @@ def session_certainty(commit: MatchedCommit, key: SessionKey) -> tuple[Known, st
 
 
 def stretches(file: FileMatch) -> Iterator[tuple[int, int, int]]:
-    """For consecutive lines with one writer: the first and last line number, and the index of the first line."""
+    """Yields the first and last line number, and the first line's index, of each run of lines with one writer."""
     numbers = file.change.line_numbers()
     for _, group in groupby(range(len(numbers)), lambda at: (numbers[at] - at, file.writers[at], at in file.copied)):
         places = list(group)

@@ -15,7 +15,7 @@ from asz_collector.queries.view import View
 
 
 def line_authors(view: View, changes: Sequence[CommitChange]) -> LineAuthors:
-    """The edit behind each line that these commits add."""
+    """Returns the edit behind each line that these commits add."""
     matched = match_commits(view, changes)
     authors = Authors(view, matched)
     numbers: dict[RecordedEdit, int] = {}
@@ -40,7 +40,7 @@ def line_authors(view: View, changes: Sequence[CommitChange]) -> LineAuthors:
 
 
 def blame_text(view: View, line: Line) -> Blame:
-    """For one line whose commit's other lines are not known. A short line needs a neighbour that matches too."""
+    """Blames one line whose commit's other lines are not known. A short line needs a neighbour that matches too."""
     files.check_path(line.path)
     made = commits.commit_rows(view, commits.checked(line.sha)) if line.sha else []
     committers = {SessionKey.in_row(it): it.time for it in made}

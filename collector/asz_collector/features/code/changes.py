@@ -38,7 +38,7 @@ class FileChange(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields
         return [self.path, *filter(None, [self.old_path])]
 
     def line_numbers(self) -> list[int]:
-        """The line number of each added line."""
+        """Returns the line number of each added line."""
         return [number for first, count in self.stretches for number in range(first, first + count)]
 
     def __post_init__(self) -> None:

@@ -64,7 +64,10 @@ def recent_commits(view: View) -> list[Commit]:
 
 
 def edits_before(view: View, made: AnyRow) -> list[PromptEdits]:
-    """A session's edits between its previous commit and this one, by prompt. The commit need not hold them all."""
+    """Returns a session's edits between its previous commit and this one, by prompt.
+
+    The commit need not hold them all.
+    """
     [session] = open_sessions(view, [SessionKey.in_row(made)]).values()
     earlier = (session.owns(commits), ~commits.c.is_pull_request, commits.c.time < (made.time or 0))
     # An amended commit keeps its subject, and holds the edits of the commit that it replaces.
@@ -100,7 +103,7 @@ def describe_commits(view: View, rows: Collection[AnyRow]) -> list[Commit]:
 
 
 def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
-    """The search index already knows every hash that a step showed."""
+    """Yields the steps that showed a hash, from the search index."""
     query = Search(q=f"{sha[:SHORT]}*")
     hits = list(islice(Finder(view, query, Filters()).newest(parsed(query)), limit))
     known = names(view, (it.session for it in hits))
@@ -113,7 +116,7 @@ def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
 
 
 def _once(rows: Iterable[AnyRow]) -> list[AnyRow]:
-    """A command and a later poll of its output can both show one commit, which is listed once."""
+    """Lists each commit once, although a command and a later poll of its output can both show it."""
     return list({(it.owner, it.session, it.name): it for it in rows}.values())
 
 

@@ -71,7 +71,7 @@ class _File:
         # A later whole text has shown whether the rewind restored the file.
         last_whole = max((at for at, (_, edit) in enumerate(self.edits) if edit.whole), default=0)
         if undone := next((step.id for step, _ in self.edits[last_whole:] if step.id in rewound_steps), None):
-            self._mark_partial("an edit's talk was rewound, which may have restored it", undone)
+            self._mark_partial("an edit's Talk was rewound, which may have restored it", undone)
         if self.writer:
             self._mark_partial("a shell command may have changed it after the last edit", self.writer)
 
@@ -90,7 +90,7 @@ def net_diff(session: Session, query: DiffQuery) -> NetDiff:
 
 
 def resolved_edits(session: Session, step: Step) -> list[Edit]:
-    """The edits of a step, with absolute paths where the session's folder is known."""
+    """Returns the edits of a step, with absolute paths where the session's folder is known."""
     evidence = session.evidence
     found = edits_of(
         step, session.row.runtime, evidence.content, lambda at: (evidence.source(at.source), evidence.unit(at))
@@ -128,7 +128,7 @@ def _paths(session: Session, step: Step) -> set[str]:
 
 
 def _deletes(step: Step, edit: Edit) -> bool:
-    """Only a patch deletes a file. Writing nothing leaves an empty file."""
+    """Says whether an edit deletes its file. Only a patch does, since writing nothing leaves an empty file."""
     return edit == Edit(edit.path, after="") and step.request is not None and step.request.category is Category.EDIT
 
 

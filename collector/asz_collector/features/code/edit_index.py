@@ -49,13 +49,13 @@ def match_commits(view: View, changes: Sequence[CommitChange]) -> list[MatchedCo
 
 
 def edits_of_file(view: View, path: str) -> list[RecordedEdit]:
-    """The edits of files whose path ends with `path`, in order of time."""
+    """Returns the edits of files whose path ends with `path`, in order of time."""
     file = FileChange(path=path)
     return _EditIndex(view, [CommitChange(files=[file])], [None]).of_file(file)
 
 
 def session_edits(session: Session) -> list[RecordedEdit]:
-    """All the edits of a session, in order of time."""
+    """Returns all the edits of a session, in order of time."""
     query = select(edit_lines).where(session.owns(edit_lines))
     return sorted(map(_recorded, session.view.connection.execute(query)), key=_order)
 
@@ -82,7 +82,7 @@ class _EditIndex:
         return sorted({it for path in file.paths for it in self._by_path[path]}, key=_order)
 
     def with_lines(self, digests: Collection[int]) -> Iterable[RecordedEdit]:
-        """The recent edits of any file that added one of these lines."""
+        """Returns the recent edits of any file that added one of these lines."""
         return sorted({it for digest in digests for it in self._recent.get(digest, ())}, key=_order)
 
     @cached_property
@@ -116,7 +116,7 @@ class _EditIndex:
         return self._edits[key]
 
     def _complete_fragments(self, edits: Sequence[RecordedEdit]) -> None:
-        """A fragment can be a part of a line. Where its session wrote the file, replaying gives the whole lines."""
+        """Completes fragments of lines by replaying the edits, where their session wrote the whole file."""
         by_session: dict[SessionKey, list[RecordedEdit]] = defaultdict(list)
         for it in edits:
             if by_session[it.session] or (it.form is not Form.FRAGMENT and not it.removed):

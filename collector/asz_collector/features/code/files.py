@@ -38,7 +38,7 @@ class Touch(NamedTuple):
 
 
 def file_history(view: View, query: FileQuery, filters: Filters, paging: Paging) -> FileHistory:
-    """The session with the latest edit comes first."""
+    """Lists the sessions that changed a file, the one with the latest edit first."""
     filters = up_to_now(filters)
     found = touches(view, query.path, filters)
     if after := paging.position(tuple[Number, str, Number]):
@@ -56,7 +56,7 @@ def file_history(view: View, query: FileQuery, filters: Filters, paging: Paging)
 
 
 def recent_files(view: View, filters: Filters, part: str = "") -> list[RecentFile]:
-    """The files that were changed last, or those of them whose path within the project holds `part`."""
+    """Returns the files that were changed last, or those of them whose path within the project holds `part`."""
     part = part.strip().replace("\\", "/").lower()
     conditions = [*session_conditions(view, filters), *in_period(edits.c.time, filters)]
     if part:
@@ -116,7 +116,7 @@ def touches(view: View, path: str, filters: Filters) -> list[Touch]:
 
 
 def edit_rows(view: View, path: str, found: Sequence[Touch], filters: Filters) -> dict[SessionKey, list[AnyRow]]:
-    """The edits of each session, in order of time."""
+    """Returns the edits of each session, in order of time."""
     wanted = {it.key: it.paths for it in found}
     query = select(edits).where(*_conditions(path, filters)).order_by(edits.c.time, edits.c.talk, edits.c.step)
     rows = defaultdict(list)
@@ -127,7 +127,7 @@ def edit_rows(view: View, path: str, found: Sequence[Touch], filters: Filters) -
 
 
 def up_to_now(filters: Filters) -> Filters:
-    """A period with no end leaves out what a wrong clock has dated in the future."""
+    """Ends an open period now, which leaves out what a wrong clock has dated in the future."""
     return replace(filters, until=rfc3339(now_ms() + CLOCK_SKEW_MS)) if filters.since and not filters.until else filters
 
 

@@ -47,7 +47,7 @@ class Repository:
     scratch: Path  # The temporary repository.
 
     def resolve(self, revisions: str) -> list[str]:
-        """The hashes that a revision or a range stands for. Those that a range excludes begin with `^`."""
+        """Returns the hashes that a revision or a range stands for. Those that a range excludes begin with `^`."""
         if not revisions or revisions.startswith("-") or "\0" in revisions:
             raise UnknownRevision(f"{revisions!r} is not a revision.")
         try:
@@ -59,7 +59,7 @@ class Repository:
             raise UnknownRevision(f"This repository has no revision {revisions}.{advice}") from None
 
     def commit(self, revision: str) -> str | None:
-        """The hash of the one commit that a revision names."""
+        """Returns the hash of the one commit that a revision names."""
         try:
             found = self.resolve(revision)
         except UnknownRevision:
@@ -145,7 +145,10 @@ def _run(
 
 
 def _program() -> str:
-    """Windows, and a relative entry of PATH, would find a `git` that the working copy itself holds."""
+    """Finds git by an absolute path.
+
+    Windows, or a relative entry of PATH, would find one in the working copy itself.
+    """
     name = "git.exe" if sys.platform == "win32" else "git"
     found = (shutil.which(str(Path(it, name))) for it in os.get_exec_path() if Path(it).is_absolute())
     if program := next(filter(None, found), None):

@@ -46,7 +46,10 @@ def read_commits(repository: Repository, hashes: Sequence[str], *options: str) -
 
 
 def read_range(repository: Repository, asked: str | None) -> Range:
-    """A single revision is the base of the current branch. With none, the base is the nearest main branch."""
+    """Reads a range.
+
+    A single revision is the base of the current branch, and the default base is the nearest main branch.
+    """
     name = asked or _default_base(repository)
     if len(ends := repository.resolve(name)) == 1 and not name.endswith(("^!", "^@")):
         name = f"{name}..HEAD"
@@ -82,7 +85,7 @@ def read_changes(repository: Repository, commits: Sequence[LoggedCommit], *more:
 
 
 def read_whole_change(repository: Repository, commits: Range) -> list[FileChange]:
-    """What the range changes in all, as a pull request shows it."""
+    """Returns what the range changes in all, as a pull request shows it."""
     base = commits.base or repository.read("hash-object", "-t", "tree", "--stdin").decode().strip()
     patch = repository.read("diff-tree", *DIFF_OPTIONS, base, commits.commits[-1].sha)
     return PatchReader().read(patch.decode(errors="replace"))
@@ -154,7 +157,7 @@ class PatchReader:
         return len(new)
 
     def _digest(self, signed_line: str) -> int:
-        """The commits of a branch repeat the same lines of context."""
+        """Returns a line's digest from a cache, since the commits of a branch repeat the same lines of context."""
         if (digest := self._digests.get(signed_line)) is None:
             digest = self._digests[signed_line] = line_digest(signed_line[1:])
         return digest

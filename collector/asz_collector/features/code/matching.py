@@ -79,7 +79,10 @@ EditsWithLines = Callable[[Collection[int]], Iterable[RecordedEdit]]
 def match_commit(
     commit: CommitChange, committers: Mapping[SessionKey, int], of_file: EditsOfFile, with_lines: EditsWithLines
 ) -> list[FileMatch]:
-    """`committers` gives the time at which each session ran the git command, by that session's own clock."""
+    """Matches a commit's lines.
+
+    `committers` gives the time at which each session ran the git command, by its own clock.
+    """
 
     def is_earlier(edit: RecordedEdit) -> bool:
         latest = committers.get(edit.session) or (commit.committed and commit.committed + CLOCK_SLACK_MS)
@@ -105,7 +108,7 @@ def match_commit(
 
 
 def _credit_copies(commit: CommitChange, matches: Sequence[FileMatch], with_lines: EditsWithLines) -> None:
-    """No edit made this commit, but it may move or copy lines that one session had just written, as from its plan."""
+    """Credits the lines that a commit moves or copies from what one session had just written, such as its plan."""
     copies: dict[SessionKey, dict[tuple[int, int], RecordedEdit]] = defaultdict(dict)
     for position, match in enumerate(matches):
         wanted = {*filter(is_distinctive, match.change.added)} - {*match.change.reformatted}
@@ -133,12 +136,15 @@ def _copied_lines(match: FileMatch, edit: RecordedEdit, wanted: set[int]) -> Ite
 
 
 def _is_timely(commit: CommitChange, edit: RecordedEdit) -> bool:
-    """Whether the edit is from the day before the commit was first made. Others often share lines with it by chance."""
+    """Says whether the edit is from the day before the commit was first made.
+
+    Others often share lines with it by chance.
+    """
     return commit.authored is None or -CLOCK_SLACK_MS <= commit.authored - edit.time <= RECENT_MS
 
 
 def _candidates(commit: CommitChange, file: FileChange, edits: Iterable[RecordedEdit]) -> list[_Candidate]:
-    """Takes the edits in order of time."""
+    """Finds the candidates among the edits, which are given in order of time."""
     added, removed, replacements = set(file.added), set(file.removed), {it for _, it in file.replacements}
     new = added - set(file.repeated)
     most_of_file = max(FAIR, MOST * total_weight(new))
@@ -168,7 +174,10 @@ def _candidates(commit: CommitChange, file: FileChange, edits: Iterable[Recorded
 def _under_other_names(
     commit: CommitChange, file: FileChange, unexplained: set[int], edits: Iterable[RecordedEdit]
 ) -> list[_Candidate]:
-    """A file that was renamed between the edit and the commit holds nearly all that the edit wrote."""
+    """Finds edits under an earlier name.
+
+    A file that was renamed before the commit holds nearly all that the edit wrote.
+    """
     added = set(file.added)
     edits = list(edits)
     renamed = {
@@ -186,7 +195,7 @@ def _thin_sessions(
     matches: Sequence[FileMatch],
     candidates: Sequence[Sequence[_Candidate]],
 ) -> set[SessionKey]:
-    """The sessions that got lines on too little evidence. Lines that went to another session do not count."""
+    """Returns the sessions that got lines on too little evidence. Lines that went to another session do not count."""
     by_session: dict[SessionKey, list[_Candidate]] = defaultdict(list)
     for match, found in zip(matches, candidates, strict=True):
         credited = {*match.writers, *match.removers}

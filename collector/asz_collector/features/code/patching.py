@@ -33,7 +33,7 @@ def hunks(before: str | None, after: str | None) -> str:
 
 
 def shown(edit: Edit) -> str:
-    """One edit as hunks. Those of a piece of text say that their place is unknown."""
+    """Returns one edit as hunks. Those of a text fragment say that their position is unknown."""
     if edit.whole:
         return hunks(edit.before, edit.after)
     if edit.diff is not None:
@@ -45,7 +45,7 @@ def shown(edit: Edit) -> str:
 
 
 def applied(text: str, edit: Edit) -> str | None:
-    """None where the edit does not fit the text in exactly one way."""
+    """Applies an edit. Returns None if it does not fit the text in exactly one way."""
     if edit.diff is not None:
         return _patched(text, edit.diff)
     if edit.before is None:
@@ -100,7 +100,7 @@ def _opcodes(old: list[str], new: list[str]) -> list[Opcode]:
 
 
 def _groups(old: list[str], new: list[str]) -> Iterator[list[Opcode]]:
-    """The changes, with the lines around them."""
+    """Returns the changes, with the lines around them."""
     group: list[Opcode] = []
     for tag, a, b, c, d in _opcodes(old, new):
         is_last = b == len(old) and d == len(new)

@@ -15,7 +15,7 @@ def plain(path: str) -> str:
 
 
 def resolved(path: str, cwd: str | None) -> str:
-    """The path with forward slashes, made absolute where the folder is known."""
+    """Returns the path with forward slashes, made absolute where the folder is known."""
     return plain(path if _ABSOLUTE.match(path) or not cwd or path.startswith(f"{cwd}/") else f"{cwd}/{path}")
 
 
@@ -29,7 +29,7 @@ def ends_with(path: str, ending: str) -> bool:
 
 
 def is_same_file(recorded: str, in_repository: str) -> bool:
-    """Whether a recorded path can be this file of a repository, which may be cloned anywhere."""
+    """Says whether a recorded path can be this file of a repository, which may be cloned anywhere."""
     if _ABSOLUTE.match(recorded):
         return ends_with(recorded, in_repository)
     relative = plain(recorded).rpartition("../")[2]

@@ -64,7 +64,7 @@ def get_diff(request: "Request", query: DiffQuery) -> NetDiff:
 
 @question("/api/commits")
 def get_commits(request: "Request", query: CommitQuery) -> FoundCommits:
-    """The steps whose git command made a commit, and apart from them the steps that only showed its hash."""
+    """Lists the steps whose git command made a commit, and apart from them the steps that only showed its hash."""
     from asz_collector.features.code.commits import find_commits
 
     return find_commits(request.view, query)
@@ -72,7 +72,7 @@ def get_commits(request: "Request", query: CommitQuery) -> FoundCommits:
 
 @question("/api/sessions/{id}/commits")
 def get_session_commits(request: "Request") -> SessionCommits:
-    """The commits and pull requests that the session made."""
+    """Lists the commits and pull requests that the session made."""
     from asz_collector.features.code.commits import session_commits
 
     return session_commits(request.session)
@@ -80,7 +80,7 @@ def get_session_commits(request: "Request") -> SessionCommits:
 
 @question("/api/blame")
 def get_blame(request: "Request", line: Line) -> Blame:
-    """The step and the prompt that wrote one line of a file, given with what `git blame` says of it."""
+    """Returns the step and the prompt that wrote one line of a file, given with what `git blame` says of it."""
     from asz_collector.features.code.blame import blame_text
 
     return blame_text(request.view, line)
@@ -88,7 +88,7 @@ def get_blame(request: "Request", line: Line) -> Blame:
 
 @question("/api/commits", method="POST")
 def post_commits(request: "Request", given: CommitGiven) -> AttributedCommit:
-    """The sessions whose edits a commit holds, and the steps whose git command made it. It changes nothing."""
+    """Returns the sessions whose edits a commit holds, and the steps whose git command made it. It changes nothing."""
     from asz_collector.features.code.commits import find_commits
     from asz_collector.features.code.review import attribute
 
@@ -99,7 +99,7 @@ def post_commits(request: "Request", given: CommitGiven) -> AttributedCommit:
 
 @question("/api/blame", method="POST")
 def post_blame(request: "Request", given: CommitsGiven) -> LineAuthors:
-    """The edit and the prompt behind each line that some commits add. It changes nothing."""
+    """Returns the edit and the prompt behind each line that some commits add. It changes nothing."""
     from asz_collector.features.code.blame import line_authors
 
     return line_authors(request.view, given.commits)
@@ -107,7 +107,7 @@ def post_blame(request: "Request", given: CommitsGiven) -> LineAuthors:
 
 @question("/api/review", method="POST")
 def post_review(request: "Request", given: RangeGiven) -> Review:
-    """The sessions, requests, tests and cost behind a range of commits. It changes nothing."""
+    """Returns the sessions, requests, tests and cost behind a range of commits. It changes nothing."""
     from asz_collector.features.code.review import review
 
     return review(request.view, given.commits, given.files)

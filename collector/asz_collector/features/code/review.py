@@ -43,7 +43,10 @@ def attribute(view: View, change: CommitChange) -> Attribution:
 
 
 def review(view: View, changes: Sequence[CommitChange], whole: Sequence[FileChange]) -> Review:
-    """`changes` has parents before their children. `whole` compares the last commit with the base."""
+    """Reviews commits.
+
+    `changes` has parents before their children, and `whole` compares the last commit with the base.
+    """
     matched = match_commits(view, changes)
     authors = Authors(view, matched)
     files, scopes = _surviving(matched, whole), _scopes(authors, matched)
@@ -83,7 +86,7 @@ def _reviewed(view: View, authors: Authors, commit: MatchedCommit) -> ReviewedCo
 
 
 def _scopes(authors: Authors, matched: Sequence[MatchedCommit]) -> dict[SessionKey, Scope]:
-    """In the order of the sessions' last edits."""
+    """Returns each session's scope, in the order of their last edits."""
     edits: dict[SessionKey, set[RecordedEdit]] = defaultdict(set)
     committed: dict[SessionKey, int] = defaultdict(int)
     changed: dict[SessionKey, set[str]] = defaultdict(set)
@@ -142,7 +145,10 @@ def _surviving(matched: Sequence[MatchedCommit], whole: Sequence[FileChange]) ->
 
 
 def _chosen(options: Sequence[Sequence[_Writer]]) -> list[_Writer]:
-    """A line that several have added, such as a brace, goes with its neighbour, or else to the last of them."""
+    """Chooses each line's writer.
+
+    A line that several added, such as a brace, goes with its neighbour, or else to the last.
+    """
     following = [it[-1] for it in options]  # For each line, the writer of the next line that has only one.
     for at in range(len(options) - 2, -1, -1):
         if len(options[at]) > 1:

@@ -1,4 +1,4 @@
-"""How a review reads in a terminal, as Markdown for a pull request, and to a model."""
+"""Presents a review in a terminal, as Markdown for a pull request, and to a model."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -84,7 +84,7 @@ def describe_review(review: Review, client: Client) -> Json:
 
 
 def prompt_lines(prompt: Prompt, length: int = TEXT_LENGTH) -> list[str]:
-    """The prompt, and then what explains it."""
+    """Returns the prompt, and then what explains it."""
     lines = [f'"{figures.one_line(prompt["text"], length) or ""}"']
     if proposal := prompt.get("proposal"):
         lines.append(f'in reply to (inferred): "{proposal["text"]}"')
@@ -181,7 +181,7 @@ def _limited(title: str, items: Sequence[_Item]) -> _Section:
 
 
 def _session_item(session: ReviewedSession, name: str, with_prompts: bool) -> _Item:
-    """A title is often the first prompt."""
+    """Describes a session. Without prompts it has no title either, since a title is often the first prompt."""
     title = f" {figures.one_line(session['title'], 100)}" if session["title"] and with_prompts else ""
     wrote = f"Wrote {share_text(session)}, {session['qualification']}."
     return _Item(f"{name} ({session['runtime']}){title}", [wrote, tests_line(session), f"{cost_line(session)}."])

@@ -69,7 +69,7 @@ class Scope(NamedTuple):
 def scope_of(
     prompts: Prompts, credited: Collection[RecordedEdit], changed: Collection[str], committed: int | None
 ) -> Scope:
-    """`credited` are the session's edits that the change holds, and `changed` the paths of the change's files."""
+    """Returns a session's scope. `credited` are its edits that the change holds, and `changed` the change's paths."""
     edits = session_edits(prompts.session)
     own = {(it.step, it.path) for it in credited}
     recorded = {it.path for it in credited}
@@ -100,7 +100,7 @@ def scope_of(
 
 
 def page_of(title: str, scopes: Iterable[tuple[str, Scope]]) -> str | None:
-    """The path of the page that shows these sessions' work. Each session is given by its link id."""
+    """Returns the path of the page that shows these sessions' work. Each session is given by its link id."""
     work = [
         ("work", f"{'.'.join(f'{it.start}-{it.stop - 1}' for it in scope.talks[:200])}_{scope.last_edit}_{link_id}")
         for link_id, scope in scopes
@@ -145,7 +145,7 @@ def session_work(prompts: Prompts, scope: Scope) -> SessionWork:
 
 
 def _is_in_project(prompts: Prompts, edit: RecordedEdit) -> bool:
-    """A plan in the client's own folder, or a script in /tmp, is no other work."""
+    """Says whether an edit is in the project. A plan in the client's folder, or a script in /tmp, is not other work."""
     facts = prompts.session.facts
     return not facts.cwd or paths.within(paths.resolved(edit.path, facts.cwd), facts) is not None
 
@@ -175,8 +175,11 @@ def _steps(prompts: Prompts, scope: Scope) -> list[tuple[str, Step]]:
 
 
 def _last_test_run(prompts: Prompts, scope: Scope, edits: Sequence[RecordedEdit]) -> LastTestRun | None:
-    """Once the session has gone on to other work, its tests say less about this change. The first of them counts
-    only if there was no run before."""
+    """Returns the last test run for this change.
+
+    Once the session has moved on to other work, its tests say less about this change. The first of those counts only if
+    there was no run before.
+    """
     later = (it for it in edits if it.time > scope.last_edit and _is_in_project(prompts, it))
     end = next((it.time for it in later if not scope.holds(prompts.main_talk(it.stream, it.talk))), None)
     runs = [it for it in test_runs.runs_of(prompts.session) if (it.time or 0) >= scope.last_edit]
@@ -191,7 +194,7 @@ def _last_test_run(prompts: Prompts, scope: Scope, edits: Sequence[RecordedEdit]
 
 
 def _undone(edits: Sequence[RecordedEdit]) -> Iterator[tuple[RecordedEdit, RecordedEdit]]:
-    """Each edit whose new lines later edits removed for good, with the edit that removed the most of them."""
+    """Yields each edit whose new lines later edits removed for good, with the edit that removed the most of them."""
     gone: dict[int, RecordedEdit | None] = {}  # By the last edit that touched a line, in any file.
     for edit in reversed(edits):
         new = edit.added_set - edit.removed_set

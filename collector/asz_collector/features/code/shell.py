@@ -17,7 +17,7 @@ _ONLY_LOOKS = re.compile(r"--(?:check|diff|dry-run)\b|\bstash (?:list|show)\b|^\
 
 
 def writes(command: str, name: str) -> bool:
-    """Whether a part of the command names the file, and looks as if it changes it."""
+    """Says whether a part of the command names the file, and looks as if it changes it."""
     if name not in command:
         return False
     named = rf"(?<![\w.-]){re.escape(name)}(?![\w.-])"

@@ -1,4 +1,4 @@
-"""How answers on code history read in a terminal and to a model."""
+"""Presents code history in a terminal and to a model."""
 
 import sys
 from collections import defaultdict
@@ -116,7 +116,7 @@ def _print_writers(found: CommitAnswer) -> None:
 
 
 def print_blame(found: Blame) -> None:
-    """A gutter as git's, with a number for each prompt. The prompts follow the lines."""
+    """Prints the lines with a gutter like git's, with a number for each prompt. The prompts follow the lines."""
     prompts: dict[tuple[str, str | None], list[Author]] = defaultdict(list)
     for writer in filter(None, (it["written_by"] for it in found["lines"])):
         prompts[_prompt_key(writer)].append(writer)
@@ -210,7 +210,7 @@ def describe_commit(found: CommitAnswer, client: Client) -> Json:
 
 
 def describe_blame(found: Blame, client: Client) -> Json:
-    """Consecutive lines with one answer are given once."""
+    """Describes a blame to a model. Consecutive lines with one answer are given once."""
     groups = groupby(found["lines"], lambda it: (it["written_by"], it["sha"], it["qualification"]))
     stretches = [list(lines) for _, lines in groups]
     return {

@@ -51,7 +51,10 @@ class _Origin(NamedTuple):
 def commit(
     revision: str, by_hash: Callable[[CommitQuery], FoundCommits], by_content: Callable[[CommitGiven], AttributedCommit]
 ) -> CommitAnswer:
-    """A hash that the working copy lacks, as after a rebase, is still looked up in what git commands printed."""
+    """Answers for one commit.
+
+    A hash that the working copy lacks, as after a rebase, is looked up in what git printed.
+    """
     try:
         with open_repository(Path.cwd()) as repository:
             if (sha := repository.commit(revision)) is None:
@@ -89,7 +92,7 @@ def review(asked: str | None, ask: Callable[[RangeGiven], Review]) -> Review:
 
 
 def blame(place: str, ask: Callable[[CommitsGiven], LineAuthors]) -> Blame:
-    """Takes FILE, FILE:LINE or FILE:FIRST-LAST."""
+    """Blames FILE, FILE:LINE or FILE:FIRST-LAST."""
     file, content, numbers = _read_place(place)
     texts = content.decode("utf-8-sig", "replace").split("\n")
     with open_repository(file.parent) as repository:
@@ -155,7 +158,9 @@ def _commit_in_scratch(repository: Repository, path: str, content: bytes) -> str
 
 
 def _origins(repository: Repository, sha: str, path: str, numbers: range) -> tuple[dict[int, _Origin], set[str]]:
-    """The origin of each line by its number, and all the paths that the file had in those commits and their parents."""
+    """Returns the origin of each line by its number, and all the paths that the file had in those commits and their
+    parents.
+    """
     arguments = ("blame", "--incremental", "-w", "--no-textconv", f"-L{numbers[0]},{numbers[-1]}", sha, "--", path)
     origins: dict[int, _Origin] = {}
     paths: set[str] = set()

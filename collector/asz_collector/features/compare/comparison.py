@@ -63,7 +63,7 @@ class _Group:
 
 
 def compare(view: View, sides: Sides, shared: Filters) -> Comparison:
-    """The intervals of the differences hold together, since many measures are looked at."""
+    """Compares two groups. The intervals of the differences hold jointly, since many measures are looked at."""
     a, b = _Group(view, "a", sides.a, sides, shared), _Group(view, "b", sides.b, sides, shared)
     keys = [key for key in _TOTALS if key != "talks" or sides.unit == "session"]
     keys += ["findings", *sorted({*a.values, *b.values} - {*_TOTALS, "findings"})]
@@ -103,7 +103,7 @@ def _filters(name: str, given: str, shared: Filters) -> Filters:
 
 
 def _key(parameter: str, given: str, keys: Collection[str]) -> str:
-    """A score can be given by its name alone, if only one kind of author has given it."""
+    """Resolves a measure's name. A score can be given by its name alone, if only one kind of author has given it."""
     if (key := _ALIASES.get(given, given)) in keys:
         return key
     scores = [it for it in keys if _score_name(it) == given.removeprefix("score:")]
@@ -125,7 +125,7 @@ def _figures(sample: Sample) -> dict[str, float]:
 
 
 def _overlap(a: Sequence[Sample], b: Sequence[Sample]) -> int:
-    """Two different parts of one session are no overlap."""
+    """Counts the samples that both sides share. Two different parts of one session do not count."""
     talk_ids = {sample.key: sample.talk_ids for sample in a}
     return sum(not sample.talk_ids.isdisjoint(talk_ids.get(sample.key, ())) for sample in b)
 
@@ -174,7 +174,7 @@ def _summary(key: str, group: _Group) -> Summary:
 
 
 def _side(view: View, group: _Group, measure: str | None) -> Side:
-    """Its members are the samples behind one figure, the highest first. A lone sample is always named."""
+    """Describes one side, with the samples behind one figure, the highest first. A single sample is always named."""
     found: Sequence[tuple[Sample, float | None]] = [(it, None) for it in group.samples if len(group.samples) == 1]
     if measure:
         found = sorted(group.values[measure], key=lambda pair: (-pair[1], pair[0].key))[:MAX_MEMBERS]

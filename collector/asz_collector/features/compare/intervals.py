@@ -36,7 +36,7 @@ def _around(middle: float, variance: float, freedom: float, confidence: float) -
 
 
 def t_quantile(share: float, freedom: float) -> float:
-    """Abramowitz and Stegun, 26.7.5. From four degrees of freedom on, it is right to about 1%."""
+    """Approximates the quantile by Abramowitz and Stegun, 26.7.5, to about 1% from four degrees of freedom on."""
     z = NormalDist().inv_cdf(share)
     terms = (
         z,

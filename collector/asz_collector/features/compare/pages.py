@@ -39,7 +39,10 @@ def comparison_page(request: PageRequest) -> Html:
 
 
 def _pickers(view: View) -> dict[str, dict[str, str]]:
-    """By heading, the name and the filter of each side that a reader can pick. The most used values come first."""
+    """Returns by heading, the name and the filter of each side that a reader can pick.
+
+    The most used values come first.
+    """
     attributes: dict[str, dict[str, str]] = {}
     for pair in label_filters.existing(view, "attr"):
         key, _, value = pair.partition("=")

@@ -82,7 +82,7 @@ class _SessionTalks:
         return self._starts[max(bisect_right(self._starts, time or 0, key=lambda it: it[0]) - 1, 0)][1]
 
     def add_score(self, row: AnyRow) -> None:
-        """A score on the whole session counts for a Talk only if that is the session's only one."""
+        """Adds a score. One on the whole session counts for a Talk only if that is the session's only one."""
         key = f"score:{row.origin}:{row.name}"
         self.whole.scores[key].append(row.number)
         if row.step and (row.stream, row.talk) in self.main_talk:
@@ -100,7 +100,10 @@ class _SessionTalks:
 
 
 def read_samples(view: View, every: Sequence[Filters], unit: Unit) -> list[Sample]:
-    """The samples that pass all of `every`. With an attribute, a session counts only with the Talks that have it."""
+    """Returns the samples that pass all of `every`.
+
+    With an attribute, a session counts only with the Talks that have it.
+    """
     conditions = [it for filters in every for it in (*session_conditions(view, filters), *activity_conditions(filters))]
     conditions += [] if any(filters.session for filters in every) else [sessions.c.listed]
     found = _read_sessions(view, conditions, every)

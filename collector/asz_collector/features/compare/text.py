@@ -1,4 +1,4 @@
-"""How answers on comparisons read in a terminal."""
+"""Prints comparisons in a terminal."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _TEXT_COLUMNS = 110
 
 
 def written(key: str, amount: float | None, *, signed: bool = False) -> str:
-    """A mean can be far below a cent, or a part of an error."""
+    """Formats a mean, which can be far below a cent, or a fraction of an error."""
     if amount is None:
         return "unknown"
     size = abs(amount)
@@ -77,7 +77,7 @@ def _print_groups(found: Comparison) -> None:
     headings = (f"PER {found['unit'].upper()}", ">A", ">N", ">B", ">N", ">B - A", ">INTERVAL", "B IS")
     terminal.print_table(headings, map(row, found["measures"]))
     click.echo(
-        f"\nThe intervals hold together at {found['confidence']:.0%}. --measure cost lists what a figure is made of."
+        f"\nThe intervals hold jointly at {found['confidence']:.0%}. --measure cost lists what a figure is made of."
     )
 
 

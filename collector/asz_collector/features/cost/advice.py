@@ -28,7 +28,7 @@ _SETUP_NOUNS = {"skill": "skill", "mcp_server": "MCP server"}
 
 
 def advise(items: Items, bill_usd: float) -> list[Advice]:
-    """The largest saving first."""
+    """Returns advice, the largest saving first."""
     advisor = _Advisor(items, max(MIN_SAVING_USD, MIN_SAVING_SHARE * bill_usd) * NANO)
     kinds = advisor.pauses, advisor.long_contexts, advisor.files, advisor.commands, advisor.hooks, advisor.unused
     return sorted((advice for kind in kinds for advice in kind()), key=lambda advice: -advice["saving_usd"])
@@ -144,7 +144,7 @@ def _by_name(rows: Sequence[Item]) -> dict[str, list[Item]]:
 
 
 def _above(rows: Sequence[Item], tokens: int) -> float:
-    """The cost of the part of each item that is beyond this many tokens."""
+    """Returns the cost of the part of each item that is beyond this many tokens."""
     return float(sum(row.cost * (1 - tokens / row.size) for row in rows if row.size > tokens))
 
 

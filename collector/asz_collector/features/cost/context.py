@@ -73,7 +73,7 @@ class _BillBuilder:
             self._growth.insert(0 if stream.kind is StreamKind.MAIN else len(self._growth), growth)
 
     def add_reported(self, stream: Stream) -> None:
-        """Usage that a runtime keeps only for the whole stream cannot be split."""
+        """Adds the usage that a runtime keeps only for the whole stream, which cannot be split."""
         for it in stream.usage:
             costs = self._pricer.cost_by_kind(it.model, it.usage, it.time, it.calls or 1)
             self._is_priced |= costs is not None

@@ -57,7 +57,7 @@ class Items:
         return list(map(Item._make, self.view.connection.execute(query).all()))
 
     def cite(self, rows: Sequence[Item], count: int = CITED_STEPS) -> list[CitedStep]:
-        """The costliest of them."""
+        """Cites the costliest of these items."""
         costliest = heapq.nlargest(count, rows, key=attrgetter("cost", "step"))
         return [CitedStep(**self._ids(SessionKey.in_row(row)), step=row.step) for row in costliest]
 

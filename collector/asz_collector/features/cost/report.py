@@ -27,7 +27,7 @@ _COLUMN = cost_parts.c
 
 @dataclass
 class _Split:
-    """Each by the key of the part."""
+    """The amounts of a split, each by the key of its part."""
 
     tokens: Counter[str] = field(default_factory=Counter)
     costs: Counter[str] = field(default_factory=Counter)
@@ -81,7 +81,10 @@ def _period_before(view: View, filters: Filters) -> Filters | None:
 
 
 def _split(view: View, filters: Filters, bill_usd: float | None) -> _Split:
-    """Parts are stored by hour. What the hours that a period cuts add to the bill is split as those hours are."""
+    """Splits the bill.
+
+    Parts are stored by hour, and a partial hour's share of the bill is split as the whole hour is.
+    """
     within: ColumnElement[bool] = true()
     is_cut: ColumnElement[bool] = false()
     if period := Period.of(filters):

@@ -1,4 +1,4 @@
-"""How answers on cost read in a terminal and to a model."""
+"""Presents answers about cost in a terminal and to a model."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -41,8 +41,8 @@ class CostlyStep(TypedDict):
     stream: str
     key: str
     text: str
-    size: int  # Its tokens, once.
-    calls: int  # That carried it.
+    size: int  # Its tokens, counted once.
+    calls: int  # The calls that carried it.
     tokens: int
     cost_usd: float | None
 
@@ -113,8 +113,8 @@ class CostlyPrompt(CitedStep):
 class CostlyItem(TypedDict):
     name: str
     count: int  # How often it was read or run.
-    tokens: int  # That it added in all.
-    cost_usd: float  # Of carrying those through the later calls.
+    tokens: int  # The tokens that it added in all.
+    cost_usd: float  # The cost of carrying those through the later calls.
     steps: list[CitedStep]  # The costliest.
 
 

@@ -40,7 +40,7 @@ def dry_run(judge: Judge, cases: Iterable[Case], as_json: bool) -> None:
 
 
 def judge_all(judge: Judge, cases: Iterable[Case], as_json: bool) -> None:
-    """Raises AszError at the end if a session got no verdict."""
+    """Judges every case. Raises AszError at the end if a session got no verdict."""
     verdicts: list[NewVerdict] = []
     failures: list[FailedVerdict] = []
     in_a_row = 0

@@ -152,7 +152,9 @@ class Codex(ClientModel):
         ]
 
     def _catalog_without_tools(self, folder: Path) -> Path:
-        """Each model's entry in the catalog turns on tools of its own, whatever the settings say."""
+        """Writes a model catalog without tools, since each entry turns on tools of its own,
+        whatever the settings say.
+        """
         done = self._run(["debug", "models"], folder)
         if done.returncode:
             raise self._failure(done.stderr, done.returncode)
@@ -163,7 +165,7 @@ class Codex(ClientModel):
         return catalog
 
     def _model_settings(self) -> dict[str, Any]:
-        """The user's file also names MCP servers, hooks and telemetry, so only these settings are taken from it."""
+        """Takes only the model settings from the user's file, which also names MCP servers, hooks and telemetry."""
         file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
         try:
             own = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
@@ -176,7 +178,7 @@ class Codex(ClientModel):
         return settings
 
     def _with_secrets_in_environment(self, provider: dict[str, Any]) -> dict[str, Any]:
-        """Every account on the machine can read a command line."""
+        """Moves secrets into the environment, because every account on the machine can read a command line."""
         if token := provider.pop("experimental_bearer_token", None):
             self._environment[provider.setdefault("env_key", "ASZ_JUDGE_TOKEN")] = token
         for number, (header, value) in enumerate(provider.pop("http_headers", {}).items()):

@@ -122,7 +122,9 @@ class EndpointModel(Model):
 
 @contextmanager
 def _provider_variables_hidden() -> Iterator[None]:
-    """The libraries take keys, headers and account ids from the environment, and would send them to any address."""
+    """Hides the keys, headers and account ids that the libraries would take from the environment and send to any
+    address.
+    """
     hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(("OPENAI_", "ANTHROPIC_"))}
     try:
         yield

@@ -47,7 +47,10 @@ class Try(NamedTuple):
 
 
 def claim(store: Store, connection: Connection, attempt: Try, lease_ms: int, *, is_asked: bool) -> bool:
-    """Returns False if another process holds the claim. A recent failure holds off a collector, but not a person."""
+    """Claims a try, or returns False if another process holds it.
+
+    A recent failure holds off a collector, but not a person.
+    """
     row = connection.execute(select(judge_tries).where(attempt.is_row)).first()
     if row and row.held_until > now_ms() and not (is_asked and row.error):
         return False

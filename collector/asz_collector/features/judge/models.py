@@ -20,11 +20,14 @@ _REASONS_BY_DEFAULT = re.compile(
 
 
 class NoVerdict(AszError):
-    """Its message holds nothing that the model or its server said, since that can quote the transcript."""
+    """The judge gave no verdict.
+
+    The message holds nothing that the model or server said, as that can quote the transcript.
+    """
 
 
 class Unusable(NoVerdict):
-    """Any other session would fail in the same way."""
+    """The model cannot be used, so any other session would fail in the same way."""
 
 
 class CutOff(NoVerdict):
@@ -72,7 +75,7 @@ def output_limit(settings: JudgeSettings) -> int:
 
 
 def usual_output_tokens(settings: JudgeSettings) -> int:
-    """What an estimate assumes for one answer."""
+    """Returns what an estimate assumes for one answer."""
     return _USUAL_ANSWER_TOKENS + _USUAL_REASONING_TOKENS * _reasons(settings)
 
 

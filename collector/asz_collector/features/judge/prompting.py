@@ -80,7 +80,7 @@ def ask(model: Model, question: Question, *, may_raise_limit: bool = True) -> An
 
 
 def _checked(text: str, question: Question) -> Answer:
-    """The faults quote nothing, since they are logged and an answer can quote the transcript."""
+    """Validates an answer. The errors quote nothing, since they are logged and an answer can quote the transcript."""
     own = text.rpartition("</think>")[2]
     try:
         answer = msgspec.convert(json.loads(own[own.find("{") : own.rfind("}") + 1]), Answer)
@@ -95,7 +95,7 @@ def _checked(text: str, question: Question) -> Answer:
 
 
 def _schema(question: Question) -> dict[str, Any]:
-    """A small model cannot copy an id, so a server that holds it to a schema is given the ids to choose from."""
+    """Builds the answer's schema. It lists the step ids to choose from, because a small model cannot copy an id."""
     ids = {"enum": sorted(question.steps)} if len(question.steps) <= MAX_LISTED_STEPS else {}
     properties = {
         "reason": {"type": "string"},

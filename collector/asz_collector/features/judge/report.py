@@ -65,7 +65,10 @@ def report(view: View, filters: Filters) -> JudgeReport:
 def _summary(
     view: View, group: _Group, verdicts: list[AnyRow], by_people: Mapping[tuple[SessionKey, str], list[float]]
 ) -> RubricSummary:
-    """A stale verdict covers less of the session than people may have seen, so it is not compared."""
+    """Summarises a rubric.
+
+    A stale verdict covers less of the session than people may have seen, so it is not compared.
+    """
     current = [row for row in verdicts if not Details.of(Annotation.in_row(row)).is_stale(row)]
     pairs = [(row, score) for row in current for score in by_people.get((SessionKey.in_row(row), row.name), ())]
     differing = [(row, score) for row, score in pairs if score != row.number]

@@ -25,7 +25,7 @@ class Rubric(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def version(self) -> str:
-        """It changes with the wording, and with nothing else."""
+        """A digest that changes with the wording, and with nothing else."""
         return f"{digest(self.question, repr(sorted(self.scores.items()))):016x}"[:8]
 
 
@@ -34,10 +34,10 @@ def shipped() -> list[str]:
 
 
 def load(name: str) -> Rubric:
-    """One that asz ships, or a YAML file."""
+    """Loads a rubric that asz ships, or a YAML file."""
     file = _SHIPPED / f"{name}.yaml" if name in shipped() else Path(name).expanduser()
     if not file.is_file():
-        raise BadRequest(f"rubric: {name!r} is no file, and none of {', '.join(shipped())}")
+        raise BadRequest(f"rubric: {name!r} is neither a file nor one of {', '.join(shipped())}")
     try:
         rubric = msgspec.convert(_with_words(strict_yaml.parse(file.read_bytes())), Rubric, strict=False)
     except msgspec.ValidationError as error:
@@ -50,7 +50,7 @@ def load(name: str) -> Rubric:
 
 
 def _with_words(given: object) -> object:
-    """YAML reads the meanings Yes and No as truth values."""
+    """Restores the meanings Yes and No, which YAML reads as booleans."""
     if not isinstance(given, dict) or not isinstance(scores := given.get("scores"), dict):
         return given
     return given | {"scores": {key: ("No", "Yes")[it] if isinstance(it, bool) else it for key, it in scores.items()}}

@@ -42,7 +42,7 @@ FAILURE_PAUSE_MS = 6 * 3_600_000
 _SHORTEST_RECORD_BYTES = 2000
 
 
-class Taken(NoVerdict):
+class AlreadyClaimed(NoVerdict):
     """Another process is already asking for this verdict."""
 
 
@@ -84,7 +84,7 @@ class Judge:
         return self.due(view, *listed, *session_conditions(view, filters), *activity_conditions(filters))
 
     def due(self, view: View, *conditions: ColumnElement[bool]) -> list[tuple[SessionKey, Rubric]]:
-        """The sessions that have text and lack a current verdict of this model under a rubric, newest first."""
+        """Returns the sessions that have text and lack a current verdict of this model under a rubric, newest first."""
         chosen = select(*sessions.c["owner", "session", "steps", "last_activity"]).where(*conditions, ~has_no_text())
         own = select(*annotations.c["owner", "session"], *annotations.c[Annotation._fields])
         own = own.join(sessions, same_session(annotations, sessions)).where(*conditions)
@@ -109,12 +109,12 @@ class Judge:
                 yield Case(row, Question(asked, text, record.steps), record.seen)
 
     def cost(self, input_tokens: int, output_tokens: int | None = None) -> int | None:
-        """In billionths of a dollar, or None for a model without a price."""
+        """Returns the cost in billionths of a dollar, or None for a model without a price."""
         output = models.usual_output_tokens(self.settings.judge) if output_tokens is None else output_tokens
         return self._pricer.cost(self.model, Usage(input=input_tokens, output=output), now_ms())
 
     def decide(self, model: Model, case: Case, *, is_asked: bool = True) -> Annotation | None:
-        """Returns None if it has been judged meanwhile. A NoVerdict is recorded, and then raised."""
+        """Judges a case. Returns None if it has been judged meanwhile. A NoVerdict is recorded, and then raised."""
         this = self._try(case)
         lease_ms = round(2 * prompting.ANSWERS * (RETRIES + 1) * (self.settings.judge.timeout + 60) * 1000)
         with self.store.write([case.key.owner]) as connection:
@@ -122,7 +122,9 @@ class Judge:
             if self._is_decided(connection, case):
                 return None
             if not ledger.claim(self.store, connection, this, lease_ms, is_asked=is_asked):
-                raise Taken(f"another process is judging it; if that was killed, wait {figures.duration(lease_ms)}")
+                raise AlreadyClaimed(
+                    f"another process is judging it; if that was killed, wait {figures.duration(lease_ms)}"
+                )
         error, pause_ms = None, 0
         try:
             verdict = self._verdict(case, prompting.ask(model, case.question, may_raise_limit=is_asked))
@@ -146,7 +148,10 @@ class Judge:
         return ledger.Try(case.key, case.question.rubric.name, self.model)
 
     def _room(self, asked: Rubric) -> int:
-        """The bytes that are left for the session. A provider's own models have room for their reasoning too."""
+        """Returns the bytes that are left for the session.
+
+        A provider's own models have room for their reasoning too.
+        """
         own = self.settings.judge
         answer = models.output_limit(own) if own.base_url else models.ANSWER_TOKENS
         whole = (own.context_tokens - answer) * BYTES_PER_TOKEN

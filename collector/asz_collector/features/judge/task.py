@@ -13,7 +13,7 @@ from asz_collector.core.settings import Settings
 from asz_collector.core.supervisor import Task
 from asz_collector.features.judge import ledger, prompting
 from asz_collector.features.judge.models import NoVerdict, Unusable
-from asz_collector.features.judge.runner import Case, Judge, Taken, open_model
+from asz_collector.features.judge.runner import AlreadyClaimed, Case, Judge, open_model
 from asz_collector.queries.view import viewing
 from asz_collector.store.base import Store
 from asz_collector.store.schema.annotations import judge_tries
@@ -61,7 +61,10 @@ class IdleJudge:
                 return
 
     def _decide(self, case: Case) -> bool:
-        """Returns whether to go on. It first reserves the highest possible cost, so collectors can share the budget."""
+        """Judges a case, and returns whether to go on.
+
+        It first reserves the highest possible cost, so collectors can share a budget.
+        """
         own, store, model = self._settings.judge, self._store, self.model
         most = prompting.ANSWERS * (self._judge.cost(case.input_tokens, model.output_limit) or 0)
         if most > own.daily_budget_usd * NANO:
@@ -76,7 +79,7 @@ class IdleJudge:
         was_read = True
         try:
             was_read = self._judge.decide(model, case, is_asked=False) is not None
-        except (Taken, NotFound):
+        except (AlreadyClaimed, NotFound):
             was_read = bool(model.input_tokens)
         except Unusable:
             was_read = bool(model.input_tokens)

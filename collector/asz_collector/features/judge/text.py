@@ -1,4 +1,4 @@
-"""How the judge's results read in a terminal."""
+"""Prints the judge's results in a terminal."""
 
 from asz_collector.core.figures import counted
 from asz_collector.features.judge.types import FailedVerdict, JudgeReport, NewVerdict, PlannedRequest, RecordedFailure

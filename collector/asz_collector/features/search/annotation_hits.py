@@ -39,7 +39,10 @@ _PLACES = (
 
 
 def matches(view: View, wanted: ParsedQuery, within: SearchFilter, before: Match | None = None) -> list[Match]:
-    """Newest first. An annotation of a whole session is found at its first step that is not inherited."""
+    """Returns matches, newest first.
+
+    An annotation of a whole session is found at its first step that is not inherited.
+    """
     written = view.connection.execute(_WRITTEN.where(view.visible(annotations)))
     holds = _test_of(wanted)
     chosen = {(it.owner, it.session, it.id) for it in written if holds(_text(it))}
@@ -57,7 +60,7 @@ def _placed(
 
 
 def texts(session: Session, step: str) -> Iterator[str]:
-    """The texts of the annotations on the step and on its whole session."""
+    """Returns the texts of the annotations on the step and on its whole session."""
     session.view.opened.add((session.row.owner, session.row.native_id))
     own = _WRITTEN.where(session.owns(annotations), annotations.c.step.in_([step, ""]))
     return map(_text, session.view.connection.execute(own).all())
@@ -80,7 +83,7 @@ def _test_of(wanted: ParsedQuery) -> Callable[[str], bool]:
 
 @functools.lru_cache(maxsize=1 << 15)
 def _spaced(text: str) -> str:
-    """Cached, because a search that finds nothing tries several similar ones."""
+    """Normalises a text's words. It is cached, because a search that finds nothing tries several similar ones."""
     return f" {' '.join(words(text))} "
 
 

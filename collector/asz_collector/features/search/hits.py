@@ -110,7 +110,10 @@ class Finder:
         self.within = SearchFilter(self._conditions, filters.since_ms, filters.until_ms)
 
     def newest(self, wanted: ParsedQuery, before: Match | None = None) -> Iterator[Hit]:
-        """Steps that a wrong clock dated in the future come last, or they would be first for ever."""
+        """Yields hits, newest first.
+
+        Steps that a wrong clock dated in the future come last, or they would always be first.
+        """
         within, future = self.within, now_ms() + CLOCK_SKEW_MS
         if not before or before.time < future:
             until = future if within.until is None else min(within.until, future)
@@ -174,7 +177,7 @@ class Finder:
         )
 
     def _model(self, hit: Hit) -> str | None:
-        """The model that wrote the step, or else the one that was called next in its Talk."""
+        """Returns the model that wrote the step, or else the one that was called next in its Talk."""
         step = hit.step
         if step.model:
             return step.model
@@ -193,7 +196,7 @@ def _plain_texts(hit: Hit) -> list[str]:
 
 
 def _snippet(hit: Hit, cutter: Cutter) -> tuple[Snippet, bool]:
-    """Cuts it from the text that has most of the terms. If none has any, it is the start of the last text."""
+    """Cuts a snippet from the text that has most of the terms. If none has any, it is the start of the last text."""
     best, best_in_result, row = Snippet("", [], 0), False, hit.session.row
     for text, in_result in hit.texts():
         snippet = cutter.cut(text)

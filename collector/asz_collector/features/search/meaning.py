@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 5000
 
 
 def closest(view: View, text: str, within: SearchFilter) -> Iterator[Match]:
-    """The closest first. A Talk can come twice, by its prompt and by its reply."""
+    """Yields the closest Talks first. A Talk can come twice, by its prompt and by its reply."""
     model = embedder.load(view.settings.meaning_model)
     import numpy
 

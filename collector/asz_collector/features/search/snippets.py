@@ -61,7 +61,7 @@ class _Folded:
         self._ends: list[int] | None = None
 
     def spans(self, pattern: re.Pattern[str]) -> Iterator[Span]:
-        """The matches that begin a word or a part of a name, where the script has spaces."""
+        """Yields the matches that begin a word or a part of a name, where the script has spaces."""
         for match in pattern.finditer(self._lower):
             before, first = self._cased[match.start() - 1 : match.start()], self._cased[match.start()]
             if not (before.isalnum() and before.isascii() and first.isascii()) or first.isupper():

@@ -47,7 +47,7 @@ def suggest(wanted: ParsedQuery, find: Texts) -> list[Suggestion]:
 
 
 def _corrected(term: Term, wanted: ParsedQuery, find: Texts) -> Term | None:
-    """The index is asked for every word that is one typo away. The steps that it gives tell which one exists."""
+    """Corrects a typo. The index is asked for every word that is one typo away, and its steps show which one exists."""
     word = term.words[0]
     if len(term.words) > 1 or len(word) not in CORRECTED_LETTERS or not word.isalpha():
         return None
@@ -58,7 +58,7 @@ def _corrected(term: Term, wanted: ParsedQuery, find: Texts) -> Term | None:
 
 
 def _one_typo_from(word: str) -> set[str]:
-    """A letter too many, two swapped, one wrong or one missing. The first letter is seldom the wrong one."""
+    """Returns the words with one letter added, swapped, wrong or missing. The first letter is rarely the wrong one."""
     letters = string.ascii_lowercase if word.isascii() else set(word)
     splits = [(word[:place], word[place:]) for place in range(len(word))]
     near = {start + rest[1:] for start, rest in splits}

@@ -1,4 +1,4 @@
-"""How answers on search read in a terminal and to a model."""
+"""Presents search results in a terminal and to a model."""
 
 import shlex
 from itertools import pairwise

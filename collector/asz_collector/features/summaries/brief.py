@@ -37,7 +37,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>&]")
 
 
 def brief(session: Session, zone: tzinfo | None = UTC) -> Brief:
-    """Without a `zone`, the Markdown uses this machine's time zone."""
+    """Builds a session's brief. Without a `zone`, the Markdown uses this machine's time zone."""
     require_text(session.facts)
     placed, prompts = list(steps_of(session)), progress.prompts_of(session)
     own = [it.step for it in placed if it.stream == MAIN]
@@ -83,12 +83,15 @@ def changed_files(session: Session, filters: Filters) -> list[ChangedFile]:
 
 
 def _words(step: Step) -> Ref | None:
-    """What the person said: in a prompt, while the agent worked, or on refusing a tool."""
+    """Returns what the person said: in a prompt, while the agent worked, or on refusing a tool."""
     return step.content if step.kind is StepKind.INPUT else step.refusal.reason if step.refusal else None
 
 
 def _last_reply(session: Session, steps: Sequence[Step]) -> tuple[Step | None, str]:
-    """The last of the latest texts that is substantial. A lead-in to a tool call, such as "Now I commit:", is not."""
+    """Returns the last of the latest texts that is substantial.
+
+    A lead-in to a tool call, such as "Now I commit:", is not.
+    """
     with_calls = {step.call for step in steps if step.request and step.call is not None}
     written = [it for it in steps if it.kind in (StepKind.TEXT, StepKind.AGENT_OUTPUT) and it.content]
     texts = [(step, session.evidence.text(step.content) or "") for step in reversed(written[-MAX_REPLIES_BACK:])]

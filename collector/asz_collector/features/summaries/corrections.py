@@ -62,12 +62,15 @@ class Instruction(NamedTuple):
 
     @property
     def is_general(self) -> bool:
-        """False for "don't check this in", which means nothing in another session."""
+        """False for an instruction such as "don't check this in", which means nothing in another session."""
         return not _OF_THE_MOMENT.search(self.text)
 
 
 def instructions_in(message: str, *, is_correction: bool) -> Iterator[Instruction]:
-    """An ordinary prompt counts only where it is worded as a rule. In a correction, any request counts."""
+    """Yields a message's instructions.
+
+    In a correction any request counts, and in other prompts only one worded as a rule.
+    """
     if len(message) > MAX_MESSAGE_CHARACTERS or message.startswith("/"):
         return
     for sentence in _SENTENCE.split(message.replace("\u2019", "'")):
@@ -135,7 +138,10 @@ def _similar_in_words(instructions: Sequence[Instruction]) -> dict[int, set[int]
 
 
 def _say_the_same(one: Instruction, other: Instruction) -> bool:
-    """One shared word is enough only if it is the action of two rules, or all that they have."""
+    """Compares two instructions.
+
+    One shared word is enough only if it is the action of two rules, or all that they have.
+    """
     shared = one.terms & other.terms
     same_action = one.mode != "plain" and bool(one.leading & other.leading - _ANY_ACTION)
     is_enough = len(shared) > 1 or same_action or one.terms == other.terms

@@ -124,7 +124,10 @@ def _project(totals: StatsGroup, worked: list[Worked], scripted: list[ScriptedRu
 
 
 def _branches(worked: Sequence[Worked]) -> list[BranchWork]:
-    """Takes the oldest session first. A pull request belongs to the branch of the commit before it."""
+    """Groups the work by branch, given the oldest session first.
+
+    A pull request belongs to the branch of the commit before it.
+    """
     found: dict[str | None, BranchWork] = {}
 
     def branch(name: str | None) -> BranchWork:
@@ -154,7 +157,10 @@ def _branches(worked: Sequence[Worked]) -> list[BranchWork]:
 
 
 def _open_notes(worked: Sequence[Worked]) -> list[OpenNote]:
-    """Only the last session on a branch counts, since a later one may have finished what an earlier one left."""
+    """Returns what is open.
+
+    Only the last session on a branch counts, since it may have finished what an earlier one left.
+    """
     notes = []
     latest = {session["branch"] or session["link_id"]: session["link_id"] for session in worked}
     for session in (it for it in reversed(worked) if it["link_id"] in latest.values()):

@@ -107,7 +107,7 @@ class _Reader:
                     self._setbacks[setback.cause].append((session.key, setback))
 
     def corrections(self, embed: Callable[[Sequence[str]], Sequence[Any]] | None) -> Iterator[_Draft]:
-        """What was said in one session only is a lesson if it was a correction that is worded as a rule."""
+        """Drafts lessons from corrections. What was said in only one session counts only if it was worded as a rule."""
         instructions, owners = [it.instruction for it in self._said], [it.occurrence.session for it in self._said]
         for positions in corrections.group(instructions, owners, embed):
             members = [self._said[position] for position in positions]
@@ -117,7 +117,10 @@ class _Reader:
                 yield draft
 
     def recurring_failures(self) -> Iterator[_Draft]:
-        """Beyond the most frequent lint rules, those with no known fix share one lesson."""
+        """Drafts lessons from failures.
+
+        Beyond the most frequent lint rules, those with no known fix share one lesson.
+        """
         lint_rules, other_rules = 0, []
         for found in sorted(self._setbacks.values(), key=_most_sessions_first):
             key, example = _typical(found)
@@ -169,7 +172,9 @@ def _most_sessions_first(found: Sequence[tuple[SessionKey, Setback]]) -> tuple[i
 
 
 def _typical(found: Sequence[tuple[SessionKey, Setback]]) -> tuple[SessionKey, Setback]:
-    """The occurrence to quote: one with a fix that does not only silence a linter, and with the most usual wording."""
+    """Returns the occurrence to quote: one with a fix that does not only silence a linter, and with the most usual
+    wording.
+    """
     wordings = Counter(_wording(setback) for _, setback in found)
 
     def rank(pair: tuple[SessionKey, Setback]) -> tuple[bool, int, int, str]:

@@ -67,7 +67,7 @@ class SetbackFinder:
         self._reports: dict[str, dict[str, _Report]] = {}
 
     def setbacks(self, calls: Sequence[Step]) -> Iterator[Setback]:
-        """Takes the tool calls of one stream."""
+        """Yields the setbacks in the tool calls of one stream."""
         for position, step in enumerate(calls):
             later = calls[position + 1 : position + 1 + NEXT_CALLS_FOR_EDIT]
             kind, command = self._failures.get(step.id), command_of(step, self._read)
@@ -94,7 +94,7 @@ class SetbackFinder:
             )
 
     def _lint_reports(self, step: Step, command: str) -> dict[str, _Report]:
-        """The first report of each rule in a command's output."""
+        """Returns the first report of each rule in a command's output."""
         if step.id not in self._reports:
             output = plain_output(result_of(step, self._read).output)
             reports: dict[str, _Report] = {}
@@ -110,7 +110,7 @@ class SetbackFinder:
         return self._reports[step.id]
 
     def _edit_of(self, name: str, source: str, later: Sequence[Step]) -> Fix | None:
-        """The next edit of the very line that the linter quoted, if it changed little else."""
+        """Returns the next edit of the very line that the linter quoted, if it changed little else."""
         for step in later if source else ():
             paths = step.request.paths if step.request and step.outcome is Outcome.OK else ()
             for edit in self._read(step.content).edits if step.content and name in map(file_name, paths) else ():
@@ -128,7 +128,7 @@ class SetbackFinder:
         return None
 
     def _is_gone(self, rule: str, fix: Fix, later: Sequence[Step]) -> bool:
-        """Whether the next run of a linter after the fix no longer reports the rule."""
+        """Says whether the next run of a linter after the fix no longer reports the rule."""
         for step in (it for it in later if it.seq > fix.step.seq):
             if (command := command_of(step, self._read)) and _linter(command):
                 reports = self._lint_reports(step, command)
@@ -194,7 +194,7 @@ def _is_lint(cause: Cause | None) -> bool:
 
 
 def _linter(command: str) -> str | None:
-    """The words of a command line that run a linter."""
+    """Returns the words of a command line that run a linter."""
     commands = simple_commands(command) if _LINTS.search(command) else ()
     run = (" ".join(filter(_PLAIN_WORD.fullmatch, it.words[:3])) for it in commands if it.program not in _ONLY_READ)
     return next(filter(_LINTS.search, run), None)

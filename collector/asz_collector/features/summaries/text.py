@@ -1,4 +1,4 @@
-"""How answers on digests, briefs and lessons read in a terminal and to a model."""
+"""Presents digests, briefs and lessons in a terminal and to a model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -95,7 +95,7 @@ def _print_worked(it: Worked) -> None:
 
 
 def prompt_line(prompt: Prompt) -> str:
-    """A prompt such as "yes" is followed by what it answered."""
+    """Formats a prompt. One such as "yes" is followed by what it answered."""
     proposal = prompt.get("proposal")
     return prompt["text"] + (f" (in answer to: {proposal['text']})" if proposal else "")
 
@@ -105,7 +105,7 @@ def print_brief(found: Brief) -> None:
 
 
 def print_lessons(found: Lessons, detail: Detail) -> None:
-    """The output is Markdown. The evidence stands in comments, so that a line can be pasted with it."""
+    """Prints lessons as Markdown. The evidence is in comments, so that a line can be pasted with it."""
     for heading, lessons in lesson_sections(found).items():
         terminal.print_heading(f"## {heading}")
         for lesson in lessons[: None if detail.detail else LISTED_LESSONS]:

@@ -137,7 +137,7 @@ class Lesson(TypedDict):
 
 class Lessons(TypedDict):
     lessons: list[Lesson]
-    sessions: int  # That were read.
+    sessions: int  # How many sessions were read.
     has_more_sessions: bool
     grouped_by: Literal["words", "meaning"]
     next: str | None

@@ -23,7 +23,7 @@ class Placed(NamedTuple):
 
 
 def steps_of(session: Session, *kinds: StepKind) -> Iterator[Placed]:
-    """Stream by stream, each in its order. With no kinds, all."""
+    """Yields the steps of these kinds, or of all kinds, stream by stream and in order."""
     query = select(steps.c.stream, steps.c.body).where(session.owns(steps)).order_by(*steps.primary_key)
     rows = session.view.connection.execute(
         query.where(steps.c.kind.in_([it.value for it in kinds])) if kinds else query
@@ -32,7 +32,7 @@ def steps_of(session: Session, *kinds: StepKind) -> Iterator[Placed]:
 
 
 def in_time(placed: Iterable[Placed]) -> Iterator[Placed]:
-    """The streams merged by their clocks. Each keeps its own order."""
+    """Merges the streams by time. Each keeps its own order."""
     each = [list(group) for _, group in groupby(placed, lambda it: it.stream)]
     return heapq.merge(*each, key=lambda it: it.step.result_time or it.step.time or 0)
 

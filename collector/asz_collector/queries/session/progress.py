@@ -1,4 +1,4 @@
-"""Where a session stands: its task list, its last commands, and what it left open."""
+"""Finds where a session stands: its task list, its last commands, and what it left open."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def prompts_of(session: Session) -> list[Talk]:
 
 
 def task_list(session: Session, steps: Sequence[Step]) -> list[Task]:
-    """Most tools write the whole list each time. Claude Code's newer ones add and change one task."""
+    """Returns the latest task list. Most tools write all of it each time; Claude Code's newer ones change one task."""
     tools = [it for it in steps if it.request and it.content and it.went_through]
     last = next((it for it in reversed(tools) if it.request and it.request.category is Category.TODO), None)
     tasks: dict[str, Task] = {}
@@ -70,7 +70,7 @@ def command_of(session: Session, step: Step) -> RanCommand | None:
 
 
 def left_open(talk: Talk, steps: Sequence[Step], tasks: Sequence[Task]) -> list[Note]:
-    """Takes the last prompt's Talk, and the steps of the main stream."""
+    """Returns what is unfinished, given the last prompt's Talk and the steps of the main stream."""
     notes = [
         Note(text=f"Task {it['status'].replace('_', ' ')}: {it['text']}", step=it["step"])
         for it in tasks

@@ -45,7 +45,7 @@ _NO_OBJECTION = re.compile(
 
 
 def stands_alone(prompt: str) -> bool:
-    """False for a prompt such as "yes", "do 1, 2 and 5" or "ok, fix that", which needs what came before it."""
+    """Returns False for a prompt such as "yes", "do 1, 2 and 5" or "ok, fix that", which needs what came before it."""
     words = _WORD.findall(prompt[:400].lower().replace("\u2019", "'"))
     if len(prompt) > 400 or len(words) > MAX_REPLY_WORDS:
         return True
@@ -56,13 +56,13 @@ def stands_alone(prompt: str) -> bool:
 
 
 def is_correction(prompt: str) -> bool:
-    """Whether a prompt begins by objecting to what the agent did."""
+    """Says whether a prompt begins by objecting to what the agent did."""
     start = prompt[:200].replace("\u2019", "'")
     return bool(_CORRECTION.search(start)) and not _NO_OBJECTION.match(start)
 
 
 def accepted_part(prompt: str, reply: str, length: int) -> str:
-    """The numbered items of the reply that the prompt chooses, or else the reply's last paragraphs."""
+    """Returns the numbered items of the reply that the prompt chooses, or else the reply's last paragraphs."""
     reply = reply[-MAX_READ:]
     # Where a reply has several lists, the last one holds the options.
     items = {label: text.replace("**", "").strip(" |") for label, text in _ITEM.findall(reply)}

@@ -1,4 +1,4 @@
-"""The prompt behind a step, with the proposal or the earlier request that explains a prompt such as "yes"."""
+"""Finds the prompt behind a step, with the proposal or earlier request that explains a prompt such as "yes"."""
 
 from functools import cached_property
 
@@ -20,7 +20,7 @@ MAX_TALKS_BACK = 20
 
 
 class Prompts:
-    """Keeps what it has read, so use one for all the steps of a session."""
+    """The prompts of one session. It caches what it has read, so use one for all the session's steps."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -29,7 +29,7 @@ class Prompts:
 
     @cached_property
     def talks(self) -> dict[int, Talk]:
-        """The Talks of the main stream by their ordinals, in order."""
+        """Returns the Talks of the main stream by their ordinals, in order."""
         query = select(talks.c.body).where(self.session.owns(talks), talks.c.stream == MAIN).order_by(talks.c.number)
         found = (bodies.decode(Talk, it) for it in self.session.view.connection.scalars(query))
         return {it.ordinal: it for it in found}
@@ -49,17 +49,17 @@ class Prompts:
         return {name: ordinal for name, ordinal in starting.items() if ordinal is not None}
 
     def main_talk(self, stream: str, talk: int) -> int | None:
-        """A sub-agent's work belongs to the Talk that was running when the sub-agent began."""
+        """Returns the main Talk for a step. A sub-agent's work belongs to the Talk that was running when it began."""
         return talk if stream == MAIN else self._starting_talks.get(stream)
 
     def behind(self, stream: str, talk: int) -> Prompt | None:
-        """What the person asked, for a step in this stream and Talk."""
+        """Returns what the person asked, for a step in this stream and Talk."""
         ordinal = self.main_talk(stream, talk)
         found = None if ordinal is None else self.talks.get(ordinal)
         return self.explained(found, "observed" if stream == MAIN else "inferred") if found and found.input else None
 
     def explained(self, talk: Talk, known: Known = "observed", length: int = PROMPT_LENGTH) -> Prompt:
-        """The prompt of a main Talk. One that says nothing alone also has `proposal` and `request`."""
+        """Returns the prompt of a main Talk. One that says nothing alone also has `proposal` and `request`."""
         if (talk.ordinal, length) not in self._explained:
             self._explained[talk.ordinal, length] = self._explain(talk, length)
         return {**self._explained[talk.ordinal, length], "qualification": known}
@@ -84,7 +84,7 @@ class Prompts:
         return prompt
 
     def _quote(self, talk: Talk, length: int) -> Quote:
-        """A Talk's id is one letter, followed by the id of the step that opened it."""
+        """Quotes a Talk's prompt. A Talk's id is one letter, followed by the id of the step that opened it."""
         heading = plan_heading(self.text(talk))
         return Quote(
             step=talk.id[1:],
