@@ -6,8 +6,8 @@ import random
 import pytest
 
 from asz_assembler.records import Usage
-from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.otel.frameworks import RUNTIMES
+from asz_collector.dialects.runtimes import OVER_OTLP
 from samples.spans import Thread, export_request
 from tests.support.frameworks import (
     AGENT,

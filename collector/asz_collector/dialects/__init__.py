@@ -5,26 +5,7 @@ import importlib
 
 from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.dialects.base import Dialect
-
-# They are imported by name, so that a command loads only the dialects that it needs.
-MODULES = {
-    "atif": "atif",
-    "claude-code": "claude_code",
-    "codex": "codex",
-    "copilot": "copilot",
-    "cursor": "cursor",
-    "gemini": "gemini",
-    "hermes": "hermes",
-    "opencode": "opencode",
-    "pi": "pi",
-    "session-data": "session_data",
-    "vscode": "vscode",
-}
-# One dialect reads all that come over OTLP. An adapter may also write Records under the names of the first group.
-OPEN_TO_RECORDS = ("otel", "pydantic-ai", "openai-agents", "strands", "google-adk")
-# So it may under these, which adapters used before they had dialects.
-SHARED_WITH_RECORDS = ("cursor", "pi", "vscode")
-OVER_OTLP = (*OPEN_TO_RECORDS, "langgraph", "otlp")
+from asz_collector.dialects.runtimes import MODULES, OVER_OTLP
 
 
 @functools.lru_cache(maxsize=256)

@@ -2,25 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from asz_collector.exports.formats import FILE_TYPES, Detail, Format
 from asz_collector.exports.tables import stats_csv
 
 if TYPE_CHECKING:
     from asz_collector.queries.lookup import Session
 
 __all__ = ["FILE_TYPES", "Detail", "Format", "export", "stats_csv"]
-
-Format = Literal["html", "markdown", "json", "atif", "bundle"]
-Detail = Literal["talks", "work", "full"]
-"""Of Markdown: prompts and replies; with commands, edits and failures; or all the text."""
-FILE_TYPES = {
-    "html": ("text/html", ".html"),
-    "markdown": ("text/markdown", ".md"),
-    "json": ("application/json", ".json"),
-    "atif": ("application/json", ".atif.json"),
-    "bundle": ("application/octet-stream", ".asz"),
-}
 
 
 def export(session: "Session", format: Format, detail: Detail = "work", zone: tzinfo | None = None) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ from asz_collector.queries import session_labels
 from asz_collector.queries.arguments import parse
 from asz_collector.queries.lookup import Session, find_session, link_ids
 from asz_collector.queries.session.parameters import LineageQuery
+from asz_collector.queries.session.relatives import link_in
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View, viewing
 from asz_collector.store import Store, bodies, open_store
@@ -67,7 +68,7 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
                 continuations.append(child)
             elif child.session not in on_path:
                 children.append(child)
-    if any((link := _link(row)) and link.is_ambiguous for row in (*chain, *children)):
+    if any((link := link_in(row)) and link.is_ambiguous for row in (*chain, *children)):
         reasons.append("ambiguous_link")
     members = [*chain, *children, *continuations, *([parent] if parent else [])]
     ids, titles = link_ids(session.view, members), session_labels.titles(session.view, members)
@@ -76,15 +77,15 @@ def describe_lineage(session: Session, max_hops: int = 20) -> Json:
         key = SessionKey.in_row(row)
         return {**_describe(row, role, link), "link_id": ids[key], "title": titles[key]}
 
-    oldest = _link(chain[-1])
-    segments = [describe(row, "hidden_segment" if index else "tip", _link(row)) for index, row in enumerate(chain)]
+    oldest = link_in(chain[-1])
+    segments = [describe(row, "hidden_segment" if index else "tip", link_in(row)) for index, row in enumerate(chain)]
     return _report(session.row.native_id, segments) | {
-        "children": [describe(row, "child_session", _link(row)) for row in children[:MAX_CHILDREN]],
+        "children": [describe(row, "child_session", link_in(row)) for row in children[:MAX_CHILDREN]],
         "children_truncated": len(children) > MAX_CHILDREN,
         "manual_review": bool(reasons),
         "review_reasons": sorted(set(reasons)),
         "parent": describe(parent, "parent_session", oldest) if parent else None,
-        "continuations": [describe(row, "later_segment", _link(row)) for row in continuations],
+        "continuations": [describe(row, "later_segment", link_in(row)) for row in continuations],
         "missing_parent": oldest.parent if oldest and not _parent_of(session, chain[-1]) else None,
     }
 
@@ -111,17 +112,13 @@ def _rows(session: Session, condition: ColumnElement[bool], *order: ColumnElemen
 
 
 def _parent_of(session: Session, row: AnyRow) -> AnyRow | None:
-    link = _link(row)
+    link = link_in(row)
     found = _rows(session, sessions.c.session == digest(row.runtime, link.parent)) if link and link.parent else []
     return found[0] if found else None
 
 
-def _link(row: AnyRow) -> Link | None:
-    return bodies.decode(Link, row.link) if row.link else None
-
-
 def _continues(row: AnyRow) -> bool:
-    return (link := _link(row)) is not None and link.relation is Kinship.CONTINUES
+    return (link := link_in(row)) is not None and link.relation is Kinship.CONTINUES
 
 
 def _describe(row: AnyRow, role: str, link: Link | None) -> Json:

@@ -12,9 +12,9 @@ from asz_collector.access import teams
 from asz_collector.core import counters
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.keys import SessionKey
-from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.evidence.reading import Damaged
 from asz_collector.queries import attributes, label_filters
 from asz_collector.queries.arguments import check_text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from asz_collector.core.scopes import Scope
-from asz_collector.dialects import OVER_OTLP
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.queries.request import Request
 from asz_collector.store.schema.structure import sessions
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from asz_assembler.records import Section
 from asz_collector.core.sources import SessionName, Source, Unit
-from asz_collector.dialects import OPEN_TO_RECORDS, SHARED_WITH_RECORDS, dialect_for
 from asz_collector.dialects.base import Content, Filing
 from asz_collector.dialects.kit.decoding import label
+from asz_collector.dialects.runtimes import accepts_records
 from asz_collector.dialects.session_data.conversion import content_at, records_of
 from asz_collector.dialects.session_data.lines import Line, lines_of
 
@@ -23,8 +23,7 @@ def _named_session(source: Source, line: Line) -> SessionName | None:
     if not (line.message.session or line.message.runtime):
         return None
     runtime = _SEPARATORS.sub("-", line.message.runtime.strip().lower())
-    is_open = runtime in OPEN_TO_RECORDS or runtime in SHARED_WITH_RECORDS
-    allowed = _RUNTIME.fullmatch(runtime) and (is_open or dialect_for(runtime) is DIALECT)
+    allowed = _RUNTIME.fullmatch(runtime) and accepts_records(runtime)
     return SessionName(runtime if allowed else source.runtime, label(line.message.session) or source.name)
 
 

@@ -14,7 +14,7 @@ from asz_collector.access.people import members_of, team_names
 from asz_collector.core import counters
 from asz_collector.core.clock import CLOCK_SKEW_MS
 from asz_collector.core.settings.alerts import AlertRule
-from asz_collector.dialects import OVER_OTLP
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.features.alerts.alert import RECENT_MS, Alert
 from asz_collector.projections.checks import Finding
 from asz_collector.queries.session_rows import RUNNING_MS

@@ -15,7 +15,7 @@ from asz_collector.core import figures
 from asz_collector.core.clock import CLOCK_SKEW_MS, rfc3339
 from asz_collector.core.histogram import percentile
 from asz_collector.core.settings.alerts import AlertRule
-from asz_collector.dialects import OVER_OTLP
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.features.alerts.alert import RECENT_MS, Alert, Condition
 from asz_collector.features.alerts.types import Details
 from asz_collector.projections.attribute_sets import APP

@@ -67,8 +67,7 @@ def payload(settings: Settings, alert: Described) -> dict[str, object]:
 
     Slack shows `text`, in which `<` would begin a mention or a link, and ignores the rest.
     """
-    base = settings.public_url or f"http{'s' * bool(settings.tls_cert)}://{settings.http}"
-    link = base.rstrip("/") + alert["link"]
+    link = settings.site + alert["link"]
     return {"text": f"{html.escape(alert['text'], quote=False)} {link}", "alert": {**alert, "link": link}}
 
 

@@ -13,10 +13,10 @@ from asz_assembler.model import Step
 from asz_assembler.records import MAIN, Usage
 from asz_collector import __version__
 from asz_collector.core.counters import NANO
-from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.otel.evaluations import EVALUATION
 from asz_collector.dialects.otel.forwarded import ORIGIN, TALK_ATTRIBUTE, USAGE, USAGE_ATTRIBUTES, SpanKind
 from asz_collector.dialects.otel.transcript import EMBEDDINGS
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.dialects.telemetry import FORWARDED_SCOPE
 from asz_collector.features.forwarding.content import SpanContent
 from asz_collector.features.forwarding.spans import WorkSpan

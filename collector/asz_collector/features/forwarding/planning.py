@@ -12,8 +12,8 @@ import msgspec
 
 from asz_assembler.model import Ending, StepKind, TalkKind
 from asz_assembler.records import MAIN, Outcome, Qualification, ReportedUsage, StreamKind, Usage
-from asz_collector.dialects import OVER_OTLP
 from asz_collector.dialects.otel.forwarded import SpanKind
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.features.forwarding.progress import Ledger
 from asz_collector.features.forwarding.spans import WorkSpan, span_kind, step_spans, talk_span
 from asz_collector.features.forwarding.structure import SessionStructure, StoredStep, StoredTalk, of_one_session

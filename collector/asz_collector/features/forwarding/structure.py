@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table, bindparam, select
 from asz_assembler.model import Relation, RelationKind, Step, Stream, Talk, TalkKind
 from asz_assembler.records import MAIN, SessionFacts
 from asz_collector.core.keys import SessionKey, digest
-from asz_collector.dialects import OVER_OTLP
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import relations, steps, streams, talks
 from asz_collector.store.sql import AnyRow, AnySelect

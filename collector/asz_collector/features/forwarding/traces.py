@@ -53,10 +53,9 @@ def trace_forwarder(
 ) -> Forwarder:
     ledger = Ledger(store, destination.label, repr(filters))
     ledger.register()
-    pages_url = (settings.public_url or f"http{'s' if settings.tls_cert else ''}://{settings.http}").rstrip("/")
     masker = Masker(settings.mask_patterns) if destination.content else None
     return Forwarder(
-        settings, ledger, filters, TraceSink(destination, loops.store_id(store), pages_url, masker), settle_ms
+        settings, ledger, filters, TraceSink(destination, loops.store_id(store), settings.site, masker), settle_ms
     )
 
 

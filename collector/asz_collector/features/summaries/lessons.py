@@ -12,7 +12,7 @@ from asz_assembler.model import Step, StepKind
 from asz_assembler.records import MAIN, Category, Refuser
 from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
-from asz_collector.dialects import OVER_OTLP
+from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.features.summaries import corrections
 from asz_collector.features.summaries.corrections import Instruction
 from asz_collector.features.summaries.setbacks import Setback, SetbackFinder

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, func, select
 
-from asz_assembler.lineage import Link
 from asz_assembler.model import Stream
 from asz_assembler.records import MAIN
 from asz_collector.core.counters import COUNTERS
@@ -14,7 +13,7 @@ from asz_collector.core.keys import SessionKey
 from asz_collector.projections import totals
 from asz_collector.queries.arguments import check_text
 from asz_collector.queries.lookup import find_session, qualified_id
-from asz_collector.queries.session.relatives import describe_link
+from asz_collector.queries.session.relatives import describe_link, link_in
 from asz_collector.queries.session_rows import WITH_CONVERSATION, describe_sessions
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
@@ -44,7 +43,7 @@ def describe_conversation(view: View, wanted: str) -> Json:
         "sessions": [
             {
                 **described,
-                "link": (link := _link(row)) and describe_link(link),
+                "link": (link := link_in(row)) and describe_link(link),
                 "main_talk_count": bodies.decode(Stream, row.main).talks if row.main else 0,
             }
             for row, described in zip(rows, summaries, strict=True)
@@ -81,15 +80,11 @@ def _member(view: View, wanted: str) -> AnyRow:
     return view.connection.execute(WITH_CONVERSATION.where(session.owns(sessions))).one()
 
 
-def _link(row: AnyRow) -> Link | None:
-    return bodies.decode(Link, row.link) if row.link else None
-
-
 def _in_order(by_start: Sequence[AnyRow]) -> list[AnyRow]:
     """Orders the sessions so that each follows the one that it continues, whatever their clocks say."""
     held, children = {row.native_id for row in by_start}, defaultdict(list)
     for row in by_start:
-        link = _link(row)
+        link = link_in(row)
         children[link.parent if link and link.parent in held else None].append(row)
     ordered: dict[int, AnyRow] = {}
     waiting = [*children[None], *by_start][::-1]  # Sessions that no root leads to form a cycle, and come last.

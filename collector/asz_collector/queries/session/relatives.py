@@ -17,9 +17,15 @@ from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.kinship import links, shared_keys
 from asz_collector.store.schema.structure import sessions, steps, talks
+from asz_collector.store.sql import AnyRow
 
 MAX_RELATIVES = 50
 _COMPARED_STEPS = 200
+
+
+def link_in(row: AnyRow) -> Link | None:
+    """Decodes the link of a row that has `links.body` as its column `link`."""
+    return bodies.decode(Link, row.link) if row.link else None
 
 
 def describe_link(link: Link) -> Json:
