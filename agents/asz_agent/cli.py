@@ -117,11 +117,11 @@ def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundl
 @click.pass_context
 def install(context: click.Context, /, **options: Any) -> None:
     """Starts the agent as a user service. It keeps the current settings and folders."""
-    from asz_agent.service import installing
+    from asz_agent.service import installation
 
     with _plain_errors():
         given = _given(context, options)
-        for line in installing.install(_settings(given), given):
+        for line in installation.install(_settings(given), given):
             click.echo(printable(line))
 
 
@@ -141,10 +141,10 @@ def login(context: click.Context, /, address: str | None, **options: Any) -> Non
 @main.command()
 def uninstall() -> None:
     """Stops and removes the service. The spool stays."""
-    from asz_agent.service import installing
+    from asz_agent.service import installation
 
     with _plain_errors():
-        click.echo(printable(installing.uninstall()))
+        click.echo(printable(installation.uninstall()))
 
 
 @main.command(hidden=True)
@@ -207,7 +207,7 @@ def _given(context: click.Context, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _settings(options: dict[str, Any], *, reads_only: bool = False) -> "AgentSettings":
-    from asz_agent.starting import agent_settings
+    from asz_agent.startup import agent_settings
 
     return agent_settings(options, note=_note if reads_only else None)
 

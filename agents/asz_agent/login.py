@@ -14,7 +14,7 @@ from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
 from asz_agent.shipping.client import Client
 from asz_agent.shipping.transport import Address, CallFailed
 from asz_agent.sink import Unavailable
-from asz_agent.starting import agent_settings
+from asz_agent.startup import agent_settings
 from asz_agent.state import StateError
 
 _ASK_SECONDS = 1

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
-from asz_collector.exports import prose
+from asz_collector.exports import markdown_text
 from asz_collector.rendering import markup, pieces
 from tests.browser.history import LOG, TYPED
 from tests.browser.looking import open_export, pane, step_with
@@ -96,7 +96,7 @@ def test_markdown_has_a_choice_of_detail_and_links_its_children(site):
 BITS = ["<img src=x>", "![a](b)", "`", "```\n", "\n", "\\", "<!--", "    ", "> ", "- ", "|", "~~~\n", "!", "[a]: b\n"]
 
 
-@pytest.mark.parametrize("write", [prose.as_typed, prose.as_written])
+@pytest.mark.parametrize("write", [markdown_text.as_typed, markdown_text.as_written])
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(BITS), min_size=1, max_size=8).map("".join))
 def test_no_text_breaks_out_of_a_markdown_export(write, text):

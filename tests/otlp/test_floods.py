@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 
 from asz_collector.core.errors import BadRequest, TooLarge
-from asz_collector.receivers import counting, otlp
+from asz_collector.receivers import otlp, record_counts
 from asz_collector.receivers.otlp_encodings import parse_json
 from samples.processes import request
 from samples.spans import Thread, export_request
@@ -18,8 +18,8 @@ TRACES = otlp.SIGNALS[0]
 
 @pytest.fixture(autouse=True)
 def _low_limits(monkeypatch):
-    monkeypatch.setattr(counting, "MAX_RECORDS", 100)
-    monkeypatch.setattr(counting, "MAX_PARTS", 1000)
+    monkeypatch.setattr(record_counts, "MAX_RECORDS", 100)
+    monkeypatch.setattr(record_counts, "MAX_PARTS", 1000)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def with_small_files(machine, *arguments):
 def sign_in(machine, name):
     claims = {"iss": "https://login.example", "sub": name, "email": name, "email_verified": True}
     with open_store(machine.store) as store:
-        people.welcome(store, Settings(sso_roles={"member": ("*",)}), claims)
+        people.admit_identity(store, Settings(sso_roles={"member": ("*",)}), claims)
 
 
 def states(machine):

@@ -8,7 +8,7 @@ from asz_agent.doctor import collector, files, settings, system
 from asz_agent.doctor.report import Result, note, ok, problem
 from asz_agent.reading.survey import Finding, survey
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings
-from asz_agent.starting import agent_settings
+from asz_agent.startup import agent_settings
 from asz_agent.state import StateError
 from asz_agent.status import read_status
 from asz_agent.terminal import size

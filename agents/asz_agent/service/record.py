@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from asz_agent.config import SettingsError
 from asz_agent.settings import AgentSettings
-from asz_agent.starting import agent_settings
+from asz_agent.startup import agent_settings
 
 LOG = "asz-agent.log"
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, and_, or_, select
 
 from asz_collector.access import teams
-from asz_collector.access.sight import EVERYTHING, Sight
 from asz_collector.access.tokens import GRANTS, LOGIN, Scope, state_of
+from asz_collector.access.visibility import EVERYTHING, Visibility
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.store.schema.access import identities, shares, tokens
 from asz_collector.store.sql import AnyRow
@@ -25,7 +25,7 @@ class Caller(NamedTuple):
     """The sender of a request. The defaults describe the user of a collector that asks for no token."""
 
     owner: str = NO_OWNER  # The owner of what it writes.
-    sight: Sight = EVERYTHING
+    visibility: Visibility = EVERYTHING
     token: str | None = None
     name: str = ""  # The token's name, or the owner of a signed-in person. Empty if nobody has to sign in.
     scopes: frozenset[Scope] = frozenset(Scope) - {Scope.MANAGE}
@@ -47,7 +47,7 @@ class Caller(NamedTuple):
     @property
     def is_admin(self) -> bool:
         """Says whether the caller is an admin. An admin token that is limited to one owner does not count."""
-        return self.may(Scope.ADMIN) and self.sight.is_everything
+        return self.may(Scope.ADMIN) and self.visibility.is_everything
 
     def controls(self, owner: str | None) -> bool:
         """Says whether the caller may forget and share that owner's sessions, and revoke that owner's tokens."""
@@ -56,7 +56,7 @@ class Caller(NamedTuple):
     @property
     def sees(self) -> str | None:
         """The caller's own owner, or None if it sees everyone's sessions."""
-        return None if self.sight.is_everything else self.owner
+        return None if self.visibility.is_everything else self.owner
 
 
 def of_token(connection: Connection, row: AnyRow) -> Caller | None:
@@ -68,10 +68,13 @@ def of_token(connection: Connection, row: AnyRow) -> Caller | None:
         return approver._replace(is_login=True) if approver else None
     scopes = GRANTS[Scope(row.scope)]
     if Scope.READ in scopes:
-        sight = sight_of(connection, row.owner, sees_all=row.sees_all, with_teams=False)
+        visibility = visibility_of(connection, row.owner, sees_all=row.sees_all, with_teams=False)
     else:
-        sight = Sight.of(None if row.sees_all else row.owner)  # This needs no query, so ingest does not wait.
-    return Caller(row.owner, sight, name=row.name, scopes=scopes, omits_text=row.omits_text, token_digest=row.digest)
+        # This needs no query, so ingest does not wait.
+        visibility = Visibility.of(None if row.sees_all else row.owner)
+    return Caller(
+        row.owner, visibility, name=row.name, scopes=scopes, omits_text=row.omits_text, token_digest=row.digest
+    )
 
 
 def _approver(connection: Connection, login: AnyRow) -> Caller | None:
@@ -87,12 +90,12 @@ def of_identity(connection: Connection, row: AnyRow) -> Caller | None:
     """Returns the caller with this identity, or None if the identity has no owner yet or its person was removed."""
     if row.removed or not row.owner:
         return None
-    sight = sight_of(connection, row.owner, sees_all=row.role != Role.MEMBER, with_teams=True)
+    visibility = visibility_of(connection, row.owner, sees_all=row.role != Role.MEMBER, with_teams=True)
     scopes = GRANTS[Scope.ADMIN] - (set() if row.role == Role.ADMIN else {Scope.ADMIN})
-    return Caller(row.owner, sight, name=row.owner, scopes=scopes, identity=row.id)
+    return Caller(row.owner, visibility, name=row.owner, scopes=scopes, identity=row.id)
 
 
-def sight_of(connection: Connection, owner: str, *, sees_all: bool, with_teams: bool) -> Sight:
+def visibility_of(connection: Connection, owner: str, *, sees_all: bool, with_teams: bool) -> Visibility:
     """Returns what a person sees: their own sessions, their teams' apps, the teams that they lead, and shared sessions.
 
     Only a sign-in through the provider confirms a membership, so a token, which could last for years, has no teams.
@@ -107,4 +110,4 @@ def sight_of(connection: Connection, owner: str, *, sees_all: bool, with_teams: 
     with_me = and_(shares.c.kind == "person", shares.c.name == owner)
     with_team = and_(shares.c.kind == "team", shares.c.name.in_(own_teams))
     shared = connection.execute(select(shares.c.owner, shares.c.session).where(or_(with_me, with_team)))
-    return Sight(frozenset(owners), frozenset(SessionKey(*row) for row in shared if row.owner not in owners))
+    return Visibility(frozenset(owners), frozenset(SessionKey(*row) for row in shared if row.owner not in owners))

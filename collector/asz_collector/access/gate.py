@@ -5,8 +5,8 @@ import time
 
 from asz_collector.access import callers, signins, tokens
 from asz_collector.access.callers import Caller
-from asz_collector.access.notes import Notes
 from asz_collector.access.tokens import Scope
+from asz_collector.access.usage import UsageRecorder
 from asz_collector.core.errors import Forbidden, Overloaded, Unauthenticated
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.store.base import Store
@@ -24,7 +24,7 @@ def bearer(authorization: str | None) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
-class Allowance:
+class RateLimit:
     """A rate limit with a token bucket for each name. A bucket fills within `seconds`."""
 
     def __init__(self, size: int, seconds: float, refusal: str) -> None:
@@ -50,9 +50,9 @@ class Gate:
     def __init__(self, store: Store, rate_limit: int, *, exposed: bool) -> None:
         self._store = store
         self._needs_token = exposed
-        self.notes = Notes(store)
-        self.requests = Allowance(rate_limit, 1, f"this token is over its limit of {rate_limit} requests a second")
-        self.codes = Allowance(WRONG_CODES, WRONG_CODES_SECONDS, "too many wrong codes; wait a minute")
+        self.usage = UsageRecorder(store)
+        self.requests = RateLimit(rate_limit, 1, f"this token is over its limit of {rate_limit} requests a second")
+        self.codes = RateLimit(WRONG_CODES, WRONG_CODES_SECONDS, "too many wrong codes; wait a minute")
         self._turn, self._rests_until = asyncio.Lock(), 0.0
         self._asked: set[str] = set()
         self._next: asyncio.Task[dict[str, _Found]] | None = None
@@ -75,12 +75,12 @@ class Gate:
                 raise Forbidden(_why_forbidden(caller, row, scope))
         except (Unauthenticated, Forbidden) as error:
             if host:
-                self.notes.refused(row.owner if row else NO_OWNER, host, str(error))
+                self.usage.refused(row.owner if row else NO_OWNER, host, str(error))
             raise
         if caller.name:
             self.requests.spend(caller.name)
         if row:
-            self.notes.used(row)
+            self.usage.used(row)
         return caller
 
     async def again(self, caller: Caller) -> Caller | None:

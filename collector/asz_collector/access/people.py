@@ -17,7 +17,7 @@ from asz_collector.store.schema.access import enrolments, identities, membership
 from asz_collector.store.schema.structure import routes
 
 
-def welcome(store: Store, settings: Settings, claims: Claims) -> str:
+def admit_identity(store: Store, settings: Settings, claims: Claims) -> str:
     """Signs in the person with these verified claims. Returns the identity's id, or raises Forbidden with the cause."""
     identity = hashlib.sha256(f"{claims['iss']}\0{claims['sub']}".encode(errors="replace")).hexdigest()[:20]
     with store.write([tokens.LOCK]) as connection:
@@ -140,11 +140,3 @@ def remove(store: Store, owner: str, *, actor: str = audit.COMMAND_LINE) -> int:
         connection.execute(shares.delete().where(shares.c.kind == "person", shares.c.name == owner))
         audit.record(connection, actor, "person.remove", owner, detail=f"tokens revoked: {revoked}")
     return revoked
-
-
-def members_of(connection: Connection, team: str) -> set[str]:
-    return teams.owners_in(connection, [team])
-
-
-def team_names(connection: Connection) -> list[str]:
-    return list(teams.owners_by_team(connection))

@@ -101,5 +101,5 @@ def remask(store: Store, connection: Connection, session: SessionKey, masker: Ma
     if changed := {it.id: new for it in held if (new := masked(it, masker)) != it}:
         remove(connection, session, changed)
         put(store, connection, session, changed.values())
-        erasure.owe(connection)
+        erasure.schedule(connection)
     return len(changed)

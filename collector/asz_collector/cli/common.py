@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class WrongCall(click.ClickException):
+class CommandLineError(click.ClickException):
     exit_code = 2
 
 
@@ -39,7 +39,7 @@ class PlainErrors(click.Group):
         except BrokenPipeError:
             raise
         except BadRequest as error:
-            raise WrongCall(printable(error.with_hint)) from None
+            raise CommandLineError(printable(error.with_hint)) from None
         except AszError as error:
             raise click.ClickException(printable(error.with_hint)) from None
         except OSError as error:
@@ -105,14 +105,14 @@ def given_filters() -> Filters:
 def settings(*, reads_only: bool = False) -> "Settings":
     """Loads the settings. An ignored ./asz.yaml is an error, or only a warning for a command that only reads."""
     from asz_agent.config import SettingsError
-    from asz_agent.starting import load_settings
+    from asz_agent.startup import load_settings
     from asz_collector.core.settings import Settings
 
     given = click.get_current_context().meta.get("settings", {})
     try:
         return load_settings(Settings, given, note=terminal.note if reads_only else None)
     except SettingsError as error:
-        raise WrongCall(printable(str(error))) from None
+        raise CommandLineError(printable(str(error))) from None
 
 
 def asking_settings(*, reads_only: bool = True) -> "Settings":
@@ -121,7 +121,7 @@ def asking_settings(*, reads_only: bool = True) -> "Settings":
 
     given, loaded = click.get_current_context().meta.get("settings", {}), settings(reads_only=reads_only)
     if "store" in given and "url" in given:
-        raise WrongCall("give --store or --url, not both")
+        raise CommandLineError("give --store or --url, not both")
     return replace(loaded, url=None) if "store" in given else loaded
 
 
@@ -169,7 +169,7 @@ def store_settings(*, reads_only: bool = False) -> "Settings":
     """Loads the settings of a command that can only work on the store itself."""
     given, loaded = click.get_current_context().meta.get("settings", {}), settings(reads_only=reads_only)
     if "url" in given:
-        raise WrongCall("this command works on a store, not through --url; run it on the collector's machine")
+        raise CommandLineError("this command works on a store, not through --url; run it on the collector's machine")
     if loaded.url and "store" not in given:
         given["store"] = loaded.store  # This makes the note appear only once.
         terminal.note("This command works on the store itself, not on the collector that `url` or ASZ_URL names.")

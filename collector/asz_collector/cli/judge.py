@@ -57,9 +57,9 @@ def judge(
         }
         settings = msgspec.structs.replace(settings, judge=msgspec.convert(merged, JudgeSettings))
     except msgspec.ValidationError as error:
-        raise common.WrongCall(str(error)) from None
+        raise common.CommandLineError(str(error)) from None
     if not (settings.judge.name or dry_run or agreement):
-        raise common.WrongCall(
+        raise common.CommandLineError(
             "nothing is sent until you name a model, with --judge-model or under `judge` in the settings, "
             "or a signed-in client, with --provider claude-code or --provider codex"
         )

@@ -37,7 +37,7 @@ def login(address: str | None, browse: bool | None) -> None:
 
     settings = common.settings()
     if not (given := address or settings.url):
-        raise common.WrongCall("give the collector's web address, such as https://asz.example.com:8787")
+        raise common.CommandLineError("give the collector's web address, such as https://asz.example.com:8787")
     check_transport(site := collector_address(given), settings)
     previous = logins.find(settings, site)
     tls_ca = str(settings.tls_ca.absolute()) if settings.tls_ca else previous.tls_ca if previous else None

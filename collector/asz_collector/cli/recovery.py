@@ -26,7 +26,7 @@ def backup(file: Path) -> None:
 
     with common.reading() as view:
         if not isinstance(view.store, SqliteStore):
-            raise common.WrongCall("use pg_dump to back up a PostgreSQL store")
+            raise common.CommandLineError("use pg_dump to back up a PostgreSQL store")
         view.store.back_up(file)
 
 
@@ -60,7 +60,7 @@ def recover(replaces: str | None, tokens: str | None) -> None:
         return
     with changing() as (restored, _), open_store(replaces) as replaced:
         if replaced.name == restored.name:
-            raise common.WrongCall("--replaces names the restored store itself")
+            raise common.CommandLineError("--replaces names the restored store itself")
         done = recovery.carry_over(replaced, restored)
     terminal.note(
         f"Carried over from {replaced.name}: {counted(done.tokens_revoked, 'token')} revoked, "

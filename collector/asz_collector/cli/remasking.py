@@ -30,7 +30,7 @@ def remask(patterns: tuple[str, ...], dry_run: bool, yes: bool) -> None:
     try:
         masker = Masker([*common.settings().mask_patterns, *patterns])
     except SettingsError as error:
-        raise common.WrongCall(str(error)) from None
+        raise common.CommandLineError(str(error)) from None
     if dry_run or (sys.stdin.isatty() and not yes):
         with common.reading() as view, terminal.progress_bar("Looking") as report:
             preview = remasking.preview(view.store, masker, report)

@@ -39,7 +39,7 @@ def forget(session_ids: tuple[str, ...], with_forks: bool, dry_run: bool, yes: b
     from asz_collector.upkeep import removal
 
     if bool(session_ids) == (is_filtered := _prepare_filters(dry_run)):
-        raise common.WrongCall("give either the ids of sessions, or filters such as --attr user.id=42")
+        raise common.CommandLineError("give either the ids of sessions, or filters such as --attr user.id=42")
     with common.reading() as view:
         found = removal.matching(view.connection, *_conditions(view)) if is_filtered else _named(view, session_ids)
         selected = list({(it.owner, it.session): it for it in found}.values())
@@ -83,9 +83,9 @@ def prune(age: str | None, dry_run: bool, yes: bool) -> None:
     try:
         moment = now_ms() + CLOCK_SKEW_MS if age is None else max(now_ms() - round(Age.parse(age) * 1000), 1)
     except ValueError as error:
-        raise common.WrongCall(f"--older-than: {error}") from None
+        raise common.CommandLineError(f"--older-than: {error}") from None
     if not _prepare_filters(dry_run) and age is None:
-        raise common.WrongCall("give --older-than AGE, filters, or both")
+        raise common.CommandLineError("give --older-than AGE, filters, or both")
     with common.reading() as view:
         selected = removal.matching(view.connection, removal.is_older_than(moment), *_conditions(view))
     which = f"with no activity since {terminal.local_time(rfc3339(moment))}" if age else "that the filters select"
@@ -110,7 +110,7 @@ def _prepare_filters(dry_run: bool) -> bool:
     for name, value in click.get_current_context().meta.get("filters", {}).items():
         # Elsewhere an empty filter counts as not given. Here an unset shell variable would then remove too much.
         if name != "tz" and "" in (value if isinstance(value, tuple) else [value]):
-            raise common.WrongCall(f"--{name} is empty")
+            raise common.CommandLineError(f"--{name} is empty")
     filters = common.given_filters()
     if (is_filtered := filters != Filters(tz=filters.tz)) and not dry_run:
         with common.reading(), changing():  # The store is read first, so that a mistyped one is not created.

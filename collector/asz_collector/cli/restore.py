@@ -13,7 +13,7 @@ from asz_collector.core.figures import counted
 from asz_collector.rendering import terminal
 
 if TYPE_CHECKING:
-    from asz_collector.exports.restoring import RestoredFile
+    from asz_collector.exports.client_files import RestoredFile
     from asz_collector.queries.client import Client
     from asz_collector.queries.lookup import Session
 
@@ -36,12 +36,12 @@ def restore(session_id: str, to: Path | None, as_json: bool) -> None:
 
     It prints the command that resumes it. No file is replaced.
     """
-    from asz_collector.exports import restoring
+    from asz_collector.exports import client_files
 
     with common.client() as client, _opened(client, session_id) as session:
-        restored = restoring.restore(session, to)
+        restored = client_files.restore(session, to)
     for file in restored.files:
-        _describe(file, restoring.PROBLEMS.get(file.outcome))
+        _describe(file, client_files.PROBLEMS.get(file.outcome))
     written, there = (sum(it.outcome == outcome for it in restored.files) for outcome in ("written", "there"))
     terminal.note(
         f"Restored {counted(written, 'file')} in {restored.folder}" + f"; {there} already there" * bool(there)

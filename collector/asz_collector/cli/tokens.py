@@ -56,12 +56,12 @@ def create(
     name: str, scope: str, owner: str | None, own: bool | None, expires: int | None, team: str | None, content: str
 ) -> None:
     """Prints a new token. It cannot be shown again."""
-    from asz_collector.access import advice, teams, tokens
+    from asz_collector.access import teams, token_warnings, tokens
 
     sees_all = owner is None if own is None else not own
     with common.writing() as (store, settings):
         with store.read() as connection:
-            warning = advice.before_creating(connection, name, tokens.Scope(scope), owner, sees_all=sees_all)
+            warning = token_warnings.before_creating(connection, name, tokens.Scope(scope), owner, sees_all=sees_all)
         if warning and not team:
             terminal.note(f"Warning: {warning}")
         secret = tokens.create(
@@ -134,7 +134,7 @@ def set_team(owner: str, team: str | None, no_team: bool) -> None:
     from asz_collector.access import audit, people, teams, tokens
 
     if bool(team) == no_team:
-        raise common.WrongCall("give either a TEAM or --none")
+        raise common.CommandLineError("give either a TEAM or --none")
     with common.writing() as (store, settings), store.write([tokens.LOCK]) as connection:
         if not people.is_owner(connection, tokens.check_name("owner", owner)):
             raise click.ClickException(f"no token or session has the owner {owner}")

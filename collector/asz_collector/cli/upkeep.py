@@ -62,9 +62,9 @@ def catch_up(store: "Store", settings: "Settings") -> None:
     from asz_collector.upkeep import damage, erasure
 
     damage.note_damage(store)
-    erasure.pay(store)
+    erasure.erase_if_due(store)
     with viewing(store, settings) as view:
-        for sentence in store_status.sentences(store_status.debts(view)):
+        for sentence in store_status.sentences(store_status.maintenance_due(view)):
             terminal.note(sentence)
 
 
@@ -77,7 +77,7 @@ def erase_deleted_text() -> None:
     from asz_collector.upkeep import erasure
 
     with common.writing() as (store, _):
-        why = erasure.pay(store)
+        why = erasure.erase_if_due(store)
         if why == erasure.ON_REQUEST:
             store.reclaim_space()
             terminal.note(f"Deleted text is still on disk. {why}.")
@@ -100,7 +100,7 @@ def verify(as_json: bool) -> None:
     from asz_collector.upkeep.verifying import verify
 
     with common.reading() as view:
-        store, rules, owed = view.store, Rules(view.settings), store_status.debts(view)
+        store, rules, due = view.store, Rules(view.settings), store_status.maintenance_due(view)
         with terminal.progress_bar("Verifying") as report:
             verdict = verify(store, rules, report)
     if as_json:
@@ -118,7 +118,7 @@ def verify(as_json: bool) -> None:
         terminal.note(
             f"Not checked yet, as they are still being assembled or upgraded: {counted(verdict.pending, 'session')}"
         )
-    for sentence in store_status.sentences(owed | {"damaged_sources": 0}):
+    for sentence in store_status.sentences(due | {"damaged_sources": 0}):
         terminal.note(sentence)
     if verdict.problems and reading.noticed_damage:
         with changing():

@@ -20,7 +20,7 @@ from sqlalchemy import Connection
 from asz_agent.privacy.redaction import Masker
 from asz_agent.shipping.bundle import MAGIC
 from asz_assembler.records import Location
-from asz_collector.access.sight import Sight
+from asz_collector.access.visibility import Visibility
 from asz_collector.annotations import bundle
 from asz_collector.core import units
 from asz_collector.core.errors import AszError
@@ -52,7 +52,7 @@ def export(connection: Connection, session: SessionKey | None) -> Iterator[bytes
 
 
 def export_some(
-    connection: Connection, sessions: Sequence[SessionKey], whole_files_for: Sight | None = None
+    connection: Connection, sessions: Sequence[SessionKey], whole_files_for: Visibility | None = None
 ) -> Iterator[bytes]:
     """Yields the bundle of these sessions, without the records of other sessions that share their sources.
 
@@ -62,7 +62,7 @@ def export_some(
 
 
 def _sources_of(
-    connection: Connection, sessions: Sequence[SessionKey], whole_files_for: Sight | None
+    connection: Connection, sessions: Sequence[SessionKey], whole_files_for: Visibility | None
 ) -> Iterator[tuple[Head, Collection[Location]]]:
     """Yields each source once, with the records to leave out of it."""
     ids, done = filed.native_ids(connection, sessions), set[Owned]()

@@ -292,7 +292,7 @@ class Landing:
         for head in (it for it in grown if it.forgotten):
             head.path, head.attributes, growth = "", "", self._grown.pop(head.key)
             if growth.has_stored_pieces and writing.delete(connection, head.key, growth.unread):
-                erasure.owe(connection)
+                erasure.schedule(connection)
         writing.put(store, connection, (block for growth in self._grown.values() for block in growth.blocks))
         heads.put(store, connection, grown)
         logs = [it for it in grown if it.shape == pb.SHAPE_TELEMETRY and it.kind == LOGS]
@@ -314,7 +314,7 @@ class Landing:
             if growth.has_stored_pieces:
                 growth.has_stored_pieces = False
                 writing.delete(connection, head.key, growth.unread)
-                erasure.owe(connection)
+                erasure.schedule(connection)
 
     def _has_new_records(self, head: Head) -> bool:
         """Says whether a source has new records.

@@ -89,7 +89,7 @@ def _unfile(
     held = {it.id: it for it in (*more, *heads.of_session(connection, key))}
     delete_session(connection, [routes, forwarded], key)
     storage.remove(connection, key)
-    erasure.owe(connection)
+    erasure.schedule(connection)
     still_filed = select(routes.c.source).where(routes.c.owner == key.owner, routes.c.source.in_(held))
     shared = set(connection.scalars(still_filed))
     fingerprints.add_former_routes(store, connection, (it.key for it in held.values() if it.id not in shared), name)

@@ -115,7 +115,7 @@ def remove_forgotten(store: Store, connection: Connection, head: Head) -> list[H
             stored = list(reading.in_records(reading.blocks_from(connection, *part.key)))
             writing.delete(connection, part.key)
             writing.put(store, connection, (it for pieces in stored for it in without(part.source, pieces, unwanted)))
-            erasure.owe(connection)
+            erasure.schedule(connection)
             changed.append(part)
     return changed
 

@@ -15,7 +15,7 @@ import platformdirs
 
 from asz_agent.atomic import atomic_write
 from asz_collector.core.errors import AszError
-from asz_collector.core.providers import is_local_model
+from asz_collector.dialects.providers import is_local_model
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot

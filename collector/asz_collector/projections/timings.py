@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from asz_assembler.model import Step, StepKind, Talk, TalkKind, Trigger
 from asz_assembler.records import MAIN
 from asz_assembler.structure import Numbered
-from asz_collector.core.histogram import bucket_of
 from asz_collector.projections.base import Change, Subject
+from asz_collector.projections.histogram import bucket_of
 from asz_collector.projections.period_sums import Addition, SummedProjection
 from asz_collector.projections.tallies import step_bucket
 from asz_collector.projections.verdicts import ended_in_error

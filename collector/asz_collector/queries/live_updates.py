@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import literal_column, select
 
-from asz_collector.access.sight import EVERYTHING, Sight
+from asz_collector.access.visibility import EVERYTHING, Visibility
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import StoreError
 from asz_collector.core.keys import SessionKey
@@ -36,20 +36,20 @@ class Change(NamedTuple):
     revision: int  # 0 for a session that was removed.
     time: int
 
-    def is_in(self, sight: Sight) -> bool:
-        return sight.is_everything or sight.includes(SessionKey.of(self.owner, self.runtime, self.id))
+    def is_in(self, visibility: Visibility) -> bool:
+        return visibility.is_everything or visibility.includes(SessionKey.of(self.owner, self.runtime, self.id))
 
 
 class Subscription:
     """Keeps only the latest change of each session, so a slow reader costs no more than a fast one."""
 
-    def __init__(self, sight: Sight) -> None:
-        self.sight = sight
+    def __init__(self, visibility: Visibility) -> None:
+        self.visibility = visibility
         self._waiting: dict[tuple[str, str, str], Change] = {}
         self.woken = asyncio.Event()
 
     def add(self, changes: Iterable[Change]) -> None:
-        self._waiting.update({it[:3]: it for it in changes if it.is_in(self.sight)})
+        self._waiting.update({it[:3]: it for it in changes if it.is_in(self.visibility)})
         if self._waiting:
             self.woken.set()
 
@@ -80,18 +80,18 @@ class Changes:
             subscription.woken.set()
 
     @contextlib.contextmanager
-    def subscribe(self, sight: Sight) -> Iterator[Subscription]:
-        self._subscriptions.add(subscription := Subscription(sight))
+    def subscribe(self, visibility: Visibility) -> Iterator[Subscription]:
+        self._subscriptions.add(subscription := Subscription(visibility))
         self._committed.set()
         try:
             yield subscription
         finally:
             self._subscriptions.discard(subscription)
 
-    def since(self, time_ms: int, sight: Sight = EVERYTHING) -> list[Change]:
+    def since(self, time_ms: int, visibility: Visibility = EVERYTHING) -> list[Change]:
         query = select(*sessions.c["owner", "runtime", "native_id", "revision", "changed_at"])
-        query = query.where(sessions.c.changed_at > time_ms - OVERLAP_MS, sight.condition(sessions))
-        removals = _REMOVALS.where(audit.c.time > time_ms - OVERLAP_MS, sight.condition(audit))
+        query = query.where(sessions.c.changed_at > time_ms - OVERLAP_MS, visibility.condition(sessions))
+        removals = _REMOVALS.where(audit.c.time > time_ms - OVERLAP_MS, visibility.condition(audit))
         with self._store.read() as connection:
             removed = connection.execute(removals.limit(MAX_CHANGES)).all()
             changed = connection.execute(query.order_by(sessions.c.changed_at.desc()).limit(MAX_CHANGES)).all()

@@ -54,7 +54,7 @@ class Request:
 
     @cached_property
     def view(self) -> View:
-        view = self.closing.enter_context(viewing(self.store, self.settings, self.caller.sight))
+        view = self.closing.enter_context(viewing(self.store, self.settings, self.caller.visibility))
         view.opened.update(self.opened)
         self.opened = view.opened
         return view

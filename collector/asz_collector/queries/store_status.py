@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from asz_collector import __version__
-from asz_collector.access.sight import EVERYTHING
+from asz_collector.access.visibility import EVERYTHING
 from asz_collector.core.clock import now_ms, rfc3339
 from asz_collector.core.figures import counted
 from asz_collector.evidence import heads
@@ -37,8 +37,8 @@ def status(view: View) -> Json:
         "version": __version__,
         "pending": view.connection.scalar(select(func.count()).select_from(pending).where(view.visible(pending))),
         "upgrade": upgrade(view),
-        **debts(view),
-        "forwarding": destination_states(view.connection) if view.sight == EVERYTHING else [],
+        **maintenance_due(view),
+        "forwarding": destination_states(view.connection) if view.visibility == EVERYTHING else [],
         "failed": count,
         "failures": [
             {"id": it.native_id, "runtime": it.runtime, "owner": it.owner or None, "error": it.error} for it in failures
@@ -97,11 +97,11 @@ def failed(view: View, *conditions: ColumnElement[bool]) -> int:
 REMASK_NOTE = "This version finds more secrets. `asz remask` applies its patterns to what was stored before."
 
 
-def debts(view: View) -> Json:
+def maintenance_due(view: View) -> Json:
     """Returns what needs an operator's attention."""
     return {
         "faults": [{"task": it.task, "reason": it.reason} for it in faults.current(view.store, view.connection)],
-        "erasure_owed_since": rfc3339(erasure.owed_since(view.connection)),
+        "erasure_owed_since": rfc3339(erasure.pending_since(view.connection)),
         "damaged_sources": heads.count_damaged(view.connection, view.visible(routes)),
         "remask_due": is_remask_due(view.connection),
     }

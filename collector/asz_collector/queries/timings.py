@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 from sqlalchemy import BigInteger, ColumnElement, case, cast, exists, func, literal, select
 
-from asz_collector.core.histogram import percentile
+from asz_collector.projections.histogram import percentile
 from asz_collector.projections.period_sums import HOUR_MS
 from asz_collector.projections.timings import RunKind
 from asz_collector.queries.lookup import session_conditions, step_conditions

@@ -13,7 +13,7 @@ from asz_collector.access.callers import Caller
 from asz_collector.ingest import loops, otlp_admission, otlp_messages, otlp_text
 from asz_collector.ingest.lander import Delivery
 from asz_collector.ingest.otlp_messages import Edit, SplitRequest
-from asz_collector.receivers import counting
+from asz_collector.receivers import record_counts
 from asz_collector.receivers.intake import Intake
 
 FORGOTTEN = "the session was forgotten, and nothing more of it is kept; use a new thread or session id"
@@ -28,7 +28,7 @@ class Signal(NamedTuple):
     take_apart: Callable[[Any, Masker, int, Edit | None], SplitRequest]
 
     def parse(self, data: bytes) -> Message:
-        return counting.parse(self.request, data, record_depth=3)  # Resource, scope, record.
+        return record_counts.parse(self.request, data, record_depth=3)  # Resource, scope, record.
 
 
 SIGNALS = (

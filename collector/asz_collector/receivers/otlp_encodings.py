@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 
 from asz_collector.core.errors import BadRequest, TooLarge, UnsupportedType
 from asz_collector.dialects.kit.decoding import loads
-from asz_collector.receivers import counting
+from asz_collector.receivers import record_counts
 
 
 def _inflate(body: bytes, most: int) -> bytes:
@@ -50,7 +50,7 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
 
 
 def parse_json(data: bytes, request: Message) -> Message:
-    counting.check_json(data)
+    record_counts.check_json(data)
     try:
         document = loads(data) if data.strip() else {}
         if not isinstance(document, dict):
@@ -59,7 +59,7 @@ def parse_json(data: bytes, request: Message) -> Message:
             *_members(document, "resourceSpans", "scopeSpans", "spans"),
             *_members(document, "resourceLogs", "scopeLogs", "logRecords"),
         ]
-        counting.check_records(len(records))
+        record_counts.check_records(len(records))
         for record in records:
             for holder in (record, *_members(record, "links")):
                 _ids_to_base64(holder)

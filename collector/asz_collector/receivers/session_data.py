@@ -8,7 +8,7 @@ from asz_collector.core.errors import BadRequest, Forbidden, TooLarge
 from asz_collector.ingest import landing
 from asz_collector.ingest.lander import Delivery
 from asz_collector.queries.arguments import check_text
-from asz_collector.receivers import counting
+from asz_collector.receivers import record_counts
 from asz_collector.receivers.intake import Intake
 from asz_collector.upkeep.adoption import adopt_resent, may_claim
 from asz_proto.ingest_pb2 import (
@@ -43,7 +43,7 @@ async def sync(intake: Intake, caller: Caller, request: SyncRequest) -> SyncResp
 async def ship(intake: Intake, caller: Caller, data: bytes) -> ShipResponse:
     """Stores an agent's batches. It takes the request as bytes, so that its records can be counted before decoding."""
     lander = intake.lander
-    request = await lander.decode(len(data), lambda: counting.parse(ShipRequest, data, record_depth=1))
+    request = await lander.decode(len(data), lambda: record_counts.parse(ShipRequest, data, record_depth=1))
     if intake.refuses_text(caller) and not all(it.without_text or it.gap for it in request.batches):
         raise Forbidden(_NO_TEXT)
     size = sum(min(batch.length, landing.MAX_BATCH_BYTES) for batch in request.batches if not batch.gap)

@@ -16,7 +16,7 @@ from asz_collector.access.gate import bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.core.clock import now_ms
 from asz_collector.core.errors import UnsupportedType
-from asz_collector.receivers import counting, session_data, statuses
+from asz_collector.receivers import record_counts, session_data, statuses
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.otlp_http import read_body
 from asz_proto.ingest_pb2 import FinishRequest, StartRequest, SyncRequest
@@ -76,4 +76,4 @@ async def _admit(intake: Intake, request: web.Request, host: str = "") -> Caller
 
 
 async def _small_message(cls: type[MessageT], request: web.Request) -> MessageT:
-    return counting.parse(cls, await read_body(request, _SMALL_REQUEST_BYTES, lambda _: None), record_depth=1)
+    return record_counts.parse(cls, await read_body(request, _SMALL_REQUEST_BYTES, lambda _: None), record_depth=1)

@@ -63,7 +63,9 @@ def filter_bar(request: PageRequest) -> FilterBar:
         bar.notes = filter_values.notes(request.view, bar.filters)
         bar.failed = store_status.failed(request.view, *session_conditions(request.view, bar.filters))
         bar.debts = (
-            tuple(store_status.sentences(store_status.debts(request.view))) if request.caller.may("admin") else ()
+            tuple(store_status.sentences(store_status.maintenance_due(request.view)))
+            if request.caller.may("admin")
+            else ()
         )
         bar.banners = tuple(banner(request) for banner in BANNERS)
         bar.upgrade = store_status.upgrade(request.view)

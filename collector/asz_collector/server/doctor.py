@@ -21,16 +21,16 @@ from asz_agent.doctor.report import Result, counted, note, ok, problem
 from asz_agent.local import keeping_host
 from asz_agent.reading.survey import Finding, survey
 from asz_agent.settings import Unset
-from asz_agent.starting import load_settings, with_remembered
+from asz_agent.startup import load_settings, with_remembered
 from asz_agent.state import StateError
 from asz_agent.terminal import size
 from asz_assembler.model import Unplaced
 from asz_assembler.records import Kind
-from asz_collector.access.people import team_names
+from asz_collector.access.teams import owners_by_team
 from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
-from asz_collector.dialects.otel.listing import UNREAD_CALL
+from asz_collector.dialects.otel.unrecognised import UNREAD_CALL
 from asz_collector.features.alerts.history import list_alerts
 from asz_collector.features.team.machines import list_agents
 from asz_collector.ingest.agents import newest_files
@@ -192,7 +192,7 @@ def _alerts(view: View) -> Iterator[Result]:
         advice = "check `alert_webhook`; `asz alerts --test` tries it"
         yield problem("alerts", f"{counted(len(errors), 'alert')} not delivered: {errors[0]}", advice)
     named = {team for rule in view.settings.alerts if rule.by == "team" for team in rule.only}
-    known = {team.casefold() for team in team_names(view.connection)}
+    known = {team.casefold() for team in owners_by_team(view.connection)}
     if absent := sorted(team for team in named if team.casefold() not in known):
         advice = "check the name; a team exists once one of its members has signed in"
         yield note("alerts", f"a budget names a team with no member: {', '.join(absent)}", advice)

@@ -19,7 +19,7 @@ def all_tasks(services: Services) -> Iterator[Task]:
     """Yields every task. It must be called on the server's event loop."""
     store, settings = services.store, services.settings
     yield _on_event_loop("updating open pages", services.changes.watch)
-    yield _on_event_loop("recording the use of tokens", lambda: services.gate.notes.keep(settings.audit_retention))
+    yield _on_event_loop("recording the use of tokens", lambda: services.gate.usage.run(settings.audit_retention))
     yield from upkeep.tasks(store, settings)
     for module in features.modules_named("task"):
         yield from module.tasks(store, settings)

@@ -9,7 +9,7 @@ from asz_collector.core.clock import now_ms
 from asz_collector.store.schema.erasure import erasures
 
 
-def owe(connection: Connection) -> None:
+def schedule(connection: Connection) -> None:
     """Records a pending erasure.
 
     Call it in the transaction that deletes the text, so that no crash loses the record.
@@ -17,16 +17,16 @@ def owe(connection: Connection) -> None:
     connection.execute(erasures.insert().values(id=secrets.randbits(62), since=now_ms()))
 
 
-def owed_since(connection: Connection) -> int | None:
+def pending_since(connection: Connection) -> int | None:
     since: int | None = connection.scalar(select(func.min(erasures.c.since)))
     return since
 
 
-def debts(connection: Connection) -> list[int]:
+def pending(connection: Connection) -> list[int]:
     return list(connection.scalars(select(erasures.c.id)))
 
 
-def settle(connection: Connection, paid: Iterable[int]) -> None:
+def clear(connection: Connection, done: Iterable[int]) -> None:
     """Clears pending erasures. Pass only those that were read before the files were rewritten."""
-    if rows := [{"paid": it} for it in paid]:
-        connection.execute(erasures.delete().where(erasures.c.id == bindparam("paid")), rows)
+    if rows := [{"done": it} for it in done]:
+        connection.execute(erasures.delete().where(erasures.c.id == bindparam("done")), rows)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from asz_collector.annotations import storage
 from asz_collector.core.keys import NO_OWNER, SessionKey
 from asz_collector.core.sources import SessionName
-from asz_collector.evidence import adoptions, fingerprints, heads, moving, reading, tombstones
+from asz_collector.evidence import adoptions, fingerprints, heads, reading, tombstones, transfer
 from asz_collector.evidence.heads import Head
 from asz_collector.evidence.reading import Block
 from asz_collector.ingest import filing, landing, openings, removing
@@ -115,7 +115,7 @@ def _move(store: Store, owner: str, source: int, *, with_future: bool = True) ->
             storage.move(store, connection, key, SessionKey(owner, key.session))
         for key, name in filing.sessions_of(store, connection, theirs).items():
             rebuilding.derive_again(store, connection, key, name)
-        moved = [moving.move(store, connection, it, owner) for it in held]
+        moved = [transfer.move(store, connection, it, owner) for it in held]
         arrivals = [rebuilding.arrival(connection, owner, it.source, it.modified) for it in moved if it.has_records]
         filing.Router(store, connection).file(arrivals)
         adoptions.add(store, connection, numbers if with_future else (), owner)

@@ -11,19 +11,19 @@ ON_REQUEST = "PostgreSQL locks each table while it rewrites it, so run `asz eras
 def erase(store: Store) -> None:
     """Raises StoreError with the cause if deleted text has to stay on disk for now."""
     with store.read() as connection:
-        debts = erasure.debts(connection)
+        pending = erasure.pending(connection)
         if tombstones.has_derived_rows(connection):
             raise StoreUnavailable("a forgotten session still waits to be removed")
     store.search.erase()
     store.erase()
     with store.write() as connection:
-        erasure.settle(connection, debts)
+        erasure.clear(connection, pending)
 
 
-def pay(store: Store) -> str | None:
+def erase_if_due(store: Store) -> str | None:
     """Erases deleted text if that locks no table. Returns why some is still on disk, or None if there is none."""
     with store.read() as connection:
-        if erasure.owed_since(connection) is None:
+        if erasure.pending_since(connection) is None:
             return None
     if not store.erases_unasked:
         return ON_REQUEST

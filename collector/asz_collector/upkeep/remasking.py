@@ -122,4 +122,4 @@ def derive_again(store: Store, connection: Connection, head: Head) -> None:
     """Queues a source's sessions to be derived again. Call it before text is taken out of the source's blocks."""
     for key, name in filing.sessions_of(store, connection, [head.key]).items():
         rebuilding.derive_again(store, connection, key, name)
-    erasure.owe(connection)
+    erasure.schedule(connection)

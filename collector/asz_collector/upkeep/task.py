@@ -58,7 +58,7 @@ class Routine:
 
     def _erase(self) -> None:
         if (began := time.monotonic()) >= self._erase_at:
-            why = erasure.pay(self._store)
+            why = erasure.erase_if_due(self._store)
             self._erase_at = began + (time.monotonic() - began) / (1 if why else ERASING_SHARE)
             if why and why != self._why_not_erased:
                 log.warning("deleted text is still on disk", reason=why)

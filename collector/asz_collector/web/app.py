@@ -23,8 +23,8 @@ from asz_collector.queries.types import Json
 from asz_collector.rendering import assets
 from asz_collector.rendering.pages import PAGES
 from asz_collector.rendering.responses import THEME_COOKIE, render_anonymous
-from asz_collector.web import openapi, operation, origin, signin
-from asz_collector.web.answering import respond, to_response
+from asz_collector.web import monitoring, openapi, origin, signin
+from asz_collector.web.dispatch import respond, to_response
 from asz_collector.web.own_account import OwnAccount
 from asz_collector.web.routing import HTML, JSON, Call, Route, Routes, route_of_page, route_of_question
 from asz_collector.web.services import Services
@@ -53,7 +53,7 @@ def get_openapi(call: Call) -> Json:
 def all_routes() -> tuple[Route, ...]:
     features.modules_named("pages")
     questions = [route_of_question(it) for it in features.all_questions() if it.path]
-    return (*operation.routes, *questions, *_own, *map(route_of_page, PAGES), *signin.routes)
+    return (*monitoring.routes, *questions, *_own, *map(route_of_page, PAGES), *signin.routes)
 
 
 ROUTES = all_routes()

@@ -17,7 +17,7 @@ from asz_collector.access.tokens import Scope
 from asz_collector.core.errors import AszError, BadRequest, Forbidden, NotFound, Unauthenticated
 from asz_collector.queries.types import Json
 from asz_collector.rendering.responses import THEME_COOKIE, render_anonymous
-from asz_collector.web.answering import to_response
+from asz_collector.web.dispatch import to_response
 from asz_collector.web.routing import HTML, Call, Routes
 
 COOKIE = "asz_signin"
@@ -81,7 +81,7 @@ async def return_from_provider(call: Call) -> web.StreamResponse:
             ) from None
         target = attempt.target
         claims = await sso.finish(services.settings, attempt, query.get("code", ""))
-        identity = await asyncio.to_thread(people.welcome, services.store, services.settings, claims)
+        identity = await asyncio.to_thread(people.admit_identity, services.store, services.settings, claims)
         response = await _start_signin(call, target, identity=identity)
     except AszError as error:
         response = _form(call, target, error)

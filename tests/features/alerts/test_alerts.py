@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from asz_agent import config
-from asz_collector.access.sight import Sight
+from asz_collector.access.visibility import Visibility
 from asz_collector.core.clock import now_ms
 from asz_collector.core.settings import Settings
 from asz_collector.features.alerts.firing import fire
@@ -68,10 +68,10 @@ def settings_with(*rules, **others):
     return config.load(Settings, None, {"alerts": list(rules), **others})
 
 
-def fired(machine, settings, moment, sight=None):
+def fired(machine, settings, moment, visibility=None):
     with open_store(machine.store) as store:
         fire(store, settings.alerts, round(moment.timestamp() * 1000), for_webhook=False)
-        with viewing(store, settings, sight) as view:
+        with viewing(store, settings, visibility) as view:
             return list(everything(lambda paging: list_alerts(view, replace(paging, limit=1)), "alerts"))
 
 
@@ -120,7 +120,7 @@ def test_only_who_sees_all_of_a_sum_sees_its_alert(laptop):
     def seen_by(*owners):
         return {
             it["details"]["name"]
-            for it in fired(laptop, settings_with(*rules), NOON + HOUR / 2, Sight(frozenset(owners)))
+            for it in fired(laptop, settings_with(*rules), NOON + HOUR / 2, Visibility(frozenset(owners)))
         }
 
     assert (seen_by("ada"), seen_by("bob"), seen_by("eve")) == ({"ada"}, {"bob"}, set())

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, strategies
 from sqlalchemy import func, select
 
-from asz_collector.core.histogram import RELATIVE_ERROR, bucket_of, percentile
 from asz_collector.features.apps.graph import drawing
+from asz_collector.projections.histogram import RELATIVE_ERROR, bucket_of, percentile
 from asz_collector.store import open_store
 from asz_collector.store.schema.timings import period_timings, period_totals
 from samples.app_runs import NODES, Run, send

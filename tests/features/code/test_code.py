@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asz_collector.dialects.base import Edit
-from asz_collector.features.code import patching
+from asz_collector.features.code import patches
 from samples.claude import Session
 from tests.support.repository import Agent, Repository
 
@@ -103,12 +103,12 @@ def test_a_file_whose_text_is_not_known_throughout_is_partial(laptop, repository
 @settings(max_examples=150)
 @given(*[st.lists(st.sampled_from("aaaabc"), min_size=1, max_size=30).map(lambda it: "\n".join(it) + "\n")] * 2)
 def test_hunks_lead_from_one_text_to_the_other(before, after):
-    assert patching.applied(before, Edit("x", diff=patching.hunks(before, after))) == after
+    assert patches.applied(before, Edit("x", diff=patches.hunks(before, after))) == after
 
 
 def test_a_patch_with_no_line_numbers_applies_only_where_its_place_is_certain():
-    assert patching.applied("a\nx\nb\nx\n", Edit("f", diff="@@ b\n-x\n+y\n")) == "a\nx\nb\ny\n"
-    assert patching.applied("a\nx\nb\nx\n", Edit("f", diff="@@\n-x\n+y\n")) is None
+    assert patches.applied("a\nx\nb\nx\n", Edit("f", diff="@@ b\n-x\n+y\n")) == "a\nx\nb\ny\n"
+    assert patches.applied("a\nx\nb\nx\n", Edit("f", diff="@@\n-x\n+y\n")) is None
 
 
 def test_a_file_is_found_by_the_end_of_its_path_and_an_inherited_edit_counts_once(any_store):

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from asz_assembler.records import ReportedUsage, Usage
-from asz_collector.core.providers import is_local_provider
 from asz_collector.dialects.kit.decoding import count
+from asz_collector.dialects.providers import is_local_provider
 
 _COUNTS = ("input", "output", "cache_read", "cache_write", "reasoning")
 

@@ -1,6 +1,6 @@
 """Applications that report over OpenTelemetry.
 
-`routing` files a trace under its sessions. Each span becomes an Operation (`reducing`), the operations of a trace
+`routing` files a trace under its sessions. Each span becomes an Operation (`reduction`), the operations of a trace
 become Invocations (`invocations`), and `dialogue` turns each into Records (`openings`, `calls`, `endings`). Only
 `conventions`, `openinference` and the modules in `frameworks` know the names of attributes.
 """

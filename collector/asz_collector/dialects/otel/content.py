@@ -9,9 +9,9 @@ from asz_collector.dialects.kit.loose import as_object, as_text
 from asz_collector.dialects.otel.conventions import NOT_RECORDED, Instrumentation, Role, exception_of, traceback_of
 from asz_collector.dialects.otel.evaluations import explanation_in
 from asz_collector.dialects.otel.frameworks import instrumentation_of
-from asz_collector.dialects.otel.listing import ATTRIBUTES, attributes_content
 from asz_collector.dialects.otel.messages import ASSISTANT, TOOL, USER, ChatMessage, is_command, newest_first, text_of
 from asz_collector.dialects.otel.states import fields_of, fields_text, shown, updates_in
+from asz_collector.dialects.otel.unrecognised import ATTRIBUTES, attributes_content
 from asz_collector.dialects.telemetry import Span
 
 

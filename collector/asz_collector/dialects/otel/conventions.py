@@ -9,11 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from asz_assembler.records import Outcome, Usage
-from asz_collector.core.providers import is_local_provider
 from asz_collector.dialects.kit.decoding import label, loads
 from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.otel.messages import ASSISTANT, is_command
 from asz_collector.dialects.otel.usage import counts_in, usage_from_counts, with_terms
+from asz_collector.dialects.providers import is_local_provider
 from asz_collector.dialects.telemetry import Attributes, Span
 
 CONVERSATION = "asz.conversation.id"

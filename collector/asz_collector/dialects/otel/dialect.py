@@ -9,10 +9,10 @@ from asz_collector.dialects import session_data
 from asz_collector.dialects.base import Content, Filing, SessionReader
 from asz_collector.dialects.otel import forwarded
 from asz_collector.dialects.otel.content import content_of
-from asz_collector.dialects.otel.listing import ATTRIBUTES, ListingReader, attributes_content
 from asz_collector.dialects.otel.logs import as_span
 from asz_collector.dialects.otel.reader import ThreadReader
 from asz_collector.dialects.otel.routing import UNKNOWN, route_logs, route_trace
+from asz_collector.dialects.otel.unrecognised import ATTRIBUTES, ListingReader, attributes_content
 from asz_collector.dialects.telemetry import FORWARDED_SCOPE, LOGS, log_record_of, span_of
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 

@@ -36,7 +36,7 @@ from asz_collector.dialects.otel.content import Piece
 from asz_collector.dialects.otel.conventions import Instrumentation
 from asz_collector.dialects.otel.labels import labels_of
 from asz_collector.dialects.otel.operations import Given, Operation
-from asz_collector.dialects.otel.reducing import operation_of
+from asz_collector.dialects.otel.reduction import operation_of
 from asz_collector.dialects.telemetry import Span, milliseconds
 
 EnumT = TypeVar("EnumT", bound=StrEnum)

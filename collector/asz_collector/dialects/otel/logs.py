@@ -15,7 +15,7 @@ from asz_collector.dialects.otel.evaluations import EVALUATION
 from asz_collector.dialects.otel.feedback import FEEDBACK_SCOPE, thread_name
 from asz_collector.dialects.otel.frameworks import instrumentation_of
 from asz_collector.dialects.otel.operations import Given, Operation
-from asz_collector.dialects.otel.reducing import operation_of
+from asz_collector.dialects.otel.reduction import operation_of
 from asz_collector.dialects.telemetry import Event, LogRecord, Span, log_record_of
 
 _DETAILS = "gen_ai.client.inference.operation.details"

@@ -16,15 +16,15 @@ from asz_collector.dialects.otel.echoes import Echoes
 from asz_collector.dialects.otel.evaluations import Evaluation
 from asz_collector.dialects.otel.feedback import Feedback
 from asz_collector.dialects.otel.frameworks import RUNTIMES
-from asz_collector.dialects.otel.listing import listed_log
 from asz_collector.dialects.otel.logs import Logged, completed, logged
 from asz_collector.dialects.otel.operations import Operation
-from asz_collector.dialects.otel.reducing import operation_of
+from asz_collector.dialects.otel.reduction import operation_of
 from asz_collector.dialects.otel.routing import with_service
 from asz_collector.dialects.otel.span_tree import SpanTree
 from asz_collector.dialects.otel.summed_usage import with_summed_calls
 from asz_collector.dialects.otel.trace_parts import TraceParts
 from asz_collector.dialects.otel.transcript import transcribe
+from asz_collector.dialects.otel.unrecognised import listed_log
 from asz_collector.dialects.telemetry import LOGS, log_record_of, span_of
 
 _NEVER = 1 << 64

@@ -21,8 +21,8 @@ from asz_collector.dialects.kit.decoding import label, looks_unique
 from asz_collector.dialects.otel.conventions import OTEL, app_session
 from asz_collector.dialects.otel.feedback import thread_name
 from asz_collector.dialects.otel.frameworks import RUNTIMES, instrumentation_of
-from asz_collector.dialects.otel.listing import service_of
 from asz_collector.dialects.otel.logs import response_name
+from asz_collector.dialects.otel.unrecognised import service_of
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, Span, log_record_of, span_of
 
 UNKNOWN = "otlp"

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection, func, select
 
 from asz_assembler.model import stable_id
-from asz_collector.access.people import members_of, team_names
+from asz_collector.access.teams import owners_by_team, owners_in
 from asz_collector.core import counters
 from asz_collector.core.clock import CLOCK_SKEW_MS
 from asz_collector.core.settings.alerts import AlertRule
@@ -75,7 +75,7 @@ def _spending(connection: Connection, since: int, until: int) -> list[_Spent]:
 
 def _groups(connection: Connection, rule: AlertRule, spent: list[_Spent]) -> Mapping[str, list[_Spent]]:
     if rule.by == "team":
-        teams = {team: members_of(connection, team) for team in team_names(connection) if rule.covers(team)}
+        teams = {team: owners_in(connection, [team]) for team in owners_by_team(connection) if rule.covers(team)}
         return {team: [it for it in spent if it.owner in members] for team, members in teams.items()}
     if rule.by == "project" and rule.only:
         return {name: [it for it in spent if _is_project(it.project, name)] for name in rule.only}

@@ -13,13 +13,13 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from asz_assembler.model import stable_id
 from asz_collector.core import figures
 from asz_collector.core.clock import CLOCK_SKEW_MS, rfc3339
-from asz_collector.core.histogram import percentile
 from asz_collector.core.settings.alerts import AlertRule
 from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.features.alerts.alert import RECENT_MS, Alert, Condition
 from asz_collector.features.alerts.types import Details
 from asz_collector.projections.attribute_sets import APP
 from asz_collector.projections.checks import Finding
+from asz_collector.projections.histogram import percentile
 from asz_collector.projections.timings import RunKind
 from asz_collector.queries import attributes
 from asz_collector.queries.session_rows import RUNNING_MS

@@ -48,7 +48,7 @@ def _visible(
             return
         for row in rows:
             owners = bodies.decode(Alert, row.body).owners
-            is_visible = all(view.sight.includes(SessionKey(owner, row.session)) for owner in owners)
+            is_visible = all(view.visibility.includes(SessionKey(owner, row.session)) for owner in owners)
             if is_visible and (alert := described(view.connection, row)):
                 yield _Fired(
                     row.fired, Listed(**alert, delivery=_delivery(row), delivery_error=row.error, state=_state(row))

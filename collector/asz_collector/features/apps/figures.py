@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
 from asz_collector.core.errors import NotFound
 from asz_collector.core.figures import is_cost_partial
-from asz_collector.core.histogram import RELATIVE_ERROR
 from asz_collector.features.apps.types import App, Apps, Edge, Figures, NamedFigures, NamedRuns, PeriodFigures
 from asz_collector.projections.attribute_sets import APP
+from asz_collector.projections.histogram import RELATIVE_ERROR
 from asz_collector.projections.period_sums import HOUR_MS
 from asz_collector.projections.timings import RunKind
 from asz_collector.queries.arguments import check_text

@@ -10,7 +10,7 @@ from asz_assembler.records import MAIN, Category
 from asz_collector.dialects.base import Edit
 from asz_collector.dialects.commands import runs_command
 from asz_collector.dialects.without_text import require_text
-from asz_collector.features.code import patching, paths, shell
+from asz_collector.features.code import patches, paths, shell
 from asz_collector.features.code.types import DiffQuery, FileDiff, NetDiff, Reason
 from asz_collector.projections.gist import file_name
 from asz_collector.projections.recorded_edits import edits_of
@@ -59,7 +59,7 @@ class _File:
             self._mark_partial("the text of an edit is not recorded", step.id)
         elif edit.whole or _deletes(step, edit):
             self.text = edit.after if edit.whole else None
-        elif self.is_known and (text := patching.applied(self.text or "", edit)) is not None:
+        elif self.is_known and (text := patches.applied(self.text or "", edit)) is not None:
             self.text = text
         elif self.is_known:
             self.is_known = False
@@ -135,11 +135,11 @@ def _deletes(step: Step, edit: Edit) -> bool:
 def _describe(session: Session, file: _File) -> FileDiff:
     relative = paths.within(file.path, session.facts)
     old, new = (_quoted(f"{side}/{(relative or file.path).lstrip('/')}") for side in "ab")
-    body = "" if file.reasons else patching.hunks(file.start, file.text)
+    body = "" if file.reasons else patches.hunks(file.start, file.text)
     if _MASK.search(body) and (masked := _masked_step(session, file)):
         file.reasons["a secret in it is masked"] = masked
     if file.reasons:
-        body = "".join(patching.shown(edit) for _, edit in file.edits)
+        body = "".join(patches.shown(edit) for _, edit in file.edits)
         diff = f"--- {old}\n+++ {new}\n{body}"
     elif body:
         diff = (
@@ -152,7 +152,7 @@ def _describe(session: Session, file: _File) -> FileDiff:
         diff = f"--- /dev/null\n+++ {new}\n@@ -0,0 +1 @@\n+\n\\ No newline at end of file\n"
     else:
         diff = f"diff --git {old.rstrip()} {new.rstrip()}\ndeleted file mode 100644\n"
-    signs = [line[0] for line in patching.lines_of(body)]
+    signs = [line[0] for line in patches.lines_of(body)]
     return FileDiff(
         path=file.path,
         relative_path=relative,

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, select
 from asz_assembler.model import Step
 from asz_collector.core.keys import SessionKey
 from asz_collector.dialects.base import Edit
-from asz_collector.features.code import commits, patching, paths
+from asz_collector.features.code import commits, patches, paths
 from asz_collector.features.code.changes import CommitChange, FileChange
 from asz_collector.features.code.diffs import resolved_edits
 from asz_collector.features.code.matching import CLOCK_SLACK_MS, FileMatch, RecordedEdit, match_commit
@@ -140,7 +140,7 @@ def _replayed(session: Session, edits: Sequence[RecordedEdit]) -> Iterator[tuple
             if edit.whole or (not edit.before and edit.diff is None):
                 texts[path] = edit.after
             else:
-                texts[path] = (known := texts.get(path)) and patching.applied(known, edit)
+                texts[path] = (known := texts.get(path)) and patches.applied(known, edit)
         if before and texts[path] and recorded[0].form is Form.FRAGMENT:
             yield recorded[0], Edit(path, before, texts[path], whole=True)
             yield from ((it, Edit(path)) for it in recorded[1:])

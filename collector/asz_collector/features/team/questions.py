@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @question("/api/me")
 def get_me(request: "Request") -> types.Me:
     """Says who the caller is, and what it may do."""
-    caller, owners = request.caller, request.caller.sight.owners
+    caller, owners = request.caller, request.caller.visibility.owners
     return {
         "name": caller.name or None,
         "owner": caller.owner or None,
@@ -59,7 +59,7 @@ def delete_session(request: "Request", options: ForgetOptions) -> types.SessionF
         "forks_forgotten": [it.native_id for it in forgotten],
         "forks_kept": kept,
         "shared_sources_kept": shared,
-        "erasure_owed": erasure.pay(request.store),
+        "erasure_owed": erasure.erase_if_due(request.store),
     }
 
 

@@ -27,7 +27,7 @@ def raw_record(session: Session, at: RecordAt, limit: int = TEXT_LIMIT) -> Json:
     held = select(routes.c.source).where(session.owns(routes), routes.c.source == location.source)
     if session.view.connection.scalar(held) is None:
         raise NotFound("that evidence does not belong to this session")
-    if not session.view.sight.includes_owner(session.key.owner) and not shared_sources.is_own_record(
+    if not session.view.visibility.includes_owner(session.key.owner) and not shared_sources.is_own_record(
         session.view.connection, session.key, session.row.native_id, location
     ):
         raise NotFound("that evidence does not belong to this session")

@@ -34,7 +34,7 @@ def split(view: View, filters: Filters, table: Table, hours: int = DAY_HOURS) ->
     narrows = any(getattr(filters, it.name) for it in fields(filters) if it.name not in _ANSWERED_BY_SUMS)
     if (
         narrows
-        or view.sight.shared
+        or view.visibility.shared
         or attributes.wanted_values(filters.values("attr")).keys() - attributes.COLUMNS.keys()
     ):
         return None

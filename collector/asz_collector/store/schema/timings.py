@@ -17,7 +17,7 @@ timings = session_table(
     required("kind", Name),
     required("name", Name),
     required("previous", Name),  # For a node: the nodes of the stage before it, one a line.
-    required("bucket"),  # Of core/histogram.py.
+    required("bucket"),  # Of projections/histogram.py.
     required("failed", Boolean),
     required("retry", Boolean),
     Column("duration_ms", BigInteger),

@@ -80,17 +80,17 @@ async def get_events(call: Call) -> web.StreamResponse:
     """
     services, last = call.services, call.request.headers.get("Last-Event-ID", "")
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
-    with services.changes.subscribe(call.caller.sight) as subscription:
+    with services.changes.subscribe(call.caller.visibility) as subscription:
         await response.prepare(call.request)
         await response.write(b"retry: 1000\n\n")
         if last.isascii() and last.isdecimal() and len(last) < 18:
-            subscription.add(await asyncio.to_thread(services.changes.since, int(last), call.caller.sight))
+            subscription.add(await asyncio.to_thread(services.changes.since, int(last), call.caller.visibility))
         while not services.draining:
             changes = await subscription.take(KEEP_ALIVE_SECONDS)
             if not (caller := await services.gate.again(call.caller)):
                 break
-            subscription.sight = caller.sight
-            changes = [it for it in changes if it.is_in(caller.sight)]
+            subscription.visibility = caller.visibility
+            changes = [it for it in changes if it.is_in(caller.visibility)]
             await response.write(_event(changes) if changes else b":\n\n")
     return response
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, FromClause, and_, or_, true
 from asz_collector.core.keys import SessionKey
 
 
-class Sight(NamedTuple):
+class Visibility(NamedTuple):
     """The sessions that a caller may see.
 
     It is computed at authentication, so that no query has to join across owners.
@@ -18,7 +18,7 @@ class Sight(NamedTuple):
     shared: frozenset[SessionKey] = frozenset()  # Single sessions of other owners.
 
     @classmethod
-    def of(cls, owner: str | None) -> "Sight":
+    def of(cls, owner: str | None) -> "Visibility":
         return cls(None if owner is None else frozenset({owner}))
 
     @property
@@ -42,4 +42,4 @@ class Sight(NamedTuple):
         return or_(table.c.owner.in_(sorted(self.owners)), *single)
 
 
-EVERYTHING = Sight()
+EVERYTHING = Visibility()

@@ -36,6 +36,6 @@ def record_reading(route: Route, call: Call) -> None:
 
 def _reaches_others(call: Call) -> bool:
     """Says whether the request may cover sessions of others that it does not name."""
-    sight, own, arguments = call.caller.sight, call.caller.owner, call.arguments
+    visibility, own, arguments = call.caller.visibility, call.caller.owner, call.arguments
     is_narrowed = "id" in call.request.match_info or arguments.get("session") or arguments.get("owner") == own
-    return (sight.owners != frozenset({own}) or bool(sight.shared)) and not is_narrowed
+    return (visibility.owners != frozenset({own}) or bool(visibility.shared)) and not is_narrowed

@@ -27,10 +27,10 @@ from asz_collector.dialects.otel.conventions import (
 from asz_collector.dialects.otel.evaluations import evaluation_of
 from asz_collector.dialects.otel.frameworks import instrumentation_of
 from asz_collector.dialects.otel.labels import labels_of
-from asz_collector.dialects.otel.listing import is_like_model_call, listed_span, service_of, unread_call
 from asz_collector.dialects.otel.messages import ASSISTANT, TOOL, USER, ChatMessage, is_command, newest_first, text_of
 from asz_collector.dialects.otel.operations import Answer, Given, Operation, Reply, Returned
 from asz_collector.dialects.otel.states import fields_of, updates_in
+from asz_collector.dialects.otel.unrecognised import is_like_model_call, listed_span, service_of, unread_call
 from asz_collector.dialects.telemetry import Span
 
 _WORD = re.compile(r"[\w.-]{1,80}")

@@ -16,7 +16,7 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.queries.arguments import grouped, refuse_unknown
 from asz_collector.queries.declarations import Download
 from asz_collector.rendering.pages import Html, Redirect
-from asz_collector.web import auditing
+from asz_collector.web import read_audit
 from asz_collector.web.routing import FILE, HTML, JSON, Answer, Call, Route
 from asz_collector.web.services import Services
 
@@ -87,9 +87,9 @@ def _answer(route: Route, call: Call, loop: asyncio.AbstractEventLoop) -> web.St
     with call.closing:
         answer = cast(Answer, route.handler(call))
         if isinstance(answer, Download):
-            return _send(answer, call.request, loop, lambda: auditing.record_reading(route, call))
+            return _send(answer, call.request, loop, lambda: read_audit.record_reading(route, call))
         response = to_response(answer)
-    auditing.record_reading(route, call)
+    read_audit.record_reading(route, call)
     return response
 
 

@@ -15,13 +15,13 @@ from asz_collector.store.sql import AnyRow
 
 # The precision of the time of a token's last use.
 USE_PRECISION_MS = 300_000
-MAX_STRANGERS = 200
+MAX_UNKNOWN_MACHINES = 200
 _PAUSE_SECONDS = 1
 _TIDY_SECONDS = 3600
 _REFUSAL_MS = 30 * 86_400_000
 
 
-class Notes:
+class UsageRecorder:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._used: set[bytes] = set()
@@ -34,11 +34,11 @@ class Notes:
             self._noted.set()
 
     def refused(self, owner: str, host: str, reason: str) -> None:
-        if host.isprintable() and (owner or len(self._refused) < MAX_STRANGERS):
+        if host.isprintable() and (owner or len(self._refused) < MAX_UNKNOWN_MACHINES):
             self._refused[owner, host[:255]] = (reason, now_ms())
             self._noted.set()
 
-    async def keep(self, audit_retention: float) -> None:
+    async def run(self, audit_retention: float) -> None:
         """Writes what was recorded and deletes expired rows, until it is cancelled."""
         clock, tidy_at = asyncio.get_running_loop().time, 0.0
         while True:
@@ -61,8 +61,8 @@ class Notes:
             connection.execute(tokens.update().where(tokens.c.digest.in_(used)).values(last_used=now_ms()))
             self._store.put(connection, refusals, [(*machine, *refusal) for machine, refusal in refused.items()])
             # A caller without a token can claim any host name, so only the newest of those refusals are kept.
-            strangers = select(refusals.c.host).where(refusals.c.owner == "").order_by(refusals.c.time.desc())
-            surplus = connection.scalars(strangers.offset(MAX_STRANGERS)).all() if refused else []
+            unknown = select(refusals.c.host).where(refusals.c.owner == "").order_by(refusals.c.time.desc())
+            surplus = connection.scalars(unknown.offset(MAX_UNKNOWN_MACHINES)).all() if refused else []
             connection.execute(refusals.delete().where(refusals.c.owner == "", refusals.c.host.in_(surplus)))
 
     def _tidy(self, audit_retention_ms: int) -> None:
