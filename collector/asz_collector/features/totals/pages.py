@@ -1,6 +1,6 @@
 """The dashboard, and the list behind each of its numbers."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,7 +38,7 @@ def dashboard_page(request: PageRequest) -> Html:
     spelt_out = request.given | bar.given | {"all": "true"}
     days = chart_of_days(board["day"], measure, bar.filters)
     split = chart.split and split_chart(days, split_days(request.view, bar.filters, chart.measure, chart.split))
-    context = {"board": board, "measure": measure, "chart": days, "split": split}
+    context: dict[str, Any] = {"board": board, "measure": measure, "chart": days, "split": split}
     return render(request, "totals/dashboard.html", filtering=bar, given=spelt_out, **context)
 
 
