@@ -18,7 +18,7 @@ Note = Callable[[str], None]
 def load_settings(
     cls: type[SettingsT], options: Mapping[str, Any], *, note: Note | None = None, ignored: Collection[str] = ()
 ) -> SettingsT:
-    """Also configures the log. The option `config` names a settings file.
+    """Loads the settings and configures the log. The option `config` names a settings file.
 
     A ./asz.yaml that is not read is an error. A command that only reads passes `note`, which gets the warning instead.
     """

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from asz_assembler.model import Step, StepKind
 from asz_collector.dialects.commands import ContentReader, command_of, failed_call, result_of
-from asz_collector.projections.gist import one_line, plain_output
 from asz_collector.projections.shell_words import SimpleCommand, simple_commands
+from asz_collector.projections.short_text import one_line, plain_output
 from asz_collector.projections.verdicts import FailureKind, lacks_text
 
 MESSAGE_CHARACTERS = 240

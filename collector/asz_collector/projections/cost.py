@@ -12,9 +12,9 @@ from asz_collector.dialects.commands import ContentReader
 from asz_collector.dialects.without_text import ATTRIBUTE as TEXT_KEPT
 from asz_collector.projections.base import Change, Projection, Row, Subject
 from asz_collector.projections.context_split import UNEXPLAINED
-from asz_collector.projections.gist import one_line
 from asz_collector.projections.period_sums import HOUR_MS
 from asz_collector.projections.rules import Rules
+from asz_collector.projections.short_text import one_line
 from asz_collector.projections.stream_costs import Call, Sizes, StreamCosts
 from asz_collector.projections.sums import Totals
 from asz_collector.projections.tallies import step_bucket

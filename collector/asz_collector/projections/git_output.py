@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 
 MAX_PER_STEP = 200
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from asz_collector.projections.gist import file_name
+from asz_collector.projections.short_text import file_name
 
 MAX_CHARACTERS = 20_000
 

@@ -16,9 +16,9 @@ from asz_collector.dialects.base import SetupItem
 from asz_collector.dialects.commands import ContentReader
 from asz_collector.projections.checks.rules import CACHE_LIFE_MS
 from asz_collector.projections.context_split import THINKING, Band, Context, Source
-from asz_collector.projections.gist import file_name, one_line
 from asz_collector.projections.pricing import Pricer
 from asz_collector.projections.shell_words import simple_commands
+from asz_collector.projections.short_text import file_name, one_line
 from asz_collector.projections.totals import context_tokens
 
 CHARACTERS_PER_TOKEN = 3.5

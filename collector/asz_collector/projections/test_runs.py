@@ -5,8 +5,8 @@ from enum import StrEnum, auto
 from itertools import takewhile
 from typing import NamedTuple
 
-from asz_collector.projections.gist import plain_output
 from asz_collector.projections.shell_words import SimpleCommand, program_name, simple_commands
+from asz_collector.projections.short_text import plain_output
 
 
 class TestResult(StrEnum):

@@ -12,9 +12,9 @@ from asz_collector.dialects.commands import command_of, result_of
 from asz_collector.dialects.kit.decoding import path_of
 from asz_collector.projections import git_output, line_digests, shell_writes
 from asz_collector.projections.base import Change, Projection, Row
-from asz_collector.projections.gist import file_name
 from asz_collector.projections.git_output import Made
 from asz_collector.projections.recorded_edits import edits_of
+from asz_collector.projections.short_text import file_name
 from asz_collector.projections.texts import Texts
 from asz_collector.store.schema.work import commits, edit_lines, edits
 

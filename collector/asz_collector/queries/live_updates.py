@@ -49,7 +49,7 @@ class Subscription:
         self.woken = asyncio.Event()
 
     def add(self, changes: Iterable[Change]) -> None:
-        self._waiting.update({it[:3]: it for it in changes if it.is_in(self.visibility)})
+        self._waiting.update({(it.owner, it.runtime, it.id): it for it in changes if it.is_in(self.visibility)})
         if self._waiting:
             self.woken.set()
 

@@ -12,7 +12,7 @@ from asz_collector.core.clock import rfc3339
 from asz_collector.core.keys import SessionKey
 from asz_collector.dialects import without_text
 from asz_collector.dialects.commands import command_of
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.totals.types import TestStatus
 from asz_collector.queries.view import View

@@ -18,7 +18,7 @@ from asz_collector.features.code.types import (
     Share,
     SubAgent,
 )
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.projections.work import Form
 from asz_collector.queries.session.citations import names, open_sessions
 from asz_collector.queries.session.prompts import Prompts

@@ -15,7 +15,7 @@ from asz_collector.features.code.files import in_period
 from asz_collector.features.code.types import Commit, CommitQuery, FoundCommits, Mention, PullRequest, SessionCommits
 from asz_collector.features.search.hits import Finder, parsed
 from asz_collector.features.search.types import Search
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session.citations import named, names, open_sessions

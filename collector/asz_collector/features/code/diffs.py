@@ -12,8 +12,8 @@ from asz_collector.dialects.commands import runs_command
 from asz_collector.dialects.without_text import require_text
 from asz_collector.features.code import patches, paths, shell
 from asz_collector.features.code.types import DiffQuery, FileDiff, NetDiff, Reason
-from asz_collector.projections.gist import file_name
 from asz_collector.projections.recorded_edits import edits_of
+from asz_collector.projections.short_text import file_name
 from asz_collector.projections.work import is_edit
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session.citations import in_time, named, steps_of

@@ -96,7 +96,7 @@ def _opcodes(old: list[str], new: list[str]) -> list[Opcode]:
         *((tag, a + head, b + head, c + head, d + head) for tag, a, b, c, d in middle),
         ("equal", old_end, len(old), new_end, len(new)),
     ]
-    return [it for it in codes if it[1] < it[2] or it[3] < it[4]]
+    return [(tag, a, b, c, d) for tag, a, b, c, d in codes if a < b or c < d]
 
 
 def _groups(old: list[str], new: list[str]) -> Iterator[list[Opcode]]:

@@ -25,8 +25,8 @@ from asz_collector.features.code.edit_index import session_edits
 from asz_collector.features.code.matching import NEARLY_ALL, STRONG, RecordedEdit
 from asz_collector.features.code.types import LastTestRun, Remark, RemarkKind, SessionWork
 from asz_collector.projections import totals
-from asz_collector.projections.gist import one_line, subject_of
 from asz_collector.projections.line_digests import total_weight, weight
+from asz_collector.projections.short_text import one_line, subject_of
 from asz_collector.queries import test_runs
 from asz_collector.queries.session import progress, prompt_wording
 from asz_collector.queries.session.citations import named

@@ -13,8 +13,8 @@ from asz_collector.core.counters import NANO
 from asz_collector.dialects.without_text import require_text
 from asz_collector.features.cost.types import Bill, CacheMiss, CostlyStep, Growth, Part, Point, label_of
 from asz_collector.projections.context_split import UNEXPLAINED, Held
-from asz_collector.projections.gist import one_line, subject_of
 from asz_collector.projections.rules import stored_rules
+from asz_collector.projections.short_text import one_line, subject_of
 from asz_collector.projections.stream_costs import OTHER_MODEL, PAUSE, Miss, Sizes, StreamCosts, bands_of
 from asz_collector.projections.totals import context_tokens
 from asz_collector.queries.lookup import Session

@@ -13,7 +13,7 @@ from asz_collector.core.counters import NANO
 from asz_collector.core.keys import SessionKey
 from asz_collector.features.cost.types import CitedStep, CostlyItem, CostlyPrompt, SessionIds
 from asz_collector.projections.cost import PROMPT
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.queries.cost_rows import selected_items, total
 from asz_collector.queries.lookup import link_ids
 from asz_collector.queries.parameters import Filters

@@ -19,7 +19,7 @@ from asz_collector.features.code.text import commit_line
 from asz_collector.features.summaries.text import prompt_line
 from asz_collector.features.summaries.types import Brief, ChangedFile, Facts
 from asz_collector.projections import totals
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.queries import test_runs
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.parameters import Filters

@@ -18,7 +18,7 @@ from asz_collector.features.summaries.corrections import Instruction
 from asz_collector.features.summaries.setbacks import Setback, SetbackFinder
 from asz_collector.features.summaries.types import Lesson, LessonOptions, Lessons, LessonStep, Trend
 from asz_collector.projections import embedder
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.projections.verdicts import is_refused
 from asz_collector.queries.lookup import Session, activity_conditions, link_ids, session_conditions
 from asz_collector.queries.parameters import Filters, Paging

@@ -10,8 +10,8 @@ from asz_assembler.model import Step
 from asz_assembler.records import Category, Outcome
 from asz_collector.dialects.commands import command_of, failed_call, result_of
 from asz_collector.projections.causes import Cause, cause_in_output, cause_of
-from asz_collector.projections.gist import file_name, one_line, plain_output
 from asz_collector.projections.shell_words import simple_commands
+from asz_collector.projections.short_text import file_name, one_line, plain_output
 from asz_collector.projections.stream_costs import Sizes, command_name
 from asz_collector.queries.lookup import Session
 

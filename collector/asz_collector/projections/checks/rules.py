@@ -9,7 +9,7 @@ from asz_assembler.model import Ending, RelationKind, Step, StepKind, TalkKind
 from asz_assembler.records import MAIN, Category, Outcome, Refuser
 from asz_collector.core.figures import counted
 from asz_collector.projections.checks.engine import Match, Trajectory, rule
-from asz_collector.projections.gist import file_name
+from asz_collector.projections.short_text import file_name
 from asz_collector.projections.test_runs import TestResult
 from asz_collector.projections.totals import context_tokens
 from asz_collector.projections.verdicts import ended_in_error, gave_up_at, is_refused, origin_of_crash

@@ -10,7 +10,7 @@ from asz_assembler.records import Category, Ref
 from asz_collector.dialects.base import Content, Edit
 from asz_collector.dialects.commands import ContentReader, failed_call
 from asz_collector.projections.causes import Cause, cause_of
-from asz_collector.projections.gist import one_line, subject_of
+from asz_collector.projections.short_text import one_line, subject_of
 from asz_collector.projections.verdicts import NOTHING_TO_REPORT, FailureKind, Verdict
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from asz_collector.core import figures
 from asz_collector.dialects.commands import result_of
 from asz_collector.dialects.kit.loose import as_object, as_text
 from asz_collector.projections.causes import cause_of
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.projections.test_runs import TestResult
 from asz_collector.projections.verdicts import is_refused, verdict_of
 from asz_collector.queries.lookup import Session

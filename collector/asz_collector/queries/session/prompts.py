@@ -8,7 +8,7 @@ from asz_assembler.model import Stream, Talk, TalkKind
 from asz_assembler.records import MAIN
 from asz_collector.core.clock import rfc3339
 from asz_collector.dialects.kit.markup import plan_heading
-from asz_collector.projections.gist import one_line
+from asz_collector.projections.short_text import one_line
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.session import prompt_wording
 from asz_collector.queries.types import Known, Prompt, Quote

@@ -42,7 +42,7 @@ def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
             it.time is not None and (since or 0) <= it.time < (until or 2**62)
         )
         if is_timely and all(filters.allows(name, getattr(it, name)) for name in ("model", "branch", "node")):
-            costs.update(pricer.cost_by_kind(*it[:4]) or {})
+            costs.update(pricer.cost_by_kind(it.model, it.usage, it.time, it.calls) or {})
     return [
         {
             "key": kind,

@@ -1,4 +1,4 @@
-"""A step's text in one line, for findings, digests and briefs."""
+"""Shortens a step's text for findings, digests and briefs."""
 
 import re
 
@@ -7,9 +7,6 @@ from asz_assembler.model import Step
 LINE_LENGTH = 100
 
 _MARKUP = re.compile(r"\x1b\[[0-9;]*m|</?tool_use_error>")
-_ERROR = re.compile(r"error|exception|fail|fatal|denied|not found|no such|cannot", re.IGNORECASE)
-_EXIT = re.compile(r"(?:Error: )?Exit code:? \d+")
-_TAIL_LENGTH = 4000
 _END_LENGTH = 100_000
 
 
@@ -23,16 +20,6 @@ def plain_output(text: str) -> str:
     if len(text) > 2 * _END_LENGTH:
         text = f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}"
     return _MARKUP.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def error_line(text: str | None) -> str:
-    """Returns the last line that mentions an error, since programs say last what went wrong, or else the first line."""
-    text = text or ""
-    last = reversed(_MARKUP.sub("", text[-_TAIL_LENGTH:]).splitlines())
-    first = _MARKUP.sub("", text[:_TAIL_LENGTH]).splitlines()
-    telling = next((line for line in last if _ERROR.search(line) and not _EXIT.fullmatch(line)), None)
-    opening = next((line for line in first if line.strip() and not _EXIT.fullmatch(line)), text)
-    return one_line((telling or opening).strip("=- "))
 
 
 def file_name(path: str) -> str:
