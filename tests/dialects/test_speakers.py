@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from asz_collector.core.worktrees import split_worktree
+from asz_collector.projections.worktrees import split_worktree
 from samples import codex, copilot, gemini, hermes, opencode
 from samples.claude import Session
 from tests.support.repository import Repository

@@ -4,7 +4,7 @@ import pytest
 
 from asz_collector.core.settings import Settings
 from asz_collector.projections import embedder
-from asz_collector.queries.connecting import connect
+from asz_collector.queries.client_choice import connect
 from samples.processes import Machine
 from tests.support.routes import question_at
 

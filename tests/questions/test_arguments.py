@@ -9,7 +9,7 @@ from asz_collector.core.errors import BadRequest
 from asz_collector.core.settings import Settings
 from asz_collector.features import all_questions
 from asz_collector.mcp.tools import all_tools
-from asz_collector.queries.connecting import connect
+from asz_collector.queries.client_choice import connect
 from asz_collector.queries.parameters import Filters
 from asz_collector.web.app import ROUTES
 from tests.support.routes import address

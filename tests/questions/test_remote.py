@@ -13,7 +13,8 @@ from asz_collector.features import all_questions
 from samples.claude import Session
 from samples.processes import free_port
 
-PAGE_ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+")  # A link leads to the pages of whoever answered.
+# A link leads to the pages of whoever answered, and a local link says that it needs `asz view`.
+PAGE_ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+| \(while `asz view` runs\)")
 CALLS = [
     "list --all --sort cost",
     "list --project nope",
@@ -179,7 +180,7 @@ def imitated_collector(status, headers, body):
         (200, {}, '{"version": "0.2.0", "pending": 0}', f"runs asz 0.2.0, and this is asz {__version__}"),
         (404, {"Asz-Version": "9.1.0"}, '{"error": "not found"}', f"runs asz 9.1.0, and this is asz {__version__}"),
         (200, {"Asz-Version": "9.1.0"}, '{"rows": []}', f"runs asz 9.1.0, and this is asz {__version__}"),
-        (200, {}, "<html>", "no answer of an asz collector"),
+        (200, {}, "<html>", "does not answer like an asz collector"),
         (302, {"Location": "/elsewhere"}, "", "redirects to /elsewhere"),
     ],
 )

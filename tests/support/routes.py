@@ -9,7 +9,7 @@ from asz_collector.core.settings import Settings
 from asz_collector.features import all_questions
 from asz_collector.mcp.tools import all_tools
 from asz_collector.queries.arguments import parameters_of
-from asz_collector.queries.connecting import connect
+from asz_collector.queries.client_choice import connect
 
 # Values with which a route would show something, by the name of its parameter.
 EXAMPLES = {"q": "wombat", "by": "project", "format": "json", "generation": 0, "offset": 0, "length": 10}

@@ -1,4 +1,4 @@
-"""The `asz` command. Each command imports what it needs when it runs, so that it starts quickly."""
+"""The `asz` command. Each subcommand imports what it needs when it runs, so that it starts quickly."""
 
 import importlib
 import pkgutil
@@ -10,7 +10,7 @@ import click
 from asz_collector import features
 from asz_collector.cli.common import PlainErrors, settings_options, url_option
 from asz_collector.cli.questions import QuestionCommand
-from asz_collector.core import garbage
+from asz_collector.pipeline import garbage
 from asz_collector.queries.declarations import QUESTIONS, Command, Question
 
 SECTIONS = {
@@ -19,8 +19,8 @@ SECTIONS = {
     "Trace code to its prompt": ("files", "diff", "commit", "blame", "review"),
     "Measure and judge": ("stats", "cost", "context", "prices", "check", "annotate", "judge", "compare"),
     "Watch an app": ("apps", "app", "runs"),
-    "Take out and bring in": ("export", "import", "restore", "forward"),
-    "Look after the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup", "recover"),
+    "Export and import": ("export", "import", "restore", "forward"),
+    "Maintain the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup", "recover"),
     "Work with a team": ("login", "logout", "serve", "token", "people", "audit", "alerts", "adopt", "shard"),
 }
 
@@ -64,7 +64,7 @@ class Commands(PlainErrors):
 
 
 def _modules() -> Iterator[str]:
-    """Those that may define commands, with the ones that people wait for first."""
+    """Yields the modules that may define commands, those of the most time-sensitive commands first."""
     yield f"{__name__}.collecting"
     yield from (f"{features.__name__}.{it}.questions" for it in ("sessions", "search", "totals"))
     yield from (f"{__name__}.{it.name}" for it in pkgutil.iter_modules(__path__))

@@ -130,7 +130,7 @@ def client(*, reads_only: bool = True) -> Iterator["Client"]:
     """Yields a client, and afterwards says on standard error which collector answered and if an
     answer was incomplete.
     """
-    from asz_collector.queries.connecting import connect
+    from asz_collector.queries.client_choice import connect
 
     with connect(asking_settings(reads_only=reads_only)) as connected:
         try:

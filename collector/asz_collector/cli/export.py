@@ -70,7 +70,7 @@ def export(
     One session becomes a page that works offline, Markdown, JSON, an ATIF trajectory, or a bundle for `asz import`.
     With --all, it writes the sessions that the filters select: as a bundle, or as flat rows in jsonl or parquet.
     """
-    from asz_collector.exports.personal import PersonalDetails
+    from asz_collector.exports.personal_details import PersonalDetails
     from asz_collector.features.exports.questions import get_export, get_selection
 
     chosen = chosen or ("markdown" if of_one["talk"] else None)

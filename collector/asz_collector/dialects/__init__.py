@@ -3,8 +3,8 @@
 import functools
 import importlib
 
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.dialects.base import Dialect
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.dialects.runtimes import MODULES, OVER_OTLP
 
 

@@ -23,7 +23,7 @@ def export(session: "Session", format: Format, detail: Detail = "work", zone: tz
 
         return session_atif(session)
     if format == "json":
-        from asz_collector.exports.whole import session_json
+        from asz_collector.exports.full_session import session_json
 
         return session_json(session)
     if format == "markdown":

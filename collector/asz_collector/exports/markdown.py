@@ -7,8 +7,8 @@ from datetime import datetime, tzinfo
 from asz_assembler.records import MAIN
 from asz_collector.core import figures
 from asz_collector.exports.formats import Detail
+from asz_collector.exports.full_session import stream_talks, talk_runs
 from asz_collector.exports.markdown_text import as_typed, as_written, code_span, fenced, inline
-from asz_collector.exports.whole import stream_talks, talk_runs
 from asz_collector.queries import talks
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.totals.measures import MEASURES

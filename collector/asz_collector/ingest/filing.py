@@ -10,10 +10,10 @@ from sqlalchemy import Connection, select
 from asz_agent.logs import log
 from asz_collector.annotations import storage
 from asz_collector.core.keys import Owned, SessionKey
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
 from asz_collector.dialects.base import Filing
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.evidence import adoptions, fingerprints, heads, tombstones
 from asz_collector.evidence.heads import Head
 from asz_collector.ingest import removing

@@ -42,7 +42,7 @@ class Delivery:
 
 
 class Lander:
-    """What arrives during one commit goes into the next, so commits grow with the load. A lone sender never waits."""
+    """Groups requests into commits. What arrives during one commit goes into the next, so a lone sender never waits."""
 
     def __init__(self, store: Store, landed: Callable[[], None], metrics: Metrics, max_queued_bytes: int) -> None:
         self._store, self._landed, self._metrics = store, landed, metrics
@@ -54,7 +54,9 @@ class Lander:
 
     @contextmanager
     def reserve(self) -> Iterator[Callable[[int], None]]:
-        """Bounds memory. A request reports each piece that it takes in, and is turned away once there is no room."""
+        """Reserves memory for a request, which reports each piece that it reads and is refused once
+        there is no room.
+        """
         held = 0
 
         def take(size: int) -> None:

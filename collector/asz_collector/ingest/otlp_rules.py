@@ -5,7 +5,7 @@ import functools
 import msgspec
 from sqlalchemy import Connection, select
 
-from asz_collector.core.otlp_rules import OtlpRules
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.store.schema.base import meta
 
 _STORED = select(meta.c.value).where(meta.c.name == "applied_rules")

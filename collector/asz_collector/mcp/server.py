@@ -12,7 +12,7 @@ from asz_collector.core.errors import AszError, BadRequest
 from asz_collector.core.settings import Settings
 from asz_collector.mcp import stdio
 from asz_collector.mcp.tools import all_tools
-from asz_collector.queries.connecting import connect
+from asz_collector.queries.client_choice import connect
 from asz_collector.queries.types import Json
 
 MAX_ANSWER_CHARACTERS = 60_000

@@ -1,1 +1,1 @@
-"""From landed evidence to stored structure: read, normalise, assemble, count, index, commit."""
+"""Turns landed evidence into stored structure: it reads, normalises, assembles, counts, indexes and commits."""

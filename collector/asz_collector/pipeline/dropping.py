@@ -17,7 +17,10 @@ def own_tables() -> list[Table]:
 
 
 def drop_derived(store: Store, connection: Connection, session: SessionKey, runtime: str) -> None:
-    """Keeps the session's routes and its place in the queue. The evidence must still be there."""
+    """Drops a session's derived rows, but keeps its routes and its place in the queue.
+
+    The evidence must still be there.
+    """
     for projection in PROJECTIONS:
         projection.drop(store, connection, session, runtime)
     with Linker(store, connection, session.owner).removing(session.session):

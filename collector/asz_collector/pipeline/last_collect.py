@@ -1,4 +1,4 @@
-"""What the last collect was allowed to read, so that a process with other settings can go on under the same."""
+"""Records what the last collect was allowed to read, so that a process with other settings obeys the same limits."""
 
 import contextlib
 import socket
@@ -85,7 +85,7 @@ def _recorded(store: Store) -> _Recorded | None:
 
 
 def _name(store: Store) -> str:
-    """Several machines can collect into one database."""
+    """Returns the name of the record. It includes the host on PostgreSQL, where several machines can collect."""
     return "last_collect" if isinstance(store, SqliteStore) else f"last_collect {socket.gethostname()}"
 
 

@@ -48,7 +48,7 @@ def collect_into(
     *,
     record: bool = True,
 ) -> None:
-    """With `record`, the store remembers what these settings let it read, and `asz mcp` goes on under that."""
+    """Collects local files. With `record`, the store remembers what the settings allow, and `asz mcp` obeys that."""
     folder = pipeline.store.folder if isinstance(pipeline.store, SqliteStore) else None
     marker = backfill.Marker(pipeline.store)
 

@@ -68,7 +68,7 @@ class Pool:
             self._threads[process].start()
 
     def leaves(self, key: SessionKey) -> bool:
-        """Whether no process has the session in memory."""
+        """Says whether no process has the session in memory."""
         return self._scheduler.worker_of(key) not in self.ready
 
     def dismiss(self) -> None:

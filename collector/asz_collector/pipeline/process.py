@@ -46,14 +46,17 @@ class WorkerProcess:
         self._input, self._output = self._process.stdin, self._process.stdout
 
     def open(self, location: str, log_level: str, rules: str, projections: Sequence[type]) -> None:
-        """Returns once it is ready."""
+        """Opens the store in the process, and returns once it is ready."""
         list(self._ask((location, log_level, rules, projections)))
 
     def do(self, jobs: Sequence["Job"], load: int | None) -> Iterator[list["Round"]]:
         return self._ask((jobs, load))
 
     def _ask(self, request: object) -> Iterator[list["Round"]]:
-        """The process answers with a list for each commit, the set of damaged sources, and then its error or None."""
+        """Sends a request.
+
+        The process answers with a list for each commit, the damaged sources, and then its error or None.
+        """
         from asz_collector.evidence.reading import noticed_damage
 
         try:
@@ -69,7 +72,7 @@ class WorkerProcess:
             raise StoreError(answer)
 
     def kill(self) -> None:
-        """What it has not committed is still in the queue."""
+        """Kills the process. What it has not committed is still in the queue."""
         self._process.kill()
 
     def close(self) -> None:
@@ -108,7 +111,7 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    from asz_collector.core import garbage
+    from asz_collector.pipeline import garbage
 
     garbage.collect_seldom()
     # The collector ends it, once the requests under way are answered.

@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from asz_agent.logs import log
 from asz_assembler.records import Kind, Location, Record, Section, SessionFacts
 from asz_collector.core import units
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import dialect_for
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.dialects.without_text import WithoutText
 from asz_collector.evidence import reading
 from asz_collector.evidence.appended import Appended
@@ -79,7 +79,10 @@ class Reading:
         return found
 
     def _label(self, source: Source) -> None:
-        """Landing has the session replayed when the attributes of a stored source change."""
+        """Adds a source's attributes as facts.
+
+        When those of a stored source change, landing has the session replayed.
+        """
         pairs = (line.partition("=") for line in source.attributes.split("\n"))
         facts = SessionFacts(attributes=tuple((key, value) for key, _, value in pairs))
         key = f"\U0010ffff{source.id} attributes"

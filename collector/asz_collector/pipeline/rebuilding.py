@@ -20,7 +20,7 @@ from asz_collector.store.schema.structure import aliases, pending, routes
 
 
 def rebuild(store: Store, rules: Rules) -> None:
-    """Tombstones are evidence, so what was forgotten stays forgotten."""
+    """Drops all derived data and queues it again. Tombstones are evidence, so what was forgotten stays forgotten."""
     with store.read() as connection:
         owners = filed.owners(connection)
     with store.write(owners) as connection, annotations_following(store, connection):
@@ -35,7 +35,7 @@ def rebuild(store: Store, rules: Rules) -> None:
 
 
 def derive_again(store: Store, connection: Connection, key: SessionKey, name: SessionName) -> None:
-    """Call it before a session's evidence changes. Nothing of the session is served until it is assembled again."""
+    """Drops and queues a session before its evidence changes. Nothing of it is served until it is assembled again."""
     drop_derived(store, connection, key, name.runtime)
     unread = routes.update().values(read_generation=0, read_offset=0, behind=routes.c.behind + 1)
     connection.execute(unread.where(of_session(routes, key)))

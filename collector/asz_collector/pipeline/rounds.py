@@ -45,12 +45,12 @@ class Round:
     unchecked: bool = False  # A projection was put off, so the session stays in the queue.
 
     def brief(self) -> "Round":
-        """All that a listener needs."""
+        """Returns a copy with only what a listener needs."""
         return Round(self.job, emptied=self.emptied, error=self.error, size=self.size, seconds=self.seconds)
 
 
 def add_structure(rows: Rows, structure: Structure, tallies: Tallies) -> None:
-    """The rows of what has changed."""
+    """Adds the rows of what has changed."""
     steps = rows[tables.steps]
     for key in tallies.changed_steps:
         step = structure.steps.get(key)
@@ -73,7 +73,7 @@ def add_structure(rows: Rows, structure: Structure, tallies: Tallies) -> None:
 
 
 def key_changes(structure: Structure, held: Counter[str]) -> KeyChanges:
-    """`held` counts the steps with each shared key, and is brought up to date."""
+    """Returns the changes to the shared keys, and updates `held`, which counts the steps with each key."""
     gained, lost = {}, set()
     for place, old in structure.steps.before.items():
         new = structure.steps.get(place)

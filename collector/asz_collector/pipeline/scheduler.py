@@ -22,8 +22,8 @@ class Scheduler:
         self._waiting: dict[SessionKey, Job] = {}
         self._under_way: dict[SessionKey, Job] = {}
         self._assigned: OrderedDict[SessionKey, Hashable] = OrderedDict()
-        self.load = 0  # How many sessions waited at the last look,
-        self.new_sessions = 0  # and how many of those had new evidence and were in no worker's memory.
+        self.load = 0  # How many sessions were waiting at the last check.
+        self.new_sessions = 0  # How many of those had new evidence and were in no worker's memory.
 
     @contextmanager
     def taking(self, worker: Hashable, source: Source, workers: int) -> Iterator[list[Job]]:

@@ -13,11 +13,11 @@ from asz_assembler.records import MAIN, Ref, SessionFacts, StreamKind
 from asz_assembler.structure import Structure
 from asz_collector.core.clock import is_plausible
 from asz_collector.core.sources import Source
-from asz_collector.core.worktrees import split_worktree
 from asz_collector.dialects.kit.markup import plan_heading
 from asz_collector.evidence import filed
 from asz_collector.projections.base import Subject
 from asz_collector.projections.texts import Texts
+from asz_collector.projections.worktrees import split_worktree
 from asz_collector.store.bodies import encode
 
 TITLE_LENGTH = 160

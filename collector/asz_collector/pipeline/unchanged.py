@@ -46,7 +46,7 @@ class LastCollect:
         return None
 
     def note(self, outcome: Outcome) -> None:
-        """Call it once the store is closed."""
+        """Records the outcome. Call it once the store is closed."""
         with contextlib.suppress(OSError), atomic_write(self._note) as file:
             file.write(msgspec.json.encode((self._digest(), outcome)))
 
@@ -74,7 +74,7 @@ def _code() -> Iterator[str]:
 
 
 def _stamps(paths: Iterable[str]) -> Iterator[tuple[str, int, int, int]]:
-    """An empty file holds nothing, and a reader of a database leaves one behind."""
+    """Yields the stamps of the files, except empty ones, which a reader of a database can leave behind."""
     for path in paths:
         with contextlib.suppress(OSError):
             if (stat := os.stat(path)).st_size:  # noqa: PTH116 - Path objects would slow a scan

@@ -23,11 +23,11 @@ class Derivation(NamedTuple):
     parts: str  # A word for each part: its name, its version and a digest of its settings.
 
     def redone(self, stored: str) -> frozenset[str]:
-        """The names of the parts to do again in a session that `stored` derived."""
+        """Returns the names of the parts to do again in a session that `stored` derived."""
         return _redone(self.parts, stored)
 
     def filed(self, stored: str) -> str:
-        """The parts of that session once its sources are filed again."""
+        """Returns the parts of that session once its sources are filed again."""
         return " ".join([self.parts.split()[0], *(it for it in stored.split() if _name(it) != FILING)])
 
 

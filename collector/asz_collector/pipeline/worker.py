@@ -66,7 +66,7 @@ class Pipeline:
         self._wakeup.notify()
 
     def drain(self) -> None:
-        """Returns when the queue holds nothing that this process may take."""
+        """Works until the queue holds nothing that this process may take."""
         while self.work_once():
             pass
 
@@ -112,7 +112,10 @@ class Pipeline:
         self.pool.join(at_once=True)
 
     def work_once(self, *, patient: bool = False) -> bool:
-        """A `patient` caller will call again, so checks can be put off while many sessions wait."""
+        """Does one batch of jobs.
+
+        A `patient` caller will call again, so checks can be put off while many sessions wait.
+        """
         with self._scheduler.taking(self._worker, self._source(patient), len(self.pool.ready) + 1) as jobs:
             self._grow(patient)
             self._announce(self._worker.do(jobs, self._scheduler.load if patient else None, self._takes))
@@ -156,7 +159,10 @@ class Pipeline:
 
     @property
     def _works_beside_pool(self) -> bool:
-        """This process assembles only in a backfill or a flood of new sessions. Otherwise it serves requests."""
+        """Says whether this process assembles too, as in a backfill or a flood of new sessions.
+
+        Otherwise it serves requests.
+        """
         return self._is_backfill or self._scheduler.new_sessions >= BUSY_JOBS
 
     def _assemble(self, stopping: threading.Event) -> float:
@@ -179,7 +185,7 @@ class Pipeline:
         return UPKEEP_SECONDS if self._tidy() else UPKEEP_SECONDS / 12
 
     def _tidy(self) -> bool:
-        """Returns False, and does nothing, while sessions wait."""
+        """Tidies the store. While sessions are waiting, it does nothing and returns False."""
         with self.store.read() as connection:
             is_done = self._upgrades and not queue.length(connection)
         for projection in PROJECTIONS if is_done else ():

@@ -36,7 +36,7 @@ class Worker:
         self._assembler.cache.expire()
 
     def _rounds(self, jobs: list[Job], claim: Claim, defer_checks: bool) -> list[Round]:
-        """Jobs whose shard has gone out of reach since they were taken are left to the queue, and the others go on."""
+        """Makes the rounds. Jobs whose shard has become unreachable are left in the queue, and the others go on."""
         before = list(jobs)
         try:
             return self._assembler.rounds(jobs, claim, defer_checks=defer_checks)

@@ -33,7 +33,10 @@ _PROGRESS = (
 
 
 def commit(store: Store, rounds: Sequence[Round], *, promptly: bool = False) -> list[Round]:
-    """Returns the rounds that were written. The others lost to another worker, or their session was removed."""
+    """Commits rounds and returns those that were written.
+
+    The others lost to another worker, or their session was removed.
+    """
     owners = {it.job.key.owner for it in rounds}
     with (store.write_promptly if promptly else store.write)(
         owners, durable=False, locks=[Lock.STRUCTURE]

@@ -40,7 +40,7 @@ class Subject:
 
 @dataclass
 class Change:
-    """One call's way to read, and what it gives."""
+    """The input and the output of one call of a projection."""
 
     connection: Connection
     texts: Texts
@@ -71,7 +71,7 @@ class Projection(ABC):
 
     @classmethod
     def settings(cls, rules: Rules) -> object:
-        """All of the rules that its rows depend on, as a value that JSON can hold."""
+        """Returns all of the rules that its rows depend on, as a value that JSON can hold."""
         return None
 
     @classmethod  # noqa: B027
@@ -94,7 +94,7 @@ class Projection(ABC):
 
     @classmethod
     def differences(cls, connection: Connection, key: SessionKey, rows: Rows, items: Sequence[Any]) -> Iterator[str]:
-        """Names what is not stored as a fresh assembly gives it."""
+        """Names what is stored differently from a fresh assembly."""
         return differing(connection, key, cls.tables, rows)
 
 

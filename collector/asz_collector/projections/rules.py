@@ -7,9 +7,9 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from asz_assembler.stages.segments import Pacing
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.settings import Price, Settings
 from asz_collector.core.settings.checks import DEFAULTS, thresholds
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.projections.pricing import Pricer
 from asz_collector.store.base import Store
 from asz_collector.store.schema.base import meta

@@ -1,4 +1,4 @@
-"""A session's entries in the search index: one for each step, with all of its texts."""
+"""Writes a session's entries in the search index: one for each step, with all of its texts."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -58,7 +58,7 @@ class Search(Projection):
             self._index(change, step, names if first and step.id == first.id else "")
 
     def _name(self) -> tuple[Step | None, str]:
-        """The session's id and title are found in its first step: the first of its own, if it inherited some."""
+        """Returns the step under which the session's id and title are indexed: its first that is not inherited."""
         structure, first = self.subject.structure, self._named[0]
         if first is None or any(number <= first.seq for _, number in structure.steps.before):
             streams = sorted(structure.streams.values(), key=lambda it: (it.id != MAIN, it.id))
@@ -115,7 +115,7 @@ class Search(Projection):
 
 
 def _entries(items: Sequence[Entry | Removal]) -> list[Entry]:
-    """Of those for one step, the last stands."""
+    """Returns the last item for each step, unless that item is a removal."""
     return [it for it in {it[:3]: it for it in items}.values() if isinstance(it, Entry)]
 
 

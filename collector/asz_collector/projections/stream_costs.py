@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 
 from asz_assembler.model import Step, StepKind, Stream
 from asz_assembler.records import Category, Ref, StreamKind, Usage
-from asz_collector.core.worktrees import split_worktree
 from asz_collector.dialects.base import SetupItem
 from asz_collector.dialects.commands import ContentReader
 from asz_collector.projections.checks.rules import CACHE_LIFE_MS
@@ -20,6 +19,7 @@ from asz_collector.projections.pricing import Pricer
 from asz_collector.projections.shell_words import simple_commands
 from asz_collector.projections.short_text import file_name, one_line
 from asz_collector.projections.totals import context_tokens
+from asz_collector.projections.worktrees import split_worktree
 
 CHARACTERS_PER_TOKEN = 3.5
 IMAGE_TOKENS = 1500

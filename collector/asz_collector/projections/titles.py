@@ -48,10 +48,11 @@ class Titles(Projection):
         gone: set[int] = set()
         new: dict[int, int] = {}
         for place, old in structure.talks.before.items():
-            if place[0] == MAIN:
+            stream, number = place
+            if stream == MAIN:
                 before, after = _ends(old), _ends(structure.talks.get(place))
                 gone |= before - after
-                new |= dict.fromkeys(after - before, place[1])
+                new |= dict.fromkeys(after - before, number)
         for record in gone | new.keys():
             change.rows[talk_ends][record,] = (new[record],) if record in new else None
             self._offers.pop(record, None)

@@ -27,7 +27,7 @@ _PIECE_BYTES = 1 << 16
 
 
 def collector_address(url: str) -> str:
-    """The address of a collector's pages in one spelling."""
+    """Returns a collector's web address in its canonical form."""
     with contextlib.suppress(ValueError):
         parts = urlsplit(url.strip())
         if (
@@ -37,7 +37,7 @@ def collector_address(url: str) -> str:
             and not (parts.username or parts.query)
         ):
             return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
-    raise BadRequest("--url: expected the address of the collector's pages, such as https://asz.example.com:8787")
+    raise BadRequest("--url: expected the collector's web address, such as https://asz.example.com:8787")
 
 
 def check_transport(site: str, settings: Settings) -> None:
@@ -48,7 +48,7 @@ def check_transport(site: str, settings: Settings) -> None:
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A token goes only to the address that the person gave."""
+    """Refuses redirects, so that a token goes only to the address that the person gave."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None
@@ -58,7 +58,10 @@ class RemoteClient(Client):
     is_remote = True
 
     def __init__(self, settings: Settings, login: Login | None = None) -> None:
-        """Asks the collector of `login`, or else the one at `url`. A login stored for that wins over `token`."""
+        """Connects to the collector of `login`, or else the one at `url`.
+
+        A stored login for it takes precedence over `token`.
+        """
         super().__init__(settings)
         self.site = login.url if login else collector_address(settings.url or "")
         login = login or logins.find(settings, self.site)
@@ -79,7 +82,7 @@ class RemoteClient(Client):
         question.check(arguments)
         values = dict(arguments)
         if (zone := question.parameters.get("tz")) and not (values.get("tz") or zone.default):
-            values["tz"] = local_zone()  # Days are those of the person who asks.
+            values["tz"] = local_zone()  # Days are counted in the time zone of the person who asks.
         path = str(question.path).format_map({name: quote(str(values.pop(name)), safe="") for name in question.in_path})
         if question.has_body:
             response = self._send(question.method, path, msgspec.json.encode(values))
@@ -138,7 +141,7 @@ class RemoteClient(Client):
             return msgspec.json.decode(body, type=Json)
         except (msgspec.DecodeError, UnicodeError):
             raise AszError(
-                f"{self.site} gave HTTP status {response.status}, and no answer of an asz collector"
+                f"{self.site} gave HTTP status {response.status}, and does not answer like an asz collector"
             ) from None
 
     def _pieces(self, response: Any) -> Iterator[bytes]:

@@ -27,7 +27,7 @@ class FilterBar:
     problems: dict[str, str] = field(default_factory=dict)  # Invalid values, which prevent any query.
     notes: dict[str, str] = field(default_factory=dict)
     failed: int = 0  # How many of the selected sessions failed to assemble.
-    debts: tuple[str, ...] = ()  # Maintenance notices, for an admin only.
+    maintenance: tuple[str, ...] = ()  # Maintenance notices, for an admin only.
     banners: tuple[str, ...] = ()
     upgrade: Upgrade | None = None
 
@@ -62,7 +62,7 @@ def filter_bar(request: PageRequest) -> FilterBar:
     if not bar.problems:
         bar.notes = filter_values.notes(request.view, bar.filters)
         bar.failed = store_status.failed(request.view, *session_conditions(request.view, bar.filters))
-        bar.debts = (
+        bar.maintenance = (
             tuple(store_status.sentences(store_status.maintenance_due(request.view)))
             if request.caller.may("admin")
             else ()

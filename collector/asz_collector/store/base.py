@@ -23,7 +23,10 @@ VALUES_PER_STATEMENT = 4096
 
 
 class Lock(IntEnum):
-    """Each owner has two locks, so that landing and assembly can overlap. They are always taken in this order."""
+    """An owner's locks.
+
+    There are two, so that landing and assembly can overlap. They are always taken in this order.
+    """
 
     STRUCTURE = 0
     EVIDENCE = 1  # With the routes and the queue.
@@ -56,7 +59,10 @@ class Store(ABC):
     def write_promptly(
         self, owners: Iterable[str], *, durable: bool = True, locks: Iterable[Lock] = Lock
     ) -> AbstractContextManager[Connection]:
-        """`write` for a caller that serves many owners. It raises `OwnersUnavailable` where that would wait long."""
+        """Works like `write`, for a caller that serves many owners.
+
+        It raises `OwnersUnavailable` rather than wait long.
+        """
         return self.write(owners, durable=durable, locks=locks)
 
     @abstractmethod
@@ -133,7 +139,7 @@ class Store(ABC):
             yield from select_of_owner(connection, query, column, owner, values)
 
     def insert(self, connection: Connection, into: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
-        """Many rows go in one statement, which SQLite runs without the GIL."""
+        """Inserts many rows in each statement, which SQLite runs without the GIL."""
         at_once = VALUES_PER_STATEMENT // len(rows[0]) if rows else 1
         for chunk in portions(rows, at_once):
             statement = f"INSERT INTO {into} VALUES {self._places(len(chunk), len(chunk[0]))} {suffix}"
@@ -144,7 +150,9 @@ class Store(ABC):
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
-        """SQLAlchemy's own messages quote statements and values, which can hold transcript text."""
+        """Raises our own errors, since SQLAlchemy's messages quote statements and values, which can hold transcript
+        text.
+        """
         try:
             yield
         except (exc.OperationalError, exc.InterfaceError) as error:

@@ -122,7 +122,10 @@ class PostgresStore(Store):
             yield connection
 
     def _configure(self, connection: Connection, settings: dict[str, str]) -> None:
-        """Also notices that the store has been sharded. Compiling costs more than asz's queries do."""
+        """Applies the settings, and notices if the store has been sharded.
+
+        JIT is off, as it costs more than it saves.
+        """
         chosen = {"jit": "off", **settings, **(citus.SETTINGS if self._workers else {})}
         may_be_sharded = connection.exec_driver_sql(_CONFIGURE, (list(chosen), list(chosen.values()))).scalar()
         if may_be_sharded and not self._workers and sharding.has_begun(connection):
@@ -214,7 +217,10 @@ class PostgresStore(Store):
         return self.with_evidence(sorted(rows, key=lambda row: -row.priority))
 
     def with_evidence(self, queued: Sequence[AnyRow]) -> Sequence[AnyRow]:
-        """Citus commits the queue first and the workers after it. Once an owner's lock is free, both are done."""
+        """Waits for the jobs' evidence.
+
+        Citus commits the queue before the workers; once the lock is free, both are done.
+        """
         while self._workers and queued:
             try:
                 with self.write_promptly({row.owner for row in queued}, locks=[Lock.EVIDENCE]) as connection:
@@ -225,7 +231,7 @@ class PostgresStore(Store):
         return queued
 
     def put(self, connection: Connection, table: Table, rows: Sequence[Sequence[object]], *, update: str = "") -> None:
-        """PostgreSQL refuses two rows with one key in a statement."""
+        """Keeps only the last row for each key, since PostgreSQL refuses two rows with one key in a statement."""
         width = len(table.primary_key)
         distinct = list({tuple(it[:width]): it for it in rows}.values())
         postgres_rows.insert(connection, table, distinct, on_conflict(table, update))
@@ -239,7 +245,7 @@ class PostgresStore(Store):
     def select_owned(
         self, connection: Connection, query: AnySelect, column: Column[int], keys: Iterable[Owned]
     ) -> Iterator[AnyRow]:
-        """Takes one round trip, however many owners there are."""
+        """Selects the rows in one round trip, however many owners there are."""
         if keys := set(keys):
             owners, values = map(list, zip(*keys, strict=True))
             yield from connection.execute(_narrowed(query, column), {"owners": owners, "numbers": values})
@@ -260,7 +266,7 @@ class PostgresStore(Store):
 
 
 def _lock_keys(owners: Iterable[str], locks: Iterable[Lock]) -> list[int]:
-    """The keys have the same order everywhere, so that two writers never wait for each other."""
+    """Returns the lock keys in the same order everywhere, so that two writers never wait for each other."""
     return [key for _, key in sorted({(lock, digest(_LOCK_NAMES[lock], it)) for it in owners for lock in locks})]
 
 
@@ -275,7 +281,7 @@ def _leasing(waiting: AnySelect, is_sharded: bool, lease_ms: int) -> Executable:
 
 @functools.lru_cache(maxsize=64)
 def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
-    """The conditions on the owner alone add nothing, but Citus finds the shards by them."""
+    """Narrows a query to some keys. The conditions on the owner alone add nothing, but Citus finds shards by them."""
     tables = [table for joined in query.get_final_froms() for table in _inner_tables(joined) if "owner" in table.c]
     keyed = tuple_(column.table.c.owner, column).in_(_KEYS)
     return query.where(keyed, *(table.c.owner == any_(_OWNERS) for table in tables))

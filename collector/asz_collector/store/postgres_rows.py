@@ -54,5 +54,5 @@ def _select(table: TableClause) -> str:
 
 
 def _without_nul(row: Sequence[object]) -> list[object]:
-    """PostgreSQL refuses it in text."""
+    """Replaces NUL characters, which PostgreSQL refuses in text."""
     return [value.replace("\x00", "\ufffd") if isinstance(value, str) else value for value in row]

@@ -63,7 +63,7 @@ def enqueue(store: Store, connection: Connection, requests: Iterable[Request]) -
 
 
 def enqueue_upgrades(store: Store, connection: Connection, requests: Iterable[Request]) -> None:
-    """A session that waits already keeps its place, and its round brings it up to date."""
+    """Queues sessions for an upgrade. One that is already waiting keeps its place, and its round upgrades it."""
     rows = [
         (*SessionKey.of(it.owner, *it.name), *it.name, 1, 0, it.priority, new_token(), 0, 0, True) for it in requests
     ]
@@ -73,7 +73,10 @@ def enqueue_upgrades(store: Store, connection: Connection, requests: Iterable[Re
 def take(
     store: Store, limit: int, *, patient: bool = False, version: int | None = None, with_upgrades: bool = True
 ) -> list[Job]:
-    """With `patient`, a session that only waits for its checks is skipped until it has been idle for a while."""
+    """Takes jobs.
+
+    With `patient`, a session that only waits for its checks is skipped until it has been idle a while.
+    """
     return list(map(_job, store.lease(_waiting(limit, patient, version, with_upgrades))))
 
 

@@ -32,5 +32,5 @@ def select_of_owner(
 
 @functools.lru_cache(maxsize=128)
 def _narrowed(query: AnySelect, column: Column[int]) -> AnySelect:
-    """Building a statement costs more than running it."""
+    """Returns the narrowed statement. It is cached, since building a statement costs more than running it."""
     return query.where(column.table.c.owner == bindparam("of_owner"), column.in_(bindparam("among", expanding=True)))

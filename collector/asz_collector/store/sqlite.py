@@ -106,7 +106,9 @@ class SqliteStore(Store):
                 yield connection
 
     def lease(self, waiting: AnySelect) -> Sequence[AnyRow]:
-        """No lease is written: a worker process claims in memory, and the ticket keeps any other process correct."""
+        """Returns the rows but writes no lease: a worker claims in memory, and the ticket keeps other processes
+        correct.
+        """
         with self.read() as connection:
             return connection.execute(waiting).all()
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from asz_assembler.records import Section
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Source, Unit
 from asz_collector.dialects import session_data
 from asz_collector.dialects.base import Content, Filing, SessionReader
@@ -13,6 +12,7 @@ from asz_collector.dialects.otel.logs import as_span
 from asz_collector.dialects.otel.reader import ThreadReader
 from asz_collector.dialects.otel.routing import UNKNOWN, route_logs, route_trace
 from asz_collector.dialects.otel.unrecognised import ATTRIBUTES, ListingReader, attributes_content
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.dialects.telemetry import FORWARDED_SCOPE, LOGS, log_record_of, span_of
 from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 

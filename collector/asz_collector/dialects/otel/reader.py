@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from asz_assembler.records import Kind, Record, Score, Section
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import Source, Unit
 from asz_collector.dialects.kit.sections import GrowingSection
 from asz_collector.dialects.otel import labels
@@ -25,6 +24,7 @@ from asz_collector.dialects.otel.summed_usage import with_summed_calls
 from asz_collector.dialects.otel.trace_parts import TraceParts
 from asz_collector.dialects.otel.transcript import transcribe
 from asz_collector.dialects.otel.unrecognised import listed_log
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.dialects.telemetry import LOGS, log_record_of, span_of
 
 _NEVER = 1 << 64

@@ -13,7 +13,6 @@ A framework's name wins over `otel`. The log records of a trace follow it throug
 
 from collections.abc import Iterable, Iterator
 
-from asz_collector.core.otlp_rules import OtlpRules
 from asz_collector.core.sources import SessionName, Unit
 from asz_collector.dialects.base import Filing
 from asz_collector.dialects.editor_telemetry import editor_session
@@ -23,6 +22,7 @@ from asz_collector.dialects.otel.feedback import thread_name
 from asz_collector.dialects.otel.frameworks import RUNTIMES, instrumentation_of
 from asz_collector.dialects.otel.logs import response_name
 from asz_collector.dialects.otel.unrecognised import service_of
+from asz_collector.dialects.otlp_rules import OtlpRules
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, Span, log_record_of, span_of
 
 UNKNOWN = "otlp"

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from asz_assembler.records import SessionFacts
-from asz_collector.core.worktrees import split_worktree
+from asz_collector.projections.worktrees import split_worktree
 
 _WINDOWS = re.compile(r"[A-Za-z]:[/\\]|.*\\")
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]")

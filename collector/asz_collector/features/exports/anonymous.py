@@ -8,7 +8,7 @@ import msgspec
 from asz_assembler.records import Ref
 from asz_collector.dialects.base import Content
 from asz_collector.dialects.contents import EvidenceReader
-from asz_collector.exports.personal import anonymized
+from asz_collector.exports.personal_details import anonymized
 from asz_collector.queries.lookup import Session, ShownEvidence
 
 

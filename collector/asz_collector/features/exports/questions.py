@@ -41,7 +41,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 @question("/api/sessions/{id}/export", audit="export")
 def get_export(request: "Request", wanted: OneFile) -> Download:
     """Returns the whole session, or one Talk of it, as one file."""
-    from asz_collector.exports import markdown, personal
+    from asz_collector.exports import markdown, personal_details
     from asz_collector.features.exports.anonymous import AnonymousSession
     from asz_collector.queries.session.outline import numbered_talk
 
@@ -61,7 +61,7 @@ def get_export(request: "Request", wanted: OneFile) -> Download:
         pieces = export(session, wanted.format, wanted.detail, zone)
     if wanted.anonymize:
         # Titles, folders and notes do not come from the evidence.
-        pieces = (personal.anonymized(it.decode()).encode() for it in pieces)
+        pieces = (personal_details.anonymized(it.decode()).encode() for it in pieces)
     return Download(media_type, f"asz-{request.session.row.native_id}{suffix}", pieces)
 
 

@@ -30,7 +30,7 @@ REPLY_WAITS = timedelta(hours=1)
 
 
 def overview(view: View, filters: Filters, latest: Sequence[Json]) -> Json:
-    """`latest` is the first page of sessions, newest first, with their details."""
+    """Builds the top of the home page. `latest` is the first page of sessions, newest first, with their details."""
     now = datetime.fromtimestamp(view.now_ms / 1000).astimezone(filters.zone)
     by_project: dict[str | None, list[Json]] = defaultdict(list)
     for session in latest:
@@ -55,7 +55,7 @@ def add_details(view: View, described: Sequence[Json]) -> None:
 
 
 def with_scripts_grouped(described: Sequence[Json]) -> list[Json]:
-    """A project's scripted runs become one row, `{"runs": [...]}`, in the place of the first of them."""
+    """Groups a project's scripted runs into one row, `{"runs": [...]}`, in the place of the first of them."""
     runs: dict[str | None, list[Json]] = defaultdict(list)
     for session in described:
         if session["scripted"] and not session["running"]:
@@ -69,7 +69,7 @@ def with_scripts_grouped(described: Sequence[Json]) -> list[Json]:
 
 
 def _active(view: View, latest: Sequence[Json], now: datetime) -> list[Json]:
-    """Each with its `state`: running, waiting (for an approval), or replied (the next word is the person's)."""
+    """Returns the active sessions, each with its `state`: running, waiting (for an approval), or replied."""
     paused = sessions.list_sessions(view, Filters(), Listing(only="waiting"), Paging(limit=SHOWN_ACTIVE))["sessions"]
     found = {_key(it): {**it, "state": "waiting"} for it in paused}
     recent = [it for it in latest if timedelta() <= now - _updated(it) < REPLY_WAITS or it["running"]]
@@ -88,7 +88,7 @@ def _has_replied(view: View, key: SessionKey) -> bool:
 
 
 def _week(view: View, filters: Filters, now: datetime, last_activity: datetime) -> Json:
-    """The last seven days or, if nothing happened in them, the seven that end with the last activity."""
+    """Sums up the last seven days or, if nothing happened in them, the seven that end with the last activity."""
     is_current = now - last_activity < timedelta(days=6)
     last = (now if is_current else last_activity.astimezone(filters.zone)).date()
     days = [last - timedelta(days=ago) for ago in reversed(range(7))]

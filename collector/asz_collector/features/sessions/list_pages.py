@@ -41,7 +41,7 @@ def index_part(request: PageRequest) -> Html:
 
 @page("/parts/session-list", Filters, Listing, Paging, Typed)
 def sidebar_part(request: PageRequest) -> Html:
-    """Here the words in the box narrow the list by title."""
+    """Renders the list beside a replay, where the words in the search box filter by title."""
     given = {name: it for name, it in request.given.items() if name != "find"}
     words, given = search_box.read(request.parameters(Typed).find, given)
     given |= {"title": words} if words else {}

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, to_builtins
 
 from asz_assembler.records import MAIN
 from asz_collector.core.errors import BadRequest
-from asz_collector.exports import personal, whole
+from asz_collector.exports import full_session, personal_details
 from asz_collector.features.sessions import list_pages  # noqa: F401 (It declares its pages.)
 from asz_collector.queries.parameters import Filters, Paging, Values
 from asz_collector.queries.session import relatives
@@ -86,8 +86,8 @@ def header_part(request: PageRequest) -> Html:
 
 @page("/parts/sessions/{id}/personal-details")
 def personal_details_part(request: PageRequest) -> Html:
-    found = personal.PersonalDetails()
-    deque(found.watch(whole.session_json(request.session)), maxlen=0)
+    found = personal_details.PersonalDetails()
+    deque(found.watch(full_session.session_json(request.session)), maxlen=0)
     return part("parts/header.html", "personal_details", found.sentence())
 
 

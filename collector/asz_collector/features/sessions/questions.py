@@ -32,7 +32,9 @@ def lineage(client: Client, session: SessionId, hops: parameters.Hops) -> result
 
 @client_question(tool=Tool("outline", defaults={"limit": 30}, describe=text.as_described))
 def outline(client: Client, session: SessionId, asked: parameters.Outlining, paging: Paging) -> Json:
-    """A session in a line for each Talk (a prompt and the work on it): time, cost, errors, findings, how it ended."""
+    """Outlines a session in one line for each Talk (a prompt and the work on it): time, cost,
+    errors, findings, ending.
+    """
     return text.describe_outline(
         client,
         client.ask(get_session, session),
@@ -48,7 +50,7 @@ class TalkChoice(Struct, frozen=True, kw_only=True):
 
 @client_question(tool=Tool("read_talk", defaults={"limit": 40}, describe=text.as_described))
 def read_talk(client: Client, session: SessionId, wanted: TalkChoice, paging: Paging) -> Json:
-    """The steps of one Talk, with the start of each text. `read_step` gives a step whole."""
+    """Lists the steps of one Talk, with the start of each text. `read_step` gives a step in full."""
     talk = client.ask(get_talk, session, paging, talk=str(wanted.talk), stream=wanted.stream)
     return text.describe_talk(client, client.ask(get_session, session)["link_id"], talk)
 
@@ -59,6 +61,6 @@ class TextStart(Struct, frozen=True, kw_only=True):
 
 @client_question(tool=Tool("read_step", describe=text.as_described))
 def read_step(client: Client, session: SessionId, wanted: parameters.StepId, piece: TextStart) -> Json:
-    """One step whole: a prompt, a reply, or a tool call with its output."""
+    """Returns one step in full: a prompt, a reply, or a tool call with its output."""
     step = client.ask(get_step, session, wanted, whole=True)
     return text.describe_step(client, client.ask(get_session, session)["link_id"], step, piece.start)

@@ -29,7 +29,7 @@ def get_sessions(
 
 @question("/api/sessions/{id}")
 def get_session(request: "Request") -> results.SessionDetail:
-    """A session with its streams, epochs, segments, relations and open references."""
+    """Returns a session with its sub-agents, compactions, periods of activity, relations and missing records."""
     from asz_collector.queries.session.structure import describe_session
 
     return cast(results.SessionDetail, describe_session(request.session))
@@ -37,7 +37,7 @@ def get_session(request: "Request") -> results.SessionDetail:
 
 @question("/api/sessions/{id}/talks")
 def get_talks(request: "Request", listing: parameters.TalkListing, paging: Paging) -> results.TalkList:
-    """The Talks of one stream, in order."""
+    """Lists the Talks of the main agent or of one sub-agent, in order."""
     from asz_collector.queries.talks import list_talks
 
     return cast(results.TalkList, list_talks(request.session, listing, paging))
@@ -45,7 +45,9 @@ def get_talks(request: "Request", listing: parameters.TalkListing, paging: Pagin
 
 @question("/api/sessions/{id}/outline")
 def get_outline(request: "Request", asked: parameters.Outlining, paging: Paging) -> results.Outline:
-    """A line for each Talk (a prompt and the work on it): its time, cost, errors and findings, and how it ended."""
+    """Returns a line for each Talk (a prompt and the work on it): its time, cost, errors and findings, and how it
+    ended.
+    """
     from asz_collector.queries.session.outline import outline
 
     return outline(request.session, asked, paging)
@@ -55,7 +57,7 @@ def get_outline(request: "Request", asked: parameters.Outlining, paging: Paging)
 def get_talk(
     request: "Request", wanted: parameters.TalkId, extent: parameters.Extent, paging: parameters.StepPaging
 ) -> results.TalkDetail:
-    """A Talk's runs and steps, with their content and evidence locations."""
+    """Returns a Talk's runs and steps, with their content and evidence locations."""
     from asz_collector.queries import talks
     from asz_collector.queries.session.outline import numbered_talk
 
@@ -70,7 +72,7 @@ def get_talk(
 def get_steps(
     request: "Request", listing: parameters.StepListing, filters: Filters, paging: Paging
 ) -> results.StepList:
-    """The session's steps that the filters select, with the start of their text."""
+    """Lists the session's steps that the filters select, with the start of their text."""
     from asz_collector.queries.session.overview import list_steps
 
     return cast(results.StepList, list_steps(request.session, listing, filters, paging))
@@ -78,7 +80,7 @@ def get_steps(
 
 @question("/api/sessions/{id}/steps/{step}")
 def get_step(request: "Request", wanted: parameters.StepId, extent: parameters.Extent) -> results.Step:
-    """One step."""
+    """Returns one step."""
     from asz_collector.queries.talks import TEXT_LIMIT, describe_step
 
     return cast(
@@ -88,7 +90,7 @@ def get_step(request: "Request", wanted: parameters.StepId, extent: parameters.E
 
 @question("/api/sessions/{id}/steps/{step}/content")
 def get_content(request: "Request", wanted: parameters.StepId, piece: parameters.ContentPiece) -> results.Content:
-    """A piece of a step's request, its result, or what the model was sent."""
+    """Returns a piece of a step's request, its result, or what the model was sent."""
     from asz_collector.queries.session.evidence import step_content
 
     return cast(results.Content, step_content(request.session, wanted.step, piece))
@@ -96,7 +98,7 @@ def get_content(request: "Request", wanted: parameters.StepId, piece: parameters
 
 @question("/api/sessions/{id}/record")
 def get_record(request: "Request", at: parameters.RecordAt) -> results.RawRecord:
-    """The raw record at an evidence location."""
+    """Returns the raw record at an evidence location."""
     from asz_collector.queries.session.evidence import raw_record
 
     return cast(results.RawRecord, raw_record(request.session, at))
@@ -104,7 +106,7 @@ def get_record(request: "Request", at: parameters.RecordAt) -> results.RawRecord
 
 @question("/api/sessions/{id}/sources")
 def get_sources(request: "Request") -> results.SourceList:
-    """The files and traces that the session is read from, and their recorded gaps."""
+    """Lists the files and traces that the session is read from, and their recorded gaps."""
     from asz_collector.queries.session.evidence import list_sources
 
     return cast(results.SourceList, list_sources(request.session))
@@ -112,7 +114,7 @@ def get_sources(request: "Request") -> results.SourceList:
 
 @question("/api/sessions/{id}/unplaced")
 def get_unplaced(request: "Request", paging: Paging) -> results.UnplacedList:
-    """Records that are unknown or unreadable, and spans of no known framework."""
+    """Lists records that are unknown or unreadable, and spans of no known framework."""
     from asz_collector.queries.session.structure import list_unplaced
 
     return cast(results.UnplacedList, list_unplaced(request.session, paging))
@@ -120,7 +122,7 @@ def get_unplaced(request: "Request", paging: Paging) -> results.UnplacedList:
 
 @question("/api/sessions/{id}/timeline")
 def get_timeline(request: "Request") -> results.Timeline:
-    """The time axis: a lane of steps for each stream, the links between them, and the findings."""
+    """Returns the time axis: a lane of steps for each agent, the links between them, and the findings."""
     from asz_collector.queries.session.overview import timeline
 
     return cast(results.Timeline, timeline(request.session))
@@ -128,7 +130,7 @@ def get_timeline(request: "Request") -> results.Timeline:
 
 @question("/api/sessions/{id}/files")
 def get_files(request: "Request") -> results.TouchedFiles:
-    """The files that the session's edits and writes changed."""
+    """Lists the files that the session's edits and writes changed."""
     from asz_collector.queries.session.overview import changed_files
 
     return cast(results.TouchedFiles, changed_files(request.session))
@@ -136,7 +138,7 @@ def get_files(request: "Request") -> results.TouchedFiles:
 
 @question("/api/conversations/{id}")
 def get_conversation(request: "Request", named: SessionId) -> results.Conversation:
-    """The sessions of a conversation in order, and their totals. The id of any of them will do."""
+    """Returns the sessions of a conversation in order, and their totals. The id of any of them will do."""
     from asz_collector.queries.session.conversations import describe_conversation
 
     return cast(results.Conversation, describe_conversation(request.view, named.id))
@@ -144,7 +146,7 @@ def get_conversation(request: "Request", named: SessionId) -> results.Conversati
 
 @question("/api/session/lineage/report")
 def get_lineage(request: "Request", query: parameters.LineageQuery) -> results.LineageReport:
-    """The sessions that one session continues, and those that came from it."""
+    """Lists the sessions that one session continues, and those that came from it."""
     from asz_collector.queries.lineage import lineage_report
 
     return cast(results.LineageReport, lineage_report(request.view, query))
@@ -152,7 +154,7 @@ def get_lineage(request: "Request", query: parameters.LineageQuery) -> results.L
 
 @question("/api/filters")
 def get_filter_notes(request: "Request", _resolved: Filters) -> results.FilterNotes:
-    """For each filter whose value finds nothing, the nearest values or the reason."""
+    """Returns, for each filter whose value finds nothing, the nearest values or the reason."""
     from asz_collector.queries.filter_values import notes
 
     # The notes are about the values as they were given.
@@ -160,5 +162,5 @@ def get_filter_notes(request: "Request", _resolved: Filters) -> results.FilterNo
 
 
 def filter_notes(client: Client, filters: Filters) -> dict[str, str]:
-    """For each filter, why its value finds nothing. It asks only if a filter is given."""
+    """Returns, for each filter, why its value finds nothing. It asks only if a filter is given."""
     return client.ask(get_filter_notes, filters)["notes"] if filters != Filters(tz=filters.tz) else {}

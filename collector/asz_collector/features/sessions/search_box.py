@@ -22,7 +22,7 @@ NAMES = {
     "tool": ("tool", "calls of a tool"),
     "tag": ("tag", "sessions with a tag"),
     "is": ("only", "running, waiting, starred and more"),
-    "since": ("since", "from a date, a day or an age on"),
+    "since": ("since", "after a date, a day or an age"),
     "until": ("until", "before a date, a day or an age"),
     "machine": ("host", "sessions from a machine"),
     "owner": ("owner", "a person's or an app's sessions"),
@@ -53,7 +53,7 @@ class Suggestion(NamedTuple):
 
 
 def read(typed: str, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The words that are no filter, and the parameters of `given` with the typed filters added."""
+    """Returns the words that are no filter, and the parameters of `given` with the typed filters added."""
     words, parameters = [], dict(given)
     for term in _TERM.finditer(typed[:MAX_CHARACTERS]):
         name, value = (term[1] or "").lower(), term[2].strip('"')
@@ -67,7 +67,7 @@ def read(typed: str, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
 
 
 def address(path: str, words: str, parameters: Mapping[str, Any]) -> str:
-    """Words are searched for in all text, under the same filters."""
+    """Returns the URL for what was typed. Words are searched for in all text, under the same filters."""
     if path == "/search":
         return url(path, parameters, q=words, cursor=None)
     if not words:
@@ -77,7 +77,7 @@ def address(path: str, words: str, parameters: Mapping[str, Any]) -> str:
 
 
 def suggestions(view: View, path: str, typed: str, given: Mapping[str, Any]) -> list[Suggestion]:
-    """They are about the last term in the box."""
+    """Suggests completions for the last term in the box."""
     before, _, last = typed[:MAX_CHARACTERS].rpartition(" ")
     name, colon, start = last.lower().partition(":")
 

@@ -141,7 +141,7 @@ def _print_head(client: Client, session: results.SessionDetail) -> None:
 
 
 def _print_annotations(client: Client, session: str, step: str | None) -> None:
-    """For a session, those of its steps too."""
+    """Prints a step's annotations, or a session's together with those of its steps."""
     for it in client.ask(get_annotations, id=session)["annotations"]:
         if step in (None, it["step"]):
             place = f" on step {it['step']}" if it["step"] and not step else ""

@@ -1,4 +1,4 @@
-"""How answers on sessions and their parts read in a terminal and to a model."""
+"""Presents sessions and their parts in a terminal and to a model."""
 
 from asz_collector.core import figures
 from asz_collector.core.figures import counted
@@ -57,7 +57,7 @@ def print_lineage(report: results.LineageReport) -> None:
 
 
 def as_described(result: Json) -> Json:
-    """For a tool whose question has already written its result for a model."""
+    """Returns the result unchanged, for a tool whose question has already written it for a model."""
     return result
 
 

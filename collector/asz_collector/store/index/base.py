@@ -61,7 +61,7 @@ class Entry(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A step. These sort in the order of time, alike in both stores."""
+    """A step that matches a search. Matches sort by time, alike in both stores."""
 
     time: int
     owner: str
@@ -134,12 +134,12 @@ class SearchIndex(ABC):
     def newest(
         self, connection: Connection, wanted: ParsedQuery, within: SearchFilter, before: Match | None = None
     ) -> Iterator[Match]:
-        """An older generation can give a step twice in a row."""
+        """Yields the matches, newest first. An older generation can give a step twice in a row."""
         found = (self._newest(connection, it, wanted, within, before) for it in self._generations(connection))
         return heapq.merge(*found, reverse=True)
 
     def best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]:
-        """The most relevant first. What is still in an older generation comes last."""
+        """Yields the matches, most relevant first. What is still in an older generation comes last."""
         yield from self._best(connection, wanted, within)
         for it in self._generations(connection)[1:]:
             yield from self._newest(connection, it, wanted, within, None)
@@ -163,7 +163,7 @@ class SearchIndex(ABC):
 
     @abstractmethod
     def _matching(self, generation: Generation, wanted: ParsedQuery) -> AnySelect:
-        """Selects from its documents."""
+        """Selects the matching documents of a generation."""
 
     @abstractmethod
     def _best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]: ...

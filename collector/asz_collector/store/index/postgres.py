@@ -85,7 +85,10 @@ class PostgresIndex(SearchIndex):
         return bool(connection.exec_driver_sql("SELECT to_regclass(%s)::text", (name,)).scalar())
 
     def _matching(self, generation: Generation, wanted: ParsedQuery) -> AnySelect:
-        """Each term is looked for on its own, as two may lie in different pieces of one text."""
+        """Selects the matching documents.
+
+        Each term is looked up alone, as two may lie in different pieces of a text.
+        """
 
         def holds_any(terms: Sequence[Term]) -> ColumnElement[bool]:
             pieces = _pieces(generation).alias()
@@ -126,14 +129,14 @@ _PIECES = _pieces(CURRENT)
 
 
 def _weight(term: Term) -> ColumnElement[Any]:
-    """As in BM25, but for how rare the term is, which PostgreSQL does not keep."""
+    """Returns a term's weight as in BM25, but without its rarity, which PostgreSQL does not keep."""
     count: ColumnElement[Any] = 10 * func.ts_rank_cd(_PIECES.c.words, _query([term]), type_=Double)
     length: ColumnElement[Any] = _PIECES.c.length
     return count / (count + 0.3 + 0.9 / _USUAL_WORDS * length)
 
 
 def _joined(generation: Generation, pieces: Any) -> ColumnElement[bool]:
-    """The first generation's pieces have no owner."""
+    """Returns the condition that joins pieces to documents. The first generation's pieces have no owner."""
     found = generation.documents.c
     return and_(pieces.c.document == found.id, *[pieces.c.owner == found.owner] * (generation is CURRENT))
 

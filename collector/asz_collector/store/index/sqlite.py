@@ -175,7 +175,7 @@ class SqliteIndex(SearchIndex):
                 yield from sorted((it for it in same_minute if not before or it < before), reverse=True)
 
     def _best(self, connection: Connection, wanted: ParsedQuery, within: SearchFilter) -> Iterator[Match]:
-        """By BM25. A term as it was typed counts twice, or a rare form of it would count for more."""
+        """Ranks the matches by BM25. A term as it was typed counts twice, or a rare form of it would count for more."""
         doubled = tuple(it._replace(ways=(it.ways[0], *it.ways)) for it in wanted.terms)
         query = within.apply(self._matching(CURRENT, wanted._replace(terms=doubled)), documents)
         with connection.execute(query.order_by(_WORDS[CURRENT.number].c.rank)) as rows:

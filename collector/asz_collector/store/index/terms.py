@@ -52,7 +52,7 @@ class ParsedQuery(NamedTuple):
 
 
 def parse(query: str) -> tuple[Term, ...]:
-    """Quotes make an exact phrase; nothing else is syntax. A path or a snake_case name is the phrase of its parts."""
+    """Parses a search. Quotes make an exact phrase, and nothing else is syntax. A path is the phrase of its parts."""
     if len(query) > MAX_QUERY_LENGTH:
         raise BadRequest(f"a search can be {MAX_QUERY_LENGTH} characters long at most")
     typed = dict.fromkeys((phrase or word, not word) for phrase, word in _TYPED.findall(query))
@@ -85,7 +85,7 @@ def _term(typed: str, parts: tuple[str, ...], is_quoted: bool) -> Term:
 
 @functools.lru_cache(maxsize=1024)
 def _other_forms(word: str) -> list[str]:
-    """Those that do not begin with the word: a hash's short forms, or what has the same English stem."""
+    """Returns the forms that do not begin with the word: a hash's short forms, or words with the same English stem."""
     if _HASH.fullmatch(word):
         return [word[:length] for length in range(MIN_HASH, min(len(word), 41))]
     if not _ENGLISH.fullmatch(word):

@@ -1,4 +1,4 @@
-"""The words that the index keeps of a text. A change here needs a new generation of the index."""
+"""Splits a text into the words that the index keeps. A change here needs a new generation of the index."""
 
 import functools
 import re
@@ -39,7 +39,7 @@ _FEW_CHARACTERS = 12
 
 
 class _Folding(dict[int, str]):
-    """It leaves ASCII's capitals, which tell the parts of a name."""
+    """A table for `str.translate` that folds characters. It keeps ASCII capitals, which mark the parts of a name."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -63,7 +63,7 @@ _FOLDING = _Folding()
 
 
 def fold(text: str) -> str:
-    """Character by character: no accents, one Unicode form, and a space for a sign outside ASCII."""
+    """Folds each character: no accents, one Unicode form, and a space for a sign outside ASCII."""
     if text.isascii():
         return text
     # Most text has only a few other characters, such as arrows, and this finds them far faster than a pattern does.
@@ -76,7 +76,7 @@ def fold(text: str) -> str:
 
 
 def searchable(texts: Iterable[str], marks: Iterable[str] = ()) -> str:
-    """The words of the texts, the ends of their names and the marks, apart by ASCII that is no letter or digit."""
+    """Returns the words of the texts, the ends of their names and the marks, separated by ASCII signs or spaces."""
     text = f" {BREAK} ".join(map(_spaced, texts))
     names = {text[it.start() : it.end()] for it in _NAME_END.finditer(_shape(text))}
     return " ".join((text, *set().union(*map(_ends, names)), *marks))
@@ -84,7 +84,7 @@ def searchable(texts: Iterable[str], marks: Iterable[str] = ()) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def mark(name: str, value: str) -> str:
-    """With it the index applies a filter itself, and a common word with a rare tool reads no other step."""
+    """Returns the word by which the index applies a filter, so that a common word with a rare tool reads few steps."""
     return f"{MARK}{digest(name, value) & 0xFFFFFFFF:x}"
 
 
@@ -102,14 +102,14 @@ def _shape(text: str) -> bytes:
 
 
 def _pairs(run: re.Match[str]) -> str:
-    """They overlap, and the last character also stands alone, so that every character begins some word."""
+    """Returns overlapping pairs of characters, and the last one alone, so that every character begins some word."""
     text = run[0]
     return f" {' '.join(text[index : index + 2] for index in range(len(text)))} "
 
 
 @functools.lru_cache(maxsize=8192)
 def _ends(name: str) -> list[str]:
-    """UserById gives ·userbyid, ·byid and ·id. A random id, whose case changes all the time, gives none."""
+    """Returns a name's ends: UserById gives ·userbyid, ·byid and ·id. A random id of mixed case gives none."""
     starts = [0, *(it.start() for it in _PART_START.finditer(_shape(name)))]
     if len(name) > MAX_NAME_CHARACTERS or (len(starts) > 4 and len(name) < 3.5 * len(starts)):
         return []
