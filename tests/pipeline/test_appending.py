@@ -1,9 +1,14 @@
 """Rounds of sessions that are being written."""
 
+import gc
+import weakref
+
 from sqlalchemy import Engine, event, select
 
 from asz_collector.core.settings import Settings
 from asz_collector.ingest import landing
+from asz_collector.pipeline import cache
+from asz_collector.pipeline.live import LiveSession
 from asz_collector.pipeline.worker import Pipeline
 from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep.verifying import verify
@@ -74,3 +79,24 @@ def test_a_title_that_came_before_its_record_is_taken_when_that_is_appended(stor
     with store.read() as connection:
         assert connection.scalar(select(sessions.c.title).where(sessions.c.native_id == named.id)) == "Tidying the shop"
     assert verify(store, writers.pipeline.rules).problems == []
+
+
+def test_a_session_that_leaves_the_cache_is_freed_without_the_cycle_collector(store, monkeypatch):
+    """The collector seldom searches for cycles, so one would keep many sessions of a backfill in memory."""
+    structures, begin = [], LiveSession.begin
+
+    def noting(session, connection):
+        begin(session, connection)
+        structures.append(weakref.ref(session.structure))
+
+    monkeypatch.setattr(LiveSession, "begin", noting)
+    monkeypatch.setattr(cache, "OTHER_STEPS", 0)
+    for _ in range(3):
+        landing.land(store, "ada", [batch(Session().talk("Hello."))])
+    pipeline = Pipeline(store, Settings())
+    gc.disable()
+    try:
+        pipeline.drain()
+        assert [it() is None for it in structures] == [True, True, False]
+    finally:
+        gc.enable()
