@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table
 from asz_assembler.model import Step, StepKind, Stream
 from asz_collector.dialects.commands import ContentReader
 from asz_collector.dialects.without_text import ATTRIBUTE as TEXT_KEPT
+from asz_collector.projections.attribute_sets import AttributeSets
 from asz_collector.projections.base import Change, Projection, Row, Subject
 from asz_collector.projections.context_split import UNEXPLAINED
 from asz_collector.projections.period_sums import HOUR_MS
@@ -142,14 +143,29 @@ class _Batches:
         return _Filtered(*step_bucket(step, self._attribute_set(step.talk))[1:])
 
 
+class _UsedSets:
+    """Remembers the attribute set that the rows of each Talk were given."""
+
+    def __init__(self, attributes: AttributeSets, stream: str) -> None:
+        self._attributes, self._stream = attributes, stream
+        self._used: dict[int, int] = {}
+
+    def use(self, talk: int) -> int:
+        self._used[talk] = used = self._attributes.of_talk(self._stream, talk).id
+        return used
+
+    def has_changed(self, talk: int) -> bool:
+        return self._used.get(talk) not in (None, self._attributes.of_talk(self._stream, talk).id)
+
+
 class _FollowedStream:
     """Follows a stream's costs. The steps before its last model call rarely change, so only that call is recomputed."""
 
     def __init__(self, subject: Subject, stream: Stream, sizes: Sizes) -> None:
         self._subject, self._name, self.kind = subject, stream.id, stream.kind
         costs = StreamCosts(stream, subject.structure.steps.get((stream.id, 0)), subject.rules.pricer, sizes)
-        self._batches = _Batches(stream.id, costs, self._attribute_set)
-        self._used_sets: dict[int, int] = {}
+        self._sets = _UsedSets(subject.tallies.attributes, stream.id)
+        self._batches = _Batches(stream.id, costs, self._sets.use)
         self._next, self._searched, self._last_call = 0, 0, -1
         self._settled: _Rows = {}
         self._latest: _Rows = {}
@@ -165,8 +181,7 @@ class _FollowedStream:
             return False
         if old is None or new is None or old.kind is not new.kind:
             return True
-        has_other_set = self._used_sets.get(new.talk) not in (None, self._present_set(new.talk))
-        return has_other_set or (seq < self._next and _billed_fields(old) != _billed_fields(new))
+        return self._sets.has_changed(new.talk) or (seq < self._next and _billed_fields(old) != _billed_fields(new))
 
     def changes(self, stream: Stream, read: ContentReader) -> dict[tuple[Table, Row], Row | None]:
         steps = self._subject.structure.steps
@@ -197,13 +212,6 @@ class _FollowedStream:
             yield (cost_parts, (stream.id, -number, OUTPUT)), (*place, it.usage.output or 0, output)
             rest = context_tokens(it.usage), sum(costs.values()) - output
             yield (cost_parts, (stream.id, -number, UNEXPLAINED)), (*place, *rest)
-
-    def _present_set(self, talk: int) -> int:
-        return self._subject.tallies.attributes.of_talk(self._name, talk).id
-
-    def _attribute_set(self, talk: int) -> int:
-        self._used_sets[talk] = self._present_set(talk)
-        return self._used_sets[talk]
 
 
 class Cost(Projection):
