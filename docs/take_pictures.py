@@ -48,7 +48,7 @@ def main():
     ):
         browser = playwright.chromium.launch(executable_path=next(filter(None, map(shutil.which, BROWSERS))))
         take(browser, demo.start(laptop), PAGES)
-        take(browser, start_team(central, laptop), {"team": "/dashboard?since=14d"})
+        take(browser, start_team(central, laptop), {"team": "/dashboard?since=14d&split=project"})
 
 
 if __name__ == "__main__":
