@@ -2,8 +2,8 @@
 
 import os
 import resource
-import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -134,7 +134,7 @@ def test_after_an_interrupted_rebuild_answers_say_that_they_are_incomplete(any_s
 def test_after_an_interrupted_first_collect_answers_say_that_they_are_incomplete(laptop, monkeypatch):
     large_session(10).write(laptop.projects)
     with monkeypatch.context() as patched:
-        patched.setattr(LocalSink, "ship", lambda *_: signal.raise_signal(signal.SIGINT) or [])
+        patched.setattr(LocalSink, "ship", mock.Mock(side_effect=KeyboardInterrupt))
         laptop.asz("collect", "--once", status=1)
 
     assert "only partly read" in laptop.asz("list").stderr

@@ -12,7 +12,7 @@ import pytest
 from asz_collector.core.clock import now_ms
 from asz_collector.core.settings import Settings
 from asz_collector.core.settings.alerts import AlertRule
-from asz_collector.features.alerts.breaches import breaches
+from asz_collector.features.alerts.conditions import conditions
 from asz_collector.ingest import agents
 from asz_collector.store import open_store
 from asz_collector.upkeep.task import Routine
@@ -203,7 +203,8 @@ def test_a_short_lived_machine_fires_no_alert_and_leaves_the_list(any_store, mon
             agents.note_statuses(store, connection, statuses)
         later = now_ms() + 3_700_000
         with store.read() as connection:
-            fired = list(breaches(connection, [AlertRule(silent=3600)], later))
+            found = conditions(connection, [AlertRule(silent=3600)], later)
+            fired = [it.alert() for it in found if it.is_breached]
         assert ["laptop" in alert.text for alert in fired] == [True]
 
         def listed():

@@ -19,6 +19,7 @@ from asz_agent.cli import main
 from asz_agent.reading import discovery
 from asz_agent.service import managers, record
 from asz_collector.access import enrolment
+from asz_collector.access.callers import Caller
 from asz_collector.store import open_store
 from samples.claude import Session
 from samples.processes import Machine, eventually
@@ -144,7 +145,7 @@ def test_login_keeps_the_name_that_it_gave_the_machine(collector, laptop):
     login = laptop.start("asz-agent", "login", f"https://{server.http}", "--host", "build-7")
     page, code = eventually(lambda: re.findall(r"(?s)Open (\S+).*code (\S+)", laptop.log.read_text()))[0]
     with open_store(server.machine.store) as store:
-        enrolment.answer(store, code, "ada", actor="admin")
+        enrolment.approve(store, code, Caller("ada", name="ada"), "ada")
     assert (login.wait(30), page) == (0, f"https://{server.http}/enrol")
 
     session.write(laptop.projects)

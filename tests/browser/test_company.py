@@ -64,7 +64,7 @@ def test_a_company_adopts_it(browser, page, cluster, tmp_path):
         ada.get_by_role("button", name="Share with the person").click()
         expect(ada.get_by_role("button", name="Take back")).to_be_visible()
         bob.goto(one)
-        bob.get_by_role("link", name="Fix the cart").click()
+        bob.get_by_role("link", name="Fix the cart", exact=True).click()
         expect(bob.get_by_role("heading", name="Fix the cart").first).to_be_visible()
         expect(bob.get_by_role("button", name="Forget…")).to_have_count(0)
         ada.get_by_role("button", name="Take back").click()

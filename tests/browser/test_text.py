@@ -110,7 +110,8 @@ def test_the_page_offers_every_export(site, page):
     page.goto("/sessions/busy")
     page.get_by_role("button", name="Export").click()
     addresses = [it.get_attribute("href") for it in page.locator("#exports a:visible").all()]
-    assert {it.partition("format=")[2].partition("&")[0] for it in addresses} == {"html", "markdown", "json", "bundle"}
+    formats = {it.partition("format=")[2].partition("&")[0] for it in addresses}
+    assert formats == {"html", "markdown", "json", "bundle", "atif"}
     assert {site.request(it).status for it in addresses} == {200}
 
 

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+from typing import get_args
 from urllib.parse import urlencode
 
 import msgspec
 import pytest
 
-from asz_collector.queries.sessions import SORTS
+from asz_collector.queries.session.parameters import Sort
 from asz_collector.store import open_store
 from asz_collector.web.app import ROUTES
 from asz_collector.web.routing import JSON
@@ -25,7 +26,7 @@ GROUPS = ("day", "model", "tool", "owner", "session", "talk", "token", "attr:use
 # Each makes for another query, in the routes that take all of its parameters.
 VARIANTS = [
     *({"by": it} for it in GROUPS),
-    *({"sort": it, "fold": "true"} for it in SORTS),
+    *({"sort": it, "fold": "true"} for it in get_args(Sort)),
     *({"only": it} for it in ("running", "waiting", "errors", "findings", "failed")),
     {"owner": "bob", "project": "shop", "since": "2020-01-01", "until": "2040-01-01"},
     {"tool": "Bash", "branch": "main"},

@@ -57,7 +57,9 @@ def test_a_rule_drops_the_text_and_keeps_the_figures(any_store):
     apply(any_store, None, rule), apply(any_store, None, rule)
     any_store.collect()
 
-    assert any_store.json("stats") == before
+    # Only its text says whether a command ran tests.
+    unknown = {"commands_without_text": 1, "test_runs": None, "failed_test_runs": None}
+    assert any_store.json("stats") == before | unknown
     assert (holds(any_store, "axolotl"), hits(any_store, "axolotl"), holds(any_store, "bilby")) == (False, 0, True)
     assert b"axolotl" not in all_bytes(Path(any_store.home, "store"))
     assert [it["session_id"] for it in any_store.json("audit", "--action", "text.drop")["events"]] == [old.id]

@@ -132,7 +132,7 @@ FIRING = {
     "AszCollectorDown": ('up{job="asz"}', "1x90", "0x90"),
     "AszAgentSilent": ('asz_agent_last_contact_timestamp_seconds{host="a"}', "0+60x90", "-400000x90"),
     "AszRoundsFail": ('asz_rounds_total{outcome="failed"}', "3x90", "0+1x90"),
-    "AszRequestsDropped": ('asz_refusals_total{status="413"}', "3x90", "0+1x90"),
+    "AszRequestsDropped": ('asz_ingest_refusals_total{status="413"}', "3x90", "0+1x90"),
     "AszRequestsRefused": ('asz_refusals_total{status="401"}', "3x90", "0+1x90"),
     "AszAssemblyBacklog": ("asz_pending_sessions", "10x90", "5000x90"),
     "AszShippingBacklog": ("asz_agent_lag_bytes", "10x90", "2e9x90"),

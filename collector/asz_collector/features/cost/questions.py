@@ -25,7 +25,10 @@ def get_cost(request: "Request", filters: Filters) -> CostReport:
 
 @client_question(command=Command("cost", text.print_report, arguments=("[id]",)))
 def cost(client: Client, one: OneSession, filters: Filters) -> CostReport:
-    """Says what the cost went to and what to change, for one session or under any filters."""
+    """Says what the cost went to and what to change.
+
+    It covers one session, or all that the filters select.
+    """
     return client.ask(get_cost, filters, session=[*filters.values("session"), *filter(None, [one.id])])
 
 

@@ -55,8 +55,9 @@ def get_brief(request: "Request", zone: InZone) -> Brief:
     tool=Tool("lessons", text.describe_lessons, defaults={"limit": 20}),
 )
 def get_lessons(request: "Request", filters: Filters, options: LessonOptions, paging: Paging) -> Lessons:
-    """Says what keeps going wrong, as draft lines for CLAUDE.md or AGENTS.md. It edits no file.
+    """Drafts lines for CLAUDE.md from what keeps going wrong.
 
+    The lines suit AGENTS.md too, and it edits no file.
     It groups what people corrected and the failures that recur, and ranks them by the sessions that they affected.
     """
     from asz_collector.features.summaries.lessons import lessons
