@@ -2,8 +2,8 @@
 
 import os
 import resource
+import signal
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -133,8 +133,9 @@ def test_after_an_interrupted_rebuild_answers_say_that_they_are_incomplete(any_s
 
 def test_after_an_interrupted_first_collect_answers_say_that_they_are_incomplete(laptop, monkeypatch):
     large_session(10).write(laptop.projects)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with it ignored.
     with monkeypatch.context() as patched:
-        patched.setattr(LocalSink, "ship", mock.Mock(side_effect=KeyboardInterrupt))
+        patched.setattr(LocalSink, "ship", lambda *_: signal.raise_signal(signal.SIGINT) or [])
         laptop.asz("collect", "--once", status=1)
 
     assert "only partly read" in laptop.asz("list").stderr

@@ -62,7 +62,7 @@ def test_a_store_with_data_is_sharded_in_two_runs_and_comes_back_from_a_dump(
         with open_store(url) as store:
             settle(store, {owner: busy_session() for owner in OWNERS[:4]})
         before = desk.json("stats", "--by", "owner"), desk.json("list")
-        assert "knows no workers" in desk.asz("shard", status=1).stderr
+        assert "has no workers" in desk.asz("shard", status=1).stderr
         for node in citus.nodes_of(coordinator)[1:]:
             citus.join(url, node)
 

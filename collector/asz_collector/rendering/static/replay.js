@@ -57,7 +57,11 @@ function keepAtEnd() {
 function followScroll() {
   if (!replay.isConnected) return;
   const hasRoom = panes.scrollHeight - panes.clientHeight > ROOM_TO_COLLAPSE;
+  const wasReading = document.body.classList.contains("reading");
   if (panes.scrollTop < 8 || hasRoom) document.body.classList.toggle("reading", panes.scrollTop >= 8);
+  // At the end, the taller pane cuts the position short, and the browser would restore it when more arrives.
+  const isAtEnd = panes.scrollHeight - panes.scrollTop - panes.clientHeight < 2;
+  if (!wasReading && hasRoom && isAtEnd && !isPinned()) panes.scrollBy(0, -1);
   const top = topmost();
   const entry = byId(`entry-${top?.closest(".talk").id}`);
   const before = replay.querySelector(".entry.in-view");
