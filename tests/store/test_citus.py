@@ -170,8 +170,8 @@ def test_one_owners_work_touches_one_shard_and_the_rest_is_pushed_down(sharded, 
             settle(store, {"ada": session})
             settle(store, {"ada": session.talk("And more.")})
             desk.asz("show", f"ada:claude-code:{session.id}")
-    # Only these concern every owner: whose session an id names, and at the start, what needs an upgrade.
-    of_all = r"WHERE \(?sessions\.(native_id|derived_by)"
+    # Only these concern every owner: whose session an id names, what needs an upgrade, and what failed to assemble.
+    of_all = r"WHERE \(?sessions\.(native_id|derived_by|error)"
     assert [it for it in plans.matching(r"Task Count: (?!1\b)|INSERT \.\.\. SELECT") if not re.search(of_all, it)] == []
 
     with Plans(sharded) as plans:

@@ -64,7 +64,7 @@ def setup_uses(view: View, filters: Filters, kind: str) -> dict[str, SetupUse]:
     keys = column["owner", "session", "name", "role"]
     sums = func.count().label("steps"), total(column.size).label("tokens"), total(column.cost).label("cost")
     query = select(*keys, *sums).where(column.kind == kind, *selected_items(view, filters)).group_by(*keys)
-    rows = view.connection.execute(query).all()
+    rows = view.connection.execute(query.order_by(*keys)).all()
     # A plugin's skill is listed and called as PLUGIN:NAME, and its text says only NAME.
     full_names = defaultdict(set)
     for row in rows:

@@ -27,8 +27,9 @@ COMMAND_CHARACTERS = 200
 _RUNS = select(*steps.c["owner", "session", "id", "stream", "talk", "number", "time", "tests", "tests_inferred"]).where(
     steps.c.tests.is_not(None), ~steps.c.inherited
 )
-_NUMBER = select(steps.c.number).where(same_session(steps, edits), steps.c.id == edits.c.step).limit(1)
-_EDITS = select(*edits.c["owner", "session", "stream", "talk"], _NUMBER.scalar_subquery(), edits.c.time)
+_EDITS = select(*edits.c["owner", "session", "stream", "talk"], steps.c.number, edits.c.time).join_from(
+    edits, steps, same_session(steps, edits) & (steps.c.id == edits.c.step)
+)
 _WITHOUT_TEXT = select(attributes.c.owner, attributes.c.session).where(attributes.c.name == without_text.ATTRIBUTE)
 
 Result = Literal["passed", "failed", "unknown"]

@@ -54,7 +54,7 @@ class Items:
 
     def rows(self, kind: str, *where: ColumnElement[bool]) -> Sequence[Item]:
         query = select(*_COLUMN[Item._fields]).where(_COLUMN.kind == kind, *where, *self._selected)
-        return list(map(Item._make, self.view.connection.execute(query).all()))
+        return sorted(map(Item._make, self.view.connection.execute(query).all()))
 
     def cite(self, rows: Sequence[Item], count: int = CITED_STEPS) -> list[CitedStep]:
         """Cites the costliest of these items."""

@@ -105,7 +105,8 @@ def _split(view: View, filters: Filters, bill_usd: float | None) -> _Split:
             split.in_sub_agents[row.part] += int(row.in_sub_agents * factor)
     # More than rounding is left only while sessions wait to be upgraded, or a busy collector has put their parts off.
     rest = bill - split.costs.total()
-    split.costs[UNEXPLAINED if rest > len(cut) else max(split.costs, key=split.costs.__getitem__, default="")] += rest
+    largest = max(sorted(split.costs), key=split.costs.__getitem__, default="")
+    split.costs[UNEXPLAINED if rest > len(cut) else largest] += rest
     return split
 
 
