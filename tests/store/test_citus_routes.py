@@ -28,7 +28,7 @@ VARIANTS = [
     *({"by": it} for it in GROUPS),
     *({"sort": it, "fold": "true"} for it in get_args(Sort)),
     *({"only": it} for it in ("running", "waiting", "errors", "findings", "failed")),
-    {"owner": "bob", "project": "shop", "since": "2020-01-01", "until": "2040-01-01"},
+    {"owner": "bob", "project": "shop", "since": "2020-01-01", "until": "2026-06-01"},
     {"tool": "Bash", "branch": "main"},
     {"tag": "good", "starred": "true"},
     {"score": "quality>=0.5"},
