@@ -1,14 +1,22 @@
 """The third schema. It changes tables only: what is derived is brought up to date later, in the background."""
 
-import importlib
-import pkgutil
-
-from asz_collector.store.migrations import third
+from asz_collector.store.migrations.third import (
+    access,
+    alerts,
+    ci_jobs,
+    cost,
+    forwarding,
+    masking,
+    search,
+    totals,
+    totals_by_period,
+    work,
+)
 
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    for module in pkgutil.iter_modules(third.__path__):
-        importlib.import_module(f"{third.__name__}.{module.name}").upgrade()
+    for part in (access, alerts, ci_jobs, cost, forwarding, masking, search, totals, totals_by_period, work):
+        part.upgrade()
