@@ -36,7 +36,7 @@ PERIODS = {
 @contextlib.contextmanager
 def browsing():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell")).new_page()
 
 
 def replay(bench):
