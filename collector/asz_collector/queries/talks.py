@@ -45,9 +45,9 @@ def describe_talks(session: Session, rows: Sequence[AnyRow]) -> list[Json]:
         return []
     spans = list(objects(session, segments, Segment)) if rows[0].stream == MAIN else []
     described = []
-    history = test_runs.History(session)
-    for row in rows:
-        talk = bodies.decode(Talk, row.body)
+    decoded = [bodies.decode(Talk, row.body) for row in rows]
+    history = test_runs.History(session, rows[0].stream, decoded)
+    for row, talk in zip(rows, decoded, strict=True):
         segment = next((it for it in spans if it.first_talk <= talk.ordinal <= it.last_talk), None)
         described.append(
             {

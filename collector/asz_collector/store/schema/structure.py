@@ -125,7 +125,9 @@ steps = session_table(
     Index("steps_by_id", "owner", "session", "id"),
 )
 _RAN_TESTS = text("tests IS NOT NULL")
-Index("steps_with_tests", steps.c.owner, steps.c.session, sqlite_where=_RAN_TESTS, postgresql_where=_RAN_TESTS)
+# It holds what a page selects test runs by, since a long session has thousands of them.
+_OF_TEST_RUN = steps.c["owner", "session", "tests", "time", "stream", "talk", "inherited"]
+Index("steps_with_tests", *_OF_TEST_RUN, sqlite_where=_RAN_TESTS, postgresql_where=_RAN_TESTS)
 
 # Totals by quarter of an hour, which every time zone's days are made of. An unknown name is "", an unknown time -1.
 rollups = session_table(

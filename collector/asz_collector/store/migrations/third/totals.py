@@ -36,7 +36,11 @@ def upgrade() -> None:
         op.add_column("steps", column)
     ran_tests = text("tests IS NOT NULL")
     op.create_index(
-        "steps_with_tests", "steps", ["owner", "session"], sqlite_where=ran_tests, postgresql_where=ran_tests
+        "steps_with_tests",
+        "steps",
+        ["owner", "session", "tests", "time", "stream", "talk", "inherited"],
+        sqlite_where=ran_tests,
+        postgresql_where=ran_tests,
     )
     op.add_column("failures", Column("kind", Name, nullable=False, server_default="tool"))
     op.add_column("failures", Column("node", Name, nullable=False, server_default=""))
