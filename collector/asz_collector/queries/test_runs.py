@@ -76,7 +76,7 @@ def last_result(runs: Sequence[TestRun]) -> TestRun | None:
 
 def of_sessions(view: View, keys: Sequence[SessionKey]) -> dict[SessionKey, TestStatus]:
     """Returns how the tests stood. That depends only on a session's last edit and its last run of each result."""
-    found = {}
+    found: dict[SessionKey, TestStatus] = {}
     for some in portions(keys, _SESSIONS_PER_QUERY):
         runs = _runs(view, some, _is_latest(view, some, _LATEST_RUNS, steps))
         made = _edits(view, some, _is_latest(view, some, _LATEST_EDITS, edits))
