@@ -49,7 +49,8 @@ class Agent:
         attributes = [masker.mask(pair.encode())[0].decode(errors="replace") for pair in settings.attr]
 
         def label(batch: SessionData) -> None:
-            batch.attributes.extend(attributes if is_labelled(batch) else ())
+            if is_labelled(batch):
+                batch.attributes.extend(attributes)
 
         self._spool = spool = Spool(state, ledger, label if attributes else None)
         homes = [(runtime.name, str(home)) for runtime, home in discovery.homes(settings)]

@@ -25,8 +25,7 @@ class _UsageFailure(click.ClickException):
 
 
 def _settings_options(command: F) -> F:
-    for option in reversed(
-        (
+    options = (
             _config,
             click.option("--collector", metavar="HOST:PORT|URL", help="gRPC or HTTP. [default: 127.0.0.1:4317]"),
             click.option("--tls", is_flag=True, default=None, help="Connect with TLS."),
@@ -41,8 +40,8 @@ def _settings_options(command: F) -> F:
             click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network mounts."),
             _state_dir,
             click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error."),
-        )
-    ):
+    )
+    for option in reversed(options):
         command = option(command)
     return command
 
@@ -109,7 +108,7 @@ def run(context: click.Context, /, command: tuple[str, ...], strict: bool, bundl
     if fault:
         with contextlib.suppress(OSError):
             _note(f"asz-agent: {fault}")
-    context.exit(running.wait() or int(strict and fault is not None))
+    context.exit(running.wait() or (1 if strict and fault else 0))
 
 
 @main.command()
@@ -203,7 +202,8 @@ def doctor(context: click.Context, /, session: str | None, as_json: bool, **opti
 
 def _given(context: click.Context, options: dict[str, Any]) -> dict[str, Any]:
     """Returns the options that were given, whether before the command's name or after it."""
-    return {key: value for some in (context.find_root().params, options) for key, value in some.items() if value}
+    before_and_after = (*context.find_root().params.items(), *options.items())
+    return {key: value for key, value in before_and_after if value}
 
 
 def _settings(options: dict[str, Any], *, reads_only: bool = False) -> "AgentSettings":

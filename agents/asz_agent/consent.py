@@ -15,9 +15,9 @@ from asz_agent.runtimes import all_runtimes
 from asz_agent.settings import AgentSettings
 
 _LIST = "runtimes.json"
-# What an agent that has shipped leaves in its state folder.
+# An agent that has shipped anything leaves one of these in its state folder.
 _SIGNS_OF_USE = ("state.db", "status.json", "seen-files.zst")
-# The runtimes of the last release that wrote no list.
+# The runtimes that the last release without such a list knew.
 _EARLIER = ("claude-code", "claude-desktop", "codex", "copilot", "gemini", "hermes", "opencode", "session-data")
 
 
@@ -40,7 +40,7 @@ def record_first_start(state_dir: Path) -> None:
 
 
 def without_waiting(settings: AgentSettings) -> AgentSettings:
-    """Returns the settings with the runtimes that wait turned off."""
+    """Returns the settings with every runtime that still needs consent turned off."""
     return replace(settings, skip_runtimes=(*settings.skip_runtimes, *map(_Waiting, _undecided(settings))))
 
 
@@ -54,6 +54,7 @@ def waiting(settings: AgentSettings) -> dict[str, str]:
 
 
 def is_turned_off(settings: AgentSettings, name: str) -> bool:
+    """Says whether a setting turns the runtime off. One that only waits for consent does not count."""
     return any(it == name and not isinstance(it, _Waiting) for it in settings.skip_runtimes)
 
 

@@ -33,10 +33,16 @@ def read_credentials(state_dir: Path) -> Credentials | None:
 def store_credentials(settings: AgentSettings, token: str, host: str | None = None) -> Path:
     """Saves the token for the configured collector. Without `host`, the name from an earlier login is kept."""
     with contextlib.suppress(StateError):
-        host = host or ((earlier := read_credentials(settings.state_dir)) and earlier.host) or None
+        if not host and (earlier := read_credentials(settings.state_dir)):
+            host = earlier.host
     authorities = str(settings.tls_ca.absolute()) if settings.tls_ca else None
     stored = Credentials(
-        str(settings.collector), token, settings.tls, authorities, settings.allow_cleartext_token, host
+        collector=str(settings.collector),
+        token=token,
+        tls=settings.tls,
+        tls_ca=authorities,
+        allow_cleartext_token=settings.allow_cleartext_token,
+        host=host or None,
     )
     return write_file(settings.state_dir / _FILE, msgspec.json.encode(stored))
 

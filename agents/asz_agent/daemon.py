@@ -49,9 +49,10 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def run(load: Callable[[], AgentSettings], config: Path | None, *, follow: bool) -> bool:
-    """Returns whether everything was acknowledged. `config` is the settings file that an option names.
+    """Runs the agent, and returns whether everything was acknowledged.
 
-    The settings are loaded again when one of their files changes, so that a new `exclude` holds at once.
+    `config` is the settings file that an option names. The settings are loaded again when one of their files changes,
+    so that a new `exclude` applies at once.
     """
     # structlog would load rich, for tracebacks that the agent does not use, and keep it in memory all day.
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
@@ -105,7 +106,7 @@ class _Daemon:
             raise StateError(f"cannot use the state folder {folder}: {explain(error)}") from None
 
     def _run_once(self) -> bool | None:
-        """Returns None if the agent should start over."""
+        """Returns whether everything was acknowledged, or None if the agent should start over."""
         try:
             return self._run_on_disk()
         except sqlite3.Error as error:
@@ -128,7 +129,7 @@ class _Daemon:
         return self._run_in_memory()
 
     def _run_in_memory(self) -> bool | None:
-        """Recording an acknowledgement also needs space, so on a full disk the agent works on a copy of its state.
+        """Works on a copy of the state while the disk is full, since recording an acknowledgement needs space too.
 
         The file is deleted only when the collector has all of its batches. After a crash they are just sent again.
         """
@@ -153,7 +154,7 @@ class _Daemon:
     def _ship(
         self, settings: AgentSettings, state: sqlite3.Connection, restart: Callable[[Agent], bool]
     ) -> bool | None:
-        """Returns None as soon as `restart` asks for it, or the settings change."""
+        """Ships until the agent stops. Returns None as soon as `restart` asks for it, or the settings change."""
         client, leave = Client(settings), threading.Event()
         with contextlib.ExitStack() as cleanup:
             loop = Loop(settings, state, client, settings.state_dir / "refused")
@@ -163,13 +164,13 @@ class _Daemon:
             log.info("started", version=__version__, collector=settings.collector, host=settings.host)
             for name, notice in consent.waiting(settings).items():
                 log.warning(f"{notice}: {consent.advice(name)}")
-            watch_folders = _missing_folders_warning(settings, loop.agent)
+            clear_if_folder_found = _warn_of_missing_folders(settings, loop.agent)
 
             def observe(agent: Agent) -> None:
                 if restart(agent) or self._stopping.is_set() or self._have_settings_changed():
                     leave.set()
                     loop.wake()
-                watch_folders()
+                clear_if_folder_found()
                 self._status.refresh(agent)
 
             self._interrupt = loop.wake
@@ -182,7 +183,7 @@ class _Daemon:
             return is_all_sent
 
 
-def _missing_folders_warning(settings: AgentSettings, agent: Agent) -> Callable[[], None]:
+def _warn_of_missing_folders(settings: AgentSettings, agent: Agent) -> Callable[[], None]:
     """Reports a problem if no runtime's folder exists. Returns a function that clears it once one does."""
     places = [folder.path for folder in agent.scanner.folders] + [path for _, path in discovery.databases(settings)]
     if not any(map(os.path.exists, places)):

@@ -17,7 +17,8 @@ class _Log:
     has_warned = False
 
     def __getattr__(self, method: str) -> Any:
-        self.has_warned |= method in ("warning", "error")
+        if method in ("warning", "error"):
+            self.has_warned = True
         return functools.partial(_write_if_possible, getattr(_logger(self.level), method))
 
 

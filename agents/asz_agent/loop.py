@@ -111,7 +111,8 @@ class Loop:
                 if agent.delivery.failures >= _ATTEMPTS_WHEN_NOT_FOLLOWING:
                     raise Unavailable(agent.delivery.last_failure)
             is_idle = time.monotonic() - busy_at > _IDLE_AFTER_SECONDS
-            self._take_events(0 if is_busy else _IDLE_TICK_SECONDS if is_idle else _TICK_SECONDS)
+            tick = _IDLE_TICK_SECONDS if is_idle else _TICK_SECONDS
+            self._take_events(timeout=0 if is_busy else tick)
             if follow:
                 self._run_timers()
 
@@ -137,10 +138,7 @@ class Loop:
         self._inbox.put(set())
 
     def close(self, wait_seconds: float | None = None) -> None:
-        """Stops watching, and waits up to `wait_seconds` for a running call.
-
-        With None, it waits until the call ends.
-        """
+        """Stops watching, and waits for a running call: up to `wait_seconds`, or with None until it ends."""
         if self._watcher:
             self._watcher.close()
         self.agent.close()
@@ -166,18 +164,22 @@ class Loop:
         if self._trim.is_due():
             _release_freed_memory()
         if self._rescan.is_due():
-            if self._watcher and self._watcher.failure:
+            if self._watch_failure:
                 self._watched = {}  # The next call of _watch tries again.
             self.agent.scanner.scan(thorough=True)
-        elif self._poll.is_due() and (self._settings.watch == "poll" or (self._watcher and self._watcher.failure)):
+        elif self._poll.is_due() and (self._settings.watch == "poll" or self._watch_failure):
             self.agent.scanner.scan(thorough=False)
+
+    @property
+    def _watch_failure(self) -> str | None:
+        return self._watcher.failure if self._watcher else None
 
     def _watch(self) -> None:
         """Watches the folders, and restarts the watcher when one has appeared, disappeared or been replaced."""
         if self._settings.watch == "poll":
             return
-        if self._watcher and self._watcher.failure:
-            self.agent.problems.report("file events", f"not available, so polling: {self._watcher.failure}")
+        if failure := self._watch_failure:
+            self.agent.problems.report("file events", f"not available, so polling: {failure}")
         present = {}
         for folder in self.agent.scanner.folders:
             with contextlib.suppress(OSError):

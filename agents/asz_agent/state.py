@@ -50,10 +50,7 @@ def is_damage(error: sqlite3.Error) -> bool:
 
 
 def is_out_of_space(error: sqlite3.Error) -> bool:
-    """Says whether the disk may be full.
-
-    SQLite reports an exhausted quota, and a log that cannot grow, as I/O errors.
-    """
+    """Says whether the disk may be full. SQLite reports an exhausted quota or a log that cannot grow as I/O errors."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 

@@ -18,8 +18,9 @@ _LIMITS = {
 
 
 class Watcher:
-    """Calls `changed` with changed paths, and with None once the watch is in place, since earlier changes sent no
-    event.
+    """Calls `changed` with the paths that change.
+
+    Once the watch is in place it calls `changed` with None, because earlier changes sent no event and need a scan.
     """
 
     def __init__(self, folders: Iterable[str], changed: Callable[[set[str] | None], None]) -> None:
@@ -48,11 +49,8 @@ class Watcher:
                     step = _IDLE_STEP_MS if changes == "timeout" else _STEP_MS
                     if isinstance(changes, set):
                         self._changed({self._as_given(path) for _, path in changes})
-                        if sys.platform == "linux" and any(
-                            it == _ADDED and Path(path).is_dir() for it, path in changes
-                        ):
-                            # Watching a new folder fails silently at the limit. Only a request for one more watch
-                            # reveals it.
+                        # At the limit, watching a new folder fails silently. Asking for one more watch reveals it.
+                        if sys.platform == "linux" and _adds_a_folder(changes):
                             RustNotify([next(iter(self._folders))], False, False, 0, False, False).close()
         except (OSError, RuntimeError) as error:
             self.failure = next((why for sign, why in _LIMITS.items() if sign in str(error)), str(error))
@@ -62,3 +60,7 @@ class Watcher:
             if path.startswith(resolved + os.sep):
                 return given + path[len(resolved) :]
         return path
+
+
+def _adds_a_folder(changes: set[tuple[int, str]]) -> bool:
+    return any(event == _ADDED and Path(path).is_dir() for event, path in changes)

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import ssl
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 from asz_agent.config import SettingsError
 from asz_agent.doctor.report import Result, note, ok, problem
@@ -24,7 +24,7 @@ def reach(settings: AgentSettings) -> Generator[Result, None, Sequence[SourceSta
     """Yields the checks of the connection, and returns the collector's list of this machine's sources if it answers."""
     try:
         with contextlib.closing(Client(settings)) as sink:
-            states, their_ms = sink.probe(settings.host, 2 * _SECONDS)
+            states, collector_ms = sink.probe(settings.host, 2 * _SECONDS)
     except SettingsError as error:
         yield problem("collector", str(error), "correct the setting")
         return None
@@ -33,10 +33,10 @@ def reach(settings: AgentSettings) -> Generator[Result, None, Sequence[SourceSta
         return None
     yield ok("collector", f"{sink.address} answers, and knows this machine as {settings.host}")
     yield ok("token", "accepted" if settings.token else "none is set, and the collector asks for none")
-    yield from _certificate(settings, sink.address) if sink.address.uses_tls else [ok("tls", "not used")]
-    if their_ms is None:
+    yield _certificate(settings, sink.address) if sink.address.uses_tls else ok("tls", "not used")
+    if collector_ms is None:
         yield note("clock", "the collector is too old to tell its time")
-    elif abs(ahead := time.time() - their_ms / 1000) > _CLOCK_TOLERANCE_SECONDS:
+    elif abs(ahead := time.time() - collector_ms / 1000) > _CLOCK_TOLERANCE_SECONDS:
         text = f"this machine is {abs(ahead):,.0f} s {'ahead of' if ahead > 0 else 'behind'} the collector"
         yield problem("clock", text, "synchronise both clocks with NTP; this machine's clock dates its sessions")
     else:
@@ -45,9 +45,7 @@ def reach(settings: AgentSettings) -> Generator[Result, None, Sequence[SourceSta
 
 
 def _diagnosis(settings: AgentSettings, address: Address, failure: CallFailed) -> Result:
-    """Finds the step that fails by trying each in turn, because gRPC reports every connection
-    failure as UNAVAILABLE.
-    """
+    """Tries each step of connecting to find the one that fails, because gRPC reports them all as UNAVAILABLE."""
     if failure.status in (401, 403):
         said = str(failure).partition(";")[0].split(": ", 2)[-1]
         return problem("token", f"{address} answers, and refuses this machine: {said}", _TOKEN_ADVICE)
@@ -73,20 +71,19 @@ def _diagnosis(settings: AgentSettings, address: Address, failure: CallFailed) -
     return unexplained if address.uses_tls else problem("tls", f"{address} speaks TLS, and the agent does not", advice)
 
 
-def _certificate(settings: AgentSettings, address: Address) -> Iterator[Result]:
+def _certificate(settings: AgentSettings, address: Address) -> Result:
     """Checks when the certificate expires. Behind a proxy it cannot be inspected, although the agent connects."""
     try:
         with socket.create_connection((address.host, address.port), _SECONDS) as connection:
             days = int((_handshake(settings, address, connection) - time.time()) / 86_400)
     except OSError:
-        yield ok("tls", "the collector's certificate is trusted")
-        return
+        return ok("tls", "the collector's certificate is trusted")
     text = f"the collector's certificate is trusted, for {days:,} more days"
-    yield ok("tls", text) if days > _RENEW_DAYS else note("tls", text, "have it renewed")
+    return ok("tls", text) if days > _RENEW_DAYS else note("tls", text, "have it renewed")
 
 
 def _handshake(settings: AgentSettings, address: Address, connection: socket.socket) -> float:
-    """Returns when the certificate expires."""
+    """Makes a TLS handshake, and returns the Unix time at which the certificate expires."""
     context = tls_context(settings)
     context.set_alpn_protocols(["http/1.1" if address.url else "h2"])
     with context.wrap_socket(connection, server_hostname=address.host) as secured:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from asz_agent import consent
 from asz_agent.doctor.report import Result, counted, note, ok, problem
 from asz_agent.reading import discovery
+from asz_agent.reading.files import COMPRESSED
 from asz_agent.reading.survey import Finding
 from asz_agent.runtimes import all_runtimes
 from asz_agent.settings import AgentSettings
@@ -52,9 +53,8 @@ def folders(settings: AgentSettings, found: Sequence[Finding]) -> Iterator[Resul
         elif homes[name]:
             yield ok("folders", f"{name}: there is no folder {places}")
     if all(it.skipped for it in found):
-        yield note(
-            "folders", "no session was found", "if a client keeps its files elsewhere, name the folder in `roots`"
-        )
+        advice = "if a client keeps its files elsewhere, name the folder in `roots`"
+        yield note("folders", "no session was found", advice)
 
 
 def skipped(found: Sequence[Finding]) -> Iterator[Result]:
@@ -77,7 +77,8 @@ def _skipped(check: str, subject: str, reason: str, example: Finding) -> Result:
 
 
 def times(found: Sequence[Finding]) -> Iterator[Result]:
-    if ahead := sum((it.modified_ms or 0) > time.time() * 1000 + _CLOCK_TOLERANCE_MS for it in found if it.session):
+    latest_ms = time.time() * 1000 + _CLOCK_TOLERANCE_MS
+    if ahead := sum(1 for it in found if it.session and (it.modified_ms or 0) > latest_ms):
         advice = "set the clock of this machine, or of the one that holds the files"
         yield problem("clock", f"{counted(ahead, 'source')} dated in the future", advice)
     else:
@@ -88,18 +89,23 @@ def arrivals(
     found: Sequence[Finding], states: Iterable[SourceState], wanted: str | None, remedy: str
 ) -> Iterator[Result]:
     """Compares what is found with what the store holds. `wanted` is part of the id of a missing session."""
-    held = {(it.source.runtime, it.source.kind, it.source.name): it for it in sorted(states, key=lambda it: it.size)}
+    by_size = sorted(states, key=lambda state: state.size)  # Of several copies of a source, the largest counts.
+    held = {(state.source.runtime, state.source.kind, state.source.name): state for state in by_size}
     stored_as = {name: runtime.wraps or name for name, runtime in all_runtimes().items()}
-    verdicts = [(it, _verdict(it, held.get((stored_as[it.runtime], it.kind or "", it.name or "")))) for it in found]
-    counts = Counter(verdict for it, verdict in verdicts if not it.skipped)
+    verdicts = []
+    for finding in found:
+        state = held.get((stored_as[finding.runtime], finding.kind or "", finding.name or ""))
+        verdicts.append((finding, _verdict(finding, state)))
+    counts = Counter(verdict for finding, verdict in verdicts if not finding.skipped)
     for verdict, number in sorted(counts.items()):
         yield _arrival("arrived", counted(number, "source"), verdict, remedy)
-    named = [pair for pair in verdicts if wanted and _is_named(pair[0], wanted.lower())]
-    for it, verdict in named[:_LISTED]:
-        if reason := it.skipped:
-            yield _skipped("session", it.path, reason, it)
+    named = [(finding, verdict) for finding, verdict in verdicts if wanted and _is_named(finding, wanted.lower())]
+    for finding, verdict in named[:_LISTED]:
+        if finding.skipped:
+            yield _skipped("session", finding.path, finding.skipped, finding)
         else:
-            yield _arrival("session", it.path + (f" ({it.note})" if it.note else ""), verdict, remedy)
+            subject = f"{finding.path} ({finding.note})" if finding.note else finding.path
+            yield _arrival("session", subject, verdict, remedy)
     if wanted and not named:
         advice = "it may have run on another machine or in another folder, or its client has deleted it"
         yield note("session", "no source on this machine has that id", advice)
@@ -113,8 +119,8 @@ def _is_named(finding: Finding, wanted: str) -> bool:
 def _verdict(finding: Finding, state: SourceState | None) -> str:
     if state and state.forgotten:
         return "forgotten"
-    # The size of a compressed file, or of one that is read only in part, does not compare.
-    comparable = finding.size and not finding.note and not finding.path.endswith(".zst")
+    # A compressed file, or one that is read only in part, has another size than what is stored of it.
+    comparable = finding.size and not finding.note and not finding.path.endswith(COMPRESSED)
     if state and not (comparable and state.size < (finding.size or 0)):
         return "stored"
     if abs(time.time() * 1000 - (finding.modified_ms or 0)) < _GRACE_MS:

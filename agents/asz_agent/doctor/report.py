@@ -1,5 +1,6 @@
 """The results of the checks. They are printed without secrets, so that they can go into a bug report."""
 
+import itertools
 import platform
 import re
 from collections.abc import Iterable
@@ -46,12 +47,14 @@ def finish(found: Iterable[Result], *, as_json: bool) -> None:
     """Prints each result as it is found, and exits with 1 if any is a problem."""
     masker, results = Masker(), []
     system = ok("version", f"asz {__version__}, Python {platform.python_version()}, {platform.platform(terse=True)}")
-    for result in (it for some in ([system], found) for it in some):
-        advice = result.advice and _shareable(masker, result.advice)
-        results.append(Result(result.check, result.state, _shareable(masker, result.text), advice))
+    for result in itertools.chain([system], found):
+        text, advice = _shareable(masker, result.text), result.advice and _shareable(masker, result.advice)
+        results.append(Result(result.check, result.state, text, advice))
         if not as_json:
             state = click.style(f"{result.state:<8}", fg=_COLOURS[result.state])
-            click.echo(f"{state}{result.check:<10} {results[-1].text}" + (f"\n{'':<19}-> {advice}" if advice else ""))
+            click.echo(f"{state}{result.check:<10} {text}")
+            if advice:
+                click.echo(f"{'':<19}-> {advice}")
     problems = sum(it.state == "problem" for it in results)
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode({"problems": problems, "checks": results})))

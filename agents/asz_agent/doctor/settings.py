@@ -27,7 +27,9 @@ def in_force(settings: AgentSettings, options: Mapping[str, Any], ignored: Colle
         yield problem("settings", "commands that collect, send or remove refuse to run in this folder", warning)
     defaults = type(settings)()
     for key, given in config.given_values(type(settings), paths, options, ignored).items():
-        for origin, value in given if str(getattr(settings, key)) != str(getattr(defaults, key)) else ():
+        if str(getattr(settings, key)) == str(getattr(defaults, key)):
+            continue
+        for origin, value in given:
             is_plain = not isinstance(value, dict | list | tuple) or key in _SHOWN_WHOLE
             shown = f"is {value}" if is_plain and not _SECRET.search(key) else "is set"
             yield ok("settings", f"{key} {shown}, from {origin}")

@@ -32,11 +32,14 @@ def watcher(settings: AgentSettings) -> Iterator[Result]:
         yield problem("watcher", text, advice)
     elif failure := _try_watching(folders):
         yield problem("watcher", f"file events are not available: {failure}", "until then asz polls, which is slower")
+    elif limit and needed > limit / 2:
+        yield note("watcher", text, advice)
     else:
-        yield note("watcher", text, advice) if limit and needed > limit / 2 else ok("watcher", text)
+        yield ok("watcher", text)
 
 
 def _try_watching(folders: list[str]) -> str | None:
+    """Starts a watcher, and returns why it fails, or None."""
     started = threading.Event()
     with contextlib.closing(Watcher(folders, lambda _: started.set())) as trial:
         for _ in range(_WATCH_SECONDS * 20):
@@ -49,12 +52,10 @@ def free_space(check: str, folder: Path, setting: str, needed: int = 0) -> Resul
     """Checks that there is room in `folder`, which need not exist yet."""
     nearest = next(it for it in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(it))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        return problem(
-            check, f"{nearest} is not a folder that this user can write to", f"set `{setting}` to one that is"
-        )
+        advice = f"set `{setting}` to one that is"
+        return problem(check, f"{nearest} is not a folder that this user can write to", advice)
     free = shutil.disk_usage(nearest).free
     if free < max(needed, _MIN_FREE_BYTES):
-        return problem(
-            check, f"only {size(free)} are free in {folder}", f"make room, or set `{setting}` to another disk"
-        )
+        advice = f"make room, or set `{setting}` to another disk"
+        return problem(check, f"only {size(free)} are free in {folder}", advice)
     return ok(check, f"{size(free)} are free in {folder}")

@@ -28,7 +28,7 @@ _CLOCK_LAG_SECONDS = 0.02
 
 
 def ship_during(settings: AgentSettings, wait: Callable[[], object], started: float, bundle_dir: Path) -> str | None:
-    """`wait` returns when the command ends. Returns what to tell the user if not everything was acknowledged."""
+    """Ships until `wait` returns at the command's end. Returns a message if not everything was acknowledged."""
 
     def is_of_this_job(batch: SessionData) -> bool:
         """Says whether a batch changed during this job.

@@ -49,7 +49,7 @@ def install(settings: AgentSettings, options: Mapping[str, Any]) -> Iterator[str
     yield f"It reads {files}, and again after each change."
     if fixed := [key for key in given if key != "token"]:
         yield f"It keeps these settings from the options and variables: {', '.join(fixed)}."
-    found = [home for paths in homes.values() for home in paths if Path(home).is_dir()]
+    found = [home for folders in homes.values() for home in folders if Path(home).is_dir()]
     yield f"It follows {', '.join(found)}." if found else "It has no folder to read yet; `roots` names others."
     yield f"Its log: {manager.log(path)}"
 
