@@ -1,5 +1,6 @@
-"""Decides how much of a source `include` and `exclude` allow: all, none, or the part before its
-session changed folder.
+"""Decides how much of a source `include` and `exclude` allow.
+
+That is all of it, none of it, or the part before a *move*: the first line written in a folder that is left out.
 """
 
 import contextlib
@@ -27,16 +28,16 @@ _REMEMBERED_FILES = 128
 
 class Verdict(NamedTuple):
     end: int | None = None  # No record from this offset on may be read.
-    objection: str | None = None
+    objection: str | None = None  # Why the source, or its end, is left out.
 
 
 class _Search(NamedTuple):
-    """How far a file was searched for a move. `moved_at` is the time of the line that it stopped at."""
+    """How far a file was searched for a move."""
 
     end: int
-    moved_at: bytes | None
+    moved_at: bytes | None  # The time of the line that stopped the search, or b"" if it has none. None without a move.
     stat: os.stat_result
-    edges: int
+    edges: int  # See `OpenFile.edges`.
 
 
 class Admission:
@@ -48,6 +49,7 @@ class Admission:
         self._searches: dict[tuple[str, bytes | None], _Search] = {}
 
     def __bool__(self) -> bool:
+        """Says whether any filter is set."""
         return bool(self.projects)
 
     def objection(self, folder: str | None, others: Iterable[str | None] = ()) -> str | None:
@@ -55,7 +57,7 @@ class Admission:
         if not (self and folder):
             return self.projects.objection(folder)
         folders = [folder, *filter(None, others)]
-        origins = [origin for it in folders for origin in self._worktrees.origins_of(it)]
+        origins = [origin for reachable in folders for origin in self._worktrees.origins_of(reachable)]
         if objection := self.projects.objection(folder, [*folders, *origins]):
             self._worktrees.remember(folder)
         return objection
@@ -73,9 +75,9 @@ class Admission:
         return self.of_content(runtime, file, shape, min((time for time in moves if time is not None), default=None))
 
     def of_content(self, runtime: Runtime, file: OpenFile, shape: Shape, since: bytes | None = None) -> Verdict:
-        """Decides by a file's lines.
+        """Decides by a file's lines alone.
 
-        `since` is when its session changed folder, and what is not known to be older is not sent.
+        `since` is when the session's main transcript moved. A record is then sent only if it is known to be older.
         """
         if not self or shape != SHAPE_LINES:
             return Verdict() if since is None else Verdict(0, _MOVED)
@@ -98,7 +100,9 @@ class Admission:
     def first_move(self, runtime: Runtime, lines: bytes) -> int | None:
         """Returns the offset of the first line that was written in an excluded folder."""
         suspects = {cwd for cwd in set(_CWD.findall(lines)) if self.objection(_decoded(cwd, str))}
-        for match in _CWD.finditer(lines) if suspects else ():
+        if not suspects:
+            return None
+        for match in _CWD.finditer(lines):
             if match[1] in suspects:
                 start = lines.rfind(b"\n", 0, match.start()) + 1
                 record = _decoded(_line_at(lines, start), dict)
@@ -133,6 +137,7 @@ def names_a_folder(lines: bytes) -> bool:
 
 
 def _first_since(lines: bytes, since: bytes) -> int | None:
+    """Returns the offset of the first line that is not known to be older than `since`."""
     start = 0
     for line in lines.split(b"\n"):
         if line.strip() and (_time_of(line) or since) >= since:
@@ -142,10 +147,7 @@ def _first_since(lines: bytes, since: bytes) -> int | None:
 
 
 def _time_of(line: bytes) -> bytes | None:
-    """Returns a line's latest timestamp as text.
-
-    A runtime writes all its times in one format, so they sort correctly.
-    """
+    """Returns a line's latest timestamp as text, which sorts correctly because a runtime uses only one format."""
     return max(_TIME.findall(line), default=None)
 
 

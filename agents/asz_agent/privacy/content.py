@@ -26,8 +26,10 @@ class ContentRule:
 
     def limits(self, reading: Verdict, text: Verdict) -> Limits:
         """Combines the two verdicts on a source. Neither covers what was added to the file after it was searched."""
-        if self.omits_all or text.objection:
-            return Limits(reading.end, 0 if self.omits_all else text.end or 0)
+        if self.omits_all:
+            return Limits(reading.end, text_end=0)
+        if text.objection:
+            return Limits(reading.end, text_end=text.end or 0)
         return Limits(min((it for it in (reading.end, text.end) if it is not None), default=None))
 
     @functools.cached_property

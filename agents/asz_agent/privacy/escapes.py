@@ -12,7 +12,7 @@ Finder = Callable[[bytes], Iterable[Span]]
 COLOUR = r"(?:\x1b|\\u001[bB])\["
 PUNCTUATION = r"(?:\\+u00(?:22|3[dD])|&quot;|&#34;|%22|%3[dD])"
 
-# It leaves out the escape character, since a search is many times faster for a pattern that begins with one byte.
+# This leaves out the escape character, since a search is many times faster for a pattern that begins with one byte.
 _COLOUR_END = re.compile(rb"\[[0-9;]{0,40}[mK]")
 _COLOUR_START = re.compile(rb"(?:\x1b|\\+u001[bB])\Z")
 _PUNCTUATION = re.compile(rb"(?:\\++u00|%)(2[026]|3[aAdD])|&quot;|&#34;")
@@ -43,7 +43,8 @@ def _find_after_replacing(data: bytes, replacements: list[tuple[int, int, bytes]
     for low, high in find(bytes(plain)):
         index = bisect.bisect_right(runs, low, key=lambda run: run[0]) - 1
         while index < len(runs) and runs[index][0] < high:
-            at, start, end = runs[index]
-            span = start + max(low - at, 0), min(start + high - at, end)
-            yield from [span] if span[0] < span[1] else ()
+            plain_start, start, end = runs[index]
+            first, last = start + max(low - plain_start, 0), min(start + high - plain_start, end)
+            if first < last:
+                yield first, last
             index += 1

@@ -36,12 +36,12 @@ class Field:
     def beside(self, siblings: str) -> "Field":
         """Makes the field count only beside one of these keys.
 
-        `id`, for one, is structure in a tool call and text in its output.
+        For example, `id` is structure in a tool call and text in its output.
         """
         return replace(self, siblings=tuple(siblings.split()))
 
     def holding(self, other: "Field") -> "Field":
-        """Returns a field that can be either this string or the other object."""
+        """Returns a field that is read as this one where it is a string, and as `other` where it is an object."""
         return replace(self, keys=other.keys)
 
     def child(self, key: str, present: Container[str]) -> "Field | None":
@@ -55,13 +55,15 @@ class Field:
         return bool(self.json or self.openings or self.markers)
 
     def markers_in(self, text: str) -> Iterator[Span]:
+        """Yields the spans of a text that are structure."""
         opening, marker = self._patterns
         position = 0
         if opening and (match := opening.match(text)):
             position = match.end()
             yield from _outside_groups(match)
-        for match in marker.finditer(text, position) if marker else ():
-            yield from _outside_groups(match)
+        if marker:
+            for match in marker.finditer(text, position):
+                yield from _outside_groups(match)
 
     @functools.cached_property
     def _patterns(self) -> tuple[re.Pattern[str] | None, ...]:

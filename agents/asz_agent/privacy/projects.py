@@ -24,10 +24,7 @@ _MISTAKES = (
 
 
 class ProjectFilter:
-    """Matches folders against patterns.
-
-    A pattern is a folder or a glob, and covers everything below it. `exclude` wins.
-    """
+    """Matches folders against patterns. Each is a folder or a glob, and covers everything below it. `exclude` wins."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str], *, setting: str = "exclude") -> None:
         """`setting` is the name that error messages use for `exclude`."""

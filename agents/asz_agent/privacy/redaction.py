@@ -41,11 +41,13 @@ class Masker:
     def mask(self, data: bytes, name: str = "", fields: Field | None = None) -> tuple[bytes, list[tuple[int, int]]]:
         """Returns bytes of equal length, and the (offset, length) of what it changed.
 
-        `data` is whole records: lines, or a document. Cut a long record into pieces only after masking it.
-        Or it is one value, which is masked as a whole if its `name` says so. What `fields` lists as structure stays.
+        `data` is either whole records (lines or a document) or one value. Cut a long record into pieces only after
+        masking it. A value is masked whole if its `name` is that of a secret. What `fields` lists as structure stays.
         """
+        if not (self._patterns or self._enabled):
+            return data, []
         changed: list[Span] = []
-        for _ in range(_MAX_PASSES if self._patterns else int(self._enabled)):
+        for _ in range(_MAX_PASSES if self._patterns else 1):
             edits = [(start, new) for start, new in self._edits(data, name, fields) if not data.startswith(new, start)]
             if not edits:
                 break
@@ -56,24 +58,25 @@ class Masker:
             data = bytes(masked)
         return data, [(start, end - start) for start, end in _merged(changed)]
 
-    def _own(self, data: bytes) -> Iterator[Span]:
+    def _find_custom(self, data: bytes) -> Iterator[Span]:
         return (span for pattern in self._patterns for span in _matches(pattern, data))
 
     def _edits(self, data: bytes, name: str, fields: Field | None) -> Iterator[tuple[int, bytes]]:
-        own = without_colours(data, self._own) if self._patterns else ()
+        """Yields the offset and the new bytes of each place to overwrite."""
+        custom = without_colours(data, self._find_custom) if self._patterns else ()
         named = spans_in(data, kind) if name and (kind := kind_of(name)) else ()
-        spans = _merged(itertools.chain(own, find_secrets(data), named) if self._enabled else own)
+        spans = _merged(itertools.chain(custom, find_secrets(data), named) if self._enabled else custom)
         if not spans:
             return
         around = (data.rfind(b"\n", 0, spans[0][0]) + 1, data.find(b"\n", spans[-1][1]) + 1 or len(data))
         images = [image.span() for image in _IMAGE.finditer(data, *around)]
         spans = [span for span in spans if not _is_inside(span, images)]
-        for (start, end), is_valid, found in _by_record(data, spans) if spans else ():
-            kept = (
-                [(start + low, start + high) for low, high in structure_in(data[start:end], fields)] if fields else []
-            )
-            secrets = list(_without(found, _merged(kept)))
-            if not is_valid:
+        if not spans:
+            return
+        for (start, end), is_valid_json, found in _by_record(data, spans):
+            structure = structure_in(data[start:end], fields) if fields else []
+            secrets = list(_without(found, _merged((start + low, start + high) for low, high in structure)))
+            if not is_valid_json:
                 yield from (_overwrite_text(data, span) for span in secrets)
             elif secrets:
                 yield from _overwrite_json(data, (start, end), secrets)
@@ -144,7 +147,7 @@ def _overwrite_json(data: bytes, record: Span, spans: list[Span]) -> Iterator[tu
     """Overwrites within strings, and turns a number into a string. A key stays unless a whole match is inside it."""
     first = 0
     for scalar in _JSON_SCALAR.finditer(data, *record):
-        is_string = scalar.start(1) >= 0
+        is_string, is_key = scalar.start(1) >= 0, bool(scalar[2])
         low, high = scalar.span(1 if is_string else 0)
         while spans[first][1] <= low:
             first += 1
@@ -154,15 +157,12 @@ def _overwrite_json(data: bytes, record: Span, spans: list[Span]) -> Iterator[tu
             if not is_string:
                 if high - low > 2:
                     yield low, b'"%b"' % (b"*" * (high - low - 2))
-            elif low < high and (not scalar[2] or (low <= start and end <= high)):
+            elif low < high and (not is_key or (low <= start and end <= high)):
                 yield _overwrite_text(data, (max(start, low), min(end, high)))
 
 
 def _overwrite_text(data: bytes, span: Span) -> tuple[int, bytes]:
-    """Overwrites a span of text.
-
-    An escape sequence is overwritten whole or not at all, and quotes and line ends stay.
-    """
+    """Overwrites a span, except for its quotes and line ends. An escape sequence is overwritten whole or not at all."""
     start, end = _escape_around(data, span[0])[0], _escape_around(data, span[1])[1]
     return start, _KEPT.sub(lambda run: b"*" * len(run[0]) if run[1] else run[0], data[start:end])
 

@@ -37,8 +37,7 @@ _STAGE = r"(?:_[A-Z0-9]+|_(?:value|prod|dev|\d))"
 # This leaves out the `--- PASS:` of Go's tests, which can outnumber all other matches.
 _SOUGHT = ENDINGS.replace("|PASS", "|(?:^|[^ ]|[^-] )PASS")
 _IN_VALUE = r"[\w+/=.!@#%^*-]"
-# RE2 patterns for names that are worth a closer look. They must be rare in ordinary text, as each match costs
-# microseconds.
+# RE2 patterns for names that are worth a closer look. Each match costs microseconds, so they must be rare in prose.
 TRIGGERS = (
     rf"""{_SOUGHT}{_STAGE}?(?:\\*["']|\*\*)?\]?[ \t]*(?::|\??=|>[^<])""",
     rf"""{_SOUGHT}(?:\\*["'], ?| +(?:is |\| +)?)(?:\\*["'])?{_IN_VALUE}*(?:{_IN_VALUE}{{2}}\d|\d{_IN_VALUE}{{2}})""",
@@ -157,11 +156,10 @@ def values_after(data: bytes, start: int, end: int) -> Iterator[Span]:
     if kind in _WHOLE_VALUES and (separator["sign"] or separator["pair"] or opening):
         yield from ((span[0] + low, span[0] + high) for low, high in spans_in(value, kind))
     elif separator["tag"] or separator["sign"] or separator["pair"] or is_flag:
-        is_literal = (
-            data.startswith(b"</", span[1])
-            if separator["tag"]
-            else opening or not _is_code(data, span, name, separator)
-        )
+        if separator["tag"]:
+            is_literal = data.startswith(b"</", span[1])
+        else:
+            is_literal = bool(opening) or not _is_code(data, span, name, separator)
         if is_literal and _is_secret(value, kind):
             yield span
     elif _is_secret(value, kind) and kind is not Kind.DOUBTFUL:
@@ -194,9 +192,8 @@ def spans_in(value: bytes, kind: Kind) -> Iterator[Span]:
     elif kind is Kind.AUTHORIZATION:
         start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
         credentials = value[start:].split(b" ")[0].rstrip(b".,;)]}")
-        if _is_secret(credentials, Kind.KEY if scheme and scheme[1] else Kind.DOUBTFUL) and not _CODE.match(
-            credentials
-        ):
+        is_known_scheme = scheme and scheme[1]
+        if _is_secret(credentials, Kind.KEY if is_known_scheme else Kind.DOUBTFUL) and not _CODE.match(credentials):
             yield start, start + len(credentials)
     elif _is_secret(value, kind):
         yield 0, len(value)
@@ -222,16 +219,16 @@ def _quoted(data: bytes, start: int, quote: bytes, kind: Kind) -> Span | None:
         # Each level of escaping doubles a quote's length, and a backslash before it adds twice that.
         times, left = divmod(len(other), len(quote))
         if other[-1] == quote[-1] and not left and times % 2:
-            is_between_strings = data[start : start + 1] in b",:;)]} " and not is_scrambled(
-                data[start : end - len(quote)]
-            )
-            return None if is_between_strings else (start, end - len(quote))
+            value_end = end - len(quote)
+            is_between_strings = data[start : start + 1] in b",:;)]} " and not is_scrambled(data[start:value_end])
+            return None if is_between_strings else (start, value_end)
         if kind is not Kind.PASSWORD or (other.endswith(b'"') and (left or not quote.endswith(b'"'))):
             break
     return None
 
 
 def _bare(data: bytes, start: int, kind: Kind) -> Span | None:
+    """Returns the span of a value that has no quotes."""
     if kind in _WHOLE_VALUES:
         found = _QUOTED.match(data, start, start + _VALUE_BYTES)
         return found.span() if found else None
@@ -268,23 +265,22 @@ def _is_secret(value: bytes, kind: Kind) -> bool:
 def _is_code(data: bytes, span: Span, name: bytes, separator: re.Match[bytes]) -> bool:
     """Says whether a value without quotes is an expression, a type or the next word of a sentence."""
     value, sign = data[slice(*span)], separator["sign"]
-    if separator["tag"]:
-        return False
+    is_spaced = separator["before"] or separator["after"]
     ends_line = bool(_LINE_END.match(data, span[1]))
-    if is_scrambled(value) and (ends_line or not (separator["before"] or separator["after"])):
+    if is_scrambled(value) and (ends_line or not is_spaced):
         return False
     if _CODE.match(value) or (_MEMBER.fullmatch(value) and is_wordy(value.strip(b"!&*").replace(b"?", b""))):
         return True
     if _LISTED.match(value) and not name.isupper():
         return True
-    if _NAMES_A_KEY.fullmatch(value) and (separator["before"] or separator["after"]):
+    if _NAMES_A_KEY.fullmatch(value) and is_spaced:
         return True
     if not is_wordy(value.strip(b"!&*")):
         return False
     if sign == b"=" and separator["before"] and (name.startswith((b"self.", b"this.")) or _NUMBERED.fullmatch(value)):
         return True
     is_argument = bool(_NEXT_ARGUMENT.match(data, span[1]))
-    is_tight = sign in (b"=", b":-") and not separator["before"] and not separator["after"]
+    is_tight = sign in (b"=", b":-") and not is_spaced
     if is_tight and not is_argument and (name.isupper() or not names_a_secret(value)):
         return False
     if names_a_secret(value) or is_argument or (sign == b":" and separator[0] == sign):
@@ -293,4 +289,5 @@ def _is_code(data: bytes, span: Span, name: bytes, separator: re.Match[bytes]) -
         return data.startswith(b";", span[1])
     # A lone word is a value in YAML and after a flag, and a variable in an assignment.
     is_plain = (value.islower() or name.isupper()) and b"_" not in value
-    return not (is_plain and (ends_line if sign == b":" or separator["pair"] else not sign and name.startswith(b"--")))
+    is_value = ends_line if sign == b":" or separator["pair"] else not sign and name.startswith(b"--")
+    return not (is_plain and is_value)

@@ -158,7 +158,8 @@ def _find(data: bytes, *, is_decoded: bool, may_have_colours: bool) -> Iterator[
             yield from ((origin + low, origin + high) for low, high in escapes.without_colours(data[origin:], find))
             return
         yield from secret_stores.secrets_at(data, start)
-        yield from () if is_decoded else _in_encoded(data, start)
+        if not is_decoded:
+            yield from _in_encoded(data, start)
         # One sign may overlap the next, as in KEY=ghp_..., unless it is so long that this would take quadratic time.
         position = max(start + 1, end - _KEY_INDENT_BYTES)
         for span in _by_shape(data, start) or secret_names.values_after(data, start, end):
@@ -174,7 +175,9 @@ def _in_encoded(data: bytes, start: int) -> list[Span]:
         return [(origin + low, origin + high) for low, high in escapes.with_punctuation(nearby, _find_decoded)]
     if encoded := _AT_ENCODED.match(data, start, start + _LONGEST_TOKEN):
         digits = encoded[1].rstrip(b"=")
-        decoded = base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
+        if len(digits) % 4 == 1:  # A lone last digit is no whole byte, and the decoder refuses it.
+            digits = digits[:-1]
+        decoded = base64.b64decode(digits + b"==")
         return [encoded.span(1)] if any(_find_decoded(decoded)) else []
     return []
 
@@ -186,7 +189,8 @@ def _by_shape(data: bytes, start: int) -> list[Span]:
         is_slug = is_wordy(rest) and len(re.findall(rb"[-_.]", rest)) > 1
         return [] if is_slug or is_filler(rest) else [token.span(1)]
     if place := _AT_PLACE.match(data, start, limit):
-        return [] if is_placeholder(place[place.lastindex or 0]) else [place.span(place.lastindex or 0)]
+        group = place.lastindex or 0
+        return [] if is_placeholder(place[group]) else [place.span(group)]
     if bearer := _AT_BEARER.match(data, start, limit):
         return [bearer.span(1)] if looks_random(bearer[1], 16) else []
     if (header := _AT_PRIVATE_KEY.match(data, start)) and (body := _key_body(data, header.end())):
@@ -195,10 +199,7 @@ def _by_shape(data: bytes, start: int) -> list[Span]:
 
 
 def _key_body(data: bytes, header_end: int) -> Span | None:
-    """Returns a private key's body.
-
-    It follows the base64 lines, so it finds a truncated key and ignores a lone header.
-    """
+    """Follows a private key's base64 lines to return its body. That finds a truncated key, and skips a lone header."""
     first = _next_key_line(data, header_end, _KEY_HEADERS_BYTES)
     if not first:
         return None
@@ -216,7 +217,5 @@ def _next_key_line(data: bytes, position: int, within: int) -> re.Match[bytes] |
 
 
 def _nearby(data: bytes, position: int, length: int) -> bytes:
-    """Returns the bytes that follow, up to the next JSON record, so that the result does not depend on batch
-    boundaries.
-    """
+    """Returns the bytes that follow. It stops at the next JSON record, so that batch boundaries change no result."""
     return data[position : position + length].partition(b"\n{")[0]

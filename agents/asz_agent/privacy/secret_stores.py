@@ -51,18 +51,23 @@ def secrets_at(data: bytes, start: int) -> list[Span]:
     """Returns the secrets that a match of TRIGGERS at `start` points to."""
     if not (sign := _AT.match(data, start, start + _OBJECT_BYTES)):
         return []
-    kind: Kind | None = Kind.STORED
+    kind = Kind.STORED
     if sign["kubernetes"]:
         values = list(_in_kubernetes_secret(data, start, sign.end()))
-    elif sign.lastgroup is None:
-        values = list(_values_at(data, sign.end() + data.startswith(b" ", sign.end())))
+    elif sign.lastgroup is None:  # _WHOLE matched, so the value follows at once.
+        value_start = sign.end() + 1 if data.startswith(b" ", sign.end()) else sign.end()
+        values = list(_values_at(data, value_start))
     else:
         if not sign["flagged"]:
             name = _NAME.search(data[max(start - 80, 0) : sign.end()])
-            kind = kind_of(name[0].decode()) if name else None
-        position = kind and (_value_after(data, sign.end()) or (not sign["object"] and _value_before(data, start)))
+            if not (name and (named_kind := kind_of(name[0].decode()))):
+                return []
+            kind = named_kind
+        position = _value_after(data, sign.end())
+        if position is None and not sign["object"]:
+            position = _value_before(data, start)
         values = list(_values_at(data, position)) if position else []
-    return [(low + it[0], low + it[1]) for low, high in values if kind for it in spans_in(data[low:high], kind)]
+    return [(low + first, low + last) for low, high in values for first, last in spans_in(data[low:high], kind)]
 
 
 def _value_after(data: bytes, position: int) -> int | None:
@@ -71,7 +76,10 @@ def _value_after(data: bytes, position: int) -> int | None:
     for token in _IN_OBJECT.finditer(data, position - 1, position + _OBJECT_BYTES):
         if token["value"] and not depth:
             return token.end()
-        depth += (token[0] == b"{" and token.start() >= position) - (token[0] == b"}")
+        if token[0] == b"{" and token.start() >= position:
+            depth += 1
+        elif token[0] == b"}":
+            depth -= 1
         if depth < 0 or token["end"] or data.startswith(b"\n{", token.start() - 1):
             break
     return None
@@ -81,8 +89,12 @@ def _value_before(data: bytes, position: int) -> int | None:
     """Like `_value_after`, for an earlier key. It needs braces to tell where the object began."""
     depth, found = 0, None
     for token in reversed(list(_IN_OBJECT.finditer(data, max(position - _OBJECT_BYTES, 0), position))):
-        found = token.end() if token["value"] and not depth and b'"' in token[0] else found
-        depth += (token[0] == b"}") - (token[0] == b"{")
+        if token["value"] and not depth and b'"' in token[0]:
+            found = token.end()
+        elif token[0] == b"}":
+            depth += 1
+        elif token[0] == b"{":
+            depth -= 1
         if depth < 0:
             return found
     return None
@@ -101,9 +113,10 @@ def _values_at(data: bytes, position: int) -> Iterator[Span]:
                 return
             if not data.startswith(b":", position):
                 yield span
-        elif not (depth := depth + (1 if token[0] in b"{[" else -1)):
-            return
         else:
+            depth += 1 if token[0] in b"{[" else -1
+            if not depth:
+                return
             position = token.end()
 
 

@@ -22,6 +22,7 @@ _MIXED = re.compile(rb"[A-Za-z]\d+[a-z]{2}|\d[A-Za-z]+\d|^\d+[A-Za-z]{2}")
 _KNOWN_NAMES = re.compile(rb"(?i:(?:base|b|sha|md|utf|u?int|float|pbkdf|argon|oauth|uuid|k|i|e)\d+|0x[\da-f]+)")
 _ELIDED = re.compile(rb"\*\*\*|\.\.\.|\xe2\x80[\xa6\xa2]|\\u202[62]|^[\W_]*+$")
 _FILLER = re.compile(rb"(?:[A-Za-z]{1,10}\d{0,2}[-_]){0,3}(?:[xX]{3}[-_xX]*+|0{6,}+)")
+_KEY_CHARACTERS = re.compile(rb"(?:[\w+/=.~%:|!@#$^&*-]|\\++/|\\++u00[23]\w)++")
 _HINTS = frozenset(
     b"your here example placeholder changeme change replace insert redacted masked hidden todo dummy".split()
 )
@@ -36,7 +37,7 @@ _VAGUE = _ROLES | frozenset(
 
 
 def is_wordy(value: bytes) -> bool:
-    """Says whether it reads as words: a name, a path or a slug."""
+    """Says whether a value reads as words: a name, a path or a slug."""
     if not _WORDS.fullmatch(value):
         return False
     words = _WORD_IN.findall(value)
@@ -49,7 +50,7 @@ def is_filler(value: bytes) -> bool:
 
 
 def is_scrambled(value: bytes) -> bool:
-    """Says whether its brackets and semicolons are those of a password, and not of code.
+    """Says whether a value's brackets and semicolons are those of a password, and not of code.
 
     Between its punctuation, code has names and numbers. A password has letters and digits in any mix, or digits next
     to a bracket where no expression has them.
@@ -67,13 +68,9 @@ def is_stand_in(value: bytes) -> bool:
 
 
 def is_placeholder(value: bytes) -> bool:
-    """Says whether it only stands for a secret: a variable, a template, a hint, or a mask."""
-    if (
-        (_TEMPLATE.match(value) and not is_scrambled(value))
-        or _VARIABLE.search(value)
-        or _ELIDED.search(value)
-        or is_filler(value)
-    ):
+    """Says whether a value only stands for a secret: a variable, a template, a hint, or a mask."""
+    is_template = _TEMPLATE.match(value) and not is_scrambled(value)
+    if is_template or _VARIABLE.search(value) or _ELIDED.search(value) or is_filler(value):
         return True
     if not is_wordy(value):
         return False
@@ -85,20 +82,16 @@ def is_placeholder(value: bytes) -> bool:
 
 
 def names_a_secret(value: bytes) -> bool:
-    """Says whether it is itself a name such as `userPassword`, or a sentence about one."""
+    """Says whether a value is itself a name such as `userPassword`, or a sentence about one."""
     return not re.search(rb"\d", value) and any(word.lower() in _ROLES for word in _WORD_IN.findall(value))
 
 
-def looks_random(value: bytes, least: int = 12) -> bool:
+def looks_random(value: bytes, min_length: int = 12) -> bool:
     """Says whether a value is long, has digits or mixed case, and has no words.
 
     That decides where the name leaves doubt.
     """
     is_varied = bool(re.search(rb"\d", value)) or not (value.islower() or value.isupper())
-    if (
-        len(value) < least
-        or not is_varied
-        or not re.fullmatch(rb"(?:[\w+/=.~%:|!@#$^&*-]|\\++/|\\++u00[23]\w)++", value)
-    ):
+    if len(value) < min_length or not is_varied or not _KEY_CHARACTERS.fullmatch(value):
         return False
     return bool(re.search(rb"[A-Za-z]", value)) and not is_wordy(value) and not is_placeholder(value)

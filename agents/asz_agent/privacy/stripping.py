@@ -22,6 +22,8 @@ STRIPPED = b"\t \t"
 _DIGITS = str.maketrans("0123456789abcdef", "BCDFGHJKLMNPQRST")
 STAND_IN = re.compile(r"_[BCDFGHJ-NP-T]{5,12}_*|\b_\b")
 
+# This is not JSON, so a dialect counts the record as unreadable.
+_UNREADABLE = b"*"
 _LENGTH = 8
 _KEY_BYTES = 32
 _NUMBER = re.compile(r" ?[\d.]{1,20} ?")
@@ -39,14 +41,14 @@ class Stripper:
     """
 
     def __init__(self, key: bytes, length: int | None = _LENGTH) -> None:
-        """`length` is that of a stand-in. With None, each is as long as its text."""
+        """`length` is the length of a stand-in. With None, each is as long as its text."""
         self._key, self._length = key, length
 
     @classmethod
     def of_machine(cls, state_dir: Path) -> "Stripper":
         """Returns a stripper with this machine's key, which is made on first use.
 
-        If it cannot be saved, it lasts for the process.
+        A key that cannot be saved lasts only as long as the process.
         """
         path, key = state_dir / "stand-in.key", secrets.token_bytes(_KEY_BYTES)
         with contextlib.suppress(OSError):
@@ -81,18 +83,20 @@ class Stripper:
         if not record.strip(_BLANK):
             return record
         room = len(record) - len(STRIPPED)
-        left = b"*"  # This is not JSON, so a dialect counts the record as unreadable.
+        stripped = _UNREADABLE
         with contextlib.suppress(RecursionError, UnicodeError):
             if fields:
-                values, damaged = _objects_in(record)
+                values, is_damaged = _objects_in(record)
+                prefix = _UNREADABLE if is_damaged else b""
                 # The shortest stand-in is for a small record, in which nothing is dropped that would make room.
                 for length in (None if fields.keeps_lengths else _LENGTH, 1):
                     kept = (msgspec.json.encode(Stripper(self._key, length).value(it, fields)) for it in values)
-                    if len(left := b"*" * damaged + b"".join(kept)) <= room:
+                    stripped = prefix + b"".join(kept)
+                    if len(stripped) <= room:
                         break
-        if len(left) <= room:
-            return left.ljust(room) + STRIPPED
-        return (left if len(left) <= len(record) else b"*").ljust(len(record))
+        if len(stripped) <= room:
+            return stripped.ljust(room) + STRIPPED
+        return (stripped if len(stripped) <= len(record) else _UNREADABLE).ljust(len(record))
 
     def _string(self, text: str, field: Field) -> str:
         if field.role in (Role.STRUCTURE, Role.NAME) and "\n" not in text:
@@ -107,13 +111,14 @@ class Stripper:
         position = 0
         for start, end in (*field.markers_in(text), (len(text), len(text))):
             between = text[position:start]
-            left = (position and self._embedded(between, field)) or self._stand_in(between)
+            embedded = self._embedded(between, field) if position else None
+            stripped = embedded or self._stand_in(between)
             # A word or an id in a marker has to end where it did.
             if between.strip() and position and _WORD_END.match(text, position - 1):
-                left = f" {left}"
+                stripped = f" {stripped}"
             if between.strip() and _WORD_START.match(text, start - 1):
-                left = f"{left} "
-            pieces += left, text[start:end]
+                stripped = f"{stripped} "
+            pieces += stripped, text[start:end]
             position = end
         return "".join(pieces)
 

@@ -54,8 +54,11 @@ def _parsed(data: bytes) -> Any:
             levels.append([])
         elif first in b"}]":
             items = levels.pop()
-            pairs = zip(items[::2], items[1::2], strict=False)
-            levels[-1].append(items if first in b"]" else {it[0][0][1:-1].decode("latin-1"): it for it in pairs})
+            if first in b"]":
+                levels[-1].append(items)
+            else:
+                pairs = zip(items[::2], items[1::2], strict=False)
+                levels[-1].append({key[0][1:-1].decode("latin-1"): (key, value) for key, value in pairs})
         else:
             levels[-1].append(token)
     return levels[0][-1]

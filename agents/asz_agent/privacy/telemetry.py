@@ -27,20 +27,16 @@ class TelemetryAdmission:
         return self._passes(self._text, session)
 
     def _passes(self, admission: Admission, session: str) -> bool:
-        """Says whether the session's whole transcript is allowed.
-
-        Without a transcript its folder is unknown, so it is not.
-        """
+        """Says whether all of a session's transcript is allowed. A session without one has no known folder."""
         if not admission:
             return True
-        transcripts = [(it, path) for it, home in self._homes for path in it.transcripts_of(home, session)]
+        found = [(runtime, path) for runtime, home in self._homes for path in runtime.transcripts_of(home, session)]
         with self._lock:
-            return bool(transcripts) and all(_passes_whole(admission, *it) for it in transcripts)
+            return bool(found) and all(_passes_whole(admission, runtime, path) for runtime, path in found)
 
 
 def _passes_whole(admission: Admission, runtime: Runtime, path: Path) -> bool:
+    shape = SHAPE_ROWS if isinstance(runtime, RowsFromFiles) else SHAPE_LINES
     with contextlib.suppress(*UNREADABLE), contextlib.closing(OpenFile(str(path))) as file:
-        return not admission.of_file(
-            runtime, file, SHAPE_ROWS if isinstance(runtime, RowsFromFiles) else SHAPE_LINES
-        ).objection
+        return not admission.of_file(runtime, file, shape).objection
     return False

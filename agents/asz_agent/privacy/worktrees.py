@@ -28,7 +28,8 @@ class Worktrees:
         beside, target = _BESIDE_CHECKOUT.match(folder), None
         with contextlib.suppress(OSError, ValueError):
             target = os.path.realpath(folder)
-        return [it for it in (git_folder_of(folder) or self._known.get(folder), beside and beside[1], target) if it]
+        git_folder = git_folder_of(folder) or self._known.get(folder)
+        return [origin for origin in (git_folder, beside and beside[1], target) if origin]
 
     def remember(self, folder: str) -> None:
         if (git_folder := git_folder_of(folder)) and self._known.get(folder) != git_folder:
