@@ -26,20 +26,20 @@ class _UsageFailure(click.ClickException):
 
 def _settings_options(command: F) -> F:
     options = (
-            _config,
-            click.option("--collector", metavar="HOST:PORT|URL", help="gRPC or HTTP. [default: 127.0.0.1:4317]"),
-            click.option("--tls", is_flag=True, default=None, help="Connect with TLS."),
-            click.option("--tls-ca", metavar="FILE", help="Connect with TLS, and trust the authorities in this file."),
-            click.option("--allow-cleartext-token", is_flag=True, default=None, help="Send the token without TLS."),
-            click.option("--host", help="This machine's name at the collector. [default: its first host name]"),
-            click.option("--include", multiple=True, metavar="PATH", help="Only projects in this folder. Repeatable."),
-            click.option("--exclude", multiple=True, metavar="PATH", help="No projects in this folder. Repeatable."),
-            click.option("--attr", multiple=True, metavar="KEY=VALUE", help="Label the sessions. Repeatable."),
-            click.option("--ephemeral", is_flag=True, default=None, help="This machine is short-lived."),
-            click.option("--flush-timeout", metavar="TIME", help="How long to keep sending at the end. [default: 8s]"),
-            click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network mounts."),
-            _state_dir,
-            click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error."),
+        _config,
+        click.option("--collector", metavar="HOST:PORT|URL", help="gRPC or HTTP. [default: 127.0.0.1:4317]"),
+        click.option("--tls", is_flag=True, default=None, help="Connect with TLS."),
+        click.option("--tls-ca", metavar="FILE", help="Connect with TLS, and trust the authorities in this file."),
+        click.option("--allow-cleartext-token", is_flag=True, default=None, help="Send the token without TLS."),
+        click.option("--host", help="This machine's name at the collector. [default: its first host name]"),
+        click.option("--include", multiple=True, metavar="PATH", help="Only projects in this folder. Repeatable."),
+        click.option("--exclude", multiple=True, metavar="PATH", help="No projects in this folder. Repeatable."),
+        click.option("--attr", multiple=True, metavar="KEY=VALUE", help="Label the sessions. Repeatable."),
+        click.option("--ephemeral", is_flag=True, default=None, help="This machine is short-lived."),
+        click.option("--flush-timeout", metavar="TIME", help="How long to keep sending at the end. [default: 8s]"),
+        click.option("--watch", type=click.Choice(["events", "poll"]), help="Use poll on network mounts."),
+        _state_dir,
+        click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error."),
     )
     for option in reversed(options):
         command = option(command)

@@ -58,7 +58,7 @@ class Cutter:
     def cut(self, stream: BinaryIO, position: Position, origin: Origin, limits: Limits) -> Iterator[SessionData]:
         """Yields batches from the position's `record_start`, and moves the position past each.
 
-        An unfinished line is left.
+        An unfinished last line stays unread.
         """
         is_document = origin.shape == SHAPE_DOCUMENT
         for run in _document(stream) if is_document else whole_lines(stream):
@@ -83,13 +83,13 @@ class Cutter:
     ) -> Iterator[SessionData]:
         source, base = position.cursor.key(), position.record_start
         fields, kept = fields_of(source.runtime, source.kind), records
-        # A collector can demand `content: none` while a file is being read.
-        with_text = 0 if self._content.omits_all else None if text_end is None else max(text_end - base, 0)
-        if with_text is not None:
-            rest = self._content.stripper.records(
-                records[with_text:], fields, is_document=origin.shape == SHAPE_DOCUMENT
-            )
-            kept = records[:with_text] + rest
+        if self._content.omits_all:  # A collector can demand `content: none` while a file is being read.
+            text_end = 0
+        text_bytes = None if text_end is None else max(text_end - base, 0)
+        if text_bytes is not None:
+            is_document = origin.shape == SHAPE_DOCUMENT
+            stripped = self._content.stripper.records(records[text_bytes:], fields, is_document=is_document)
+            kept = records[:text_bytes] + stripped
         masked, ranges = self._masker.mask(kept, fields=fields)
         for start in range(position.cursor.size - base, len(records), PIECE_BYTES):
             end = min(start + PIECE_BYTES, len(records))
@@ -98,7 +98,7 @@ class Cutter:
                 data=self._compressor.compress(memoryview(masked)[start:end]),
                 partial=end < len(records),
                 masked=masked_between(ranges, start, end, base),
-                without_text=with_text == 0,
+                without_text=text_bytes == 0,
             )
             position.hashed.update(memoryview(records)[start:end])
             yield _advance(position, origin, position.hashed, batch)
@@ -111,6 +111,7 @@ def masked_between(ranges: list[tuple[int, int]], start: int, end: int, base: in
 
 
 def _advance(position: Position, origin: Origin, hashed: "hashlib._Hash", batch: SessionData) -> SessionData:
+    """Fills in where the batch belongs, and moves the position past it."""
     cursor = position.cursor
     batch.source.CopyFrom(cursor.key())
     batch.shape, batch.path, batch.modified_ms = origin

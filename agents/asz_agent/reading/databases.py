@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from asz_agent.privacy.content import Limits
 from asz_agent.reading.batches import Cutter, Origin, Position, find_position
-from asz_agent.reading.cursor import Cursor, Job
+from asz_agent.reading.cursor import Cursor, Job, Name, name_of
 from asz_agent.reading.files import explain, file_stat, is_fresh, signature
 from asz_agent.reading.ledger import Ledger, Place
 from asz_agent.runtimes import notes
@@ -33,9 +33,9 @@ class Database(NamedTuple):
     path: str
 
     def signature(self) -> tuple[int, bool] | None:
-        """Returns the files' signature and whether they are fresh, or None.
+        """Returns the signature of the database's files and whether they are fresh, or None if they are gone.
 
-        A commit can become visible after its last write.
+        A commit can become visible after its last write, so the end of freshness counts as one more change.
         """
         if not (main := file_stat(self.path)):
             return None
@@ -45,6 +45,9 @@ class Database(NamedTuple):
     @property
     def holds_notes(self) -> bool:
         return isinstance(self.runtime, notes.WithNotes) and self.runtime.holds_notes(Path(self.path))
+
+    def source_named(self, name: Name) -> RowSource | None:
+        return next((it for it in self.sources() if name_of(self.runtime.name, it.kind, it.name) == name), None)
 
     def sources(self) -> list[RowSource]:
         if isinstance(self.runtime, RowsFromFiles):

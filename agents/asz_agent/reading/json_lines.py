@@ -48,7 +48,7 @@ def is_whole_record(line: bytes) -> bool:
 
 
 def whole_lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Yields runs of complete lines. A long line comes alone, and of one that is too long, only the beginning."""
+    """Yields runs of complete lines. A long line comes alone, and one over the limit is cut short."""
     rest = b""
     while more := stream.read(BATCH_BYTES - len(rest)):
         block = rest + more
@@ -83,7 +83,7 @@ def whole_objects(line: bytes) -> Iterator[tuple[int, int]]:
 def why_no_records(stream: BinaryIO) -> str | None:
     """Returns why a file is not JSON lines, or None if it is or may become so.
 
-    Of a valid file it reads only the start.
+    It reads only the start of a valid file.
     """
     line = stream.readline(_PEEK_BYTES).removeprefix(_BOM)
     if _WIDE.match(line):

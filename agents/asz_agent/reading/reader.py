@@ -8,7 +8,7 @@ from asz_agent.privacy.content import ContentRule
 from asz_agent.privacy.projects import UNKNOWN_PROJECT
 from asz_agent.problems import Problems
 from asz_agent.reading.batches import Cutter
-from asz_agent.reading.cursor import Cursor, Job, Name, name_of
+from asz_agent.reading.cursor import Cursor, Job, Name
 from asz_agent.reading.databases import Database, DatabaseUnreadable, RowReader, version_signature
 from asz_agent.reading.files import COMPRESSED, UNREADABLE, OpenFile, explain, file_stat, is_fresh, signature
 from asz_agent.reading.json_lines import NoRecords
@@ -77,6 +77,7 @@ class Reader:
                 return result.value is not None
 
     def _present(self, name: Name) -> list[Place]:
+        """Returns a source's places. It drops those that are gone, and a compressed file beside its plain one."""
         places = []
         for place in self._ledger.places(name):
             if not file_stat(place.path):
@@ -89,6 +90,7 @@ class Reader:
         return places
 
     def _read_departed(self, name: Name) -> Job:
+        """Reads the rest of the files that were deleted, moved or replaced while the agent held them open."""
         while departed := self.recent.departed(name):
             file, cursors = departed[0], self._ledger.cursors(name)
             place = self._ledger.place(name, file.path)
@@ -111,8 +113,8 @@ class Reader:
             if verdict.end == 0:
                 self._permitted.pop(place.path, None)
                 is_settled = verdict.objection not in (None, UNKNOWN_PROJECT)
-            elif limits.text_end == 0 and not fields_of(*place.name.split("/")[:2]):
-                is_settled = text.objection != UNKNOWN_PROJECT  # It holds only text, and even its name may be private.
+            elif limits.text_end == 0 and _is_only_text(place):  # Nothing is sent, since even its name may be private.
+                is_settled = text.objection != UNKNOWN_PROJECT
             else:
                 if self._admission or self._content.text_admission:
                     self._permitted[place.path] = not text.objection
@@ -135,7 +137,7 @@ class Reader:
 
     def _read_rows(self, place: Place) -> Job:
         database = Database(_runtime(place), place.path)
-        if not (source := self.listed.pop((place.name, place.path), None) or look_up(database, place.name)):
+        if not (source := self.listed.pop((place.name, place.path), None) or database.source_named(place.name)):
             self._ledger.drop_place(place)
             return
         if not self._admission.objection_to_rows(database.runtime, source):
@@ -149,6 +151,6 @@ def _runtime(place: Place) -> Runtime:
     return all_runtimes()[place.name.partition("/")[0]]
 
 
-def look_up(database: Database, name: Name) -> RowSource | None:
-    sources = database.sources()
-    return next((source for source in sources if name_of(database.runtime.name, *source[:2]) == name), None)
+def _is_only_text(place: Place) -> bool:
+    runtime, kind, _ = place.name.split("/", 2)
+    return fields_of(runtime, kind) is None

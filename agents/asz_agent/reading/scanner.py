@@ -127,5 +127,6 @@ class Scanner:
 
     def _enqueue(self, due: Iterable[Due]) -> None:
         for item in self._schedule.newest_first(due):
-            live = item.live and (self._schedule.live_count < _MAX_NEW_LIVE or self._ledger.cursors(item.name))
+            has_room = self._schedule.live_count < _MAX_NEW_LIVE
+            live = item.live and (has_room or self._ledger.cursors(item.name))
             self._schedule.add(item.name, item.unread, live=bool(live))

@@ -16,11 +16,11 @@ _MAX_PAUSED_LIVE = 8
 class Schedule:
     def __init__(self, start: Callable[[Name], Job]) -> None:
         self._start = start
-        # Each holds an estimate of the bytes left to read.
+        # Both queues map a source to an estimate of its bytes left to read.
         self._live: OrderedDict[Name, int] = OrderedDict()
         self._backlog = Backlog()
         self._running: dict[Name, Job] = {}
-        self._again: set[Name] = set()
+        self._again: set[Name] = set()  # The sources that changed while their job ran, and so need another.
         self.unread_bytes = 0
 
     def __len__(self) -> int:

@@ -41,8 +41,9 @@ def survey(settings: AgentSettings) -> Iterator[Finding]:
             else:
                 yield Finding(runtime=folder.runtime.name, path=path, skipped=source.reason)
     for runtime, path in discovery.databases(settings):
-        if file_stat(path) and not Database(runtime, path).holds_notes:
-            yield from _sessions(Database(runtime, path), admission)
+        database = Database(runtime, path)
+        if file_stat(path) and not database.holds_notes:
+            yield from _sessions(database, admission)
 
 
 def _file(folder: Folder, path: str, source: FileSource, admission: Admission) -> Finding:

@@ -22,9 +22,7 @@ _BOOKMARKS = 128
 
 
 class _Bookmark(NamedTuple):
-    """Lets reading continue in a long file without hashing it again, as long as it only grows and its edges stay the
-    same.
-    """
+    """Lets reading continue in a long file without hashing it again, while it only grows and keeps its edges."""
 
     position: Position
     stat: os.stat_result
@@ -69,15 +67,15 @@ class Tailer:
         """Finds where to continue reading. Returns None for a file that is only a prefix of another."""
         for cursor in sorted(cursors, key=lambda cursor: (cursor not in own, -cursor.size)):
             if position := (yield from find_position(file.at(0), cursor, place.shape)):
-                if cursor not in own and not _holder(cursor, others):
+                if cursor not in own and not _file_of(cursor, others):
                     self._move(cursor, place.path, own)
                 return position
         for cursor in cursors:
-            holder = _holder(cursor, others)
-            if holder and place.shape == SHAPE_LINES and (yield from _is_prefix(file, holder, cursor.size)):
+            other_path = _file_of(cursor, others)
+            if other_path and place.shape == SHAPE_LINES and (yield from _is_prefix(file, other_path, cursor.size)):
                 return None
         # A document always replaces its earlier version, so it also replaces one whose file is gone.
-        orphans = [cursor for cursor in cursors if place.shape == SHAPE_DOCUMENT and not _holder(cursor, others)]
+        orphans = [cursor for cursor in cursors if place.shape == SHAPE_DOCUMENT and not _file_of(cursor, others)]
         for cursor in own or orphans:
             unclaimed = [path for path in others if not any(is_same_file(path, other.path) for other in cursors)]
             if not (moved_to := (yield from find_holder(cursor, place.shape, unclaimed))):
@@ -120,7 +118,8 @@ def find_holder(cursor: Cursor, shape: Shape, paths: Sequence[str]) -> Generator
     return None
 
 
-def _holder(cursor: Cursor, paths: Sequence[str]) -> str | None:
+def _file_of(cursor: Cursor, paths: Sequence[str]) -> str | None:
+    """Returns the path that the cursor was last read from, if it is among `paths`."""
     return next((path for path in paths if is_same_file(path, cursor.path)), None)
 
 

@@ -24,4 +24,6 @@ def fields_of(runtime: str, kind: str) -> Field | None:
     if runtime == "atif":
         return ATIF_FIELDS
     known = all_runtimes().get(runtime) or all_runtimes()["session-data"]
-    return None if kind in known.text_kinds else NOTE_FIELDS if kind == NOTE else known.fields
+    if kind in known.text_kinds:
+        return None
+    return NOTE_FIELDS if kind == NOTE else known.fields

@@ -1,6 +1,7 @@
 """What a runtime tells the agent: where its files are, and what each of them is called."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,6 +12,9 @@ import msgspec
 from asz_agent.privacy.fields import TEXT, Field
 from asz_agent.reading.files import UNREADABLE, open_source
 from asz_proto.session_data_pb2 import SHAPE_LINES, Shape
+
+# An untrusted id of this form cannot leave a folder or act as a glob.
+SAFE_SESSION_ID = re.compile(r"[\w-]{1,200}")
 
 _HEAD_LINES = 200
 _HEAD_LINE_BYTES = 16 << 20
@@ -112,7 +116,7 @@ class Runtime:
         return ()
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterable[Row]:
-        """All rows of a source as they are now, in a stable order, read within one transaction.
+        """Returns all rows of a source as they are now, in a stable order, read within one transaction.
 
         New and changed rows are appended to the source. When a row is gone, or the agent cannot tell what it has
         sent, a new generation begins with all of them. So the newest generation alone, read with later lines

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from asz_agent.reading.files import COMPRESSED
-from asz_agent.runtimes.base import FileSource, RowSource, Skipped, first_objects
+from asz_agent.runtimes.base import SAFE_SESSION_ID, FileSource, RowSource, Skipped, first_objects
 from asz_agent.runtimes.claude_fields import FIELDS
 from asz_agent.runtimes.claude_index import INDEX, titles_in
 from asz_agent.runtimes.notes import WithNotes, note
@@ -25,7 +25,6 @@ _CHILD = f"{_PART}/subagents/(?:workflows/{_PART}/)?agent-{_PART}"
 _SET_ASIDE = re.compile(r"(.+?)(?:(\.orphaned-[^/]+)\.jsonl|\.jsonl(\.(?:superseded|orphaned)-[^/]+))")
 
 _MAIN = re.compile(r"(?!agent-)[^.]+\.jsonl")
-_SESSION_ID = re.compile(r"[\w-]{1,200}")
 
 # The path below the slug. Its groups, joined by slashes, are the source's name.
 _LAYOUT = [
@@ -68,7 +67,7 @@ class ClaudeCode(WithNotes):
         for kind, shape, pattern in _LAYOUT:
             if match := pattern.fullmatch(below_slug):
                 # Stores already hold orphaned transcripts under their whole names.
-                suffix = aside[2] or aside[3] if aside and kind == "transcript" else ""
+                suffix = (aside[2] or aside[3]) if aside and kind == "transcript" else ""
                 return FileSource(kind, "/".join(filter(None, match.groups())) + suffix, shape, session=match[1])
         return Skipped("not a session file")
 
@@ -78,17 +77,11 @@ class ClaudeCode(WithNotes):
         return next((cwd for record in records if isinstance(cwd := record.get("cwd"), str)), None)
 
     def other_projects(self, path: Path) -> tuple[str, ...]:
-        """Returns the real folders of a Claude Desktop task, which works in a virtual machine.
-
-        A file beside it names them.
-        """
+        """Returns the folders that a Claude Desktop task was given, since its `cwd` is inside a virtual machine."""
         return _desktop_task(path).user_selected_folders
 
     def working_folder(self, record: dict[str, Any]) -> object:
-        """Returns a line's folder.
-
-        For a worktree that is the checkout, which still counts once the worktree is gone.
-        """
+        """Returns a line's folder. For a worktree it is the checkout, which still counts once the worktree is gone."""
         worktree = record.get("worktreeSession")
         return worktree.get("originalCwd") if isinstance(worktree, dict) else record.get("cwd")
 
@@ -99,13 +92,14 @@ class ClaudeCode(WithNotes):
         if path.name == INDEX:
             yield from titles_in(path)
         elif path.parents[1].name == "projects" and _MAIN.fullmatch(path.name):
-            facts = {"repository": _checkout(path), "title": _desktop_task(path).title}
+            facts = {"repository": checkout_of(self.project(path)), "title": _desktop_task(path).title}
             yield from (note(path.stem, [path], **{name: fact}) for name, fact in facts.items() if fact)
 
     def transcripts_of(self, home: Path, session: str) -> Iterator[Path]:
         """Yields the main files of the session with this id, which is untrusted."""
-        for pattern in self.project_folders if _SESSION_ID.fullmatch(session) else ():
-            yield from home.glob(f"{pattern}/{session}.jsonl")
+        if SAFE_SESSION_ID.fullmatch(session):
+            for pattern in self.project_folders:
+                yield from home.glob(f"{pattern}/{session}.jsonl")
 
     def main_files(self, path: Path) -> Iterator[Path]:
         projects, (slug, session, *below) = _located(path)
@@ -122,15 +116,12 @@ class ClaudeCode(WithNotes):
 
 
 def _desktop_task(path: Path) -> _DesktopTask:
-    task = _located(path)[0].parent.parent
+    projects, _ = _located(path)
+    task = projects.parent.parent
     with contextlib.suppress(OSError, msgspec.DecodeError):
         if task.name.startswith("local_"):
             return msgspec.json.decode(task.with_name(f"{task.name}.json").read_bytes(), type=_DesktopTask)
     return _DesktopTask()
-
-
-def _checkout(path: Path) -> str | None:
-    return checkout_of(RUNTIME.project(path))
 
 
 def _files_with_cwd(path: Path) -> Iterator[Path]:

@@ -6,9 +6,8 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -37,7 +36,7 @@ class Codex(WithNotes):
         return FileSource("rollout", match["name"], session=match["thread"]) if match else Skipped("not a rollout")
 
     def project(self, path: Path) -> str | None:
-        return _checkout(path)[0]
+        return _start_of(path).cwd
 
     def other_projects(self, path: Path) -> Iterable[str]:
         return filter(None, [_repository(path)])
@@ -56,7 +55,9 @@ class Codex(WithNotes):
     def notes(self, path: Path) -> Iterator[RowSource]:
         if path.name == _INDEX:
             rollouts = _rollouts(path.parent)
-            yield from (note(it, rollouts[it], title=title) for it, title in _titles(path).items() if it in rollouts)
+            for titled, title in _titles(path).items():
+                if titled in rollouts:
+                    yield note(titled, rollouts[titled], title=title)
         elif (thread := _thread(path)) and (repository := _repository(path)):
             yield note(thread, [path], repository=repository)
 
@@ -90,19 +91,25 @@ def _rollouts(home: Path) -> dict[str, list[Path]]:
     return found
 
 
-def _checkout(rollout: Path) -> tuple[str | None, str | None]:
-    """Returns the folder in which a thread began, and the URL of its repository."""
-    match next(islice(first_objects(rollout), 1), None):
+class _Start(NamedTuple):
+    """Where a thread began."""
+
+    cwd: str | None = None
+    repository_url: str | None = None
+
+
+def _start_of(rollout: Path) -> _Start:
+    match next(first_objects(rollout), None):
         case {"payload": {"cwd": str(cwd), "git": {"repository_url": str(address)}}}:
-            return cwd, address
+            return _Start(cwd, address)
         case {"payload": {"cwd": str(cwd)}}:
-            return cwd, None
-    return None, None
+            return _Start(cwd)
+    return _Start()
 
 
 def _repository(rollout: Path) -> str | None:
     """Returns the checkout that a thread's worktree was made from."""
-    cwd, address = _checkout(rollout)
+    cwd, address = _start_of(rollout)
     if (stated := checkout_of(cwd)) or not (worktree := WORKTREE.match(cwd or "")):
         return stated
     # The app's worktree is gone. Other threads may have run in a checkout of that name, with the same address.
@@ -117,7 +124,7 @@ def _repository(rollout: Path) -> str | None:
 def _checkouts(home: Path, minute: int) -> dict[str, set[str]]:
     """Returns the folders outside worktrees that threads ran in, by repository URL. `minute` only expires the cache."""
     found = defaultdict(set)
-    for cwd, address in (_checkout(paths[0]) for paths in _rollouts(home).values()):
+    for cwd, address in (_start_of(paths[0]) for paths in _rollouts(home).values()):
         if cwd and address and not WORKTREE.match(cwd):
             found[address].add(cwd)
     return found

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from asz_agent.privacy.fields import COUNT, COUNTS, NAME, TEXT, fields, tags, text
+from asz_agent.reading.files import COMPRESSED
 from asz_agent.runtimes.base import FileSource, Row, RowSource, Skipped, first_objects
-from asz_agent.runtimes.cursor_index import CHAT_PREFIX, MESSAGE_PREFIX, ChatIndex, conversation_of, value_at
+from asz_agent.runtimes.cursor_index import CHAT_PREFIX, MESSAGE_PREFIX, ChatIndex, chat_of, conversation_of, value_at
 from asz_agent.runtimes.editors import objects_in, parsed, user_folder, workspace_folders
 from asz_agent.runtimes.notes import WithNotes, note
 from asz_agent.runtimes.rows import columns_of, named, row
@@ -110,7 +111,7 @@ class Cursor(WithNotes):
 
     def notes(self, path: Path) -> Iterator[RowSource]:
         if "subagents" not in path.parts[-3:] and (folder := self.project(path)):
-            yield note(path.name.removesuffix(".zst").removesuffix(".jsonl"), [path], cwd=folder)
+            yield note(path.name.removesuffix(COMPRESSED).removesuffix(".jsonl"), [path], cwd=folder)
 
     def databases(self, home: Path) -> list[Path]:
         return [home / "globalStorage" / "state.vscdb"]
@@ -123,7 +124,7 @@ class Cursor(WithNotes):
         if changed is None:
             known.messages.clear()
         for key in changed or ():
-            known.messages.get(key.split(":")[1], {}).pop(key, None)
+            known.messages.get(chat_of(key), {}).pop(key, None)
         known.parents = {child: name for name, chat in index.chats.items() for child in chat.children}
         known.parents |= {name: chat.parent for name, chat in index.chats.items() if chat.parent}
         for name, chat in index.chats.items():
@@ -135,7 +136,8 @@ class Cursor(WithNotes):
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
         known, value = self._known(database), value_at(database, CHAT_PREFIX + source.name)
         if (chat := parsed(value)) is None:
-            yield from [row("chat", "chat", {"damaged": True, "cwd": source.project})] if value else ()
+            if value:
+                yield row("chat", "chat", {"damaged": True, "cwd": source.project})
             return
         if not (conversation := conversation_of(chat)):
             return
@@ -181,11 +183,13 @@ def _slug(folder: str) -> str:
 def _trusted(holder: Path) -> Iterator[str]:
     with contextlib.suppress(OSError):
         folder = (parsed((holder / ".workspace-trusted").read_bytes()) or {}).get("workspacePath")
-        yield from [folder] if isinstance(folder, str) else ()
+        if isinstance(folder, str):
+            yield folder
 
 
 @functools.lru_cache(maxsize=1)
 def _workspaces(storage: Path, _period: int) -> list[str]:
+    """Returns the folders of all the editor's workspaces. `_period` only expires the cache."""
     return [folder for it in storage.glob("*/workspace.json") for folder in workspace_folders(it.parent)]
 
 

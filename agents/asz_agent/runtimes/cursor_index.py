@@ -31,7 +31,6 @@ class Chat(NamedTuple):
     folder: str | None
     children: tuple[str, ...]
     parent: str | None
-    is_damaged: bool
 
 
 class ChatIndex:
@@ -52,12 +51,12 @@ class ChatIndex:
             self._newest, self._compared, logged = newest, {}, set()
         changed = dict.fromkeys(logged, self._log.position) | dict(self._changed_rows(database))
         for key, sign in sorted(changed.items()):
-            chat = key.split(":")[1]
+            chat = chat_of(key)
             self.versions[chat] = checksum((self.versions.get(chat), key, sign))
             if key.startswith(CHAT_PREFIX):
                 self._describe(chat, value_at(database, key))
         self._newest = newest
-        looked_at = self.chats if is_first else {key.split(":")[1] for key in changed}
+        looked_at = self.chats if is_first else set(map(chat_of, changed))
         if any(not self.folders(chat) for chat in looked_at):
             self._workspaces.refresh()
         return None if is_first else set(changed)
@@ -68,16 +67,18 @@ class ChatIndex:
 
     def _list(self, database: sqlite3.Connection) -> None:
         self.chats, self.versions = {}, {}
-        for rowid, key in database.execute(f"SELECT rowid, key FROM cursorDiskKV WHERE {_starts(MESSAGE_PREFIX)}"):
-            chat = key.split(":")[1]
+        messages = f"SELECT rowid, key FROM cursorDiskKV WHERE {_key_starts_with(MESSAGE_PREFIX)}"
+        for rowid, key in database.execute(messages):
+            chat = chat_of(key)
             self.versions[chat] = self.versions.get(chat, 0) + rowid
-        for key, value in database.execute(
-            f"SELECT key, CAST(value AS BLOB) FROM cursorDiskKV WHERE {_starts(CHAT_PREFIX)}"
-        ):
-            self._describe(key.split(":")[1], value)
+        chats = f"SELECT key, CAST(value AS BLOB) FROM cursorDiskKV WHERE {_key_starts_with(CHAT_PREFIX)}"
+        for key, value in database.execute(chats):
+            self._describe(chat_of(key), value)
 
     def _changed_rows(self, database: sqlite3.Connection) -> Iterator[tuple[str, int]]:
-        seen, before, self._compared, room = self._newest or 0, self._compared, {}, _COMPARED_BYTES
+        """Yields the key of each new or changed row among the newest, with a number that differs after a change."""
+        seen, room = self._newest or 0, _COMPARED_BYTES
+        before, self._compared = self._compared, {}
         query = "SELECT rowid, key FROM cursorDiskKV WHERE rowid > ? ORDER BY rowid DESC"
         for rowid, key in database.execute(query, (seen - _COMPARED_ROWS,)):
             if room <= 0 and rowid <= seen:
@@ -100,7 +101,7 @@ class ChatIndex:
         if not value or (fields is not None and not conversation_of(fields)):
             self.chats.pop(chat, None)
             return
-        is_damaged, fields = fields is None, fields or {}
+        fields = fields or {}  # A damaged chat is listed too, so that it is reported.
         updated = next((it for it in map(fields.get, ("lastUpdatedAt", "createdAt")) if type(it) is int), 0)
         lists = (it for it in map(fields.get, ("subComposerIds", "subagentComposerIds")) if isinstance(it, list))
         self.chats[chat] = Chat(
@@ -109,8 +110,12 @@ class ChatIndex:
             _text_at(fields, "workspaceIdentifier", "uri", "fsPath"),
             tuple(child for some in lists for child in some if isinstance(child, str)),
             _text_at(fields, "subagentInfo", "parentComposerId"),
-            is_damaged,
         )
+
+
+def chat_of(key: str) -> str:
+    """Returns the chat's id in a key, which is `composerData:CHAT` or `bubbleId:CHAT:MESSAGE`."""
+    return key.split(":")[1]
 
 
 def value_at(database: sqlite3.Connection, key: str) -> bytes | None:
@@ -123,7 +128,8 @@ def conversation_of(chat: dict[str, Any]) -> list[dict[str, Any]]:
     return objects_in(chat.get("fullConversationHeadersOnly")) or objects_in(chat.get("conversation"))
 
 
-def _starts(prefix: str) -> str:
+def _key_starts_with(prefix: str) -> str:
+    """Returns a condition that can use the index: a prefix ends in a colon, and a semicolon sorts right after that."""
     return f"key > '{prefix}' AND key < '{prefix[:-1]};'"
 
 
@@ -144,7 +150,7 @@ class _WriteAheadLog:
     def keys(self) -> set[str]:
         """Returns the keys written since the last call.
 
-        Each comes twice, as its page may have been uncommitted at first.
+        Each is returned again by the next call, because its page may not have been committed yet.
         """
         earlier, self._latest = self._latest, set()
         with contextlib.suppress(OSError, struct.error), open(self._path, "rb") as file:  # noqa: PTH123
@@ -179,6 +185,7 @@ class _Workspaces:
                 listing = next((parsed(value) for (value,) in database.execute(query)), None) or {}
                 chats = [it.get("composerId") for it in objects_in(listing.get("allComposers"))]
                 # From version 3 on it lists only the chats that are open.
-                chats += selected if isinstance(selected := listing.get("selectedComposerIds"), list) else []
+                if isinstance(selected := listing.get("selectedComposerIds"), list):
+                    chats += selected
                 self.folders |= dict.fromkeys(map(str, chats), workspace_folders(path.parent))
                 self._read[path] = stamp

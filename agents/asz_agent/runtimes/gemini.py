@@ -67,10 +67,7 @@ class Gemini(WithNotes):
     fields = fields("$rewindTo", **_CHAT_FIELDS.keys, **_MESSAGE.keys, **_CHANGES)
 
     def homes(self) -> list[Path]:
-        """Returns the homes.
-
-        The variable replaces the user's home folder, and the second home is the macOS sandbox's.
-        """
+        """Returns the usual home and that of the macOS sandbox. The variable replaces the user's home folder."""
         user = Path(os.environ.get("GEMINI_CLI_HOME") or "~").expanduser()
         return [user / ".gemini", user / ".cache" / ".gemini"]
 
@@ -80,8 +77,11 @@ class Gemini(WithNotes):
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
         if not (match := _CHAT.fullmatch("/".join(parts))):
             return Skipped("not a chat")
-        short_id = _SHORT_ID.search(match["name"])
-        session = match["parent"][:8] if match["parent"] else short_id[1] if short_id else ""
+        session = ""
+        if match["parent"]:
+            session = match["parent"][:8]
+        elif short_id := _SHORT_ID.search(match["name"]):
+            session = short_id[1]
         return FileSource("chat", match["name"], SHAPE_LINES if match["lines"] else SHAPE_DOCUMENT, session)
 
     def project(self, path: Path) -> str | None:

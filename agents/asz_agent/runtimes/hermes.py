@@ -64,13 +64,16 @@ class Hermes(Runtime):
     def row_sources(self, database: sqlite3.Connection) -> Iterator[RowSource]:
         changes = _changes(database)
         columns = columns_of(database, "sessions")
+        if "id" not in columns:
+            return
         # The prompt is long, and a change of it comes with a message.
         listed = ", ".join(_quoted(column) for column in columns if column != "system_prompt")
-        for session in select(database, f"SELECT {listed} FROM sessions") if "id" in columns else ():
+        for session in select(database, f"SELECT {listed} FROM sessions"):
             if (session_id := session["id"]) not in (None, ""):
                 version = checksum([*session.values(), *changes[session_id]])
                 project, repository = folder_in(session, "cwd"), folder_in(session, "git_repo_root")
-                yield RowSource("session", str(session_id), version, project, _modified_ms(session), (), repository)
+                modified_ms = _modified_ms(session)
+                yield RowSource("session", str(session_id), version, project, modified_ms, repository=repository)
 
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
         for session in select(database, "SELECT * FROM sessions WHERE id = ?", source.name):

@@ -1,5 +1,4 @@
-"""OpenCode keeps all sessions in one SQLite database. Up to version 1.1 it kept a file for each object under
-`storage/`.
+"""OpenCode keeps all sessions in one SQLite database, and up to version 1.1 in a file for each object in `storage/`.
 
 The database also holds credentials, so only the tables and columns that are named here are read.
 """
@@ -85,9 +84,8 @@ class OpenCode(Runtime):
 
     def databases(self, home: Path) -> Iterable[Path]:
         named = os.environ.get("OPENCODE_DB") if home in self.homes() else None
-        return dict.fromkeys(
-            [home / "opencode.db", *sorted(home.glob("opencode-*.db")), home / (named or "opencode.db")]
-        )
+        paths = [home / "opencode.db", *sorted(home.glob("opencode-*.db"))]
+        return dict.fromkeys([*paths, home / named] if named else paths)
 
     def row_sources(self, database: sqlite3.Connection) -> Iterator[RowSource]:
         recent = "SELECT session_id, id, time_updated FROM {} ORDER BY rowid DESC LIMIT {}"
@@ -110,7 +108,7 @@ class OpenCode(Runtime):
     def rows(self, database: sqlite3.Connection, source: RowSource) -> Iterator[Row]:
         for session in _sessions(database, source.name).values():
             yield row("session", "session", session | _project_of(database, session))
-            present = {it.key: it for table in _CONTENT for it in _content(database, table, source.name)}
+            present = {found.key: found for table in _CONTENT for found in _content(database, table, source.name)}
             yield from (it for it in _undone(database, source.name) if it.key not in present)
             yield from present.values()
 
@@ -186,7 +184,7 @@ def _content(database: sqlite3.Connection, table: str, session: str) -> Iterator
             yield row(table, f"{table}/{columns['id']}", columns | {"data": _embedded(columns["data"])})
 
 
-class _Object(msgspec.Struct):
+class _Ids(msgspec.Struct):
     id: str
     message: str | None = msgspec.field(name="messageID", default=None)
 
@@ -202,14 +200,16 @@ def _undone(database: sqlite3.Connection, session: str) -> Iterable[Row]:
     if not columns_of(database, "event"):
         return ()
     removed = {event.message for event in _events(database, session, "message.removed.*")}
+    if not removed:
+        return ()
     found = {}
-    for event in _events(database, session, "message.*updated.*") if removed else ():
+    for event in _events(database, session, "message.*updated.*"):
         with contextlib.suppress(ValueError):
             written = event.part or event.info
-            it, table = msgspec.json.decode(written, type=_Object), "part" if event.part else "message"
-            if (it.message or it.id) in removed:
-                key = f"{table}/{it.id}"
-                found[key] = row(table, key, {"id": it.id, "removed": True, "data": _embedded(bytes(written))})
+            ids, table = msgspec.json.decode(written, type=_Ids), "part" if event.part else "message"
+            if (ids.message or ids.id) in removed:
+                key = f"{table}/{ids.id}"
+                found[key] = row(table, key, {"id": ids.id, "removed": True, "data": _embedded(bytes(written))})
     return found.values()
 
 
@@ -221,10 +221,7 @@ def _events(database: sqlite3.Connection, session: str, types: str) -> Iterator[
 
 
 def _embedded(data: Any) -> object:
-    """Returns a column for the row's line.
-
-    JSON is embedded as it is, where masking reads it best, and the rest as a string.
-    """
+    """Returns a column for the row's line: JSON unquoted, which masking reads best, and the rest as a string."""
     text = data.decode(errors="replace") if isinstance(data, bytes) else str(data)
     try:
         return msgspec.Raw(msgspec.json.format(text, indent=-1))

@@ -1,6 +1,5 @@
 """Pi and Oh My Pi keep a file for each session in `sessions/<project>/`. The sign-in is beside `sessions`."""
 
-import os
 from pathlib import Path
 
 from asz_agent.privacy.fields import COUNTS, NAME, TEXT, fields, text
@@ -21,6 +20,7 @@ _MESSAGE = fields(
 class Pi(Runtime):
     name = "pi"
     home_variable = "PI_CODING_AGENT_DIR"
+    default_home = "~/.pi/agent"
     folders = ("sessions",)
     fields = fields(
         "type id parentId timestamp version modelId",
@@ -33,9 +33,7 @@ class Pi(Runtime):
     )
 
     def homes(self) -> list[Path]:
-        return [
-            Path(it).expanduser() for it in (os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent", "~/.omp/agent")
-        ]
+        return [*super().homes(), Path("~/.omp/agent").expanduser()]
 
     def identify(self, parts: tuple[str, ...]) -> FileSource | Skipped:
         """Names a session's file. A sub-agent's file is in a folder that has the name of its parent's file."""

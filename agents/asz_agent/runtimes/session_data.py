@@ -13,8 +13,12 @@ _SUFFIX = ".jsonl"
 def _message(structure: str, /, **others: Field) -> Field:
     """Declares a message's fields under both spellings of each name that protobuf's JSON accepts."""
     message = fields(structure, **others)
-    message.keys |= {re.sub("_(.)", lambda it: it[1].upper(), name): it for name, it in message.keys.items()}
+    message.keys |= {_camel_case(name): field for name, field in message.keys.items()}
     return message
+
+
+def _camel_case(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
 
 
 _USAGE = fields("speed tier region", **{ANY_KEY: COUNTS})

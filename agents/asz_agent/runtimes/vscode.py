@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from asz_agent.privacy.fields import ANY_KEY, COUNT, COUNTS, NAME, TEXT, fields, text
-from asz_agent.runtimes.base import FileSource, Row, RowSource, Skipped
+from asz_agent.runtimes.base import SAFE_SESSION_ID, FileSource, Row, RowSource, Skipped
 from asz_agent.runtimes.editors import objects_in, parsed, user_folder, workspace_folders
 from asz_agent.runtimes.rows import DamagedFile, FileRows, RowsFromFiles, named, row
 from asz_agent.runtimes.vscode_log import Replay, requests_in
@@ -17,6 +17,7 @@ from asz_proto.session_data_pb2 import SHAPE_ROWS
 
 _EDITORS = ("Code", "Code - Insiders", "VSCodium")
 _CHAT = re.compile(r"(?:[^/]+/chatSessions/)?(?P<id>[^/]+)\.json(?P<lines>l)?")
+_WITHOUT_WORKSPACE = "globalStorage/emptyWindowChatSessions"
 _NEWEST_VERSION = 3
 
 _SENT_OF_A_REQUEST = (
@@ -93,7 +94,7 @@ _COLUMNS = fields(
 
 class VsCode(RowsFromFiles):
     name = "vscode"
-    folders = ("workspaceStorage", "globalStorage/emptyWindowChatSessions")
+    folders = ("workspaceStorage", _WITHOUT_WORKSPACE)
     fields = fields("table key", row=_COLUMNS)
 
     def homes(self) -> list[Path]:
@@ -108,8 +109,10 @@ class VsCode(RowsFromFiles):
         return FileSource("log" if match["lines"] else "document", match["id"], SHAPE_ROWS)
 
     def transcripts_of(self, home: Path, session: str) -> list[Path]:
-        folders = [home / self.folders[1], *home.glob("workspaceStorage/*/chatSessions")]
-        names = (f"{session}.json", f"{session}.jsonl") if re.fullmatch(r"[\w-]{1,200}", session) else ()
+        if not SAFE_SESSION_ID.fullmatch(session):
+            return []
+        folders = [home / _WITHOUT_WORKSPACE, *home.glob("workspaceStorage/*/chatSessions")]
+        names = (f"{session}.json", f"{session}.jsonl")
         return [folder / name for folder in folders for name in names if (folder / name).is_file()]
 
     def project(self, path: Path) -> str | None:
@@ -131,8 +134,9 @@ class VsCode(RowsFromFiles):
         if fault and not requests:
             raise DamagedFile(fault)
         session = named(replay.document, "version creationDate customTitle") | {"cwd": self.project(path)}
-        odd = [{"line": it} for it in replay.damaged] + [{"line": it, "change": kind} for it, kind in replay.unknown]
-        rows = [row("session", "session", session), *requests, *(row("line", f"line/{it['line']}", it) for it in odd)]
+        rows = [row("session", "session", session), *requests]
+        rows += (row("line", f"line/{number}", {"line": number}) for number in replay.damaged)
+        rows += (row("line", f"line/{number}", {"line": number, "change": kind}) for number, kind in replay.unknown)
         # The editor also saves each chat that was opened and never used.
         return FileRows(rows if requests else [], fault)
 
@@ -148,7 +152,8 @@ def _fault_of(replay: Replay) -> str | None:
     if isinstance(version, int) and version > _NEWEST_VERSION:
         return f"its format, version {version}, is newer than this asz"
     if replay.unknown:
-        return f"line {replay.unknown[0][0]} is a kind of change that asz does not know"
+        number, _ = replay.unknown[0]
+        return f"line {number} is a kind of change that asz does not know"
     return f"line {replay.damaged[0]} is damaged" if replay.damaged else None
 
 
@@ -194,7 +199,8 @@ def result_text(result: object) -> str:
     while waiting:
         match waiting.pop():
             case str(piece) | {"value": str(piece)} | {"text": str(piece), "lineBreakBefore": False}:
-                pieces += [piece] if piece else []
+                if piece:
+                    pieces.append(piece)
             case {"text": str(piece)} if piece:
                 pieces.append(piece if not pieces or pieces[-1].endswith("\n") else f"\n{piece}")
             case {"content": inner} | {"value": inner} | {"node": inner} | {"children": inner}:

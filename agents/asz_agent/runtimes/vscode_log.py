@@ -21,8 +21,8 @@ class Replay:
                 if line.strip(b"\xef\xbb\xbf\0 \t\r\n"):
                     self._apply(number, parsed(line) or {})
             except (ValueError, LookupError, TypeError, AttributeError):
-                # A last line with no end is still being written.
-                self.damaged += [number] if line.endswith(b"\n") else []
+                if line.endswith(b"\n"):  # Otherwise it is the last line, which is still being written.
+                    self.damaged.append(number)
 
     def _apply(self, number: int, change: dict[str, Any]) -> None:
         kind = change["kind"]

@@ -17,8 +17,10 @@ def checkout_of(folder: str | None) -> str | None:
 def git_folder_of(folder: str | None) -> str | None:
     """Returns where git keeps the data of a worktree or a submodule, whose `.git` is a file that names that place."""
     start = Path(folder or "")
+    if not start.is_absolute():
+        return None
     with contextlib.suppress(OSError, ValueError):
-        for root in (start, *start.parents) if start.is_absolute() else ():
+        for root in (start, *start.parents):
             if (git := root / ".git").exists():
                 link = _LINK.match(git.read_text("utf-8")) if git.is_file() else None
                 return link and (link[1] if Path(link[1]).is_absolute() else str((root / link[1]).resolve()))

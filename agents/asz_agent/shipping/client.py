@@ -44,11 +44,9 @@ class Client:
         if not (token.isascii() and token.isprintable()):
             raise SettingsError("token: it contains a character that is not valid in a token")
         if token and not (address.uses_tls or is_loopback(address.host) or settings.allow_cleartext_token):
-            raise SettingsError(
-                f"refusing to send the token to {address} in the clear; use "
-                f"{'https://' if address.url else '--tls or --tls-ca'}, or --allow-cleartext-token on a network that "
-                "you trust"
-            )
+            secure = "https://" if address.url else "--tls or --tls-ca"
+            advice = f"use {secure}, or --allow-cleartext-token on a network that you trust"
+            raise SettingsError(f"refusing to send the token to {address} in the clear; {advice}")
         self._transport = _transport(address, {"authorization": f"Bearer {token}"} if token else {}, settings)
         self._is_closed = self.refuses_text = False
 

@@ -4,16 +4,16 @@ import functools
 import itertools
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from asz_agent.problems import Problems
 from asz_agent.reading.cursor import Name
 from asz_agent.shipping.receipts import Reconciler
 from asz_agent.shipping.spool import Key, Spool, Spooled
 from asz_agent.sink import Sink, Unavailable
-from asz_proto.ingest_pb2 import AgentStatus, SyncResponse
+from asz_proto.ingest_pb2 import AgentStatus, Receipt, SyncResponse
 
 T = TypeVar("T")
 
@@ -28,11 +28,13 @@ _FIRST_RETRY_SECONDS = 0.25
 _LAST_RETRY_SECONDS = 15
 
 
-class Delivery:
-    """Sends batches and retries failed calls.
+class _Call(NamedTuple):
+    future: Future[Any]
+    apply: Callable[[Any], None]  # Acts on the answer.
 
-    Only the calls run on the executor; the rest stays on the caller's thread.
-    """
+
+class Delivery:
+    """Sends batches and retries failed calls. The calls run on the executor, and all else on the caller's thread."""
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class Delivery:
         self._sink, self._executor, self._spool = sink, executor, spool
         self._reconciler, self._problems = reconciler, problems
         self._status, self._wake = status, wake
-        self._call: tuple[Future[Any], Callable[[Any], None]] | None = None
+        self._call: _Call | None = None
         self._live: set[Name] = set()
         self._sync_at = self._retry_at = self._heartbeat_at = 0.0
         self.has_tried = False
@@ -69,16 +71,13 @@ class Delivery:
     def prioritize(self, names: Iterable[Name]) -> None:
         self._live.update(names)
 
-    def report_soon(self) -> None:
-        self._heartbeat_at = 0
-
     def retry_now(self) -> None:
         """Ends the back-off, and starts counting failures anew."""
         self._retry_at, self.failures = 0, min(self.failures, 1)
 
     def receive(self) -> None:
         """Acts on the answer to the last call, if it has come."""
-        if not self._call or not self._call[0].done():
+        if not self._call or not self._call.future.done():
             return
         (future, apply), self._call = self._call, None
         self.has_tried = True
@@ -118,20 +117,23 @@ class Delivery:
 
     def _start(self, call: Callable[[], T], apply: Callable[[T], None]) -> None:
         future = self._executor.submit(call)
-        self._call = (future, apply)
+        self._call = _Call(future, apply)
         future.add_done_callback(lambda _: self._wake())
 
     def _synced(self, answer: SyncResponse) -> None:
         self._reconciler.apply_states(answer.sources)
         self._sync_at = time.monotonic() + _SYNC_SECONDS
-        self.report_soon()
+        self._report_status_soon()
 
-    def _shipped(self, sent: list[Spooled], receipts: Any) -> None:
+    def _shipped(self, sent: list[Spooled], receipts: Sequence[Receipt]) -> None:
         self._reconciler.apply_receipts(sent, receipts)
         if self.failures:
             self.failures = 0
             self._problems.clear("collector")
-            self.report_soon()
+            self._report_status_soon()
+
+    def _report_status_soon(self) -> None:
+        self._heartbeat_at = 0
 
     def _back_off(self, reason: str) -> None:
         self._problems.report("collector", reason)
@@ -146,12 +148,13 @@ class Delivery:
 
         Live sources go first, in a small call. Each failure halves the size, in case the link is slow.
         """
-        live = [key for key in self._spool.waiting if key[0] in self._live] if self._live else []
+        live = [(name, copy) for name, copy in self._spool.waiting if name in self._live] if self._live else []
         self._live.clear()
         urgent = [spooled for key in live for spooled in self._take([key], _LIVE_CALL_BYTES)]
-        budget = (_LIVE_CALL_BYTES if live else CALL_BYTES) >> min(self.failures, 8)
+        halvings = min(self.failures, 8)
+        budget = (_LIVE_CALL_BYTES if live else CALL_BYTES) >> halvings
         rest = self._take([key for key in self._spool.waiting if key not in live], budget)
-        return list(_within(itertools.chain(urgent, rest), CALL_BYTES >> min(self.failures, 8)))
+        return list(_within(itertools.chain(urgent, rest), CALL_BYTES >> halvings))
 
     def _take(self, keys: list[Key], budget: int) -> Iterator[Spooled]:
         # A later generation waits for a later call: it would be stored even if the one before it were not.

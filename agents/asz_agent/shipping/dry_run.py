@@ -65,5 +65,6 @@ def _report(settings: AgentSettings, tallies: dict[str, _Tally]) -> Iterator[str
         yield f"send  {size(tally.length):>9}  {tally.masked:>4} masked  {path}"
     for path, reason in sorted({(it.path, why) for it in survey(settings) if (why := it.skipped or it.note)}):
         yield f"skip  {path}: {reason}"
-    length, masked = sum(tally.length for tally in tallies.values()), sum(tally.masked for tally in tallies.values())
+    length = sum(tally.length for tally in tallies.values())
+    masked = sum(tally.masked for tally in tallies.values())
     yield f"Files: {len(tallies)}. To send: {size(length)}. Secrets masked: {masked}. Nothing was sent."

@@ -73,7 +73,8 @@ def _system_authorities() -> bytes | None:
     """Returns what Python trusts, plus the file in gRPC's variable. With None, gRPC uses its built-in list."""
     paths, found = ssl.get_default_verify_paths(), []
     files = [Path(it) for it in (paths.cafile, os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")) if it]
-    files += Path(paths.capath).glob("*.[0-9]") if paths.capath else ()
+    if paths.capath:
+        files += Path(paths.capath).glob("*.[0-9]")
     for file in files:
         with contextlib.suppress(OSError):
             found += _CERTIFICATE.findall(file.read_bytes().replace(b"\r", b""))

@@ -126,8 +126,7 @@ def proxy_for(address: Address) -> Proxy | None:
             raise ValueError
         port = parts.port or 80
     except ValueError:
-        raise SettingsError(
-            f"{scheme.upper()}_PROXY: expected http://HOST:PORT, or http://USER:PASSWORD@HOST:PORT"
-        ) from None
+        variable = f"{scheme.upper()}_PROXY"
+        raise SettingsError(f"{variable}: expected http://HOST:PORT, or http://USER:PASSWORD@HOST:PORT") from None
     credentials = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
     return Proxy(parts.hostname, port, {"proxy-authorization": f"Basic {credentials}"} if parts.username else {})

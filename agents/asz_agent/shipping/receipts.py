@@ -32,15 +32,14 @@ class Reconciler:
         self.acknowledged_bytes = 0
 
     def apply_states(self, states: Iterable[SourceState]) -> None:
-        """Adopts the collector's position for each source, except those with spooled batches, whose receipts will give
-        it.
-        """
+        """Adopts the collector's position for each source. One with spooled batches gets it from their receipts."""
         self._ledger.begin()
         listed = set()
         for held in map(Cursor.from_state, states):
-            listed.add(hash((held.name, held.copy)))
-            if (held.name, held.copy) not in self._spool.waiting:
-                self._adopt((held.name, held.copy), held)
+            key = (held.name, held.copy)
+            listed.add(hash(key))  # A hash takes less memory than the name.
+            if key not in self._spool.waiting:
+                self._adopt(key, held)
         keys = ((cursor.name, cursor.copy) for cursor in self._ledger.all_cursors())
         for key in [key for key in keys if hash(key) not in listed and key not in self._spool.waiting]:
             self._adopt(key, None)
@@ -70,20 +69,22 @@ class Reconciler:
             self._adopt(spooled.key, held)
 
     def _adopt(self, key: Key, held: Cursor | None) -> None:
-        cursor = self._ledger.cursor(*key)
+        name, copy = key
+        cursor = self._ledger.cursor(name, copy)
         if cursor and held and cursor.agrees_with(held):
             return
         if held:
             self._ledger.put_cursor(held)
         else:
-            self._ledger.drop_cursor(*key)
-        self._read_again(key[0])
+            self._ledger.drop_cursor(name, copy)
+        self._read_again(name)
 
     def _give_up(self, key: Key) -> None:
-        cursor = self._ledger.cursor(*key)
+        name, copy = key
+        cursor = self._ledger.cursor(name, copy)
         self._spool.discard(key)
-        self._ledger.put_cursor(Cursor(*key, forgotten=True, path=cursor.path if cursor else ""))
-        self._read_again(key[0])
+        self._ledger.put_cursor(Cursor(name, copy, forgotten=True, path=cursor.path if cursor else ""))
+        self._read_again(name)
 
     def _refused(self, spooled: Spooled, reason: str) -> None:
         batch = spooled.batch
@@ -121,13 +122,13 @@ class Reconciler:
     def _resend_from_spool(self, spooled: Spooled, held: Cursor | None) -> None:
         """Sends the spool's copy, which is the only one, after what the collector has.
 
-        Bytes that neither has become a gap.
+        Bytes that are in neither place are recorded as a gap.
         """
-        batch = spooled.batch
+        batch, (name, copy) = spooled.batch, spooled.key
         if not held or held.generation != batch.generation or held.size >= batch.offset:
-            held = held.next_generation() if held else Cursor(*spooled.key)
+            held = held.next_generation() if held else Cursor(name, copy)
             self._spool.shift_generations(spooled.key, held.generation - batch.generation)
-            self._read_again(spooled.key[0])
+            self._read_again(name)
         if missing := batch.offset - held.size:
             self._problems.report(batch.path, f"{missing} bytes are neither on the collector nor on this machine")
             gap = SessionData(source=held.key(), shape=batch.shape, path=batch.path, gap=GAP_LOST)

@@ -15,7 +15,6 @@ from asz_agent.reading.cursor import Cursor
 from asz_agent.reading.databases import Database, DatabaseUnreadable
 from asz_agent.reading.files import UNREADABLE, OpenFile
 from asz_agent.reading.ledger import Scope
-from asz_agent.reading.reader import look_up
 from asz_agent.runtimes import all_runtimes, fields_of
 from asz_agent.runtimes.base import Runtime
 from asz_agent.shipping.spool import Key, Spool, Spooled
@@ -36,7 +35,8 @@ def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -
             is_permitted: bool | None = _is_below(path, now) or not _is_below(path, before)
             if is_permitted and has_new_filter:
                 is_permitted = _is_permitted(spooled.batch, admission)
-                gone += [key] if not number and not path.exists() else []
+                if number == 0 and not path.exists():
+                    gone.append(key)
             if is_permitted is not None:
                 sessions[_session_of(key)] = sessions.get(_session_of(key), True) and is_permitted
             if is_permitted is False:
@@ -49,7 +49,9 @@ def withdraw(spool: Spool, admission: Admission, *, before: Scope, now: Scope) -
 
 def strip(spool: Spool, content: ContentRule) -> None:
     """Removes the text that may no longer be sent. If any part of a batch may not be sent, it loses all of its text."""
-    for key in list(spool.waiting) if content.omits_all or content.text_admission else ():
+    if not (content.omits_all or content.text_admission):
+        return
+    for key in list(spool.waiting):
         for pieces in _records(spool, key):
             last = pieces[-1].batch
             if all(it.batch.without_text for it in pieces):
@@ -118,7 +120,7 @@ def _is_permitted(batch: SessionData, admission: Admission) -> bool | None:
 
 def _are_rows_permitted(runtime: Runtime, batch: SessionData, admission: Admission) -> bool:
     try:
-        source = look_up(Database(runtime, batch.path), Cursor.after(batch).name)
+        source = Database(runtime, batch.path).source_named(Cursor.after(batch).name)
     except DatabaseUnreadable:
         return False
     return source is not None and not admission.objection_to_rows(runtime, source)
@@ -134,5 +136,6 @@ def _is_below(path: Path, scope: Scope) -> bool:
 
 
 def _session_of(key: Key) -> tuple[str, str]:
-    runtime, _, session, *_ = key[0].split("/")
+    name, _ = key
+    runtime, _kind, session, *_below = name.split("/")
     return runtime, session

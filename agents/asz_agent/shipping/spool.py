@@ -40,12 +40,13 @@ class Spool:
         self._count(+1, "1", ())
 
     def add(self, batch: SessionData) -> None:
-        """Moves the source's cursor past the batch."""
+        """Spools a batch that was just read, and moves its source's cursor past it."""
         if self._label:
             self._label(batch)
         self._ledger.put_cursor(self.insert(batch))
 
     def insert(self, batch: SessionData) -> Cursor:
+        """Spools a batch and leaves its source's cursor alone. Returns the cursor that would follow the batch."""
         cursor, message = Cursor.after(batch), batch.SerializeToString()
         row = (cursor.name, cursor.copy, batch.generation, batch.offset, batch.length, zlib.crc32(message), message)
         self._execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
@@ -103,6 +104,7 @@ class Spool:
             self.waiting.pop(key, None)
 
     def _count(self, sign: int, where: str, values: tuple[object, ...]) -> None:
+        """Adds the sizes of the matching batches to the totals, or subtracts them if `sign` is -1."""
         query = f"SELECT total(length(message)), total(length) FROM batches WHERE {where}"
         disk_bytes, source_bytes = self._execute(query, values).fetchone()
         self.disk_bytes += sign * int(disk_bytes)
