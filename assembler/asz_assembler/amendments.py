@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from asz_assembler.lanes import Held
+from asz_assembler.lanes import LaneSection
 from asz_assembler.model import OpenReference, Step, StepKind, stable_id
 from asz_assembler.records import MAIN, Kind, Outcome, Record, Resolution, Usage
 from asz_assembler.stages import repeats
@@ -12,7 +12,7 @@ from asz_assembler.state import StreamState
 from asz_assembler.tables import Journal, Table
 
 Subject = tuple[bool, str]
-"""Whether it is a model call or a tool call, and the runtime's id for it."""
+"""What a record amends: True for a model call or False for a tool call, and the runtime's id of that call."""
 
 _counts = attrgetter("input", "output", "cache_read", "cache_write", "cache_write_1h", "reasoning")
 
@@ -23,14 +23,14 @@ class Amendments:
         self.records: Table[Subject, tuple[Record, ...]] = Table(self.journal)
         self._seen: Table[object, int] = Table(self.journal)
 
-    def feed(self, section: Held, record: Record) -> None:
+    def feed(self, section: LaneSection, record: Record) -> None:
         if not repeats.is_repeat(self._seen, section, record):
             subject = (record.tool is None, record.tool or record.call or "")
             self.records.put(subject, (*self.records.get(subject, ()), record))
 
     def apply(self, state: StreamState, step: Step) -> Step:
         subject = subject_of(step)
-        if subject in self.records and subject is not None and find(state, subject) == step.seq:
+        if subject is not None and subject in self.records and find(state, subject) == step.seq:
             for record in self.records[subject]:
                 step = _amend(step, record)
         return step
@@ -46,7 +46,8 @@ def subject_of(step: Step) -> Subject | None:
 
 
 def find(state: StreamState, subject: Subject) -> int | None:
-    return (state.calls if subject[0] else state.requests).get(subject[1])
+    is_model_call, key = subject
+    return (state.calls if is_model_call else state.requests).get(key)
 
 
 def _amend(step: Step, record: Record) -> Step:
@@ -65,4 +66,4 @@ def _amend(step: Step, record: Record) -> Step:
 
 def _usage_differs(one: Usage, other: Usage) -> bool:
     pairs = zip(_counts(one), _counts(other), strict=True)
-    return any(None not in pair and pair[0] != pair[1] for pair in pairs)
+    return any(first is not None and second is not None and first != second for first, second in pairs)

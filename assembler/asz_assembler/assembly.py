@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from asz_assembler import amendments, inheritance, plain
 from asz_assembler.amendments import Amendments, Subject
 from asz_assembler.facts import Described, Facts
-from asz_assembler.lanes import Held, Lane
+from asz_assembler.lanes import Lane, LaneSection
 from asz_assembler.model import StepKind, Stream
 from asz_assembler.records import MAIN, Record, Section, StreamKind
 from asz_assembler.stages import calls, children, epochs, repeats, streams, talks, tools
@@ -27,7 +27,7 @@ def assemble(
     return assembly.structure
 
 
-def _read(state: StreamState, inherited: Container[str], section: Held, record: Record) -> None:
+def _read(state: StreamState, inherited: Container[str], section: LaneSection, record: Record) -> None:
     """Passes one record through its stream's stages. `Assembly.update` runs stage 2 before it, and 5 and 8 after."""
     if repeats.is_repeat(state.seen, section, record):  # 1
         return
@@ -79,7 +79,8 @@ class Assembly:
         for name in touched:
             self._lanes[name].settle()
         described = self._describe_streams()
-        linker = Linker(self._states, {name: it for name, it in described.items() if _is_child(name, it)})  # 5
+        child_streams = {name: stream for name, stream in described.items() if _is_child(name, stream)}
+        linker = Linker(self._states, child_streams)  # 5
         if (main := self._states[MAIN]).talks.changed:
             for first_talk, segment in self._segmenter.update(main.talks, min(main.talks.changed)).items():  # 8
                 self.structure.segments.set((MAIN, first_talk), segment)
@@ -108,7 +109,7 @@ class Assembly:
         return {name: self._facts.streams.get(name) or Described() for name in names}
 
     def _touch_amended(self, linker: Linker) -> set[str]:
-        """Marks the steps that were changed by a record outside their own stream."""
+        """Marks the steps that a record outside their own stream has changed, and returns their streams."""
         changed = list((self._delegating ^ linker.calls) | (self._incomplete ^ linker.incomplete))
         self._delegating, self._incomplete = linker.calls, linker.incomplete
         self._unmatched |= self._amendments.records.changed

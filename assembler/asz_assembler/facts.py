@@ -5,12 +5,13 @@ from typing import NamedTuple, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from asz_assembler.lanes import Held
+from asz_assembler.lanes import LaneSection
 from asz_assembler.model import OfferedTitle
 from asz_assembler.records import MAIN, Location, Record, SessionFacts, StreamFacts
 from asz_assembler.tables import Journal, Table
 
 FactsT = TypeVar("FactsT", bound=Struct)
+Attributes = tuple[tuple[str, str], ...]
 
 MAX_EVIDENCE = 4
 MAX_ATTRIBUTES = 64
@@ -18,6 +19,8 @@ MAX_VALUES_OF_A_KEY = 8
 
 
 class Described(NamedTuple):
+    """The facts about one stream, and the records that state them."""
+
     facts: StreamFacts = StreamFacts()
     evidence: tuple[Location, ...] = ()
 
@@ -33,7 +36,7 @@ class Facts:
     def session(self) -> SessionFacts:
         return self._session.get(MAIN) or SessionFacts()
 
-    def feed(self, section: Held, record: Record) -> None:
+    def feed(self, section: LaneSection, record: Record) -> None:
         if (stated := record.session_facts) is not None:
             if record.about is None:
                 self._session.put(MAIN, _merge_session(self.session, stated))
@@ -54,20 +57,20 @@ def _merge_session(known: SessionFacts, new: SessionFacts) -> SessionFacts:
         title=titled.title,
         title_rank=titled.title_rank,
         cwd=known.cwd or new.cwd,
-        attributes=_gathered(known.attributes, new.attributes),
+        attributes=_merge_attributes(known.attributes, new.attributes),
         started=new.started if known.started is None else known.started,
     )
 
 
-def _gathered(known: tuple[tuple[str, str], ...], new: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+def _merge_attributes(known: Attributes, new: Attributes) -> Attributes:
     """Adds attributes within the limits, keeping the first ones.
 
     A key whose value always changes cannot crowd out the others.
     """
-    for pair in new:
-        has_room = len(known) < MAX_ATTRIBUTES and pair not in known
-        if has_room and sum(key == pair[0] for key, _ in known) < MAX_VALUES_OF_A_KEY:
-            known = (*known, pair)
+    for key, value in new:
+        has_room = len(known) < MAX_ATTRIBUTES and (key, value) not in known
+        if has_room and sum(other == key for other, _ in known) < MAX_VALUES_OF_A_KEY:
+            known = (*known, (key, value))
     return known
 
 

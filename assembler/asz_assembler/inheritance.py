@@ -39,5 +39,5 @@ def _inherit(state: StreamState, seq: int, with_talk: bool = True) -> None:
     state.amend_step(seq, inherited=True)
     step = state.steps[seq]
     talk = state.talks[step.talk]
-    if with_talk and talk.id[1:] == step.id:
+    if with_talk and talk.id[1:] == step.id:  # A Talk's id is "t" and the id of the step that opened it.
         state.talks.put(talk.ordinal, replace(talk, inherited=True))

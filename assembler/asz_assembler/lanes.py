@@ -11,14 +11,14 @@ Rank = tuple[tuple[tuple[bool, int | str], ...], str]
 
 
 @dataclass(slots=True)
-class Held:
+class LaneSection:
     """A section's records in one lane."""
 
     rank: Rank
     key: str
     copy_of: str
     records: list[Record]
-    fed: int = 0
+    fed: int = 0  # How many of the records the stages have read.
 
 
 class Lane:
@@ -28,11 +28,11 @@ class Lane:
     section ends or begins and reads on from there, so the result is always that of reading everything once.
     """
 
-    def __init__(self, journal: Journal, feed: Callable[[Held, Record], None]) -> None:
+    def __init__(self, journal: Journal, feed: Callable[[LaneSection, Record], None]) -> None:
         self.journal = journal
         self._feed = feed
-        self._sections: list[Held] = []
-        self._by_key: dict[str, Held] = {}
+        self._sections: list[LaneSection] = []
+        self._by_key: dict[str, LaneSection] = {}
         self._marks: list[int] = []  # The journal's length at the start of each section that was begun.
 
     def __del__(self) -> None:
@@ -41,11 +41,15 @@ class Lane:
         self.journal.entries.clear()
 
     def update(self, section: Section, records: list[Record]) -> None:
+        """Takes in a section's records, and rolls back what they make stale. `settle` then reads on."""
         rank = (tuple((isinstance(part, str), part) for part in section.order), section.key)
         held = self._by_key.get(section.key)
         if held is not None:
-            if not section.replaces:
-                records = held.records + records if held.rank != rank else self._extended(held, records)
+            if not section.replaces and held.rank == rank:
+                held.records += records  # In place, so that an append does not copy a long section.
+                records = held.records
+            elif not section.replaces:
+                records = held.records + records
             index = self._index(held.rank)
             if held.rank == rank and (records is held.records or records[: len(held.records)] == held.records):
                 held.records = records
@@ -57,10 +61,11 @@ class Lane:
         if records:
             index = self._index(rank)
             self._roll_back(index)
-            held = self._by_key[section.key] = Held(rank, section.key, section.copy_of or section.key, records)
+            held = self._by_key[section.key] = LaneSection(rank, section.key, section.copy_of or section.key, records)
             self._sections.insert(index, held)
 
     def settle(self) -> None:
+        """Feeds the stages every record that they have not read."""
         for index in range(max(len(self._marks) - 1, 0), len(self._sections)):
             held = self._sections[index]
             if index == len(self._marks):
@@ -71,11 +76,6 @@ class Lane:
             for record in held.records[held.fed :]:
                 self._feed(held, record)
             held.fed = len(held.records)
-
-    @staticmethod
-    def _extended(held: Held, records: list[Record]) -> list[Record]:
-        held.records += records
-        return held.records
 
     def _index(self, rank: Rank) -> int:
         return bisect.bisect_left(self._sections, rank, key=lambda held: held.rank)

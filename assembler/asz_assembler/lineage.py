@@ -42,9 +42,9 @@ class Member(NamedTuple):
 
 
 def named_link(facts: SessionFacts, origin: Origin, parent: SessionFacts | None, has_rivals: bool) -> Link:
-    """Returns the link to a named parent, which is None if absent.
+    """Returns the link to the parent that a session's evidence names.
 
-    Rivals are other sessions that name the same chain.
+    `parent` is None if that session is not stored. Rivals are other sessions that name the same chain.
     """
     if parent is None:
         return Link(origin.relation, origin.parent, Resolution.UNRESOLVED, origin.evidence)
@@ -84,7 +84,8 @@ class Family:
             for key, held in member.keys.items():
                 if held.is_call and key in bits:
                     self._calls[name] |= bits[key]
-                    self._made[name] |= 0 if held.copied else bits[key]
+                    if not held.copied:
+                        self._made[name] |= bits[key]
                 elif held.is_call:
                     self.has_own_calls[name] = True
         self.order = self._ancestors_first()
@@ -107,7 +108,7 @@ class Family:
             candidates, resolution = self._nearest(prefixes, name), Resolution.STRONG_INFERENCE
             evidence = f"{said}the parent's message ids are the longest prefix of this session's"
         else:
-            # One that only has copies of the shared calls is a sibling.
+            # A member that only has copies of the shared calls is a sibling, and no parent.
             makers = [other for other in earlier if self._made[other] & self._calls[name]]
             candidates, resolution = self._nearest(makers, name), Resolution.EXACT_AMBIGUOUS
             evidence = f"{said}both hold the same message ids and both continued, so either may be the copy"
@@ -126,10 +127,11 @@ class Family:
         }
         order = []
         while waiting:
-            order.append(min(waiting, key=lambda name: (bool(waiting[name]), *self._tie_break(name))))
-            del waiting[order[-1]]
+            first = min(waiting, key=lambda name: (bool(waiting[name]), *self._tie_break(name)))
+            order.append(first)
+            del waiting[first]
             for ancestors in waiting.values():
-                ancestors.discard(order[-1])
+                ancestors.discard(first)
         return order
 
     def _precedes(self, one: str, other: str) -> bool:

@@ -229,10 +229,7 @@ class Origin(Struct, frozen=True, gc=False):
 
 
 class SessionFacts(Struct, frozen=True, gc=False):
-    """Facts about a session.
-
-    The first `cwd` and `started` win, and for the other fields, the last value that is set.
-    """
+    """Facts about a session. The first `cwd` and `started` win, and for other fields the last value that is set."""
 
     title: str | None = None
     title_rank: int = 0  # A title gives way only to one of the same rank or higher.

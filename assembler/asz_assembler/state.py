@@ -68,7 +68,10 @@ class StreamState:
     def add_step(
         self, kind: StepKind, record: Record, name: str, id_kind: StepKind | None = None, /, **fields: Any
     ) -> int:
-        """Appends a step whose id derives from `name`. Stage 7 puts it in a Run."""
+        """Appends a step whose id derives from `name`, and returns its `seq`. Stage 7 puts it in a Run.
+
+        `id_kind` is the kind that an earlier release gave the step, which keeps its id the same.
+        """
         seq = len(self.steps)
         step = Step(
             stable_id(f"{record.former_stream or self.id}/{id_kind or kind}/{name}"),

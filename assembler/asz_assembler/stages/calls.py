@@ -49,18 +49,16 @@ def _begin(state: StreamState, record: Record, key: str) -> int:
 def _extend(state: StreamState, record: Record, call: int) -> None:
     step = state.steps[call]
     # Early fragments carry a stub or a repeat of the usage, so the last one wins and none are added up.
-    usage, qualification = (
-        (record.usage, record.usage_qualification) if record.usage else (step.usage, step.usage_qualification)
-    )
+    latest = record if record.usage else step
     state.amend_step(
         call,
         record,
         name=record.model or step.name,
-        usage=usage,
-        usage_qualification=qualification,
+        usage=latest.usage,
+        usage_qualification=latest.usage_qualification,
         duration_ms=step.duration_ms if record.duration_ms is None else record.duration_ms,
         sent=record.sent or step.sent,
-        note=record.note or (None if _is_completed(step, usage) else step.note),
+        note=record.note or (None if _is_completed(step, latest.usage) else step.note),
     )
 
 

@@ -16,6 +16,7 @@ from asz_assembler.state import StreamState, Tie
 
 
 def note(state: StreamState, record: Record, seq: int | None) -> None:
+    """Notes the tie between a call and a child that a record states. `seq` is the step that it made or answered."""
     if record.replayed or record.kind is Kind.SPAN:
         return
     if record.child or record.group or record.alias or (record.kind is Kind.NOTIFICATION and record.tool):
@@ -55,7 +56,7 @@ class Linker:
         ]
         for stream in sorted(states):
             for tie in sorted(states[stream].ties.values(), key=lambda tie: tie.location):
-                self._sort_tie(stream, tie)
+                self._index_tie(stream, tie)
         for report, tie in self._reports:
             self._join_report(report, tie)
         self._join_by_text([child for child in sorted(children) if not self._join_by_id(child)])
@@ -63,7 +64,7 @@ class Linker:
         for child in children:
             self._note_output(child)
 
-    def _sort_tie(self, stream: str, tie: Tie) -> None:
+    def _index_tie(self, stream: str, tie: Tie) -> None:
         if tie.seq is not None and (tie.kind is Kind.NOTIFICATION or tie.fetches):
             self._reports.append(_Claim(Call(stream, tie.seq), tie))
         elif tie.seq is not None and tie.child:
@@ -76,6 +77,7 @@ class Linker:
             self._named[tie.child].append((tie.tool, tie.location))
 
     def _join_by_id(self, child: str) -> bool:
+        """Joins a child to its call by their ids or their workflow run. Returns False if no id ties it to any."""
         described = self._children[child]
         named = self._named.get(child, [])
         if described.facts.tool:
@@ -118,18 +120,16 @@ class Linker:
             if call not in self.calls and request and request.prompt_digest:
                 calls[request.prompt_digest].append(call)
         for child in children:
-            described = self._children[child]
-            by_task, by_name = calls.get(described.facts.prompt_digest, []), self._by_alias.get(described.facts.alias)
+            facts, evidence = self._children[child]
+            by_task, by_name = calls.get(facts.prompt_digest, []), self._by_alias.get(facts.alias)
             candidates, basis = by_task, "the sub-agent's first input equals the call's task"
             if by_name:
                 candidates = [call for call in by_name if call in by_task] or by_name
                 basis = "the sub-agent has the name that the call gave it"
             if candidates:
-                self._start_one_of(
-                    candidates, child, Resolution.STRONG_INFERENCE, basis, described.evidence, reports=True
-                )
+                self._start_one_of(candidates, child, Resolution.STRONG_INFERENCE, basis, evidence, reports=True)
             else:
-                self._no_call(child, child, described.evidence)
+                self._no_call(child, child, evidence)
 
     def _join_report(self, report: Call, tie: Tie) -> None:
         """Links a report to its source. `report` is a notification, or a call that fetched a child's answer."""
@@ -168,13 +168,13 @@ class Linker:
         for call in {*absent, *self._agent_calls} - self.calls - failed.difference(absent):
             step, source = self._step(call), self._target(call)
             self.calls.add(call)
-            basis = (
-                "its sub-agent is in the session that made the call" if step.inherited else "no sub-agent is recorded"
-            )
-            self._relate(RelationKind.STARTS, source, None, Resolution.UNRESOLVED, basis, step.evidence)
-            if not step.inherited:
+            if step.inherited:
+                basis = "its sub-agent is in the session that made the call"
+            else:
+                basis = "no sub-agent is recorded"
                 self.incomplete.add(call)
                 self._open("child stream", absent.get(call) or step.key or "", call.stream, step.id, step.evidence[0])
+            self._relate(RelationKind.STARTS, source, None, Resolution.UNRESOLVED, basis, step.evidence)
 
     def _note_output(self, child: str) -> None:
         state = self._states.get(child)
@@ -208,13 +208,11 @@ class Linker:
             self.incomplete.add(call)
         if child not in self.parents and not self._descends(call.stream, child):
             self.parents[child] = call.stream
-        self._relate(RelationKind.STARTS, self._target(call), _stream(child), resolution, basis, evidence)
-        step = self._step(call)
+        step, caller, callee = self._step(call), self._target(call), _stream(child)
+        self._relate(RelationKind.STARTS, caller, callee, resolution, basis, evidence)
         if reports and step.outcome in (Outcome.OK, Outcome.ERROR):
             basis = "the call's result is the sub-agent's answer"
-            self._relate(
-                RelationKind.REPORTS, _stream(child), self._target(call), resolution, basis, step.evidence[-1:]
-            )
+            self._relate(RelationKind.REPORTS, callee, caller, resolution, basis, step.evidence[-1:])
 
     def _undecided(
         self, child: str, calls: list[Call], resolution: Resolution, basis: str, evidence: tuple[Location, ...]
@@ -265,9 +263,8 @@ class Linker:
         self.relations.append(Relation(stable_id(name), kind, source, target, resolution, basis, evidence, candidates))
 
     def _open(self, wants: str, name: str, stream: str, step: str | None, location: Location | None) -> None:
-        self.open_references.append(
-            OpenReference(stable_id(f"{wants}/{stream}/{step}"), wants, name, stream, step, location)
-        )
+        reference_id = stable_id(f"{wants}/{stream}/{step}")
+        self.open_references.append(OpenReference(reference_id, wants, name, stream, step, location))
 
 
 def _stream(stream: str) -> Target:

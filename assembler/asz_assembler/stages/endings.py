@@ -15,7 +15,7 @@ def end(state: StreamState, record: Record, run: int) -> None:
     state.talks.put(talk.ordinal, replace(talk, ending=ending, reply=record.content))
 
 
-def go_on(state: StreamState, run: int) -> None:
+def reopen(state: StreamState, run: int) -> None:
     """Reopens the Talk of a new Run, and marks the Talk before it as unanswered if that was waiting."""
     talk = state.talks[state.runs[run].talk]
     if talk.ending:

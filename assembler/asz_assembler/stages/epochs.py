@@ -39,10 +39,8 @@ def relations(state: StreamState, is_known: Callable[[str], bool]) -> Iterator[R
             resolution, basis = Resolution.EXACT_UNIQUE, "the compaction names the last record before it"
         else:
             resolution, basis = Resolution.UNRESOLVED, "the compaction names a record that is not in this session"
-        later = Target("epoch", state.id, epoch.id)
-        yield Relation(
-            stable_id(f"follows/{epoch.id}"), RelationKind.FOLLOWS, later, earlier, resolution, basis, evidence
-        )
+        relation_id, later = stable_id(f"follows/{epoch.id}"), Target("epoch", state.id, epoch.id)
+        yield Relation(relation_id, RelationKind.FOLLOWS, later, earlier, resolution, basis, evidence)
         if epoch.summary is not None:
             yield Relation(
                 stable_id(f"summarizes/{epoch.id}"),

@@ -1,11 +1,11 @@
 """Stage 1: drop repeated records, keeping the first in stored order."""
 
-from asz_assembler.lanes import Held
+from asz_assembler.lanes import LaneSection
 from asz_assembler.records import Record
 from asz_assembler.tables import Table
 
 
-def is_repeat(seen: Table[object, int], section: Held, record: Record) -> bool:
+def is_repeat(seen: Table[object, int], section: LaneSection, record: Record) -> bool:
     identity: object = record.id
     if identity is None:
         if record.fingerprint is None:

@@ -19,19 +19,19 @@ _BROUGHT_FORWARD = "Its record states an earlier time. This is the time of the i
 
 
 def is_timed(record: Record) -> bool:
-    """Says whether its time is one at which the session was at work."""
+    """Says whether a record's time is one at which the session was at work."""
     return record.time is not None and record.kind not in _UNTIMED
 
 
 def place(state: StreamState, record: Record, first_new: int) -> None:
     """Puts the steps from `first_new` on in their Run."""
     new = range(first_new, len(state.steps))
-    run = _inherited_run(state, record)
+    run = _run_of_parent(state, record)
     if new:
         opened = _open(state, record, first_new, run)
         if opened is not None:
             run = opened
-            endings.go_on(state, run)
+            endings.reopen(state, run)
             new = range(state.cursors.get("leading", first_new), new.stop)
             _bring_forward(state, record, range(new.start if run else 0, first_new))
         if opened is not None or not record.leading:
@@ -73,14 +73,15 @@ def _describe(state: StreamState, record: Record, run: int) -> None:
 
 
 def _bring_forward(state: StreamState, opening: Record, leading: range) -> None:
-    """Gives old context the time of its input. It can state when its client started, days before it was sent."""
+    """Gives injected context the time of its input, since its own may be when the client started, days earlier."""
     for seq in leading:
         step = state.steps[seq]
         if step.kind is StepKind.INJECTED and step.time and (opening.time or 0) - step.time >= state.idle_gap_ms:
             state.steps.put(seq, replace(step, time=opening.time, note=step.note or _BROUGHT_FORWARD))
 
 
-def _inherited_run(state: StreamState, record: Record) -> int:
+def _run_of_parent(state: StreamState, record: Record) -> int:
+    """Returns the Run of the record's parent, or else the latest. It notes a parent that has not been seen."""
     run = state.run_of.get(record.parent) if record.parent else NOWHERE
     if run is None and record.parent and record.parent not in state.dangling:
         state.dangling.put(record.parent, record.location)
@@ -156,8 +157,9 @@ def _open_run(state: StreamState, seq: int, talk: int, trigger: Trigger) -> int:
 
 
 def _note_rewind(state: StreamState, record: Record) -> None:
-    """Detects a rewind, which leaves no marker: a second input has an earlier one's parent, and all between is
-    abandoned.
+    """Marks the Talks that a rewind abandoned.
+
+    A rewind leaves no marker. It shows only as a second input with the same parent as an earlier one.
     """
     if record.parent is None:
         return

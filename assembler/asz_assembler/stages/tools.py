@@ -9,7 +9,7 @@ MAX_CANDIDATES = 8
 
 
 def join(state: StreamState, record: Record, call: int | None) -> int | None:
-    """Returns the `seq` of the step that the record is a result for."""
+    """Adds a record's tool requests or its result. For a result, returns the `seq` of the step that it answers."""
     if call is not None:
         for part in record.parts:
             if part.request is not None:
