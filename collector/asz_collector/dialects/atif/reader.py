@@ -28,8 +28,7 @@ from asz_collector.dialects.kit.decoding import count, label, path_of, time_ms
 from asz_collector.dialects.kit.lines import Line, lines_of, unread
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at
 from asz_collector.dialects.kit.sections import GrowingSection
-from asz_collector.dialects.kit.usage import usage_of
-from asz_collector.dialects.kit.usage_fields import usage_from_fields
+from asz_collector.dialects.kit.usage import usage_from_fields, usage_of
 
 MAX_CALLS_A_STEP = 1000
 

@@ -9,6 +9,7 @@ from asz_collector.dialects.claude_code.lines import decode, embedded_line, firs
 from asz_collector.dialects.kit.lines import decode as objects_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_text, at
 from asz_collector.dialects.kit.loose import first_text as text_in
+from asz_collector.dialects.kit.patches import as_addition
 
 
 def recorded_edits(unit: Unit, part: str, asked: tuple[Edit, ...]) -> tuple[Edit, ...]:
@@ -31,7 +32,7 @@ def recorded_edits(unit: Unit, part: str, asked: tuple[Edit, ...]) -> tuple[Edit
     path, original = asked[0].path, text_in(report, ("originalFile", "originalFileContents"))
     said = first_text(blocks[int(part)])
     if path.endswith(".ipynb") and not said.startswith(("File created", "The file")):  # A cell, not the file's text.
-        return (Edit(path, diff="".join(f"+{line}\n" for line in (asked[0].after or "").splitlines())),)
+        return (as_addition(asked[0]),)
     if asked[0].before is None:
         written = replace(asked[0], after=text_in(report, ("content",)) or asked[0].after)
         if report.get("type") == "create" or said.startswith("File created"):

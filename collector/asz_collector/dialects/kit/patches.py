@@ -32,6 +32,11 @@ def _edit(action: str, path: str, moved_to: str | None, body: str) -> Edit:
     return Edit(path, diff="\n".join(lines) + "\n")
 
 
+def as_addition(edit: Edit) -> Edit:
+    """Returns an edit's new text as a diff that only adds lines, for a text that is not the whole file."""
+    return Edit(edit.path, diff="".join(f"+{line}\n" for line in (edit.after or "").splitlines()))
+
+
 def change_of(edits: tuple[Edit, ...]) -> tuple[int, int] | None:
     """Returns digests of the text before and after, so that a change and its reversal give the same two, swapped."""
     if not edits:

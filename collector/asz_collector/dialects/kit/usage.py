@@ -1,12 +1,13 @@
 """Converts token counts to the one meaning that `Usage` has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from asz_assembler.records import ReportedUsage, Usage
-from asz_collector.dialects.kit.decoding import count
+from asz_collector.dialects.kit.decoding import count, label
 from asz_collector.dialects.providers import is_local_provider
 
 _COUNTS = ("input", "output", "cache_read", "cache_write", "reasoning")
@@ -33,6 +34,16 @@ def usage_of(
         given += thought or 0
     has_unreadable = counts.count(None) > recorded.count(None)
     return Usage(taken, given, read, written, reasoning=thought, incomplete=has_unreadable or None)
+
+
+def usage_from_fields(values: Mapping[str, Any]) -> Usage | None:
+    """Reads a `Usage` that another asz wrote by field name. Returns None if it is empty or has a wrong type."""
+    stated = map(values.get, Usage.__struct_fields__)
+    try:
+        usage = msgspec.convert([it if isinstance(it, bool) else label(it) or count(it) for it in stated], Usage)
+    except msgspec.ValidationError:
+        return None
+    return None if usage == Usage() else usage
 
 
 def served_by(usage: Usage | None, provider: object) -> Usage | None:

@@ -197,6 +197,9 @@ class Instrumentation:
         return with_terms(usage_from_counts(counts, self.model(span)), {"service_tier": tier})
 
 
+GEN_AI = Instrumentation()  # Reads the spans that follow the conventions and belong to no framework.
+
+
 def operation_name(span: Span) -> str:
     """Returns a span's operation. The second key is what OpenLLMetry used before the conventions had one."""
     return str(span.attributes.get("gen_ai.operation.name") or span.attributes.get("llm.request.type"))

@@ -31,9 +31,9 @@ from asz_assembler.records import (
 )
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.kit.decoding import count, label
-from asz_collector.dialects.kit.usage_fields import usage_from_fields
+from asz_collector.dialects.kit.usage import usage_from_fields
 from asz_collector.dialects.otel.content import Piece
-from asz_collector.dialects.otel.conventions import Instrumentation
+from asz_collector.dialects.otel.conventions import GEN_AI
 from asz_collector.dialects.otel.labels import labels_of
 from asz_collector.dialects.otel.operations import Given, Operation
 from asz_collector.dialects.otel.reduction import operation_of
@@ -54,7 +54,6 @@ USAGE_ATTRIBUTES = {
 
 _OUTCOMES = {Ending.FINISHED: Outcome.OK, Ending.FAILED: Outcome.ERROR, Ending.WAITING: Outcome.PAUSED}
 _NO_TEXT = "The text was not forwarded. To send it, set `content: true` on the destination."
-_GEN_AI = Instrumentation()
 _FIRST, _LAST = -1, 1 << 62
 
 
@@ -93,7 +92,7 @@ class ForwardedReader:
         # A fork that goes on within an inherited Talk adds its spans to the trace of the original.
         if not self._thread.endswith(str(span.attributes.get("gen_ai.conversation.id"))):
             return
-        step = _Step(span, operation_of(unit, span, (), _GEN_AI))
+        step = _Step(span, operation_of(unit, span, (), GEN_AI))
         self._changed.add(span.trace_id)
         self._starts[span.trace_id] = min(span.start_ns, self._starts.get(span.trace_id, span.start_ns))
         if step.kind is SpanKind.SCORE:

@@ -10,7 +10,7 @@ from asz_assembler.records import Location
 from asz_collector.core.sources import Unit
 from asz_collector.dialects.kit.decoding import label, looks_unique
 from asz_collector.dialects.kit.loose import as_object
-from asz_collector.dialects.otel.conventions import CHOICE, MESSAGE_EVENTS, Instrumentation
+from asz_collector.dialects.otel.conventions import CHOICE, GEN_AI, MESSAGE_EVENTS, Instrumentation
 from asz_collector.dialects.otel.evaluations import EVALUATION
 from asz_collector.dialects.otel.feedback import FEEDBACK_SCOPE, thread_name
 from asz_collector.dialects.otel.frameworks import instrumentation_of
@@ -19,7 +19,6 @@ from asz_collector.dialects.otel.reduction import operation_of
 from asz_collector.dialects.telemetry import Event, LogRecord, Span, log_record_of
 
 _DETAILS = "gen_ai.client.inference.operation.details"
-_GEN_AI = Instrumentation()
 
 
 class Logged(Struct, gc=False):
@@ -61,7 +60,7 @@ def as_span(record: LogRecord) -> tuple[Span, Instrumentation]:
     ids = (record.trace_id or "", record.span_id or "", None, event.name)
     span = Span(*ids, record.time_ns, record.time_ns, attributes, 0, (event,), False, "", record.scope, record.resource)
     claimed = instrumentation_of(span)
-    return span, claimed if claimed and claimed.roles.keys() >= {"chat"} else _GEN_AI
+    return span, claimed if claimed and claimed.roles.keys() >= {"chat"} else GEN_AI
 
 
 def logged(unit: Unit, record: LogRecord, label_keys: Iterable[str]) -> Logged:

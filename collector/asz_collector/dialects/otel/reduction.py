@@ -55,7 +55,7 @@ def operation_of(
         operation.evaluations = tuple(filter(None, found))
     instrumentation = instrumentation or instrumentation_of(span)
     if instrumentation is None:
-        operation.listing = (unread_call if is_like_model_call(span) else listed_span)(unit, span)
+        operation.listing = listed_span(unit, span)
         operation.thread = app_session(span)
         operation.labels = labels_of(span, label_keys)
         return operation

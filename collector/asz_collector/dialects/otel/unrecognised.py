@@ -40,16 +40,21 @@ def is_like_model_call(span: Span) -> bool:
     return any(value and _TOKEN_COUNT.search(key) for key, value in span.attributes.items())
 
 
+def listed_span(unit: Unit, span: Span) -> Record:
+    """Lists a span that no instrumentation claims."""
+    return unread_call(unit, span) if is_like_model_call(span) else _span_record(unit, span)
+
+
 def unread_call(unit: Unit, span: Span) -> Record:
     """Lists an unreadable model call.
 
     It counts as an unreadable record, so that nobody takes the totals for complete.
     """
     name = label(f"{span.name} from {span.scope}" if span.scope else span.name)
-    return replace(listed_span(unit, span), kind=Kind.UNREADABLE, name=name, note=UNREAD_CALL)
+    return replace(_span_record(unit, span), kind=Kind.UNREADABLE, name=name, note=UNREAD_CALL)
 
 
-def listed_span(unit: Unit, span: Span) -> Record:
+def _span_record(unit: Unit, span: Span) -> Record:
     return Record(
         Kind.SPAN,
         unit.location,
@@ -112,7 +117,7 @@ def _listed(source: Source, unit: Unit) -> tuple[Record, str | None]:
     """Returns the record of a unit, and the service that sent it."""
     if source.kind != LOGS:
         if span := span_of(unit):
-            return (unread_call if is_like_model_call(span) else listed_span)(unit, span), service_of(span.resource)
+            return listed_span(unit, span), service_of(span.resource)
     elif log := log_record_of(unit):
         return listed_log(unit, log), service_of(log.resource)
     return Record(Kind.UNREADABLE, unit.location), None

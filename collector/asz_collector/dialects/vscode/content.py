@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from asz_assembler.records import Category
-from asz_collector.dialects.base import Content, Edit, SetupItem, Todo
+from asz_collector.dialects.base import Content, SetupItem, Todo
 from asz_collector.dialects.kit.loose import (
     Object,
     as_integer,
@@ -21,6 +21,7 @@ from asz_collector.dialects.kit.loose import (
     first_text,
     nth,
 )
+from asz_collector.dialects.kit.patches import as_addition
 from asz_collector.dialects.kit.refusals import Wording
 from asz_collector.dialects.kit.tools import Toolbox
 
@@ -131,7 +132,7 @@ def request_content(name: object, arguments: object) -> Content:
     if name == "create_file":  # It refuses a file that exists.
         content.edits = tuple(replace(edit, whole=True) for edit in content.edits)
     elif name in ("insert_edit_into_file", "edit_notebook_file"):  # Its code is a sketch, and no whole file.
-        content.edits = tuple(Edit(edit.path, diff=_added(edit.after or "")) for edit in content.edits)
+        content.edits = tuple(map(as_addition, content.edits))
     elif server := _MCP_SERVER.match(as_text(name)):
         content.setup = (SetupItem("mcp_server", server[1], "call"),)
     return content
@@ -184,7 +185,3 @@ def _result(shown: Object, text: str | None) -> Content:
 
 def _message(value: object) -> str:
     return as_text(at(value, "value") or value)
-
-
-def _added(code: str) -> str:
-    return "".join(f"+{line}\n" for line in code.splitlines())

@@ -1,6 +1,6 @@
 """Each framework has a module here, with its `RUNTIME` and a function `claim` that recognises its spans."""
 
-from asz_collector.dialects.otel.conventions import OTEL, Instrumentation, Role, operation_name
+from asz_collector.dialects.otel.conventions import GEN_AI, OTEL, Instrumentation, Role, operation_name
 from asz_collector.dialects.otel.frameworks import (
     claude_agent_sdk,
     google_adk,
@@ -18,12 +18,12 @@ from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, FORWARDED_SCOPE,
 _FRAMEWORKS = (langgraph, google_adk, pydantic_ai, strands, openai_agents, claude_agent_sdk, llama_index, vercel_ai)
 RUNTIMES = (*(framework.RUNTIME for framework in _FRAMEWORKS if framework.RUNTIME is not OTEL), OTEL)
 
-_GEN_AI, _OPENINFERENCE = Instrumentation(), OpenInference()
+_OPENINFERENCE = OpenInference()
 
 
 def instrumentation_of(span: Span) -> Instrumentation | None:
     if span.scope == FORWARDED_SCOPE:
-        return _GEN_AI
+        return GEN_AI
     operation = operation_name(span)
     if operation == "create_agent" or span.scope.startswith(CLAUDE_CODE_SCOPE):
         return None
@@ -34,4 +34,4 @@ def instrumentation_of(span: Span) -> Instrumentation | None:
             return claimed
     if is_openinference(span):
         return _OPENINFERENCE
-    return None if _GEN_AI.role(span) is Role.CHAIN else _GEN_AI
+    return None if GEN_AI.role(span) is Role.CHAIN else GEN_AI
