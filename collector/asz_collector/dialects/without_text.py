@@ -19,7 +19,7 @@ from asz_proto.session_data_pb2 import SHAPE_TELEMETRY
 ATTRIBUTE, NONE, PARTIAL = "asz.content", "none", "partial"
 NOTE = "The text is unavailable, because only figures were kept (content: none)."
 
-_LAST = "\U0010ffffcontent"
+_LAST = "\U0010ffffcontent"  # A section's key and order that sort after those of every dialect.
 _SMALL_RECORD_BYTES = 1024
 
 
@@ -38,14 +38,14 @@ def content_of(dialect: Dialect, source: Source, unit: Unit, part: str) -> Conte
         return content
     words, *rest = STAND_IN.split(content.text or "", maxsplit=1)
     has_words = content.arguments is None and any(map(str.isalpha, words))
-    text = (f"{words.rstrip()} …" if rest else words) if has_words else None
-    return Content(text, exit_code=content.exit_code, running=content.running)
+    text = f"{words.rstrip()} …" if rest else words
+    return Content(text if has_words else None, exit_code=content.exit_code, running=content.running)
 
 
 def is_stripped(source: Source, unit: Unit) -> bool:
     """Says whether a record was stripped.
 
-    A small one, with a text of one or two characters, has no room for the sign.
+    A record whose text had only one or two characters has no room for the `STRIPPED` marker, so it is inspected.
     """
     data = unit.data
     return data.endswith(STRIPPED) or (len(data) < _SMALL_RECORD_BYTES and b'"_"' in data and _is_bare(source, unit))
@@ -75,7 +75,8 @@ class WithoutText:
             return self._reader.sections()
         sections = [replace(it, records=list(map(self._record, it.records))) for it in self._reader.sections()]
         if self._stated != (state := (self._first, self._has_text)):
-            self._stated, facts = state, SessionFacts(attributes=((ATTRIBUTE, PARTIAL if self._has_text else NONE),))
+            self._stated = state
+            facts = SessionFacts(attributes=((ATTRIBUTE, PARTIAL if self._has_text else NONE),))
             sections.append(Section(_LAST, (_LAST,), [Record(Kind.FACTS, self._first, session_facts=facts)], True))
         return sections
 
@@ -96,7 +97,7 @@ def _label(text: str | None) -> str | None:
 
 
 def _is_bare(source: Source, unit: Unit) -> bool:
-    """Says whether it is a small record that holds nothing but structure and stand-ins."""
+    """Says whether a record is small and holds nothing but structure and stand-ins."""
     if source.shape == SHAPE_TELEMETRY or len(unit.data) >= _SMALL_RECORD_BYTES:
         return False
     return Stripper(b"").records(unit.data, fields_of(source.runtime, source.kind), is_document=True) == unit.data

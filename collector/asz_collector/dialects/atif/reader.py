@@ -30,7 +30,7 @@ from asz_collector.dialects.kit.loose import Object, as_object, as_objects, as_t
 from asz_collector.dialects.kit.sections import GrowingSection
 from asz_collector.dialects.kit.usage import usage_from_fields, usage_of
 
-MAX_CALLS_A_STEP = 1000
+MAX_CALLS_PER_STEP = 1000
 
 _OWN_KINDS = {
     kind.value: kind
@@ -61,9 +61,8 @@ class TrajectoryReader:
             if trajectory := as_object(line.value.get("trajectory")):
                 self._section.records.append(self._facts(line, stream, trajectory))
             elif as_object(line.value.get("step")):
-                self._section.records += _StepReader(
-                    line, self._source.name, stream, self._models.get(stream)
-                ).records()
+                step = _StepReader(line, self._source.name, stream, self._models.get(stream))
+                self._section.records += step.records()
             else:
                 self._section.records.append(unread(unit))
 
@@ -114,7 +113,7 @@ class _StepReader:
         if calls == 0:
             yield self._record(Kind.AGENT_OUTPUT, content=self._message)
             return
-        earlier_calls = min(calls or 1, MAX_CALLS_A_STEP) - 1
+        earlier_calls = min(calls or 1, MAX_CALLS_PER_STEP) - 1
         reported: dict[str, Any] = {"usage_qualification": Qualification.OBSERVED_REPORT_ONLY}
         for number in range(earlier_calls):
             yield self._record(Kind.RESPONSE, f"/{number}", call=f"{self._id}/{number}", model=self._model, **reported)
@@ -132,18 +131,12 @@ class _StepReader:
         )
 
     def _requests(self) -> list[Part]:
-        return [
-            Part(
-                PartKind.TOOL_REQUEST,
-                self._line.ref(f"{CALL}.{position}"),
-                TOOLS.request(
-                    label(call.get("tool_call_id")) or f"{self._id}/{position}",
-                    call.get("function_name"),
-                    call.get("arguments"),
-                ),
-            )
-            for position, call in enumerate(calls_in(self._step))
-        ]
+        parts = []
+        for position, call in enumerate(calls_in(self._step)):
+            tool = label(call.get("tool_call_id")) or f"{self._id}/{position}"
+            request = TOOLS.request(tool, call.get("function_name"), call.get("arguments"))
+            parts.append(Part(PartKind.TOOL_REQUEST, self._line.ref(f"{CALL}.{position}"), request))
+        return parts
 
     def _results(self) -> Iterator[Record]:
         results = results_in(self._step)
@@ -158,9 +151,8 @@ class _StepReader:
                 *silent, tool = unanswered if is_one_screen else unanswered[:1]
                 del unanswered[: len(silent) + 1]
                 fields |= {"qualification": Qualification.PROPOSED, "note": _UNMATCHED}
-                yield from (
-                    self._record(Kind.TOOL_RESULT, f"/{position}/{it}", tool=it, note=_UNMATCHED) for it in silent
-                )
+                for other in silent:
+                    yield self._record(Kind.TOOL_RESULT, f"/{position}/{other}", tool=other, note=_UNMATCHED)
             children = [it for it in map(label, at(self._line.value, "children", str(position)) or ()) if it]
             if tool in requests and count(self._step.get("llm_call_count")) == 0:
                 yield self._record(Kind.INNER_TOOL, f"/{position}", parts=(requests[tool],), **fields)

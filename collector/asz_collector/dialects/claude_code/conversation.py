@@ -24,7 +24,7 @@ _FROM_OUTSIDE = (None, "human", "sdk")
 class Conversation:
     def __init__(self, session: str, stream: str, joins: Joins, auxiliary: bool = False) -> None:
         self.stream = stream
-        self.replaying = False  # It has so far only repeated the parent's call that forked it.
+        self.replaying = False  # The stream has so far only repeated the parent's call that forked it.
         self._session, self._auxiliary = session, auxiliary
         self._responses, self._results = Responses(session, stream, joins), Results(joins)
         self.queue = Queue(self._results)
@@ -81,7 +81,7 @@ class Conversation:
         blocks = message_blocks(line)
         results = [(index, block) for index, block in enumerate(blocks) if block.type == "tool_result"]
         speaks = len(results) < len(blocks) or not blocks
-        # One report cannot be told apart among several results.
+        # A line has one report, and does not say which of several results it describes.
         report = line.tool_use_result if len(results) == 1 and isinstance(line.tool_use_result, Report) else None
         records: list[Record] = []
         for index, block in results:
@@ -110,9 +110,9 @@ class Conversation:
             return [draft.become(kind, name=_context_name(text), leading=leading)]
         if kind is Kind.SUMMARY:
             return [draft.become(kind, leading=not self._automatic_reset)]
-        records = (
-            [draft.sibling(CONTEXT).become(Kind.INJECTED, CONTEXT, _context_name(context), True)] if context else []
-        )
+        records = []
+        if context:
+            records.append(draft.sibling(CONTEXT).become(Kind.INJECTED, CONTEXT, _context_name(context), leading=True))
         if kind is Kind.INPUT and self._is_sent_by_app(line, text):
             kind, record.former_kind = Kind.NOTIFICATION, kind
         self._spoken(draft, kind, text)

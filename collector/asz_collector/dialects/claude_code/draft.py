@@ -35,7 +35,7 @@ class Draft(Struct, gc=False):
     def sibling(self, suffix: str | int) -> "Draft":
         """Returns another draft for a line that holds several things.
 
-        The last keeps the id, which the next line points at.
+        The copy's id gets the suffix. The original keeps the line's id, which the next line names as its parent.
         """
         own = self.record
         return Draft(self.line, replace(own, id=own.id and f"{own.id}#{suffix}"), self.prefix)

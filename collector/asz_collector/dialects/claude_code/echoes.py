@@ -11,7 +11,7 @@ class RepeatedHistory:
     def __init__(self) -> None:
         self._made: set[str | None] = set()  # The calls of the conversation itself, children's too.
         self._in_main: set[str | None] = set()
-        self._sections: dict[str, Section] = {}  # They are complete and unmarked.
+        self._sections: dict[str, Section] = {}  # Each with all its records so far, none of them marked as a copy.
         self._holders: dict[str | None, set[str]] = {}  # The sections with each call that is not known to be made.
         self._first_calls: dict[str, str | None] = {}  # Of each child. None where its own file marks the copy.
         self._children: dict[str | None, set[str]] = {}  # By their first call.
@@ -67,10 +67,11 @@ class RepeatedHistory:
 
     def _marked(self, key: str) -> list[Record]:
         """Marks as a copy everything up to the last call that the conversation made, and what belongs to that call."""
-        records, made = self._sections[key].records, self._in_main if key in self._first_calls else self._made
+        records = self._sections[key].records
+        made = self._in_main if key in self._first_calls else self._made
         end = 0
         for index, record in enumerate(records):
-            follows = index == end > 0 and record.kind not in (Kind.INPUT, Kind.RESPONSE)
+            follows = end > 0 and index == end and record.kind not in (Kind.INPUT, Kind.RESPONSE)
             if follows or record.call in made:
                 end = index + 1
         return [*(replace(record, replayed=True) for record in records[:end]), *records[end:]]

@@ -2,7 +2,7 @@
 
 import re
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from asz_assembler.records import Kind, Record, SessionFacts
 from asz_assembler.stages.talks import is_timed
@@ -25,10 +25,15 @@ class TitleRank(IntEnum):
     CUSTOM = 5
 
 
+class _Title(NamedTuple):
+    text: str
+    rank: TitleRank
+
+
 class Facts:
     def __init__(self, session: str) -> None:
         self.origins = Origins(session)
-        self._title: tuple[str, TitleRank] | None = None
+        self._title: _Title | None = None
         self._summaries: dict[str, str | None] = {}  # Titles by the line that they name, which is yet to come.
         self._command: str | None = None  # The title that the latest command gives, should the model answer it.
         self._stated: dict[str, Any] = {}
@@ -79,7 +84,7 @@ class Facts:
                 self._offer(line.agent_name, TitleRank.AGENT_NAME)
             case "custom-title":
                 self._offer(line.custom_title, TitleRank.CUSTOM)
-        if self._title is None or self._title[1] is TitleRank.COMMAND:
+        if self._title is None or self._title.rank is TitleRank.COMMAND:
             if record.kind is Kind.INPUT:
                 self._offer_prompt(_typed_text(line))
             elif record.kind is Kind.COMMAND:
@@ -96,8 +101,8 @@ class Facts:
             self._offer(text, TitleRank.COMMAND)
 
     def _offer(self, text: str | None, rank: TitleRank) -> None:
-        if (title := markup.title_of(text)) and (self._title is None or rank >= self._title[1]):
-            self._title = (title, rank)
+        if (title := markup.title_of(text)) and (self._title is None or rank >= self._title.rank):
+            self._title = _Title(title, rank)
 
 
 def offered_title(line: Line, record: Record) -> Record:

@@ -16,15 +16,15 @@ _LIKELY_WARM_UP = StreamFacts(StreamKind.AUXILIARY, "Likely a warm-up")
 
 class Joins:
     def __init__(self) -> None:
-        self.has_conversation = False  # Some file holds a line of it.
+        self.has_conversation = False  # At least one file holds a line of the conversation.
         self._sections: dict[str, Section] = {}
-        self._files: dict[FileName, dict[tuple[str, int], Location]] = defaultdict(dict)
-        self._wanted: dict[FileName, dict[str, int]] = defaultdict(dict)
-        self._calls: dict[str, str] = {}
-        self._unmatched: dict[str, list[Record]] = defaultdict(list)
-        self._early: list[Record] = []
+        self._files: dict[FileName, dict[tuple[str, int], Location]] = defaultdict(dict)  # By host and copy.
+        self._wanted: dict[FileName, dict[str, int]] = defaultdict(dict)  # When each tool call first named the file.
+        self._calls: dict[str, str] = {}  # Each model call, by every id that telemetry may know it by.
+        self._unmatched: dict[str, list[Record]] = defaultdict(list)  # Measurements of calls that are not yet read.
+        self._early: list[Record] = []  # Measurements that came before any line of the conversation.
         self._children: set[str] = set()
-        self._suspects: dict[str, Location] = {}
+        self._suspects: dict[str, Location] = {}  # The streams that are likely warm-ups.
 
     def take_sections(self) -> list[Section]:
         sections, self._sections = self._sections, {}
@@ -75,9 +75,8 @@ class Joins:
         """Notes a likely warm-up. Some 2.0 clients leave out a child's first input, which is all that marks one."""
         if stream not in self._children:
             location = self._suspects[stream] = min(location, self._suspects.get(stream, location))
-            self._put(
-                f"warm-up/{stream}", 0, [Record(Kind.FACTS, location, stream=stream, stream_facts=_LIKELY_WARM_UP)]
-            )
+            facts = Record(Kind.FACTS, location, stream=stream, stream_facts=_LIKELY_WARM_UP)
+            self._put(f"warm-up/{stream}", 0, [facts])
 
     def name_child(self, stream: str) -> None:
         """Marks a stream as delegated work, because a call names it or it uses a tool."""
@@ -87,9 +86,10 @@ class Joins:
 
     def _attach(self, file: FileName, tool: str) -> None:
         if copies := self._files.get(file):
+            kind, name = file
             location = copies[max(copies)]
-            record = Record(Kind.ATTACHMENT, location, content=Ref(location, RAW), name=file[0], tool=tool)
-            self._put(f"attachment/{tool}/{file[0]}/{file[1]}", self._wanted[file][tool], [record])
+            record = Record(Kind.ATTACHMENT, location, content=Ref(location, RAW), name=kind, tool=tool)
+            self._put(f"attachment/{tool}/{kind}/{name}", self._wanted[file][tool], [record])
 
     def _put(self, key: str, time: int, records: list[Record]) -> None:
         self._sections[key] = Section(key, (time,), records, replaces=True)

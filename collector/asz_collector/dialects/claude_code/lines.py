@@ -71,7 +71,7 @@ class Message(Struct, gc=False):
 
 
 class Details(Struct, rename="camel", gc=False):
-    """What is used of the small objects in a line, whose keys do not clash."""
+    """The fields that are read from a line's small nested objects. One type serves all, as their keys do not clash."""
 
     kind: str | None = None
     trigger: str | None = None
@@ -236,9 +236,8 @@ def _fit(value: Any, expected: inspect.Type, depth: int = 0) -> Any:
         case inspect.UnionType(types=choices):
             return next((it for choice in choices if (it := _fit(value, choice, depth)) is not UNSET), UNSET)
         case inspect.StructType(cls=shape, fields=fields) if isinstance(value, dict):
-            given = {
-                it.name: _fit(value[it.encode_name], it.type, depth + 1) for it in fields if it.encode_name in value
-            }
+            present = (it for it in fields if it.encode_name in value)
+            given = {it.name: _fit(value[it.encode_name], it.type, depth + 1) for it in present}
             return shape(**{name: item for name, item in given.items() if item is not UNSET})
         case inspect.ListType(item_type=item_type) if isinstance(value, list):
             return [it for item in value if (it := _fit(item, item_type, depth + 1)) is not UNSET]

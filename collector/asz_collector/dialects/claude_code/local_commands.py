@@ -7,9 +7,9 @@ _WORK = frozenset({*_FROM_MODEL, Kind.TOOL_RESULT, Kind.QUEUED_INPUT, Kind.NOTIF
 
 
 class LocalCommands:
-    """Reassigns the records after a command, which all seem to belong to it, as the client chains each line to the
-    last.
+    """Reassigns the records that follow a local command.
 
+    The client chains each line to the one before, so they all seem to belong to the command.
     A person can run a command while the agent works. Other commands, such as `/goal all tests pass`, start the agent.
     """
 

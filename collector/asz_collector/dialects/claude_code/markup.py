@@ -120,7 +120,9 @@ def split(blocks: list[Block]) -> tuple[str, str]:
             end = text.find(closing := f"</{tag}>", start)
             if end < 0:
                 break
-            context.append(text[start : (start := end + len(closing))].strip())
+            end += len(closing)
+            context.append(text[start:end].strip())
+            start = end
         if rest := text[start:].lstrip() if start else text:
             spoken.append(rest)
     return "\n\n".join(context), "\n\n".join(spoken)

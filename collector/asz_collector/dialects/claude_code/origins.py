@@ -4,7 +4,7 @@ from asz_assembler.records import Kind, Kinship, Origin, Record
 from asz_collector.dialects.claude_code.lines import Line
 from asz_collector.dialects.kit.decoding import label
 
-# From this version on, a resume appends to the same file.
+# From this patch release of 1.0 on, a resume appends to the same file.
 RESUMES_IN_PLACE = 128
 # History that 1.0 copied gets new timestamps all at once, faster than any model answers.
 COPYING_MS = 50
@@ -56,9 +56,8 @@ class Origins:
             if record.copied:
                 self.origin = Origin(Kinship.FORKED_FROM, "it opens with copied calls, as a fork did in 1.0")
         elif record.copied or self.origin is None:
-            self.origin = Origin(
-                Kinship.CONTINUES, "it opens with calls that have no requestId, as a resume did in 1.0"
-            )
+            evidence = "it opens with calls that have no requestId, as a resume did in 1.0"
+            self.origin = Origin(Kinship.CONTINUES, evidence)
 
     def _is_restamped(self, line: Line, time: int | None) -> bool:
         """Says whether 1.0 copied the line.
@@ -71,7 +70,7 @@ class Origins:
         return time is not None and first is not None and abs(time - first) <= COPYING_MS
 
     def _is_other(self, session: str | None) -> bool:
-        return bool(session) and (session or "").casefold() != self._session
+        return session.casefold() != self._session if session else False
 
     def _name_parent(self, parent: str | None, evidence: str) -> None:
         self.origin = Origin(Kinship.FORKED_FROM, evidence, label(parent))

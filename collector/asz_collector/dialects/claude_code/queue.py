@@ -49,7 +49,7 @@ class Queue:
     def take_absorbed(self) -> list[Record]:
         """Returns the input that joined the loop.
 
-        It is called at each response, by when an attachment would have come.
+        Call it at each response: a client that writes an attachment for the input has done so by then.
         """
         absorbed, self._absorbed = self._absorbed, []
         return absorbed

@@ -31,20 +31,7 @@ class Reader:
         if source.shape == SHAPE_TELEMETRY:
             self._append(source, generation, self._read_telemetry(source, units))
         elif source.kind in sources.TRANSCRIPTS:
-            if (source.id, generation) not in self._transcripts:
-                self._transcripts[source.id, generation] = Transcript(
-                    self._session, source, self._joins, self._progress
-                )
-            transcript = self._transcripts[source.id, generation]
-            records = [record for unit in units for record in transcript.read(unit)]
-            if transcript.is_auxiliary and source.kind != sources.MODEL_CALLS:
-                self._echoes.add(_section(source, generation, records))
-                return
-            if source.kind == sources.TRANSCRIPT:
-                self._echoes.note_main(records)
-            else:
-                self._echoes.note_child(_section(source, generation, records))
-            self._append(source, generation, records)
+            self._read_transcript(source, generation, units)
         elif source.kind == sources.JOURNAL:
             records = [record for unit in units for record in side_files.journal_records(source, unit)]
             self._append(source, generation, records)
@@ -65,6 +52,21 @@ class Reader:
             self._sections[key].records += records
         elif records:
             self._sections[key] = _section(source, generation, records)
+
+    def _read_transcript(self, source: Source, generation: int, units: Sequence[Unit]) -> None:
+        key = source.id, generation
+        if key not in self._transcripts:
+            self._transcripts[key] = Transcript(self._session, source, self._joins, self._progress)
+        transcript = self._transcripts[key]
+        records = [record for unit in units for record in transcript.read(unit)]
+        if transcript.is_auxiliary and source.kind != sources.MODEL_CALLS:
+            self._echoes.add(_section(source, generation, records))
+            return
+        if source.kind == sources.TRANSCRIPT:
+            self._echoes.note_main(records)
+        else:
+            self._echoes.note_child(_section(source, generation, records))
+        self._append(source, generation, records)
 
     def _read_telemetry(self, source: Source, units: Sequence[Unit]) -> list[Record]:
         """Reads telemetry, and returns only what is unreadable.

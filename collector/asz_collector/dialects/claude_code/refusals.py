@@ -6,34 +6,28 @@ from asz_assembler.records import Refusal, Refuser
 from asz_collector.dialects.claude_code.draft import REASON, Draft
 from asz_collector.dialects.claude_code.lines import Block, Line, first_text
 
-# Only how a result begins counts, since a tool's output can quote any of this.
-_START = r"\s*(?:<tool_use_error>)?(?:Error: )?(?:%s)"
-_BY_PERSON = re.compile(
-    _START
-    % "|".join(
-        (
-            "The user doesn.t want to (?:proceed|take this action)",
-            "The agent proposed a plan that was rejected by the user",
-            "Permission for this tool use was denied",
-            "User (?:rejected|denied|refused) ",
-            r"\[Request interrupted by user",
-        )
-    )
+
+def _starts_with(*patterns: str) -> re.Pattern[str]:
+    """Matches only how a result begins, since a tool's output can quote any of these texts."""
+    return re.compile(rf"\s*(?:<tool_use_error>)?(?:Error: )?(?:{'|'.join(patterns)})")
+
+
+_BY_PERSON = _starts_with(
+    "The user doesn.t want to (?:proceed|take this action)",
+    "The agent proposed a plan that was rejected by the user",
+    "Permission for this tool use was denied",
+    "User (?:rejected|denied|refused) ",
+    r"\[Request interrupted by user",
 )
-_BY_RULE = re.compile(
-    _START
-    % "|".join(
-        (
-            r"Permission to (?:use|read|edit|write) (?s:.){1,2000}? has been denied",
-            "Permission for this action (?:has been|was) denied",
-            "Claude requested permissions to ",
-            r"This (?:Bash )?command .{0,100}?requires? approval",
-            r".{1,300}? was blocked\. For security, Claude Code",
-            "File is in a directory that is denied by your permission settings",
-            r"(?:Hook )?PreToolUse:\S+ (?:hook |denied)",
-            r"\w+ operation blocked by hook",
-        )
-    )
+_BY_RULE = _starts_with(
+    r"Permission to (?:use|read|edit|write) (?s:.){1,2000}? has been denied",
+    "Permission for this action (?:has been|was) denied",
+    "Claude requested permissions to ",
+    r"This (?:Bash )?command .{0,100}?requires? approval",
+    r".{1,300}? was blocked\. For security, Claude Code",
+    "File is in a directory that is denied by your permission settings",
+    r"(?:Hook )?PreToolUse:\S+ (?:hook |denied)",
+    r"\w+ operation blocked by hook",
 )
 _REASON = re.compile(r"(?:the following reason for the rejection|[Tt]he user said):\s*")
 _CLIENT_NOTES = re.compile(r"\n\n(?:Note: The user's next message|<system-reminder>)")
@@ -61,9 +55,7 @@ def refusal_of(draft: Draft, index: int, result: Block, waited_ms: int) -> Refus
 
 
 def refuser_by_source(source: str) -> Refuser:
-    """Maps the client's source of a decision, such as "user_reject", "user_abort", "config" or
-    "hook", to who refused.
-    """
+    """Says who refused, given a decision's source, such as "user_reject", "user_abort", "config" or "hook"."""
     return Refuser.PERSON if source.startswith("user") else Refuser.RULE
 
 

@@ -29,7 +29,8 @@ class Responses:
         self._characters = 0  # Of the latest call so far.
         self._last: Record | None = None  # The latest fragment, unless an input has come since.
         self._last_ids: tuple[str | None, str | None] = (None, None)
-        self._counted: tuple[Tokens | None, Usage | None] = (None, None)
+        self._tokens: Tokens | None = None  # The latest counts, and the `Usage` that they were converted to.
+        self._usage: Usage | None = None
         self._results_since = False
         self._side_model: str | None = None
 
@@ -49,9 +50,9 @@ class Responses:
                 parts.append(part)
             elif block.tool_use_id:
                 records.append(_server_result(draft, index, block))
-        if message.usage != self._counted[0]:  # The fragments of a call mostly repeat it.
-            self._counted = message.usage, usage_of(message.usage)
-        record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), self._counted[1]
+        if message.usage != self._tokens:  # The fragments of a call mostly repeat the same counts.
+            self._tokens, self._usage = message.usage, usage_of(message.usage)
+        record.kind, record.model, record.usage = Kind.RESPONSE, label(message.model), self._usage
         record.parts = tuple(parts)
         earlier = self._last
         self._identify(draft, label(message.id))
@@ -68,18 +69,16 @@ class Responses:
         return records
 
     def _outgrows_count(self, blocks: list[Block], usage: Usage | None) -> bool:
-        for it in blocks:
-            if isinstance(it.input, dict):
-                for value in it.input.values():
+        for block in blocks:
+            if isinstance(block.input, dict):
+                for value in block.input.values():
                     self._characters += len(value if type(value) is str else values_text(value))
             else:
-                self._characters += len(it.text or it.thinking or "")
+                self._characters += len(block.text or block.thinking or "")
         return usage is not None and self._characters > MAX_CHARACTERS_PER_TOKEN * ((usage.output or 0) + 1)
 
     def _billed_apart(self, draft: Draft, passes: list[Tokens]) -> Iterator[Record]:
-        """Yields the separately billed passes, each in its own stream, since their context is not
-        the conversation's.
-        """
+        """Yields the separately billed passes, each in its own stream, since they have a context of their own."""
         fell_back = any(it.type == _FALLBACK for it in passes)
         for index, tokens in enumerate(passes):
             name = _BILLED_APART.get(tokens.type or "")
@@ -95,22 +94,22 @@ class Responses:
                 facts = StreamFacts(StreamKind.AUXILIARY, name)
                 yield from (call, Record(Kind.FACTS, call.location, stream=call.stream, stream_facts=facts))
 
-    def read_side_call(self, draft: Draft, attachment: dict[str, object]) -> Record:
+    def read_side_call(self, draft: Draft, attachment: dict[str, object]) -> None:
         """Reads a call outside the conversation, which is two lines: what was `sent`, and later what `came`."""
         record, sent, came = draft.record, attachment.get("sent"), attachment.get("came")
         if isinstance(sent, dict):
             self._side_model = label(sent.get("model"))
         if not isinstance(came, dict):
-            return record
+            return
         usage = usage_of(fitted(Tokens, came.get("usage")))
         if usage is None and came.get("isAnswered") is False:
-            return draft.become(Kind.API_ERROR)
+            draft.become(Kind.API_ERROR)
+            return
         request = label(came.get("requestId"))
         record.kind, record.model, record.usage = Kind.RESPONSE, self._side_model, usage
         record.call = request if request and looks_unique(request) else record.id
         record.shared_key = shared_key(draft, self._session)
         self._joins.name_call(record.call, request)
-        return record
 
     def _identify(self, draft: Draft, message_id: str | None) -> None:
         record, last, request = draft.record, self._last, draft.line.request_id

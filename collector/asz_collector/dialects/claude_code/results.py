@@ -16,7 +16,7 @@ from asz_collector.dialects.kit.markup import tagged
 FETCHED = "<retrieval_status>success"  # How the result of `TaskOutput` begins.
 
 _AGENT_ID = re.compile("a[0-9a-f]{6,}")
-# The children of a headless run have no report, which leaves the first words of the result.
+# The sub-agents of a headless run write no report, so only the result's first words name the file with its output.
 _SPILLED = re.compile(r"<persisted-output>\n[^\n]{0,100}?saved to: ([^\n]+)")
 _LAUNCHED = ("async_launched", "teammate_spawned")
 _RECEIPTS = ("Async agent launched", "Command running in background")
@@ -96,11 +96,12 @@ class Results:
         """
         record.outcome = Outcome.LAUNCHED
         if named := _TASK_IN_RECEIPT.search(text):
-            self._launched_by[named[2]] = tool
-            if named[1] == "agentId":
-                record.child = named[2]
-                self._children.add(named[2])
-                self._joins.name_child(named[2])
+            id_name, task = named.groups()
+            self._launched_by[task] = tool
+            if id_name == "agentId":
+                record.child = task
+                self._children.add(task)
+                self._joins.name_child(task)
 
     def _read_report(self, record: Record, tool: str, report: Report) -> None:
         if child := label(report.resumed_agent_id or report.agent_id):

@@ -37,9 +37,8 @@ def document_record(source: Source, unit: Unit) -> Record:
     if not isinstance(fields, dict):
         return Record(Kind.UNREADABLE, at, content=Ref(at, RAW), name=source.kind)
     if source.kind == sources.TITLE:
-        return Record(
-            Kind.FACTS, at, session_facts=SessionFacts(title_of(fields.get("customTitle")), TitleRank.CUSTOM.value)
-        )
+        title = title_of(fields.get("customTitle"))
+        return Record(Kind.FACTS, at, session_facts=SessionFacts(title, TitleRank.CUSTOM.value))
     if source.kind == sources.NOTE:
         # The index lags behind the transcript, whose own custom title comes first.
         rank = TitleRank.AGENT_NAME if "title" in fields else TitleRank.SUMMARY

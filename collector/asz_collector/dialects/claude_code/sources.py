@@ -65,7 +65,7 @@ def stream_of(source: Source) -> str:
 def run_of(source: Source) -> str | None:
     """Returns the workflow run that a child belongs to."""
     names = source.name.split("/")
-    return label(names[1]) if names[2:] else None
+    return label(names[1]) if len(names) > 2 else None
 
 
 def last_name(source: Source) -> str:

@@ -100,7 +100,8 @@ class Transcript:
 
         It shows only in a start-up hook or a new client version.
         """
-        hook = line.data.hook_name if line.data else line.attachment.get("hookName") if line.attachment else None
+        attached_hook = line.attachment.get("hookName") if line.attachment else None
+        hook = line.data.hook_name if line.data else attached_hook
         if line.version and line.version != self._version:
             self._restarted, self._version = self._restarted or self._version is not None, line.version
         if hook == "SessionStart:resume":

@@ -79,9 +79,8 @@ class _Turn:
                 case Event.CALL:
                     yield from self._call(event)
                 case Event.REPLY if call := self._call_of(event):
-                    yield _fragment(
-                        event, call, Part(PartKind.TEXT, event.content), None if event.content else NO_REPLY
-                    )
+                    note = None if event.content else NO_REPLY
+                    yield _fragment(event, call, Part(PartKind.TEXT, event.content), note)
                 case Event.TOOL:
                     yield from self._tool(event)
                 case Event.FAILURE:

@@ -10,13 +10,13 @@ _CIPHERTEXT = "gAAAA"  # How a Fernet token begins.
 
 
 def content_at(unit: Unit, part: str) -> Content:
-    side, _, index = part.partition(":")
+    wanted, _, index = part.partition(":")
     line = next((line for line in lines_of(unit) if str(line.index) == (index or "0")), None)
     if line is None or not line.type:
         return Content()
-    if side.startswith(scripts.INSIDE):
-        return scripts.content_inside(line, side)
-    if side == REQUEST or line.subtype in tools.REQUESTS:
+    if wanted.startswith(scripts.INSIDE):
+        return scripts.content_inside(line, wanted)
+    if wanted == REQUEST or line.subtype in tools.REQUESTS:
         return tools.request_in(line).content()
     if line.subtype in tools.OUTPUTS or line.subtype in tools.EXECUTIONS:
         return scripts.readable(line).content(line.payload.get("output"))

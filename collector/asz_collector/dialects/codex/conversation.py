@@ -16,11 +16,11 @@ from asz_collector.dialects.kit.setup import instructions_version
 
 _PROMPT_EVENTS = ("user_message", "UserMessage")
 _CLIENT_REPLIES = ("Compact task completed", "<EXTERNAL SESSION IMPORTED>")  # No model wrote these.
-_SEALED_SUMMARY = "The server compacted the context, and its summary is encrypted."
+_ENCRYPTED_SUMMARY = "The server compacted the context, and its summary is encrypted."
 # Other names for a service tier. Any other tier is kept as it is written, and None is the standard one.
 _TIERS = {"fast": "priority", "default": None, "auto": None, "standard": None}
 # Known, and either bookkeeping or a second copy of something that is read elsewhere.
-_PASSED_OVER = {
+_IGNORED = {
     "world_state": {""},
     "inter_agent_communication_metadata": {""},
     ITEM: {"additional_tools", "compaction", "compaction_summary", "ghost_snapshot"},
@@ -46,9 +46,9 @@ class Conversation:
         self._inputs: list[tuple[str | None, int | None]] = []  # The id and ordinal of each that is not taken back.
         self._has_instructions = False
         self._writes_prompt_events = False
-        self._doubtful: Line | None = None  # A user item that is a person's only if its event comes next.
-        self._half_seen: str | None = None  # The type of line by which a prompt is known, until its twin comes.
-        self._unwritten: Line | None = None  # The event of a reply whose item has not come.
+        self._possible_prompt: Line | None = None  # A user item, which is a prompt only if its event comes next.
+        self._unpaired_prompt: str | None = None  # ITEM or EVENT, until the prompt's other line comes.
+        self._unpaired_reply: Line | None = None  # A reply's event, until its item comes.
         self._reply_written = False
         self._handlers = self._handler_table()
 
@@ -85,21 +85,21 @@ class Conversation:
     def use_provider(self, provider: object) -> None:
         self._calls.provider = label(provider) or self._calls.provider
 
-    def settle_doubt(self, following: Line) -> None:
-        """Decides whether a person typed the doubtful item.
+    def settle_possible_prompt(self, following: Line) -> None:
+        """Decides whether a person typed the previous line, if that was in doubt.
 
         A damaged line may have been its event, so it counts as typed.
         """
-        if doubtful := self._doubtful:
-            self._doubtful = None
+        if item := self._possible_prompt:
+            self._possible_prompt = None
             if following.subtype in _PROMPT_EVENTS or not following.type:
-                self._prompt(doubtful)
+                self._prompt(item)
             else:
-                self._writer.add(Kind.INJECTED, doubtful, content=doubtful.ref(), leading=not self._has_input)
+                self._writer.add(Kind.INJECTED, item, content=item.ref(), leading=not self._has_input)
 
     def begin_turn(self) -> None:
-        self._in_turn, self._has_input, self._half_seen = True, False, None
-        self._unwritten, self._reply_written = None, False
+        self._in_turn, self._has_input, self._unpaired_prompt = True, False, None
+        self._unpaired_reply, self._reply_written = None, False
         self._calls.begin_turn()
         self._tools.begin_turn()
         self._calls.leading = True
@@ -107,10 +107,10 @@ class Conversation:
     def read(self, line: Line) -> bool:
         """Returns whether the line is of a known type."""
         if line.type == ITEM and line.payload.get("role") not in ("user", "developer"):
-            self._half_seen = None
+            self._unpaired_prompt = None
         if handler := self._handlers.get((line.type, line.subtype)):
             handler(line)
-        return bool(handler) or line.subtype in _PASSED_OVER.get(line.type, ())
+        return bool(handler) or line.subtype in _IGNORED.get(line.type, ())
 
     def take_back_from(self, ordinal: int) -> None:
         self._take_back(sum(1 for _, own in self._inputs if own is not None and own >= ordinal))
@@ -134,8 +134,8 @@ class Conversation:
         if typed is False or (typed is None and prompts.looks_injected(texts)):
             self._injected(line, texts[0] if texts else "")
             self._note_instructions(line, texts)
-        elif typed is None and event_tells and self._half_seen != EVENT and not self._writer.inherited:
-            self._doubtful = line
+        elif typed is None and event_tells and self._unpaired_prompt != EVENT and not self._writer.inherited:
+            self._possible_prompt = line
         else:
             self._prompt(line)
 
@@ -151,10 +151,10 @@ class Conversation:
             self._prompt(line)
 
     def _prompt(self, line: Line) -> None:
-        if self._half_seen not in (None, line.type):
-            self._half_seen = None
+        if self._unpaired_prompt not in (None, line.type):
+            self._unpaired_prompt = None
             return
-        self._half_seen = line.type
+        self._unpaired_prompt = line.type
         if not self._in_turn:
             self._writer.begin_turn(text_in(line), unique=False)
         self._input(line)
@@ -201,23 +201,23 @@ class Conversation:
         if line.compaction_output:
             self._calls.add_item(line)
             return
-        self._unwritten, self._reply_written = None, self._unwritten is None
+        self._unpaired_reply, self._reply_written = None, self._unpaired_reply is None
         self._calls.add_item(line, *([Part(PartKind.TEXT, line.ref())] if text_in(line) else []))
 
     def _reply_event(self, line: Line) -> None:
         if not self._reply_written and text_in(line) not in _CLIENT_REPLIES:
-            self._unwritten = line.without_payload()
+            self._unpaired_reply = line.without_payload()
         self._reply_written = False
 
     def _end_turn(self, line: Line) -> None:
-        if unwritten := self._unwritten:
-            self._calls.add_late_item(unwritten, Part(PartKind.TEXT, unwritten.ref()))
+        if reply := self._unpaired_reply:
+            self._calls.add_late_item(reply, Part(PartKind.TEXT, reply.ref()))
         if line.subtype == "turn_aborted":
             self._writer.add(Kind.INTERRUPT, line, name=label(line.payload.get("reason")))
         elif line.payload.get("error"):
             self._error(line)
         self._calls.end_call()
-        self._in_turn, self._has_input, self._half_seen, self._unwritten = False, False, None, None
+        self._in_turn, self._has_input, self._unpaired_prompt, self._unpaired_reply = False, False, None, None
 
     def _error(self, line: Line) -> None:
         self._writer.add(Kind.API_ERROR, line, content=line.ref(), model=self._calls.model)
@@ -238,7 +238,7 @@ class Conversation:
     def _compacted(self, line: Line) -> None:
         self._calls.end_call()
         leading, readable = self._in_turn and not self._has_input, bool(text_in(line))
-        self._writer.add(Kind.BOUNDARY, line, leading=leading, note=None if readable else _SEALED_SUMMARY)
+        self._writer.add(Kind.BOUNDARY, line, leading=leading, note=None if readable else _ENCRYPTED_SUMMARY)
         if readable:
             self._writer.add(Kind.SUMMARY, line, content=line.ref(), leading=leading)
 

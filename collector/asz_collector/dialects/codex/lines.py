@@ -36,8 +36,8 @@ class Line(Struct, gc=False):
         """A copy that a reader may keep, since it holds no text."""
         return Line(self.location, self.index, self.type, time=self.time)
 
-    def ref(self, side: str = "") -> Ref:
-        return Ref(self.location, f"{side}:{self.index}" if self.index else side)
+    def ref(self, part: str = "") -> Ref:
+        return Ref(self.location, f"{part}:{self.index}" if self.index else part)
 
 
 def lines_of(unit: Unit) -> list[Line]:

@@ -29,7 +29,7 @@ _IMAGE_LABEL = re.compile(r"</?image\b[^>]*>")
 
 
 def stated_as_typed(message: Object) -> bool | None:
-    """Says whether a person typed it, in versions that state what each part is."""
+    """Says whether a person typed a message, in versions that state what each part is."""
     kinds = as_object(message.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds")
     stated = [as_text(kind) for kind in kinds if kind != "unknown"] if isinstance(kinds, list) else []
     return any(kind.startswith("user.") for kind in stated) if stated else None
@@ -50,8 +50,9 @@ def is_markup(texts: list[str]) -> bool:
 
 def tag_of(text: str) -> str | None:
     """Returns a name for injected text."""
-    match = _TAG.match(text)
-    return match[1] if match else "AGENTS.md" if text.startswith(_AGENTS_MD) else opening_tag(text) or None
+    if match := _TAG.match(text):
+        return match[1]
+    return "AGENTS.md" if text.startswith(_AGENTS_MD) else opening_tag(text) or None
 
 
 def cwd_in(environment_context: str) -> str | None:

@@ -17,9 +17,8 @@ class Rollout:
     def __init__(self, source: Source, session: str, first: Line) -> None:
         self.thread = thread_of(source, first)
         self.turns: set[str] = set()
-        self.writer = Writer(
-            MAIN if self.thread.id == session else self.thread.id, self.thread.forked_from or self.thread.id
-        )
+        stream = MAIN if self.thread.id == session else self.thread.id
+        self.writer = Writer(stream, self.thread.forked_from or self.thread.id)
         self.conversation = Conversation(self.writer)
         self._is_child = self.writer.stream != MAIN
         if self._is_child:
@@ -34,7 +33,7 @@ class Rollout:
     def read(self, line: Line, data: bytes) -> None:
         if line.subtype == MADE_UP:
             return
-        self.conversation.settle_doubt(line)
+        self.conversation.settle_possible_prompt(line)
         if line.type == HEADER:
             self._header(line)
             return

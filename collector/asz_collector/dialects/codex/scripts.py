@@ -44,7 +44,7 @@ def as_one(commands: list[Request], source: str) -> Request:
     return Request(started[0].name, Category.SHELL, {"command": text}, text)
 
 
-def side(number: int | None) -> str:
+def part_for(number: int | None) -> str:
     return INSIDE if number is None else f"{INSIDE}{number}"
 
 

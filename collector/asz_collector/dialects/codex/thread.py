@@ -45,14 +45,15 @@ def thread_of(source: Source, first: Line | None) -> Thread:
 
 
 def session_facts(thread: Thread, header: Object) -> SessionFacts:
+    channel = label(header.get("source"))
     return SessionFacts(
         cwd=path_of(header.get("cwd")),
         repository=_remote_of_worktree(header),
         branch=branch_of(header),
         version=label(header.get("cli_version")),
         started=time_ms(header.get("timestamp")),
-        channel=label(header.get("source")),
-        scripted=source == "exec" if (source := label(header.get("source"))) else None,
+        channel=channel,
+        scripted=(channel == "exec") if channel else None,
         origin=_origin(thread.forked_from, as_object(header.get("history_base"))) if thread.forked_from else None,
     )
 

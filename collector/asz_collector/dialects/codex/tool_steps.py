@@ -141,9 +141,7 @@ class ToolSteps:
         self._latest_script = tool
 
     def _executed_in_script(self, line: Line, tool: str, result: Result, latest: str) -> None:
-        """Assigns a command to its script by its text, since a command that outlasts its script ends during a later
-        one.
-        """
+        """Assigns a command to its script by its text, since a command can outlast its script and end in another."""
         asked = tools.request_in(line)
         command = signature(asked.command) if asked.command else None
         # Scripts that one model call asks for run one after another, so the oldest with no output is at work.
@@ -180,17 +178,18 @@ class ToolSteps:
         if script.all_commands is None or (whole.failed and not printed):
             return
         if len(printed) == len(script.commands):
-            inferred = [(scripts.side(n), *pair) for n, pair in enumerate(zip(script.commands, printed, strict=True))]
+            pairs = zip(script.commands, printed, strict=True)
+            inferred = [(scripts.part_for(number), *pair) for number, pair in enumerate(pairs)]
         else:
-            inferred = [(scripts.side(None), script.all_commands, scripts.combined(line))]
-        for number, (side, request, result) in enumerate(inferred):
+            inferred = [(scripts.part_for(None), script.all_commands, scripts.combined(line))]
+        for number, (part, request, result) in enumerate(inferred):
             record = self._writer.add(
                 Kind.INNER_TOOL,
                 line,
                 "inferred_command",
                 tool=script.id,
-                parts=(Part(PartKind.TOOL_REQUEST, script.line.ref(side), request),),
-                content=line.ref(side),
+                parts=(Part(PartKind.TOOL_REQUEST, script.line.ref(part), request),),
+                content=line.ref(part),
                 outcome=Outcome.ERROR if result.failed else Outcome.OK,
                 qualification=Qualification.PROPOSED,
                 note=_CALL_INFERRED,

@@ -36,7 +36,7 @@ from asz_collector.dialects.kit.writer import Writer
 
 _FORKED = re.compile(r'Forked from .*? \(([\w-]{8,})\) as "')
 # Bookkeeping, or a second copy of something that is read elsewhere.
-_PASSED_OVER = re.compile(
+_IGNORED = re.compile(
     r"(?:hook|model)\..*|assistant\.(?:turn_end|intent|reasoning)|tool\.execution_start|permission\.requested"
     r"|subagent\.(?:completed|failed|configured|selected|deselected)"
     r"|session\.(?:permissions_changed|mode_changed|plan_changed|compaction_start|truncation|warning)"
@@ -67,7 +67,7 @@ class Events:
         self._restarted = False  # The client was started again, and no Talk has begun since.
         self._cwd: str | None = None
         self._agents: defaultdict[str, _Agent] = defaultdict(_Agent)
-        self._generations: dict[str, int] = {}  # The last that held each event.
+        self._generations: dict[str, int] = {}  # The last generation of the file that held each event.
         self._shells: set[str] = set()  # The ids of the requests that run a command.
         self._summaries: dict[str | None, Ref] = {}  # By the id of each request to end the task.
         self._refusers: dict[str | None, Refuser] = {}
@@ -122,7 +122,7 @@ class Events:
             handler(line, name, data)
         elif kind in _PLAIN:
             out.add(_PLAIN[kind], line, name, content=line.ref(), name=label(data.get("name") or data.get("toolName")))
-        elif not _PASSED_OVER.fullmatch(kind or ""):
+        elif not _IGNORED.fullmatch(kind or ""):
             out.add(Kind.UNKNOWN if kind else Kind.UNREADABLE, line, name, name=kind)
 
     def _start(self, line: Line, name: str, data: Object) -> None:
@@ -160,9 +160,8 @@ class Events:
             self._copied_calls += len(self._unmetered)
             self._unmetered, self._reported = [], ()
             origin = Origin(Kinship.FORKED_FROM, "a session.info names the parent", label(parent[1]))
-            out.add(
-                Kind.FACTS, line, name, session_facts=SessionFacts(origin=origin), stream_facts=StreamFacts(usage=())
-            )
+            facts = SessionFacts(origin=origin)
+            out.add(Kind.FACTS, line, name, session_facts=facts, stream_facts=StreamFacts(usage=()))
         elif data.get("infoType") == "rewind":
             gone = {it for it, generation in self._generations.items() if generation < line.location.generation}
             out.amend(gone, rewound=True)
@@ -194,7 +193,9 @@ class Events:
 
     def _usage_record(self, line: Line, name: str, data: Object) -> None:
         agent, counts = self._agent, as_object(data.get("usage"))
-        agent.call, agent.has_usage = name if agent.has_usage else agent.call or name, True
+        if agent.has_usage or not agent.call:
+            agent.call = name
+        agent.has_usage = True
         agent.model = label(counts.get("model")) or agent.model
         self._unmetered = []
         self._call(line, name, agent.call, usage=metrics.usage_in(counts), duration_ms=count(counts.get("duration")))

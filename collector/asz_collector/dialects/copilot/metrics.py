@@ -5,7 +5,7 @@ from msgspec.structs import astuple
 from asz_assembler.records import ReportedUsage, Usage
 from asz_collector.dialects.kit.decoding import count, label
 from asz_collector.dialects.kit.loose import Object, as_object, at
-from asz_collector.dialects.kit.usage import less, usage_of
+from asz_collector.dialects.kit.usage import subtract, usage_of
 
 Sums = dict[str | None, ReportedUsage]
 
@@ -32,7 +32,7 @@ def added(sums: Sums, earlier: Sums, calls: int) -> Sums:
 
     Nothing says which, so it picks the reading whose number of calls is nearer to what the file shows.
     """
-    since = {model: less(it, [earlier[model]] if model in earlier else []) for model, it in sums.items()}
+    since = {model: subtract(it, [earlier[model]] if model in earlier else []) for model, it in sums.items()}
     grew = all(model in sums and (sums[model].calls or 0) >= (it.calls or 0) for model, it in earlier.items())
     chosen = since if grew and abs(calls_in(since) - calls) < abs(calls_in(sums) - calls) else sums
     return {model: it for model, it in chosen.items() if any(astuple(it.usage))}

@@ -51,7 +51,7 @@ class _Message(Struct, gc=False):
     parts: tuple[Part, ...] = ()
     others: tuple[Record, ...] = ()  # What follows its parts, or stands in their place.
     is_lost: bool = False
-    generation: int = 0  # The last that listed it.
+    generation: int = 0  # The last generation of the chat that listed it.
 
 
 class Chat:
@@ -67,8 +67,9 @@ class Chat:
             # Its generation lists no messages, which does not mean that they were taken back.
             self.unread = [unread(unit)]
         elif row.table == "chat":
-            self.row, self.unread = row, [] if generation != self._generation else self.unread
-            self._generation = generation
+            if generation != self._generation:
+                self.unread = []
+            self.row, self._generation = row, generation
         elif row.table == "message":
             message = _message_of(row, self.cwd)
             # What was read before an upgrade wiped it stays.
@@ -126,7 +127,7 @@ def _turn(messages: list[_Message], model: str | None) -> Turn:
 def _begins_call(last: _Message, message: _Message) -> bool:
     """Says whether a message begins a new call.
 
-    A call thinks, speaks and then asks for tools, so text after a tool does.
+    A call thinks, speaks and then asks for tools, so text or thinking after a tool begins the next call.
     """
     if last.usage and message.usage:
         return True
@@ -144,10 +145,8 @@ def _message_of(row: Row, cwd: str | None) -> _Message:
     message = _Message(name, location, count(fields.get("position")) or 0, is_prompt, time)
     message.model = label(at(fields, "modelInfo", "modelName"))
     if fields.get("missing") or fields.get("damaged"):
-        message.is_lost, message.others = (
-            True,
-            (Record(Kind.UNREADABLE, location, f"{name}/lost", name="lost message"),),
-        )
+        message.is_lost = True
+        message.others = (Record(Kind.UNREADABLE, location, f"{name}/lost", name="lost message"),)
         message.others += (Record(Kind.INPUT, location, name),) if is_prompt else ()
     elif kind == _PERSON:
         message.prompt = prompt_digest(as_text(fields.get("text")))
@@ -180,11 +179,8 @@ def _endings(fields: Object, message: _Message) -> Iterator[Record]:
     request = message.parts[-1].request if message.parts else None
     result, status = as_object(embedded_json(tool.get("result"))), tool.get("status")
     is_refused = tool.get("userDecision") == "rejected" or result.get("rejected") is True
-    child = (
-        label(tool.get("subagentComposerId") or result.get("agentId"))
-        if request and request.category is Category.AGENT
-        else None
-    )
+    starts_agent = request and request.category is Category.AGENT
+    child = label(tool.get("subagentComposerId") or result.get("agentId")) if starts_agent else None
     if request and status == "cancelled" and not is_refused:
         yield Record(Kind.INTERRUPT, location, f"{message.id}/result")
     elif request and (is_refused or status in ("completed", "error") or "result" in tool):
@@ -208,7 +204,7 @@ def _endings(fields: Object, message: _Message) -> Iterator[Record]:
 def _arguments(tool: Object) -> Any:
     """Returns a tool's arguments.
 
-    Some versions leave the model's own empty, and keep only the editor's form of them.
+    Some versions leave the model's arguments empty, and keep only the editor's form of them.
     """
     return embedded_json(tool.get("rawArgs")) or embedded_json(tool.get("params"))
 
@@ -225,10 +221,12 @@ def content_at(unit: Unit, part: str) -> Content:
     if part == "result":
         result = embedded_json(tool.get("result"))
         error = embedded_json(tool.get("error"))
-        text = first_text(as_object(error), ("modelVisibleErrorMessage", "clientVisibleErrorMessage")) or values_text(
-            error
+        text = (
+            first_text(as_object(error), ("modelVisibleErrorMessage", "clientVisibleErrorMessage"))
+            or values_text(error)
+            or first_text(as_object(result), ("output", "contents"))
+            or values_text(result)
         )
-        text = text or first_text(as_object(result), ("output", "contents")) or values_text(result)
         return Content(text, exit_code=_exit_code(as_object(result)))
     if part == "error":
         return Content(values_text(fields.get("errorDetails")))

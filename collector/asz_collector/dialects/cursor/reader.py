@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,6 +15,14 @@ from asz_collector.dialects.kit.decoding import epoch_ms, label
 from asz_collector.dialects.kit.notes import NoteReader, noted_session
 from asz_collector.dialects.kit.readers import BySource
 from asz_collector.dialects.kit.revisions import Revisions
+
+
+class _ChatCopy(NamedTuple):
+    """A chat as one source holds it."""
+
+    chat: Chat
+    live: list[Turn]
+    rewound: list[tuple[int, Turn]]
 
 
 class CursorReader:
@@ -42,8 +51,8 @@ class CursorReader:
         ]
 
     def _sections_of(self, stream: str) -> Iterator[Section]:
-        chats = [(it, *it.turns()) for _, it in sorted(self._chats[stream].items())]
-        chat, live, rewound = max(chats, key=lambda it: len(it[1]), default=(Chat(), [], []))
+        copies = [_ChatCopy(it, *it.turns()) for _, it in sorted(self._chats[stream].items())]
+        chat, live, rewound = max(copies, key=lambda it: len(it.live), default=_ChatCopy(Chat(), [], []))
         transcripts = (it for _, it in sorted(self._transcripts[stream].items()))
         transcript = max(transcripts, key=lambda it: len(it.turns), default=Transcript())
         turns = _filled(live, [turn for _, turn in rewound], transcript.turns)

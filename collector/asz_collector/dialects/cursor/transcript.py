@@ -76,10 +76,10 @@ class Transcript:
 
     def _call(self, line: Line) -> None:
         parts, name = [], self._next_name()
-        for place, it in enumerate(_parts(line.value)):
-            ref, text = line.ref(str(place)), as_text(it.get("text"))
-            if it.get("type") == "tool_use":
-                request = TOOLS.request(f"{name}/{place}", it.get("name"), it.get("input"))
+        for place, block in enumerate(_parts(line.value)):
+            ref, text = line.ref(str(place)), as_text(block.get("text"))
+            if block.get("type") == "tool_use":
+                request = TOOLS.request(f"{name}/{place}", block.get("name"), block.get("input"))
                 parts.append(Part(PartKind.TOOL_REQUEST, ref, request))
             elif _without_mark(text):
                 parts.append(Part(PartKind.TEXT, ref))
@@ -96,10 +96,10 @@ def content_at(unit: Unit, part: str) -> Content:
         return Content(as_text(line.get("error")))
     if not wanted:
         return Content(_typed(_whole_text(line)))
-    it = nth(_parts(line), wanted)
-    if it.get("type") == "tool_use":
-        return TOOLS.content(it.get("name"), it.get("input"))
-    return Content(_without_mark(as_text(it.get("text"))))
+    block = nth(_parts(line), wanted)
+    if block.get("type") == "tool_use":
+        return TOOLS.content(block.get("name"), block.get("input"))
+    return Content(_without_mark(as_text(block.get("text"))))
 
 
 def _parts(line: Object) -> list[Object]:

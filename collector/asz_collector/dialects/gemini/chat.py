@@ -148,9 +148,8 @@ class Chat:
         former = Kind.INPUT if kind is Kind.NOTIFICATION else None
         out.add(kind, line, name, content=line.ref(place), former_kind=former, **fields)
         if kind is Kind.INPUT and out.stream != MAIN:
-            out.add(
-                Kind.FACTS, line, "task", stream_facts=StreamFacts(prompt_digest=prompt_digest(messages.task_in(text)))
-            )
+            facts = StreamFacts(prompt_digest=prompt_digest(messages.task_in(text)))
+            out.add(Kind.FACTS, line, "task", stream_facts=facts)
 
     def _call(self, line: Line, place: str, name: str, message: Object) -> None:
         def add(fragment: str, *parts: Part, usage: Usage | None = None) -> None:

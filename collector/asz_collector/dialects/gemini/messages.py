@@ -117,9 +117,8 @@ def _client_tag(text: str) -> str | None:
 
 def result_of(call: Object) -> str:
     responses = [as_object(at(part, "functionResponse", "response")) for part in as_objects(call.get("result"))]
-    text = values_text([it.get("error", it.get("output", it)) for it in responses]) or as_text(
-        call.get("resultDisplay")
-    )
+    outputs = [it.get("error", it.get("output", it)) for it in responses]
+    text = values_text(outputs) or as_text(call.get("resultDisplay"))
     return (tagged(text, "untrusted_context") or "").strip() if opening_tag(text) == "untrusted_context" else text
 
 

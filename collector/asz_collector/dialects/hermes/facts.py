@@ -9,7 +9,7 @@ from asz_assembler.records import Kinship, Location, Origin, ReportedUsage, Sess
 from asz_collector.dialects.kit.decoding import count, epoch_ms, label, path_of
 from asz_collector.dialects.kit.loose import Object, as_object, as_text, embedded_json
 from asz_collector.dialects.kit.rows import Row
-from asz_collector.dialects.kit.usage import less, served_by, usage_of
+from asz_collector.dialects.kit.usage import served_by, subtract, usage_of
 
 BRANCH_MARKER = "_branched_from"
 _MARKERS = {
@@ -65,7 +65,7 @@ def reported_usage(session: Report | None, by_model: Iterable[Report]) -> tuple[
     reports = list(by_model)
     usages = [report.reported for report in reports]
     if session:
-        usages.append(less(session.reported, [report.reported for report in reports if not report.auxiliary]))
+        usages.append(subtract(session.reported, [report.reported for report in reports if not report.auxiliary]))
     return tuple(reported for reported in usages if any(astuple(replace(reported.usage, local=None))))
 
 

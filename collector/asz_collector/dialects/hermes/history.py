@@ -25,7 +25,7 @@ class Entry(Struct, gc=False):
 
     def taken_back(self, generation: int) -> bool:
         if self.latest.state is State.LIVE:
-            return self.latest.last < generation and not self.summarised
+            return self.latest.last_generation < generation and not self.summarised
         return self.latest.state is State.REWOUND
 
 
@@ -44,7 +44,8 @@ class History:
         """Appends a row, unless it may change the meaning of those before it."""
         previous = self._context[-1].latest if self._context else message
         plain = message.kind is not Kind.SUMMARY and message.state is previous.state is State.LIVE
-        return self._add(message) if plain and previous.last == message.last and not self._in_block else None
+        same_generation = previous.last_generation == message.last_generation
+        return self._add(message) if plain and same_generation and not self._in_block else None
 
     def _read_from(self, position: int) -> int:
         message = self._messages[position]
@@ -55,7 +56,8 @@ class History:
         del self._context[-len(replaced) :]
         known = len(self.entries)
         end, compacted = self._read_block(position, replaced)
-        archived = replaced[-1].latest.state is State.COMPACTED and replaced[-1].latest.last >= message.born
+        newest = replaced[-1].latest
+        archived = newest.state is State.COMPACTED and newest.last_generation >= message.first_generation
         if archived and not compacted and known < len(self.entries):
             self.entries[known].after_reset = True
         return end
@@ -66,7 +68,7 @@ class History:
         if not context or (message.state is State.REWOUND and not self._summary_follows(position)):
             return []
         kept = len(context)
-        while kept and context[kept - 1].latest.last < message.born:
+        while kept and context[kept - 1].latest.last_generation < message.first_generation:
             kept -= 1
         if kept < len(context):
             return context[kept:]
@@ -93,10 +95,10 @@ class History:
             after_summary = compacted and self._messages[position - 1].kind is Kind.SUMMARY
             if in_order and expected in candidates[:1]:
                 found: int | None = expected
+            elif together or after_summary:
+                found = self._best_place(position, replaced, candidates, together)
             else:
-                found = (
-                    self._best_place(position, replaced, candidates, together) if together or after_summary else None
-                )
+                found = None
             if found is not None:
                 self._copy(replaced[found], message)
                 expected, in_order = found + 1, True

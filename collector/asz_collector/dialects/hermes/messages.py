@@ -55,8 +55,8 @@ class Message(Struct, gc=False):
     identity: str  # Equal in a row and in the copy that a rewrite makes of it.
     state: State
     time: float | None
-    born: int  # The first and the last generation that held the row.
-    last: int
+    first_generation: int  # The first and the last generation of the source that held the row.
+    last_generation: int
     name: str | None = None
     tool: str | None = None
     failed: bool = False
@@ -64,12 +64,12 @@ class Message(Struct, gc=False):
     parts: tuple[Part, ...] = ()
 
 
-def messages_in(row: Row, born: int) -> list[Message]:
+def messages_in(row: Row, first_generation: int) -> list[Message]:
     columns, location = row.columns, row.location
     summary, text = _split(columns)
     role, state = as_text(columns.get("role")), _state(columns)
     time = None if epoch_ms(columns.get("timestamp"), 1000) is None else columns["timestamp"]
-    message = Message(location, _kind(role, text, columns), "", state, time, born, location.generation)
+    message = Message(location, _kind(role, text, columns), "", state, time, first_generation, location.generation)
     # A compaction shortens old results and arguments, so those are known by their ids alone.
     if message.kind is Kind.TOOL_RESULT:
         message.tool, message.name = label(columns.get("tool_call_id")), label(columns.get("tool_name"))
@@ -85,7 +85,8 @@ def messages_in(row: Row, born: int) -> list[Message]:
         message.identity = _digest(role, "" if role == "system" else _first_words(columns, text))
     if summary is None:
         return [message]
-    handover = Message(location, Kind.SUMMARY, _digest(SUMMARY, summary), state, time, born, location.generation)
+    identity = _digest(SUMMARY, summary)
+    handover = Message(location, Kind.SUMMARY, identity, state, time, first_generation, location.generation)
     return [handover, message] if text or message.parts or message.tool else [handover]
 
 
@@ -104,9 +105,10 @@ def content_at(unit: Unit, part: str) -> Content:
     if part == SUMMARY:
         return Content(text=summary)
     role = columns.get("role")
-    shown = tools.result_text(text) if role == "tool" else prompts.typed_text(text) if role == "user" else text
-    code = tools.exit_code(text) if role == "tool" else None
-    return Content(text=shown, images=images_of(_content(columns)), exit_code=code)
+    images = images_of(_content(columns))
+    if role == "tool":
+        return Content(text=tools.result_text(text), images=images, exit_code=tools.exit_code(text))
+    return Content(text=prompts.typed_text(text) if role == "user" else text, images=images)
 
 
 def _content(columns: Object) -> object:

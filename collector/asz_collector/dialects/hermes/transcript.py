@@ -17,7 +17,7 @@ from asz_collector.dialects.kit.decoding import epoch_ms
 _COPYING_MS = 5000
 
 
-class Setting(Struct, frozen=True):
+class SessionContext(Struct, frozen=True):
     """What every Record takes from the session's row."""
 
     session: str
@@ -29,29 +29,29 @@ class Setting(Struct, frozen=True):
     reports_usage: bool = False
 
 
-def setting_of(session: str, facts: SessionFacts, model: str | None, *, reports_usage: bool) -> Setting:
+def context_of(session: str, facts: SessionFacts, model: str | None, *, reports_usage: bool) -> SessionContext:
     origin = facts.origin
     branched = origin is not None and origin.evidence.startswith(BRANCH_MARKER)
     parent = origin.parent if origin and (branched or origin.needs_handover) else None
-    return Setting(session, model, facts.branch, parent, branched, facts.started, reports_usage)
+    return SessionContext(session, model, facts.branch, parent, branched, facts.started, reports_usage)
 
 
 class Transcript:
-    def __init__(self, setting: Setting, generation: int, entries: Sequence[Entry]) -> None:
-        self._setting = setting
+    def __init__(self, context: SessionContext, generation: int, entries: Sequence[Entry]) -> None:
+        self._context = context
         self._generation = generation
         self._seen: Counter[str] = Counter()
         self._unnamed_requests: list[str] = []
-        self._copying_until = (setting.started or 0) + _COPYING_MS
+        self._copying_until = (context.started or 0) + _COPYING_MS
         early_summary = any(it.first.kind is Kind.SUMMARY and self._is_early(it.first) for it in entries)
-        self._copies = setting.parent is not None and (setting.branched or early_summary)
+        self._copies = context.parent is not None and (context.branched or early_summary)
 
     def records_of(self, entry: Entry) -> list[Record]:
         message = entry.first
         self._seen[message.identity] += 1
         name = f"{message.identity}/{self._seen[message.identity]}"
         record = Record(message.kind, message.location, name, time=epoch_ms(message.time, 1000), name=message.name)
-        record.branch = self._setting.branch
+        record.branch = self._context.branch
         reset = replace(record, kind=Kind.BOUNDARY, id=f"{name}/reset", name=None)
         reset.shared_key = self._shared_key(message, f"{name}/reset")
         if message.kind is Kind.SUMMARY:
@@ -62,8 +62,8 @@ class Transcript:
     def _fill(self, record: Record, entry: Entry, name: str) -> None:
         message = entry.first
         if message.kind is Kind.RESPONSE:
-            record.call, record.model, record.shared_key = name, self._setting.model, self._shared_key(message, name)
-            record.usage_qualification = Qualification.OBSERVED_REPORT_ONLY if self._setting.reports_usage else None
+            record.call, record.model, record.shared_key = name, self._context.model, self._shared_key(message, name)
+            record.usage_qualification = Qualification.OBSERVED_REPORT_ONLY if self._context.reports_usage else None
             self._unnamed_requests = []
             record.parts = tuple(self._named(part, f"{name}/{index}") for index, part in enumerate(message.parts))
             return
@@ -89,9 +89,9 @@ class Transcript:
 
         A copy has the same key as in the parent, but a successor's summary is its own.
         """
-        setting = self._setting
-        copied = self._copies and self._is_early(message) and (setting.branched or message.kind is not Kind.SUMMARY)
-        return f"{setting.parent if copied else setting.session}/{name}"
+        context = self._context
+        copied = self._copies and self._is_early(message) and (context.branched or message.kind is not Kind.SUMMARY)
+        return f"{context.parent if copied else context.session}/{name}"
 
     def _is_early(self, message: Message) -> bool:
         return (epoch_ms(message.time, 1000) or 0) <= self._copying_until

@@ -87,7 +87,9 @@ def count(value: object) -> int | None:
 
 def path_of(value: object) -> str | None:
     """Like `label`, for a path, which can be longer."""
-    return value[:MAX_PATH].replace("\x00", "") or None if isinstance(value, str) else None
+    if not isinstance(value, str):
+        return None
+    return value[:MAX_PATH].replace("\x00", "") or None
 
 
 def time_ms(value: object) -> int | None:
@@ -108,7 +110,7 @@ def epoch_ms(value: object, unit_ms: int = 1) -> int | None:
 
 
 def looks_unique(identifier: str) -> bool:
-    """Says whether it is random enough that no unrelated session has it. A gateway's `msg_1` is not."""
+    """Says whether an id is random enough that no unrelated session has it. A gateway's `msg_1` is not."""
     return len(identifier) >= MIN_UNIQUE_LENGTH and len(set(identifier)) >= MIN_UNIQUE_CHARACTERS
 
 

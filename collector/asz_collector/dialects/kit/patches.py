@@ -41,9 +41,9 @@ def change_of(edits: tuple[Edit, ...]) -> tuple[int, int] | None:
     """Returns digests of the text before and after, so that a change and its reversal give the same two, swapped."""
     if not edits:
         return None
-    return signature([_side(edit, "-", edit.before) for edit in edits]), signature(
-        [_side(edit, "+", edit.after) for edit in edits]
-    )
+    before = [_side(edit, "-", edit.before) for edit in edits]
+    after = [_side(edit, "+", edit.after) for edit in edits]
+    return signature(before), signature(after)
 
 
 def _side(edit: Edit, sign: str, whole: str | None) -> str | None:

@@ -22,7 +22,8 @@ class GrowingSection:
 
     def take(self, key: str, order: tuple[int | str, ...], copy_of: str | None = None) -> list[Section]:
         """Returns what is new since the last call: one Section, or none."""
-        revised, fresh = self._revised, self.records[0 if self._revised else self._given :]
+        revised = self._revised
+        fresh = self.records[:] if revised else self.records[self._given :]
         self._given, self._revised = len(self.records), False
         return [Section(key, order, fresh, revised, copy_of)] if fresh or revised else []
 

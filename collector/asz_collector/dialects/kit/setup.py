@@ -36,9 +36,7 @@ def listed_skills(listing: str) -> tuple[SetupItem, ...]:
 
 
 def instructions_version(texts: Iterable[str]) -> SessionFacts | None:
-    """Returns an attribute that is equal in sessions which began with the same instructions,
-    wherever those files were.
-    """
+    """Returns an attribute that is equal in sessions which began with the same instructions, whatever their paths."""
     plain = [text.replace("\r\n", "\n").strip() for text in texts]
     # A text that was withheld for privacy is only a filler, which would make different instructions look alike.
     if not any(character.isalnum() for text in plain for character in text):

@@ -84,14 +84,11 @@ class Toolbox:
 
     def _edit(self, path: str, fields: Object) -> Edit | None:
         after = first_text(fields, self.after)
+        if after is None:
+            return None
+        before = first_text(fields, self.before)
         everywhere = any(fields.get(key) is True for key in self.everywhere)
-        return (
-            None
-            if after is None
-            else Edit(
-                first_text(fields, self.path) or path, first_text(fields, self.before), after, everywhere=everywhere
-            )
-        )
+        return Edit(first_text(fields, self.path) or path, before, after, everywhere=everywhere)
 
 
 def resolved(paths: Iterable[str | None], cwd: str | None) -> tuple[str, ...]:

@@ -25,15 +25,15 @@ def usage_of(
 ) -> Usage | None:
     """Builds a `Usage` from the values as they were recorded. Returns None if neither input nor output is a count."""
     recorded = input, output, cache_read, cache_write, reasoning
-    taken, given, read, written, thought = counts = tuple(map(count, recorded))
-    if taken is None and given is None:
+    prompt, completion, read, written, thinking = counts = tuple(map(count, recorded))
+    if prompt is None and completion is None:
         return None
-    if taken is not None and input_holds_cache:
-        taken = max(0, taken - (read or 0) - (written or 0))
-    if given is not None and not output_holds_reasoning:
-        given += thought or 0
+    if prompt is not None and input_holds_cache:
+        prompt = max(0, prompt - (read or 0) - (written or 0))
+    if completion is not None and not output_holds_reasoning:
+        completion += thinking or 0
     has_unreadable = counts.count(None) > recorded.count(None)
-    return Usage(taken, given, read, written, reasoning=thought, incomplete=has_unreadable or None)
+    return Usage(prompt, completion, read, written, reasoning=thinking, incomplete=has_unreadable or None)
 
 
 def usage_from_fields(values: Mapping[str, Any]) -> Usage | None:
@@ -51,18 +51,18 @@ def served_by(usage: Usage | None, provider: object) -> Usage | None:
     return replace(usage, local=True) if usage and is_local_provider(provider) else usage
 
 
-def less(whole: ReportedUsage, parts: Sequence[ReportedUsage]) -> ReportedUsage:
+def subtract(whole: ReportedUsage, parts: Sequence[ReportedUsage]) -> ReportedUsage:
     """Subtracts some of its parts from a sum."""
     counts: dict[str, Any] = {
-        name: _less(getattr(whole.usage, name), [getattr(part.usage, name) for part in parts]) for name in _COUNTS
+        name: _remainder(getattr(whole.usage, name), [getattr(part.usage, name) for part in parts]) for name in _COUNTS
     }
     return ReportedUsage(
         whole.model,
         Usage(**counts, local=whole.usage.local),
         whole.time,
-        _less(whole.calls, [part.calls for part in parts]),
+        _remainder(whole.calls, [part.calls for part in parts]),
     )
 
 
-def _less(total: int | None, shares: list[int | None]) -> int | None:
+def _remainder(total: int | None, shares: list[int | None]) -> int | None:
     return None if total is None else max(0, total - sum(share or 0 for share in shares))

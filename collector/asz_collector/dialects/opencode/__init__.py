@@ -16,18 +16,20 @@ class OpenCode:
     def route(self, source: Source, current: frozenset[SessionName], units: Iterable[Unit]) -> Filing:
         if current and source.kind == "rows":
             return Filing(current)
-        for it in (object_in(source, unit) for unit in units):
-            if it.session:
-                parent = label(it.fields.get("parentID")) if it.table == "session" else None
-                return filed_under(source, it.session, parent)
+        for stored in (object_in(source, unit) for unit in units):
+            if stored.session:
+                parent = label(stored.fields.get("parentID")) if stored.table == "session" else None
+                return filed_under(source, stored.session, parent)
         return Filing(current) if current else filed_under(source, source.name)
 
     def reader(self, session: SessionName) -> SessionReader:
         return OpenCodeReader(session.id)
 
     def content(self, source: Source, unit: Unit, part: str) -> Content:
-        it = object_in(source, unit)
-        return version2.content_at(it.fields, part) if it.table == version2.TABLE else content_of(it.fields, part)
+        stored = object_in(source, unit)
+        if stored.table == version2.TABLE:
+            return version2.content_at(stored.fields, part)
+        return content_of(stored.fields, part)
 
 
 DIALECT = OpenCode()

@@ -47,10 +47,9 @@ def message_of(name: str, fields: Object, location: Location) -> Message:
 
 def usage_in(tokens: Object, *, holds_reasoning: bool | None = None) -> Usage | None:
     """Converts token counts. A call that has not ended, or that failed, has zeros."""
-    # Before version 2, only `total` tells whether the output holds reasoning.
     counts = (tokens.get("input"), tokens.get("output"), at(tokens, "cache", "read"), at(tokens, "cache", "write"))
     stated, total = sum(count(it) or 0 for it in counts), count(tokens.get("total"))
-    # Versions without a total are older than the change.
+    # Before version 2, only `total` shows whether the output includes reasoning. In versions with no total, it does.
     holds = (total is None or total <= stated) if holds_reasoning is None else holds_reasoning
     usage = usage_of(*counts, tokens.get("reasoning"), output_holds_reasoning=holds)
     return usage if stated else None
@@ -80,9 +79,8 @@ def _said(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
     said = sorted((it for it in pieces if it.said), key=lambda it: (it.said is Kind.INJECTED, it.type != "text"))
     for number, piece in enumerate(said):
         kind = Kind.INJECTED if number or not piece.said else piece.said
-        name = (
-            "shell" if kind is Kind.COMMAND and piece.type == "text" else None if piece.type == "text" else piece.type
-        )
+        text_name = "shell" if kind is Kind.COMMAND else None
+        name = text_name if piece.type == "text" else piece.type
         record = _record(kind, message, piece, time=message.created, content=Ref(piece.location), name=name)
         if kind is Kind.INPUT and piece.from_plugin:
             record = replace(record, kind=Kind.NOTIFICATION, former_kind=kind, name="plugin", opens_run=True)
@@ -108,15 +106,13 @@ def _call(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
         yield _record(Kind.BOUNDARY, message, message, "/reset", time=message.completed)
         for piece in texts:
             yield _record(Kind.SUMMARY, message, piece, time=message.completed, content=Ref(piece.location))
-    # The reply is whole only then, which is when a Talk ends.
+    # The reply is whole only when the message is completed, so that time ends the Talk.
     elif message.completed and not message.error:
         yield _record(Kind.RESPONSE, message, message, "/end", time=message.completed, **call)
 
 
 def _run_by_person(message: Message, pieces: Sequence[Piece]) -> Iterator[Record]:
-    """Yields a person's shell command or a command's sub-task, which the client writes as if a
-    model had asked for it.
-    """
+    """Yields a person's shell command or a command's sub-task, which the client writes as a model's tool call."""
     for piece in pieces:
         if piece.child:
             yield _record(Kind.DELEGATION, message, piece, content=Ref(piece.location), child=piece.child)

@@ -29,11 +29,10 @@ def _file(source: Source, unit: Unit) -> Stored:
     fields: Object = {}
     with contextlib.suppress(ValueError):
         fields = as_object(loads(unit.data))
-    # Also in a file that was caught while it was rewritten.
+    # The pattern finds the session even in a file that was read while it was being rewritten.
     named = _SESSION_ID.search(unit.data)
-    session = (
-        source.name if source.kind == "session" else label(fields.get("sessionID") or (named and named[1].decode()))
-    )
+    stated = fields.get("sessionID") or (named and named[1].decode())
+    session = source.name if source.kind == "session" else label(stated)
     return Stored(source.kind if fields else None, source.name, session, fields)
 
 

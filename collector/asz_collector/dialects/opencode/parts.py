@@ -74,8 +74,11 @@ def piece_of(name: str, fields: Object, location: Location) -> Piece:
         piece.part = Part(_TEXTS[kind], Ref(location))
         # A plugin writes its reminders as it would a prompt.
         is_reminder = opening_tag(text) == "system-reminder" and is_wrapped(text)
-        is_own = fields.get("synthetic") or fields.get("ignored") or is_reminder
-        piece.said = Kind.INPUT if not is_own else Kind.COMMAND if text == _SHELL_NOTICE else Kind.INJECTED
+        is_from_client = fields.get("synthetic") or fields.get("ignored") or is_reminder
+        if is_from_client:
+            piece.said = Kind.COMMAND if text == _SHELL_NOTICE else Kind.INJECTED
+        else:
+            piece.said = Kind.INPUT
         piece.from_plugin = bool(_PLUGIN_MARK.search(text[-300:]))
     elif kind in ("file", "subtask"):
         piece.said = Kind.INPUT

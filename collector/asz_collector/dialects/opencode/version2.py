@@ -33,6 +33,7 @@ _BY_RULE = "Permission denied"
 def read_message(name: str, fields: Object, location: Location, cwd: str | None) -> tuple[Message, list[Record]]:
     kind, error = label(fields.get("type")), as_object(fields.get("error"))
     is_aborted = error.get("type") == "aborted"
+    error_name = (label(error.get("type")) or "error") if error else None
     message = Message(
         name,
         location,
@@ -41,7 +42,7 @@ def read_message(name: str, fields: Object, location: Location, cwd: str | None)
         epoch_ms(at(fields, "time", "completed")),
         label(at(fields, "model", "id")),
         served_by(usage_in(as_object(fields.get("tokens")), holds_reasoning=False), at(fields, "model", "providerID")),
-        ABORTED if is_aborted else (label(error.get("type")) or "error") if error else None,
+        ABORTED if is_aborted else error_name,
         is_summary=False,
     )
     if kind == "assistant":
@@ -95,11 +96,9 @@ def _piece(name: str, item: Object, location: Location, place: int, cwd: str | N
         request = TOOLS.request(label(item.get("id")) or name, item.get("name"), state.get("input"), cwd)
         piece.part = Part(PartKind.TOOL_REQUEST, ref, request)
         details = _details(state)
-        piece.child = (
-            label(details.get("sessionID") or details.get("sessionId")) if request.category is Category.AGENT else None
-        )
+        if request.category is Category.AGENT:
+            piece.child = label(details.get("sessionID") or details.get("sessionId"))
         if state.get("status") in ("completed", "error"):
-            failed = state["status"] == "error" or details.get("exit")
             began, ended = epoch_ms(at(item, "time", "ran")), epoch_ms(at(item, "time", "completed"))
             piece.result = Record(
                 Kind.TOOL_RESULT,
@@ -108,15 +107,17 @@ def _piece(name: str, item: Object, location: Location, place: int, cwd: str | N
                 content=Ref(location, f"{place}/result"),
                 tool=request.id,
                 child=piece.child,
-                outcome=Outcome.ERROR
-                if failed
-                else Outcome.LAUNCHED
-                if details.get("status") == "running"
-                else Outcome.OK,
+                outcome=_outcome(state["status"], details),
                 refusal=_refusal(as_object(state.get("error")), Ref(location, f"{place}/{REASON}")),
                 duration_ms=ended - began if began and ended and ended >= began else None,
             )
     return piece
+
+
+def _outcome(status: str, details: Object) -> Outcome:
+    if status == "error" or details.get("exit"):
+        return Outcome.ERROR
+    return Outcome.LAUNCHED if details.get("status") == "running" else Outcome.OK
 
 
 def _details(state: Object) -> Object:
@@ -147,9 +148,8 @@ def content_at(fields: Object, part: str) -> Content:
         return Content(command, command=command)
     files = [it for it in as_objects(fields.get("files")) if as_text(it.get("mime")).startswith("image/")]
     images = tuple(Image(it["mime"], as_text(it["data"])) for it in files if it.get("data"))
-    return Content(
-        as_text(at(fields, "error", "message") or fields.get("text") or fields.get("summary")), images=images
-    )
+    text = as_text(at(fields, "error", "message") or fields.get("text") or fields.get("summary"))
+    return Content(text, images=images)
 
 
 def _result(state: Object, wanted: str) -> Content:

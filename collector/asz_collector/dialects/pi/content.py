@@ -34,10 +34,10 @@ def content_at(unit: Unit, part: str) -> Content:
     message = as_object(entry.get("message")) or entry
     parts = as_objects(message.get("content"))
     if wanted.isdecimal():
-        it = nth(parts, wanted)
-        if it.get("type") == "toolCall":
-            return TOOLS.content(it.get("name"), it.get("arguments"))
-        return Content(first_text(it, ("text", "thinking")))
+        block = nth(parts, wanted)
+        if block.get("type") == "toolCall":
+            return TOOLS.content(block.get("name"), block.get("arguments"))
+        return Content(first_text(block, ("text", "thinking")))
     if wanted == ERROR:
         return Content(as_text(message.get("errorMessage")))
     if wanted == OUTPUT:

@@ -52,7 +52,7 @@ class Entries:
         self._prompts: set[str] = set()
         self._leaf: str | None = None
         self._result_at: int | None = None  # When the last entry was written, if it is a tool's result.
-        self._is_headed = False  # The last line was a header, so the next entry begins a tree.
+        self._follows_header = False  # The last line was a header, so the next entry begins a tree.
 
     def read(self, unit: Unit) -> None:
         for line in lines_of(unit, MARKER):
@@ -73,7 +73,7 @@ class Entries:
 
     def _header(self, unit: Unit, line: Line) -> None:
         out, parent = self._out, as_text(line.value.get("parentSession"))
-        self._cwd, self._is_headed = path_of(line.value.get("cwd")), True
+        self._cwd, self._follows_header = path_of(line.value.get("cwd")), True
         self._forked_at = out.time if parent else None
         if out.stream == MAIN:
             origin = Origin(Kinship.FORKED_FROM, "its header names a parentSession", label(session_in(parent)))
@@ -92,7 +92,7 @@ class Entries:
             self._names[own] = name
         if parent != self._leaf:
             self._branch_at(parent)
-        self._leaf, self._is_headed = name, False
+        self._leaf, self._follows_header = name, False
         out.copying = out.time is not None and out.time < (self._forked_at or 0)
         message = as_object(entry.get("message"))
         role = label(message.get("role")) if kind == "message" else None
@@ -134,9 +134,9 @@ class Entries:
     def _parent_of(self, entry: Object) -> str | None:
         """Returns an entry's parent.
 
-        If that was in a damaged line, it is the last entry, as it always is in version 1.
+        If the parent was in a damaged line, the previous entry stands in. Version 1 always follows the previous entry.
         """
-        if "parentId" in entry and entry["parentId"] is None and not self._is_headed:
+        if "parentId" in entry and entry["parentId"] is None and not self._follows_header:
             return None
         return self._names.get(label(entry.get("parentId")) or "", self._leaf)
 
@@ -163,14 +163,13 @@ class Entries:
         out, stop, usage = self._out, message.get("stopReason"), _usage(message)
         model = self._model = label(message.get("model"))
         parts = []
-        for place, it in enumerate(as_objects(message.get("content"))):
-            kind, ref = as_text(it.get("type")), line.ref(str(place))
+        for place, block in enumerate(as_objects(message.get("content"))):
+            kind, ref = as_text(block.get("type")), line.ref(str(place))
             if kind == "toolCall":
-                request = TOOLS.request(
-                    label(it.get("id")) or f"{name}/{place}", it.get("name"), it.get("arguments"), self._cwd
-                )
+                tool = label(block.get("id")) or f"{name}/{place}"
+                request = TOOLS.request(tool, block.get("name"), block.get("arguments"), self._cwd)
                 parts.append(Part(PartKind.TOOL_REQUEST, ref, request))
-            elif kind in _TEXTS and as_text(it.get(kind)).strip():
+            elif kind in _TEXTS and as_text(block.get(kind)).strip():
                 parts.append(Part(_TEXTS[kind], ref))
         fields: dict[str, Any] = {"parent": parent, "model": model}
         if usage or parts or stop != "error":

@@ -18,7 +18,7 @@ _SEPARATORS = re.compile(r"[\s_]+")
 def _named_session(source: Source, line: Line) -> SessionName | None:
     """Returns the session that a line names.
 
-    It may not name a runtime with its own dialect, and so add to its sessions.
+    A runtime that does not accept Records is ignored, so that a line cannot add to that runtime's sessions.
     """
     if not (line.message.session or line.message.runtime):
         return None

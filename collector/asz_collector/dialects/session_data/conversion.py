@@ -45,7 +45,7 @@ _FLAGS = ("copied", "replayed", "leading", "opens_run", "rewound", "fetches")
 def records_of(line: Line, runtime: str) -> list[Record]:
     """Converts a line.
 
-    One with a bad field gives the rest of its Record, and an unreadable one that names the field.
+    A line with a bad field gives a Record without that field, and an unreadable Record that names it.
     """
     records = [_record(line, runtime)] if line.readable else []
     if line.invalid or not line.readable:
@@ -160,6 +160,7 @@ def _content(content: pb.Content) -> Content:
 def _session_facts(facts: pb.SessionFacts) -> SessionFacts:
     origin, relation = facts.origin, _enum(Kinship, facts.origin, "relation")
     evidence = label(origin.evidence) or "the session's facts"
+    parent = label(origin.parent)
     return SessionFacts(
         title=label(facts.title),
         title_rank=facts.title_rank,
@@ -174,9 +175,7 @@ def _session_facts(facts: pb.SessionFacts) -> SessionFacts:
         channel=label(facts.channel),
         archived=_optional(facts, "archived"),
         conversation=label(facts.conversation),
-        origin=Origin(relation, evidence, label(origin.parent), origin.names_chain, origin.needs_handover)
-        if relation
-        else None,
+        origin=Origin(relation, evidence, parent, origin.names_chain, origin.needs_handover) if relation else None,
         lineage_unsupported=_optional(facts, "lineage_unsupported"),
         attributes=tuple((label(key) or "", label(it) or "") for key, it in sorted(facts.attributes.items()) if key),
     )

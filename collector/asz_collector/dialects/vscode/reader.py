@@ -43,8 +43,10 @@ class _File:
             self.created = epoch_ms(row.columns.get("creationDate"))
             self.others[row.key] = list(self._describe(row, unit))
         else:
-            change = count(row.columns.get("change"))
-            kind = row.table if row.table != "line" else None if change is None else f"change of kind {change}"
+            kind = row.table
+            if kind == "line":
+                change = count(row.columns.get("change"))
+                kind = None if change is None else f"change of kind {change}"
             self.others[row.key or str(unit.location.offset)] = [unread(unit, kind)]
 
     def _describe(self, row: Row, unit: Unit) -> Iterator[Record]:

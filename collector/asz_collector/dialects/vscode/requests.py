@@ -35,6 +35,7 @@ _FAILED = re.compile(r"ERROR(?: while calling tool)?:|String replacement failed|
 _INFERRED = "The chat does not record this model call. It is inferred from the order of what the editor showed."
 _NO_CACHE = "VS Code does not say how much of the input came from a cache."
 _SUMMED = f"The output is that of all model calls of this request. {_NO_CACHE}"
+_SUMMED_BY_MODEL = "The usage is that of all calls to this model in the request."
 
 
 class Request(Struct, gc=False):
@@ -51,16 +52,16 @@ class Request(Struct, gc=False):
 
 
 def request_of(row: Row) -> Request:
-    columns, reading = row.columns, _Reading(row)
+    columns, reader = row.columns, _RequestReader(row)
     undo = as_object(columns.get("shouldBeRemovedOnSend"))
     return Request(
-        reading.id,
-        reading.started,
-        reading.ended,
+        reader.id,
+        reader.started,
+        reader.ended,
         count(columns.get("position")) or 0,
         bool(columns.get("removed") or columns.get("isHidden") or (undo and not undo.get("afterUndoStop"))),
         label(at(columns, "result", "metadata", "responseId")),
-        reading.records(),
+        reader.records(),
         _last_call_usage(columns),
     )
 
@@ -76,22 +77,21 @@ def _last_call_usage(request: Object) -> Usage | None:
     return usage_of(prompt, stated.get("completionTokens", metadata.get("outputTokens"))) if prompt else None
 
 
-class _Reading:
+class _RequestReader:
     def __init__(self, row: Row) -> None:
         self._request, self._location = row.columns, row.location
         self._shown = as_objects(row.columns.get("response"))
         self.id = row.key.removeprefix("request/")
         self.started = self._time = epoch_ms(row.columns.get("timestamp"))
         self._elapsed = count(at(row.columns, "result", "timings", "totalElapsed") or row.columns.get("elapsedMs"))
-        self.ended = epoch_ms(at(row.columns, "modelState", "completedAt")) or epoch_ms(
-            self.started and self._elapsed and self.started + self._elapsed
-        )
+        end_by_duration = self.started and self._elapsed and self.started + self._elapsed
+        self.ended = epoch_ms(at(row.columns, "modelState", "completedAt")) or epoch_ms(end_by_duration)
         model = at(row.columns, "result", "metadata", "resolvedModel") or row.columns.get("modelId")
         self._model = label(as_text(model).removeprefix("copilot/"))
         self._records: list[Record] = []
         self._stream = MAIN
         self._call: dict[str, Any] = {}  # What the fragments of the current model call have in common.
-        self._calls: list[dict[str, Any]] = []  # Those of the main stream.
+        self._main_calls = 0
 
     def records(self) -> list[Record]:
         streams: defaultdict[str, list[int]] = defaultdict(list)
@@ -131,7 +131,8 @@ class _Reading:
 
     def _begin_call(self, name: str, model: str | None, shared: str | None = None, note: str | None = None) -> None:
         self._call = {"call": f"{self.id}/{name}", "model": model, "shared_key": shared, "note": note}
-        self._calls += [self._call] if self._stream == MAIN else []
+        if self._stream == MAIN:
+            self._main_calls += 1
         self._add(Kind.RESPONSE, name, **self._call)
 
     def _fragment(self, part: Part) -> None:
@@ -141,16 +142,20 @@ class _Reading:
         shown = self._pair([call for it in rounds for call in as_objects(it.get("toolCalls"))], own)
         names = {as_text(it.get("id")) for it in rounds}
         self._summaries(None, names)
-        for number, it in enumerate(rounds):
-            self._time = epoch_ms(it.get("timestamp")) or (self.ended if it is rounds[-1] else None) or self._time
-            self._begin_call(str(number), label(it.get("modelId")) or self._model, shared_key(as_text(it.get("id"))))
-            if content.joined(at(it, "thinking", "text")).strip():
+        for number, one_round in enumerate(rounds):
+            self._time = (
+                epoch_ms(one_round.get("timestamp")) or (self.ended if one_round is rounds[-1] else None) or self._time
+            )
+            self._begin_call(
+                str(number), label(one_round.get("modelId")) or self._model, shared_key(as_text(one_round.get("id")))
+            )
+            if content.joined(at(one_round, "thinking", "text")).strip():
                 self._fragment(Part(PartKind.THINKING, self._ref("thinking", number)))
-            if as_text(it.get("response")).strip():
+            if as_text(one_round.get("response")).strip():
                 self._fragment(Part(PartKind.TEXT, self._ref("text", number)))
-            for place, call in enumerate(as_objects(it.get("toolCalls"))):
+            for place, call in enumerate(as_objects(one_round.get("toolCalls"))):
                 self._tool_call(call, number, place, shown.get(id(call)))
-            self._summaries(as_text(it.get("id")), names)
+            self._summaries(as_text(one_round.get("id")), names)
         # Text that no model wrote in a round, such as the answer of another extension.
         texts = [place for place in own if content.markdown_of(self._shown[place]).strip()]
         if texts and not any(as_text(it.get("response")).strip() for it in rounds):
@@ -164,7 +169,8 @@ class _Reading:
         unpaired: defaultdict[str, list[Object]] = defaultdict(list)
         free: defaultdict[str, list[int]] = defaultdict(list)
         for call in calls:
-            unpaired[as_text(call.get("name"))] += [] if id(call) in pairs else [call]
+            if id(call) not in pairs:
+                unpaired[as_text(call.get("name"))].append(call)
         for place in sorted(set(by_id.values()).difference(pairs.values())):
             free[content.tool_name(self._shown[place])].append(place)
         for name, alike in unpaired.items():
@@ -183,7 +189,8 @@ class _Reading:
         tool = call_id(call.get("id")) or f"{self.id}/{number}/{place}"
         request = TOOLS.request(tool, call.get("name"), embedded_json(call.get("arguments")))
         self._fragment(Part(PartKind.TOOL_REQUEST, self._ref("request", number, place), request))
-        shown, text = {} if shown_at is None else self._shown[shown_at], content.result_of(self._request, call)
+        shown = {} if shown_at is None else self._shown[shown_at]
+        text = content.result_of(self._request, call)
         self._result(tool, request.category, shown, text, self._ref("result", number, place, shown_at))
 
     def _result(self, tool: str, category: Category, shown: Object, text: str | None, ref: Ref) -> None:
@@ -218,13 +225,11 @@ class _Reading:
         """
         for number, summary in enumerate(content.summaries_of(self._request)):
             name = as_text(summary.get("toolCallRoundId"))
-            if name == after if name in rounds else after is None:
-                self._add(
-                    Kind.BOUNDARY, "", id=f"reset/{label(name) or self.id}", shared_key=shared_key(f"reset/{name}")
-                )
-                self._add(
-                    Kind.SUMMARY, "", id=f"summary/{label(name) or self.id}", content=self._ref("summary", number)
-                )
+            follows = name if name in rounds else None
+            if follows == after:
+                key = label(name) or self.id
+                self._add(Kind.BOUNDARY, "", id=f"reset/{key}", shared_key=shared_key(f"reset/{name}"))
+                self._add(Kind.SUMMARY, "", id=f"summary/{key}", content=self._ref("summary", number))
 
     def _shown_parts(self, places: list[int]) -> None:
         """Reads the shown parts if there are no rounds, as for a running or cancelled request, or a sub-agent."""
@@ -267,30 +272,25 @@ class _Reading:
         usage, summed = _last_call_usage(self._request), count(self._request.get("completionTokens"))
         if usage is None:
             return
-        if not self._calls:
+        if not self._main_calls:
             self._begin_call("0", self._model)
-        note = _SUMMED if summed and summed != usage.output and len(self._calls) > 1 else _NO_CACHE
+        note = _SUMMED if summed and summed != usage.output and self._main_calls > 1 else _NO_CACHE
         usage = replace(usage, output=summed or usage.output)
         self._add(Kind.RESPONSE, "usage", usage=usage, **self._call | {"note": note})
 
     def _totals(self, totals: list[Object]) -> None:
-        """Reads the sums of a whole request, one for each model, which some agents record instead
-        of each call's usage.
-        """
+        """Reads a request's sums by model, which some agents record instead of each call's usage."""
         self._records = [
             replace(it, usage_qualification=Qualification.OBSERVED_REPORT_ONLY) if it.call else it
             for it in self._records
         ]
         for number, total in enumerate(totals):
             model = label(total.get("model"))
-            if number or not self._calls:
+            if number or not self._main_calls:
                 self._begin_call(f"total/{number}", model)
             counts = total.get("inputTokens"), total.get("outputTokens"), total.get("cachedTokens")
             if usage := usage_of(*counts, input_holds_cache=True):
-                fields = self._call | {
-                    "model": model,
-                    "note": "The usage is that of all calls to this model in the request.",
-                }
+                fields = self._call | {"model": model, "note": _SUMMED_BY_MODEL}
                 self._add(Kind.RESPONSE, f"usage/{number}", usage=replace(usage, is_sum=True), **fields)
 
     def _ending(self) -> None:
@@ -301,7 +301,7 @@ class _Reading:
             self._add(Kind.INTERRUPT, "end")
         elif error:
             self._add(Kind.API_ERROR, "end", content=self._ref("error"), model=self._model)
-        elif self._calls and self.ended:
+        elif self._main_calls and self.ended:
             self._add(Kind.RESPONSE, "end", **self._call | {"note": None})
 
     def _child(self, child: str, places: list[int]) -> None:

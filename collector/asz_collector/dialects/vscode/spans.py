@@ -89,13 +89,13 @@ def streams_of(trace: Mapping[str, Operation]) -> dict[str, list[Operation]]:
     """Returns the spans of each stream, in order. A sub-agent's stream has the id of the tool call that started it."""
     streams: dict[str, list[Operation]] = {}
     loop = None
-    for it in sorted(trace.values(), key=lambda it: (it.start or 0, it.kind != AGENT, it.id)):
-        stream = _starter_of(it, trace) or (MAIN if it.is_in_chat else BACKGROUND)
-        if stream == MAIN and it.kind == MODEL:
+    for span in sorted(trace.values(), key=lambda it: (it.start or 0, it.kind != AGENT, it.id)):
+        stream = _starter_of(span, trace) or (MAIN if span.is_in_chat else BACKGROUND)
+        if stream == MAIN and span.kind == MODEL:
             # A call with another name than the first, such as one that summarises, is no round of the request.
-            loop = loop or it
-            stream = MAIN if it.agent == loop.agent else BACKGROUND
-        streams.setdefault(stream, []).append(it)
+            loop = loop or span
+            stream = MAIN if span.agent == loop.agent else BACKGROUND
+        streams.setdefault(stream, []).append(span)
     return streams
 
 
@@ -111,33 +111,32 @@ def _starter_of(operation: Operation, trace: Mapping[str, Operation]) -> str | N
 
 def records_of(stream: str, operations: list[Operation]) -> Iterator[Record]:
     call: dict[str, Any] = {}
-    for it in operations:
-        if it.kind == AGENT and stream != BACKGROUND:
-            prompt = Ref(it.location, "input") if it.has_text else None
-            yield it.record(Kind.INPUT, stream=stream, content=prompt, note=None if prompt else _NO_TEXT)
+    for span in operations:
+        if span.kind == AGENT and stream != BACKGROUND:
+            prompt = Ref(span.location, "input") if span.has_text else None
+            yield span.record(Kind.INPUT, stream=stream, content=prompt, note=None if prompt else _NO_TEXT)
             if stream != MAIN:
-                yield it.record(
-                    Kind.FACTS, "/facts", stream=stream, stream_facts=StreamFacts(role=it.agent, tool=stream)
-                )
-        elif it.kind == MODEL and it.failed and not it.usage:
-            yield it.record(Kind.API_ERROR, stream=stream, content=Ref(it.location, "error"), model=it.model)
-        elif it.kind == MODEL:
-            call = {"call": f"span/{it.id}", "model": it.model, "stream": stream}
-            parts = (Part(PartKind.TEXT, Ref(it.location, "output")),) if it.has_text else ()
-            yield it.record(Kind.RESPONSE, usage=it.usage, duration_ms=it.duration_ms, **call)
-            yield it.record(Kind.RESPONSE, "/end", time=it.end, parts=parts, **call)
-        elif it.request and call:
-            asked = Part(PartKind.TOOL_REQUEST, Ref(it.location, "request"), it.request)
-            yield it.record(Kind.RESPONSE, parts=(asked,), **call)
-            yield it.record(
+                facts = StreamFacts(role=span.agent, tool=stream)
+                yield span.record(Kind.FACTS, "/facts", stream=stream, stream_facts=facts)
+        elif span.kind == MODEL and span.failed and not span.usage:
+            yield span.record(Kind.API_ERROR, stream=stream, content=Ref(span.location, "error"), model=span.model)
+        elif span.kind == MODEL:
+            call = {"call": f"span/{span.id}", "model": span.model, "stream": stream}
+            parts = (Part(PartKind.TEXT, Ref(span.location, "output")),) if span.has_text else ()
+            yield span.record(Kind.RESPONSE, usage=span.usage, duration_ms=span.duration_ms, **call)
+            yield span.record(Kind.RESPONSE, "/end", time=span.end, parts=parts, **call)
+        elif span.request and call:
+            asked = Part(PartKind.TOOL_REQUEST, Ref(span.location, "request"), span.request)
+            yield span.record(Kind.RESPONSE, parts=(asked,), **call)
+            yield span.record(
                 Kind.TOOL_RESULT,
                 "/result",
                 stream=stream,
-                time=it.end,
-                tool=it.request.id,
-                content=Ref(it.location, "result"),
-                outcome=Outcome.ERROR if it.failed else Outcome.OK,
-                duration_ms=it.duration_ms,
+                time=span.end,
+                tool=span.request.id,
+                content=Ref(span.location, "result"),
+                outcome=Outcome.ERROR if span.failed else Outcome.OK,
+                duration_ms=span.duration_ms,
             )
     if stream == BACKGROUND and call:
         facts = StreamFacts(StreamKind.AUXILIARY, "Calls in the background")
@@ -152,9 +151,9 @@ def content_at(source: Source, unit: Unit, part: str) -> Content:
     if part == "result":
         result = span.attributes.get("gen_ai.tool.call.result")
         tree = embedded_json(result)
-        return Content(
-            result_text(tree) if isinstance(tree, dict) and "node" in tree else as_text(result) or span.status_message
-        )
+        if isinstance(tree, dict) and "node" in tree:
+            return Content(result_text(tree))
+        return Content(as_text(result) or span.status_message)
     return Content(span.status_message if part == "error" else _text(span, part))
 
 
