@@ -26,7 +26,8 @@ class Calls:
         self._inherited = recorder.earlier.waiting if recorder.earlier else {}
         self.waiting = dict(self._inherited)  # The requests that nothing has answered.
         self.unrecorded_model: Operation | None = None  # The latest model call, if its reply is not known.
-        self.last_text: tuple[int | None, Ref | None] = (None, None)
+        self.last_text: Ref | None = None  # Of the latest reply that had a text.
+        self.last_text_digest: int | None = None
         self.structured: Ref | None = None  # The request whose arguments are the answer.
         self._recorder, self._takes_earlier_answers = recorder, is_resumed
         self._requested = set(self._inherited)
@@ -89,7 +90,8 @@ class Calls:
         self._takes_earlier_answers = False
         self.unrecorded_model = None if reply else model
         if reply and reply.text_digest is not None and not model.summarises:
-            self.last_text = reply.text_digest, next(it.content for it in parts if it.kind is PartKind.TEXT)
+            self.last_text = next(it.content for it in parts if it.kind is PartKind.TEXT)
+            self.last_text_digest = reply.text_digest
         requests = {part.request.id: (model, part) for part in parts if part.request}
         self.waiting |= requests
         self._requested.update(requests)

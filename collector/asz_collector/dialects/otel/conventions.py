@@ -35,7 +35,7 @@ _FLAT_MESSAGE = re.compile(
 
 class Runtime(NamedTuple):
     name: str
-    # It has no thread id but the one that the application gives, which may also stand on a span of its own.
+    # The runtime has no thread id of its own. The application gives one, possibly on a span that it makes itself.
     takes_app_session: bool = False
 
 
@@ -66,26 +66,26 @@ class Context(Struct, frozen=True, gc=False):
     is_task: bool = False  # Called by a function, so its superstep is that of the function.
     summarises: bool = False
     is_graph: bool = False
-    edits_state: bool = False  # No run: the application changed a graph's state between two.
+    edits_state: bool = False  # Not a run: the application changed a graph's state between two runs.
     is_prebuilt: bool = False  # The framework's own agent loop, whose nodes the application did not write.
 
 
 class Instrumentation:
     content_setting = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
     noun = "agent"
-    calls_hang_under_agent = False  # With no span between, so that another parent means another agent.
-    children_have_own_threads = False  # Which are no sessions.
+    calls_hang_under_agent = False  # Calls are direct children of their agent, so another parent means another agent.
+    children_have_own_threads = False  # A sub-agent names a thread of its own, which is not a session.
     has_call_ids = True  # A tool's span has the id of its request.
     has_breakpoints = False  # A run can stop between two nodes, and wait.
     has_run_spans = False  # An outermost agent with no name only groups runs, each of which has a span right below it.
     hides_nodes = False
     hides_model_calls = False  # Each agent's span states the sum of its own calls, without those of its sub-agents.
     records_edges = False
-    machine_texts: tuple[str, ...] = ()  # How those messages begin that the framework writes in the user's role.
-    failure_texts: tuple[str, ...] = ("Error",)  # How the result of a failed call begins, where it has no status.
-    output_tools: tuple[str, ...] = ()  # How the names of the tools begin that only carry structured output.
-    control_flow: ClassVar[dict[str, Outcome]] = {}  # Exceptions that steer, and are no failure.
-    refusals: Wording | None = None  # How the result of a call begins that was not allowed to run.
+    machine_texts: tuple[str, ...] = ()  # Prefixes of the messages that the framework writes in the user's role.
+    failure_texts: tuple[str, ...] = ("Error",)  # Prefixes of a failed call's result, where it has no status.
+    output_tools: tuple[str, ...] = ()  # Name prefixes of the tools that only carry structured output.
+    control_flow: ClassVar[dict[str, Outcome]] = {}  # Exceptions that are used for control flow, and are not failures.
+    refusals: Wording | None = None  # Recognises the result of a call that was not allowed to run.
     roles: ClassVar[dict[str, Role]] = {
         "chat": Role.MODEL,
         "completion": Role.MODEL,
@@ -240,7 +240,7 @@ def _exception_event(span: Span) -> Attributes:
 
 
 def was_stopped(span: Span) -> bool:
-    """Says whether its caller cancelled it, or left its stream unread."""
+    """Says whether the caller cancelled the span's work, or left its stream unread."""
     name, message = exception_of(span)
     return name in _STOPS or message == "abandoned stream"
 

@@ -52,7 +52,7 @@ def _events(recorder: Recorder) -> list[_Event]:
     events: list[_Event] = [
         *((position(node), node, Kind.NODE) for node in nodes.all if node.id in nodes.visits),
         *((position(operation), operation, None) for operation in recorder.work),
-        *((position(each.first), each.first, each) for each in invocation.children if _by_node(recorder, each)),
+        *((position(each.first), each.first, each) for each in invocation.children if _is_from_node(recorder, each)),
         # A node's output exists once it ends.
         *(((chain.end_ns, chain.id), chain, None) for chain in invocation.chains if chain.answers),
     ]
@@ -66,8 +66,8 @@ def _within_node(nodes: Nodes, at: tuple[int, str], operation: Operation, what: 
     return (*(position(node) if node and is_parallel else at), what is not Kind.NODE, *at)
 
 
-def _by_node(recorder: Recorder, child: Invocation) -> bool:
-    """Says whether a node started it. If the span above it is still missing, it may yet turn out to be a tool's."""
+def _is_from_node(recorder: Recorder, child: Invocation) -> bool:
+    """Says whether a node started the child. While its parent span is missing, a tool may still have started it."""
     if child.kind is not StreamKind.CHILD or child.host or child.call:
         return False
     return bool(child.namespace or (child.graph and recorder.tree.parent(child.graph)))

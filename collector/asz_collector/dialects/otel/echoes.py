@@ -28,8 +28,9 @@ class Echoes:
         return [(self._trace_of[other.id], other) for other in self._others(call)]
 
     def resolved(self, operation: Operation) -> Operation:
-        """Merges the spans of a call: the preferred one gets what only the others hold, and the others stop being
-        calls.
+        """Merges the spans of a call.
+
+        The preferred span gets what only the others hold, and the others stop being calls.
         """
         if operation.role not in (Role.MODEL, Role.EMBEDDING) or len(self._by_scope) < 2:
             return operation
@@ -68,13 +69,17 @@ def _is_same_call(one: Operation, other: Operation) -> bool:
     if one.response_id and other.response_id:
         return one.response_id == other.response_id
     # A streamed response has no id. One span must then lie within the other, and they must agree on the result.
-    if (one.start_ns - other.start_ns) * (one.end_ns - other.end_ns) > 0:
+    if not (_lies_within(one, other) or _lies_within(other, one)):
         return False
     if one.usage and other.usage:
         return _token_counts(one.usage) == _token_counts(other.usage)
     if one.outcome is Outcome.ERROR or other.outcome is Outcome.ERROR:
         return one.outcome is other.outcome
     return one.reply is not None and other.reply is not None and _reply_key(one) == _reply_key(other)
+
+
+def _lies_within(inner: Operation, outer: Operation) -> bool:
+    return outer.start_ns <= inner.start_ns and inner.end_ns <= outer.end_ns
 
 
 def _token_counts(usage: Usage) -> tuple[int, int]:

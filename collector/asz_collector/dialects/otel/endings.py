@@ -45,7 +45,7 @@ def ending(recorder: Recorder, calls: Calls) -> Iterator[Record]:
         yield recorder.record(Kind.ENDING, recorder.work[-1], outcome=Outcome.ERROR)
     elif calls.waiting and recorder.work and recorder.work[-1].parent is None and not recorder.work[-1].thread:
         # The application runs the tools, and nothing would tie their results to this trace.
-        yield recorder.record(Kind.ENDING, recorder.work[-1], outcome=Outcome.OK, content=calls.last_text[1])
+        yield recorder.record(Kind.ENDING, recorder.work[-1], outcome=Outcome.OK, content=calls.last_text)
 
 
 def _failure(recorder: Recorder, failed: Operation) -> Iterator[Record]:
@@ -60,14 +60,14 @@ def _failure(recorder: Recorder, failed: Operation) -> Iterator[Record]:
 
 def _result(recorder: Recorder, calls: Calls, graph: Operation) -> Iterator[Record]:
     reply, returned = graph.reply, graph.returned
-    is_new_text = reply and reply.text_digest not in (None, calls.last_text[0])
-    if returned and (
-        (returned.has_fields and (returned.digest is None or returned.digest != calls.last_text[0]))
-        or returned.ends_with_result
-        # A node or a sub-agent wrote the answer, not this graph's own model.
-        or (reply and is_new_text and not any(part.request for part in reply.parts))
-    ):
-        is_unsure = graph.thread and recorder.nodes.visits and not getattr(graph.instrumentation, "records_edges", True)
+    is_new_text = reply and reply.text_digest not in (None, calls.last_text_digest)
+    # A node or a sub-agent wrote the answer, not this graph's own model.
+    is_answer_from_elsewhere = reply and is_new_text and not any(part.request for part in reply.parts)
+    repeats_text = returned and returned.digest is not None and returned.digest == calls.last_text_digest
+    has_new_fields = returned and returned.has_fields and not repeats_text
+    if returned and (has_new_fields or returned.ends_with_result or is_answer_from_elsewhere):
+        lacks_edges = graph.instrumentation and not graph.instrumentation.records_edges
+        is_unsure = graph.thread and recorder.nodes.visits and lacks_edges
         note = _NO_BREAKPOINTS if is_unsure and recorder.invocation.kind is StreamKind.MAIN else None
         yield recorder.record(Kind.AGENT_OUTPUT, graph, name="result", content=graph.ref(Piece.OUTCOME), note=note)
     elif calls.structured:
@@ -83,13 +83,15 @@ def _result(recorder: Recorder, calls: Calls, graph: Operation) -> Iterator[Reco
 
 def _paused_in(invocation: Invocation, nodes: Nodes) -> list[Operation]:
     """Returns one span for each question that is open."""
-    chains = [it for it in invocation.chains if it.outcome is Outcome.PAUSED]
+    chains = _paused(invocation.chains)
     if not chains:
         own = [invocation.graph] if invocation.graph and invocation.kind is StreamKind.MAIN else []
-        return [it for it in own if it.outcome is Outcome.PAUSED] or [
-            it for it in invocation.work if it.outcome is Outcome.PAUSED
-        ]
-    return [chains[0], *(it for it in nodes.all if it.outcome is Outcome.PAUSED and it is not chains[0])]
+        return _paused(own) or _paused(invocation.work)
+    return [chains[0], *(it for it in _paused(nodes.all) if it is not chains[0])]
+
+
+def _paused(operations: list[Operation]) -> list[Operation]:
+    return [it for it in operations if it.outcome is Outcome.PAUSED]
 
 
 def _failed_in(invocation: Invocation) -> Operation | None:

@@ -76,6 +76,11 @@ class _Placed(NamedTuple):
     record: Record
 
 
+class _Report(NamedTuple):
+    operation: Operation
+    usage: ReportedUsage
+
+
 class ForwardedReader:
     """Reads forwarded spans into a section for each trace (a Talk with its sub-agents), and one for reported usage."""
 
@@ -84,7 +89,7 @@ class ForwardedReader:
         self._traces: defaultdict[str, list[_Placed]] = defaultdict(list)
         self._starts: dict[str, int] = {}
         self._scored: defaultdict[str, list[Operation]] = defaultdict(list)
-        self._reported: defaultdict[str, list[tuple[Operation, ReportedUsage]]] = defaultdict(list)
+        self._reported: defaultdict[str, list[_Report]] = defaultdict(list)
         self._changed: set[str] = set()
         self._has_new_usage = False
 
@@ -99,7 +104,8 @@ class ForwardedReader:
             self._scored[span.trace_id].append(step.operation)
         elif step.kind is SpanKind.USAGE and (usage := step.usage()):
             calls, time = count(span.attributes.get("asz.usage.calls")), milliseconds(span.end_ns)
-            self._reported[step.stream].append((step.operation, ReportedUsage(step.operation.name, usage, time, calls)))
+            reported = ReportedUsage(step.operation.name, usage, time, calls)
+            self._reported[step.stream].append(_Report(step.operation, reported))
             self._has_new_usage = True
         else:
             self._traces[span.trace_id] += (_Placed(number, span.id, record) for number, record in step.records())
@@ -116,18 +122,18 @@ class ForwardedReader:
         scores: defaultdict[str | None, list[Score]] = defaultdict(list)
         for operation in sorted(self._scored.get(trace, ()), key=lambda it: (it.start_ns, it.id)):
             scores[operation.parent] += [evaluation.score for evaluation in operation.evaluations]
-        return [
-            replace(record, scores=tuple(scores.pop(span)))
-            if span in scores and record.kind is not Kind.FACTS and not (record.parts and record.parts[0].request)
-            else record
-            for _, span, record in sorted(self._traces[trace], key=lambda it: it[:2])
-        ]
+        records = []
+        for _, span, record in sorted(self._traces[trace], key=lambda it: (it.number, it.span)):
+            is_request = record.parts and record.parts[0].request
+            takes_scores = span in scores and record.kind is not Kind.FACTS and not is_request
+            records.append(replace(record, scores=tuple(scores.pop(span))) if takes_scores else record)
+        return records
 
     def _usage_facts(self) -> Iterator[Record]:
         for stream, reports in sorted(self._reported.items()):
-            reports.sort(key=lambda it: (it[0].end_ns, it[0].id))
-            facts = StreamFacts(usage=tuple(report for _, report in reports))
-            yield Record(Kind.FACTS, reports[0][0].location, stream=stream, stream_facts=facts)
+            reports.sort(key=lambda it: (it.operation.end_ns, it.operation.id))
+            facts = StreamFacts(usage=tuple(it.usage for it in reports))
+            yield Record(Kind.FACTS, reports[0].operation.location, stream=stream, stream_facts=facts)
 
 
 class _Step:

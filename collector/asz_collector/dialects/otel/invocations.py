@@ -95,9 +95,8 @@ class Layout:
         if operation.role in _RUNS:
             # A chain that the application wraps round its graph lacks the thread.
             inner = [child for child in children if child.role in _RUNS and child.thread and not operation.thread]
-            is_own = operation.role is Role.WORKFLOW and all(
-                child.instrumentation is operation.instrumentation for child in inner
-            )
+            same_framework = all(child.instrumentation is operation.instrumentation for child in inner)
+            is_own = operation.role is Role.WORKFLOW and same_framework
             return None if inner and not is_own else ""
         if operation.role is Role.CHAIN and operation.instrumentation and operation.instrumentation.has_run_spans:
             above = self.tree.parent(operation)
@@ -221,9 +220,7 @@ class Layout:
         return _Place(invocation, operation)
 
     def _inside(self, tool: Operation, parent: Invocation, first: Operation) -> Invocation:
-        """Returns the invocation for the model calls that a tool makes itself, which are outside
-        the caller's dialogue.
-        """
+        """Returns the invocation for a tool's own model calls, which are outside the caller's dialogue."""
         key = (parent, tool.id)
         if key not in self._nested:
             self._nested[key] = self._open(StreamKind.AUXILIARY, first, parent=parent)

@@ -43,9 +43,9 @@ def source_name(message: bytes) -> str | None:
         return None
     if record.scope == FEEDBACK_SCOPE and not record.trace_id:
         return thread_name(record.attributes.get("session.id"))
-    return record.trace_id or (
-        response_name(record.attributes.get("gen_ai.response.id")) if name == EVALUATION else None
-    )
+    if record.trace_id:
+        return record.trace_id
+    return response_name(record.attributes.get("gen_ai.response.id")) if name == EVALUATION else None
 
 
 def response_name(response_id: object) -> str | None:
@@ -57,10 +57,23 @@ def as_span(record: LogRecord) -> tuple[Span, Instrumentation]:
     body = {"content": record.body} if isinstance(record.body, str) else as_object(record.body)
     event = Event(event_name(record), record.time_ns, record.attributes | body)
     attributes = record.attributes | {"gen_ai.operation.name": "chat"}
-    ids = (record.trace_id or "", record.span_id or "", None, event.name)
-    span = Span(*ids, record.time_ns, record.time_ns, attributes, 0, (event,), False, "", record.scope, record.resource)
+    span = Span(
+        trace_id=record.trace_id or "",
+        id=record.span_id or "",
+        parent=None,
+        name=event.name,
+        start_ns=record.time_ns,
+        end_ns=record.time_ns,
+        attributes=attributes,
+        dropped_attributes=0,
+        events=(event,),
+        failed=False,
+        status_message="",
+        scope=record.scope,
+        resource=record.resource,
+    )
     claimed = instrumentation_of(span)
-    return span, claimed if claimed and claimed.roles.keys() >= {"chat"} else GEN_AI
+    return span, claimed if claimed and "chat" in claimed.roles else GEN_AI
 
 
 def logged(unit: Unit, record: LogRecord, label_keys: Iterable[str]) -> Logged:

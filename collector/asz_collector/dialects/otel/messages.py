@@ -52,7 +52,7 @@ def text_of(value: object) -> str:
 
 
 def is_command(value: object) -> bool:
-    """Says whether it is LangGraph's `Command`, by which a caller resumes a graph and a node updates the state."""
+    """Says whether a value is LangGraph's `Command`, by which a caller resumes a graph and a node updates the state."""
     return isinstance(value, dict) and "resume" in value and value.keys() <= {"graph", "update", "resume", "goto"}
 
 
@@ -137,12 +137,9 @@ def _message(role: str | None, fields: dict[str, Any]) -> ChatMessage:
     _add_content(message, content)
     if message.role == ASSISTANT:
         _add_response(message, fields)
-    elif (
-        message.role == TOOL
-        and content
-        and not (message.text or message.images or message.results or "parts" in fields)
-    ):
-        message.text = text_of(content)
+    elif message.role == TOOL and content and "parts" not in fields:
+        is_read = message.text or message.images or message.results
+        message.text = message.text if is_read else text_of(content)
     return message
 
 
@@ -157,9 +154,8 @@ def _add_response(message: ChatMessage, fields: dict[str, Any]) -> None:
     message.model = label(response.get("model_name") or response.get("model"))
     message.response_id = label(response.get("id"))
     if (stated := fields.get("usage_metadata")) is not None:
-        message.usage = with_terms(
-            usage_from_metadata(stated, message.model), response | as_object(response.get("usage"))
-        )
+        terms = response | as_object(response.get("usage"))
+        message.usage = with_terms(usage_from_metadata(stated, message.model), terms)
 
 
 def _add_content(message: ChatMessage, content: object) -> None:

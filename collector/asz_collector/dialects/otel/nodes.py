@@ -74,10 +74,9 @@ def _visits(nodes: list[Operation], first_stage: int) -> Iterator[tuple[str, Vis
     ends = 0
     for node in nodes:
         first = stages[-1][0] if stages else None
-        together = (
-            first and node.superstep is not None and (first.parent, first.superstep) == (node.parent, node.superstep)
-        )
-        # The tasks of a function all have its superstep, so only their times tell.
+        has_superstep = node.superstep is not None
+        together = first and has_superstep and (first.parent, first.superstep) == (node.parent, node.superstep)
+        # The tasks of a function all have its superstep, so only their times show which ran in parallel.
         if together and (not node.is_task or node.start_ns < ends or node.namespace == stages[-1][-1].namespace):
             stages[-1].append(node)
             ends = max(ends, node.end_ns)

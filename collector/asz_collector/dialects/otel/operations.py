@@ -6,10 +6,7 @@ from msgspec import Struct
 
 from asz_assembler.records import Location, Outcome, Part, Record, Ref, Refusal, Usage
 from asz_collector.dialects.otel.content import Piece
-from asz_collector.dialects.otel.conventions import (
-    Instrumentation,
-    Role,
-)
+from asz_collector.dialects.otel.conventions import Instrumentation, Role
 from asz_collector.dialects.otel.evaluations import Evaluation
 from asz_collector.dialects.otel.labels import Labels
 

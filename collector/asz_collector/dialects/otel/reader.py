@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,6 +31,11 @@ from asz_collector.dialects.telemetry import LOGS, log_record_of, span_of
 _NEVER = 1 << 64
 
 
+class _SpanStart(NamedTuple):
+    time_ns: int
+    trace: str
+
+
 class _Trace:
     def __init__(self) -> None:
         self.operations: dict[str, Operation] = {}
@@ -47,7 +53,7 @@ class ThreadReader:
         self._thread, self._label_keys = thread, (*labels.KEYS, *rules.attributes)
         self._traces: defaultdict[str, _Trace] = defaultdict(_Trace)
         self._changed: set[str] = set()
-        self._first_prompt = (_NEVER, "")  # When the first span with a recorded input began, and in which trace.
+        self._first_prompt = _SpanStart(_NEVER, "")  # Of the first span with a recorded input.
         self._echoes = Echoes()
         self._trace_of_response: dict[str, str] = {}
         self._by_response: defaultdict[str, list[Evaluation]] = defaultdict(list)  # Those that name no span.
@@ -103,9 +109,9 @@ class ThreadReader:
         if operation.prompt and (operation.start_ns, name) < self._first_prompt:
             # Only the traces between the new first one and the old are read differently now.
             for key, trace in self._traces.items():
-                if trace.start is not None and trace.start <= self._first_prompt[0]:
+                if trace.start is not None and trace.start <= self._first_prompt.time_ns:
                     self._touch(key)
-            self._first_prompt = (operation.start_ns, name)
+            self._first_prompt = _SpanStart(operation.start_ns, name)
 
     def sections(self) -> Iterable[Section]:
         sections = self._changed_sections()
@@ -130,7 +136,7 @@ class ThreadReader:
             if number == 0 and trace.start != (start := min((it.start_ns for it in tree.top_down), default=0)):
                 trace.start, trace.sections = start, [GrowingSection() for _ in parts]
             start = trace.start or 0
-            follows_content = self._first_prompt[0] < start and self._first_prompt[1] != name
+            follows_content = self._first_prompt.time_ns < start and self._first_prompt.trace != name
             part.progress = dict(parts[number - 1].progress) if number else {}
             scores = dict(self._scores(tree, () if number else self._feedback.about(name)))
             records = transcribe(name, tree, scores, follows_content, part.progress)

@@ -47,7 +47,7 @@ def operation_of(
         span.start_ns,
         span.end_ns,
         span.duration_ms,
-        _shared(service_of(span.resource)),
+        _interned(service_of(span.resource)),
         label(span.attributes.get(CONVERSATION) or span.resource.get(CONVERSATION)),
     )
     if span.events:
@@ -83,10 +83,10 @@ def _read_run(operation: Operation, span: Span, instrumentation: Instrumentation
     context, role = instrumentation.context(span), instrumentation.role(span)
     operation.instrumentation = instrumentation
     operation.role = Role.GRAPH if role is Role.CHAIN and context.is_graph else role
-    operation.thread = _shared(instrumentation.thread(span))
-    operation.name = _shared(instrumentation.name(span))
+    operation.thread = _interned(instrumentation.thread(span))
+    operation.name = _interned(instrumentation.name(span))
     operation.namespace, operation.superstep, operation.is_task = context.namespace, context.superstep, context.is_task
-    operation.node, operation.agent, operation.call = _shared(context.node), _shared(context.agent), context.call
+    operation.node, operation.agent, operation.call = _interned(context.node), _interned(context.agent), context.call
     operation.summarises, operation.is_prebuilt = context.summarises, context.is_prebuilt
     operation.conversation = operation.conversation or context.conversation
     operation.edits_state, operation.dropped = context.edits_state, span.dropped_attributes
@@ -116,19 +116,19 @@ def _read_model(operation: Operation, span: Span, instrumentation: Instrumentati
 
 def _read_call(operation: Operation, span: Span, instrumentation: Instrumentation) -> None:
     reply = operation.reply
-    operation.name = _shared((reply and reply.model) or instrumentation.model(span))
-    operation.scope = _shared(label(span.scope))
-    operation.usage = _located((reply and reply.usage) or instrumentation.usage(span), span, instrumentation)
+    operation.name = _interned((reply and reply.model) or instrumentation.model(span))
+    operation.scope = _interned(label(span.scope))
+    operation.usage = _marked_if_local((reply and reply.usage) or instrumentation.usage(span), span, instrumentation)
     operation.response_id = (reply and reply.response_id) or instrumentation.response_id(span)
 
 
 def _read_sum(operation: Operation, span: Span, instrumentation: Instrumentation) -> None:
-    usage = _located(instrumentation.usage(span), span, instrumentation)
+    usage = _marked_if_local(instrumentation.usage(span), span, instrumentation)
     if usage or (instrumentation.hides_model_calls and operation.outcome is Outcome.OK):
-        operation.summed = _shared(instrumentation.model(span)), usage
+        operation.summed = _interned(instrumentation.model(span)), usage
 
 
-def _located(usage: Usage | None, span: Span, instrumentation: Instrumentation) -> Usage | None:
+def _marked_if_local(usage: Usage | None, span: Span, instrumentation: Instrumentation) -> Usage | None:
     return replace(usage, local=True) if usage and instrumentation.is_local(span) else usage
 
 
@@ -224,7 +224,7 @@ def _reply(operation: Operation, message: ChatMessage | None) -> Reply | None:
         request = ToolRequest(call.id or f"{operation.id}:{index}", call.name, signature=_signature(call.arguments))
         parts.append(Part(PartKind.TOOL_REQUEST, operation.ref(Piece.REQUEST, index), request))
     digest = _digest(message.text) if message.text else None
-    return Reply(tuple(parts), digest, message.usage, _shared(message.model), message.response_id)
+    return Reply(tuple(parts), digest, message.usage, _interned(message.model), message.response_id)
 
 
 def _answers(operation: Operation, instrumentation: Instrumentation, payload: Any, piece: Piece) -> tuple[Answer, ...]:
@@ -256,6 +256,6 @@ def _digest(text: str) -> int:
     return zlib.crc32(text.strip().encode())
 
 
-def _shared(name: str | None) -> str | None:
+def _interned(name: str | None) -> str | None:
     """Interns a name, since thousands of spans repeat it."""
     return name and sys.intern(name)

@@ -33,7 +33,7 @@ def fields_of(state: object) -> dict[str, Any]:
     if not isinstance(state, dict) or "generations" in state:
         return {}
     own = beside_message(state)
-    return {key: it for key, it in own.items() if key != "messages" and key[:2] != "__" and it not in _EMPTY}
+    return {key: it for key, it in own.items() if key != "messages" and not key.startswith("__") and it not in _EMPTY}
 
 
 def fields_text(value: object) -> str:
@@ -66,11 +66,12 @@ def _lines(head: str, value: object, depth: int) -> Iterator[str]:
         return
     if head:
         yield indent + head
-    members = (
-        ((f"- {key}:", it) for key, it in value.items()) if isinstance(value, dict) else (("-", it) for it in value)
-    )
-    for name, member in members:
-        yield from _lines(name, member, depth + 1)
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _lines(f"- {key}:", member, depth + 1)
+    else:
+        for member in value:
+            yield from _lines("-", member, depth + 1)
 
 
 def _without_wrapping(value: dict[str, Any]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _TOKEN_COUNT = re.compile(
 
 
 def is_like_model_call(span: Span) -> bool:
-    """Says whether it states token counts or a requested model, whatever its format."""
+    """Says whether a span states token counts or a requested model, whatever its format."""
     if span.scope.startswith(CLAUDE_CODE_SCOPE):
         return False
     if "gen_ai.request.model" in span.attributes and "gen_ai.operation.name" not in span.attributes:

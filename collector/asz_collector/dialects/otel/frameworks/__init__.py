@@ -14,7 +14,7 @@ from asz_collector.dialects.otel.frameworks import (
 from asz_collector.dialects.otel.openinference import OpenInference, is_openinference
 from asz_collector.dialects.telemetry import CLAUDE_CODE_SCOPE, FORWARDED_SCOPE, Span
 
-# Where one trace holds several and they name one thread or none, its session is that of the first.
+# If a trace holds several frameworks that name the same thread or none, the first one here names its runtime.
 _FRAMEWORKS = (langgraph, google_adk, pydantic_ai, strands, openai_agents, claude_agent_sdk, llama_index, vercel_ai)
 RUNTIMES = (*(framework.RUNTIME for framework in _FRAMEWORKS if framework.RUNTIME is not OTEL), OTEL)
 
