@@ -1,5 +1,6 @@
 import pytest
 
+from asz_proto.session_data_pb2 import SHAPE_DOCUMENT
 from samples.copilot import Events, tool
 from tests.support.assembling import assemble, source
 from tests.support.clients import dialogue, endings, tokens, unread
@@ -135,3 +136,22 @@ def test_the_first_talk_after_a_resume_is_marked():
     events.talk("Two?", "2"), events.talk("Three?", "3")
 
     assert [talk.resumed for talk in read(events).talks()] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("written", "title"),
+    [
+        (r"Ship it \ud83d\ude80", "Ship it 🚀"),
+        (r"Cut short \ud83d", "Cut short \ufffd"),
+        (r"Cut \ud83d...", "Cut \ufffd..."),
+        (r"\U00110000", None),
+        (r"\UFFFFFFFF", None),
+    ],
+)
+def test_an_escape_in_the_title_gives_valid_text_and_loses_no_talk(written, title):
+    events = Events()
+    events.talk("One?", "1")
+    workspace = source("copilot", "workspace", "s", SHAPE_DOCUMENT)
+    [assembled] = assemble([(FILE, events.data), (workspace, f'name: "{written}"\n'.encode())]).values()
+
+    assert (assembled.structure.facts.title, dialogue(assembled)) == (title, [("One?", "1", False)])

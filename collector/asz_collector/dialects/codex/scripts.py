@@ -8,6 +8,7 @@ from asz_collector.dialects.base import Content
 from asz_collector.dialects.codex import tools
 from asz_collector.dialects.codex.lines import Line
 from asz_collector.dialects.codex.tools import Request, Result
+from asz_collector.dialects.kit.decoding import well_formed
 from asz_collector.dialects.kit.loose import as_integer, embedded_json, texts_of
 
 INSIDE = "inside"  # In a Ref: the commands of a script, or with a number, one of them.
@@ -90,7 +91,7 @@ def _request(name: str, literal: str | None) -> Request:
     if literal is None or (literal.startswith("`") and _INTERPOLATION.search(literal)):
         return Request(name, Category.SHELL, None)
     # JavaScript escapes a character outside the basic plane as two surrogates.
-    text = _ESCAPE.sub(_unescaped, literal[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = well_formed(_ESCAPE.sub(_unescaped, literal[1:-1]))
     return Request(name, Category.SHELL, {"command": text}, text)
 
 

@@ -66,6 +66,11 @@ def _without_surrogates(value: Any) -> Any:
     return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
+def well_formed(text: str) -> str:
+    """Joins the surrogate pairs that escapes spelled out, and turns a lone surrogate into U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def label(value: object) -> str | None:
     """Returns an id, name or title in a form that every store can hold, or None if it is not text."""
     if not isinstance(value, str) or not value:
