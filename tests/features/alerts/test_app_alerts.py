@@ -1,6 +1,7 @@
 """Alerts on the runs of an app. The runs lie in the past, so the tests choose the moment at which the rules apply."""
 
 import json
+import re
 
 import pytest
 
@@ -101,6 +102,25 @@ def test_latency_names_the_slow_node_and_counts_a_run_that_began_before_the_wind
     assert "The slowest node is retrieve" in of_app["text"]
     assert of_node["details"]["node"] == "retrieve"
     assert of_node["details"]["p95_ms"] == pytest.approx(slow["retrieve"], rel=0.02)
+
+
+def test_an_apps_pages_show_only_the_alerts_of_that_app(server, alerts_at):
+    send(server, [Run("f", at=6 * HOUR)], app="healthy")
+    send(server, [Run("g", at=6 * HOUR, fails="grade")], app="team/billing")
+    server.settle()
+    rule = {"failure_rate": 0, "min_runs": 1, "window": "1d", "only": ["support", "team/billing"]}
+    alerts_at(10 * MINUTE, rule)  # Only `support` has run by then.
+    alerts_at(6 * HOUR + MINUTE, rule)
+
+    def banner(path):
+        response = server.request(path)
+        assert response.status == 200
+        return re.findall(r"<strong>Alert</strong> <a [^>]*>In app (\S+),", response.body.decode())
+
+    assert banner("/apps") == banner("/errors?app=support") == ["team/billing"]
+    assert banner("/apps/support") == banner("/apps/support/runs") == ["support"]
+    assert banner("/apps/team%2Fbilling") == ["team/billing"]
+    assert banner("/apps/healthy") == []
 
 
 def test_an_apps_alerts_go_with_its_last_session(server, alerts_at):

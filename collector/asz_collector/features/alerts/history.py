@@ -56,13 +56,15 @@ def _visible(
         after = rows[-1].fired, rows[-1].id
 
 
-def latest_alerts(view: View) -> list[Listed]:
-    """Returns the two newest alerts that are open, or that cannot clear and fired in the last day, for the top of a
-    page.
+def latest_alerts(view: View, app: str | None) -> list[Listed]:
+    """Returns the two newest current alerts, or with `app` the two newest of those about that app.
+
+    An alert is current while it is open. One that cannot clear is current for a day.
     """
     is_current = (alerts.c.fired >= view.now_ms - _LATEST_MS) | alerts.c.cause.is_not(None), alerts.c.cleared.is_(None)
     found = (it.alert for it in _visible(view, is_current, None, _BATCH))
-    return list(islice((alert for alert in found if alert["kind"] != CLEARED), 2))
+    current = (it for it in found if it["kind"] != CLEARED)
+    return list(islice((it for it in current if app is None or it["details"].get("app") == app), 2))
 
 
 def described(connection: Connection, row: AnyRow) -> Described | None:

@@ -14,4 +14,6 @@ def alerts_page(request: PageRequest) -> Html:
 
 @BANNERS.append
 def latest_alert_banner(request: PageRequest) -> str:
-    return part("alerts/banner.html", "latest", latest_alerts(request.view)).text
+    """Renders the newest current alert. On an app's pages, any other alert would read as that app's."""
+    app = request.arguments["app"] if request.address.startswith("/apps/") else None
+    return part("alerts/banner.html", "latest", latest_alerts(request.view, app)).text
