@@ -126,7 +126,7 @@ def test_a_running_talk_waits_and_a_late_sub_agent_is_added_to_its_trace(laptop,
 
 
 def test_more_sessions_than_one_pass_takes_are_all_sent_once_they_are_idle(laptop, backend, monkeypatch):
-    monkeypatch.setattr(forwarder, "SESSIONS_A_PASS", 2)
+    monkeypatch.setattr(forwarder, "SESSIONS_PER_PASS", 2)
     sessions = [just_now() for _ in range(5)]
     for session in sessions:
         session.prompt("Is anyone there?")

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from asz_collector.features.summaries.corrections import instructions_in
+from asz_collector.features.summaries.text import lesson_history
 from samples.claude import START, Session
 from tests.support.routes import call_tool
 
@@ -89,6 +90,13 @@ def test_lessons_follow_the_filters_on_every_surface(desk):
 )
 def test_a_rule_is_told_from_a_question_and_a_remark(message, expected):
     assert [it.text for it in instructions_in(message, is_correction=False)] == expected
+
+
+@pytest.mark.parametrize(("last_at", "day"), [("2026-03-02T15:04:30.000Z", "2026-03-02"), (None, "an unknown day")])
+def test_a_lessons_history_names_its_last_day_or_says_that_it_is_unknown(last_at, day):
+    lesson = {"sessions": 1, "last_at": last_at, "sessions_since": 0, "trend": "once"}
+
+    assert lesson_history(lesson) == f"In 1 session, last on {day}."
 
 
 def test_the_extra_groups_rules_that_share_no_word(laptop, embedding_model):

@@ -35,16 +35,16 @@ class _Spent(NamedTuple):
 
 
 def breaches(connection: Connection, rules: Sequence[AlertRule], now: int) -> Iterator[Alert]:
-    """Yields the alerts that fire once and never clear: a budget that is exceeded, and a finding in
-    a coding session.
-    """
+    """Yields the alerts that fire once and never clear: exceeded budgets, and findings in coding sessions."""
     # Rules that differ only in their amount or scope read the same sums.
     spent: dict[tuple[int, int], list[_Spent]] = {}
     for rule in rules:
         if rule.checks:
             yield from _findings(connection, rule, now)
+        if not rule.spending:
+            continue
         # What was spent just before midnight may arrive just after it.
-        for first, end in {_period(rule, now - RECENT_MS), _period(rule, now)} if rule.spending else ():
+        for first, end in {_period(rule, now - RECENT_MS), _period(rule, now)}:
             span = _midnight(rule, first), min(_midnight(rule, end), now + CLOCK_SKEW_MS)
             if span not in spent:
                 spent[span] = _spending(connection, *span)
@@ -80,10 +80,10 @@ def _groups(connection: Connection, rule: AlertRule, spent: list[_Spent]) -> Map
     if rule.by == "project" and rule.only:
         return {name: [it for it in spent if _is_project(it.project, name)] for name in rule.only}
     groups = defaultdict(list)
-    for it in spent:
-        name = it.owner if rule.by == "owner" else it.project if rule.by == "project" else ""
+    for part in spent:
+        name = part.owner if rule.by == "owner" else part.project if rule.by == "project" else ""
         if name is not None and rule.covers(name):
-            groups[name].append(it)
+            groups[name].append(part)
     return groups
 
 
@@ -124,9 +124,9 @@ def _findings(connection: Connection, rule: AlertRule, now: int) -> Iterator[Ale
         .where(~findings.c.provisional | (sessions.c.last_activity < now - RUNNING_MS))
     )
     for row in connection.execute(query).all():
-        owner, session, runtime, body = row.owner, row.session, row.runtime, row.body
-        # Its message is left out: it quotes commands and errors.
-        if (found := bodies.decode(Finding, body)).rule in rule.checks and rule.covers(owner):
+        owner, session, runtime, found = row.owner, row.session, row.runtime, bodies.decode(Finding, row.body)
+        # A finding's message is left out, since it quotes commands and errors.
+        if found.rule in rule.checks and rule.covers(owner):
             yield Alert(
                 stable_id(repr(("finding", owner, session, found.id))),
                 "finding",

@@ -60,9 +60,9 @@ def rule_key(rule: AlertRule) -> str:
 
 
 def conditions(connection: Connection, rules: Sequence[AlertRule], now: int) -> list[Condition]:
-    """Checks the rules.
+    """Checks the rules, so that one cause opens one alert.
 
-    One cause opens one alert: a node's alert replaces its app's, and a failure rate's the findings'.
+    An alert on a node replaces the one on its app, and an alert on a failure rate replaces the one on findings.
     """
     found: list[Condition] = []
     covered: set[tuple[str, Subject]] = set()  # The figures of apps for which a node has an alert.
@@ -175,7 +175,8 @@ class _RunRule:
 
     def _failure_places(self, subject: Subject) -> Counter[str]:
         column = failures.c
-        query = select(*(keys := column["node", "tool", "model"]), func.count().label("failures")).group_by(*keys)
+        keys = column["node", "tool", "model"]
+        query = select(*keys, func.count().label("failures")).group_by(*keys)
         query = query.where(column.owner == subject.owner, column.time >= self._now - self.window_ms)
         query = query.where(column.refused_by != "person", *attributes.conditions([f"{APP}={subject.app}"], failures))
         places: Counter[str] = Counter()
@@ -210,9 +211,7 @@ def _same(alert: Alert) -> Alert:
 def _grouped_findings(
     connection: Connection, rule: AlertRule, since: int, now: int
 ) -> dict[tuple[Subject, str], list[str]]:
-    """Returns the checks of the findings in apps: by the node in which a cited step failed, or else
-    by app and check.
-    """
+    """Returns the check of each finding in apps, grouped by the node that failed, or else by app and check."""
     query = (
         select(findings.c.owner, findings.c.session, findings.c.body)
         .join(sessions, same_session(sessions, findings))

@@ -53,7 +53,7 @@ def fire(
     ]
     if rows or ended:
         with store.write() as connection:
-            # Another collector may have been first.
+            # Another collector may have been first, and then its row stays as it is.
             store.put(connection, alerts, rows, update="fired = alerts.fired")
             is_ended = alerts.c.id.in_([row.id for row in ended]), alerts.c.cleared.is_(None)
             connection.execute(alerts.update().where(*is_ended).values(cleared=now))

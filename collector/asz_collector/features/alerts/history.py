@@ -50,9 +50,8 @@ def _visible(
             owners = bodies.decode(Alert, row.body).owners
             is_visible = all(view.visibility.includes(SessionKey(owner, row.session)) for owner in owners)
             if is_visible and (alert := described(view.connection, row)):
-                yield _Fired(
-                    row.fired, Listed(**alert, delivery=_delivery(row), delivery_error=row.error, state=_state(row))
-                )
+                listed = Listed(**alert, delivery=_delivery(row), delivery_error=row.error, state=_state(row))
+                yield _Fired(row.fired, listed)
         after = rows[-1].fired, rows[-1].id
 
 

@@ -23,7 +23,7 @@ from asz_collector.store.base import Store
 from asz_collector.store.schema.alerts import alerts
 from asz_collector.store.sql import AnyRow
 
-TRIED_MS = 3 * 86_400_000
+RETRY_FOR_MS = 3 * 86_400_000
 _TIMEOUT_SECONDS = 10
 _LEASE_MS = 60_000
 _MAX_PAUSE_MS = 3_600_000
@@ -32,18 +32,18 @@ _GRACE_SECONDS = 90
 
 
 def tasks(store: Store, settings: Settings) -> Iterator[Task]:
-    in_reach_since = time.monotonic()
+    store_up_since = time.monotonic()
 
     def turn(_: threading.Event) -> float:
-        nonlocal in_reach_since
-        is_settled = time.monotonic() - in_reach_since > _GRACE_SECONDS
+        nonlocal store_up_since
+        is_grace_over = time.monotonic() - store_up_since > _GRACE_SECONDS
         try:
-            paused = [rule for rule in settings.alerts if rule.silent and not is_settled]
+            paused = [rule for rule in settings.alerts if rule.silent and not is_grace_over]
             rules = [rule for rule in settings.alerts if rule not in paused]
             fire(store, rules, now_ms(), for_webhook=settings.alert_webhook is not None, paused=paused)
             asyncio.run(deliver(store, settings))
         except StoreError:
-            in_reach_since = time.monotonic()
+            store_up_since = time.monotonic()
             raise
         return settings.alert_interval
 
@@ -56,7 +56,7 @@ async def deliver(store: Store, settings: Settings) -> None:
     while settings.alert_webhook and (claimed := await asyncio.to_thread(_claim, store)):
         row, alert = claimed
         error = await post(settings.alert_webhook, payload(settings, alert)) if alert else "its session is gone"
-        await asyncio.to_thread(_settle, store, row, error, round(settings.alert_interval * 1000))
+        await asyncio.to_thread(_record_attempt, store, row, error, round(settings.alert_interval * 1000))
         if alert and error:
             log.warning("an alert was not delivered", alert=row.id, reason=error)
             return
@@ -102,10 +102,10 @@ def _claim(store: Store) -> tuple[AnyRow, Described | None] | None:
                 return row, alert
 
 
-def _settle(store: Store, row: AnyRow, error: str | None, first_pause_ms: int) -> None:
+def _record_attempt(store: Store, row: AnyRow, error: str | None, first_pause_ms: int) -> None:
     now = now_ms()
     again = now + min(first_pause_ms << min(row.attempts, 30), _MAX_PAUSE_MS)
-    due = again if error and again < row.fired + TRIED_MS else None
+    due = again if error and again < row.fired + RETRY_FOR_MS else None
     with store.write() as connection:
         this = alerts.update().where(alerts.c.id == row.id)
         connection.execute(this.values(due=due, error=error, delivered=None if error else now))

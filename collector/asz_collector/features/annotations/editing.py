@@ -44,12 +44,10 @@ def edit(
     new = [_from_draft(session, author, it) for it in wanted]
     with changing(session.view.store, session.key) as connection:
         storage.remove(connection, session.key, [_editable(connection, session, author, it).id for it in removed])
-        if (
-            new
-            and len({it.id for it in (*storage.of(connection, session.key, with_derived=False), *new)})
-            > MAX_PER_SESSION
-        ):
-            raise BadRequest(f"a session holds {MAX_PER_SESSION} annotations at most")
+        if new:
+            stored = storage.of(connection, session.key, with_derived=False)
+            if len({it.id for it in (*stored, *new)}) > MAX_PER_SESSION:
+                raise BadRequest(f"a session holds {MAX_PER_SESSION} annotations at most")
         storage.remove(connection, session.key, (it.id for it in new))
         storage.put(session.view.store, connection, session.key, new)
     return new
@@ -90,9 +88,7 @@ def _from_draft(session: Session, author: Author, draft: Draft) -> Annotation:
 
 
 def _editable(connection: Connection, session: Session, author: Author, annotation_id: str) -> Annotation:
-    """Returns an annotation that the author may edit: any title, star or tag, but only their own notes and scores,
-    unless an admin.
-    """
+    """Returns an annotation that the author may edit. Only an admin may edit another person's note or score."""
     found = next((it for it in storage.of(connection, session.key) if it.id == annotation_id), None)
     if found is None:
         raise NotFound("annotation not found")

@@ -93,10 +93,8 @@ def annotate(client: Client, session: SessionId, options: AnnotateOptions) -> An
     removed = [*listed(options.remove), *_to_remove(client, session, options, held)]
     if not added and not removed:
         return held
-    whole_id = client.ask(get_session, session)["link_id"]
-    return client.ask(
-        patch_annotations, Edits(add=tuple(added), remove=tuple(removed), author=options.author), id=whole_id
-    )
+    edits = Edits(add=tuple(added), remove=tuple(removed), author=options.author)
+    return client.ask(patch_annotations, edits, id=client.ask(get_session, session)["link_id"])
 
 
 def _drafts(options: AnnotateOptions) -> Iterator[Draft]:
@@ -115,7 +113,9 @@ def _drafts(options: AnnotateOptions) -> Iterator[Draft]:
 
 def _to_remove(client: Client, session: SessionId, options: AnnotateOptions, held: Annotations) -> list[str]:
     unwanted: set[tuple[str, str | None]] = {("tag", one_line(it)) for it in listed(options.untag)}
-    unwanted |= {("star", None)} if options.star is False else set()
-    unwanted |= {("title", None)} if options.remove_title else set()
+    if options.star is False:
+        unwanted.add(("star", None))
+    if options.remove_title:
+        unwanted.add(("title", None))
     step = client.ask(get_step, session, step=options.step)["id"] if options.step and unwanted else None
     return [it["id"] for it in held["annotations"] if it["step"] == step and (it["kind"], it["name"]) in unwanted]

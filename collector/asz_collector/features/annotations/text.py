@@ -1,8 +1,6 @@
 """Prints annotations in a terminal."""
 
-from asz_collector.features.annotations.types import (
-    Annotations,
-)
+from asz_collector.features.annotations.types import Annotations
 from asz_collector.rendering import terminal
 from asz_collector.rendering.plain import in_words
 from asz_collector.rendering.terminal import local_time, print_table

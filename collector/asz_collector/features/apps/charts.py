@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from asz_collector.core import figures
+from asz_collector.features.apps.text import cost
 from asz_collector.features.apps.types import App, PeriodFigures
 from asz_collector.queries.parameters import Filters
 from asz_collector.rendering.charts import LABELS, clipped, round_ticks
@@ -47,24 +48,44 @@ class _Series(NamedTuple):
 
 _SERIES = (
     _Series(
-        *("runs", "Runs", "Failed runs in red", "newest", 1, figures.compact),
-        lambda it: [("", it["runs"]), ("failed", it["failures"])],
-        lambda it: f"{figures.counted(it['runs'], 'run')}, {it['failures']:,} failed",
+        id="runs",
+        title="Runs",
+        legend="Failed runs in red",
+        sort="newest",
+        unit=1,
+        written=figures.compact,
+        bars=lambda it: [("", it["runs"]), ("failed", it["failures"])],
+        text=lambda it: f"{figures.counted(it['runs'], 'run')}, {it['failures']:,} failed",
     ),
     _Series(
-        *("failure-rate", "Failure rate", "", "failed", 0.01, "{:.0%}".format),
-        lambda it: [("failed", it["failure_rate"] or 0)],
-        lambda it: f"{figures.percent(it['failure_rate'])} of {figures.counted(it['runs'], 'run')}",
+        id="failure-rate",
+        title="Failure rate",
+        legend="",
+        sort="failed",
+        unit=0.01,
+        written="{:.0%}".format,
+        bars=lambda it: [("failed", it["failure_rate"] or 0)],
+        text=lambda it: f"{figures.percent(it['failure_rate'])} of {figures.counted(it['runs'], 'run')}",
     ),
     _Series(
-        *("latency", "Latency", "Median, and the 95th percentile in a lighter shade", "slowest", 1, figures.latency),
-        lambda it: [("tail", it["p95_ms"] or 0), ("", it["p50_ms"] or 0)],
-        lambda it: f"median {figures.latency(it['p50_ms'])}, 95th percentile {figures.latency(it['p95_ms'])}",
+        id="latency",
+        title="Latency",
+        legend="Median, and the 95th percentile in a lighter shade",
+        sort="slowest",
+        unit=1,
+        written=figures.latency,
+        bars=lambda it: [("tail", it["p95_ms"] or 0), ("", it["p50_ms"] or 0)],
+        text=lambda it: f"median {figures.latency(it['p50_ms'])}, 95th percentile {figures.latency(it['p95_ms'])}",
     ),
     _Series(
-        *("cost", "Estimated cost", "", "newest", 0.01, figures.dollars),
-        lambda it: [("", it["cost_usd"] or 0)],
-        lambda it: figures.bounded_dollars(it["cost_usd"], it["cost_is_lower_bound"]),
+        id="cost",
+        title="Estimated cost",
+        legend="",
+        sort="newest",
+        unit=0.01,
+        written=figures.dollars,
+        bars=lambda it: [("", it["cost_usd"] or 0)],
+        text=cost,
     ),
 )
 
@@ -83,7 +104,8 @@ def charts(app: App, filters: Filters) -> list[Chart]:
         ]
         top = max(amount for column in columns for _, amount in column.bars)
         ticks = [(tick, series.written(tick)) for tick in round_ticks(top, series.unit)]
-        drawn.append(Chart(*series[:4], columns, ticks, range(step // 2, len(periods), step)))
+        labelled = range(step // 2, len(periods), step)
+        drawn.append(Chart(series.id, series.title, series.legend, series.sort, columns, ticks, labelled))
     return drawn
 
 

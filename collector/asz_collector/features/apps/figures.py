@@ -1,12 +1,13 @@
 """The figures of one app, and the list of all apps. An app is a `service.name`, and a run is one of its Talks."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
-from asz_collector.core.clock import CLOCK_SKEW_MS, EARLIEST_PLAUSIBLE_MS, now_ms, rfc3339
+from asz_collector.core.clock import is_plausible, now_ms, rfc3339
 from asz_collector.core.errors import NotFound
 from asz_collector.core.figures import is_cost_partial
 from asz_collector.features.apps.types import App, Apps, Edge, Figures, NamedFigures, NamedRuns, PeriodFigures
@@ -80,7 +81,7 @@ def _is_plausible(hour: int) -> bool:
 
     A run with a wrong clock counts in the totals, but would distort the axis.
     """
-    return EARLIEST_PLAUSIBLE_MS <= hour * HOUR_MS <= now_ms() + CLOCK_SKEW_MS
+    return is_plausible(hour * HOUR_MS, now_ms())
 
 
 def _periods(
@@ -91,7 +92,7 @@ def _periods(
     if not dated:
         return hours, []
     first, end = dated[0][0], dated[-1][0] + hours
-    width = hours * -(-(end - first) // hours // MAX_PERIODS)
+    width = hours * math.ceil((end - first) / (hours * MAX_PERIODS))
     runs, new_versions = defaultdict(list), defaultdict(list)
     seen = {version for start, version in dated if start == first}
     for start, version in dated:
@@ -99,17 +100,13 @@ def _periods(
         if version and version not in seen:
             new_versions[(start - first) // width].append(version)
         seen.add(version)
-    return width, [
-        PeriodFigures(
-            since=rfc3339(start * HOUR_MS),
-            until=rfc3339((start + width) * HOUR_MS),
-            new_versions=new_versions[number],
-            **_figures(
-                Runs.merged(runs[number]), [row for at in range(start, start + width, hours) for row in costs[at]]
-            ),
-        )
-        for number, start in enumerate(range(first, end, width))
-    ]
+    periods = []
+    for number, start in enumerate(range(first, end, width)):
+        since, until = rfc3339(start * HOUR_MS), rfc3339((start + width) * HOUR_MS)
+        period_costs = [row for hour in range(start, start + width, hours) for row in costs[hour]]
+        figures = _figures(Runs.merged(runs[number]), period_costs)
+        periods.append(PeriodFigures(since=since, until=until, new_versions=new_versions[number], **figures))
+    return width, periods
 
 
 def _graph(view: View, filters: Filters) -> tuple[list[NamedFigures], list[Edge]]:

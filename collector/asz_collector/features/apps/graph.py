@@ -83,7 +83,7 @@ def _arrow(source: Box, target: Box, edge: Edge) -> Arrow:
         return Arrow(path, (start + end) // 2 + 6, middle + 3, edge)
     # A loop goes round the right side, and an edge that skips a layer goes round the left.
     is_loop = target.y <= source.y
-    start, end = (it.x + WIDTH * is_loop for it in (source, target))
+    start, end = (box.x + WIDTH if is_loop else box.x for box in (source, target))
     side = max(start, end) + _MARGIN - 12 if is_loop else min(start, end) - _MARGIN + 12
     leaves, arrives = source.y + source.height // 2 + 10, target.y + target.height // 2 - 10
     path = f"M{start} {leaves}C{side} {leaves} {side} {arrives} {end} {arrives}"

@@ -29,11 +29,13 @@ LAST_ERRORS = 20  # How many of a Talk's errors are read to find where it crashe
 def list_runs(view: View, app: str, filters: Filters, listing: RunListing, paging: Paging) -> AppRuns:
     filters, column = of_app(filters, app), timings.c
     conditions = selected_runs(view, filters, RunKind(listing.kind), Period.of(filters))
-    conditions += [] if listing.name is None else [column.name == listing.name]
+    if listing.name is not None:
+        conditions.append(column.name == listing.name)
     first = {"slowest": [column.duration_ms.desc().nulls_last()], "failed": [column.failed.desc()], "newest": []}
     query = select(timings).where(*conditions).order_by(*first[listing.sort], column.time.desc(), *timings.primary_key)
     rows = view.connection.execute(query.offset(paging.skipped).limit(paging.size + 1)).all()
-    (page, following), opened = paging.page(rows), SessionCache(view)
+    page, following = paging.page(rows)
+    opened = SessionCache(view)
     links = link_ids(view, {opened.of(row).row for row in page})
     return {
         "runs": [_run(session := opened.of(row), links[session.key], row) for row in page],

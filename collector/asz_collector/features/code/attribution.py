@@ -54,7 +54,7 @@ class Authors:
                 added[edit.session][edit.stream] += count
             for edit, count in file.removers.items():
                 removed[edit.session] += count
-                added[edit.session][edit.stream] += 0
+                added[edit.session][edit.stream] += 0  # A stream that only removed lines is listed too.
             copied.update(it.session for at in file.copied if (it := file.writers[at]))
         return {
             key: self.share(key, added[key], removed[key], copied[key])
@@ -124,8 +124,9 @@ def line_counts(files: Sequence[FileMatch]) -> LineCounts:
 
 
 def certainty(commit: MatchedCommit, edit: RecordedEdit, is_copy: bool) -> tuple[Known, str]:
-    """Says how certain an attribution is. "Observed" needs both the session's edit and git printing
-    the commit's hash.
+    """Says how certain an attribution is, and why.
+
+    It is "observed" only if the session made the edit and its git command printed the commit's hash.
     """
     if is_copy:
         return "inferred", COPIED
@@ -139,9 +140,8 @@ def certainty(commit: MatchedCommit, edit: RecordedEdit, is_copy: bool) -> tuple
 def session_certainty(commit: MatchedCommit, key: SessionKey) -> tuple[Known, str]:
     found = set()
     for file in commit.files:
-        uses = {(edit, at in file.copied) for at, edit in enumerate(file.writers)} | {
-            (it, False) for it in file.removers
-        }
+        uses = {(edit, at in file.copied) for at, edit in enumerate(file.writers)}
+        uses |= {(edit, False) for edit in file.removers}
         found |= {certainty(commit, edit, is_copy) for edit, is_copy in uses if edit and edit.session == key}
     return max(found, key=lambda it: (it[0] == "observed", it[1] != COPIED))
 

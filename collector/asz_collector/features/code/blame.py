@@ -25,17 +25,16 @@ def line_authors(view: View, changes: Sequence[CommitChange]) -> LineAuthors:
             for first, last, at in attribution.stretches(file):
                 if edit := file.writers[at]:
                     known, basis = attribution.certainty(commit, edit, at in file.copied)
-                    written.append(
-                        WrittenLines(
-                            commit=position,
-                            path=file.change.path,
-                            first=first,
-                            last=last,
-                            author=numbers.setdefault(edit, len(numbers)),
-                            qualification=known,
-                            basis=basis,
-                        )
+                    lines = WrittenLines(
+                        commit=position,
+                        path=file.change.path,
+                        first=first,
+                        last=last,
+                        author=numbers.setdefault(edit, len(numbers)),
+                        qualification=known,
+                        basis=basis,
                     )
+                    written.append(lines)
     return LineAuthors(authors=[*map(authors.author, numbers)], stretches=written)
 
 
@@ -49,11 +48,8 @@ def blame_text(view: View, line: Line) -> Blame:
     def may_have_written(edit: RecordedEdit) -> bool:
         latest = committers.get(edit.session) or (line.committed and line.committed + CLOCK_SLACK_MS)
         is_telling = is_distinctive(digest) or total_weight(neighbours & edit.added_set) >= 0.5
-        return (
-            digest in edit.added_set
-            and edit.time <= (latest or edit.time)
-            and (is_telling or edit.session in committers)
-        )
+        is_earlier = not latest or edit.time <= latest
+        return digest in edit.added_set and is_earlier and (is_telling or edit.session in committers)
 
     answer = Blamed(
         line=line.number, text=line.text, sha=line.sha, written_by=None, qualification=None, basis=NO_WRITER

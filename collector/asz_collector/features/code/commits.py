@@ -25,7 +25,7 @@ from asz_collector.queries.view import View
 from asz_collector.store.schema.work import commits, edit_lines
 from asz_collector.store.sql import AnyRow
 
-SHORT = 7  # The least that git prints.
+SHORT = 7  # The fewest digits of a hash that git prints.
 MAX_COMMITS = 50
 MAX_MENTIONS = 10
 RECENT = 15
@@ -111,7 +111,8 @@ def _mentions(view: View, sha: str, limit: int) -> Iterator[Mention]:
     for hit in hits:
         found = (it for text, _ in hit.texts() for it in shown.finditer(text))
         if match := next((it for it in found if it[0].startswith(sha) or sha.startswith(it[0])), None):
-            snippet = "…" * (match.start() > 40) + one_line(match.string[max(match.start() - 40, 0) :], 140)
+            start = max(match.start() - 40, 0)
+            snippet = ("…" if start else "") + one_line(match.string[start:], 140)
             yield Mention(**known[hit.session.key], step=hit.step.id, time=rfc3339(hit.step.time), snippet=snippet)
 
 

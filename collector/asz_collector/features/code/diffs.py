@@ -34,9 +34,9 @@ class _File:
     text: str | None = None
     edits: list[tuple[Step, Edit]] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
-    # The steps of commands since the whole text was last known: one names the file, and one may change any file.
-    writer: str | None = None
-    may_have_written: str | None = None
+    # The step ids of shell commands that ran since the whole text was last known.
+    writer: str | None = None  # The first that names this file and seems to change it.
+    may_have_written: str | None = None  # The first that may change any file.
 
     def record_text(self, step: Step, text: str | None) -> None:
         if not self.edits:
@@ -100,10 +100,10 @@ def resolved_edits(session: Session, step: Step) -> list[Edit]:
 
 def _trace_files(session: Session, ending: str | None) -> list[_File]:
     placed = list(in_time(steps_of(session, StepKind.TOOL, StepKind.COMMAND)))
-    found = [it.step for it in placed if not it.step.inherited]
-    changed = {path for step in found if is_edit(step) for path in _paths(session, step)}
+    own_steps = [it.step for it in placed if not it.step.inherited]
+    changed = {path for step in own_steps if is_edit(step) for path in _paths(session, step)}
     files = {it: _File(it) for it in sorted(changed) if not ending or paths.ends_with(it, ending)}
-    for step in found:
+    for step in own_steps:
         if runs_command(step):
             command = (step.content and session.evidence.content(step.content).command) or ""
             may_have_written = step.id if shell.may_write_any(command) else None
@@ -142,9 +142,9 @@ def _describe(session: Session, file: _File) -> FileDiff:
         body = "".join(patches.shown(edit) for _, edit in file.edits)
         diff = f"--- {old}\n+++ {new}\n{body}"
     elif body:
-        diff = (
-            f"--- {'/dev/null' if file.start is None else old}\n+++ {'/dev/null' if file.text is None else new}\n{body}"
-        )
+        source = "/dev/null" if file.start is None else old
+        target = "/dev/null" if file.text is None else new
+        diff = f"--- {source}\n+++ {target}\n{body}"
     elif file.start == file.text:
         diff = ""
     elif file.start is None:
@@ -172,4 +172,6 @@ def _masked_step(session: Session, file: _File) -> str | None:
 def _quoted(name: str) -> str:
     """Quotes a name with odd characters or a space, as git does."""
     escaped = name.translate(_ESCAPES)
-    return f'"{escaped}"' if escaped != name else name + "\t" * (" " in name)
+    if escaped != name:
+        return f'"{escaped}"'
+    return f"{name}\t" if " " in name else name

@@ -104,11 +104,10 @@ class _EditIndex:
         return by_line
 
     def _until(self, end: int | None) -> list[ColumnElement[bool]]:
-        time = edit_lines.c.time
-        return [
-            self._view.visible(edit_lines),
-            *([] if end is None else [(time <= end + CLOCK_SLACK_MS) | time.is_(None)]),
-        ]
+        conditions = [self._view.visible(edit_lines)]
+        if end is not None:
+            conditions.append((edit_lines.c.time <= end + CLOCK_SLACK_MS) | edit_lines.c.time.is_(None))
+        return conditions
 
     def _edit(self, row: AnyRow) -> RecordedEdit:
         if (key := (row.owner, row.session, row.step, row.position)) not in self._edits:
@@ -118,9 +117,10 @@ class _EditIndex:
     def _complete_fragments(self, edits: Sequence[RecordedEdit]) -> None:
         """Completes fragments of lines by replaying the edits, where their session wrote the whole file."""
         by_session: dict[SessionKey, list[RecordedEdit]] = defaultdict(list)
-        for it in edits:
-            if by_session[it.session] or (it.form is not Form.FRAGMENT and not it.removed):
-                by_session[it.session].append(it)
+        for edit in edits:
+            writes_whole_file = edit.form is not Form.FRAGMENT and not edit.removed
+            if by_session[edit.session] or writes_whole_file:
+                by_session[edit.session].append(edit)
         wanted = {key: found for key, found in by_session.items() if any(it.form is Form.FRAGMENT for it in found)}
         for key, session in open_sessions(self._view, wanted).items():
             for edit, whole in _replayed(session, wanted[key]):
@@ -152,5 +152,5 @@ def _order(edit: RecordedEdit) -> tuple[int, SessionKey, int, str]:
 
 def _recorded(row: AnyRow) -> RecordedEdit:
     digests = unpack(row.added), unpack(row.removed), unpack(row.replacements)
-    place = SessionKey(row.owner, row.session), row.step, row.stream, row.talk, row.time or 0
+    place = SessionKey.in_row(row), row.step, row.stream, row.talk, row.time or 0
     return RecordedEdit(*place, row.path, Form(row.form), *digests)

@@ -62,18 +62,15 @@ def recent_files(view: View, filters: Filters, part: str = "") -> list[RecentFil
     if part:
         conditions.append(func.lower(func.replace(edits.c.path, "\\", "/")).contains(part, autoescape=True))
     else:
-        latest = select(sessions.c.last_activity).where(
-            view.visible(sessions), exists().where(same_session(edits, sessions))
-        )
-        oldest = view.connection.scalar(
-            latest.order_by(sessions.c.last_activity.desc()).offset(RECENT_SESSIONS).limit(1)
-        )
+        has_edits = exists().where(same_session(edits, sessions))
+        latest = select(sessions.c.last_activity).where(view.visible(sessions), has_edits)
+        latest = latest.order_by(sessions.c.last_activity.desc())
+        oldest = view.connection.scalar(latest.offset(RECENT_SESSIONS).limit(1))
         conditions.append(sessions.c.last_activity >= (oldest or 0))
     grouped, last = edits.c["owner", "session", "path"], func.coalesce(func.max(edits.c.time), 0).label("last")
     query = select(*grouped, last, func.count().label("edits")).join(sessions, same_session(edits, sessions))
-    rows = view.connection.execute(
-        query.where(*conditions).group_by(*grouped).order_by(last.desc()).limit(MAX_READ)
-    ).all()
+    query = query.where(*conditions).group_by(*grouped).order_by(last.desc())
+    rows = view.connection.execute(query.limit(MAX_READ)).all()
     opened = open_sessions(view, {SessionKey.in_row(it) for it in rows})
     found: dict[tuple[str, str], RecentFile] = {}
     for row in rows:
@@ -82,9 +79,7 @@ def recent_files(view: View, filters: Filters, part: str = "") -> list[RecentFil
         relative, project = paths.within(whole, session.facts), session.row.project
         # Without a search, files outside the project, such as the client's own plans, would crowd out the code.
         if part in (relative or whole).lower() and (relative or part or not session.facts.cwd):
-            new = RecentFile(
-                path=relative or whole, project=project, edits=0, sessions=0, time=rfc3339(row.last or None)
-            )
+            new = RecentFile(path=relative or whole, project=project, edits=0, sessions=0, time=rfc3339(row.last))
             file = found.setdefault((last_part(project), new["path"]), new)
             file["edits"] += row.edits
             file["sessions"] += 1

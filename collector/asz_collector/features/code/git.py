@@ -55,8 +55,10 @@ class Repository:
         except GitFailed as error:
             if "is ambiguous" in str(error):
                 raise
-            advice = " This is a shallow clone: `git fetch --unshallow` gets its older commits." * bool(self.shallow)
-            raise UnknownRevision(f"This repository has no revision {revisions}.{advice}") from None
+            message = f"This repository has no revision {revisions}."
+            if self.shallow:
+                message += " This is a shallow clone: `git fetch --unshallow` gets its older commits."
+            raise UnknownRevision(message) from None
 
     def commit(self, revision: str) -> str | None:
         """Returns the hash of the one commit that a revision names."""
@@ -91,13 +93,14 @@ def open_repository(folder: Path) -> Iterator[Repository]:
         scratch = Path(name)
         (scratch / "objects/info").mkdir(parents=True)
         (scratch / "refs").mkdir()
-        extension = "[extensions]\nobjectformat = sha256\n" * (hash_name == "sha256")
-        for file, text in {
+        extension = "[extensions]\nobjectformat = sha256\n" if hash_name == "sha256" else ""
+        files = {
             "HEAD": "ref: refs/heads/none\n",
             "config": f"[core]\nrepositoryformatversion = 1\nbare = true\nquotepath = false\n{extension}",
             "objects/info/alternates": f"{(folder / objects).resolve()}\n",
             "shallow": "".join(f"{it}\n" for it in boundary),
-        }.items():
+        }
+        for file, text in files.items():
             (scratch / file).write_bytes(os.fsencode(text))
         yield Repository(folder, prefix, frozenset(boundary), scratch)
 
@@ -139,8 +142,10 @@ def _run(
         if process.returncode not in accepted:
             errors.seek(0)
             said = " ".join(errors.read(2000).decode(errors="replace").split())
-            advice = " A partial clone lacks old files until a command such as `git log -p` fetches them."
-            raise GitFailed(f"git failed: {said.rstrip('.')}." + advice * ("unable to read" in said))
+            message = f"git failed: {said.rstrip('.')}."
+            if "unable to read" in said:
+                message += " A partial clone lacks old files until a command such as `git log -p` fetches them."
+            raise GitFailed(message)
     return output
 
 

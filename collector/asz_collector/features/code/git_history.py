@@ -40,9 +40,12 @@ def read_commits(repository: Repository, hashes: Sequence[str], *options: str) -
     for row in listed.decode(errors="replace").split("\n")[:-1]:
         facts, _, subject = row.partition("\0")
         sha, authored, committed, *parents = facts.split(" ")
-        times = (1000 * int(it) if it.isdecimal() and len(it) < 15 else 0 for it in (authored, committed))
-        found.append(LoggedCommit(sha, [*filter(None, parents)], next(times), next(times), subject))
+        found.append(LoggedCommit(sha, [*filter(None, parents)], _time_ms(authored), _time_ms(committed), subject))
     return found
+
+
+def _time_ms(seconds: str) -> int:
+    return 1000 * int(seconds) if seconds.isdecimal() and len(seconds) < 15 else 0
 
 
 def read_range(repository: Repository, asked: str | None) -> Range:
@@ -64,7 +67,7 @@ def read_range(repository: Repository, asked: str | None) -> Range:
     excluded = [it[1:] for it in ends if it.startswith("^")]
     if not commits or not excluded:
         return Range(name, commits, None)
-    base = repository.read("merge-base", commits[-1].sha, *excluded[:1], accepted=(0, 1)).decode().strip()
+    base = repository.read("merge-base", commits[-1].sha, excluded[0], accepted=(0, 1)).decode().strip()
     return Range(name, commits, base or None)
 
 
@@ -144,11 +147,13 @@ class PatchReader:
             raise BadRequest(TOO_LARGE)
         new, old = ([it for it in lines if it[0] == sign] for sign in "+-")
         if new and old:
-            pairs = (
-                {(at, at) for at in range(len(new))} if len(new) == len(old) else {(0, 0), (len(old) - 1, len(new) - 1)}
-            )
-            replacements = ((len(file.added) + b, replacement_digest(old[a][1:], new[b][1:])) for a, b in sorted(pairs))
-            file.replacements += (it for it in replacements if weight(it[1]))
+            if len(new) == len(old):
+                pairs = [(at, at) for at in range(len(new))]
+            else:  # Only the first and the last lines can be paired.
+                pairs = [(0, 0), (len(old) - 1, len(new) - 1)]
+            for old_at, new_at in pairs:
+                if weight(digest := replacement_digest(old[old_at][1:], new[new_at][1:])):
+                    file.replacements.append((len(file.added) + new_at, digest))
             file.reformatted += sorted({*map(self._digest, new)} & {*map(self._digest, old)})
         if new:
             file.stretches.append((number, len(new)))

@@ -127,9 +127,8 @@ def _copied_lines(match: FileMatch, edit: RecordedEdit, wanted: set[int]) -> Ite
     least = 0.5 if is_same_file(edit.path, match.change.path) else COPIED_BLOCK
     if total_weight(wanted & edit.added_set) < least:
         return
-    for is_shared, group in groupby(
-        range(len(added)), lambda at: added[at] in edit.added_set and not match.writers[at]
-    ):
+    blocks = groupby(range(len(added)), lambda at: added[at] in edit.added_set and not match.writers[at])
+    for is_shared, group in blocks:
         block = list(group)
         if is_shared and total_weight(wanted.intersection(added[at] for at in block)) >= least:
             yield from block
@@ -164,8 +163,9 @@ def _candidates(commit: CommitChange, file: FileChange, edits: Iterable[Recorded
         evidence = (wrote & new) | {it for it in took if it in wrote or it not in added}
         if replaced and not evidence:
             fit, evidence = len(replaced) / len(edit.replacements), replaced
-        if edit.form is Form.OVERWRITE:  # Its text also holds the lines that it left alone.
-            fit = max(fit, MOST * (total_weight(evidence) >= FAIR))
+        # The text of an overwrite also holds the lines that it left alone.
+        if edit.form is Form.OVERWRITE and total_weight(evidence) >= FAIR:
+            fit = max(fit, MOST)
         if fit >= MOST or total_weight(evidence & new) >= (FAIR if _is_timely(commit, edit) else most_of_file):
             found.append(_Candidate(edit, evidence, fit))
     return found[::-1]
@@ -199,8 +199,9 @@ def _thin_sessions(
     by_session: dict[SessionKey, list[_Candidate]] = defaultdict(list)
     for match, found in zip(matches, candidates, strict=True):
         credited = {*match.writers, *match.removers}
-        for it in (it for it in found if it.edit in credited):
-            by_session[it.edit.session].append(it)
+        for candidate in found:
+            if candidate.edit in credited:
+                by_session[candidate.edit.session].append(candidate)
     lines = Counter(it.session for match in matches for it in (*match.writers, *match.removers.elements()) if it)
     changed = sum(len(it.added) + len(it.removed) for it in commit.files)
 
@@ -231,14 +232,14 @@ def _assign(commit: CommitChange, file: FileChange, candidates: Sequence[_Candid
     ranked = sorted(candidates, key=rank, reverse=True)
     match = FileMatch(file, _Lines(file, ranked).assign() if ranked else [None] * len(file.added))
     left = Counter(file.removed)
-    for it in ranked:
-        took = Counter(it.edit.removed) & left
-        if not took and it.edit.form is Form.FRAGMENT:  # It names only a part of each line that it replaced.
-            took_count = sum(match.writers[at] is it.edit for at, _ in file.replacements)
+    for edit in (it.edit for it in ranked):
+        took = Counter(edit.removed) & left
+        if not took and edit.form is Form.FRAGMENT:  # It names only a part of each line that it replaced.
+            took_count = sum(match.writers[at] is edit for at, _ in file.replacements)
         else:
             took_count = took.total()
         if took_count := min(took_count, len(file.removed) - match.removers.total()):
-            match.removers[it.edit] = took_count
+            match.removers[edit] = took_count
         left -= took
     return match
 
@@ -257,26 +258,32 @@ class _Lines:
 
     def assign(self) -> list[RecordedEdit | None]:
         repeated = set(self._file.repeated)
-        self._take(
-            lambda _, digest: is_distinctive(digest) and len(self._places[digest]) == 1 and digest not in repeated
-        )
+
+        def is_unique(_: _Candidate, digest: int) -> bool:
+            return is_distinctive(digest) and len(self._places[digest]) == 1 and digest not in repeated
+
+        def is_evidence(candidate: _Candidate, digest: int) -> bool:
+            return digest in candidate.evidence and weight(digest) > 0 and candidate.fit >= MOST
+
+        def is_likely(candidate: _Candidate, digest: int) -> bool:
+            return candidate.edit.form is not Form.OVERWRITE and (candidate.fit >= NEARLY_ALL or is_distinctive(digest))
+
+        self._take(is_unique)
         self._grow()
-        self._take(lambda it, digest: digest in it.evidence and weight(digest) > 0 and it.fit >= MOST)
+        self._take(is_evidence)
         self._take_replacements()
         self._grow()
-        self._take(
-            lambda it, digest: it.edit.form is not Form.OVERWRITE and (it.fit >= NEARLY_ALL or is_distinctive(digest))
-        )
+        self._take(is_likely)
         self._grow(also=set(self._file.removed))
         return self._writers
 
     def _take(self, may_take: Callable[[_Candidate, int], bool]) -> None:
-        for it in self._ranked:
-            unused = self._unused[it.edit]
-            for digest in (digest for digest in unused.keys() & self._places.keys() if may_take(it, digest)):
+        for candidate in self._ranked:
+            unused = self._unused[candidate.edit]
+            for digest in (digest for digest in unused.keys() & self._places.keys() if may_take(candidate, digest)):
                 free = [at for at in self._places[digest] if self._writers[at] is None]
                 for at in free[: max(unused[digest], 0)]:
-                    self._give(at, it.edit)
+                    self._give(at, candidate.edit)
 
     def _take_replacements(self) -> None:
         writers = {digest: it.edit for it in reversed(self._ranked) for digest in it.edit.replacements}
@@ -285,8 +292,10 @@ class _Lines:
                 self._writers[at] = writers.get(digest)
 
     def _grow(self, also: Collection[int] = ()) -> None:
-        """Gives a line to the edit that wrote its neighbour. git and the edit can disagree on which brace is the new
-        one, so a short line in `also` needs only the neighbour."""
+        """Gives a line to the edit that wrote its neighbour.
+
+        git and the edit can disagree on which brace is the new one, so a short line in `also` needs only the neighbour.
+        """
         count = len(self._writers)
         for step, places in ((1, range(1, count)), (-1, range(count - 2, -1, -1))):
             for at in places:

@@ -22,9 +22,8 @@ def file_page(request: PageRequest) -> Html:
     found: dict[str, Any] = {}
     try:
         if query.path:
-            found["history"] = files.file_history(
-                view, replace(query, prompts=True), Filters(), request.parameters(Paging)
-            )
+            paging = request.parameters(Paging)
+            found["history"] = files.file_history(view, replace(query, prompts=True), Filters(), paging)
         if query.path and line.text.strip():
             found["blamed"] = blame.blame_text(view, line)["lines"][0]
         if commit.sha:

@@ -118,8 +118,12 @@ def _groups(old: list[str], new: list[str]) -> Iterator[list[Opcode]]:
 def _signed(codes: list[Opcode], old: list[str], new: list[str]) -> Iterator[str]:
     for tag, a, b, c, d in codes:
         yield from ((" " if tag == "equal" else "-") + line for line in old[a:b])
-        yield from () if tag == "equal" else (f"+{line}" for line in new[c:d])
+        if tag != "equal":
+            yield from (f"+{line}" for line in new[c:d])
 
 
 def _span(start: int, end: int) -> str:
-    return str(start + 1) if end - start == 1 else f"{start + (end > start)},{end - start}"
+    """Formats a hunk's range. An empty one is named by the line before it."""
+    if end == start:
+        return f"{start},0"
+    return str(start + 1) if end - start == 1 else f"{start + 1},{end - start}"

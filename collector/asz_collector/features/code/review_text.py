@@ -96,16 +96,15 @@ def prompt_lines(prompt: Prompt, length: int = TEXT_LENGTH) -> list[str]:
 def tests_line(work: SessionWork) -> str:
     if not (run := work["test_run"]):
         return "No tests ran after its last edit."
-    result = (
-        "ran after its last edit, with no recorded result"
-        if run["result"] == "unknown"
-        else f"{run['result']} after its last edit"
-    )
+    if run["result"] == "unknown":
+        result = "ran after its last edit, with no recorded result"
+    else:
+        result = f"{run['result']} after its last edit"
     return f"Tests {result}{marked(run['qualification'])}: {run['command']}"
 
 
 def cost_line(work: SessionWork) -> str:
-    cost = figures.dollars(work["cost_usd"]) + "+" * (work["cost_is_partial"] and work["cost_usd"] is not None)
+    cost = figures.bounded_dollars(work["cost_usd"], work["cost_is_partial"])
     if work["talks_counted"] == work["talks"]:
         return f"{cost} for the whole session"
     whole = figures.dollars(work["session_cost_usd"])
@@ -113,15 +112,16 @@ def cost_line(work: SessionWork) -> str:
 
 
 def share_text(share: Share) -> str:
-    parts = [f"{share['copied_lines']:,} moved or copied"] * bool(share["copied_lines"])
+    parts = [f"{share['copied_lines']:,} moved or copied"] if share["copied_lines"] else []
     parts += [f"{it['lines']:,} by the sub-agent {it['label'] or it['stream']}" for it in share["sub_agents"][:3]]
-    parts += [f"{len(share['sub_agents']) - 3} more sub-agents"] * (len(share["sub_agents"]) > 3)
+    if others := share["sub_agents"][3:]:
+        parts.append(f"{len(others)} more sub-agents")
     return f"+{share['lines']:,} -{share['removed_lines']:,}" + (f" ({', '.join(parts)})" if parts else "")
 
 
 def unattributed_line(file: FileShares) -> str:
     stretches = [str(first) if first == last else f"{first}-{last}" for first, last in file["unattributed"]]
-    more = f" and {len(stretches) - LISTED_STRETCHES} more" * (len(stretches) > LISTED_STRETCHES)
+    more = f" and {len(stretches) - LISTED_STRETCHES} more" if len(stretches) > LISTED_STRETCHES else ""
     count = file["added_lines"] - file["attributed_lines"]
     places = ", ".join(stretches[:LISTED_STRETCHES])
     return f"{file['path']}: {count:,} of {figures.counted(file['added_lines'], 'added line')}, at {places}{more}"
@@ -137,8 +137,8 @@ def _summary(review: Review) -> Iterator[str]:
     writers = figures.counted(len(sessions), "session")
     yield f"{writers} wrote {review['attributed_lines']:,} of the {added:,} added lines."
     yield f"The session that edited last is {_short(review)(sessions[-1]['link_id'])}. {tests_line(sessions[-1])}"
-    is_partial = review["cost_usd"] is not None and any(it["cost_is_partial"] for it in sessions)
-    yield f"Estimated cost: {figures.dollars(review['cost_usd'])}{'+' * is_partial}."
+    is_partial = any(it["cost_is_partial"] for it in sessions)
+    yield f"Estimated cost: {figures.bounded_dollars(review['cost_usd'], is_partial)}."
 
 
 def _sections(review: Review, with_prompts: bool) -> Iterator[_Section]:
@@ -149,10 +149,11 @@ def _sections(review: Review, with_prompts: bool) -> Iterator[_Section]:
 
     def per_session(title: str, lines: Callable[[ReviewedSession], list[list[str]]]) -> _Section:
         items = []
-        for it in sessions:
-            found, name = lines(it), short(it["link_id"])
+        for session in sessions:
+            found, name = lines(session), short(session["link_id"])
             items += [_Item(f"{name}: {first}", rest) for first, *rest in found[:PER_SESSION]]
-            items += [_Item(f"{name}: and {len(found) - PER_SESSION} more")] * (len(found) > PER_SESSION)
+            if len(found) > PER_SESSION:
+                items.append(_Item(f"{name}: and {len(found) - PER_SESSION} more"))
         return _Section(title, items)
 
     def remarks(found: Sequence[Remark]) -> list[list[str]]:
@@ -163,7 +164,7 @@ def _sections(review: Review, with_prompts: bool) -> Iterator[_Section]:
     missing.sort(key=lambda it: it["attributed_lines"] - it["added_lines"])
     files = sorted(review["files"], key=lambda it: -it["added_lines"] - it["removed_lines"])
     found = (
-        per_session("Requests", lambda it: [*map(prompt_lines, it["requests"])] * with_prompts),
+        per_session("Requests", lambda it: [*map(prompt_lines, it["requests"])] if with_prompts else []),
         _Section("Sessions", [_session_item(it, short(it["link_id"]), with_prompts) for it in sessions]),
         per_session("Tried and abandoned", lambda it: remarks(it["abandoned"])),
         per_session("Refused or corrected by the person", lambda it: remarks(it["corrections"])),
@@ -171,13 +172,14 @@ def _sections(review: Review, with_prompts: bool) -> Iterator[_Section]:
         _limited("Lines that no recorded edit wrote", [_Item(unattributed_line(it)) for it in missing]),
         _limited("Commits", [_commit_item(it, by(it["sessions"])) for it in review["commits"]]),
         _limited("Files", [_Item(f"{it['path']} {_size(it)}", by(it["sessions"])) for it in files]),
-        _Section("How the cost is counted", [_Item(review["cost_rule"])] * bool(sessions)),
+        _Section("How the cost is counted", [_Item(review["cost_rule"])] if sessions else []),
     )
     return (it for it in found if it.items)
 
 
 def _limited(title: str, items: Sequence[_Item]) -> _Section:
-    return _Section(title, items[:LISTED], f"And {len(items) - LISTED:,} more; --json has all." * (len(items) > LISTED))
+    note = f"And {len(items) - LISTED:,} more; --json has all." if len(items) > LISTED else ""
+    return _Section(title, items[:LISTED], note)
 
 
 def _session_item(session: ReviewedSession, name: str, with_prompts: bool) -> _Item:
@@ -191,9 +193,8 @@ def _commit_item(commit: ReviewedCommit, writers: list[str]) -> _Item:
     heading = f"{(commit['sha'] or '')[:8]} {figures.one_line(commit.get('subject'), 100) or ''}"
     if commit.get("is_merge"):
         return _Item(f"{heading} (a merge)")
-    return _Item(
-        f"{heading} (+{commit['added_lines']:,} -{commit['removed_lines']:,})", writers or ["no recorded session"]
-    )
+    size = f"(+{commit['added_lines']:,} -{commit['removed_lines']:,})"
+    return _Item(f"{heading} {size}", writers or ["no recorded session"])
 
 
 def _size(file: FileShares) -> str:
@@ -201,7 +202,7 @@ def _size(file: FileShares) -> str:
 
 
 def _short(review: Review) -> Callable[[str], str]:
-    """Shortens the ids as far as they stay apart."""
+    """Returns a function that shortens the sessions' ids as far as they stay distinct."""
     ids = {it["link_id"] for it in review["sessions"]}
     length = next((size for size in (8, 13, 18) if len({it[:size] for it in ids}) == len(ids)), None)
     return lambda link_id: link_id[:length]
@@ -223,7 +224,10 @@ def _markdown(review: Review, client: Client, with_prompts: bool) -> Iterator[st
         for item in section.items:
             yield f"- {_escaped(item.text)}"
             yield from (f"  - {_escaped(it)}" for it in item.details)
-        yield from [f"\n{section.note}"] * bool(section.note) + ["\n</details>"] * is_folded
+        if section.note:
+            yield f"\n{section.note}"
+        if is_folded:
+            yield "\n</details>"
     # A link to the local pages would lead nowhere for other readers.
     if review["page"] and client.is_remote:
         yield f"\n[Open these sessions in asz]({client.site}{review['page']})"

@@ -7,7 +7,6 @@ copy, and shows each reader only the sessions that the reader may see.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -81,9 +80,8 @@ def scope_of(
     # An attempt that the change took back belongs to it too.
     held = {digest for it in credited for digest in it.added_set - it.removed_set if weight(digest) >= 1}
     tried = [it for it, by in _undone(in_time) if (by.step, by.path) in own and held.isdisjoint(it.added_set)]
-    belonging = {
-        prompts.main_talk(it.stream, it.talk) for it in (*credited, *tried, *(it for it in in_time if it.time >= first))
-    }
+    since_first = [it for it in in_time if it.time >= first]
+    belonging = {prompts.main_talk(it.stream, it.talk) for it in (*credited, *tried, *since_first)}
     editing = {prompts.main_talk(it.stream, it.talk) for it in edits if _is_in_project(prompts, it)} | belonging
     counted: list[int] = []
     waiting: list[int] = []
@@ -92,11 +90,20 @@ def scope_of(
         waiting.append(ordinal)
         if ordinal in editing:
             was_counted = ordinal in belonging
-            counted += waiting * was_counted
+            if was_counted:
+                counted += waiting
             waiting = []
     counted += (it for it in waiting if was_counted and (prompts.talks[it].started or 0) <= (committed or 2**62))
-    runs = [list(run) for _, run in groupby(enumerate(counted), lambda it: it[1] - it[0])]
-    return Scope([range(it[0][1], it[-1][1] + 1) for it in runs], max(it.time for it in (*credited, *in_time)))
+    return Scope(_as_ranges(counted), max(it.time for it in (*credited, *in_time)))
+
+
+def _as_ranges(numbers: Iterable[int]) -> list[range]:
+    """Joins consecutive numbers into ranges."""
+    ranges: list[range] = []
+    for number in numbers:
+        start = ranges.pop().start if ranges and ranges[-1].stop == number else number
+        ranges.append(range(start, number + 1))
+    return ranges
 
 
 def page_of(title: str, scopes: Iterable[tuple[str, Scope]]) -> str | None:
@@ -133,7 +140,7 @@ def session_work(prompts: Prompts, scope: Scope) -> SessionWork:
         talks_counted=len(counted),
         talks=len(asked),
         cost_usd=cost["cost_usd"],
-        cost_is_partial=bool(cost["calls_without_price"]) or figures.is_lower_bound(cost),
+        cost_is_partial=figures.is_cost_partial(cost),
         session_cost_usd=whole["cost_usd"],
         last_edit=rfc3339(scope.last_edit or None),
         tests=run["result"] if run and run["result"] != "unknown" else "none",
@@ -155,12 +162,12 @@ def _totals(prompts: Prompts, scope: Scope) -> dict[str, float]:
     read = session.view.connection.execute
     main = read(select(talks).where(session.owns(talks), talks.c.stream == MAIN))
     others = read(select(streams).where(session.owns(streams), streams.c.id != MAIN))
-    rows = [it for it in main if scope.holds(it.number)] + [
-        it for it in others if scope.holds(prompts.main_talk(it.id, 0))
-    ]
+    rows = [it for it in main if scope.holds(it.number)]
+    rows += [it for it in others if scope.holds(prompts.main_talk(it.id, 0))]
     sums = {name: sum(it._mapping[name] for it in rows) for name in COUNTERS}
     # Usage that the runtime reports only for the whole session cannot be split.
-    sums["calls_without_usage"] += bool(MAIN in prompts.streams and prompts.streams[MAIN].usage)
+    if MAIN in prompts.streams and prompts.streams[MAIN].usage:
+        sums["calls_without_usage"] += 1
     return totals.as_json(sums)
 
 
@@ -216,14 +223,10 @@ def _undone_edits(prompts: Prompts, edits: Sequence[RecordedEdit]) -> Iterator[R
         by_path[edit.path].append(edit)
     for path, undone in by_path.items():
         name = paths.within(paths.resolved(path, facts.cwd), facts) or path
-        lines, count = (
-            figures.counted(sum(len(it.added) for it in undone), "line"),
-            figures.counted(len(undone), "edit"),
-        )
+        lines = figures.counted(sum(len(it.added) for it in undone), "line")
+        text = f"Later removed or rewrote most of {figures.counted(len(undone), 'edit')} ({lines}) in {name}"
         largest = max(undone, key=lambda it: len(it.added))
-        yield _remark(
-            "undone", f"Later removed or rewrote most of {count} ({lines}) in {name}", largest.step, "inferred"
-        )
+        yield _remark("undone", text, largest.step, "inferred")
 
 
 def _discarded(prompts: Prompts, scope: Scope, found: Sequence[tuple[str, Step]]) -> Iterator[Remark]:
@@ -237,20 +240,15 @@ def _discarded(prompts: Prompts, scope: Scope, found: Sequence[tuple[str, Step]]
 
 def _corrections(prompts: Prompts, scope: Scope, found: Sequence[tuple[str, Step]]) -> Iterator[Remark]:
     evidence = prompts.session.evidence
-    stop: Remark | None = None  # It waits for the words that the person types next.
+    stop: Remark | None = None  # A refusal or an interrupt, held back to quote what the person types next.
     for stream, step in sorted(found, key=lambda it: it[1].time or 0):
         if step.refusal and step.refusal.by is Refuser.PERSON:
             yield from filter(None, [stop])
             content = step.content and evidence.content(step.content)
             words = content and (content.command or content.description)
             known: Known = "inferred" if step.refusal.inferred else "observed"
-            stop = _remark(
-                "refused",
-                f"Refused {subject_of(step, words or None)}",
-                step.id,
-                known,
-                evidence.text(step.refusal.reason),
-            )
+            reason = evidence.text(step.refusal.reason)
+            stop = _remark("refused", f"Refused {subject_of(step, words or None)}", step.id, known, reason)
         elif step.kind is StepKind.INTERRUPT and stream == MAIN:
             stop = stop or _remark("interrupted", "Interrupted the agent", step.id)
         elif step.kind is StepKind.INPUT and stream == MAIN:

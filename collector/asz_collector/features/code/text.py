@@ -52,20 +52,20 @@ def print_files(found: FileHistory) -> None:
 
 
 def print_diff(found: NetDiff, query: DiffQuery) -> None:
-    for it in found["files"]:
-        print_text(f"{it['path']}: {it['qualification']}, from the steps {' '.join(it['steps'])}", "# ")
-        for reason in it["reasons"]:
+    for file in found["files"]:
+        print_text(f"{file['path']}: {file['qualification']}, from the steps {' '.join(file['steps'])}", "# ")
+        for reason in file["reasons"]:
             print_text(f"{reason['text']} (step {reason['step']})", "#   ")
-        if it["reasons"] or not it["relative_path"]:
-            print_text(it["diff"], "# ")
+        if file["reasons"] or not file["relative_path"]:
+            print_text(file["diff"], "# ")
         elif sys.stdout.isatty():
-            print_text(it["diff"])
+            print_text(file["diff"])
         else:
-            click.echo(it["diff"].encode(), nl=False)  # A patch has to keep every byte.
-        if it["diff"].startswith("diff --git"):
-            terminal.note(f"{it['path']}: `git apply` deletes an empty file only from the repository's root.")
-    for each in found["unchanged"]:
-        terminal.note(f"{each}: its edits cancel out.")
+            click.echo(file["diff"].encode(), nl=False)  # A patch has to keep every byte.
+        if file["diff"].startswith("diff --git"):
+            terminal.note(f"{file['path']}: `git apply` deletes an empty file only from the repository's root.")
+    for path in found["unchanged"]:
+        terminal.note(f"{path}: its edits cancel out.")
     if not found["files"] and not found["unchanged"]:
         terminal.note("No recorded edit of this session changed " + ("that file." if query.path else "a file."))
 
@@ -100,18 +100,19 @@ def _print_writers(found: CommitAnswer) -> None:
         print_text(f"{size} No recorded edit matches well enough to name a session.")
     if binary := [it["path"] for it in found["files"] if it["binary"]]:
         print_text(f"Binary files cannot be matched: {', '.join(binary[:LISTED])}")
-    for it in found["sessions"]:
+    for session in found["sessions"]:
         click.echo()
-        print_session(it)
-        print_text(f"wrote {review_text.share_text(it)}; {it['qualification']}: {it['basis']}", "  ")
-        for share in it["prompts"]:
+        print_session(session)
+        print_text(f"wrote {review_text.share_text(session)}; {session['qualification']}: {session['basis']}", "  ")
+        for share in session["prompts"]:
             _print_prompt(share["prompt"])
             print_text(f"{figures.counted(share['lines'], 'line')}, first in step {share['steps'][0]}", "    ")
     if found["sessions"] and (missing := [it for it in found["files"] if it["unattributed"]]):
         click.echo()
         terminal.print_heading("Lines that no recorded edit wrote")
         print_text("\n".join(map(review_text.unattributed_line, missing[:MAX_FILES])), "  ")
-        print_text(f"and {len(missing) - MAX_FILES:,} more files" * (len(missing) > MAX_FILES), "  ")
+        if len(missing) > MAX_FILES:
+            print_text(f"and {len(missing) - MAX_FILES:,} more files", "  ")
     click.echo()
 
 
@@ -123,14 +124,14 @@ def print_blame(found: Blame) -> None:
     labels = {key: f"[{number}]" for number, key in enumerate(prompts, 1)}
     label_width = max(map(len, labels.values()), default=0) + 1
     number_width = len(str(found["lines"][-1]["line"])) if found["lines"] else 0
-    for it in found["lines"]:
+    for line in found["lines"]:
         session, label, day = "-", "", ""
-        if author := it["written_by"]:
+        if author := line["written_by"]:
             session, day = author["session_id"][:8], (local_time(author["time"]) or "")[:10]
-            label = labels[_prompt_key(author)] + "~" * (it["qualification"] == "inferred")
-        sha = (it["sha"] or "0" * 8)[:8]
-        gutter = f"{sha} ({session:<8} {label:<{label_width}} {day:<10} {it['line']:>{number_width}})"
-        terminal.print_line(f"{gutter} {it['text'].expandtabs(4)}")
+            label = labels[_prompt_key(author)] + ("~" if line["qualification"] == "inferred" else "")
+        sha = (line["sha"] or "0" * 8)[:8]
+        gutter = f"{sha} ({session:<8} {label:<{label_width}} {day:<10} {line['line']:>{number_width}})"
+        terminal.print_line(f"{gutter} {line['text'].expandtabs(4)}")
     click.echo()
     for key, authors in prompts.items():
         terminal.print_heading(f"{labels[key]} {key[0]}  {authors[0]['title'] or ''}"[:140])
@@ -153,12 +154,12 @@ def _print_prompt(prompt: Prompt | None, indent: str = "  ") -> None:
         print_text("\n".join(explanation), f"{indent}  ")
 
 
-def print_session(it: Mapping[str, Any]) -> None:
-    click.secho(printable(f"{it['link_id']}  {it['title'] or ''}"[:140]), bold=True)
+def print_session(session: Mapping[str, Any]) -> None:
+    click.secho(printable(f"{session['link_id']}  {session['title'] or ''}"[:140]), bold=True)
 
 
-def commit_line(it: Commit) -> str:
-    return f"{it['sha']} {it['subject'] or ''}".rstrip() + marked(it["qualification"])
+def commit_line(commit: Commit) -> str:
+    return f"{commit['sha']} {commit['subject'] or ''}".rstrip() + marked(commit["qualification"])
 
 
 def describe_files(found: FileHistory, client: Client) -> Json:

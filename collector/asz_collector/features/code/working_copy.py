@@ -82,9 +82,8 @@ def review(asked: str | None, ask: Callable[[RangeGiven], Review]) -> Review:
         changes = {it.sha: it for it in git_history.read_changes(repository, own)} if own else {}
         whole = git_history.read_whole_change(repository, found) if found.commits else []
     # A merge's lines are those of the commits that it joins, or the base's.
-    answer = ask(
-        RangeGiven(commits=[changes.get(it.sha) or CommitChange(sha=it.sha) for it in found.commits], files=whole)
-    )
+    commits = [changes.get(it.sha) or CommitChange(sha=it.sha) for it in found.commits]
+    answer = ask(RangeGiven(commits=commits, files=whole))
     for reviewed, logged in zip(answer["commits"], found.commits, strict=True):
         reviewed["subject"], reviewed["is_merge"] = logged.subject, len(logged.parents) > 1
     answer["range"] = found.name
@@ -113,11 +112,11 @@ def blame(place: str, ask: Callable[[CommitsGiven], LineAuthors]) -> Blame:
         }
         for hashes, changes in _changes(repository, sorted({it.sha for it in lines}), paths, uncommitted):
             found = ask(CommitsGiven(commits=changes))
-            for it in found["stretches"]:
-                written = (_Origin(hashes[it["commit"]], it["path"], at) for at in range(it["first"], it["last"] + 1))
-                for line in filter(None, map(lines.get, written)):
-                    line["written_by"] = found["authors"][it["author"]]
-                    line["qualification"], line["basis"] = it["qualification"], it["basis"]
+            for stretch in found["stretches"]:
+                for number in range(stretch["first"], stretch["last"] + 1):
+                    if line := lines.get(_Origin(hashes[stretch["commit"]], stretch["path"], number)):
+                        line["written_by"] = found["authors"][stretch["author"]]
+                        line["qualification"], line["basis"] = stretch["qualification"], stretch["basis"]
     return Blame(lines=list(lines.values()))
 
 
@@ -137,7 +136,9 @@ def _read_place(place: str) -> tuple[Path, bytes, range]:
         raise BadRequest(
             f"{file} is a binary file, so it has no lines. `asz files` lists the sessions that changed it."
         )
-    count = content.count(b"\n") + (content[-1:] not in b"\n")
+    count = content.count(b"\n")
+    if content and not content.endswith(b"\n"):
+        count += 1
     first, last = (int(match[2]), int(match[3] or match[2])) if match else (1, count)
     if match and not 1 <= first <= last <= count:
         raise BadRequest(f"{place}: the file has the lines 1 to {count}.")
@@ -150,25 +151,19 @@ def _commit_in_scratch(repository: Repository, path: str, content: bytes) -> str
     quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
     header = "commit refs/heads/now\nmark :1\ncommitter asz <> 0 +0000\ndata 0\n" + (f"from {head}\n" if head else "")
     header += f'M 100644 inline "{quoted}"\ndata {len(content)}\n'
-    return (
-        repository.read("fast-import", "--quiet", given=header.encode() + content + b"\n\nget-mark :1\n")
-        .decode()
-        .strip()
-    )
+    commands = header.encode() + content + b"\n\nget-mark :1\n"
+    return repository.read("fast-import", "--quiet", given=commands).decode().strip()
 
 
 def _origins(repository: Repository, sha: str, path: str, numbers: range) -> tuple[dict[int, _Origin], set[str]]:
-    """Returns the origin of each line by its number, and all the paths that the file had in those commits and their
-    parents.
-    """
+    """Returns each line's origin by its number, and the file's paths in those commits and in their parents."""
     arguments = ("blame", "--incremental", "-w", "--no-textconv", f"-L{numbers[0]},{numbers[-1]}", sha, "--", path)
     origins: dict[int, _Origin] = {}
     paths: set[str] = set()
     for origin, then, now, count, about, name in _ORIGIN.findall(repository.read(*arguments).decode(errors="replace")):
         paths.update(map(git_history.unquoted, (name, *_PREVIOUS.findall(about))))
-        origins |= {
-            int(now) + at: _Origin(origin, git_history.unquoted(name), int(then) + at) for at in range(int(count))
-        }
+        path_then = git_history.unquoted(name)
+        origins |= {int(now) + at: _Origin(origin, path_then, int(then) + at) for at in range(int(count))}
     return origins, paths
 
 

@@ -130,9 +130,9 @@ def _overlap(a: Sequence[Sample], b: Sequence[Sample]) -> int:
     return sum(not sample.talk_ids.isdisjoint(talk_ids.get(sample.key, ())) for sample in b)
 
 
-def _compared(key: str, a: _Group, b: _Group, sides: Sides, looked_at: int) -> Compared:
+def _compared(key: str, a: _Group, b: _Group, sides: Sides, measures_tested: int) -> Compared:
     before, after = a.amounts(key), b.amounts(key)
-    interval = intervals.of_difference(before, after, 1 - (1 - CONFIDENCE) / max(looked_at, 1))
+    interval = intervals.of_difference(before, after, 1 - (1 - CONFIDENCE) / max(measures_tested, 1))
     too_few: Verdict = "too few Talks" if sides.unit == "talk" else "too few sessions"
     verdict: Verdict = too_few if interval is None else "no clear change"
     is_worse = None

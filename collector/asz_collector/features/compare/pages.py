@@ -39,7 +39,7 @@ def comparison_page(request: PageRequest) -> Html:
 
 
 def _pickers(view: View) -> dict[str, dict[str, str]]:
-    """Returns by heading, the name and the filter of each side that a reader can pick.
+    """Returns the sides that a reader can pick, grouped by heading, each as its name and its filter.
 
     The most used values come first.
     """
@@ -58,5 +58,6 @@ def _pickers(view: View) -> dict[str, dict[str, str]]:
 
 
 def _side(name: str, value: str) -> str:
-    quote = "'" if '"' in value else '"' * (" " in value or "'" in value)
-    return f"{name}={quote}{value}{quote}"
+    if '"' in value:
+        return f"{name}='{value}'"
+    return f'{name}="{value}"' if " " in value or "'" in value else f"{name}={value}"

@@ -105,7 +105,8 @@ def read_samples(view: View, every: Sequence[Filters], unit: Unit) -> list[Sampl
     With an attribute, a session counts only with the Talks that have it.
     """
     conditions = [it for filters in every for it in (*session_conditions(view, filters), *activity_conditions(filters))]
-    conditions += [] if any(filters.session for filters in every) else [sessions.c.listed]
+    if not any(filters.session for filters in every):
+        conditions.append(sessions.c.listed)
     found = _read_sessions(view, conditions, every)
     if unit == "session":
         return [it.matching_part() for it in found.values() if it.matching or not it.talks]
@@ -121,9 +122,8 @@ def _read_sessions(
 ) -> dict[SessionKey, _SessionTalks]:
     matches = and_(true(), *(it for filters in every for it in attributes.conditions(filters.values("attr"), talks)))
     rows = defaultdict(list)
-    for row in view.connection.execute(
-        select(talks, matches.label("matches")).where(same_session(talks, sessions), *conditions)
-    ):
+    query = select(talks, matches.label("matches")).where(same_session(talks, sessions), *conditions)
+    for row in view.connection.execute(query):
         rows[SessionKey.in_row(row)].append(row)
     columns = sessions.c["owner", "session", "runtime", "native_id", "title", "findings", *COUNTERS]
     selected = {SessionKey.in_row(row): row for row in view.connection.execute(select(*columns).where(*conditions))}
@@ -142,24 +142,24 @@ def _scores(view: View, conditions: Sequence[ColumnElement[bool]]) -> Iterator[A
         scored = and_(same_session(steps, table), steps.c.id == table.c.step)
         query = select(*table.c["owner", "session", "origin", "name", "number", "step"], steps.c.stream, steps.c.talk)
         query = query.select_from(table.join(sessions, same_session(table, sessions)).outerjoin(steps, scored))
-        yield from view.connection.execute(
-            query.where(table.c.kind == "score", table.c.number.is_not(None), *conditions)
-        )
+        query = query.where(table.c.kind == "score", table.c.number.is_not(None), *conditions)
+        yield from view.connection.execute(query)
 
 
 def _narrow(view: View, filters: Filters, found: dict[SessionKey, _SessionTalks]) -> None:
     """Keeps the Talks that began in the period, and that have a step of the model, tool, node or branch."""
     since, until = filters.since_ms, filters.until_ms
-    for session in found.values() if since is not None or until is not None else ():
-        session.matching &= {
-            number
-            for number, started in session.started.items()
-            if started is not None and (since or 0) <= started and (until is None or started < until)
-        }
+    if since is not None or until is not None:
+        for session in found.values():
+            session.matching &= {
+                number
+                for number, started in session.started.items()
+                if started is not None and (since or 0) <= started and (until is None or started < until)
+            }
     if any(filters.values(name) for name in OF_STEPS):
         with_step = defaultdict(set)
-        for owner, number, _, place, *_ in talk_sums(view, filters):
-            if session_talks := found.get(key := SessionKey(owner, number)):
-                with_step[key].add(session_talks.main_talk.get(place))
+        for sums in talk_sums(view, filters):
+            if session_talks := found.get(key := sums.key):
+                with_step[key].add(session_talks.main_talk.get(sums.value))
         for key, session in found.items():
             session.matching &= with_step[key]

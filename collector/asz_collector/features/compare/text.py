@@ -1,7 +1,6 @@
 """Prints comparisons in a terminal."""
 
 import math
-from collections.abc import Callable
 
 import click
 
@@ -18,19 +17,23 @@ def written(key: str, amount: float | None, *, signed: bool = False) -> str:
     """Formats a mean, which can be far below a cent, or a fraction of an error."""
     if amount is None:
         return "unknown"
-    size = abs(amount)
-    plain = f"{size:,.2f}".rstrip("0").rstrip(".") if size >= 1 or not size else f"{size:.2g}"
-    writers: dict[str, Callable[[], str]] = {
-        "cost": lambda: (
-            figures.dollars(size)
-            if size >= 0.1 or not size
-            else f"${size:.{min(2 - math.floor(math.log10(size)), 9)}f}"
-        ),
-        "tokens": lambda: figures.compact(size),
-        "latency": lambda: figures.latency(size),
-        "active_ms": lambda: f"{size / 1000:.1f} s" if 1000 <= size < 120_000 else figures.duration(size),
-    }
-    return ("-" if amount < 0 else "+" * (signed and amount > 0)) + writers.get(key, lambda: plain)()
+    sign = "-" if amount < 0 else "+" if signed and amount > 0 else ""
+    return sign + _unsigned(key, abs(amount))
+
+
+def _unsigned(key: str, size: float) -> str:
+    if key == "cost":
+        if size >= 0.1 or not size:
+            return figures.dollars(size)
+        decimals = min(2 - math.floor(math.log10(size)), 9)  # For three significant digits.
+        return f"${size:.{decimals}f}"
+    if key == "tokens":
+        return figures.compact(size)
+    if key == "latency":
+        return figures.latency(size)
+    if key == "active_ms":
+        return f"{size / 1000:.1f} s" if 1000 <= size < 120_000 else figures.duration(size)
+    return f"{size:,.2f}".rstrip("0").rstrip(".") if size >= 1 or not size else f"{size:.2g}"
 
 
 def written_interval(key: str, interval: Interval | None, *, signed: bool = False) -> str | None:
@@ -63,16 +66,17 @@ def _sides(found: Comparison) -> list[tuple[str, Side]]:
     return [("A", found["a"]), ("B", found["b"])]
 
 
-def _print_groups(found: Comparison) -> None:
-    def side(key: str, it: Summary) -> tuple[object, ...]:
-        return written(key, it["mean"]) + "+" * it["lower_bound"], it["sessions"]
+def _mean(key: str, side: Summary) -> str:
+    return written(key, side["mean"]) + ("+" if side["lower_bound"] else "")
 
-    def row(it: Compared) -> tuple[object, ...]:
-        change = (
-            written(it["key"], it["difference"], signed=True),
-            written_interval(it["key"], it["interval"], signed=True),
-        )
-        return it["name"], *side(it["key"], it["a"]), *side(it["key"], it["b"]), *change, it["verdict"]
+
+def _print_groups(found: Comparison) -> None:
+    def row(measure: Compared) -> tuple[object, ...]:
+        key, a, b = measure["key"], measure["a"], measure["b"]
+        sides = _mean(key, a), a["sessions"], _mean(key, b), b["sessions"]
+        difference = written(key, measure["difference"], signed=True)
+        interval = written_interval(key, measure["interval"], signed=True)
+        return measure["name"], *sides, difference, interval, measure["verdict"]
 
     headings = (f"PER {found['unit'].upper()}", ">A", ">N", ">B", ">N", ">B - A", ">INTERVAL", "B IS")
     terminal.print_table(headings, map(row, found["measures"]))
@@ -82,18 +86,16 @@ def _print_groups(found: Comparison) -> None:
 
 
 def _print_pair(found: Comparison, talks: list[TalkPair]) -> None:
-    rows = (
-        (it["name"], *(written(it["key"], side["mean"]) + "+" * side["lower_bound"] for side in (it["a"], it["b"])))
-        for it in found["measures"]
-    )
+    rows = ((it["name"], _mean(it["key"], it["a"]), _mean(it["key"], it["b"])) for it in found["measures"])
     terminal.print_table(("MEASURE", ">A", ">B"), rows)
     for number, pair in enumerate(talks, 1):
         click.echo()
         terminal.print_heading(f"Talk {number}")
-        for name, it in ((name, it) for name, it in (("A", pair["a"]), ("B", pair["b"])) if it):
-            terminal.print_line(f"  {name}  {figures.one_line(it['prompt'], _TEXT_COLUMNS) or ''}")
-            ending = figures.one_line(it["reply"], _TEXT_COLUMNS) or f"({it['ending']})"
-            terminal.print_line(f"     {figures.cost(it['totals'])}: {ending}")
+        for name, talk in (("A", pair["a"]), ("B", pair["b"])):
+            if talk:
+                terminal.print_line(f"  {name}  {figures.one_line(talk['prompt'], _TEXT_COLUMNS) or ''}")
+                ending = figures.one_line(talk["reply"], _TEXT_COLUMNS) or f"({talk['ending']})"
+                terminal.print_line(f"     {figures.cost(talk['totals'])}: {ending}")
 
 
 def _print_members(found: Comparison, measure: str) -> None:

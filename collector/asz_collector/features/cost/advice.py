@@ -105,7 +105,9 @@ class _Advisor:
             uses = setup_uses(self._items.view, self._items.filters, kind)
             names = [name for name, use in uses.items() if not use.uses and len(use.listed_in) >= MIN_UNUSED_SESSIONS]
             if names and (rows := self._items.rows(kind, _COLUMN.name.in_(names))):
-                listed = ", ".join(f"`{name}`" for name in names[:MAX_NAMED]) + ", …" * (len(names) > MAX_NAMED)
+                listed = ", ".join(f"`{name}`" for name in names[:MAX_NAMED])
+                if len(names) > MAX_NAMED:
+                    listed += ", …"
                 yield from self._advice(
                     "unused",
                     rows,

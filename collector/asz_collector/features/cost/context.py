@@ -44,7 +44,7 @@ def context_bill(session: Session) -> Bill:
 class _BillBuilder:
     def __init__(self, session: Session) -> None:
         self._session, self._pricer = session, stored_rules(session.view.connection).pricer
-        self._held: list[tuple[str, Held]] = []
+        self._held: list[_InStream] = []
         self._misses: list[CacheMiss] = []
         self._growth: list[Growth] = []
         self._is_priced = False
@@ -55,7 +55,8 @@ class _BillBuilder:
         for step in steps:
             if (call := costs.advance(step, self._session.evidence.content)) and call.size:
                 self._is_priced |= call.costs is not None
-                self._misses += [_cache_miss(stream.id, step, call.miss)] if call.miss else []
+                if call.miss:
+                    self._misses.append(_cache_miss(stream.id, step, call.miss))
                 points.append(
                     Point(
                         step=step.id,
@@ -67,18 +68,19 @@ class _BillBuilder:
                     )
                 )
         costs.context.settle()
-        self._held += [(stream.id, it) for it in costs.context.everything if it.tokens]
+        self._held += [_InStream(stream.id, it) for it in costs.context.everything if it.tokens]
         if points:
             growth = Growth(stream=stream.id, label=stream.label, calls=points)
             self._growth.insert(0 if stream.kind is StreamKind.MAIN else len(self._growth), growth)
 
     def add_reported(self, stream: Stream) -> None:
         """Adds the usage that a runtime keeps only for the whole stream, which cannot be split."""
-        for it in stream.usage:
-            costs = self._pricer.cost_by_kind(it.model, it.usage, it.time, it.calls or 1)
+        for report in stream.usage:
+            costs = self._pricer.cost_by_kind(report.model, report.usage, report.time, report.calls or 1)
             self._is_priced |= costs is not None
-            cost = sum(band.tokens * band.price for band in bands_of(it.usage, costs))
-            self._held.append((stream.id, Held(UNEXPLAINED, None, 0, tokens=context_tokens(it.usage), cost=cost)))
+            cost = sum(band.tokens * band.price for band in bands_of(report.usage, costs))
+            held = Held(UNEXPLAINED, None, 0, tokens=context_tokens(report.usage), cost=cost)
+            self._held.append(_InStream(stream.id, held))
 
     def bill(self) -> Bill:
         by_key: dict[str, list[Held]] = defaultdict(list)
@@ -88,7 +90,7 @@ class _BillBuilder:
             Part(key=key, label=label_of(key), tokens=sum(it.tokens for it in held), cost_usd=self._dollars(held))
             for key, held in by_key.items()
         ]
-        of_steps = (_InStream(stream, held) for stream, held in self._held if held.step)
+        of_steps = (it for it in self._held if it.held.step)
         costliest = heapq.nlargest(COSTLIEST, of_steps, key=lambda it: (it.held.cost, it.held.tokens))
         return Bill(
             **named(self._session),

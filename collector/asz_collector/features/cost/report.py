@@ -103,7 +103,7 @@ def _split(view: View, filters: Filters, bill_usd: float | None) -> _Split:
             split.tokens[row.part] += int(row.tokens * factor)
             split.costs[row.part] += int(row.cost * factor)
             split.in_sub_agents[row.part] += int(row.in_sub_agents * factor)
-    # More than rounding is left only while sessions wait to be upgraded, or a busy collector has put their parts off.
+    # The rest is a rounding error, unless sessions wait for an upgrade or a busy collector has deferred their parts.
     rest = bill - split.costs.total()
     largest = max(sorted(split.costs), key=split.costs.__getitem__, default="")
     split.costs[UNEXPLAINED if rest > len(cut) else largest] += rest
@@ -134,4 +134,5 @@ def _change(split: _Split, before: _Split, previous: PreviousPeriod) -> str | No
 
 def _in_sentence(key: str) -> str:
     label = label_of(key)
-    return "the " * (key in ("system", "output")) + label[0].lower() + label[1:]
+    article = "the " if key in ("system", "output") else ""
+    return article + label[0].lower() + label[1:]

@@ -46,23 +46,21 @@ def _print_parts(report: CostReport) -> None:
         _, costs, in_sub_agents, earlier = zip(*rows[LISTED:], strict=True)
         rows[LISTED:] = [(f"{len(costs)} smaller parts", sum(costs), sum(in_sub_agents), sum(earlier))]
     click.echo()
-    dollars = figures.dollars
-    print_table(
-        (">COST", ">SHARE", ">IN SUB-AGENTS", *[">BEFORE"] * has_previous, "PART (THE SPLIT IS AN ESTIMATE)"),
-        (
-            (dollars(cost), figures.percent(cost / bill), dollars(delegated), *[dollars(before)] * has_previous, label)
-            for label, cost, delegated, before in rows
-        ),
-    )
+    dollars, lines = figures.dollars, []
+    for label, cost, delegated, before in rows:
+        previous = [dollars(before)] if has_previous else []
+        lines.append((dollars(cost), figures.percent(cost / bill), dollars(delegated), *previous, label))
+    previous_heading = [">BEFORE"] if has_previous else []
+    print_table((">COST", ">SHARE", ">IN SUB-AGENTS", *previous_heading, "PART (THE SPLIT IS AN ESTIMATE)"), lines)
 
 
-def _print_items(heading: str, counted: str, items: list[CostlyItem]) -> None:
+def _print_items(heading: str, count_heading: str, items: list[CostlyItem]) -> None:
     if items:
         click.echo()
         rows = (
             (figures.dollars(it["cost_usd"]), it["count"], figures.compact(it["tokens"]), it["name"]) for it in items
         )
-        print_table((">COST", counted, ">TOKENS", heading), rows)
+        print_table((">COST", count_heading, ">TOKENS", heading), rows)
 
 
 def _place(step: CitedStep) -> str:

@@ -18,8 +18,9 @@ class _AnonymousEvidence(ShownEvidence):
 
 
 class AnonymousSession(Session):
-    """A session whose texts are anonymized before rendering, as syntax colouring would split an address into several
-    tags.
+    """A session whose texts are anonymized as they are read.
+
+    That has to happen before rendering, since syntax colouring would split an address into several tags.
     """
 
     @cached_property

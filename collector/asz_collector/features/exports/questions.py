@@ -49,7 +49,8 @@ def get_export(request: "Request", wanted: OneFile) -> Download:
         raise BadRequest("talk: a single Talk can only be exported as Markdown")
     if wanted.anonymize and wanted.format == "bundle":
         raise BadRequest("anonymize: a bundle is the evidence as it is stored, so nothing can be left out of it")
-    (media_type, suffix), zone, session = FILE_TYPES[wanted.format], Filters(tz=wanted.tz).zone, request.session
+    media_type, suffix = FILE_TYPES[wanted.format]
+    zone, session = Filters(tz=wanted.tz).zone, request.session
     if wanted.anonymize:
         session = AnonymousSession(session.view, session.row)
     pieces: Iterable[bytes]

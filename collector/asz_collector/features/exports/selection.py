@@ -28,9 +28,7 @@ def flat_rows(view: View, filters: Filters, kind: rows.Kind, file_format: str, o
 
 
 def _open_selected(view: View, filters: Filters) -> list[SessionKey]:
-    """Returns the selected sessions, and marks them for the audit log now, because the log is
-    written before the file.
-    """
+    """Returns the selected sessions and marks them for the audit log, which is written before the file is."""
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
     found = view.connection.execute(select(*sessions.c["owner", "session", "native_id"]).where(*selected)).all()
     view.opened.update((row.owner, row.native_id) for row in found)

@@ -69,9 +69,12 @@ def _conditions(view: View, filters: Filters, listing: ErrorListing) -> list[Col
     conditions = [view.visible(failures), *step_conditions(filters, failures)]
     if len(of_sessions := session_conditions(view, filters)) > 1:
         conditions.append(exists().where(same_session(sessions, failures), *of_sessions))
-    conditions += [failures.c.kind == listing.kind] if listing.kind else []
-    conditions += [] if (since := filters.since_ms) is None else [failures.c.time >= since]
-    conditions += [] if (until := filters.until_ms) is None else [failures.c.time < until]
+    if listing.kind:
+        conditions.append(failures.c.kind == listing.kind)
+    if (since := filters.since_ms) is not None:
+        conditions.append(failures.c.time >= since)
+    if (until := filters.until_ms) is not None:
+        conditions.append(failures.c.time < until)
     if listing.group is not None:
         try:
             first, last = (int(listing.group.strip().ljust(ID_DIGITS, fill)[:ID_DIGITS], 16) for fill in "0f")
@@ -96,10 +99,9 @@ def _counted(view: View, conditions: Sequence[ColumnElement[bool]]) -> Sequence[
     first, last = func.min(each.first).label("first"), func.max(each.last).label("last")
     # A group that holds both tool calls and test runs has the kind "tool", which sorts after "test".
     kind = func.max(each.kind).label("kind")
-    query = select(each.message, kind, calls, in_tests, func.count().label("sessions"), first, last).group_by(
-        each.message
-    )
-    return view.connection.execute(query.order_by(calls.desc(), last.desc().nulls_last(), each.message)).all()
+    query = select(each.message, kind, calls, in_tests, func.count().label("sessions"), first, last)
+    query = query.group_by(each.message).order_by(calls.desc(), last.desc().nulls_last(), each.message)
+    return view.connection.execute(query).all()
 
 
 def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequence[AnyRow], steps: int) -> list[Group]:
@@ -121,7 +123,8 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
         step = bodies.decode(Step, session.step(row.step).body)
         refusal = step.refusal if row.refused_by == Refuser.PERSON else None
         cause = None if refusal else cause_of(step, row.kind, session.evidence.content)
-        return cause.message if cause else f"A person refused {row.tool or 'a tool'}", {
+        message = cause.message if cause else f"A person refused {row.tool or 'a tool'}"
+        return message, {
             "session_id": session.row.native_id,
             "link_id": links[session.key],
             "title": titles[session.key],
@@ -135,10 +138,11 @@ def _described(view: View, conditions: list[ColumnElement[bool]], groups: Sequen
 
     def group(counted: AnyRow) -> Group:
         found = list(map(occurrence, newest[counted.message]))
+        newest_message, _ = found[0]
         return {
             "id": f"{counted.message >> _ID_SHIFT:0{ID_DIGITS}x}",
             "kind": counted.kind,
-            "message": found[0][0],
+            "message": newest_message,
             "denied": newest[counted.message][0].refused_by == Refuser.RULE,
             "count": counted.calls,
             "sessions": counted.sessions,
@@ -165,10 +169,10 @@ def _names(view: View, conditions: list[ColumnElement[bool]], column: ColumnElem
 def _asked(session: Session, step: Step) -> str | None:
     if step.request and step.request.paths:
         return one_line(", ".join(step.request.paths), MESSAGE_CHARACTERS)
-    content = session.evidence.content(step.content) if step.content and step.request else None
-    return (
-        one_line(content.command or content.description or _arguments(content), MESSAGE_CHARACTERS) if content else None
-    )
+    if not (step.content and step.request):
+        return None
+    content = session.evidence.content(step.content)
+    return one_line(content.command or content.description or _arguments(content), MESSAGE_CHARACTERS)
 
 
 def _arguments(content: Content) -> str | None:

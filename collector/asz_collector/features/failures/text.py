@@ -46,7 +46,7 @@ def _print(page: ErrorGroups) -> None:
 
 
 def _print_group(group: Group) -> None:
-    terminal.print_heading(group["message"] + " (denied by a rule)" * group["denied"])
+    terminal.print_heading(group["message"] + (" (denied by a rule)" if group["denied"] else ""))
     period = " to ".join(dict.fromkeys(filter(None, map(local_time, (group["first_at"], group["last_at"])))))
     often = f"{counted(group['count'], 'time')} in {counted(group['sessions'], 'session')}"
     terminal.print_line("  " + "; ".join(filter(None, (often, where(group), period))))
@@ -101,20 +101,20 @@ def print_report(report: CheckReport) -> None:
 
 
 def describe_errors(found: ErrorGroups, client: Client, paging: Paging) -> Json:
-    def group(it: Group) -> Json:
+    def described(group: Group) -> Json:
         return {
-            **picked(it, "kind", "count", "sessions", "denied", "first_at", "last_at"),
+            **picked(group, "kind", "count", "sessions", "denied", "first_at", "last_at"),
             "steps": [
                 cite(client, one["link_id"], one["step"])
                 | quoted(reason=one["reason"], asked=one["asked"], error=one["error"])
-                for one in it["steps"]
+                for one in group["steps"]
             ],
-            **quoted(message=it["message"], where=where(it)),
+            **quoted(message=group["message"], where=where(group)),
         }
 
     return {
-        "groups": list(map(group, found["groups"])),
-        "refusals": list(map(group, found["refusals"][: paging.limit])) or None,
+        "groups": list(map(described, found["groups"])),
+        "refusals": list(map(described, found["refusals"][: paging.limit])) or None,
         "rare_causes_left_out": found["unlisted"]["groups"] or None,
         "next": found["next"],
     }

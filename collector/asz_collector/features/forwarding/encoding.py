@@ -65,8 +65,8 @@ class SpanEncoder:
             parent_span_id=work.parent.to_bytes(8) if work.parent else b"",
             name=" ".join(filter(None, (operation, subject))),
             kind=Span.SPAN_KIND_CLIENT if operation in ("chat", "embeddings") else Span.SPAN_KIND_INTERNAL,
-            start_time_unix_nano=min(work.start, _MAX_TIME_MS) * _NS_PER_MS,
-            end_time_unix_nano=min(work.end, _MAX_TIME_MS) * _NS_PER_MS,
+            start_time_unix_nano=unix_nano(work.start),
+            end_time_unix_nano=unix_nano(work.end),
         )
         attributes: dict[str, Any] = {
             "gen_ai.operation.name": operation,
@@ -86,7 +86,7 @@ class SpanEncoder:
             attributes.update(_model_attributes(work.reported.model, work.reported.usage))
             attributes["asz.usage.calls"] = work.reported.calls
         elif work.score:
-            event = span.events.add(name=EVALUATION, time_unix_nano=min(work.score.time, _MAX_TIME_MS) * _NS_PER_MS)
+            event = span.events.add(name=EVALUATION, time_unix_nano=unix_nano(work.score.time))
             add_attributes(event.attributes, _score_attributes(work.score, content))
         if attributes["error.type"]:
             span.status.code = Status.STATUS_CODE_ERROR
@@ -125,6 +125,11 @@ class SpanEncoder:
             values.setdefault(name, []).append(value)
         values.pop(ORIGIN, None)
         yield from ((TALK_ATTRIBUTE + name, it[0] if len(it) == 1 else it) for name, it in values.items())
+
+
+def unix_nano(time_ms: int) -> int:
+    """Converts a time for OTLP, and caps it at what 64 bits hold."""
+    return min(time_ms, _MAX_TIME_MS) * _NS_PER_MS
 
 
 def operation_name(work: WorkSpan) -> str | None:

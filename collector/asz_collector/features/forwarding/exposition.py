@@ -12,11 +12,9 @@ from sqlalchemy import Connection
 
 from asz_collector.core.clock import now_ms
 from asz_collector.dialects.telemetry import FORWARDED_SCOPE
-from asz_collector.features.forwarding.encoding import add_attributes
+from asz_collector.features.forwarding.encoding import add_attributes, unix_nano
 from asz_collector.features.forwarding.work_metrics import METRICS, stored_series
 from asz_collector.queries.destinations import destination_states
-
-_NS_PER_MS = 1_000_000
 
 
 class StoredMetrics(Collector):
@@ -43,9 +41,8 @@ def _work(connection: Connection) -> Iterable[Family]:
         if not metric.bounds:
             family.add_sample(f"{name}_total", labels, series.sum)
             continue
-        for bound, count in zip(
-            (*map(str, map(float, metric.bounds)), "+Inf"), accumulate(series.buckets), strict=True
-        ):
+        bounds = [*(str(float(bound)) for bound in metric.bounds), "+Inf"]
+        for bound, count in zip(bounds, accumulate(series.buckets), strict=True):
             family.add_sample(f"{name}_bucket", labels | {"le": bound}, count)
         family.add_sample(f"{name}_count", labels, sum(series.buckets))
         family.add_sample(f"{name}_sum", labels, series.sum)
@@ -70,7 +67,7 @@ def _forwarding(connection: Connection) -> list[Family]:
 
 def otlp_request(connection: Connection, store_id: str) -> ExportMetricsServiceRequest:
     """Builds the metrics request. The values are cumulative and belong to the store, so any collector may send them."""
-    request, now = ExportMetricsServiceRequest(), now_ms() * _NS_PER_MS
+    request, now = ExportMetricsServiceRequest(), unix_nano(now_ms())
     resource = request.resource_metrics.add()
     add_attributes(resource.resource.attributes, {"service.name": "asz", "service.instance.id": store_id})
     scoped = resource.scope_metrics.add(scope={"name": FORWARDED_SCOPE})
@@ -78,7 +75,7 @@ def otlp_request(connection: Connection, store_id: str) -> ExportMetricsServiceR
         added = scoped.metrics.add(name=metric.name, unit=metric.unit, description=metric.description)
         (added.histogram if metric.bounds else added.sum).aggregation_temporality = AGGREGATION_TEMPORALITY_CUMULATIVE
         for (_, labels), series in group:
-            times = {"start_time_unix_nano": series.started * _NS_PER_MS, "time_unix_nano": now}
+            times = {"start_time_unix_nano": unix_nano(series.started), "time_unix_nano": now}
             if metric.bounds:
                 counts = {
                     "count": sum(series.buckets),

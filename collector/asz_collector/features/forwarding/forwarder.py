@@ -27,11 +27,11 @@ from asz_collector.queries.view import View
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import pending, sessions
 
-SESSIONS_A_PASS = 500
+SESSIONS_PER_PASS = 500
 SETTLE_MS = 5000
 # Between two full scans, only the sessions that changed recently are checked.
-FULL_LOOK_SECONDS = 60
-SCORES_LOOK_SECONDS = 10
+FULL_SCAN_SECONDS = 60
+SCORES_SCAN_SECONDS = 10
 
 _NEVER = 1 << 62
 _IS_PENDING = select(pending.c.session).where(same_session(pending, sessions), pending.c.wanted > 0).exists()
@@ -72,7 +72,7 @@ class Forwarder:
     ) -> None:
         self.ledger, self._store, self._settings = ledger, ledger.store, settings
         self._filters, self._sink, self._settle_ms = filters, sink, settle_ms
-        self._full_look_at = self._scores_look_at = 0.0
+        self._full_scan_at = self._scores_scan_at = 0.0
         self._changed_since = 0
         self.sent = self.refused = 0
         self.failed_sessions = 0
@@ -82,14 +82,14 @@ class Forwarder:
 
         If it raises, the next pass repeats what was not recorded.
         """
-        is_full_look = time.monotonic() >= self._full_look_at
-        keys, waiting = self._waiting(is_full_look)
+        is_full_scan = time.monotonic() >= self._full_scan_at
+        keys, waiting = self._waiting(is_full_scan)
         if not keys:
-            if is_full_look:
+            if is_full_scan:
                 self.ledger.clear_backlog()
             return False
         if not self.ledger.begin(waiting):
-            self._look_again()
+            self._scan_again()
             raise Busy(f"another asz is sending to {self.ledger.label}")
         done = threading.Event()
         threading.Thread(target=self._keep_lease, args=(done,), name="forwarding lease", daemon=True).start()
@@ -99,47 +99,47 @@ class Forwarder:
                 left = waiting - len(keys) if self._send(keys) else waiting
             outcome = {"waiting_sessions": left, "paused": False} | ({} if left else {"waiting_since": None})
             # Sessions that have gone idle are not counted in advance, so a full pass may have left some.
-            return bool(left) or len(keys) >= SESSIONS_A_PASS
+            return bool(left) or len(keys) >= SESSIONS_PER_PASS
         except AszError as error:
             outcome = {} if isinstance(error, Busy) else {"error": str(error), "error_time": now_ms(), "paused": True}
             raise
         finally:
             done.set()
             if outcome.get("waiting_sessions") != 0:
-                self._look_again()
+                self._scan_again()
             self.ledger.release(**outcome)
 
     def held_back(self, connection: Connection) -> int:
         """Counts the sessions that have a Talk that is not over yet."""
-        return len(self.ledger.due(connection, self._selected(connection), _NEVER, SESSIONS_A_PASS))
+        return len(self.ledger.due(connection, self._selected(connection), _NEVER, SESSIONS_PER_PASS))
 
-    def _look_again(self) -> None:
-        self._full_look_at = self._scores_look_at = 0
+    def _scan_again(self) -> None:
+        self._full_scan_at = self._scores_scan_at = 0
 
     def _selected(self, connection: Connection) -> list[ColumnElement[bool]]:
         view = View(self._store, connection, self._settings)
         return [*session_conditions(view, self._filters), *activity_conditions(self._filters)]
 
-    def _waiting(self, is_full_look: bool) -> tuple[list[SessionKey], int]:
+    def _waiting(self, is_full_scan: bool) -> tuple[list[SessionKey], int]:
         clock, since = time.monotonic(), None
-        if not is_full_look:
+        if not is_full_scan:
             since = self._changed_since
         else:
             # A session's time of change is taken before its commit, perhaps by another machine's clock.
-            self._full_look_at, self._changed_since = clock + FULL_LOOK_SECONDS, now_ms() - 1000 * FULL_LOOK_SECONDS
+            self._full_scan_at, self._changed_since = clock + FULL_SCAN_SECONDS, now_ms() - 1000 * FULL_SCAN_SECONDS
         with self._store.read() as connection:
             selected = self._selected(connection)
-            changed, count = self.ledger.unchecked(connection, selected, SESSIONS_A_PASS, since)
-            others = self.ledger.due(connection, selected, now_ms(), SESSIONS_A_PASS)
-            if clock >= self._scores_look_at:
-                self._scores_look_at = clock + SCORES_LOOK_SECONDS
+            changed, count = self.ledger.unchecked(connection, selected, SESSIONS_PER_PASS, since)
+            others = self.ledger.due(connection, selected, now_ms(), SESSIONS_PER_PASS)
+            if clock >= self._scores_scan_at:
+                self._scores_scan_at = clock + SCORES_SCAN_SECONDS
                 others += self.ledger.newly_scored(connection, selected)
         keys = list(dict.fromkeys([*changed, *others]))
         return keys, count + len(keys) - len(changed)
 
     def _keep_lease(self, done: threading.Event) -> None:
-        while not done.wait(LEASE_MS / 3000):
-            with suppress(StoreError):  # If the lease runs out meanwhile, noting the batch fails.
+        while not done.wait(LEASE_MS / 1000 / 3):
+            with suppress(StoreError):  # If the lease runs out meanwhile, recording the batch fails.
                 self.ledger.renew()
 
     def _send(self, keys: Sequence[SessionKey]) -> bool:
@@ -150,13 +150,13 @@ class Forwarder:
             cursor.fill(batch, rows)
             if (delivered := batch.deliver()) is None:
                 return False
-            self._note(batch, rows, delivered)
+            self._record(batch, rows, delivered)
         return True
 
-    def _note(self, batch: Batch, rows: Rows, delivered: Delivered) -> None:
+    def _record(self, batch: Batch, rows: Rows, delivered: Delivered) -> None:
         # These rows belong to whoever holds the lease, so no owner's lock is needed, and ingest never waits.
         with self._store.write(durable=False) as connection:
-            if not self.ledger.note(connection, rows, *delivered):
+            if not self.ledger.record(connection, rows, *delivered):
                 raise Busy(f"another asz has taken over sending to {self.ledger.label}")
             batch.commit(connection)
         self.sent += delivered.sent

@@ -22,7 +22,8 @@ def send_history(forwarder: Forwarder) -> None:
             has_waited = True
             time.sleep(1)
         except clients.Unavailable as error:
-            failures, sent = 1 if forwarder.sent > sent else failures + 1, forwarder.sent
+            failures = 1 if forwarder.sent > sent else failures + 1  # Any progress starts the count again.
+            sent = forwarder.sent
             if isinstance(error, clients.Misconfigured) or failures >= MAX_TRIES:
                 raise
             time.sleep(clients.retry_delay(error, failures))

@@ -102,11 +102,9 @@ class Plan:
             return False
         if not place.is_linked:
             # The call that started it may be in a file that has not arrived yet.
-            has_main = place.main is not talk and self._is_over(place.main)
-            is_complete = has_main and (
-                talk.stream.kind is StreamKind.AUXILIARY or self.session.row.runtime in OVER_OTLP
-            )
-            return is_complete or self._is_idle(talk)
+            is_main_over = place.main is not talk and self._is_over(place.main)
+            expects_no_call = talk.stream.kind is StreamKind.AUXILIARY or self.session.row.runtime in OVER_OTLP
+            return (is_main_over and expects_no_call) or self._is_idle(talk)
         return self._is_over(place.main) and self._is_over(talk)
 
     def _is_selected(self, talk: StoredTalk, main: StoredTalk) -> bool:
@@ -206,11 +204,12 @@ def _model(report: ReportedUsage) -> str:
 
 
 def _main_first(item: tuple[tuple[str, int], StoredTalk]) -> tuple[bool, tuple[str, int]]:
-    return item[0][0] != MAIN, item[0]
+    key, talk = item
+    return talk.stream.id != MAIN, key
 
 
 def _groups(talks: Sequence[StoredTalk]) -> Iterator[list[StoredTalk]]:
-    """Returns neighbours in one stream, whose steps are read together."""
+    """Yields groups of consecutive Talks of one stream, whose steps are read together."""
     group: list[StoredTalk] = []
     for talk in talks:
         if group and (

@@ -74,10 +74,8 @@ class Ledger:
     ) -> list[SessionKey]:
         """Returns sessions in which a Talk that was held back has gone idle by that time."""
         query = select(sessions.c.owner, sessions.c.session).join(forward_checks, self._check_of_session)
-        return [
-            SessionKey(*row)
-            for row in connection.execute(query.where(*selected, forward_checks.c.due <= time).limit(limit))
-        ]
+        query = query.where(*selected, forward_checks.c.due <= time).limit(limit)
+        return [SessionKey(*row) for row in connection.execute(query)]
 
     def newly_scored(self, connection: Connection, selected: Sequence[ColumnElement[bool]]) -> list[SessionKey]:
         """Returns the sessions with new scores.
@@ -119,16 +117,15 @@ class Ledger:
         with self.store.read() as connection:
             found = connection.scalar(select(destinations.c.id).where(destinations.c.id == self.id, is_stale))
         if found is not None:
+            clearing = self._row.where(is_stale).values(waiting_sessions=0, waiting_since=None, paused=False)
             with self.store.write(durable=False) as connection:
-                connection.execute(
-                    self._row.where(is_stale).values(waiting_sessions=0, waiting_since=None, paused=False)
-                )
+                connection.execute(clearing)
 
     def release(self, **values: Any) -> None:
         with self.store.write(durable=False) as connection:
             connection.execute(self._row.where(destinations.c.holder == self._holder).values(leased_until=0, **values))
 
-    def note(self, connection: Connection, rows: Rows, sent: int, refused: int, refusal: str | None) -> bool:
+    def record(self, connection: Connection, rows: Rows, sent: int, refused: int, refusal: str | None) -> bool:
         """Records a delivery. Returns False, and records nothing, if another collector has taken over meanwhile."""
         values: dict[str, Any] = {"sent": destinations.c.sent + sent, "refused": destinations.c.refused + refused}
         if sent:

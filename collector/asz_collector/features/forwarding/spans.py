@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from asz_assembler.model import Ending, Step, StepKind
 from asz_assembler.records import ReportedUsage
@@ -39,7 +39,7 @@ class WorkSpan:
     step: Step | None = None
     requested_by: int | None = None  # The span of the model call that asked for a tool.
     new_messages: Sequence[Step] = ()  # What a model call was sent since the call before.
-    written: Sequence[Step] = field(default=())  # A model call's text, thinking and tool requests.
+    written: Sequence[Step] = ()  # A model call's text, thinking and tool requests.
     reported: ReportedUsage | None = None
     score: AnyRow | None = None
 

@@ -114,7 +114,7 @@ class SessionStructure:
         return digest(self.row.runtime, self.row.native_id, *names)
 
     def place(self, talk: StoredTalk) -> Place:
-        """Works down from the outermost ancestor that has no place yet, since sub-agents can nest deeply."""
+        """Returns where a Talk's span lies. It loops instead of recursing, since sub-agents can nest deeply."""
         chain = [talk]
         while _key(chain[-1]) not in self._places and (parent := self._parent(chain[-1])[0]):
             chain.append(parent)
@@ -146,7 +146,9 @@ class SessionStructure:
             return self.talks[call.stream, call.step.talk], call
         before = bisect(self._prompts, stream.started or 0, key=lambda it: it.talk.started or 0)
         going_on = self._prompts[before - 1] if before else None
-        return going_on if going_on and (going_on.talk.ended or 0) >= (stream.started or 0) else None, None
+        if going_on and (going_on.talk.ended or 0) >= (stream.started or 0):
+            return going_on, None
+        return None, None
 
     @cached_property
     def _prompts(self) -> Sequence[StoredTalk]:

@@ -49,9 +49,8 @@ def _task(name: str, step: Callable[[], bool], pause: float) -> Task:
             return pause
         except (clients.Unavailable, clients.Refused) as error:
             if str(error) != reported:
-                log.warning(
-                    "a destination is failing and will be tried again", task=name, reason=(reported := str(error))
-                )
+                reported = str(error)
+                log.warning("a destination is failing and will be tried again", task=name, reason=reported)
             failures += 1
             return clients.retry_delay(error, failures)
         if failures:

@@ -37,12 +37,11 @@ def filters_of(destination: Destination) -> Filters:
         )
     if empty := [name for name, value in destination.filters.items() if value in (None, "", [])]:
         raise AszError(f"forward: the filter {empty[0]!r} of {destination.label} has no value")
+    # YAML turns 2026-01-31 into a date object, but a filter takes text.
+    given = {name: it if isinstance(it, list | bool) else str(it) for name, it in destination.filters.items()}
     try:
-        # YAML reads a date as a date.
-        filters = parse(
-            Filters, {name: it if isinstance(it, list | bool) else str(it) for name, it in destination.filters.items()}
-        )
-        _ = filters.since_ms, filters.until_ms
+        filters = parse(Filters, given)
+        _ = filters.since_ms, filters.until_ms  # These raise if a time is unreadable.
     except AszError as error:
         raise AszError(f"forward: the filters of {destination.label}: {error}") from None
     return filters
@@ -54,9 +53,8 @@ def trace_forwarder(
     ledger = Ledger(store, destination.label, repr(filters))
     ledger.register()
     masker = Masker(settings.mask_patterns) if destination.content else None
-    return Forwarder(
-        settings, ledger, filters, TraceSink(destination, loops.store_id(store), settings.site, masker), settle_ms
-    )
+    sink = TraceSink(destination, loops.store_id(store), settings.site, masker)
+    return Forwarder(settings, ledger, filters, sink, settle_ms)
 
 
 class TraceSink:

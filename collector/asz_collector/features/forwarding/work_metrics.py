@@ -31,13 +31,13 @@ from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.schema.forwarding import work_metrics
 
-# A Talk that ended earlier than `idle_gap` and this before it is seen is history, which would show as a spike.
+# A Talk that ended more than `idle_gap` plus this long ago is not counted, since old history would show as a spike.
 LATE_SECONDS = 1200
-# The same for the old steps of a Talk that is taken up again.
+# Nor are steps that are older than this, in a Talk that is resumed.
 OLDEST_STEP_MS = 86_400_000
 MAX_GROUPS = 200  # Combinations of runtime, model, app and team.
 OTHER = "other"
-SPANS_A_COMMIT = 2000
+SPANS_PER_COMMIT = 2000
 
 _GROUP_LABELS = ("runtime", "gen_ai.request.model", "app", "team")
 _FAILURE_KINDS = {
@@ -141,7 +141,7 @@ class _MetricsBatch:
             group = tuple(zip(_GROUP_LABELS, values, strict=True))
             self._observed += ((metric, group, labels, value) for metric, labels, value in _observations(span))
         self._spans += 1
-        return self._spans < SPANS_A_COMMIT
+        return self._spans < SPANS_PER_COMMIT
 
     def _team(self, session: SessionStructure) -> str:
         """Returns the owner's team.
@@ -166,7 +166,9 @@ class _MetricsBatch:
                 group = tuple((name, OTHER) for name in _GROUP_LABELS)
             groups.add(group)
             key = (metric, group + labels)
-            changed[key] = stored.get(key) or stored.setdefault(key, Series(now_ms()))
+            if key not in stored:
+                stored[key] = Series(now_ms())
+            changed[key] = stored[key]
             changed[key].observe(metric, value)
         rows = [
             (metric.name, msgspec.json.encode(labels).decode(), bodies.encode(it))

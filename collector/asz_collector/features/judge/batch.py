@@ -32,7 +32,10 @@ def dry_run(judge: Judge, cases: Iterable[Case], as_json: bool) -> None:
         )
         tokens += case.input_tokens
         costs.append(judge.cost(case.input_tokens))
-        (requests.append if as_json else text.print_request)(request)
+        if as_json:
+            requests.append(request)
+        else:
+            text.print_request(request)
     cost = None if None in costs else sum(filter(None, costs)) / NANO
     if as_json:
         terminal.print_json({"requests": requests, "estimated_input_tokens": tokens, "estimated_cost_usd": cost})
@@ -48,14 +51,16 @@ def judge_all(judge: Judge, cases: Iterable[Case], as_json: bool) -> None:
         for case in cases:
             session_id = case.session.native_id
             try:
-                verdict, in_a_row = judge.decide(model, case), 0
+                verdict = judge.decide(model, case)
             except (NoVerdict, NotFound) as error:
                 failures.append({"session_id": session_id, "rubric": case.question.rubric.name, "error": str(error)})
                 text.note_failure(failures[-1])
-                if isinstance(error, Unusable) or (in_a_row := in_a_row + 1) >= MAX_FAILURES_IN_A_ROW:
+                in_a_row += 1
+                if isinstance(error, Unusable) or in_a_row >= MAX_FAILURES_IN_A_ROW:
                     text.note_stop()
                     break
                 continue
+            in_a_row = 0
             if verdict:
                 verdicts.append(NewVerdict(session_id=session_id, **describe(verdict, case.session)))
                 if not as_json:

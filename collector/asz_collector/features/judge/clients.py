@@ -152,9 +152,7 @@ class Codex(ClientModel):
         ]
 
     def _catalog_without_tools(self, folder: Path) -> Path:
-        """Writes a model catalog without tools, since each entry turns on tools of its own,
-        whatever the settings say.
-        """
+        """Writes a model catalog without tools, since its entries turn tools on whatever the settings say."""
         done = self._run(["debug", "models"], folder)
         if done.returncode:
             raise self._failure(done.stderr, done.returncode)

@@ -122,9 +122,7 @@ class EndpointModel(Model):
 
 @contextmanager
 def _provider_variables_hidden() -> Iterator[None]:
-    """Hides the keys, headers and account ids that the libraries would take from the environment and send to any
-    address.
-    """
+    """Hides the environment's keys, headers and account ids, which the libraries would send to any address."""
     hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(("OPENAI_", "ANTHROPIC_"))}
     try:
         yield

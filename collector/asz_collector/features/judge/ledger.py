@@ -26,7 +26,8 @@ class Spent(msgspec.Struct):
 def spent(connection: Connection) -> Spent:
     today = Spent(datetime.now(UTC).date().isoformat())
     stored = connection.scalar(select(meta.c.value).filter_by(name=_SPENT))
-    return found if stored and (found := msgspec.json.decode(stored, type=Spent)).day == today.day else today
+    last = msgspec.json.decode(stored, type=Spent) if stored else today
+    return last if last.day == today.day else today
 
 
 def spend(store: Store, connection: Connection, verdicts: int, nano_usd: int) -> None:
@@ -49,7 +50,7 @@ class Try(NamedTuple):
 def claim(store: Store, connection: Connection, attempt: Try, lease_ms: int, *, is_asked: bool) -> bool:
     """Claims a try, or returns False if another process holds it.
 
-    A recent failure holds off a collector, but not a person.
+    A recent failure holds off a collector, but not a person who asks for the verdict (`is_asked`).
     """
     row = connection.execute(select(judge_tries).where(attempt.is_row)).first()
     if row and row.held_until > now_ms() and not (is_asked and row.error):

@@ -76,7 +76,7 @@ def output_limit(settings: JudgeSettings) -> int:
 
 def usual_output_tokens(settings: JudgeSettings) -> int:
     """Returns what an estimate assumes for one answer."""
-    return _USUAL_ANSWER_TOKENS + _USUAL_REASONING_TOKENS * _reasons(settings)
+    return _USUAL_ANSWER_TOKENS + (_USUAL_REASONING_TOKENS if _reasons(settings) else 0)
 
 
 def _reasons(settings: JudgeSettings) -> bool:

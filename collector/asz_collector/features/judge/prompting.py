@@ -62,7 +62,10 @@ def instructions(rubric: Rubric) -> str:
 
 
 def ask(model: Model, question: Question, *, may_raise_limit: bool = True) -> Answer:
-    """Asks again after an invalid answer, and names its fault. The same limit would cut an answer off again."""
+    """Returns the model's first valid answer. After an invalid one it asks again, and names the fault.
+
+    After an answer that was cut off, it asks again only if the limit on output tokens could be raised.
+    """
     fault = None
     for answers_left in reversed(range(ANSWERS)):
         correction = f"\nAn earlier answer was rejected: {fault}." if fault else ""

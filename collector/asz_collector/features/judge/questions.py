@@ -12,9 +12,7 @@ if TYPE_CHECKING:
 
 @question("/api/judge")
 def get_judge(request: "Request", filters: Filters) -> JudgeReport:
-    """Reports the verdicts for each rubric and model, how often people agree with them, and what
-    could not be judged.
-    """
+    """Reports the verdicts by rubric and model, how often people agree with them, and what could not be judged."""
     from asz_collector.features.judge.report import report
 
     return report(request.view, filters)

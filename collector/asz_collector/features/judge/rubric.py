@@ -53,4 +53,5 @@ def _with_words(given: object) -> object:
     """Restores the meanings Yes and No, which YAML reads as booleans."""
     if not isinstance(given, dict) or not isinstance(scores := given.get("scores"), dict):
         return given
-    return given | {"scores": {key: ("No", "Yes")[it] if isinstance(it, bool) else it for key, it in scores.items()}}
+    words = {key: "Yes" if meaning else "No" for key, meaning in scores.items() if isinstance(meaning, bool)}
+    return given | {"scores": scores | words}

@@ -115,13 +115,13 @@ class Judge:
 
     def decide(self, model: Model, case: Case, *, is_asked: bool = True) -> Annotation | None:
         """Judges a case. Returns None if it has been judged meanwhile. A NoVerdict is recorded, and then raised."""
-        this = self._try(case)
+        attempt = self._try(case)
         lease_ms = round(2 * prompting.ANSWERS * (RETRIES + 1) * (self.settings.judge.timeout + 60) * 1000)
         with self.store.write([case.key.owner]) as connection:
             editing.check_filed(connection, case.key)
             if self._is_decided(connection, case):
                 return None
-            if not ledger.claim(self.store, connection, this, lease_ms, is_asked=is_asked):
+            if not ledger.claim(self.store, connection, attempt, lease_ms, is_asked=is_asked):
                 raise AlreadyClaimed(
                     f"another process is judging it; if that was killed, wait {figures.duration(lease_ms)}"
                 )
@@ -136,7 +136,7 @@ class Judge:
             raise
         finally:
             with self.store.write([case.key.owner]) as connection:
-                ledger.release(connection, this, error, pause_ms)
+                ledger.release(connection, attempt, error, pause_ms)
         return verdict
 
     def put_off(self, case: Case, why: str) -> None:
@@ -166,17 +166,17 @@ class Judge:
 
     def _verdict(self, case: Case, answer: prompting.Answer) -> Annotation:
         asked, extent = case.question.rubric, verdicts.extent_of(case.session)
-        details = msgspec.json.encode(
-            Details(answer.reason, answer.steps, self.model, asked.version, case.seen, extent)
-        )
+        details = Details(answer.reason, answer.steps, self.model, asked.version, case.seen, extent)
+        encoded = msgspec.json.encode(details).decode()
         author, label = verdicts.author_of(self.model), asked.scores[answer.score]
         verdict = Annotation(
-            self._id(asked), "", "score", asked.name, label, answer.score, author, "judge", now_ms(), details.decode()
+            self._id(asked), "", "score", asked.name, label, answer.score, author, "judge", now_ms(), encoded
         )
         return storage.masked(verdict, self._masker)
 
 
 def _is_current(verdict: Annotation | None, asked: Rubric, session: AnyRow) -> bool:
-    return (
-        verdict is not None and (it := Details.of(verdict)).rubric_version == asked.version and not it.is_stale(session)
-    )
+    if verdict is None:
+        return False
+    details = Details.of(verdict)
+    return details.rubric_version == asked.version and not details.is_stale(session)

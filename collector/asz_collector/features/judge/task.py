@@ -91,5 +91,8 @@ class IdleJudge:
             # A server that reports no usage is taken to have read the question once.
             used = self._judge.cost(model.input_tokens or case.input_tokens, model.output_tokens) or 0
             with store.write([ledger.BUDGET_LOCK]) as connection:
-                ledger.spend(store, connection, was_read - 1, used * was_read - most)
+                if was_read:  # The actual cost replaces the reservation.
+                    ledger.spend(store, connection, 0, used - most)
+                else:
+                    ledger.spend(store, connection, -1, -most)
         return True

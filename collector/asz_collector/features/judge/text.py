@@ -47,7 +47,8 @@ def note_stop() -> None:
 
 
 def note_total(verdicts: int, model: str, input_tokens: int, cost_usd: float | None) -> None:
-    terminal.note(f"{counted(verdicts, 'new verdict')} by {model}." + f" {_cost(cost_usd)}" * bool(input_tokens))
+    total = f"{counted(verdicts, 'new verdict')} by {model}."
+    terminal.note(f"{total} {_cost(cost_usd)}" if input_tokens else total)
 
 
 def _cost(usd: float | None) -> str:

@@ -55,8 +55,9 @@ def record_of(session: Session, max_bytes: int) -> Record:
     whole = sum(length for line in lines for _, length in line.texts.values())
     read = sum(min(length, line.limit(cut)) for line in shown for _, length in line.texts.values())
     is_cut = any(length > line.limit(cut) for line in shown for _, length in line.texts.values())
-    rules = [_CUT.format(cut // 2, cut * SPEECH_FACTOR // 2)] * is_cut
-    rules += [_LEFT_OUT.format(len(lines) - len(shown))] * (len(shown) < len(lines))
+    rules = [_CUT.format(cut // 2, cut * SPEECH_FACTOR // 2)] if is_cut else []
+    if len(shown) < len(lines):
+        rules.append(_LEFT_OUT.format(len(lines) - len(shown)))
     seen = Seen(len(shown), len(lines), read * 1000 // whole / 1000 if whole else 1, "; ".join(rules) or None)
     text = b"\n".join(_written(lines, set(kept), headings, cut)).decode()
     return Record(text, frozenset(it.facts["step"] for it in shown), seen)
@@ -72,12 +73,10 @@ def _lines(session: Session, headings: dict[str, bytes], max_bytes: int) -> Iter
         session.owns(steps), steps.c.kind.not_in([it.value for it in _NOT_SHOWN])
     )
     rows = session.view.connection.execute(shown.order_by(steps.c.stream != MAIN, steps.c.stream, steps.c.number)).all()
-    # With this many steps, no text can be shown longer than this.
-    room = (
-        max(max_bytes, SHORTEST_CUT * SPEECH_FACTOR)
-        if len(rows) * _GAP_BYTES < max_bytes
-        else SHORTEST_CUT * SPEECH_FACTOR
-    )
+    # The most of one text that can be shown. With too many steps to fit, every text gets the shortest cut.
+    room = SHORTEST_CUT * SPEECH_FACTOR
+    if len(rows) * _GAP_BYTES < max_bytes:
+        room = max(room, max_bytes)
     for stream, body in (it for it in rows if it.stream in headings):
         step = bodies.decode(Step, body)
         is_call = step.kind in (StepKind.TOOL, StepKind.AGENT_CALL)
@@ -116,11 +115,9 @@ def _steps_to_keep(lines: Sequence[_Line], headings: dict[str, bytes], max_bytes
     kept, begun, left = [], set(), max_bytes - _GAP_BYTES
     for *_, place in sorted(ranked):
         line = lines[place]
-        left -= (
-            len(line.encoded(SHORTEST_CUT))
-            + 1
-            + (0 if line.stream in begun else len(headings[line.stream]) + 2 * _GAP_BYTES)
-        )
+        left -= len(line.encoded(SHORTEST_CUT)) + 1
+        if line.stream not in begun:
+            left -= len(headings[line.stream]) + 2 * _GAP_BYTES
         if left < 0:
             break
         kept.append(place)
@@ -133,7 +130,9 @@ def _written(lines: Sequence[_Line], kept: set[int], headings: dict[str, bytes],
     for is_kept, run in groupby(range(len(lines)), key=kept.__contains__):
         if not is_kept:
             yield msgspec.json.encode({"steps_left_out": len(list(run))})
-        for line in (lines[it] for it in run if is_kept):
+            continue
+        for line in (lines[it] for it in run):
             if line.stream != stream:
-                yield headings[stream := line.stream]
+                stream = line.stream
+                yield headings[stream]
             yield line.encoded(cut)

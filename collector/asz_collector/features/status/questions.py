@@ -74,7 +74,8 @@ def get_status(request: "Request") -> Status:
     is_reading = local is not None and local.is_reading
     found = store_status.status(request.view)
     status = cast(Status, {**found, "to_do": list(store_status.sentences(found))})
-    status["pending"] += is_reading
+    if is_reading:
+        status["pending"] += 1
     if local is not None:
         folders = [Folder(runtime=name, path=str(path), exists=exists) for name, path, exists in local.looked_in]
         status["local"] = {"looked_in": folders, "bytes_done": local.bytes_done, "bytes_total": local.bytes_total}

@@ -1,1 +1,1 @@
-"""Summaries of work: the digest of a period and the brief of one session."""
+"""Summaries of work: the digest of a period, the brief of one session, and lessons from what keeps going wrong."""

@@ -83,7 +83,8 @@ def instructions_in(message: str, *, is_correction: bool) -> Iterator[Instructio
         if is_question or _STATEMENT.match(text) or len(text.split()) > MAX_WORDS or "://" in text:
             continue
         terms = terms_of(text)
-        if (is_correction and len(terms) > 1) if mode == "plain" else terms:
+        is_instruction = (is_correction and len(terms) > 1) if mode == "plain" else bool(terms)
+        if is_instruction:
             text = text.rstrip("?.! ")
             yield Instruction(text[0].upper() + text[1:], mode, terms, terms_of(" ".join(text.split()[:2])))
 
@@ -116,9 +117,11 @@ def group(
                 similar[one].add(other)
     reach = {at: len({sessions[other] for other in others}) for at, others in similar.items()}
     groups, taken = [], set[int]()
-    for centre in sorted(
-        similar, key=lambda at: (-reach[at], not instructions[at].is_general, len(instructions[at].text), at)
-    ):
+
+    def best_centre_first(at: int) -> tuple[int, bool, int, int]:
+        return -reach[at], not instructions[at].is_general, len(instructions[at].text), at
+
+    for centre in sorted(similar, key=best_centre_first):
         if centre not in taken:
             groups.append([centre, *sorted(similar[centre] - taken - {centre})])
             taken |= similar[centre]

@@ -46,12 +46,8 @@ SCRIPTED_REPEATS = 3
 PULL_REQUEST_WEIGHT = 3  # In ordering branches, one counts as this many commits.
 
 
-def has_no_filter(filters: Filters) -> bool:
-    return filters == Filters(tz=filters.tz)
-
-
 def digest(view: View, filters: Filters) -> Digest:
-    if has_no_filter(filters):
+    if filters == Filters(tz=filters.tz):
         filters = replace(filters, since=DEFAULT_PERIOD).pinned(view.now_ms)
     until, filters = rfc3339(filters.until_ms), up_to_now(filters)
     query = select(sessions).where(sessions.c.listed, *session_conditions(view, filters), *activity_conditions(filters))
@@ -100,14 +96,11 @@ def _split_scripted(active: Sequence[Session]) -> tuple[list[Session], list[list
 
 def _project(totals: StatsGroup, worked: list[Worked], scripted: list[ScriptedRuns], filters: Filters) -> Project:
     branches = [it for it in _branches(worked) if not it["branch"] or filters.allows("branch", it["branch"])]
-    made = [
-        figures.counted(count, noun)
-        for noun, count in (
-            ("commit", sum(len(it["commits"]) for it in branches)),
-            ("pull request", sum(len(it["pull_requests"]) for it in branches)),
-        )
-        if count
-    ]
+    counts = {
+        "commit": sum(len(it["commits"]) for it in branches),
+        "pull request": sum(len(it["pull_requests"]) for it in branches),
+    }
+    made = [figures.counted(count, noun) for noun, count in counts.items() if count]
     summary = (
         f"{' and '.join(made) or 'No commit is recorded'} in "
         f"{figures.counted(totals.get('sessions_involved', 0), 'session')}, at an estimated {figures.cost(totals)}."
@@ -187,7 +180,7 @@ def _worked(session: Session, name: Named, tests: TestStatus, filters: Filters) 
     talks, prompts = progress.prompts_of(session), Prompts(session)
     in_period = [it for it in talks if not it.inherited and since <= (it.started or 0) < until]
     made = session_commits(session, filters, prompts=False)
-    first, last = rfc3339(filters.since_ms) or "", rfc3339(filters.until_ms) or "~"
+    first, last = rfc3339(filters.since_ms) or "", rfc3339(filters.until_ms) or "~"  # "~" sorts after any time.
     found = session_findings(session) if session.row.findings else []
     has_ended, left_open = since <= session.row.last_activity < until, []
     if talks and has_ended:

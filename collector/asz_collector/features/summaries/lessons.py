@@ -129,7 +129,8 @@ class _Reader:
             # A file that some session has found exists, at least on a branch.
             if len(draft.sessions) < 2 or example.missing_path in self._found_paths:
                 continue
-            lint_rules += bool(example.lint_rule)
+            if example.lint_rule:
+                lint_rules += 1
             if example.lint_rule and lint_rules > ALWAYS_APART and not _has_real_fix(example):
                 other_rules += found
             else:
@@ -137,7 +138,8 @@ class _Reader:
         if other_rules:
             names = list(dict.fromkeys(it.lint_rule for _, it in other_rules))
             rules = ", ".join(f"`{rule}`" for rule in names[:MAX_NAMED_RULES])
-            rules += f" and {len(names) - MAX_NAMED_RULES} more rules" * (len(names) > MAX_NAMED_RULES)
+            if len(names) > MAX_NAMED_RULES:
+                rules += f" and {len(names) - MAX_NAMED_RULES} more rules"
             [(linter, _)] = Counter(it.linter for _, it in other_rules).most_common(1)
             occurrences = [_Occurrence(key, it.step, it.quote) for key, it in other_rules]
             yield _Draft("failure", f"Run `{linter}` before you finish. It also keeps reporting {rules}.", occurrences)
@@ -148,18 +150,17 @@ class _Reader:
                 continue
             if step.kind is StepKind.INPUT:
                 text = session.evidence.text(step.content) or ""
-                is_correction = bool(
-                    before and (before.kind is StepKind.INTERRUPT or prompt_wording.is_correction(text))
-                )
+                follows_interrupt = before is not None and before.kind is StepKind.INTERRUPT
+                is_correction = follows_interrupt or (before is not None and prompt_wording.is_correction(text))
             elif step.refusal and is_refused(step, Refuser.PERSON) and step.request:
                 is_answer = step.request.category is Category.QUESTION
-                text, is_correction = "" if is_answer else session.evidence.text(step.refusal.reason) or "", True
+                text = "" if is_answer else session.evidence.text(step.refusal.reason) or ""
+                is_correction = True
             else:
                 continue
             for instruction in corrections.instructions_in(text, is_correction=is_correction):
-                self._said.append(
-                    _Said(_Occurrence(session.key, step, one_line(text, MAX_QUOTE)), instruction, is_correction)
-                )
+                occurrence = _Occurrence(session.key, step, one_line(text, MAX_QUOTE))
+                self._said.append(_Said(occurrence, instruction, is_correction))
 
     def _is_selected(self, step: Step) -> bool:
         time = step.time or 0
@@ -172,9 +173,7 @@ def _most_sessions_first(found: Sequence[tuple[SessionKey, Setback]]) -> tuple[i
 
 
 def _typical(found: Sequence[tuple[SessionKey, Setback]]) -> tuple[SessionKey, Setback]:
-    """Returns the occurrence to quote: one with a fix that does not only silence a linter, and with the most usual
-    wording.
-    """
+    """Returns the occurrence to quote. It prefers one with a real fix, and then the most usual wording."""
     wordings = Counter(_wording(setback) for _, setback in found)
 
     def rank(pair: tuple[SessionKey, Setback]) -> tuple[bool, int, int, str]:
@@ -185,6 +184,7 @@ def _typical(found: Sequence[tuple[SessionKey, Setback]]) -> tuple[SessionKey, S
 
 
 def _has_real_fix(setback: Setback) -> bool:
+    """Says whether a setback has a fix that does more than silence a linter."""
     return setback.fix is not None and not _SILENCES.search(setback.fix.text)
 
 

@@ -3,13 +3,7 @@
 from typing import TYPE_CHECKING
 
 from asz_collector.features.summaries import text
-from asz_collector.features.summaries.types import (
-    Brief,
-    Digest,
-    InZone,
-    LessonOptions,
-    Lessons,
-)
+from asz_collector.features.summaries.types import Brief, Digest, InZone, LessonOptions, Lessons
 from asz_collector.queries.declarations import Command, Tool, question
 from asz_collector.queries.parameters import MAX_LIMIT, Filters, Paging, local_zone
 

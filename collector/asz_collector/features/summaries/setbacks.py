@@ -89,9 +89,8 @@ class SetbackFinder:
             line = f'Follow the lint rule `{rule}`. It has reported, for example: "{quote}".'
             fix = self._edit_of(file, source, later)
             fix = fix if fix and self._is_gone(rule, fix, later) else None
-            yield Setback(
-                _LINT_RULE + rule, step, quote, line, fix, None, rule, _linter(command) or command_name(command)
-            )
+            linter = _linter(command) or command_name(command)
+            yield Setback(_LINT_RULE + rule, step, quote, line, fix, lint_rule=rule, linter=linter)
 
     def _lint_reports(self, step: Step, command: str) -> dict[str, _Report]:
         """Returns the first report of each rule in a command's output."""
@@ -111,20 +110,21 @@ class SetbackFinder:
 
     def _edit_of(self, name: str, source: str, later: Sequence[Step]) -> Fix | None:
         """Returns the next edit of the very line that the linter quoted, if it changed little else."""
-        for step in later if source else ():
+        if not source:
+            return None
+        for step in later:
             paths = step.request.paths if step.request and step.outcome is Outcome.OK else ()
-            for edit in self._read(step.content).edits if step.content and name in map(file_name, paths) else ():
+            if not step.content or name not in map(file_name, paths):
+                continue
+            for edit in self._read(step.content).edits:
                 before, after = ([it.strip() for it in (text or "").split("\n")] for text in (edit.before, edit.after))
                 changes = [it for it in SequenceMatcher(None, before, after).get_opcodes() if it[0] != "equal"]
                 for _, start, end, new_start, new_end in changes:
                     if source in before[start:end]:
                         new = " ".join(line for line in after[new_start:new_end] if not line.startswith(("//", "#")))
                         is_exact = len(changes) == 1 and end - start == 1 and 0 < len(new) <= MAX_QUOTE
-                        return (
-                            Fix(step, f"`{one_line(source, MAX_QUOTE)}` became `{one_line(new, MAX_QUOTE)}`")
-                            if is_exact
-                            else None
-                        )
+                        text = f"`{one_line(source, MAX_QUOTE)}` became `{one_line(new, MAX_QUOTE)}`"
+                        return Fix(step, text) if is_exact else None
         return None
 
     def _is_gone(self, rule: str, fix: Fix, later: Sequence[Step]) -> bool:
@@ -153,14 +153,8 @@ class SetbackFinder:
             path = self._names.file(request.paths[0])
             shown = _in_project(path)
             if _IS_MISSING.search(cause.message):
-                yield Setback(
-                    f"missing {path}",
-                    step,
-                    quote,
-                    f"`{shown}` does not exist.",
-                    self._similar_file(path, later),
-                    missing_path=path,
-                )
+                fix = self._similar_file(path, later)
+                yield Setback(f"missing {path}", step, quote, f"`{shown}` does not exist.", fix, missing_path=path)
             elif "too large" in cause.message:
                 line = f"`{shown}` is too large to read at once. Search it, or read a range of lines."
                 yield Setback(f"large {path}", step, quote, line, None)
@@ -176,11 +170,9 @@ class SetbackFinder:
 
     def _similar_command(self, failed: str, step: Step) -> Fix | None:
         command = command_of(step, self._read)
-        if (
-            command
-            and command != failed
-            and SequenceMatcher(None, failed[:300], command[:300]).ratio() >= SIMILAR_COMMAND
-        ):
+        if not command or command == failed:
+            return None
+        if SequenceMatcher(None, failed[:300], command[:300]).ratio() >= SIMILAR_COMMAND:
             return Fix(step, f"`{one_line(command, MAX_QUOTE)}` ran without an error")
         return None
 

@@ -60,7 +60,7 @@ def _print_project(project: Project, limit: int | None) -> None:
             print_text(figures.one_line(line, LINE_CHARACTERS), "      ")
     if rest := project["branches"][len(branches) :]:
         commits = sum(len(it["commits"]) for it in rest)
-        made = f", with {figures.counted(commits, 'commit')}" * bool(commits)
+        made = f", with {figures.counted(commits, 'commit')}" if commits else ""
         print_text(f"And {len(rest)} more {'branch' if len(rest) == 1 else 'branches'}{made}.", "  ")
     for note in project["open"][: limit and LISTED_OPEN]:
         print_text(f"Open: {figures.one_line(note['text'], LINE_CHARACTERS)} [{note['session_id'][:8]}]", "  ")
@@ -81,15 +81,16 @@ def branch_facts(branch: BranchWork) -> str:
     return ", ".join(filter(None, (*facts, branch["tests"] and figures.tests(branch["tests"]))))
 
 
-def _print_worked(it: Worked) -> None:
-    print_session(it)
-    lines = [("asked", each["step"], prompt_line(each)) for each in it["asked"]]
-    lines += [("asked", "", f"and {it['asked_left_out']} more")] * bool(it["asked_left_out"])
-    lines += [("changed", each["step"], each["path"]) for each in it["files"]]
-    lines += [("commit", each["step"], commit_line(each)) for each in it["commits"]]
-    lines += [("opened", each["step"], each["url"]) for each in it["pull_requests"]]
-    lines += [("failed", each["step"], each["text"]) for each in it["failed"]]
-    lines += [("open", each["step"], each["text"]) for each in it["left_open"]]
+def _print_worked(session: Worked) -> None:
+    print_session(session)
+    lines = [("asked", it["step"], prompt_line(it)) for it in session["asked"]]
+    if session["asked_left_out"]:
+        lines.append(("asked", "", f"and {session['asked_left_out']} more"))
+    lines += [("changed", it["step"], it["path"]) for it in session["files"]]
+    lines += [("commit", it["step"], commit_line(it)) for it in session["commits"]]
+    lines += [("opened", it["step"], it["url"]) for it in session["pull_requests"]]
+    lines += [("failed", it["step"], it["text"]) for it in session["failed"]]
+    lines += [("open", it["step"], it["text"]) for it in session["left_open"]]
     for kind, step, text in lines:
         print_text(f"{kind:<8}{step:<16}{text}", "  ")
 
@@ -111,13 +112,14 @@ def print_lessons(found: Lessons, detail: Detail) -> None:
         for lesson in lessons[: None if detail.detail else LISTED_LESSONS]:
             example = lesson["steps"][0]
             print_text(f"\n- {lesson_line(lesson)}")
-            print_text(
-                f"<!-- {lesson_history(lesson)} asz show {example['link_id']} --step {example['step']} -->", "  "
-            )
+            command = f"asz show {example['link_id']} --step {example['step']}"
+            print_text(f"<!-- {lesson_history(lesson)} {command} -->", "  ")
         if not detail.detail and len(lessons) > LISTED_LESSONS:
             print_text(f"\n<!-- --detail shows {len(lessons) - LISTED_LESSONS} more. -->")
         click.echo()
-    read = f"{'the latest ' * found['has_more_sessions']}{figures.counted(found['sessions'], 'session')}"
+    read = figures.counted(found["sessions"], "session")
+    if found["has_more_sessions"]:
+        read = f"the latest {read}"
     if not found["lessons"]:
         terminal.note(f"No correction or failure recurs in {read}.")
         return
@@ -125,7 +127,7 @@ def print_lessons(found: Lessons, detail: Detail) -> None:
 
 
 def lesson_sections(found: Lessons) -> dict[str, list[Lesson]]:
-    """By heading. The section with the first lesson comes first."""
+    """Groups lessons by their heading. The section with the first lesson comes first."""
     sections: dict[str, list[Lesson]] = {}
     for lesson in found["lessons"]:
         sections.setdefault(LESSON_HEADINGS[lesson["kind"]], []).append(lesson)
@@ -137,9 +139,8 @@ def lesson_line(lesson: Lesson) -> str:
 
 
 def lesson_history(lesson: Lesson) -> str:
-    seen = (
-        f"In {figures.counted(lesson['sessions'], 'session')}, last on {(lesson['last_at'] or 'an unknown day')[:10]}."
-    )
+    day = lesson["last_at"][:10] if lesson["last_at"] else "an unknown day"
+    seen = f"In {figures.counted(lesson['sessions'], 'session')}, last on {day}."
     since = figures.counted(lesson["sessions_since"], "session")
     trends = {"stopped": f" It seems to have stopped: not in the {since} since.", "recurring": " It may still recur."}
     return seen + trends.get(lesson["trend"], "")
@@ -169,7 +170,7 @@ def describe_digest(found: Digest, client: Client) -> Json:
                 **few_totals(it["totals"]),
                 **quoted(project=it["project"], summary=it["summary"]),
                 **_describe_work(client, it),
-                "sessions": [_worked(client, session) for session in it["sessions"][-each:]],
+                "sessions": [_describe_session(client, session) for session in it["sessions"][-each:]],
                 "earlier_sessions_left_out": len(it["sessions"][:-each]) or None,
             }
             for it in projects
@@ -196,13 +197,13 @@ def _describe_work(client: Client, project: Project) -> Json:
     }
 
 
-def _worked(client: Client, it: Mapping[str, Any]) -> Json:
-    told = {
-        name: "\n".join(f"[{each['step']}] {each['text']}" for each in it[name])
+def _describe_session(client: Client, session: Mapping[str, Any]) -> Json:
+    notes = {
+        name: "\n".join(f"[{it['step']}] {it['text']}" for it in session[name])
         for name in ("asked", "failed", "left_open")
     }
-    changed = ", ".join(f"[{each['step']}] {each['path']}" for each in it["files"])
-    made = ", ".join(
-        f"[{each['step']}] {each.get('sha') or each['url']}" for each in it["commits"] + it["pull_requests"]
-    )
-    return {**cite(client, it["link_id"]), **quoted(400, title=it["title"], **told, files=changed, commits=made)}
+    changed = ", ".join(f"[{it['step']}] {it['path']}" for it in session["files"])
+    results = session["commits"] + session["pull_requests"]
+    made = ", ".join(f"[{it['step']}] {it.get('sha') or it['url']}" for it in results)
+    texts = quoted(400, title=session["title"], **notes, files=changed, commits=made)
+    return {**cite(client, session["link_id"]), **texts}

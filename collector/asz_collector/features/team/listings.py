@@ -70,7 +70,10 @@ def describe_forks(view: View, forks: Sequence[AnyRow]) -> list[Fork]:
 
 
 def list_events(connection: Connection, about: str | None, listing: EventListing, paging: Paging) -> AuditEvents:
-    """Lists the events about one owner, or with None all. Seeing a session gives no right to know who else read it."""
+    """Lists the events about one owner, or all events if `about` is None.
+
+    It goes by owner and not by visibility, since seeing a session gives no right to know who else read it.
+    """
     wanted = [audit.c[name] == value for name, value in structs.asdict(listing).items() if value]
     if about is not None:
         wanted.append(audit.c.owner == about)

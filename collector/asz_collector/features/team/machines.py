@@ -21,7 +21,7 @@ def list_agents(view: View, paging: Paging) -> Machines:
         {(row.owner, row.host): row for row in view.connection.execute(select(table).where(view.visible(table)))}
         for table in (agents, refusals)
     )
-    # A refusal under an unknown token is over once a machine of that name has been let in.
+    # A refusal for an unknown token has no owner. It is dropped once a machine of that name has reported since.
     for row in reports.values():
         if (stranger := refused.get(("", row.host))) and stranger.time < row.last_contact:
             del refused["", row.host]

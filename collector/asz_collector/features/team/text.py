@@ -8,7 +8,7 @@ def print_tokens(found: TokenList) -> None:
     rows = (
         (
             it["name"],
-            it["scope"] + ", no text" * (it["content"] == "none"),
+            f"{it['scope']}, no text" if it["content"] == "none" else it["scope"],
             f"{it['owner']} (team {it['team']})" if it["team"] else it["owner"],
             it["sees"],
             *map(terminal.local_time, (it["created_at"], it["revoked_at"], it["expires_at"], it["last_used_at"])),
