@@ -47,7 +47,7 @@ def record_unless_recent(store: Store, actor: str, events: Mapping[Event, int]) 
         audit.c.time > now - max(events.values()),
     )
     with store.read_latest() as connection:
-        last = {Event(*event): time for *event, time in connection.execute(recent.order_by(audit.c.time))}
+        last = {Event(*event): moment for *event, moment in connection.execute(recent.order_by(audit.c.time))}
     if due := [event for event, repeat_ms in events.items() if not repeat_ms or last.get(event, 0) <= now - repeat_ms]:
         with store.write() as connection:
             for event in due:

@@ -75,9 +75,8 @@ def are_complete(claims: Claims, settings: Settings) -> bool:
     )
     lacks_address = "email" not in claims or claims.keys().isdisjoint(("email_verified", "xms_edov"))
     lacks_groups = _groups_claim(claims, settings) is None and not _has_overage(claims, settings)
-    return settings.sso_owner_claim in claims and not (
-        (needs_address and lacks_address) or (_uses_groups(settings) and lacks_groups)
-    )
+    is_missing = (needs_address and lacks_address) or (_uses_groups(settings) and lacks_groups)
+    return settings.sso_owner_claim in claims and not is_missing
 
 
 def _matched_selectors(claims: Claims, settings: Settings) -> set[str]:
@@ -132,7 +131,8 @@ def _is_group(selector: str) -> bool:
 
 
 def lower_ascii(text: str) -> str:
-    """Lowercases ASCII letters only, because `str.lower` would turn the Kelvin sign into the k of someone else's
-    address.
+    """Lowercases ASCII letters only.
+
+    `str.lower` would turn the Kelvin sign into the k of someone else's address.
     """
     return text.encode(errors="replace").lower().decode()

@@ -41,7 +41,7 @@ class _SocketRow(NamedTuple):
 
 
 def is_own_connection(client: tuple[Any, ...], server: tuple[Any, ...]) -> bool:
-    """Says whether the system says that this account or root holds the client's end. Each end is a host and a port."""
+    """Says whether this account or root holds the client's end of a connection. Each end is a host and a port."""
     if sys.platform != "linux":
         return False
     for version, table in _SOCKET_TABLES.items():

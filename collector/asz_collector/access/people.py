@@ -46,8 +46,8 @@ def _update_identity(
         elif not known and not is_owner(connection, claimed, any_case=True):
             owner = claimed
     if known or rights.role:
-        vouched = (identity, str(claims["iss"]), str(claims["sub"]), claimed)
-        row = (*vouched, owner, rights.role or Role.MEMBER, now_ms(), removed, json.dumps(rights.teams))
+        from_provider = (identity, str(claims["iss"]), str(claims["sub"]), claimed)
+        row = (*from_provider, owner, rights.role or Role.MEMBER, now_ms(), removed, json.dumps(rights.teams))
         store.put(connection, identities, [row])
     if owner and not removed:
         _set_rights(connection, owner, known.role if known else None, rights)

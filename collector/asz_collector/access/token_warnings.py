@@ -19,22 +19,24 @@ def before_creating(
     if scope is Scope.INGEST and owners and owners.get(name) != chosen:
         if name not in owners and people.is_owner(connection, chosen):
             return None
-        like = owners.get(name) or _closest(chosen, set(owners.values()))
-        if like or not owner:
+        similar = owners.get(name) or _closest(chosen, set(owners.values()))
+        if similar or not owner:
             return (
                 f"this token writes as {chosen}, a new owner. A machine that has sent as another owner would store its "
                 f"history again, forgotten sessions too. To replace a token, "
-                f"use `asz token rotate` or `--owner {like or 'OWNER'}`."
+                f"use `asz token rotate` or `--owner {similar or 'OWNER'}`."
             )
     if Scope.READ in GRANTS[scope] and not sees_all and chosen not in owners.values():
         has_sessions = connection.scalar(select(routes.c.owner).where(routes.c.owner == chosen).limit(1))
         if not has_sessions:
-            like = _closest(chosen, set(owners.values()))
-            hint = f" Did you mean `--owner {like}`?" if like else ""
+            similar = _closest(chosen, set(owners.values()))
+            hint = f" Did you mean `--owner {similar}`?" if similar else ""
             return f"this token sees nothing: the owner {chosen} has no session, and no token that sends any.{hint}"
     return None
 
 
 def _closest(name: str, owners: set[str]) -> str | None:
-    begun = [it for it in sorted(owners) if name.lower().startswith(it.lower()) or it.lower().startswith(name.lower())]
-    return next(iter(begun or difflib.get_close_matches(name, owners, n=1)), None)
+    for owner in sorted(owners):
+        if name.lower().startswith(owner.lower()) or owner.lower().startswith(name.lower()):
+            return owner
+    return next(iter(difflib.get_close_matches(name, owners, n=1)), None)

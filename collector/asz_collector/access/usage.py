@@ -42,7 +42,8 @@ class UsageRecorder:
         """Writes what was recorded and deletes expired rows, until it is cancelled."""
         clock, tidy_at = asyncio.get_running_loop().time, 0.0
         while True:
-            used, refused, self._used, self._refused = self._used, self._refused, set(), {}
+            used, self._used = self._used, set()
+            refused, self._refused = self._refused, {}
             self._noted.clear()
             try:
                 if used or refused:
