@@ -17,7 +17,7 @@ from asz_collector.store.schema.annotations import annotations
 from asz_collector.store.schema.base import of_session, same_session
 from asz_collector.store.schema.structure import routes
 
-# Above what a person may write: a mask is as long as its secret's bytes, and a model's name is part of its author's.
+# These exceed what a person may write: a mask has a character for each byte, and a judge's name includes its model's.
 _MAX_KEY_LENGTH = 4 * MAX_NAME_LENGTH
 _MAX_TEXT_LENGTH = 4 * MAX_NOTE_LENGTH
 
@@ -41,22 +41,20 @@ def unpack(message: bytes, masker: Masker) -> tuple[SessionName, list[Annotation
     packed = msgspec.json.decode(message, type=_Packed)
     if not all(map(_is_within_limits, packed.annotations)):
         raise msgspec.ValidationError("an annotation is past the limits")
-    # One dated in the future would win over every later change.
+    # An annotation dated in the future would win over every later change.
     found = [storage.masked(it, masker)._replace(time=min(max(it.time, 0), now_ms())) for it in packed.annotations]
     return SessionName(packed.runtime, packed.session), found
 
 
-def _is_within_limits(it: Annotation) -> bool:
-    is_named = max(map(len, (it.id, it.step, it.name, it.author))) <= _MAX_KEY_LENGTH
-    return is_named and len(it.text) <= _MAX_TEXT_LENGTH and abs(it.number or 0) <= MAX_SCORE
+def _is_within_limits(annotation: Annotation) -> bool:
+    return (
+        max(map(len, (annotation.id, annotation.step, annotation.name, annotation.author))) <= _MAX_KEY_LENGTH
+        and len(annotation.text) <= _MAX_TEXT_LENGTH
+        and abs(annotation.number or 0) <= MAX_SCORE
+    )
 
 
-def land(store: Store, connection: Connection, session: SessionKey, found: list[Annotation]) -> int:
-    """Stores a bundle's annotations and returns their number.
-
-    A session that was not imported, such as a forgotten one, gets none.
-    """
-    if connection.scalar(select(routes.c.source).where(of_session(routes, session)).limit(1)) is None:
-        return 0
-    storage.put(store, connection, session, found)
-    return len(found)
+def land(store: Store, connection: Connection, session: SessionKey, found: list[Annotation]) -> None:
+    """Stores a bundle's annotations. A session that was not imported, such as a forgotten one, gets none."""
+    if connection.scalar(select(routes.c.source).where(of_session(routes, session)).limit(1)) is not None:
+        storage.put(store, connection, session, found)

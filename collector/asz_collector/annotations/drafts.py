@@ -1,7 +1,6 @@
 """Validates a draft, and turns it into an annotation."""
 
 import math
-from contextlib import suppress
 
 from asz_collector.annotations.storage import Annotation, id_of
 from asz_collector.annotations.types import Draft, Value, one_line
@@ -47,9 +46,13 @@ def _line(what: str, value: Value, limit: int) -> str:
 
 
 def _number(value: Value) -> float | None:
-    number = None
-    with suppress(ValueError):
-        number = None if value is None else float({"true": 1, "false": 0}.get(str(value).strip().lower(), value))
-    if number is not None and not (math.isfinite(number) and abs(number) <= MAX_SCORE):
+    """Returns a score's value as a number, or None if it is a label. True is 1 and false is 0."""
+    if value is None:
+        return None
+    try:
+        number = float({"true": 1, "false": 0}.get(str(value).strip().lower(), value))
+    except ValueError:
+        return None
+    if not (math.isfinite(number) and abs(number) <= MAX_SCORE):
         raise BadRequest(f"a score is a label, or a number up to {MAX_SCORE:g}")
     return number

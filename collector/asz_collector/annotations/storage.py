@@ -44,7 +44,8 @@ class Annotation(NamedTuple):
 def id_of(step: str, kind: Kind, name: str, text: str, author: str) -> str:
     """Returns an annotation's id.
 
-    A session or step has one title, one star and each tag once, and an author one score of a name.
+    Equal ids replace each other. So a session or step has one title, one star and each tag once, and each author can
+    give it one score of each name.
     """
     own = {"score": (author,), "note": (author, text)}.get(kind, ())
     return f"{digest(step, kind, name, *own):016x}"

@@ -1,4 +1,4 @@
-"""A judge's verdict is a score. This is what it records beside the number."""
+"""The details that are stored with a judge's verdict, which is a score."""
 
 from contextlib import suppress
 
@@ -24,7 +24,7 @@ class Details(Struct, frozen=True):
     model: str = ""
     rubric_version: str = ""
     seen: Seen = Seen()
-    extent: tuple[int, int] = (0, 0)  # The session's steps and last activity then.
+    extent: tuple[int, int] = (0, 0)  # The session's number of steps and last activity when it was judged.
 
     @classmethod
     def of(cls, annotation: Annotation) -> "Details":

@@ -53,7 +53,7 @@ class Reading:
         self.trajectories: list[Trajectory] = []
         self._folder = path.resolve().parent if path else None
         self._seen = {path.resolve()} if path else set()
-        document: Object | None = parsed(data, "this file")
+        document: Object | None = _parsed(data, "this file")
         session = None
         while document is not None:
             name = _beginning(document)
@@ -85,9 +85,10 @@ class Reading:
                             if referred := self._referred(ref.get("trajectory_path")):
                                 waiting.append((streams[key], referred))
                         children.setdefault(str(position), []).append(streams[key])
-                yield {"stream": stream, "step": step | {"step_id": number}} | (
-                    {"children": children} if children else {}
-                )
+                line: Object = {"stream": stream, "step": step | {"step_id": number}}
+                if children:
+                    line["children"] = children
+                yield line
 
     def _referred(self, reference: object) -> Object | None:
         """Reads a referenced file. A trajectory is untrusted, so it can name only files in its own folder and below."""
@@ -101,10 +102,10 @@ class Reading:
             return None
         self._seen.add(path)
         with path.open("rb") as file:
-            return parsed(file.read(MAX_FILE_BYTES + 1), f"{path.name!r}, which it refers to,")
+            return _parsed(file.read(MAX_FILE_BYTES + 1), f"{path.name!r}, which it refers to,")
 
 
-def parsed(data: bytes, subject: str) -> Object:
+def _parsed(data: bytes, subject: str) -> Object:
     if len(data) > MAX_FILE_BYTES:
         raise AszError(f"{subject} is larger than {MAX_FILE_BYTES >> 20} MiB")
     try:
@@ -160,8 +161,9 @@ def _beginning(document: Object) -> str:
 
 
 def import_file(store: Store, owner: str, file: Reading, prepare: bundles.Preparation, masker: Masker) -> Counter[str]:
-    """Imports a file, and counts its trajectories by outcome: `stored`, already `held`, `forgotten`, `pruned` or
-    `refused`.
+    """Imports a file, and counts its trajectories by outcome.
+
+    The outcomes are `stored`, `held` (the store already had it), `forgotten`, `pruned`, `refused` and `out_of_step`.
     """
     outcomes: Counter[str] = Counter()
     for trajectory in file.trajectories:

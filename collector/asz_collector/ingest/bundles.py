@@ -36,7 +36,6 @@ from asz_proto.ingest_pb2 import Receipt
 
 MAX_MESSAGE_BYTES = 128 << 20
 COMMIT_BYTES = 16 << 20
-_AS_IT_IS = Masker(enabled=False)
 _END = units.frame([b""])
 _CUT_SHORT = "the bundle is damaged or cut short; import a complete copy, which adds only what is missing"
 
@@ -140,11 +139,11 @@ def _messages(file: IO[bytes], *, is_optional: bool = False) -> Iterator[bytes]:
 
 
 def land(
-    store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: Preparation, masker: Masker = _AS_IT_IS
+    store: Store, owner: str, batches: Iterable[pb.SessionData], prepare: Preparation, masker: Masker
 ) -> Counter[str]:
     """Lands a bundle's batches, and counts them by outcome. Landing the same ones again changes nothing."""
     outcomes: Counter[str] = Counter()
-    for some in in_commits(_masked(batches, masker)):
+    for some in _in_commits(_masked(batches, masker)):
         files = [landing.check(it) for it in some if it.shape != pb.SHAPE_TELEMETRY]
         prepare(store, owner, files)
         with store.write([owner]) as connection:
@@ -154,9 +153,8 @@ def land(
     return outcomes
 
 
-def land_annotations(store: Store, owner: str, file: IO[bytes], masker: Masker) -> int:
-    """Stores the annotations that follow the batches, and returns their number. Call it after `land`."""
-    count = 0
+def land_annotations(store: Store, owner: str, file: IO[bytes], masker: Masker) -> None:
+    """Stores the annotations that follow the batches. Call it after `land`."""
     for message in _messages(file, is_optional=True):
         try:
             name, found = bundle.unpack(message, masker)
@@ -166,8 +164,7 @@ def land_annotations(store: Store, owner: str, file: IO[bytes], masker: Masker) 
         with store.read() as connection:
             holder = owner or adoptions.adopters(store, connection, [number]).get(number, NO_OWNER)
         with store.write([holder]) as connection:
-            count += bundle.land(store, connection, SessionKey(holder, number), found)
-    return count
+            bundle.land(store, connection, SessionKey(holder, number), found)
 
 
 def _outcome(receipt: Receipt) -> str:
@@ -194,13 +191,15 @@ def _masked(batches: Iterable[pb.SessionData], masker: Masker) -> Iterator[pb.Se
 
 def _masked_record(pieces: list[pb.SessionData], masker: Masker) -> list[pb.SessionData]:
     """Masks the pieces of one record. What cannot be read is passed on, and landing refuses it."""
-    if pieces and not any(
+    if not pieces or any(
         it.gap or it.shape == pb.SHAPE_TELEMETRY or it.length > landing.MAX_BATCH_BYTES for it in pieces
     ):
-        head = landing.new_head(NO_OWNER, pieces[0])
-        with suppress(reading.Damaged):
-            secrets, blocks = masking.masked(head.source, [landing.block_of(head.key, it) for it in pieces], masker)
-            for batch, block in zip(pieces, blocks, strict=True) if secrets else ():
+        return pieces
+    head = landing.new_head(NO_OWNER, pieces[0])
+    with suppress(reading.Damaged):
+        secrets, blocks = masking.masked(head.source, [landing.block_of(head.key, it) for it in pieces], masker)
+        if secrets:
+            for batch, block in zip(pieces, blocks, strict=True):
                 batch.data = block.data or b""
                 batch.ClearField("masked")
                 batch.masked.extend(_byte_ranges(block))
@@ -221,7 +220,7 @@ def _land_telemetry(
     return outcomes + Counter("forgotten" if it in forgotten else "stored" for it in sources)
 
 
-def in_commits(batches: Iterable[pb.SessionData]) -> Iterator[list[pb.SessionData]]:
+def _in_commits(batches: Iterable[pb.SessionData]) -> Iterator[list[pb.SessionData]]:
     some, size = [], 0
     for batch in batches:
         some.append(batch)

@@ -33,7 +33,10 @@ def _scopes_of(request: Any) -> Iterator[tuple[Any, Any, Any]]:
 
 
 def client_session(record: Any, scope: Any, resource: Any) -> str | None:
-    """Returns the session that a record names, or "", for a client whose files the agent reads. For any other, None."""
+    """Returns the id of a record's session, if the record comes from a client whose files the agent reads.
+
+    The id is empty if such a record names no session. For a record from any other sender it returns None.
+    """
     if scope.name.startswith(CLAUDE_CODE_SCOPE):
         return session_of(record, resource)
     own, shared = (_texts(it, editor_telemetry.KEYS) for it in (record, resource))

@@ -12,8 +12,8 @@ from asz_agent.privacy.redaction import Masker
 from asz_agent.privacy.secret_names import kind_of
 from asz_collector.ingest.otlp_fields import BODY, EVENT_NAME, EXCEPTION, SPAN_NAME, field_of
 
-# The message that holds a text, its name there, the text, its attribute's key where that says that it is a secret,
-# and its structural fields. A span has dozens, so they are plain tuples that are added to one list.
+# A text to mask: the message that holds it, the name of its field there, its bytes, its attribute's key if that names a
+# secret, and its structural fields. A span has dozens of texts, so they are plain tuples that are added to one list.
 _Text = tuple[Any, str, bytes, str, Field | None]
 
 
@@ -22,7 +22,8 @@ def masked(message: ResourceSpans | ResourceLogs, masker: Masker) -> tuple[bytes
     original = message.SerializeToString()
     texts = _texts(message)
     if not masker.mask(b"\n".join([data for _, _, data, _, _ in texts]))[1]:
-        texts = [text for text in texts if text[3]]
+        # No pattern matches, so only a text whose key names a secret can need a mask.
+        texts = [(holder, member, data, name, fields) for holder, member, data, name, fields in texts if name]
     places: set[tuple[int, int]] = set()
     for holder, member, data, name, fields in texts:
         hidden, ranges = masker.mask(data, name, fields)

@@ -21,14 +21,17 @@ Message = ResourceSpans | ResourceLogs
 
 
 def strip_unless(has_text: Callable[[str], bool], stripper: Stripper) -> Callable[[Message], None]:
-    """Strips the records of those clients' sessions for whose id `has_text` is false."""
+    """Returns a function that strips a coding client's record, unless `has_text` is true for its session's id."""
     has_text = functools.cache(has_text)
 
     def edit(message: Message) -> None:
-        is_logs = isinstance(message, ResourceLogs)
-        scoped: Any = message.scope_logs[0] if isinstance(message, ResourceLogs) else message.scope_spans[0]
-        record = (scoped.log_records if is_logs else scoped.spans)[0]
-        if (session := client_session(record, scoped.scope, message.resource)) is not None and not has_text(session):
+        if isinstance(message, ResourceLogs):
+            logs = message.scope_logs[0]
+            session = client_session(logs.log_records[0], logs.scope, message.resource)
+        else:
+            spans = message.scope_spans[0]
+            session = client_session(spans.spans[0], spans.scope, message.resource)
+        if session is not None and not has_text(session):
             strip(message, stripper)
 
     return edit
@@ -53,9 +56,10 @@ def strip(message: Message, stripper: Stripper) -> None:
 def _strip_span(message: ResourceSpans, stripper: Stripper) -> None:
     """Strips a span.
 
-    An instrumentation names one after its model, tool or node, but other names can be a query or a URL.
+    Its name stays only if a known instrumentation wrote it, since any other name can be a query or a URL.
     """
-    span, decoded = message.scope_spans[0].spans[0], span_of(Unit(Location(0, 0, 0, 0), message.SerializeToString()))
+    span = message.scope_spans[0].spans[0]
+    decoded = span_of(Unit(Location(0, 0, 0, 0), message.SerializeToString()))
     if not (decoded and instrumentation_of(decoded)):
         span.name = stripper.value(span.name, SPAN_NAME)
     span.status.message = stripper.value(span.status.message, EXCEPTION)

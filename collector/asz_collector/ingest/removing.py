@@ -59,7 +59,8 @@ def remove_forgotten_spans(store: Store, connection: Connection, held: Iterable[
 
 def forget_on_arrival(store: Store, connection: Connection, owner: str, name: SessionName) -> None:
     """Forgets a session that new data shows to be a forgotten one. The pipeline then deletes its derived rows."""
-    if connection.scalar(select(routes.c.source).where(of_session(routes, key := SessionKey.of(owner, *name)))) is None:
+    key = SessionKey.of(owner, *name)
+    if connection.scalar(select(routes.c.source).where(of_session(routes, key))) is None:
         tombstones.add(store, connection, [key])
     else:
         forget(store, connection, owner, name)
@@ -74,11 +75,8 @@ def prune(store: Store, connection: Connection, owner: str, name: SessionName) -
         records = [it for unit in units for it in fingerprints.pruned_digests(unit.data)]
         fingerprints.add(store, connection, head, _marks(connection, head, name, []), records, forgotten=False)
         writing.delete(connection, head.key)
-        writing.put(
-            store,
-            connection,
-            [Block(*head.key, head.generation, 0, head.size, GAP_PRUNED, False, head.digest, None, None)],
-        )
+        gap = Block(*head.key, head.generation, 0, head.size, GAP_PRUNED, False, head.digest, None, None)
+        writing.put(store, connection, [gap])
         heads.put(store, connection, [replace(head, readable=head.size, pruned=True, damaged=False, attributes="")])
 
 
@@ -97,7 +95,6 @@ def _unfile(
 
 
 def _marks(connection: Connection, head: Head, name: SessionName, spared: list[str]) -> fingerprints.Marks:
-    numbers = reading.generations(connection, head.key)
-    return fingerprints.Marks(
-        [mark for it in numbers for mark in openings.marks_of(connection, head, name, it)], spared
-    )
+    generations = reading.generations(connection, head.key)
+    marks = [mark for generation in generations for mark in openings.marks_of(connection, head, name, generation)]
+    return fingerprints.Marks(marks, spared)

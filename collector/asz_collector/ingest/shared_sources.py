@@ -52,7 +52,8 @@ def foreign_telemetry(connection: Connection, held: Iterable[Head], session_ids:
             for unit in _units(connection, head):
                 span = _span_id(head.source, unit)
                 ids = trace.span_sessions.get(span)
-                if ids.isdisjoint(session_ids) if ids else unsure or span in trace.removed:
+                is_foreign = ids.isdisjoint(session_ids) if ids else bool(unsure) or span in trace.removed
+                if is_foreign:
                     found.add(unit.location)
     return found
 
@@ -109,8 +110,10 @@ def remove_forgotten(store: Store, connection: Connection, head: Head) -> list[H
     keys = {SessionKey.of(head.owner, *name): name.id for name in trace.sessions}
     forgotten = {keys[it] for it in tombstones.among(store, connection, keys)}
     to_remove = trace.removed | {span for span, ids in trace.span_sessions.items() if ids <= forgotten}
+    if not to_remove:
+        return []
     changed = []
-    for part in heads.load(store, connection, [_sibling(head, kind) for kind in (TRACE, LOGS) if to_remove]).values():
+    for part in heads.load(store, connection, [_sibling(head, TRACE), _sibling(head, LOGS)]).values():
         if unwanted := {it.location for it in _units(connection, part) if _span_id(part.source, it) in to_remove}:
             stored = list(reading.in_records(reading.blocks_from(connection, *part.key)))
             writing.delete(connection, part.key)
@@ -155,8 +158,10 @@ def _foreign_titles(connection: Connection, held: Sequence[Head]) -> set[Locatio
     """Finds the titles of other sessions. A title names the last record of its session, which these files then lack."""
     files = [it for it in held if it.runtime == CLAUDE_CODE and it.shape == SHAPE_LINES]
     leaves = {it.location: leaf for head in files for it in _units(connection, head) if (leaf := _leaf_of_title(it))}
+    if not leaves:
+        return set()
     foreign = set(leaves.values())
-    for head in files if leaves else ():
+    for head in files:
         for chunk in reading.chunks(connection, *head.key):
             foreign.difference_update(_RECORD_ID.findall(chunk.data))
     return {location for location, leaf in leaves.items() if leaf in foreign}
