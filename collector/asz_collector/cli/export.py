@@ -63,7 +63,7 @@ _FLAT = ("jsonl", "parquet")
     help="The file to write. [default: standard output]",
 )
 def export(
-    session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, path: Path, **of_one: Any
+    session_id: str | None, everything: bool, chosen: Any, kind: Any, failed: bool, path: Path, **for_one_session: Any
 ) -> None:
     """Writes sessions to a file.
 
@@ -73,20 +73,18 @@ def export(
     from asz_collector.exports.personal_details import PersonalDetails
     from asz_collector.features.exports.questions import get_export, get_selection
 
-    chosen = chosen or ("markdown" if of_one["talk"] else None)
-    chosen = chosen or ("atif" if path.name.lower().endswith(".atif.json") else None)
-    chosen = chosen or _BY_SUFFIX.get(
-        path.suffix.lower(), "jsonl" if kind or failed else "bundle" if everything else "html"
-    )
+    if not chosen:
+        fallback = "jsonl" if kind or failed else "bundle" if everything else "html"
+        chosen = "markdown" if for_one_session["talk"] else _format_of(path) or fallback
     if everything == (session_id is not None) or (everything and chosen not in ("bundle", *_FLAT)):
         raise click.UsageError("give a session's ID, or --all with --format bundle, jsonl or parquet")
     if (kind or failed) and chosen not in _FLAT:
         raise click.UsageError("--rows and --failed go with --format jsonl or parquet")
-    if (of_one["talk"] or of_one["anonymize"]) and (everything or chosen in _FLAT):
+    if (for_one_session["talk"] or for_one_session["anonymize"]) and (everything or chosen in _FLAT):
         raise click.UsageError("--talk and --anonymize go with one session, and not with jsonl or parquet")
     on_terminal = str(path) == "-" and sys.stdout.isatty()
     if on_terminal and chosen in ("bundle", "parquet"):
-        raise click.UsageError(f"a {chosen}{' file' * (chosen == 'parquet')} is not text; give -o FILE")
+        raise click.UsageError(f"a {'bundle' if chosen == 'bundle' else 'parquet file'} is not text; give -o FILE")
     filters = common.given_filters()
     if session_id and (filters.session or (chosen not in _FLAT and filters != Filters(tz=filters.tz))):
         raise click.UsageError("filters go with --all")
@@ -97,13 +95,17 @@ def export(
                 get_selection, filters, format=chosen, rows=kind, failed=failed, session=session_id or filters.session
             )
         else:
-            download = client.ask(get_export, id=session_id, format=chosen, tz=filters.tz, **of_one)
-        found, is_for_people = PersonalDetails(), chosen in ("html", "markdown", "json", "atif")
-        _write(found.watch(download.pieces) if is_for_people else download.pieces, path, on_terminal)
-        if held := found.sentence():
-            terminal.note(f"{held} --anonymize leaves them out.")
+            download = client.ask(get_export, id=session_id, format=chosen, tz=filters.tz, **for_one_session)
+        personal, can_anonymize = PersonalDetails(), chosen in ("html", "markdown", "json", "atif")
+        _write(personal.watch(download.pieces) if can_anonymize else download.pieces, path, on_terminal)
+        if warning := personal.sentence():
+            terminal.note(f"{warning} --anonymize leaves them out.")
     if not client.is_remote:
         _say_if_damaged()
+
+
+def _format_of(path: Path) -> str | None:
+    return "atif" if path.name.lower().endswith(".atif.json") else _BY_SUFFIX.get(path.suffix.lower())
 
 
 def _write(pieces: Iterable[bytes], path: Path, on_terminal: bool) -> None:

@@ -1,4 +1,4 @@
-"""`asz judge`: a model's verdicts on whole sessions."""
+"""Declares the `asz judge` command."""
 
 from typing import Any
 
@@ -48,13 +48,13 @@ def judge(
     from asz_collector.features.judge.runner import Judge
     from asz_collector.store import open_store
 
-    chosen = click.get_current_context().meta.setdefault("filters", {})
-    chosen["session"] = (*chosen["session"], *session_ids)
-    settings, given["model"] = common.settings(), given.pop("judge_model")
+    filter_options = click.get_current_context().meta["filters"]
+    filter_options["session"] = (*filter_options["session"], *session_ids)
+    settings = common.settings()
+    given["model"] = given.pop("judge_model")
+    overrides = {name: value for name, value in given.items() if value not in (None, ())}
     try:
-        merged = msgspec.structs.asdict(settings.judge) | {
-            name: it for name, it in given.items() if it not in (None, ())
-        }
+        merged = msgspec.structs.asdict(settings.judge) | overrides
         settings = msgspec.structs.replace(settings, judge=msgspec.convert(merged, JudgeSettings))
     except msgspec.ValidationError as error:
         raise common.CommandLineError(str(error)) from None

@@ -1,5 +1,6 @@
 """The commands that back a store up, and make a restored backup safe to serve."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -72,8 +73,6 @@ def recover(replaces: str | None, tokens: str | None) -> None:
 
 def _require_store(location: str) -> None:
     """Raises NoStore if there is no store. Opening it for writing would create one."""
-    import contextlib
-
     from asz_collector.store import open_store
 
     with contextlib.suppress(OlderStore):

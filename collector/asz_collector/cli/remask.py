@@ -49,7 +49,7 @@ def remask(patterns: tuple[str, ...], dry_run: bool, yes: bool) -> None:
 
 def _show(preview: "Preview") -> None:
     if preview.sessions:
-        rows = ((session, it.secrets, it.example) for session, it in preview.sessions.items())
+        rows = ((session, found.secrets, found.example) for session, found in preview.sessions.items())
         terminal.print_table(("SESSION", ">SECRETS", "FOR EXAMPLE"), rows)
 
 

@@ -8,7 +8,7 @@ import click
 
 from asz_collector.cli import common
 from asz_collector.cli.common import settings_options
-from asz_collector.cli.upkeep import changing, erase_deleted_text
+from asz_collector.cli.upkeep import changing, erase_deleted_text, update_derived
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.figures import counted
 from asz_collector.queries.parameters import Filters
@@ -38,7 +38,8 @@ def forget(session_ids: tuple[str, ...], with_forks: bool, dry_run: bool, yes: b
     """
     from asz_collector.upkeep import removal
 
-    if bool(session_ids) == (is_filtered := _prepare_filters(dry_run)):
+    is_filtered = _prepare_filters(dry_run)
+    if bool(session_ids) == is_filtered:
         raise common.CommandLineError("give either the ids of sessions, or filters such as --attr user.id=42")
     with common.reading() as view:
         found = removal.matching(view.connection, *_conditions(view)) if is_filtered else _named(view, session_ids)
@@ -113,8 +114,8 @@ def _prepare_filters(dry_run: bool) -> bool:
             raise common.CommandLineError(f"--{name} is empty")
     filters = common.given_filters()
     if (is_filtered := filters != Filters(tz=filters.tz)) and not dry_run:
-        with common.reading(), changing():  # The store is read first, so that a mistyped one is not created.
-            pass
+        with common.reading():  # The store is read first, so that a mistyped one is not created.
+            update_derived()
     return is_filtered
 
 

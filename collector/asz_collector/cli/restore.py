@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from asz_collector.queries.client import Client
     from asz_collector.queries.lookup import Session
 
-LISTED_STRETCHES = 5
+LISTED_RANGES = 5
 
 
 @click.command()
@@ -42,10 +42,10 @@ def restore(session_id: str, to: Path | None, as_json: bool) -> None:
         restored = client_files.restore(session, to)
     for file in restored.files:
         _describe(file, client_files.PROBLEMS.get(file.outcome))
-    written, there = (sum(it.outcome == outcome for it in restored.files) for outcome in ("written", "there"))
-    terminal.note(
-        f"Restored {counted(written, 'file')} in {restored.folder}" + f"; {there} already there" * bool(there)
-    )
+    written = sum(file.outcome == "written" for file in restored.files)
+    there = sum(file.outcome == "there" for file in restored.files)
+    already = f"; {there} already there" if there else ""
+    terminal.note(f"Restored {counted(written, 'file')} in {restored.folder}{already}")
     if restored.needs:
         terminal.note(
             f"Its earlier history is in another session's file. If that is gone: asz restore {restored.needs}"
@@ -62,7 +62,7 @@ def restore(session_id: str, to: Path | None, as_json: bool) -> None:
 def _opened(client: "Client", session_id: str) -> Iterator["Session"]:
     """Opens a session.
 
-    One on a collector is copied, as a bundle, into a temporary store that only this account can read.
+    A session on a collector is copied, as a bundle, into a temporary store that only this account can read.
     """
     import tempfile
 
@@ -100,11 +100,11 @@ def _describe(file: "RestoredFile", problem: str | None) -> None:
         terminal.note(f"{file.path}: not restored, as {problem}")
     if file.outcome != "written":
         return
-    stretches = sorted(file.masked + file.missing, key=lambda it: (it["reason"] == "masked", it["offset"]))
-    for it in stretches[:LISTED_STRETCHES]:
-        what = "are masked" if it["reason"] == "masked" else f"are missing ({it['reason']})"
-        terminal.note(f"{file.path}: {it['length']} bytes at {it['offset']} {what}")
-    if more := stretches[LISTED_STRETCHES:]:
+    ranges = sorted(file.masked + file.missing, key=lambda it: (it["reason"] == "masked", it["offset"]))
+    for changed in ranges[:LISTED_RANGES]:
+        what = "are masked" if changed["reason"] == "masked" else f"are missing ({changed['reason']})"
+        terminal.note(f"{file.path}: {changed['length']} bytes at {changed['offset']} {what}")
+    if more := ranges[LISTED_RANGES:]:
         terminal.note(f"{file.path}: {len(more)} more places are masked or missing; --json lists all")
     if file.other_versions:
         terminal.note(f"{file.path}: the newest of {file.other_versions + 1} stored versions")

@@ -77,10 +77,11 @@ def create(
     click.echo(secret)
     tls = settings.tls_cert is not None
     host = settings.grpc.host if settings.grpc.is_loopback else next(iter(settings.allowed_hosts), socket.getfqdn())
-    base = f"http{'s' * tls}://{host}"
+    base = f"{'https' if tls else 'http'}://{host}"
     if scope == "ingest":
+        tls_flag = " --tls" if tls else ""
         terminal.note("For a developer's machine:")
-        terminal.note(f"  ASZ_TOKEN={secret} asz-agent --collector {host}:{settings.grpc.port}{' --tls' * tls}")
+        terminal.note(f"  ASZ_TOKEN={secret} asz-agent --collector {host}:{settings.grpc.port}{tls_flag}")
         terminal.note(f"For an OTLP exporter over HTTP (one over gRPC takes the port {settings.grpc.port}):")
         terminal.note(
             f"  OTEL_EXPORTER_OTLP_ENDPOINT={base}:{settings.otlp_http.port} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"

@@ -38,9 +38,7 @@ def assemble(pipeline: "Pipeline") -> None:
 
 @contextmanager
 def changing() -> Iterator[tuple["Store", "Settings"]]:
-    """Opens the store for a command that changes evidence, and afterwards updates the derived data
-    by the stored rules.
-    """
+    """Opens the store for a command that changes evidence, and then updates the derived data by the stored rules."""
     from asz_collector.pipeline.worker import Pipeline
     from asz_collector.upkeep import damage
 
@@ -53,6 +51,12 @@ def changing() -> Iterator[tuple["Store", "Settings"]]:
             assemble(pipeline)
         if damaged:
             terminal.note(_damage(damaged))
+
+
+def update_derived() -> None:
+    """Records the damage that was found, and assembles the queued sessions."""
+    with changing():
+        pass
 
 
 def catch_up(store: "Store", settings: "Settings") -> None:
@@ -121,8 +125,7 @@ def verify(as_json: bool) -> None:
     for sentence in store_status.sentences(due | {"damaged_sources": 0}):
         terminal.note(sentence)
     if verdict.problems and reading.noticed_damage:
-        with changing():
-            pass
+        update_derived()
     if verdict.problems:
         raise SystemExit(1)
 
@@ -155,8 +158,7 @@ def erase() -> None:
     """
     from asz_collector.upkeep import erasure
 
-    with changing():
-        pass
+    update_derived()
     with common.writing() as (store, _):
         erasure.erase(store)
     terminal.note(f"Erased the deleted text from {store.name}")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Table, select
 
 from asz_assembler.model import Ending, Relation, RelationKind, Step, StepKind, Stream, Talk, TalkKind
 from asz_assembler.records import MAIN, Kind, Outcome, Qualification, StreamKind, Usage
@@ -19,6 +19,7 @@ from asz_collector.queries.lookup import Session
 from asz_collector.queries.types import Json
 from asz_collector.store import bodies
 from asz_collector.store.schema.structure import relations, steps, streams, talks
+from asz_collector.store.sql import AnyRow
 
 VERSION = "ATIF-v1.7"
 # Readers parse a trajectory by recursion, so a sub-agent that is nested deeper is placed beside its parent.
@@ -44,7 +45,7 @@ class _Writer:
                 if child and child.parent == relation.source.stream:
                     self._started[relation.source.id].append(child.id)
 
-    def _rows(self, table: Any, *conditions: Any) -> Sequence[Any]:
+    def _rows(self, table: Table, *conditions: ColumnElement[bool]) -> Sequence[AnyRow]:
         query = select(table).where(self._session.owns(table), *conditions).order_by(*table.primary_key)
         return self._session.view.connection.execute(query).all()
 
@@ -53,12 +54,11 @@ class _Writer:
         documents = {name: self._trajectory(stream) for name, stream in self._streams.items()}
         for name in (name for name in documents if name != MAIN):
             ancestors = list(self._ancestors(name))
-            documents[ancestors[max(len(ancestors) - MAX_DEPTH, 0)]].setdefault("subagent_trajectories", []).append(
-                documents[name]
-            )
+            holder = ancestors[max(len(ancestors) - MAX_DEPTH, 0)]
+            documents[holder].setdefault("subagent_trajectories", []).append(documents[name])
         root = documents[MAIN]
-        root["extra"]["asz"] |= _set(runtime=row.runtime, title=row.title, project=row.project)
-        root["final_metrics"] = _set(
+        root["extra"]["asz"] |= _without_none(runtime=row.runtime, title=row.title, project=row.project)
+        root["final_metrics"] = _without_none(
             total_prompt_tokens=row.input_tokens + row.cache_read_tokens + row.cache_write_tokens,
             total_completion_tokens=row.output_tokens,
             total_cached_tokens=row.cache_read_tokens,
@@ -70,7 +70,8 @@ class _Writer:
     def _ancestors(self, name: str) -> Iterator[str]:
         while name != MAIN:
             parent = self._streams[name].parent
-            yield (name := parent if parent and parent in self._streams else MAIN)
+            name = parent if parent and parent in self._streams else MAIN
+            yield name
 
     def _trajectory(self, stream: Stream) -> Json:
         row, is_main = self._session.row, stream.id == MAIN
@@ -78,17 +79,17 @@ class _Writer:
         model = next((step["model_name"] for step in written if "model_name" in step), None)
         name = row.runtime if is_main else stream.role or row.runtime
         reported = [
-            _set(model=it.model, timestamp=rfc3339(it.time), calls=it.calls, metrics=_metrics(it.usage, None))
+            _without_none(model=it.model, timestamp=rfc3339(it.time), calls=it.calls, metrics=_metrics(it.usage, None))
             for it in stream.usage
         ]
-        own = _set(
+        own = _without_none(
             label=stream.label, auxiliary=stream.kind is StreamKind.AUXILIARY or None, reported_usage=reported or None
         )
         return {
             "schema_version": VERSION,
             "session_id": row.native_id,
             "trajectory_id": row.native_id if is_main else stream.id,
-            "agent": _set(name=name, version=self._session.facts.version or "unknown", model_name=model),
+            "agent": _without_none(name=name, version=self._session.facts.version or "unknown", model_name=model),
             "steps": [{"step_id": number, **step} for number, step in enumerate(written, 1)],
             "extra": {"asz": own},
         }
@@ -105,15 +106,14 @@ class _Writer:
         last_of_talk = {step.talk: step.seq for step, _ in own}
         for step, cost in own:
             talk = described[step.talk]
-            fields, extra = (
-                self._model_call(step, cost, parts[step.seq])
-                if step.kind is StepKind.MODEL_CALL
-                else self._other(step, talk)
-            )
+            if step.kind is StepKind.MODEL_CALL:
+                fields, extra = self._model_call(step, cost, parts[step.seq])
+            else:
+                fields, extra = self._other(step, talk)
             if last_of_talk[step.talk] == step.seq and talk.ending in (Ending.FAILED, Ending.WAITING):
                 extra["ending"] = talk.ending.value
-            extra = fields.pop("extra", {}) | _set(asz=extra or None)
-            yield _set(
+            extra = fields.pop("extra", {}) | _without_none(asz=extra or None)
+            yield _without_none(
                 timestamp=rfc3339(step.time), **fields, is_copied_context=step.inherited or None, extra=extra or None
             )
 
@@ -124,7 +124,9 @@ class _Writer:
         tools = [it for it in parts if it.request and it.within is None]
         receipts = {it.within: it.content for it in parts if it.kind is StepKind.LAUNCH_RECEIPT}
         results = [
-            _set(source_call_id=it.key, content=self._text(it.result or receipts.get(it.seq)), **self._outcome(it))
+            _without_none(
+                source_call_id=it.key, content=self._text(it.result or receipts.get(it.seq)), **self._outcome(it)
+            )
             for it in tools
             if it.outcome or it.id in self._started
         ]
@@ -140,21 +142,21 @@ class _Writer:
             "llm_call_count": 1,
         }
         is_reported = call.usage_qualification is Qualification.OBSERVED_REPORT_ONLY
-        return fields, _set(duration_ms=call.duration_ms, usage_is_reported=is_reported or None)
+        return fields, _without_none(duration_ms=call.duration_ms, usage_is_reported=is_reported or None)
 
     def _tool_call(self, tool: Step) -> Json:
         content = self._session.evidence.content(tool.content) if tool.content else None
         arguments = content and (content.text if content.arguments is None else content.arguments)
-        fields = arguments if isinstance(arguments, dict) else _set(input=arguments)
+        fields = arguments if isinstance(arguments, dict) else _without_none(input=arguments)
         return {"tool_call_id": tool.key or tool.id, "function_name": tool.name or "unknown", "arguments": fields}
 
     def _outcome(self, tool: Step) -> Json:
-        own = _set(
+        own = _without_none(
             duration_ms=tool.duration_ms,
             refused_by=tool.refusal and tool.refusal.by.value,
             unanswered=tool.outcome is None or None,
         )
-        extra = _set(is_error=tool.outcome is Outcome.ERROR or None, asz=own or None)
+        extra = _without_none(is_error=tool.outcome is Outcome.ERROR or None, asz=own or None)
         children = [{"trajectory_id": child} for child in self._started.get(tool.id, ())]
         return {"subagent_trajectory_ref": children or None, "extra": extra or None}
 
@@ -164,7 +166,7 @@ class _Writer:
         if step.kind in (StepKind.INPUT, StepKind.COMMAND):
             fields["source"] = "user"
             if talk.id[1:] == step.id and talk.kind is not TalkKind.COMMAND:
-                kind = None  # Also a command that set the model to work.
+                kind = None  # It is the Talk's prompt, even if it was a command that called the model.
             elif step.kind is StepKind.INPUT:
                 kind = Kind.QUEUED_INPUT.value
         elif step.kind is StepKind.AGENT_OUTPUT:
@@ -172,17 +174,21 @@ class _Writer:
         elif step.kind is StepKind.BOUNDARY:
             fields["extra"] = {"context_management": {"type": "compaction", "boundary": "replace"}}
         if step.result or step.id in self._started:
-            fields["observation"] = {"results": [_set(content=self._text(step.result), **self._outcome(step))]}
+            fields["observation"] = {"results": [_without_none(content=self._text(step.result), **self._outcome(step))]}
         failed = step.outcome is Outcome.ERROR or None
-        return fields, _set(kind=kind, name=step.name, model=step.model, duration_ms=step.duration_ms, failed=failed)
+        return fields, _without_none(
+            kind=kind, name=step.name, model=step.model, duration_ms=step.duration_ms, failed=failed
+        )
 
 
 def _metrics(usage: Usage, cost: int | None) -> Json:
     terms = {name: it for name, it in msgspec.structs.asdict(usage).items() if name not in _STANDARD_USAGE}
-    extra = _set(
-        cache_creation_input_tokens=usage.cache_write, reasoning_tokens=usage.reasoning, asz=_set(**terms) or None
+    extra = _without_none(
+        cache_creation_input_tokens=usage.cache_write,
+        reasoning_tokens=usage.reasoning,
+        asz=_without_none(**terms) or None,
     )
-    return _set(
+    return _without_none(
         prompt_tokens=None if usage.input is None else context_tokens(usage),
         completion_tokens=usage.output,
         cached_tokens=usage.cache_read,
@@ -191,6 +197,5 @@ def _metrics(usage: Usage, cost: int | None) -> Json:
     )
 
 
-def _set(**fields: Any) -> Json:
-    """Returns the fields that are not None."""
+def _without_none(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,7 +43,7 @@ PROBLEMS: dict[Outcome, str] = {
 }
 
 
-class Stretch(TypedDict):
+class ByteRange(TypedDict):
     offset: int  # In the original file.
     length: int
     reason: str
@@ -53,8 +53,8 @@ class Stretch(TypedDict):
 class RestoredFile:
     path: str
     outcome: Outcome
-    masked: list[Stretch] = field(default_factory=list)
-    missing: list[Stretch] = field(default_factory=list)
+    masked: list[ByteRange] = field(default_factory=list)
+    missing: list[ByteRange] = field(default_factory=list)
     other_versions: int = 0  # Earlier versions, and those of other hosts. They stay in the store.
 
 
@@ -63,7 +63,7 @@ class Restored:
     folder: str
     files: list[RestoredFile]
     resume: str | None
-    needs: str | None = None  # The session whose file holds the history of a fork that has no copy of it.
+    needs: str | None = None  # For a fork that did not copy its history, the session whose file holds that history.
 
 
 def restore(session: Session, to: Path | None = None) -> Restored:
@@ -89,8 +89,9 @@ def restore(session: Session, to: Path | None = None) -> Restored:
         else:
             files.append(RestoredFile(head.path, "unplaced"))
     for place, versions in sorted(by_place.items()):
-        files.append(file := _restore_file(connection, versions[0], root, root.joinpath(*place)))
+        file = _restore_file(connection, versions[0], root, root.joinpath(*place))
         file.other_versions = sum(len(reading.generations(connection, it.key)) for it in versions) - 1
+        files.append(file)
     if runtime.name == "gemini" and session.facts.cwd:
         _mark_projects(root, {place[:2] for place in by_place}, session.facts.cwd)
     imports = [_restore_import(root, *document) for document in documents.items()]
@@ -102,9 +103,9 @@ def restore(session: Session, to: Path | None = None) -> Restored:
 
 
 def _place(runtime: Runtime, head: Head) -> tuple[str, ...] | None:
-    """Returns the end of the stored path by which the runtime would find this very source.
+    """Returns the source's path within the runtime's home folder, or None if the runtime would not find it there.
 
-    The sender chose that path.
+    The sender chose the stored path, so it is not trusted.
     """
     path = head.path.removesuffix(COMPRESSED)
     parts = tuple(re.split(r"[\\/]" if _WINDOWS_PATH.match(path) else "/", path))
@@ -141,8 +142,8 @@ def _restore_import(root: Path, session: str, document: bytes) -> RestoredFile:
     if _leads_outside(root, path):
         return RestoredFile(str(path), "outside")
     if os.path.lexists(path):
-        return RestoredFile(str(path), "there" if _begins_with(path, iter([document])) else "differs")
-    _write(path, iter([document]))
+        return RestoredFile(str(path), "there" if _begins_with(path, [document]) else "differs")
+    _write(path, [document])
     return RestoredFile(str(path), "written")
 
 
@@ -151,7 +152,7 @@ def _mark_projects(root: Path, folders: set[tuple[str, ...]], cwd: str) -> None:
     for folder in folders:
         path = root.joinpath(*folder, ".project_root")
         if not (_leads_outside(root, path) or os.path.lexists(path)):
-            _write(path, iter([cwd.encode()]))
+            _write(path, [cwd.encode()])
 
 
 def _leads_outside(root: Path, path: Path) -> bool:
@@ -165,15 +166,15 @@ def _content(connection: Connection, head: Head, file: RestoredFile) -> Iterator
         chunk = next(reading.chunks_of(pieces), None)
         if chunk and not chunk.gap:
             ranges = sorted({it for piece in pieces for it in reading.masked_ranges(piece)})
-            file.masked += [Stretch(offset=offset, length=length, reason="masked") for offset, length in ranges]
+            file.masked += [ByteRange(offset=offset, length=length, reason="masked") for offset, length in ranges]
             yield chunk.data
         elif length := pieces[-1].end - pieces[0].start:
             is_named = chunk and chunk.gap in Gap.values()
             reason = Gap.Name(chunk.gap).removeprefix("GAP_").lower() if chunk and is_named else "incomplete"
-            file.missing.append(Stretch(offset=pieces[0].start, length=length, reason=reason))
+            file.missing.append(ByteRange(offset=pieces[0].start, length=length, reason=reason))
 
 
-def _begins_with(path: Path, content: Iterator[bytes]) -> bool:
+def _begins_with(path: Path, content: Iterable[bytes]) -> bool:
     """Says whether the file begins with this content. It may have grown since, and masked bytes match anything."""
     found = path if os.path.lexists(path) else Path(f"{path}{COMPRESSED}")
     if file_stat(str(found)) and not found.is_symlink():
@@ -187,7 +188,7 @@ def _is_masked_form(stored: bytes, original: bytes) -> bool:
     return len(stored) == len(original) and all(stored[start:end] == original[start:end] for start, end in kept)
 
 
-def _write(path: Path, content: Iterator[bytes]) -> None:
+def _write(path: Path, content: Iterable[bytes]) -> None:
     for folder in reversed(path.parents):
         if not folder.is_dir():
             folder.mkdir(mode=0o700)

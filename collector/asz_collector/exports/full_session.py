@@ -27,9 +27,7 @@ def talk_runs(session: Session, talk_id: str) -> list[Json]:
 
 
 def session_json(session: Session) -> Iterator[bytes]:
-    """Yields what the session's route returns, plus findings, unplaced records, annotations and
-    every stream's `talks`.
-    """
+    """Yields the session as its route returns it, with its findings, unplaced records, annotations and all Talks."""
     described = describe_session(session)
     unplaced = list(everything(lambda paging: list_unplaced(session, paging), "records"))
     head = {"session": described, "findings": session_findings(session), "unplaced": unplaced}
@@ -37,5 +35,6 @@ def session_json(session: Session) -> Iterator[bytes]:
     yield msgspec.json.encode(head)[:-1] + b',"talks":['
     every_talk = (talk for stream in described["streams"] for talk in stream_talks(session, stream["id"]))
     for number, talk in enumerate(every_talk):
-        yield b"," * bool(number) + msgspec.json.encode({**talk, "runs": talk_runs(session, talk["id"])})
+        separator = b"," if number else b""
+        yield separator + msgspec.json.encode({**talk, "runs": talk_runs(session, talk["id"])})
     yield b"]}\n"

@@ -31,11 +31,9 @@ def session_markdown(
 ) -> Iterator[str]:
     """Yields the Markdown of the whole session, or of one of its Talks."""
     document = _Document(Replay(session, offline=True), detail, zone)
-    return (
-        document.write()
-        if talk_id is None
-        else document.write_talk(talks.describe_talks(session, [session.talk(talk_id)])[0])
-    )
+    if talk_id is None:
+        return document.write()
+    return document.write_talk(talks.describe_talks(session, [session.talk(talk_id)])[0])
 
 
 class _Document:
@@ -63,7 +61,7 @@ class _Document:
                 yield f" (id {code_span(stream['id'])})\n"
             for talk in stream_talks(replay.session, stream["id"]):
                 yield from (f"\n{block}" for block in self._talk(talk))
-        if left_out := +self._left_out:
+        if left_out := {name: count for name, count in self._left_out.items() if count > 0}:
             listed = ", ".join(f"{name} ({count:,})" for name, count in sorted(left_out.items()))
             fuller = "" if self._detail == "full" else " `--detail full` has all the text."
             yield f"\n---\n\nLeft out: {listed}.{fuller} The HTML export has everything.\n"
@@ -76,7 +74,7 @@ class _Document:
         if link:
             title = (link["session"] or {}).get("title")
             parent = (link["parent"] or "a session that is not known") + (f" ({title})" if title else "")
-            facts[_ORIGINS[link["relation"]]] = parent + " (a guess)" * link["guess"]
+            facts[_ORIGINS[link["relation"]]] = f"{parent} (a guess)" if link["guess"] else parent
         return facts | {
             "Branch": about["branch"],
             "Machine": about["host"],
@@ -89,7 +87,8 @@ class _Document:
     def _talk(self, talk: Json) -> Iterator[str]:
         if talk["stream"] == MAIN:
             marks = [name for name in ("inherited", "rewound") if talk[name]]
-            marks += [talk["ending"]] if talk["ending"] not in (None, "finished") else []
+            if talk["ending"] not in (None, "finished"):
+                marks.append(talk["ending"])
             yield f"## Talk {talk['number'] + 1}" + (f" ({', '.join(marks)})" if marks else "") + "\n"
         steps = [step for run in talk_runs(self._replay.session, talk["id"]) for step in run["steps"]]
         if self._detail != "talks":
@@ -115,9 +114,9 @@ class _Document:
                 yield from _arguments("It ran with other arguments:", step["ran"])
             yield from self._result(step)
         elif kind == "node" or (kind == "synthetic" and step["outcome"]):
-            how = f" ({'failed' if step['failed'] else step['outcome']})" * (kind == "node" and step["outcome"] != "ok")
-            yield f"**{'Node ' * (kind == 'node')}{inline(step['name'] or kind)}**{how}\n"
-            yield from (fenced(text),) if text else ()
+            yield _node_title(step) if kind == "node" else f"**{inline(step['name'] or kind)}**\n"
+            if text:
+                yield fenced(text)
         elif kind in ("input", "command") and text:
             yield from (f"**{'Prompt' if kind == 'input' else 'Command'}**\n", as_typed(text))
         elif kind in ("text", "agent_output") and text:
@@ -137,7 +136,8 @@ class _Document:
         content, refusal = step["content"] or {}, step["refusal"]
         outcome = "failed" if step["failed"] else None
         if refusal:
-            outcome = ("refused" if refusal["by"] == "person" else "denied") + ", inferred" * refusal["inferred"]
+            verb = "refused" if refusal["by"] == "person" else "denied"
+            outcome = f"{verb}, inferred" if refusal["inferred"] else verb
         title = f"**{inline(step['name'] or 'Tool')}**" + (f" ({outcome})" if outcome else "")
         title += f": {inline(content['description'])}" if content.get("description") else ""
         if command := content.get("command"):
@@ -160,25 +160,37 @@ class _Document:
         text = (step["result"] or {}).get("text")
         saved = [it["text"] for it in step["attachments"] if it["text"]]
         if self._detail == "full":
-            yield from ("Result:\n", fenced(text)) if text else ()
-            yield from (block for it in saved for block in ("Output saved beside the transcript:\n", fenced(it)))
+            if text:
+                yield from ("Result:\n", fenced(text))
+            for output in saved:
+                yield from ("Output saved beside the transcript:\n", fenced(output))
             return
         self._left_out["outputs saved beside the transcript"] += len(saved)
         if text and step["failed"]:
             lines = text.splitlines()
-            cut = [f"… and {len(lines) - FAILURE_LINES:,} more lines"] * (len(lines) > FAILURE_LINES)
-            yield fenced("\n".join(lines[:FAILURE_LINES] + cut))
+            if len(lines) > FAILURE_LINES:
+                lines[FAILURE_LINES:] = [f"… and {len(lines) - FAILURE_LINES:,} more lines"]
+            yield fenced("\n".join(lines))
         elif text:
             self._left_out["results of tools that did not fail"] += 1
 
     def _children(self, step: Json) -> list[str]:
-        started = (it for it in self._replay.relations.get(step["id"], ()) if it["kind"] == "starts" and it["to"])
-        return [
-            f"{'Started' if it['resolution'] == 'exact_unique' else 'Probably started'} "
-            f"[sub-agent {number}: {inline(self._replay.streams[it['to']['id']]['name'])}](#sub-agent-{number})."
-            for it in started
-            if (number := self._numbers.get(it["to"]["id"]))
-        ]
+        """Returns a sentence, with a link, for each sub-agent in this document that the step started."""
+        sentences = []
+        for relation in self._replay.relations.get(step["id"], ()):
+            child = relation["to"]
+            if relation["kind"] == "starts" and child and (number := self._numbers.get(child["id"])):
+                verb = "Started" if relation["resolution"] == "exact_unique" else "Probably started"
+                name = inline(self._replay.streams[child["id"]]["name"])
+                sentences.append(f"{verb} [sub-agent {number}: {name}](#sub-agent-{number}).")
+        return sentences
+
+
+def _node_title(step: Json) -> str:
+    title = f"**Node {inline(step['name'] or 'node')}**"
+    if step["outcome"] == "ok":
+        return f"{title}\n"
+    return f"{title} ({'failed' if step['failed'] else step['outcome']})\n"
 
 
 def _arguments(title: str, content: Json) -> Iterator[str]:
@@ -197,5 +209,5 @@ def _words(kind: str) -> str:
     return kind.replace("_", " ").capitalize()
 
 
-def _annotation(it: Json) -> str:
-    return f"- {it['kind'].capitalize()} by {inline(it['author'])}: {inline(in_words(it))}\n"
+def _annotation(annotation: Json) -> str:
+    return f"- {annotation['kind'].capitalize()} by {inline(annotation['author'])}: {inline(in_words(annotation))}\n"

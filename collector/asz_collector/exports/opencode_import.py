@@ -46,18 +46,18 @@ def _age(stored: Stored) -> tuple[int, str]:
 
 def _with_ids(stored: Stored) -> Object:
     """Returns the object with its ids, which a database row keeps in separate columns."""
-    return _present(stored.fields) | {"id": stored.id, "sessionID": stored.session}
+    return _without_none(stored.fields) | {"id": stored.id, "sessionID": stored.session}
 
 
 def _session_info(session: Stored) -> Object:
     fields = session.fields
     if "project_id" in fields:  # A row, whose columns have other names than a file's fields.
-        time = _present({"created": fields.get("time_created"), "updated": fields.get("time_updated")})
+        time = _without_none({"created": fields.get("time_created"), "updated": fields.get("time_updated")})
         kept = {key: fields.get(key) for key in ("parentID", "directory", "title", "version", "revert")}
         fields = kept | {"projectID": fields["project_id"], "time": time}
     # OpenCode requires a slug, which early versions lack and asz does not collect from the database.
-    return {"id": session.id, "slug": session.id} | _present(fields)
+    return {"id": session.id, "slug": session.id} | _without_none(fields)
 
 
-def _present(fields: Object) -> Object:
+def _without_none(fields: Object) -> Object:
     return {key: value for key, value in fields.items() if value is not None}

@@ -37,8 +37,9 @@ class PersonalDetails:
             yield piece
 
     def sentence(self) -> str | None:
-        emails = f"{len(self._emails):,} email address{'es' * (len(self._emails) != 1)}"
-        held = [f"the home paths of {counted(len(self._homes), 'account')}"] * bool(self._homes) + [emails] * bool(
-            self._emails
-        )
+        held = []
+        if self._homes:
+            held.append(f"the home paths of {counted(len(self._homes), 'account')}")
+        if emails := len(self._emails):
+            held.append("1 email address" if emails == 1 else f"{emails:,} email addresses")
         return f"The export holds {' and '.join(held)}." if held else None

@@ -36,7 +36,8 @@ def parquet(rows: Iterable[Json], columns: Mapping[str, Type]) -> Iterator[bytes
         "boolean": pyarrow.bool_(),
         "time": pyarrow.timestamp("ms", "UTC"),
     }
-    schema, written = pyarrow.schema((name, types[type_]) for name, type_ in columns.items()), io.BytesIO()
+    schema = pyarrow.schema((name, types[type_]) for name, type_ in columns.items())
+    written = io.BytesIO()
     with pyarrow.parquet.ParquetWriter(written, schema, compression="zstd") as writer:
         for group in _groups(rows):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))

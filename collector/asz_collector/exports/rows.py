@@ -14,6 +14,7 @@ from asz_collector.queries import attributes, test_runs
 from asz_collector.queries.lookup import OF_STEPS, Session, activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session.outline import ending
+from asz_collector.queries.totals.partial_buckets import Period
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
@@ -66,15 +67,18 @@ def rows(view: View, filters: Filters, kind: Kind, only_failed: bool = False) ->
     A failed session is one with a failed Talk.
     """
     selected = [*session_conditions(view, filters), *activity_conditions(filters)]
-    selected += [sessions.c.failed_talks > 0] if only_failed and kind != "steps" else []
-    of = {"sessions": _session, "talks": _talks, "steps": _steps}[kind]
+    if only_failed and kind != "steps":
+        selected.append(sessions.c.failed_talks > 0)
+    rows_of_session = {"sessions": _session, "talks": _talks, "steps": _steps}[kind]
     for row in _in_order(view, sessions, selected):
         named = {
             "session_id": row.native_id,
             "owner": row.owner or None,
-            **{it: getattr(row, it) for it in ("runtime", "project", "host")},
+            "runtime": row.runtime,
+            "project": row.project,
+            "host": row.host,
         }
-        for values in of(Session(view, row), filters):
+        for values in rows_of_session(Session(view, row), filters):
             if not only_failed or values.get("failed", True):
                 whole = named | values
                 yield {name: whole[name] for name in COLUMNS[kind]}
@@ -167,7 +171,7 @@ def _steps(session: Session, filters: Filters) -> Iterator[Json]:
 def _selected(session: Session, filters: Filters) -> Iterator[tuple[AnyRow, Step, str | None]]:
     """Yields the selected steps, each with the model that wrote it."""
     conditions = [session.owns(steps), ~steps.c.inherited, *attributes.conditions(filters.values("attr"), steps)]
-    since, until = filters.since_ms, filters.until_ms
+    period = Period.of(filters)
     callers: dict[tuple[str, int | None], str | None] = {}
     for row in _in_order(session.view, steps, conditions):
         step = bodies.decode(Step, row.body)
@@ -175,8 +179,7 @@ def _selected(session: Session, filters: Filters) -> Iterator[tuple[AnyRow, Step
             callers[row.stream, step.seq] = step.name
         model = step.model or callers.get((row.stream, step.seq if step.call is None else step.call))
         names = {"branch": step.branch, "model": model, "tool": step.name if step.request else None, "node": step.node}
-        is_timely = (since is None and until is None) or (step.time and (since or 0) <= step.time < (until or 2**62))
-        if is_timely and all(filters.allows(it, names[it]) for it in OF_STEPS):
+        if (not period or period.holds(step.time)) and all(filters.allows(it, names[it]) for it in OF_STEPS):
             yield row, step, model
 
 
