@@ -24,8 +24,8 @@ class Trajectory:
     stream: str
     steps: Sequence[Step]
     talks: Sequence[Talk]
-    last_talk: int  # The whole stream's.
-    relations: Collection[Relation]  # The whole session's.
+    last_talk: int  # The number of the last Talk in the whole stream.
+    relations: Collection[Relation]  # Those of the whole session.
     session_cost: float  # In US dollars; 0 unless these steps end the stream.
     wording: Wording = field(default_factory=Wording)
     is_partial: bool = False  # The stream's own record is missing, so a missing result or reply means nothing.
@@ -53,10 +53,10 @@ def _only_holds_calls(step: Step) -> bool:
 
 class Match(NamedTuple):
     message: str
-    steps: Sequence[Step]  # One at least.
-    provisional: bool = False  # It is no finding while the session is running.
+    steps: Sequence[Step]  # At least one.
+    provisional: bool = False  # It does not count as a finding while the session is running.
     recovered: bool | None = None  # Whether the agent got past it; None where that has no meaning.
-    guess: bool = False  # It rests on the words that a person chose.
+    guess: bool = False  # It was inferred from the words that a person chose.
 
 
 class Finding(Struct, frozen=True, array_like=True):
@@ -75,28 +75,19 @@ class Finding(Struct, frozen=True, array_like=True):
 Check = Callable[[Trajectory, float], Iterable[Match]]
 
 
-class Rule(NamedTuple):
-    check: Check
-    default: float
+RULES: dict[str, Check] = {}
 
 
-RULES: dict[str, Rule] = {}
-
-
-def rule() -> Callable[[Check], Check]:
+def rule(check: Check) -> Check:
     """Registers a function under its name, which is also its key in `DEFAULTS` and under `checks` in asz.yaml."""
-
-    def register(check: Check) -> Check:
-        RULES[check.__name__] = Rule(check, DEFAULTS.setdefault(check.__name__, 1))
-        return check
-
-    return register
+    RULES[check.__name__] = check
+    DEFAULTS.setdefault(check.__name__, 1)
+    return check
 
 
 def evaluate(trajectory: Trajectory, limits: Thresholds) -> Iterator[Finding]:
     for name, threshold in limits.items():
-        for found in RULES[name].check(trajectory, threshold):
-            match = Match(*found)
+        for match in RULES[name](trajectory, threshold):
             cited = tuple(step.id for step in match.steps[:MAX_CITED_STEPS])
             identity = stable_id(f"{name}/{cited[0]}")
             yield Finding(
@@ -113,10 +104,11 @@ def evaluate(trajectory: Trajectory, limits: Thresholds) -> Iterator[Finding]:
 
 
 def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
-    """Findings that say the same become one, with a count and the steps of all."""
+    """Merges the findings that have the same message into one, with their count and all their steps."""
     merged: dict[tuple[str, str, bool], Finding] = {}
     for finding in findings:
-        first = merged.setdefault(key := (finding.rule, finding.message, finding.provisional), finding)
+        key = finding.rule, finding.message, finding.provisional
+        first = merged.setdefault(key, finding)
         if first is not finding:
             cited = (*first.steps, *finding.steps)[:MAX_CITED_STEPS]
             merged[key] = replace(first, steps=cited, count=first.count + 1)

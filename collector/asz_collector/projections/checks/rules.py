@@ -27,7 +27,7 @@ _ON_PURPOSE = re.compile(r"temporar|failing test first", re.IGNORECASE)  # The a
 _WORK = (StepKind.MODEL_CALL, StepKind.TOOL, StepKind.AGENT_CALL, StepKind.API_ERROR)
 
 
-@rule()
+@rule
 def repeated_failure(trajectory: Trajectory, times: float) -> Iterator[Match]:
     """One call, or the tests, fail this many times in a row: in the same way, or else with no success afterwards."""
     wording = trajectory.wording
@@ -58,7 +58,7 @@ def repeated_failure(trajectory: Trajectory, times: float) -> Iterator[Match]:
                 yield Match(f"{message}; {success or _still_failing(trajectory)}", cited, recovered=bool(success))
 
 
-@rule()
+@rule
 def error_run(trajectory: Trajectory, length: float) -> Iterator[Match]:
     """This many tool calls in a row fail."""
     wording = trajectory.wording
@@ -71,14 +71,13 @@ def error_run(trajectory: Trajectory, length: float) -> Iterator[Match]:
     for failures in _runs_of(calls, ended_in_error, length):
         last = failures[-1]
         recovered = any(it.seq > last.seq and it.outcome is Outcome.OK for it in reversed(calls))
-        message = (
-            f"{len(failures)} tool calls in a row failed, last {wording.subject(last)}{_quoted(wording.error(last))}"
-        )
+        last_failure = wording.subject(last) + _quoted(wording.error(last))
+        message = f"{len(failures)} tool calls in a row failed, last {last_failure}"
         ending = "a later call succeeded" if recovered else _still_failing(trajectory)
         yield Match(f"{message}; {ending}", failures, recovered=recovered)
 
 
-@rule()
+@rule
 def repeated_denial(trajectory: Trajectory, times: float) -> Iterator[Match]:
     """A permission rule, a mode or a hook denies this many calls within one talk."""
     denied = (step for step in trajectory.tools if is_refused(step, Refuser.RULE))
@@ -88,7 +87,7 @@ def repeated_denial(trajectory: Trajectory, times: float) -> Iterator[Match]:
             yield _refused(trajectory, denials, f"A rule denied {len(denials)} calls, last {last}")
 
 
-@rule()
+@rule
 def repeated_refusal(trajectory: Trajectory, times: float) -> Iterator[Match]:
     """A person refuses one tool, on the same file if it names one, this many times in Talks that are close together."""
     by_target = defaultdict(list)
@@ -106,7 +105,7 @@ def repeated_refusal(trajectory: Trajectory, times: float) -> Iterator[Match]:
             yield _refused(trajectory, refusals, f"{message}, saying {', then '.join(said)}" if said else message)
 
 
-@rule()
+@rule
 def still_failing(trajectory: Trajectory, times: float) -> Iterator[Match]:
     """A person says this many times that something fails, and once at least that it still does. English only."""
     wording, prompts = trajectory.wording, trajectory.of_kind(StepKind.INPUT)
@@ -118,16 +117,16 @@ def still_failing(trajectory: Trajectory, times: float) -> Iterator[Match]:
             yield Match(message + _quoted(wording.complaint_text(complaints[-1].content)), complaints, guess=True)
 
 
-@rule()
+@rule
 def undone_edit(trajectory: Trajectory, edits: float) -> Iterator[Match]:
     """The agent takes back this many of its own edits, exactly and for good, with nobody speaking in between."""
     for steps in _between_inputs(trajectory.steps):
         pairs = [pair for pair in _undone(steps) if not trajectory.wording.is_throwaway(pair[0])]
         if len(pairs) >= edits:
             names = list(dict.fromkeys(file_name(it) for made, _ in pairs if made.request for it in made.request.paths))
-            files = ", ".join(names[:NAMED_FILES]) + (
-                f" and {len(names) - NAMED_FILES} more" if names[NAMED_FILES:] else ""
-            )
+            files = ", ".join(names[:NAMED_FILES])
+            if len(names) > NAMED_FILES:
+                files += f" and {len(names) - NAMED_FILES} more"
             made, undone = pairs[0]
             text = next((it for it in reversed(steps) if it.kind is StepKind.TEXT and it.seq < undone.seq), None)
             said = trajectory.wording.said(text.content if text else None)
@@ -136,10 +135,10 @@ def undone_edit(trajectory: Trajectory, edits: float) -> Iterator[Match]:
             reason = f', saying "{said}"' if text and text.seq > made.seq else ""
             message = f"The agent made {counted(len(pairs), 'edit')} to {files or 'a file'} and undid"
             cited = sorted((step for pair in pairs for step in pair), key=lambda step: step.seq)
-            yield Match(f"{message} {'them' if pairs[1:] else 'it'} unasked{reason}", cited)
+            yield Match(f"{message} {'them' if len(pairs) > 1 else 'it'} unasked{reason}", cited)
 
 
-@rule()
+@rule
 def never_returned(trajectory: Trajectory, _: float) -> Iterator[Match]:
     """The session went on past a tool call with no result, or a sub-agent never reported, and nobody stopped it."""
     waiting = [step for step in trajectory.tools if step.outcome in (None, Outcome.LAUNCHED)]
@@ -162,7 +161,7 @@ def never_returned(trajectory: Trajectory, _: float) -> Iterator[Match]:
         yield Match(f"{trajectory.wording.subject(step)} {what}; {ending}", [step], provisional, recovered)
 
 
-@rule()
+@rule
 def no_reply(trajectory: Trajectory, _: float) -> Iterator[Match]:
     """The agent was not stopped, and it crashed, gave up at a failed model request, or wrote no answer."""
     stopped, wording = _stopped_talks(trajectory), trajectory.wording
@@ -187,6 +186,12 @@ def no_reply(trajectory: Trajectory, _: float) -> Iterator[Match]:
         ending, recovered = _went_on(trajectory, step)
         yield Match(f"{message}; {ending}", [step], is_last, recovered)
     crashed = {number for number, talk in talks.items() if talk.ending is Ending.FAILED}
+    yield from _crashes(trajectory, crashed, last)
+
+
+def _crashes(trajectory: Trajectory, crashed: set[int], last: dict[int, Step]) -> Iterator[Match]:
+    """Reports each crashed Talk at the step where its error began, or else at its step in `last`."""
+    wording = trajectory.wording
     errors = defaultdict(list)
     for step in trajectory.steps:
         if step.talk in crashed and ended_in_error(step):
@@ -198,7 +203,7 @@ def no_reply(trajectory: Trajectory, _: float) -> Iterator[Match]:
         yield Match(f"{message}; {ending}", [step], recovered=recovered)
 
 
-@rule()
+@rule
 def repeated_compaction(trajectory: Trajectory, times: float) -> Iterator[Match]:
     """The context is compacted this many times within one talk."""
     for _, group in groupby(trajectory.of_kind(StepKind.BOUNDARY), lambda step: step.talk):
@@ -206,7 +211,7 @@ def repeated_compaction(trajectory: Trajectory, times: float) -> Iterator[Match]
             yield Match(f"The context was compacted {len(boundaries)} times in one Talk", boundaries)
 
 
-@rule()
+@rule
 def cache_collapse(trajectory: Trajectory, length: float) -> Iterator[Match]:
     """The cache has worked, and then this many calls in a row miss it, though each soon follows a large one."""
     calls = [step for step in trajectory.of_kind(StepKind.MODEL_CALL) if step.usage]
@@ -219,7 +224,7 @@ def cache_collapse(trajectory: Trajectory, length: float) -> Iterator[Match]:
             yield Match(message, misses, recovered=recovered)
 
 
-@rule()
+@rule
 def over_budget(trajectory: Trajectory, dollars: float) -> Iterator[Match]:
     """The session's estimated cost, children included, passes this many US dollars."""
     if trajectory.stream == MAIN and trajectory.session_cost > dollars and trajectory.steps:
@@ -282,15 +287,13 @@ def _was_cut_off(trajectory: Trajectory, call: Step) -> bool:
 def _similar_success(trajectory: Trajectory, failed: Step) -> str | None:
     """Finds a similar call that succeeded, since the agent often fixes the command itself, such as a test's path."""
     wording = trajectory.wording
-    if (
-        failed.request
-        and failed.request.category is Category.SHELL
-        and (match := _PROGRAM.match(wording.command(failed)))
-    ):
-        for step in trajectory.commands:
-            is_later = step.seq > failed.seq and step.name == failed.name and step.outcome is Outcome.OK
-            if is_later and f" {match[1].strip()} " in f" {wording.command(step)} ":
-                return f"{wording.subject(step)} exited 0 later"
+    is_shell = failed.request and failed.request.category is Category.SHELL
+    if not is_shell or not (program := _PROGRAM.match(wording.command(failed))):
+        return None
+    for step in trajectory.commands:
+        is_later = step.seq > failed.seq and step.name == failed.name and step.outcome is Outcome.OK
+        if is_later and f" {program[1].strip()} " in f" {wording.command(step)} ":
+            return f"{wording.subject(step)} exited 0 later"
     return None
 
 
@@ -318,7 +321,9 @@ def _was_fetched(trajectory: Trajectory, call: Step) -> bool:
     """Says whether a later call waited for the child, stopped it, or read the file of output that is named after it."""
     starts = (it for it in trajectory.relations if it.kind is RelationKind.STARTS)
     children = [it.target.id for it in starts if it.source and it.target and it.source.id == call.id]
-    for step in trajectory.tools if children else ():
+    if not children:
+        return False
+    for step in trajectory.tools:
         if step.seq > call.seq and step.outcome is Outcome.OK and step.request:
             suffix = ".output" if step.request.category is Category.SHELL else ""
             may_fetch = suffix or _FETCHES.search(step.request.name)

@@ -106,18 +106,15 @@ def _command(content: Content) -> str:
 def _failure(content: Content) -> int:
     """Digests an output. A long one is identified by its ends and its number of lines."""
     text = content.text or ""
-    ends = (
-        text
-        if len(text) <= 2 * _END_LENGTH
-        else text[:_END_LENGTH].rpartition("\n")[0] + text[-_END_LENGTH:].partition("\n")[2]
-    )
+    ends = text
+    if len(text) > 2 * _END_LENGTH:
+        ends = text[:_END_LENGTH].rpartition("\n")[0] + text[-_END_LENGTH:].partition("\n")[2]
     return zlib.crc32(_NOISE.sub("", ends).encode(), text.count("\n"))
 
 
 def _is_throwaway(content: Content) -> bool:
-    before, after = (
-        {line.strip() for edit in content.edits for line in _side(edit, is_after)} - {""} for is_after in (False, True)
-    )
+    before = {line.strip() for edit in content.edits for line in _side(edit, is_after=False)} - {""}
+    after = {line.strip() for edit in content.edits for line in _side(edit, is_after=True)} - {""}
     adds_output = any(map(_PRINTS.search, after - before)) and not any(map(_PRINTS.search, before - after))
     return adds_output or (before != after and all(map(_IMPORT.fullmatch, before ^ after)))
 
