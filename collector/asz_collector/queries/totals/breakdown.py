@@ -23,6 +23,7 @@ from asz_collector.queries.session_rows import describe_sessions, rows_of
 from asz_collector.queries.talks import describe_step
 from asz_collector.queries.totals.grouped_sums import grouped_sums
 from asz_collector.queries.totals.measures import Measure, find_measure
+from asz_collector.queries.totals.partial_buckets import Period
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
@@ -35,7 +36,7 @@ Exact = Literal["project", "owner", "model", "tool", "day"]
 
 class Counted(Struct, frozen=True, kw_only=True):
     measure: str = "steps"
-    # # This field must equal its filter exactly. With no such filter, the field must be unrecorded.
+    # The field that is named here must equal its filter exactly. With no such filter, the field must be unrecorded.
     exact: Exact | None = None
 
 
@@ -74,10 +75,8 @@ def by_session(view: View, filters: Filters, counted: CountedSessions, paging: P
     measure, found = find_measure(counted.measure), sums_by_session(view, filters, counted.exact)
     if counted.conversation:
         found = {it: found[it] for it in conversations.member_keys(view, counted.conversation) if it in found}
-    ranked = sorted(
-        ((key, sums) for key, sums in found.items() if measure.concerns(sums)),
-        key=lambda it: (-measure.amount(it[1]), -it[1]["steps"], it[0]),
-    )
+    ranked = [(key, sums) for key, sums in found.items() if measure.concerns(sums)]
+    ranked.sort(key=lambda pair: _rank(measure, *pair))
     page, around = _page(ranked, measure, paging)
     described = describe_sessions(view, rows_of(view, [key for key, _ in page]))
     return {**around, "rows": [{**it, "share": sums} for it, (_, sums) in zip(described, page, strict=True)]}
@@ -86,16 +85,16 @@ def by_session(view: View, filters: Filters, counted: CountedSessions, paging: P
 def by_step(session: Session, filters: Filters, counted: CountedSteps, paging: Paging) -> Json:
     """Lists each step's share. An amount that belongs to no single step has a `talk` or only a `stream` instead."""
     measure = find_measure(counted.measure)
-    since, until = filters.since_ms, filters.until_ms
+    period = Period.of(filters)
     names = {name: wanted for name in OF_STEPS if (wanted := filters.values(name))}
     if counted.exact in OF_STEPS:
         names[counted.exact] = _exactly(filters, counted.exact)
 
     def is_selected(share: Share) -> bool:
         if share.time is None:
-            is_in_period = since is None and until is None
+            is_in_period = period is None
         else:
-            is_in_period = counted.exact != "day" and (since or 0) <= share.time < (2**63 if until is None else until)
+            is_in_period = counted.exact != "day" and (period is None or period.holds(share.time))
         return is_in_period and all(getattr(share.bucket, name) in wanted for name, wanted in names.items())
 
     found = [
@@ -105,9 +104,17 @@ def by_step(session: Session, filters: Filters, counted: CountedSteps, paging: P
         and is_selected(item.share)
         and measure.concerns(sums := dict(item.share.amounts))
     ]
-    found.sort(key=lambda it: (-measure.amount(it[1]) * counted.largest_first, it[0].share.time or 0))
+
+    def order(item: _Item, sums: Mapping[str, int]) -> tuple[float, int]:
+        return -measure.amount(sums) if counted.largest_first else 0, item.share.time or 0
+
+    found.sort(key=lambda pair: order(*pair))
     page, around = _page(found, measure, paging)
     return {**around, "rows": [{**_describe(session, item), "share": sums} for item, sums in page]}
+
+
+def _rank(measure: Measure, key: SessionKey, sums: Mapping[str, int]) -> tuple[float, int, SessionKey]:
+    return -measure.amount(sums), -sums["steps"], key
 
 
 def _exactly(filters: Filters, exact: Exact | None) -> tuple[str, ...]:
@@ -119,7 +126,9 @@ def _items(session: Session, counted: CountedSteps, attr: Sequence[str]) -> Iter
         query = select(table).where(session.owns(table), *attributes.conditions(attr, table), *where)
         return session.view.connection.execute(query.order_by(*table.primary_key)).all()
 
-    narrowing = [steps.c.failed] * counted.failed + ([steps.c.kind == counted.kind.value] if counted.kind else [])
+    narrowing: list[ColumnElement[bool]] = [steps.c.failed] if counted.failed else []
+    if counted.kind:
+        narrowing.append(steps.c.kind == counted.kind.value)
     for row in selected(steps, ~steps.c.inherited, *narrowing):
         yield _Item(row.stream, row, tallies.stored_step_share(row))
     if narrowing:

@@ -57,7 +57,8 @@ def talk_groups(view: View, filters: Filters, found: Sequence[Sums]) -> list[Jso
     for rank, group in enumerate(grouped):
         group |= dict.fromkeys(("link_id", "stream", "talk", "talk_id", "title"))
         if group["key"]:
-            key, (stream, number) = named[group["key"]].key, named[group["key"]].value
+            row = named[group["key"]]
+            key, (stream, number) = row.key, row.value
             group |= {"link_id": links[key], "stream": stream, "talk": number + 1}
             if rank < TALKS_WITH_PROMPTS or stream != MAIN:
                 talk = bodies.decode(Talk, numbered_talk(opened.of(key), stream, str(number + 1)).body)

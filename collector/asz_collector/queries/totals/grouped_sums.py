@@ -93,8 +93,9 @@ def grouped_sums(
     only_parts: bool = False,
     cut: CutQuarters | None = None,
 ) -> list[Sums]:
-    """`by` and `also` are columns of `sessions` or of `rollups`. A quarter stands for others of the same day.
+    """Returns the sums for each session and each value of `by` and `also`, columns of `sessions` or of `rollups`.
 
+    With `by="quarter"`, the quarters of one day may be merged into the first of them.
     It is quicker with few `counted` and without `by_session`. The other counters of a row then mean nothing.
     With `only_parts` it leaves out the sessions that are `wholly_selected`. Several calls can share a `cut`.
     """
@@ -105,7 +106,8 @@ def grouped_sums(
     whole = select(*identity, group, second, *sessions.c[COUNTERS])
     can_take_whole = not within and {by, also} <= {None, *OF_SESSIONS}
     found: list[Sums] = []
-    joins = by_session or len(conditions) > 1 or {by, also} & set(OF_SESSIONS)  # The first says whose they are.
+    # The first condition is the caller's visibility, which `rollups` can answer without the join.
+    needs_sessions = by_session or len(conditions) > 1 or {by, also} & set(OF_SESSIONS)
     if period := Period.of(filters):
         first, end = period.whole_quarters
         conditions += [is_active_since(period.since), func.coalesce(sessions.c.first_quarter, -1) <= end]
@@ -115,7 +117,8 @@ def grouped_sums(
             within.append(and_(IS_DATED))
         if can_take_whole:
             inside = _lies_within(first, end)
-            found += () if only_parts else as_sums(view.connection.execute(whole.where(*conditions, inside)))
+            if not only_parts:
+                found += as_sums(view.connection.execute(whole.where(*conditions, inside)))
             conditions.append(~inside)
     elif can_take_whole:
         return [] if only_parts else as_sums(view.connection.execute(whole.where(*conditions)))
@@ -125,7 +128,7 @@ def grouped_sums(
     apart = identity if by_session else (null(), null(), null())
     keys = _days(filters.zone) if by == "quarter" else [group] if by else []
     query = select(*apart, func.min(group) if by == "quarter" else group, second, *sums)
-    if joins:
+    if needs_sessions:
         query = query.join_from(sessions, rollups, same_session(rollups, sessions)).where(*conditions)
     else:
         query = query.where(view.visible(rollups))
@@ -162,12 +165,10 @@ def talk_sums(view: View, filters: Filters) -> Iterator[Sums]:
     for row in view.connection.execute(select(sessions).where(*selected)).all():
         sums: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
         for place, share in _talk_shares(Session(view, row), filters):
-            if (
-                (not period or period.holds(share.time))
-                and _allows(filters, share.bucket)
-                and any(dict(share.amounts).values())
-            ):
-                sums[place].update(dict(share.amounts))
+            if (not period or period.holds(share.time)) and _allows(filters, share.bucket):
+                added = dict(share.amounts)
+                if any(added.values()):
+                    sums[place].update(added)
         for place, amounts in sums.items():
             yield Sums(row.owner, row.session, row.listed, TalkPlace(*place), [int(amounts[it]) for it in COUNTERS])
 
@@ -181,14 +182,14 @@ def _column(name: str | None) -> ColumnElement[Any]:
 
 
 def wholly_selected(filters: Filters) -> ColumnElement[bool]:
-    """Says whether the filters on steps select all of a session, so that its own row has the sums."""
+    """Returns the condition that the filters on steps select all of a session, so that its own row has the sums."""
     if rollup_conditions(filters):
         return false()
     return _lies_within(*period.whole_quarters) if (period := Period.of(filters)) else true()
 
 
 def _lies_within(first: int, end: int) -> ColumnElement[bool]:
-    """Says whether all that a session did is in these quarters, so that its own row has the sums."""
+    """Returns the condition that all of a session's activity is in these quarters."""
     return and_(func.coalesce(sessions.c.first_quarter, -1) >= first, sessions.c.last_quarter < end)
 
 
@@ -207,6 +208,7 @@ def _offsets(zone: tzinfo | None) -> list[int]:
 
 
 def _edges(counted: Iterable[Counted], filters: Filters, by: str | None, also: str | None) -> Iterator[Sums]:
+    """Yields the sums of the partly covered quarters at the ends of a period."""
     is_allowed = functools.cache(functools.partial(_allows, filters))
     for row, bucket, sums in counted:
         if is_allowed(bucket):

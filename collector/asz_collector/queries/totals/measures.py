@@ -31,11 +31,12 @@ class Measure(NamedTuple):
 
     def text(self, sums: Mapping[str, Any]) -> str:
         """Formats the amount. A plus marks a lower bound."""
-        if amount := self.amount(sums):
-            return self.written(amount) + "+" * self.has_gaps(sums)
-        return (
-            ("unknown" if self.key in ("cost", "tokens") else "unavailable") if self.has_gaps(sums) else self.written(0)
-        )
+        amount = self.amount(sums)
+        if not self.has_gaps(sums):
+            return self.written(amount or 0)
+        if amount:
+            return f"{self.written(amount)}+"
+        return "unknown" if self.key in ("cost", "tokens") else "unavailable"
 
     def has_gaps(self, sums: Mapping[str, Any]) -> bool:
         return any(sums.get(name) for name in self.gaps)

@@ -67,11 +67,12 @@ class CutQuarters:
         for owner, session, share in self._shares(rows.keys(), part) if rows else ():
             if part.holds(share.time):
                 tally.add((owner, session, share.bucket), share.amounts, 1)
-        return [(rows[key[:2]], key[2], sums) for key, sums in tally.sums.items() if any(sums)]
+        return [
+            (rows[owner, session], bucket, sums) for (owner, session, bucket), sums in tally.sums.items() if any(sums)
+        ]
 
     def _shares(self, keys: Set[tuple[str, int]], part: Period) -> Iterator[tuple[str, int, Share]]:
-        owners, numbers = (set(it) for it in zip(*keys, strict=True))
-
+        owners, numbers = {owner for owner, _ in keys}, {session for _, session in keys}
         given = self._filters.values("attr")
 
         def read(table: Table, *where: ColumnElement[bool]) -> Iterator[AnyRow]:
@@ -87,5 +88,6 @@ class CutQuarters:
             yield row.owner, row.session, tallies.stored_talk_share(row)
         for row in read(streams):
             yield from ((row.owner, row.session, it) for it in tallies.stored_stream_shares(pricer, row))
-        for row in () if given else read(unplaced):  # These records belong to no Talk, and so have no attributes.
-            yield row.owner, row.session, tallies.unplaced_share(bodies.decode(Unplaced, row.body))
+        if not given:  # Unplaced records belong to no Talk, and so have no attributes.
+            for row in read(unplaced):
+                yield row.owner, row.session, tallies.unplaced_share(bodies.decode(Unplaced, row.body))

@@ -32,14 +32,13 @@ class Split(NamedTuple):
 def split(view: View, filters: Filters, table: Table, hours: int = DAY_HOURS) -> Split | None:
     """Splits a period into sums of at most `hours`. Returns None if filters or access rights need single sessions."""
     narrows = any(getattr(filters, it.name) for it in fields(filters) if it.name not in _ANSWERED_BY_SUMS)
-    if (
-        narrows
-        or view.visibility.shared
-        or attributes.wanted_values(filters.values("attr")).keys() - attributes.COLUMNS.keys()
-    ):
+    if narrows or view.visibility.shared:
+        return None
+    if attributes.wanted_values(filters.values("attr")).keys() - attributes.COLUMNS.keys():
         return None
     selected = [view.visible(table), *attributes.conditions(filters.values("attr"), table)]
-    selected += [table.c.owner.in_(owners)] if (owners := filters.values("owner")) else []
+    if owners := filters.values("owner"):
+        selected.append(table.c.owner.in_(owners))
     if names := filters.values("team"):
         selected.append(table.c.owner.in_(sorted(teams.owners_in(view.connection, names))))
     if (period := Period.of(filters)) is None:

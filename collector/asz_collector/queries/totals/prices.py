@@ -22,7 +22,7 @@ from asz_collector.store import bodies
 from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import rollups, sessions, steps
 
-# Of a model that has a price, this many calls with none are read to see what they asked for.
+# A model can have a price that does not cover some calls. This many of those are read, to learn which rates they need.
 SAMPLED_CALLS = 2000
 
 _FIELDS = "input: ?, output: ?, cache_read: ?, cache_write: ?"
@@ -33,11 +33,11 @@ def prices(view: View, filters: Filters) -> Prices:
     used = [it for it in stats(view, filters, "model")["groups"] if it["key"] and (it["llm_calls"] or tokens(it))]
     models = [_described(pricer, it) for it in used]
     lines = [line for it in models if it["calls_without_price"] for line in _missing(view, filters, pricer, it)]
-    warnings = [warning for it in used if (warning := cache_warning(pricer, it))]
+    warnings = [warning for it in used if (warning := _cache_warning(pricer, it))]
     return Prices(models=models, edition=price_list.edition(), lines_to_add=lines, warnings=warnings)
 
 
-def cache_warning(pricer: Pricer, group: Json) -> str | None:
+def _cache_warning(pricer: Pricer, group: Json) -> str | None:
     """Warns if the user's price for a model, whose totals are `group`, lacks a rate for cached tokens."""
     own = pricer.own_price(group["key"], Terms())
     kinds = [it for it in ("cache_read", "cache_write") if own and getattr(own, it) is None and group[f"{it}_tokens"]]

@@ -26,14 +26,12 @@ def values_of_talks(
     found: list[AnyRow] = []
     for table in (annotations, evaluations):
         scored = and_(same_session(steps, table), steps.c.id == table.c.step)
-        query = select(
-            *table.c["owner", "session", "name", "number", "text", "time", "step"], steps.c.stream, steps.c.talk
-        )
-        query = query.select_from(table.join(sessions, same_session(sessions, table)).outerjoin(steps, scored))
-        named = [table.c.name == name] if name else []
-        found += view.connection.execute(
-            query.where(table.c.kind == "score", *named, *session_conditions(view, filters))
-        )
+        columns = table.c["owner", "session", "name", "number", "text", "time", "step"]
+        joined = table.join(sessions, same_session(sessions, table)).outerjoin(steps, scored)
+        query = select(*columns, steps.c.stream, steps.c.talk).select_from(joined).where(table.c.kind == "score")
+        if name:
+            query = query.where(table.c.name == name)
+        found += view.connection.execute(query.where(*session_conditions(view, filters)))
     if len(names := sorted({row.name for row in found})) > 1:
         raise BadRequest(f"by: there are several scores, so give one of {', '.join(f'score:{it}' for it in names)}")
     values = {

@@ -15,6 +15,7 @@ from asz_collector.queries import attributes
 from asz_collector.queries.lookup import activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.totals.groups import summed
+from asz_collector.queries.totals.partial_buckets import Period
 from asz_collector.queries.types import Json
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
@@ -36,13 +37,11 @@ class _Used(NamedTuple):
 def by_kind(view: View, filters: Filters, totals: Json) -> list[Json]:
     """Splits `totals`, which have the same filters, by kind of token. `other` is for tools that the provider ran."""
     pricer, costs = stored_rules(view.connection).pricer, Counter[str]()
-    since, until = filters.since_ms, filters.until_ms
-    for it in () if filters.tool else _used(view, filters):
-        is_timely = (since, until) == (None, None) or (
-            it.time is not None and (since or 0) <= it.time < (until or 2**62)
-        )
-        if is_timely and all(filters.allows(name, getattr(it, name)) for name in ("model", "branch", "node")):
-            costs.update(pricer.cost_by_kind(it.model, it.usage, it.time, it.calls) or {})
+    period = Period.of(filters)
+    for used in () if filters.tool else _used(view, filters):
+        is_in_period = not period or period.holds(used.time)
+        if is_in_period and all(filters.allows(name, getattr(used, name)) for name in ("model", "branch", "node")):
+            costs.update(pricer.cost_by_kind(used.model, used.usage, used.time, used.calls) or {})
     return [
         {
             "key": kind,
