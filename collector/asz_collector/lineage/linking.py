@@ -52,8 +52,9 @@ class Linker:
         self._relinked: set[int] = set()
 
     def update(self, unsettled: set[int], facts: Mapping[int, SessionFacts]) -> None:
-        """Relinks sessions after they are written: those whose family must be re-evaluated, and those whose `facts`
-        changed.
+        """Relinks sessions after they are written.
+
+        `unsettled` are those whose family must be re-evaluated, and `facts` has those whose lineage facts changed.
         """
         unsettled |= {session for (session,) in self._select(_RELATED, inheritance.c.session, facts)}
         linked = self._links("session", facts)
@@ -68,7 +69,7 @@ class Linker:
         relatives = shared_history.holders(self._connection, self._owner, keys) - {session}
         named = set(self._links("parent", [session]))
         if (parent := self._named_parent(session)) and (own := self._links("session", [session]).get(session)):
-            # If only one of its chain is left, that one is no longer ambiguous.
+            # If only one other session of the chain is left, its link is no longer ambiguous.
             named |= self._linked_alike(parent, [own], 3)
         named.discard(session)
         yield
@@ -91,8 +92,8 @@ class Linker:
 
     def _evaluate_family(self, held: dict[int, dict[int, Holding]]) -> None:
         self._load(held)
-        present = {it.name.id: (session, it) for session in held if (it := self._known[session])}
-        family = Family(Member(name, it.facts, held[session]) for name, (session, it) in present.items())
+        present = {known.name.id: (session, known) for session in held if (known := self._known[session])}
+        family = Family(Member(name, known.facts, held[session]) for name, (session, known) in present.items())
         for name, inherited in family.inherited().items():
             session, known = present[name]
             key = SessionKey(self._owner, session)
@@ -113,14 +114,14 @@ class Linker:
     def _link_by_name(self, group: set[int], parent: int, origin: Origin) -> None:
         parent_facts = found.facts if (found := self._get(parent)) else None
         if origin.names_chain:
-            # A chain's members have equal links, which change only when it gets a second member. So two of them are
-            # enough.
+            # A chain's members have equal links, which change only when it gets a second member, so two are enough.
             some = SessionFacts()
             possible = [named_link(some, origin, *case) for case in ((None, False), (some, False), (some, True))]
             group |= {it for it in self._linked_alike(parent, possible, len(group) + 2) if self._origin(it) == origin}
         for member in group:
-            if it := self._get(member):
-                self._set_link(member, it.name.runtime, named_link(it.facts, origin, parent_facts, len(group) > 1))
+            if known := self._get(member):
+                link = named_link(known.facts, origin, parent_facts, len(group) > 1)
+                self._set_link(member, known.name.runtime, link)
 
     def _linked_alike(self, parent: int, wanted: Iterable[Link], limit: int) -> set[int]:
         children = select(links.c.session).where(links.c.owner == self._owner, links.c.parent == parent)
@@ -140,16 +141,16 @@ class Linker:
     def _regroup(self) -> None:
         """Assigns the relinked sessions to conversations.
 
-        One has the id that the application gave, or that of its first session.
+        A conversation has the id that the application gave it, or else that of its first session.
         """
         while self._relinked:
             first = self._first_of_chain(self._relinked.pop())
-            ids = {first: it.facts.conversation or it.name.id} if (it := self._get(first)) else {}
+            ids = {first: known.facts.conversation or known.name.id} if (known := self._get(first)) else {}
             waiting = list(ids)
             for parent in waiting:
                 for child, link in self._links("parent", [parent]).items():
-                    if link.joins_conversation and child not in ids and (it := self._get(child)):
-                        ids[child] = it.facts.conversation or ids[parent]
+                    if link.joins_conversation and child not in ids and (known := self._get(child)):
+                        ids[child] = known.facts.conversation or ids[parent]
                         waiting.append(child)
             self._relinked -= ids.keys()
             self._store.put(self._connection, conversations, [(self._owner, *pair) for pair in ids.items()])

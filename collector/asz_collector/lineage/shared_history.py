@@ -39,8 +39,12 @@ class InheritedKeys:
 
 
 def inherited_keys(connection: Connection, session: SessionKey) -> InheritedKeys:
+    return InheritedKeys(_inherited_digests(connection, session))
+
+
+def _inherited_digests(connection: Connection, session: SessionKey) -> list[int]:
     body = connection.scalar(_INHERITED, session._asdict())
-    return InheritedKeys(bodies.decode(list[int], body) if body else ())
+    return bodies.decode(list[int], body) if body else []
 
 
 def keys_of(connection: Connection, owner: str, sessions: Iterable[int]) -> dict[int, dict[int, Holding]]:
@@ -52,9 +56,8 @@ def keys_of(connection: Connection, owner: str, sessions: Iterable[int]) -> dict
 
 def own_keys(connection: Connection, session: SessionKey) -> set[int]:
     """Returns the digests of the history that the session made itself, and did not copy from a stored session."""
-    body = connection.scalar(_INHERITED, session._asdict())
     held = keys_of(connection, session.owner, [session.session])[session.session]
-    return held.keys() - (bodies.decode(list[int], body) if body else [])
+    return held.keys() - _inherited_digests(connection, session)
 
 
 def holders(connection: Connection, owner: str, digests: Iterable[int]) -> set[int]:

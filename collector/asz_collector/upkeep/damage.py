@@ -6,16 +6,18 @@ from asz_collector.store.base import Store
 
 
 def look_for_damage(store: Store) -> None:
+    """Reads each source up to its first damaged block. Reading that block adds the source to `noticed_damage`."""
     with store.read() as connection:
         for head in heads.held(connection):
-            any(damage.damaged_blocks(connection, head))
+            next(damage.damaged_blocks(connection, head), None)
 
 
 def note_damage(store: Store) -> int:
     """Returns how many of the sources in which this process found damage are still damaged."""
     count = 0
     for key in list(reading.noticed_damage):
-        with store.write([key[0]]) as connection:
+        owner, _ = key
+        with store.write([owner]) as connection:
             head = heads.load(store, connection, [key]).get(key)
             if head and any(damage.damaged_blocks(connection, head)):
                 count += 1

@@ -43,5 +43,6 @@ def _without_titles(connection: Connection, head: Head, leaves: set[bytes]) -> l
                     start, length = unit.location.offset - chunk.start + title.start(1), len(title[1])
                     data[start : start + length] = b"*" * length
                     ranges.append((start, length))
-            changed += masking.overwritten(pieces, bytes(data), ranges) if ranges else []
+            if ranges:
+                changed += masking.overwritten(pieces, bytes(data), ranges)
     return changed

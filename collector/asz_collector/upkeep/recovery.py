@@ -91,7 +91,7 @@ def settle_without_replaced(restored: Store, leavers: Iterable[str], *, revoke: 
 def _carry_access(store: Store, old: Connection, new: Connection, still_held: set[SessionKey]) -> None:
     """Copies access rights.
 
-    The replaced store wins for whatever it knows, and the rest is kept, as it may be damaged.
+    The replaced store's rows win. It may be damaged, so what only the backup knows is kept.
     """
     revoked_here = select(access.tokens.c.digest).where(access.tokens.c.revoked.is_not(None))
     stay_revoked = new.scalars(revoked_here).all()

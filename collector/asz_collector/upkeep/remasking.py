@@ -32,13 +32,15 @@ class Found:
 
 @dataclass
 class Preview:
-    secrets: int = 0  # A trace can belong to several sessions, so this is no sum of theirs.
+    secrets: int = 0  # A trace can belong to several sessions, so this can be less than the sum over them.
     sessions: defaultdict[str, Found] = field(default_factory=lambda: defaultdict(Found))
 
     def add(self, sessions: Iterable[str], secrets: int, example: str) -> None:
         self.secrets += secrets
-        for found in map(self.sessions.__getitem__, sessions):
-            found.secrets, found.example = found.secrets + secrets, found.example or example
+        for session in sessions:
+            found = self.sessions[session]
+            found.secrets += secrets
+            found.example = found.example or example
 
 
 def preview(store: Store, masker: Masker, progress: Callable[[int, int], None]) -> Preview:
@@ -63,7 +65,7 @@ def preview(store: Store, masker: Masker, progress: Callable[[int, int], None]) 
 
 
 def _example(before: list[Block], after: list[Block]) -> str:
-    """Returns the first new mask with the text before it. A long secret's start shows, to tell what it was."""
+    """Returns the first new mask with the text before it. A long secret keeps its first bytes, to identify it."""
     old, new = (b"".join(map(reading.block_bytes, blocks)) for blocks in (before, after))
     ranges = sorted((offset - before[0].start, size) for it in after for offset, size in reading.masked_ranges(it))
     start, size = next(((at, size) for at, size in ranges if old[at : at + size] != new[at : at + size]), (0, 0))
@@ -107,9 +109,12 @@ def _mask_attributes(store: Store, connection: Connection, head: Head, masker: M
 def _changes(connection: Connection, head: Head, masker: Masker) -> Iterator[tuple[int, list[Block], list[Block]]]:
     """Yields, for each run of blocks that holds secrets: their number, the blocks, and the masked blocks."""
     for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
+        if pieces[0].gap:
+            continue
         with suppress(reading.Damaged):
-            secrets, blocks = (0, []) if pieces[0].gap else masking.masked(head.source, pieces, masker)
-            yield from [(secrets, list(pieces), blocks)] if secrets else ()
+            secrets, blocks = masking.masked(head.source, pieces, masker)
+            if secrets:
+                yield secrets, list(pieces), blocks
 
 
 def overwrite(store: Store, connection: Connection, head: Head, changed: list[Block]) -> None:

@@ -27,6 +27,7 @@ from asz_collector.store.sql import AnyRow, AnySelect, select_of_owner
 from asz_collector.upkeep import foreign_titles
 
 SESSIONS_PER_COMMIT = 50
+BY_AGE = "(by age)"  # The actor in the audit log for what the retention does.
 _NAMED = select(*sessions.c["owner", "session", "runtime", "native_id", "title"])
 
 
@@ -79,21 +80,25 @@ def forget(store: Store, selected: Sequence[AnyRow], *, actor: str = audit.COMMA
     return sum(stays.values())
 
 
-def prune(store: Store, selected: Sequence[AnyRow], moment_ms: int, *, actor: str = "(by age)") -> int:
+def prune(store: Store, selected: Sequence[AnyRow], moment_ms: int, *, actor: str = BY_AGE) -> int:
     """Prunes sessions and returns their number.
 
-    One stays if it has new work, or shares a source with one that stays.
+    A session stays if it has new work, or if it shares a source with a session that stays.
     """
     count, done, chosen = 0, set[SessionKey](), set(map(SessionKey.in_row, selected))
     for some in portions(selected, SESSIONS_PER_COMMIT):
         with store.write({row.owner for row in some}) as connection:
-            for key in (key for row in some if (key := SessionKey.in_row(row)) not in done):
+            for key in map(SessionKey.in_row, some):
+                if key in done:
+                    continue
                 group = filing.sharing_sources(store, connection, [key])
                 done |= group.keys()
                 numbers = [it.session for it in group if it in chosen]
                 in_group = sessions.c.owner == key.owner, sessions.c.session.in_(numbers)
                 old = connection.execute(_NAMED.where(is_older_than(moment_ms), *in_group)).all()
-                for row in old if len(old) == len(group) else ():
+                if len(old) != len(group):
+                    continue
+                for row in old:
                     removing.prune(store, connection, row.owner, _drop(store, connection, row))
                     sharing.note_removal(connection, row, "prune", actor)
                     count += 1
@@ -106,11 +111,9 @@ def removed_before(store: Store, session_id: str) -> list[AnyRow]:
     with store.read() as connection:
         rows = fingerprints.former_routes_named(connection, session_id)
         if len(parts := session_id.split(":", 2)) == 3:
-            rows += (
-                it
-                for it in fingerprints.former_routes_named(connection, parts[2])
-                if [it.owner, it.runtime] == parts[:2]
-            )
+            owner, runtime, native_id = parts
+            named = fingerprints.former_routes_named(connection, native_id)
+            rows += (row for row in named if (row.owner, row.runtime) == (owner, runtime))
     return list({(row.owner, row.session): row for row in rows}.values())
 
 

@@ -18,8 +18,6 @@ from asz_collector.store.schema.base import of_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.upkeep import removal, text_removal
 
-_ACTOR = "(by age)"
-
 
 class _Limit(NamedTuple):
     rule: RetentionRule | None  # None covers every session.
@@ -50,14 +48,15 @@ def _drop_text(store: Store, settings: Settings, now: int) -> int:
         due = removal.matching(connection, is_due, ~text_removal.has_no_text())
     if not due:
         return 0
-    count, stripper, keys = 0, Stripper.of_machine(settings.state_dir), set(map(SessionKey.in_row, due))
+    stripper, keys = Stripper.of_machine(settings.state_dir), set(map(SessionKey.in_row, due))
+    count = 0
     for row in due:
         with store.write([row.owner]) as connection:
             key = SessionKey.in_row(row)
             # The session may have continued since it was selected.
             is_still_due = removal.matching(connection, of_session(sessions, key), is_due)
             if is_still_due and text_removal.drop_text(store, connection, key, stripper, keys.__contains__):
-                audit.record(connection, _ACTOR, "text.drop", row.owner, row.native_id, row.runtime)
+                audit.record(connection, removal.BY_AGE, "text.drop", row.owner, row.native_id, row.runtime)
                 count += 1
     return count
 
@@ -73,13 +72,11 @@ def _text_limits(settings: Settings) -> list[_Limit]:
 
 def _is_due(connection: Connection, limits: Sequence[_Limit], now: int) -> ColumnElement[bool]:
     """Returns the condition that a session is past its limit. The first limit that covers a session decides."""
-    branches = [
-        (
-            and_(true(), *_covered_by(connection, rule)),
-            false() if seconds == math.inf else removal.is_older_than(_cutoff(now, seconds)),
-        )
-        for rule, seconds in limits
-    ]
+    branches = []
+    for rule, seconds in limits:
+        is_covered = and_(true(), *_covered_by(connection, rule))
+        is_old = false() if seconds == math.inf else removal.is_older_than(_cutoff(now, seconds))
+        branches.append((is_covered, is_old))
     return case(*branches, else_=false()) if branches else false()
 
 

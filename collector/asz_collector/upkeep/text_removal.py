@@ -57,9 +57,8 @@ def _strip_file(store: Store, connection: Connection, head: Head, stripper: Stri
     changed, fields = [], fields_of(head.runtime, head.kind)
     for pieces, before in _readable(connection, head):
         after = stripper.records(before, fields, is_document=head.shape == SHAPE_DOCUMENT)
-        changed += (
-            masking.overwritten([it._replace(masked=None) for it in pieces], after, []) if after != before else []
-        )
+        if after != before:
+            changed += masking.overwritten([it._replace(masked=None) for it in pieces], after, [])
     remasking.overwrite(store, connection, head, changed)
     return bool(changed)
 
@@ -91,5 +90,6 @@ def _strip_telemetry(store: Store, connection: Connection, head: Head, stripper:
 
 def _readable(connection: Connection, head: Head) -> Iterator[tuple[list[Block], bytes]]:
     for pieces in reading.in_records(reading.blocks_from(connection, *head.key)):
-        with suppress(reading.Damaged):
-            yield from () if pieces[0].gap else [(pieces, b"".join(map(reading.block_bytes, pieces)))]
+        if not pieces[0].gap:
+            with suppress(reading.Damaged):
+                yield pieces, b"".join(map(reading.block_bytes, pieces))

@@ -33,9 +33,9 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
         rules = stored_rules(connection, rules)
         held = heads.held(connection)
         waiting = {SessionKey(*row) for row in connection.execute(select(pending.c.owner, pending.c.session))}
-        # On Citus, the evidence can be newer than what was just read of the queue.
-        unread = select(routes.c.owner, routes.c.session).where(routes.c.behind > 0)
-        waiting |= {SessionKey(*row) for row in connection.execute(unread)} if store.is_sharded else set()
+        if store.is_sharded:  # On Citus, the evidence can be newer than what was just read of the queue.
+            unread = select(routes.c.owner, routes.c.session).where(routes.c.behind > 0)
+            waiting |= {SessionKey(*row) for row in connection.execute(unread)}
         waiting |= comparing.behind(connection, rules)
         filed = connection.execute(select(*routes.c["owner", "session", "runtime", "native_id"]).distinct()).all()
         verdict.sources, verdict.pending = len(held), len(waiting)
@@ -49,12 +49,9 @@ def verify(store: Store, rules: Rules, progress: Callable[[int, int], None] = la
                 found = comparing.problems(connection, key, name, rules)
                 verdict.problems += [f"session {printable(name.id)}: {problem}" for problem in found]
             progress(done, len(held) + len(filed))
-        unfounded = connection.execute(select(sessions).where(~exists().where(same_session(routes, sessions))))
-        verdict.problems += [
-            f"session {printable(it.native_id)}: no evidence"
-            for it in unfounded
-            if (it.owner, it.session) not in waiting
-        ]
+        for row in connection.execute(select(sessions).where(~exists().where(same_session(routes, sessions)))):
+            if SessionKey.in_row(row) not in waiting:
+                verdict.problems.append(f"session {printable(row.native_id)}: no evidence")
     return verdict
 
 
