@@ -91,7 +91,7 @@ def test_each_fault_of_the_machine_is_a_problem(desk, monkeypatch):
     monkeypatch.setattr(system, "WATCH_LIMIT", desk.home / "limit")
     desk.configure(roots={"hermes": [desk.home / "typo"]})
     with socket.create_server(("127.0.0.1", 0)) as other:
-        monkeypatch.setattr("asz_collector.server.doctor._SECONDS", 0.05)
+        monkeypatch.setattr("asz_collector.server.doctor._TIMEOUT_SECONDS", 0.05)
         address, store = f"127.0.0.1:{other.getsockname()[1]}", f"postgresql://ada:hunter2@127.0.0.1:{free_port()}/asz"
         report = desk.json("doctor", status=1, ASZ_HTTP=address, ASZ_STORE=store)
 

@@ -1,3 +1,1 @@
-"""Implements `asz mcp`, which answers a coding agent's questions about past work from the local
-store or a collector.
-"""
+"""Implements `asz mcp`, which answers a coding agent's questions about past work from a store or a collector."""

@@ -40,11 +40,9 @@ class Freshness:
                 self._thread.start()
         assert self._thread
         self._thread.join(WAIT_SECONDS)
-        return (
-            "Still reading the local files: the newest work may be missing."
-            if self._thread.is_alive()
-            else self._warning
-        )
+        if self._thread.is_alive():
+            return "Still reading the local files: the newest work may be missing."
+        return self._warning
 
     def _run(self) -> None:
         began = time.monotonic()

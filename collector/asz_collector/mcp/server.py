@@ -34,13 +34,15 @@ def serve(settings: Settings) -> None:
     def answer(name: str, arguments: Mapping[str, Any]) -> str:
         if name not in tools:
             raise BadRequest(f"there is no such tool; the tools are: {', '.join(tools)}")
-        age = freshen()
+        warning = freshen()
         try:
             with connect(settings) as client:
                 found = {"note": _QUOTED, **tools[name].answer(client, arguments)}
         except AszError as error:
-            raise AszError(" ".join(filter(None, (f"{error.with_hint}.", age)))) from None
-        text = msgspec.json.encode(found | ({"freshness": age} if age else {})).decode()
+            raise AszError(f"{error.with_hint}. {warning}" if warning else f"{error.with_hint}.") from None
+        if warning:
+            found["freshness"] = warning
+        text = msgspec.json.encode(found).decode()
         if len(text) > MAX_ANSWER_CHARACTERS:
             raise AszError("The answer is too long. Give a smaller `limit`, or narrower filters.")
         return text
@@ -68,10 +70,7 @@ def serve(settings: Settings) -> None:
 
 
 def _freshener(settings: Settings) -> Callable[[], str | None]:
-    """Returns the function that runs before each tool.
-
-    That function updates the store, or returns a warning about its age.
-    """
+    """Returns a function to call before each tool, which updates the store or returns a warning about its age."""
 
     @functools.cache
     def freshness() -> Callable[[], str | None]:

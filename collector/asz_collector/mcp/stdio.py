@@ -36,10 +36,11 @@ def serve(introduction: Json, methods: Mapping[str, Callable[[Json], Json]]) -> 
         return {"protocolVersion": version, "capabilities": {"tools": {}}, **introduction}
 
     handlers = {"initialize": initialize, "ping": lambda _: {}, **methods}
-    reading, writing, turn = *_take_standard_streams(), threading.Lock()
+    reading, writing = _take_standard_streams()
+    write_lock = threading.Lock()
 
     def reply(request_id: int | str | None, **outcome: Any) -> None:
-        with turn:
+        with write_lock:
             writing.write(msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, **outcome}) + b"\n")
             writing.flush()
 
@@ -63,9 +64,7 @@ def serve(introduction: Json, methods: Mapping[str, Callable[[Json], Json]]) -> 
 
 
 def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
-    """Reserves the standard streams for the protocol, so that no library prints to them and no child process reads
-    them.
-    """
+    """Reserves the standard streams for the protocol, so that no library or child process can use them."""
     reading, writing = os.fdopen(os.dup(sys.stdin.fileno()), "rb"), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), sys.stdin.fileno())

@@ -25,15 +25,17 @@ class QuestionTool:
     def __init__(self, question: Question[Any], declared: Tool) -> None:
         self._question, self._declared = question, declared
         self.name, self.description = declared.name, declared.help or question.description
-        describing = {
-            name: it for struct in structs_of(declared.describe) for name, it in parameters_of(struct).items()
+        of_describe = {
+            name: parameter
+            for struct in structs_of(declared.describe)
+            for name, parameter in parameters_of(struct).items()
         }
-        names = {"id": "session", **declared.names}
-        # These are keyed by argument name. The question's own parameter comes last, so it wins over a filter of that
-        # name.
+        parameters = of_describe | question.parameters
+        renamed = {"id": "session", **declared.names}
+        # The keys are the tool's argument names. A renamed parameter comes last, so it wins over a filter of that name.
         self.parameters = {
-            names.get(name, name): it
-            for name, it in sorted((describing | question.parameters).items(), key=lambda item: item[0] in names)
+            renamed.get(name, name): parameters[name]
+            for name in sorted(parameters, key=lambda name: name in renamed)
             if name not in declared.hidden
         }
 
@@ -53,31 +55,34 @@ class QuestionTool:
         given |= {self.parameters[name].name: it for name, it in arguments.items() if it is not None}
         if str(given.get("limit", "")).isdecimal():
             given["limit"] = min(int(given["limit"]), MAX_ITEMS)
-        result = client.ask(
-            self._question, **{name: it for name, it in given.items() if name in self._question.parameters}
-        )
+        for_question = {name: value for name, value in given.items() if name in self._question.parameters}
+        result = client.ask(self._question, **for_question)
         describe = self._declared.describe
         answer = dict(call(describe, result, given, client)) if describe else {"quoted": result}
         if Filters in self._question.structs:
             answer["filters"] = filter_notes(client, parse(Filters, given))
-        told = {"incomplete": client.incomplete, "answered_by": client.name, "warnings": client.warnings or None}
-        return dict(_without_empty(answer | told))
+        answer |= {"incomplete": client.incomplete, "answered_by": client.name, "warnings": client.warnings or None}
+        return dict(_without_empty(answer))
 
     def _schema_of(self, parameter: Parameter) -> Json:
         """Returns a simpler schema than msgspec's, since every client puts it into its model's context."""
-        single: Json = {"type": _JSON_TYPES.get(type(parameter.type), "string")}
-        single |= {"enum": parameter.choices} if parameter.choices else {}
-        schema = {"anyOf": [single, {"type": "array", "items": single}]} if parameter.is_repeatable else single
-        if parameter.other_types and not parameter.is_repeatable:
-            schema = {
-                "anyOf": [single, *({"type": _JSON_TYPES.get(type(it), "string")} for it in parameter.other_types)]
-            }
+        schema = _type_schema(parameter.type)
+        if parameter.choices:
+            schema["enum"] = parameter.choices
+        if parameter.is_repeatable:
+            schema = {"anyOf": [schema, {"type": "array", "items": schema}]}
+        elif parameter.other_types:
+            schema = {"anyOf": [schema, *map(_type_schema, parameter.other_types)]}
         default = self._declared.defaults.get(parameter.name, parameter.default)
         return {**schema, "description": parameter.description} | ({"default": default} if default else {})
 
 
 def all_tools() -> dict[str, QuestionTool]:
     return {it.tool.name: QuestionTool(it, it.tool) for it in features.all_questions() if it.tool}
+
+
+def _type_schema(described: Any) -> Json:
+    return {"type": _JSON_TYPES.get(type(described), "string")}
 
 
 def _without_empty(value: Any) -> Any:

@@ -23,7 +23,7 @@ _UNUSABLE = {
     "Ed448": bytes.fromhex("3043300506032b6571"),
     "P-521": bytes.fromhex("06072a8648ce3d020106052b81040023"),
 }
-_FIRST = re.compile(rb"-----BEGIN CERTIFICATE-----(.*?)-----END", re.DOTALL)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----(.*?)-----END", re.DOTALL)
 
 
 class GrpcListener:
@@ -95,5 +95,5 @@ async def _export(intake: Intake, signal: otlp.Signal, _: object, context: Conte
 
 def _unusable_key(chain: bytes) -> str | None:
     """Returns the kind of the server's key, if gRPC clients cannot complete a handshake with it."""
-    certificate = base64.b64decode(first[1]) if (first := _FIRST.search(chain)) else b""
+    certificate = base64.b64decode(first[1]) if (first := _CERTIFICATE.search(chain)) else b""
     return next((kind for kind, beginning in _UNUSABLE.items() if beginning in certificate), None)

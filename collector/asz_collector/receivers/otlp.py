@@ -60,9 +60,13 @@ def _take_apart(intake: Intake, signal: Signal, caller: Caller, request: Message
     elif intake.local and intake.settings.no_content:
         edit = otlp_text.strip_unless(intake.local.admits_text, intake.stripper)
     taken = signal.take_apart(request, intake.masker, intake.settings.max_request_mib << 20, edit)
-    reasons = [taken.reason] * bool(taken.rejected) + [otlp_admission.LEFT_OUT] * bool(withheld)
-    reasons += [loops.LOOPED] * bool(looped)
-    return SplitRequest(taken.messages, taken.rejected + withheld + looped, "; ".join(reasons))
+    rejections = (taken.rejected, taken.reason), (withheld, otlp_admission.LEFT_OUT), (looped, loops.LOOPED)
+    return SplitRequest(taken.messages, *_combined(*rejections))
+
+
+def _combined(*rejections: tuple[int, str]) -> tuple[int, str]:
+    """Takes counts of rejected records with their reasons, and returns the total and the reasons that apply."""
+    return sum(count for count, _ in rejections), "; ".join(reason for count, reason in rejections if count)
 
 
 async def export(
@@ -89,8 +93,7 @@ async def export(
     }
     for outcome, count in counts.items():
         intake.metrics.received.labels(signal.name, outcome).inc(count)
-    reasons = [taken.reason] * bool(taken.rejected) + [FORGOTTEN] * bool(delivery.forgotten)
-    if not reasons:
+    rejected, reasons = _combined((taken.rejected, taken.reason), (delivery.forgotten, FORGOTTEN))
+    if not rejected:
         return signal.response()
-    rejected = taken.rejected + delivery.forgotten
-    return signal.response(partial_success={signal.rejected_field: rejected, "error_message": "; ".join(reasons)})
+    return signal.response(partial_success={signal.rejected_field: rejected, "error_message": reasons})

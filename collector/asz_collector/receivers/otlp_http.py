@@ -57,11 +57,9 @@ async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> 
             take(len(data))
 
         def decode() -> Message:
-            return (
-                otlp_encodings.parse_json(data, signal.request())
-                if request.content_type == JSON
-                else signal.parse(data)
-            )
+            if request.content_type == JSON:
+                return otlp_encodings.parse_json(data, signal.request())
+            return signal.parse(data)
 
         return _respond(request, await otlp.export(intake, signal, caller, len(data), decode, take))
 

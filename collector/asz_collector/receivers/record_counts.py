@@ -14,7 +14,7 @@ M = TypeVar("M", bound=Message)
 
 MAX_PARTS = 2_000_000  # Records, attributes, values, events and links.
 _FIELDS_PER_PART = 3  # Bounds the time of the count itself.
-_LEAST_BYTES = 2
+_MIN_PART_BYTES = 2
 _VARINT, _LENGTH_PREFIXED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -41,10 +41,10 @@ def _check_protobuf(data: bytes, request: Descriptor, record_depth: int) -> None
 
     Malformed data is left to the decoder.
     """
-    if len(data) <= MAX_RECORDS * _LEAST_BYTES:
+    if len(data) <= MAX_RECORDS * _MIN_PART_BYTES:
         return
     level, parts, fields = [(request, 0, len(data))], 0, 0
-    for depth in range(1, 100 if len(data) > MAX_PARTS * _LEAST_BYTES else record_depth + 1):
+    for depth in range(1, 100 if len(data) > MAX_PARTS * _MIN_PART_BYTES else record_depth + 1):
         room = MAX_RECORDS if depth <= record_depth else MAX_PARTS - parts
         below = []
         for message in level:
@@ -93,8 +93,10 @@ def _members(data: bytes, message: Descriptor, at: int, end: int) -> Iterator[tu
 def _varint(data: bytes, at: int, end: int) -> tuple[int, int]:
     value = shift = 0
     while at < end and shift < 70:
-        value, at = value | (data[at] & 0x7F) << shift, at + 1
-        if data[at - 1] < 0x80:
+        byte = data[at]
+        value |= (byte & 0x7F) << shift
+        at += 1
+        if byte < 0x80:
             break
         shift += 7
     return value, at

@@ -48,7 +48,7 @@ from asz_collector.store.schema.structure import sessions, unplaced
 _COLLECT = "run `asz collect --once`, or keep `asz view` running"
 _SAMPLED_RECORDS = 5000
 _LISTED = 10
-_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 # A type's or a model's name comes from a transcript, so only what looks like one is printed.
 _NAME = re.compile(r"[\w$./:@\[\]-]{1,80}")
 
@@ -116,9 +116,9 @@ def _ask_own_port(settings: Settings, path: str) -> dict[str, Any]:
     unchecked = ssl.create_default_context()
     unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
     connection = (
-        http.client.HTTPSConnection(host, address.port, timeout=_SECONDS, context=unchecked)
+        http.client.HTTPSConnection(host, address.port, timeout=_TIMEOUT_SECONDS, context=unchecked)
         if secure
-        else http.client.HTTPConnection(host, address.port, timeout=_SECONDS)
+        else http.client.HTTPConnection(host, address.port, timeout=_TIMEOUT_SECONDS)
     )
     with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException, msgspec.DecodeError):
         connection.request("GET", path)
@@ -127,14 +127,14 @@ def _ask_own_port(settings: Settings, path: str) -> dict[str, Any]:
 
 
 def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | None, serving: bool) -> Iterator[Result]:
-    if "://" not in settings.store:
-        folder = Path(settings.store).expanduser()
+    folder = None if "://" in settings.store else Path(settings.store).expanduser()
+    if folder:
         yield system.free_space("store", folder, "store")
     try:
         with open_store(settings.store, read_only=True, may_migrate=False) as store, viewing(store, settings) as view:
             totals = stats(view, Filters(), "model")
-            held = "" if "://" in settings.store else f", {size(sum(it.stat().st_size for it in folder.glob('*.db*')))}"
-            yield ok("store", f"{counted(totals['sessions'], 'session')} in {store.name}{held}")
+            on_disk = f", {size(sum(file.stat().st_size for file in folder.glob('*.db*')))}" if folder else ""
+            yield ok("store", f"{counted(totals['sessions'], 'session')} in {store.name}{on_disk}")
             yield from _work(view, serving)
             yield from _alerts(view)
             yield from _contents(view, totals)
@@ -147,9 +147,8 @@ def _store(settings: Settings, found: Sequence[Finding] | None, wanted: str | No
         has_files = found and not all(it.skipped for it in found)
         yield (problem if has_files else note)("store", "nothing has been collected yet", _COLLECT)
     except OlderStore:
-        yield problem(
-            "store", "the store is from an earlier version of asz", "start `asz view` or `asz serve`, which upgrades it"
-        )
+        advice = "start `asz view` or `asz serve`, which upgrades it"
+        yield problem("store", "the store is from an earlier version of asz", advice)
     except AszError as error:
         yield problem("store", str(error), "check `store`; if it is correct and reachable, run `asz verify`")
 
@@ -213,9 +212,8 @@ def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
         advice = "they are kept, and a later asz will read them; upgrade, or report these names"
         yield note("records", f"unknown types: {_most_common(unknown)}", advice)
     if unreadable := totals["unreadable_records"]:
-        yield note(
-            "records", f"{counted(unreadable, 'record')} kept but unreadable", "each session's page lists its own"
-        )
+        advice = "each session's page lists its own"
+        yield note("records", f"{counted(unreadable, 'record')} kept but unreadable", advice)
         yield from _unread_model_calls(view)
     if not (unknown or unreadable):
         yield ok("records", "all records are of known types")
@@ -234,9 +232,8 @@ def _session(view: View, wanted: str) -> Result:
     try:
         row = find_session(view, wanted, by_prefix=True).row
     except NotFound:
-        return note(
-            "session", "the store has no session whose id starts with that", "a sub-agent is part of its parent"
-        )
+        advice = "a sub-agent is part of its parent"
+        return note("session", "the store has no session whose id starts with that", advice)
     except AszError:
         return note("session", "that prefix matches several sessions in the store", "give more of the id")
     if row.error:

@@ -85,11 +85,11 @@ def _services(settings: Settings, store: Store, exposed: bool) -> Services:
     pipeline, metrics, changes = Pipeline(store, settings), Metrics(), Changes(store)
 
     def note(rounds: Sequence[Round]) -> None:
-        for it in rounds:
-            metrics.rounds.labels("failed" if it.error else "done").inc()
-            metrics.assembly_seconds.observe(it.seconds)
-            if it.emptied:
-                changes.note_removal(it.job.key.owner, *it.job.name)
+        for finished in rounds:
+            metrics.rounds.labels("failed" if finished.error else "done").inc()
+            metrics.assembly_seconds.observe(finished.seconds)
+            if finished.emptied:
+                changes.note_removal(finished.job.key.owner, *finished.job.name)
         changes.note_commit()
 
     pipeline.listeners.append(note)
@@ -111,7 +111,8 @@ async def _receive(stack: contextlib.AsyncExitStack, services: Services, pages: 
     otlp.add_routes(feedback.routes(intake))
     http = await _listen(stack, pages, settings, settings.http, "--http")
     over_http = await _listen(stack, otlp, settings, settings.otlp_http, "--otlp-http")
-    port = await (listener := GrpcListener(intake)).start()
+    listener = GrpcListener(intake)
+    port = await listener.start()
     stack.push_async_callback(listener.stop, DRAIN_SECONDS)
     return Listening(http, Address(settings.grpc.host, port), over_http)
 

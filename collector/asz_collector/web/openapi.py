@@ -1,7 +1,7 @@
 """Describes the routes as OpenAPI 3.1, from the types of their parameters and results."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypedDict, get_args
 
 import msgspec
@@ -11,6 +11,8 @@ from asz_collector.queries.arguments import Parameter
 from asz_collector.queries.declarations import Download
 from asz_collector.queries.types import Json
 from asz_collector.web.routing import FILE, JSON, Route
+
+_SchemaOf = Callable[[Any], Json]
 
 
 class Error(TypedDict):
@@ -48,7 +50,7 @@ def document(routes: Iterable[Route]) -> Json:
     }
 
 
-def _operation(route: Route, schema: Any) -> Json:
+def _operation(route: Route, schema: _SchemaOf) -> Json:
     question = route.question
     function = question.function if question else route.handler
     summary, _, description = (inspect.getdoc(function) or "").partition("\n\n")
@@ -80,7 +82,7 @@ def _operation(route: Route, schema: Any) -> Json:
     return operation
 
 
-def _parameter(parameter: Parameter, is_in_path: bool, schema: Any) -> Json:
+def _parameter(parameter: Parameter, is_in_path: bool, schema: _SchemaOf) -> Json:
     described = schema(parameter.annotation)
     if parameter.default is not None:
         described["default"] = parameter.default
@@ -93,7 +95,7 @@ def _parameter(parameter: Parameter, is_in_path: bool, schema: Any) -> Json:
     }
 
 
-def _content(route: Route, result: Any, schema: Any) -> Json:
+def _content(route: Route, result: Any, schema: _SchemaOf) -> Json:
     file = {"schema": {"type": "string"}}
     if route.media_type != JSON:
         return {route.media_type: file}

@@ -1,4 +1,4 @@
-"""Lets only the account that started it, and root, use a server that asks for no token."""
+"""Restricts a server that asks for no token to root and the account that started it."""
 
 import asyncio
 import weakref

@@ -56,9 +56,10 @@ async def go_to_provider(call: Call) -> web.StreamResponse:
         address, attempt = await sso.begin(call.services.settings, target)
     except AszError as error:
         return _form(call, target, error)
-    response, kept = _redirect(address), base64.urlsafe_b64encode(msgspec.json.encode(attempt)).decode().rstrip("=")
+    response = _redirect(address)
+    encoded = base64.urlsafe_b64encode(msgspec.json.encode(attempt)).decode().rstrip("=")
     # Each attempt has its own cookie, so that two tabs can sign in at once.
-    _set_cookie(call, response, _ATTEMPT_COOKIE + attempt.state, kept, _ATTEMPT_SECONDS, path="/signin")
+    _set_cookie(call, response, _ATTEMPT_COOKIE + attempt.state, encoded, _ATTEMPT_SECONDS, path="/signin")
     return response
 
 
@@ -94,8 +95,9 @@ async def return_from_provider(call: Call) -> web.StreamResponse:
 async def sign_out(call: Call) -> web.StreamResponse:
     await _end_current_signin(call)
     response = _redirect("/signin")
-    for name in (COOKIE, *({_TOKEN_COOKIE} & call.request.cookies.keys())):
-        response.del_cookie(name)
+    response.del_cookie(COOKIE)
+    if _TOKEN_COOKIE in call.request.cookies:
+        response.del_cookie(_TOKEN_COOKIE)
     return response
 
 
@@ -138,7 +140,8 @@ async def _start_signin(call: Call, target: str, **proof: str) -> web.StreamResp
     seconds = call.services.settings.signin_lifetime
     await _end_current_signin(call)
     signin = await asyncio.to_thread(signins.begin, call.services.store, round(seconds * 1000), **proof)
-    _set_cookie(call, response := _redirect(_safe_target(target)), COOKIE, signin, max(round(seconds), 1))
+    response = _redirect(_safe_target(target))
+    _set_cookie(call, response, COOKIE, signin, max(round(seconds), 1))
     if _TOKEN_COOKIE in call.request.cookies:
         response.del_cookie(_TOKEN_COOKIE)
     return response
