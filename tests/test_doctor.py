@@ -83,6 +83,16 @@ def test_it_names_origins_unknown_types_and_unpriced_models_but_no_secret_or_tex
     assert not any(text in report for text in ("open-sesame", "hunter2", "zucchini", str(desk.home)))
 
 
+def test_it_adds_up_the_unpriced_calls_of_models_whose_names_it_does_not_print(desk):
+    for model in ("first house model", "second house model"):
+        rollout = Rollout().talk(PROMPT, "Done.")
+        rollout.line("token_usage_record", {"model": model, "usage": {"input_tokens": 5, "output_tokens": 1}})
+        rollout.write(desk.codex)
+    desk.collect()
+
+    assert "prices: calls with no price: (unnamed) (2)" in found(desk.json("doctor"), "note")
+
+
 def test_each_fault_of_the_machine_is_a_problem(desk, monkeypatch):
     old_thread(desk)
     os.utime(Rollout().write(desk.codex), (time.time() + 7200,) * 2)

@@ -177,6 +177,8 @@ def test_teams_and_sharing(company):
     assert owner.request(f"{path}/shares", "POST", {"name": "nobody@example.org"}).status == 400
     owner.request(f"{path}/shares", "POST", {"name": mate.owner.upper()})
     assert mate.titles() == {"Plan"}
+    assert owner.request(f"{path}/shares", "DELETE", name=mate.owner.upper()).status == 200
+    assert mate.titles() == set()
 
     company.provider.add(lead.subject, lead.owner, "staff")
     lead.sign_in(lead.subject)

@@ -90,6 +90,12 @@ def test_bad_feedback_is_refused_with_its_cause(server, feedback, cause):
     assert (reply.status, cause in reply.json()["error"]) == (400, True)
 
 
+def test_feedback_that_is_too_large_is_told_its_own_limit(server):
+    reply = give(server, thread_id="a", name="good", value=1, comment="x" * (128 << 10))
+
+    assert (reply.status, reply.json()["error"]) == (413, "feedback may hold 128 KiB at most")
+
+
 def test_feedback_needs_an_ingest_token_and_json(server):
     feedback = {"thread_id": "a", "name": "good", "value": 1}
 
