@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from asz_agent import attributes, config, logs
-from asz_agent.credentials import read_credentials
 from asz_agent.privacy.projects import ProjectFilter
 from asz_agent.settings import COLLECTOR_KEYS, AgentSettings, Unset
 
@@ -60,6 +59,7 @@ def agent_settings(options: Mapping[str, Any], *, note: Note | None = None) -> A
 
 def with_remembered(settings: AgentSettings) -> AgentSettings:
     """Adds what the state folder remembers: the machine's name, and the token that `login` or `install` stored."""
+    from asz_agent.credentials import read_credentials
     from asz_agent.status import last_host
 
     stored = read_credentials(settings.state_dir)

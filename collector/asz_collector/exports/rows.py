@@ -115,7 +115,7 @@ def _session(session: Session, _: Filters) -> Iterator[Json]:
         "attributes": _json(attributes.described(row)),
         "tags": _json(sorted({it.name for it in labels if it.kind == "tag"})),
         "scores": _json(scores),
-        "tests": test_runs.of_sessions(session.view, [session.key])[session.key]["result"],
+        "tests": test_runs.of_session(row)["result"],
     }
 
 

@@ -7,8 +7,20 @@ from asz_collector.projections.findings import Findings
 from asz_collector.projections.labels import Labels
 from asz_collector.projections.search import Search
 from asz_collector.projections.sums import Totals
+from asz_collector.projections.test_status import SessionTests
 from asz_collector.projections.timings import Timings
 from asz_collector.projections.titles import Titles
 from asz_collector.projections.work import Work
 
-PROJECTIONS: list[type[Projection]] = [Totals, Timings, Findings, Titles, Work, Labels, Failures, Cost, Search]
+PROJECTIONS: list[type[Projection]] = [
+    Totals,
+    Timings,
+    Findings,
+    Titles,
+    Work,
+    SessionTests,
+    Labels,
+    Failures,
+    Cost,
+    Search,
+]

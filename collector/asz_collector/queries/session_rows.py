@@ -42,7 +42,6 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
     """Describes rows of WITH_CONVERSATION. `link_id` is the id to use in a route."""
     links, wholes, running_since = link_ids(view, rows), _conversations(view, rows), running_since_ms()
     given = session_labels.of_rows(view, rows)
-    tests = test_runs.of_sessions(view, list(map(SessionKey.in_row, rows)))
     return [
         {
             "id": row.native_id,
@@ -66,7 +65,7 @@ def describe_sessions(view: View, rows: Sequence[AnyRow]) -> list[Json]:
             "unknown_records": row.unknown_records,
             "error": row.error,
             "attributes": attributes.described(row),
-            "tests": tests[SessionKey.in_row(row)],
+            "tests": test_runs.of_session(row),
             "revision": f"{row.revision:x}",
             **(sums := totals.as_json(row._mapping)),
             "totals": sums,

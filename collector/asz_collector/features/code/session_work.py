@@ -26,6 +26,7 @@ from asz_collector.features.code.types import LastTestRun, Remark, RemarkKind, S
 from asz_collector.projections import totals
 from asz_collector.projections.line_digests import total_weight, weight
 from asz_collector.projections.short_text import one_line, subject_of
+from asz_collector.projections.test_status import last_result
 from asz_collector.queries import test_runs
 from asz_collector.queries.session import progress, prompt_wording
 from asz_collector.queries.session.citations import named
@@ -190,7 +191,7 @@ def _last_test_run(prompts: Prompts, scope: Scope, edits: Sequence[RecordedEdit]
     later = (it for it in edits if it.time > scope.last_edit and _is_in_project(prompts, it))
     end = next((it.time for it in later if not scope.holds(prompts.main_talk(it.stream, it.talk))), None)
     runs = [it for it in test_runs.runs_of(prompts.session) if (it.time or 0) >= scope.last_edit]
-    run = test_runs.last_result([it for it in runs if end is None or (it.time or 0) < end] or runs[:1])
+    run = last_result([it for it in runs if end is None or (it.time or 0) < end] or runs[:1])
     return run and LastTestRun(
         step=run.step,
         command=test_runs.command_text(prompts.session, run.step),

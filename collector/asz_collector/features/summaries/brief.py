@@ -66,7 +66,7 @@ def brief(session: Session, zone: tzinfo | None = UTC) -> Brief:
         commits=made["commits"],
         pull_requests=made["pull_requests"],
         commands=list(islice(commands, COMMANDS))[::-1],
-        tests=test_runs.of_sessions(session.view, [session.key])[session.key],
+        tests=test_runs.of_session(session.row),
         last_reply=Note(text=text, step=reply.id) if reply else None,
         left_open=progress.left_open(prompts[-1], own, ()) if prompts else [],
         qualification="observed",

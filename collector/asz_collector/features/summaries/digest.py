@@ -32,7 +32,7 @@ from asz_collector.queries.session import progress
 from asz_collector.queries.session.citations import names, steps_of
 from asz_collector.queries.session.prompts import Prompts
 from asz_collector.queries.stats import stats
-from asz_collector.queries.totals.types import Stats, StatsGroup, TestStatus
+from asz_collector.queries.totals.types import Stats, StatsGroup
 from asz_collector.queries.types import Named, Note
 from asz_collector.queries.view import View
 from asz_collector.store.schema.structure import sessions
@@ -55,10 +55,9 @@ def digest(view: View, filters: Filters) -> Digest:
     by_people, by_scripts = _split_scripted(active)
     described = by_people[-MAX_SESSIONS:]
     named = names(view, [*described, *(runs[-1] for runs in by_scripts)])
-    tests = test_runs.of_sessions(view, [session.key for session in described])
     worked, scripted = defaultdict(list), defaultdict(list)
     for session in described:
-        worked[session.row.project or None].append(_worked(session, named[session.key], tests[session.key], filters))
+        worked[session.row.project or None].append(_worked(session, named[session.key], filters))
     for runs in by_scripts:
         failed, latest = sum(bool(it.row.failed_talks) for it in runs), named[runs[-1].key]
         scripted[latest["project"] or None].append(
@@ -175,7 +174,7 @@ def _open_notes(worked: Sequence[Worked]) -> list[OpenNote]:
     return notes
 
 
-def _worked(session: Session, name: Named, tests: TestStatus, filters: Filters) -> Worked:
+def _worked(session: Session, name: Named, filters: Filters) -> Worked:
     since, until = filters.since_ms or 0, filters.until_ms or 2**62
     talks, prompts = progress.prompts_of(session), Prompts(session)
     in_period = [it for it in talks if not it.inherited and since <= (it.started or 0) < until]
@@ -190,7 +189,7 @@ def _worked(session: Session, name: Named, tests: TestStatus, filters: Filters) 
     return Worked(
         **name,
         branch=(in_period[-1].branch if in_period and not has_ended else None) or session.facts.branch,
-        tests=tests if has_ended else None,
+        tests=test_runs.of_session(session.row) if has_ended else None,
         asked=[prompts.explained(talk, length=ASKED_LENGTH) for talk in in_period[:MAX_ASKED]],
         asked_left_out=len(in_period[MAX_ASKED:]),
         files=changed_files(session, filters),

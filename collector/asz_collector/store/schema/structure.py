@@ -81,6 +81,7 @@ sessions = session_table(
     Column("last_quarter", BigInteger),
     required("version"),  # These two are a `versions.Derivation`.
     required("derived_by", Name),
+    Column("tests", LargeBinary),  # A `test_status.Status`.
     Index("sessions_by_activity", "last_activity", "session"),
     Index("sessions_by_change", "changed_at"),
     Index("sessions_by_id", "native_id"),

@@ -6,7 +6,7 @@ Until a session is derived again, its failures are its failed tool calls and all
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, inspect, text
+from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, inspect, text
 
 from asz_collector.store.migrations.second.tables import SESSION, Name, create
 
@@ -34,6 +34,7 @@ def upgrade() -> None:
         op.add_column(table, Column("attribute_set", BigInteger, nullable=False, server_default="0"))
     for column in (Column("failure", Name), Column("tests", Name), Column("tests_inferred", Boolean)):
         op.add_column("steps", column)
+    op.add_column("sessions", Column("tests", LargeBinary))
     ran_tests = text("tests IS NOT NULL")
     op.create_index(
         "steps_with_tests",
