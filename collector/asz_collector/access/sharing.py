@@ -30,8 +30,9 @@ def share(store: Store, settings: Settings, session: AnyRow, kind: Kind, name: s
 
 
 def take_back(store: Store, session: AnyRow, kind: str, name: str, *, actor: str) -> None:
-    this = of_session(shares, SessionKey.in_row(session)), shares.c.kind == kind, shares.c.name == name
     with store.write() as connection:
+        name = people.owner_named(connection, name) if kind == "person" else name
+        this = of_session(shares, SessionKey.in_row(session)), shares.c.kind == kind, shares.c.name == name
         if not connection.execute(shares.delete().where(*this)).rowcount:
             raise NotFound("the session is not shared with them")
         audit.record(connection, actor, "unshare", session.owner, session.native_id, f"{kind} {name}")

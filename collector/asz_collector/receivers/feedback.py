@@ -64,7 +64,7 @@ async def _store(intake: Intake, request: web.Request) -> None:
     if request.content_type != JSON:
         raise UnsupportedType(f"Content-Type must be {JSON}")
     with intake.lander.reserve() as take:
-        data = await read_body(request, MAX_BODY_BYTES, take)
+        data = await read_body(request, MAX_BODY_BYTES, take, f"feedback may hold {MAX_BODY_BYTES >> 10} KiB at most")
         try:
             record = _as_log_record(msgspec.json.decode(data, type=Feedback))
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

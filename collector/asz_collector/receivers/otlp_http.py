@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from asz_collector.access.gate import bearer
 from asz_collector.access.hosts import check_host
 from asz_collector.access.tokens import Scope
-from asz_collector.core.errors import UnsupportedType
+from asz_collector.core.errors import TooLarge, UnsupportedType
 from asz_collector.receivers import otlp, otlp_encodings, statuses
 from asz_collector.receivers.intake import Intake
 
@@ -64,14 +64,16 @@ async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> 
         return _respond(request, await otlp.export(intake, signal, caller, len(data), decode, take))
 
 
-async def read_body(request: web.Request, limit: int, take: Callable[[int], None]) -> bytes:
+async def read_body(request: web.Request, limit: int, take: Callable[[int], None], refusal: str = "") -> bytes:
+    """Reads a request's body. `refusal` is the message for one over a limit that is not `max_request_mib`."""
+    too_large = TooLarge(refusal) if refusal else otlp_encodings.too_large(limit)
     if (request.content_length or 0) > limit:
-        raise otlp_encodings.too_large(limit)
+        raise too_large
     pieces, size = [], 0
     async for piece in request.content.iter_any():
         size += len(piece)
         if size > limit:
-            raise otlp_encodings.too_large(limit)
+            raise too_large
         take(len(piece))
         pieces.append(piece)
     return b"".join(pieces)

@@ -76,4 +76,6 @@ async def _admit(intake: Intake, request: web.Request, host: str = "") -> Caller
 
 
 async def _small_message(cls: type[MessageT], request: web.Request) -> MessageT:
-    return record_counts.parse(cls, await read_body(request, _SMALL_REQUEST_BYTES, lambda _: None), record_depth=1)
+    refusal = f"this request may hold {_SMALL_REQUEST_BYTES >> 20} MiB at most"
+    data = await read_body(request, _SMALL_REQUEST_BYTES, lambda _: None, refusal)
+    return record_counts.parse(cls, data, record_depth=1)
