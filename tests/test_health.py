@@ -82,7 +82,8 @@ def test_failing_background_work_shows_everywhere_and_recovers(laptop):
     assert "assembly is failing" in server.get("/api/stats")["incomplete"]
     assert b"ValueError in" in server.request("/").body
     eventually(lambda: "Assembly is failing" in laptop.asz("status").stdout)
-    assert "assembly is failing: ValueError in" in laptop.asz("doctor", *ports, status=1).stdout
+    # The doctor reads the faults in the store, which the server writes once a second.
+    eventually(lambda: "assembly is failing: ValueError in" in laptop.asz("doctor", *ports, status=1).stdout)
     assert "Private words" not in laptop.log.read_text()
 
     for name in ("assembly", "feature"):

@@ -6,7 +6,6 @@ from sqlalchemy import Connection, select
 
 from asz_collector.core.clock import now_ms
 from asz_collector.dialects.kit.decoding import label
-from asz_collector.evidence.heads import newest_files as newest_files
 from asz_collector.store.base import Store
 from asz_collector.store.schema.access import agents
 from asz_proto.ingest_pb2 import AgentStatus

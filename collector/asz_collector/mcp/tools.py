@@ -14,7 +14,7 @@ from asz_collector.queries.parameters import Filters
 from asz_collector.queries.types import Json
 from asz_collector.rendering.model_text import MAX_ITEMS
 
-_JSON_TYPES = {
+_JSON_TYPES: dict[type, str] = {
     msgspec.inspect.BoolType: "boolean",
     msgspec.inspect.IntType: "integer",
     msgspec.inspect.FloatType: "number",

@@ -11,7 +11,8 @@ from asz_agent.sink import Unavailable
 from asz_collector.core.errors import StoreUnavailable
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Settings
-from asz_collector.ingest import agents, landing
+from asz_collector.evidence.heads import newest_files
+from asz_collector.ingest import landing
 from asz_collector.pipeline import last_collect
 from asz_collector.pipeline.process import BACKFILL_BYTES
 from asz_collector.pipeline.worker import Pipeline
@@ -59,7 +60,7 @@ def collect_into(
         progress(done, total)
 
     with pipeline.store.read() as connection:
-        named = local.keeping_host(settings, agents.newest_files(connection, NO_OWNER))
+        named = local.keeping_host(settings, newest_files(connection, NO_OWNER))
     try:
         with last_collect.recording(pipeline.store, settings, follow) if record else contextlib.nullcontext():
             local.collect(named, LocalSink(pipeline), follow=follow, stop=stop, progress=observe, cache_dir=folder)

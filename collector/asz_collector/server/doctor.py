@@ -31,9 +31,9 @@ from asz_collector.core.errors import AszError, NoStore, NotFound, OlderStore
 from asz_collector.core.keys import NO_OWNER
 from asz_collector.core.settings import Address, Settings
 from asz_collector.dialects.otel.unrecognised import UNREAD_CALL
+from asz_collector.evidence.heads import newest_files
 from asz_collector.features.alerts.history import list_alerts
 from asz_collector.features.team.machines import list_agents
-from asz_collector.ingest.agents import newest_files
 from asz_collector.ingest.landing import source_states
 from asz_collector.queries import store_status
 from asz_collector.queries.destination_state import describe_destination, is_failing
@@ -198,11 +198,13 @@ def _alerts(view: View) -> Iterator[Result]:
 
 
 def _contents(view: View, totals: dict[str, Any]) -> Iterator[Result]:
-    if unpriced := {
-        _named(it["key"]): it["calls_without_price"] for it in totals["groups"] if it["calls_without_price"]
-    }:
+    unpriced: Counter[str] = Counter()
+    for group in totals["groups"]:
+        if group["calls_without_price"]:
+            unpriced[_named(group["key"])] += group["calls_without_price"]
+    if unpriced:
         advice = "costs leave these calls out; `asz prices` prints the lines to add"
-        yield note("prices", f"calls with no price: {_most_common(Counter(unpriced))}", advice)
+        yield note("prices", f"calls with no price: {_most_common(unpriced)}", advice)
     else:
         yield ok("prices", "every call that has usage has a price")
     query = select(sessions.c.runtime, unplaced.c.body).join(unplaced, same_session(sessions, unplaced))
