@@ -23,10 +23,23 @@ SECTIONS = {
     "Maintain the store": ("verify", "rebuild", "remask", "forget", "prune", "erase", "backup", "recover"),
     "Work with a team": ("login", "logout", "serve", "token", "people", "audit", "alerts", "adopt", "shard"),
 }
+# Where the commands are that people wait for, so that they load no other command's module.
+_QUICK_COMMANDS = {
+    "collect": f"{__name__}.collecting",
+    "view": f"{__name__}.collecting",
+    "list": f"{features.__name__}.sessions.reading",
+    "show": f"{features.__name__}.sessions.questions",
+    "search": f"{features.__name__}.search.questions",
+    "stats": f"{features.__name__}.totals.questions",
+}
 
 
 class Commands(PlainErrors):
     """The commands in this package's modules, and one for each question that declares it."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        garbage.collect_seldom()
+        return super().main(*args, **kwargs)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         self._load(cmd_name)
@@ -47,7 +60,7 @@ class Commands(PlainErrors):
 
     def _load(self, wanted: str | None = None) -> None:
         """Imports modules until it has the wanted command. A group can have commands in any of them."""
-        for module in _modules():
+        for module in _modules(wanted):
             if wanted and wanted in self.commands and not isinstance(self.commands[wanted], click.Group):
                 return
             for command in getattr(importlib.import_module(module), "COMMANDS", ()):
@@ -63,10 +76,10 @@ class Commands(PlainErrors):
             group.add_command(QuestionCommand(question, declared))
 
 
-def _modules() -> Iterator[str]:
-    """Yields the modules that may define commands, those of the most time-sensitive commands first."""
-    yield f"{__name__}.collecting"
-    yield from (f"{features.__name__}.{it}.questions" for it in ("sessions", "search", "totals"))
+def _modules(wanted: str | None) -> Iterator[str]:
+    """Yields the modules that may define commands, beginning with the wanted command's if that is known."""
+    if wanted in _QUICK_COMMANDS:
+        yield _QUICK_COMMANDS[wanted]
     yield from (f"{__name__}.{it.name}" for it in pkgutil.iter_modules(__path__))
     yield from features.module_names("questions")
 
@@ -80,4 +93,3 @@ def main() -> None:
 
     Start with `asz view`.
     """
-    garbage.collect_seldom()

@@ -148,6 +148,8 @@ def client(*, reads_only: bool = True) -> Iterator["Client"]:
 
 def explain_filters(client: "Client", filters: Filters) -> None:
     """Says on standard error why the value of a filter finds nothing."""
+    if filters.is_empty:
+        return
     from asz_collector.features.sessions.reading import filter_notes
 
     for name, text in filter_notes(client, filters).items():

@@ -10,7 +10,6 @@ import click
 from asz_agent.atomic import atomic_write
 from asz_collector.cli import common
 from asz_collector.cli.common import settings_options
-from asz_collector.queries.parameters import Filters
 from asz_collector.rendering import terminal
 
 _BY_SUFFIX = {
@@ -86,7 +85,7 @@ def export(
     if on_terminal and chosen in ("bundle", "parquet"):
         raise click.UsageError(f"a {'bundle' if chosen == 'bundle' else 'parquet file'} is not text; give -o FILE")
     filters = common.given_filters()
-    if session_id and (filters.session or (chosen not in _FLAT and filters != Filters(tz=filters.tz))):
+    if session_id and (filters.session or (chosen not in _FLAT and not filters.is_empty)):
         raise click.UsageError("filters go with --all")
     with common.client() as client:
         common.explain_filters(client, filters)

@@ -11,7 +11,6 @@ from asz_collector.cli.common import settings_options
 from asz_collector.cli.upkeep import changing, erase_deleted_text, update_derived
 from asz_collector.core.errors import Ambiguous, NotFound
 from asz_collector.core.figures import counted
-from asz_collector.queries.parameters import Filters
 from asz_collector.rendering import terminal
 
 if TYPE_CHECKING:
@@ -113,7 +112,7 @@ def _prepare_filters(dry_run: bool) -> bool:
         if name != "tz" and "" in (value if isinstance(value, tuple) else [value]):
             raise common.CommandLineError(f"--{name} is empty")
     filters = common.given_filters()
-    if (is_filtered := filters != Filters(tz=filters.tz)) and not dry_run:
+    if (is_filtered := not filters.is_empty) and not dry_run:
         with common.reading():  # The store is read first, so that a mistyped one is not created.
             update_derived()
     return is_filtered

@@ -1,6 +1,5 @@
 """Turns the arguments of a query string, a request body, a command or an MCP call into typed parameters."""
 
-import difflib
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -108,6 +107,8 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
     """Refuses unknown arguments, because ignoring one would answer a different question."""
     names = sorted(known)
     for name in sorted(set(given).difference(names)):
+        import difflib
+
         nearest = difflib.get_close_matches(name[:100], names, n=1)
         advice = f"did you mean {nearest[0]}?" if nearest else f"the known ones are: {', '.join(names) or 'none'}"
         raise BadRequest(f"unknown argument {name[:100]!a}; {advice}")

@@ -119,6 +119,11 @@ class Filters(Struct, frozen=True, kw_only=True):
             raise BadRequest(f"tz: {self.tz!r} is not a time zone; give one such as UTC or Europe/Paris") from None
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it selects everything. The time zone selects nothing by itself."""
+        return self == Filters(tz=self.tz)
+
+    @property
     def narrows_steps(self) -> bool:
         """Whether it can select part of a session."""
         return any((self.since, self.until, self.branch, self.model, self.tool, self.node, self.attr))

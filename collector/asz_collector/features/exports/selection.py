@@ -15,7 +15,7 @@ from asz_collector.store.schema.structure import sessions
 
 def bundle(view: View, filters: Filters) -> Iterator[bytes]:
     keys = _open_selected(view, filters)
-    if view.visibility.is_everything and filters == Filters(tz=filters.tz):
+    if view.visibility.is_everything and filters.is_empty:
         return bundles.export(view.connection, None)  # This includes evidence that has no session yet.
     return bundles.export_some(view.connection, keys, whole_files_for=view.visibility)
 

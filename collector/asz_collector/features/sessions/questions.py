@@ -1,6 +1,6 @@
 """The commands and tools on one session. They combine the questions in reading.py."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from msgspec import Struct
 
@@ -13,9 +13,6 @@ from asz_collector.queries.declarations import Command, SessionId, Tool, client_
 from asz_collector.queries.parameters import Paging
 from asz_collector.queries.session import parameters, results
 from asz_collector.queries.types import Json
-
-if TYPE_CHECKING:
-    pass
 
 
 @client_question(command=Command("show", show.print_shown, arguments=("id",)))

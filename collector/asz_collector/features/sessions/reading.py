@@ -163,4 +163,4 @@ def get_filter_notes(request: "Request", _resolved: Filters) -> results.FilterNo
 
 def filter_notes(client: Client, filters: Filters) -> dict[str, str]:
     """Returns, for each filter, why its value finds nothing. It asks only if a filter is given."""
-    return client.ask(get_filter_notes, filters)["notes"] if filters != Filters(tz=filters.tz) else {}
+    return {} if filters.is_empty else client.ask(get_filter_notes, filters)["notes"]

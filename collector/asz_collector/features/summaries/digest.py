@@ -47,7 +47,7 @@ PULL_REQUEST_WEIGHT = 3  # In ordering branches, one counts as this many commits
 
 
 def digest(view: View, filters: Filters) -> Digest:
-    if filters == Filters(tz=filters.tz):
+    if filters.is_empty:
         filters = replace(filters, since=DEFAULT_PERIOD).pinned(view.now_ms)
     until, filters = rfc3339(filters.until_ms), up_to_now(filters)
     query = select(sessions).where(sessions.c.listed, *session_conditions(view, filters), *activity_conditions(filters))
