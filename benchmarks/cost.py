@@ -1,6 +1,5 @@
 """Why a month cost what it did, over a large history."""
 
-import shutil
 from datetime import datetime, timedelta
 
 from benchmarks.figures import Figure, milliseconds, p95
@@ -9,7 +8,7 @@ from benchmarks.figures import Figure, milliseconds, p95
 def cost(bench):
     """The month ends with the history's last activity, and is compared with the one before."""
     with bench.machine() as machine:
-        shutil.copytree(bench.large_store, machine.store)
+        bench.copy_large_store(machine)
         server = machine.serve()
         until = datetime.fromisoformat(server.get("/api/sessions", limit=1)["sessions"][0]["updated_at"])
         month = {"since": (until - timedelta(days=30)).isoformat(), "until": until.isoformat()}

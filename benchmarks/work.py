@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-import shutil
 
 from benchmarks.figures import Figure, milliseconds, p95
 from samples.claude import Session
@@ -15,7 +14,7 @@ def work(bench):
     chance, hashes = random.Random(1), [hashlib.sha1(bytes(it)).hexdigest() for it in range(SESSIONS)]
     paths = ["README.md", *(f"src/module_{it}.py" for it in range(50))]
     with bench.machine() as machine:
-        shutil.copytree(bench.large_store, machine.store)
+        bench.copy_large_store(machine)
         machine.collect(*(_session(sha, [paths[0], *chance.sample(paths, 9)]) for sha in hashes))
         server = machine.serve()
         files = [milliseconds(server.get, f"/api/files?path={it}") for it in [*paths[:1] * 50, *paths * 3]]

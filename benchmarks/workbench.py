@@ -1,6 +1,7 @@
 """What the benchmarks of one run share."""
 
 import itertools
+import shutil
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +40,9 @@ class Workbench:
         machine = self.machine(self.large_history)
         machine.run("asz", "collect", "--once")
         return machine.store
+
+    def copy_large_store(self, machine):
+        shutil.copytree(self.large_store, machine.store, ignore=shutil.ignore_patterns("*.sock"))
 
     def _generate(self, megabytes):
         folder = self.folder / f"history-{megabytes}"
