@@ -138,6 +138,23 @@ def test_more_sessions_than_one_pass_takes_are_all_sent_once_they_are_idle(lapto
     assert "Sent 5 spans" in laptop.asz("forward", backend.url).stderr
 
 
+def test_a_session_whose_query_fails_holds_up_no_other(any_store, backend, monkeypatch):
+    any_store.collect(*(Session().talk("Hello.") for _ in range(3)))
+    read, failed = forwarder.SessionStructure, []
+
+    def fail_once(connection, row):
+        if not failed:
+            failed.append(row)
+            connection.exec_driver_sql("SELECT no_such_column")
+        return read(connection, row)
+
+    monkeypatch.setattr(forwarder, "SessionStructure", fail_once)
+    said = any_store.asz("forward", backend.url, status=1).stderr
+
+    assert "Sent 4 spans" in said
+    assert "1 session could not be read" in said
+
+
 def test_filters_select_sessions_and_talks_and_a_wider_one_sends_the_rest(laptop, backend):
     session = Session().talk("In March.")
     session.wait(days=60)

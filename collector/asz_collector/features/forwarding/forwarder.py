@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection
 
 from asz_agent.logs import log
 from asz_collector.core.clock import now_ms
@@ -24,7 +24,6 @@ from asz_collector.features.forwarding.structure import SessionStructure, of_one
 from asz_collector.queries.lookup import activity_conditions, session_conditions
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
-from asz_collector.store.schema.base import same_session
 from asz_collector.store.schema.structure import pending, sessions
 
 SESSIONS_PER_PASS = 500
@@ -34,8 +33,9 @@ FULL_SCAN_SECONDS = 60
 SCORES_SCAN_SECONDS = 10
 
 _NEVER = 1 << 62
-_IS_PENDING = select(pending.c.session).where(same_session(pending, sessions), pending.c.wanted > 0).exists()
-_SESSION = of_one_session(sessions).add_columns(_IS_PENDING.label("is_pending"))
+# These are two statements, because Citus cannot join the queue to a session's row in a subquery.
+_PENDING = of_one_session(pending, "wanted").where(pending.c.wanted > 0)
+_SESSION = of_one_session(sessions)
 
 
 class Delivered(NamedTuple):
@@ -164,13 +164,14 @@ class Forwarder:
 
     def plan(self, connection: Connection, key: SessionKey, known: Plan | None) -> Plan | None:
         """Returns a session's plan, which is `known` if the session is unchanged, or None if it is gone."""
+        is_pending = connection.scalar(_PENDING, key._asdict()) is not None
         row = connection.execute(_SESSION, key._asdict()).first()
         if row is None:
             return None
         if known and known.session.row.revision == row.revision:
             known.session.connection = connection
             return known
-        timing = Timing(now_ms(), round(self._settings.idle_gap * 1000), self._settle_ms)
+        timing = Timing(now_ms(), round(self._settings.idle_gap * 1000), self._settle_ms, is_pending)
         return Plan(SessionStructure(connection, row), self.ledger, self._filters, timing)
 
 
@@ -211,6 +212,7 @@ class _Cursor:
             # One session must not hold up the others. It is tried again later. The message could quote its text.
             log.error("cannot forward a session", session=f"{key.session:x}", error=type(error).__name__)
             self._forwarder.failed_sessions += 1
-            revision = connection.execute(_SESSION, key._asdict()).one().revision
-            rows.checks[key] = revision, now_ms(), now_ms() + 3_600_000
+            connection.rollback()  # After a failed statement, PostgreSQL runs no other in the same transaction.
+            if row := connection.execute(_SESSION, key._asdict()).first():
+                rows.checks[key] = row.revision, now_ms(), now_ms() + 3_600_000
         return True

@@ -31,6 +31,7 @@ class Timing(NamedTuple):
     now: int
     idle_ms: int  # A Talk that has been silent for this long is taken to be over.
     settle_ms: int  # Old history arrives in pieces, so it must also have stopped growing for this long.
+    is_pending: bool  # The session has evidence that is not assembled yet, so it is not idle.
 
 
 class Entry(NamedTuple):
@@ -144,11 +145,11 @@ class Plan:
 
     def _is_idle(self, stored: StoredTalk) -> bool:
         """Says whether a Talk is idle. If it is not, it records when it will be."""
-        row, (now, idle_ms, settle_ms) = self.session.row, self._timing
+        row, (now, idle_ms, settle_ms, is_pending) = self.session.row, self._timing
         # The main Talk is silent while it waits for a sub-agent.
         is_current = stored.stream.id == MAIN and stored.talk.ordinal == stored.stream.talks - 1
         active = min(row.last_activity if is_current else stored.talk.ended or 0, row.changed_at)
-        idle_at = max(active + idle_ms, row.changed_at + settle_ms, now + 1 if row.is_pending else 0)
+        idle_at = max(active + idle_ms, row.changed_at + settle_ms, now + 1 if is_pending else 0)
         if idle_at > now:
             self.due = min(idle_at, self.due or idle_at)
         return idle_at <= now
