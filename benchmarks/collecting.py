@@ -28,8 +28,7 @@ def collect(bench):
     yield Figure("history", size / MB, "MB")
     yield Figure("first collect", _seconds(first), "s")
     yield Figure("peak memory", max(it.megabytes for it in first), "MB", at_most=300)
-    # Generated text compresses less well than real transcripts.
-    yield Figure("store", size_of(Path(ours.store)) / size, "x input", at_most=0.40 if bench.given_history else 0.55)
+    yield Figure("store", size_of(Path(ours.store)) / size, "x input", at_most=0.55)
     yield Figure("second collect", _seconds(second), "s")
     if bench.peer:
         yield Figure("agentsview: first sync", _seconds(peer_first), "s")

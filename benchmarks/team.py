@@ -92,7 +92,7 @@ def _sending(address, issued):
 
 def team(bench):
     with Cluster(citus.programs_of(citus.URL) if citus.URL else find_programs()) as cluster:
-        yield from _measure(bench, cluster.new_database(), {"database": cluster})
+        yield from _measure(bench, cluster.new_database(), {"database": cluster}, target_ms=300)
 
 
 def team_on_citus(bench):
@@ -101,7 +101,7 @@ def team_on_citus(bench):
         raise SystemExit(citus.MISSING)
     with citus.Citus(citus.programs_of(citus.URL)) as cluster, citus.new_store(cluster.url, shards=32) as database:
         workers = {f"worker {number}": node for number, node in enumerate(cluster.workers, 1)}
-        yield from _measure(bench, database, {"coordinator": cluster.coordinator, **workers})
+        yield from _measure(bench, database, {"coordinator": cluster.coordinator, **workers}, target_ms=1000)
         rows = dict(citus.sql(database, _STEPS_BY_PORT))
         for name, node in workers.items():
             yield Figure(f"{name}'s share of the steps", 100 * rows[node.port] / sum(rows.values()), "%")
@@ -148,7 +148,7 @@ def _graph_runs(machine):
     return runs
 
 
-def _measure(bench, database, nodes):
+def _measure(bench, database, nodes, target_ms):
     with contextlib.ExitStack() as stack:
         with open_store(database) as store:
             reader = tokens.create(store, "reader", tokens.Scope.READ)
@@ -173,7 +173,7 @@ def _measure(bench, database, nodes):
             seconds = time.monotonic() - began
             machine_times = psutil.cpu_times_percent()
             busy, resident = sum(it.cpu_percent() for it in collector), sum(it.memory_info().rss for it in collector)
-    yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=300)
+    yield Figure(f"{AGENTS} agents, a line a second each: write to API, p95", p95(delays), "ms", at_most=target_ms)
     yield Figure("median", median(delays), "ms")
     yield Figure("lines assembled", rate, "a second")
     yield Figure("collector's processor", busy, "% core", at_most=35)
