@@ -17,7 +17,7 @@ from asz_collector.access.gate import bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.annotations import drafts
 from asz_collector.annotations.types import Draft
-from asz_collector.core.errors import BadRequest, UnsupportedType
+from asz_collector.core.errors import BadRequest, TooLarge, UnsupportedType
 from asz_collector.dialects.otel.evaluations import EVALUATION
 from asz_collector.dialects.otel.feedback import FEEDBACK_SCOPE
 from asz_collector.receivers import otlp, statuses
@@ -64,7 +64,7 @@ async def _store(intake: Intake, request: web.Request) -> None:
     if request.content_type != JSON:
         raise UnsupportedType(f"Content-Type must be {JSON}")
     with intake.lander.reserve() as take:
-        data = await read_body(request, MAX_BODY_BYTES, take, f"feedback may hold {MAX_BODY_BYTES >> 10} KiB at most")
+        data = await read_body(request, MAX_BODY_BYTES, take, _too_large)
         try:
             record = _as_log_record(msgspec.json.decode(data, type=Feedback))
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -72,6 +72,10 @@ async def _store(intake: Intake, request: web.Request) -> None:
         answer = await otlp.export(intake, _LOGS, caller, len(data), lambda: record, take)
     if answer.HasField("partial_success"):
         raise BadRequest(getattr(answer, "partial_success").error_message)  # noqa: B009
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"feedback may hold {limit >> 10} KiB at most")
 
 
 def _as_log_record(feedback: Feedback) -> ExportLogsServiceRequest:

@@ -64,16 +64,20 @@ async def _export(intake: Intake, signal: otlp.Signal, request: web.Request) -> 
         return _respond(request, await otlp.export(intake, signal, caller, len(data), decode, take))
 
 
-async def read_body(request: web.Request, limit: int, take: Callable[[int], None], refusal: str = "") -> bytes:
-    """Reads a request's body. `refusal` is the message for one over a limit that is not `max_request_mib`."""
-    too_large = TooLarge(refusal) if refusal else otlp_encodings.too_large(limit)
+async def read_body(
+    request: web.Request,
+    limit: int,
+    take: Callable[[int], None],
+    too_large: Callable[[int], TooLarge] = otlp_encodings.too_large,
+) -> bytes:
+    """Reads a request's body. `too_large` makes the error for one that is over the limit."""
     if (request.content_length or 0) > limit:
-        raise too_large
+        raise too_large(limit)
     pieces, size = [], 0
     async for piece in request.content.iter_any():
         size += len(piece)
         if size > limit:
-            raise too_large
+            raise too_large(limit)
         take(len(piece))
         pieces.append(piece)
     return b"".join(pieces)

@@ -15,7 +15,7 @@ from asz_collector.access.callers import Caller
 from asz_collector.access.gate import bearer
 from asz_collector.access.tokens import Scope
 from asz_collector.core.clock import now_ms
-from asz_collector.core.errors import UnsupportedType
+from asz_collector.core.errors import TooLarge, UnsupportedType
 from asz_collector.receivers import record_counts, session_data, statuses
 from asz_collector.receivers.intake import Intake
 from asz_collector.receivers.otlp_http import read_body
@@ -75,7 +75,10 @@ async def _admit(intake: Intake, request: web.Request, host: str = "") -> Caller
     return await intake.gate.admit(bearer(request.headers.get("Authorization")), Scope.INGEST, host=host)
 
 
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"this request may hold {limit >> 20} MiB at most")
+
+
 async def _small_message(cls: type[MessageT], request: web.Request) -> MessageT:
-    refusal = f"this request may hold {_SMALL_REQUEST_BYTES >> 20} MiB at most"
-    data = await read_body(request, _SMALL_REQUEST_BYTES, lambda _: None, refusal)
+    data = await read_body(request, _SMALL_REQUEST_BYTES, lambda _: None, _too_large)
     return record_counts.parse(cls, data, record_depth=1)
