@@ -148,7 +148,7 @@ def client(*, reads_only: bool = True) -> Iterator["Client"]:
 
 def explain_filters(client: "Client", filters: Filters) -> None:
     """Says on standard error why the value of a filter finds nothing."""
-    if filters.is_empty:
+    if filters.is_empty:  # This spares most commands the import below.
         return
     from asz_collector.features.sessions.reading import filter_notes
 

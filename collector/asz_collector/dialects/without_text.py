@@ -31,6 +31,11 @@ def require_text(facts: SessionFacts, *, whole: bool = False) -> None:
         raise NotFound(f"this needs the text of {part}the session, of which only figures were kept (content: none)")
 
 
+def lacks_some_text(facts: SessionFacts) -> bool:
+    """Says whether a session was collected without its text, in whole or in part."""
+    return ATTRIBUTE in dict(facts.attributes)
+
+
 def content_of(dialect: Dialect, source: Source, unit: Unit, part: str) -> Content:
     """Extracts content. Of a stripped record it gives only the client's fixed words, which can say how a call ended."""
     content = dialect.content(source, unit, part)

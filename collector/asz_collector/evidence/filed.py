@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, literal_column, select
+from sqlalchemy import Connection, func, literal_column, select
 
 from asz_collector.core.keys import Owned, SessionKey
 from asz_collector.core.sources import Source
 from asz_collector.evidence.reading import SOURCE_COLUMNS, Position
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import of_bound_session, of_session
 from asz_collector.store.schema.evidence import sources
 from asz_collector.store.schema.structure import routes
 from asz_collector.store.sql import AnyRow, select_of_owner
@@ -19,7 +19,7 @@ _JOINED = routes.join(sources, (sources.c.owner == routes.c.owner) & (sources.c.
 _FILED = select(
     *routes.c["owner", "session", "read_generation", "read_offset", "behind"], sources.c.modified, *SOURCE_COLUMNS
 ).select_from(_JOINED)
-_OF_SESSION = _FILED.where(routes.c.owner == bindparam("owner"), routes.c.session == bindparam("session"))
+_OF_SESSION = _FILED.where(of_bound_session(routes))
 _NATIVE_IDS = select(routes.c.native_id)
 # The 0 is a literal, so that the query can use the partial index.
 _UNREAD = _FILED.where(routes.c.behind > literal_column("0"))

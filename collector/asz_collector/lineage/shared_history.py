@@ -9,7 +9,7 @@ from asz_assembler.lineage import Holding
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.store import bodies
 from asz_collector.store.base import Store
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import of_bound_session, of_session
 from asz_collector.store.schema.kinship import inheritance, shared_keys
 from asz_collector.store.sql import select_of_owner
 
@@ -20,9 +20,7 @@ _KEYS = select(*shared_keys.c["session", "digest", "is_call", "copied"])
 _HOLDERS = select(shared_keys.c.session)
 _CONTESTED = select(*shared_keys.c["owner", "digest"]).group_by("owner", "digest").having(func.count() > 1)
 _CALLLESS = select(inheritance.c.owner, inheritance.c.session).where(~inheritance.c.has_own_calls)
-_INHERITED = select(inheritance.c.inherited).where(
-    inheritance.c.owner == bindparam("owner"), inheritance.c.session == bindparam("session")
-)
+_INHERITED = select(inheritance.c.inherited).where(of_bound_session(inheritance))
 
 
 class InheritedKeys:

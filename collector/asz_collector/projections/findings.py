@@ -1,6 +1,6 @@
 """What the checks find in a session."""
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from asz_collector.core.counters import NANO
 from asz_collector.projections.base import Change, Projection, Subject
@@ -8,11 +8,10 @@ from asz_collector.projections.rules import Rules
 from asz_collector.projections.stretches import FindingTracker
 from asz_collector.projections.sums import Totals
 from asz_collector.store.bodies import encode
+from asz_collector.store.schema.base import of_bound_session
 from asz_collector.store.schema.findings import findings
 
-_STORED = select(findings.c.id, findings.c.body).where(
-    findings.c.owner == bindparam("owner"), findings.c.session == bindparam("session")
-)
+_STORED = select(findings.c.id, findings.c.body).where(of_bound_session(findings))
 
 
 class Findings(Projection):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from asz_assembler.model import Step
 from asz_assembler.records import MAIN, Category
@@ -16,11 +16,10 @@ from asz_collector.store import bodies
 from asz_collector.store.base import Store
 from asz_collector.store.index.base import Entry
 from asz_collector.store.index.words import mark, searchable
+from asz_collector.store.schema.base import of_bound_session
 from asz_collector.store.schema.search import documents
 
-_STORED = select(documents.c.step, documents.c.digest).where(
-    documents.c.owner == bindparam("owner"), documents.c.session == bindparam("session")
-)
+_STORED = select(documents.c.step, documents.c.digest).where(of_bound_session(documents))
 # The numbers that a reading tool puts before each line would be a third of the index, and would break phrases.
 _LINE_NUMBER = re.compile(r"\n *+[0-9]++[→\t]")
 

@@ -71,7 +71,7 @@ class SessionTests(Projection):
     def project(self, change: Change) -> None:
         structure = self.subject.structure
         affected = [key for key in structure.steps.before if self._note_step(key)]
-        lacks_text = without_text.ATTRIBUTE in dict(structure.facts.attributes)
+        lacks_text = without_text.lacks_some_text(structure.facts)
         if affected or lacks_text != self._lacks_text:
             self._lacks_text = lacks_text
             status = status_of(self._runs.values(), self._edits.values(), lacks_text=lacks_text)

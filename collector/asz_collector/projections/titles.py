@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, and_, bindparam, select
+from sqlalchemy import Connection, and_, select
 
 from asz_assembler.model import OfferedTitle, Talk
 from asz_assembler.records import MAIN, Location, SessionFacts
@@ -14,7 +14,7 @@ from asz_collector.dialects.kit.decoding import looks_unique
 from asz_collector.projections.base import Change, Projection, Subject
 from asz_collector.store import bodies, queue
 from asz_collector.store.base import Lock, Store
-from asz_collector.store.schema.base import of_session
+from asz_collector.store.schema.base import of_bound_session, of_session
 from asz_collector.store.schema.structure import sessions
 from asz_collector.store.schema.work import offered_titles, talk_ends
 from asz_collector.store.sql import select_in, select_of_owner
@@ -25,12 +25,8 @@ Offer = tuple[int, str, int]
 _MATCH = and_(offered_titles.c.owner == talk_ends.c.owner, offered_titles.c.record == talk_ends.c.record)
 _MATCHED = select(*talk_ends.c["owner", "session", "talk"], offered_titles.c.body).join(offered_titles, _MATCH)
 _OFFERED = select(*offered_titles.c["record", "body"])
-_MATCHED_IN_SESSION = _MATCHED.where(
-    talk_ends.c.owner == bindparam("owner"), talk_ends.c.session == bindparam("session")
-)
-_SESSION = select(*sessions.c["runtime", "native_id", "title", "body"]).where(
-    sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
-)
+_MATCHED_IN_SESSION = _MATCHED.where(of_bound_session(talk_ends))
+_SESSION = select(*sessions.c["runtime", "native_id", "title", "body"]).where(of_bound_session(sessions))
 
 
 class Titles(Projection):

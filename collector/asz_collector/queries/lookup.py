@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, and_, bindparam, exists, func, or_, select
+from sqlalchemy import ColumnElement, Table, and_, exists, func, or_, select
 
 from asz_assembler.records import Ref, SessionFacts
 from asz_collector.access import teams
@@ -21,7 +21,7 @@ from asz_collector.queries.arguments import check_text
 from asz_collector.queries.parameters import Filters
 from asz_collector.queries.view import View
 from asz_collector.store import bodies
-from asz_collector.store.schema.base import of_session, same_session
+from asz_collector.store.schema.base import of_bound_session, of_session, same_session
 from asz_collector.store.schema.structure import aliases, rollups, sessions, steps, streams, talks
 from asz_collector.store.sql import AnyRow, select_in
 
@@ -29,7 +29,7 @@ MIN_PREFIX = 4
 MAX_CANDIDATES = 20
 OF_STEPS = ("branch", "model", "tool", "node")
 
-_SESSION = select(sessions).where(sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session"))
+_SESSION = select(sessions).where(of_bound_session(sessions))
 
 
 class ShownEvidence(EvidenceReader):

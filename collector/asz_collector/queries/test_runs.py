@@ -15,16 +15,12 @@ from asz_collector.projections.test_status import EditStep, Status, TestRun, ord
 from asz_collector.queries.lookup import Session
 from asz_collector.queries.totals.types import TestStatus
 from asz_collector.store import bodies
-from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.base import of_bound_session, same_session
 from asz_collector.store.schema.structure import steps
 from asz_collector.store.schema.work import edits
 from asz_collector.store.sql import AnyRow
 
 COMMAND_CHARACTERS = 200
-
-
-def _in_session(table: Table) -> ColumnElement[bool]:
-    return and_(table.c.owner == bindparam("owner"), table.c.session == bindparam("session"))
 
 
 def _in_talks(table: Table) -> ColumnElement[bool]:
@@ -36,12 +32,12 @@ def _in_talks(table: Table) -> ColumnElement[bool]:
 
 
 _RUNS = select(*steps.c["id", "stream", "talk", "number", "time", "tests", "tests_inferred"]).where(
-    _in_session(steps), steps.c.tests.is_not(None), ~steps.c.inherited
+    of_bound_session(steps), steps.c.tests.is_not(None), ~steps.c.inherited
 )
 _EDITS = (
     select(edits.c.stream, edits.c.talk, steps.c.number, edits.c.time)
     .join_from(edits, steps, same_session(steps, edits) & (steps.c.id == edits.c.step))
-    .where(_in_session(edits))
+    .where(of_bound_session(edits))
 )
 _RUNS_IN_TALKS, _EDITS_IN_TALKS = _RUNS.where(_in_talks(steps)), _EDITS.where(_in_talks(edits))
 
@@ -85,7 +81,7 @@ class History:
         for step in found:
             self._by_talk[step.stream, step.talk].append(step)
         self._of_sub_agents = [step for step in found if step.stream != MAIN and step.time is not None]
-        self._lacks_text = session.row.tests is None or without_text.ATTRIBUTE in dict(session.facts.attributes)
+        self._lacks_text = session.row.tests is None or without_text.lacks_some_text(session.facts)
 
     def of_talk(self, stream: str, talk: Talk) -> TestStatus:
         """Returns how the tests stood in a Talk. A main Talk includes what sub-agents did while it lasted."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from asz_assembler.records import MAIN
 from asz_collector.core.counters import NANO
@@ -20,6 +20,7 @@ from asz_collector.queries.parameters import Filters
 from asz_collector.queries.session.citations import open_sessions
 from asz_collector.queries.session.prompts import Prompts
 from asz_collector.queries.view import View
+from asz_collector.store.schema.base import of_bound_session
 from asz_collector.store.schema.cost import cost_items
 from asz_collector.store.schema.structure import sessions
 
@@ -30,9 +31,7 @@ PROMPT_LENGTH = 120
 _CANDIDATE_TALKS = 12
 
 _COLUMN = cost_items.c
-_IDS = select(*sessions.c["owner", "session", "runtime", "native_id"]).where(
-    sessions.c.owner == bindparam("owner"), sessions.c.session == bindparam("session")
-)
+_IDS = select(*sessions.c["owner", "session", "runtime", "native_id"]).where(of_bound_session(sessions))
 
 
 class Item(NamedTuple):

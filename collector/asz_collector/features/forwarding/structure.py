@@ -13,6 +13,7 @@ from asz_assembler.records import MAIN, SessionFacts
 from asz_collector.core.keys import SessionKey, digest
 from asz_collector.dialects.runtimes import OVER_OTLP
 from asz_collector.store import bodies
+from asz_collector.store.schema.base import of_bound_session
 from asz_collector.store.schema.structure import relations, steps, streams, talks
 from asz_collector.store.sql import AnyRow, AnySelect
 
@@ -20,7 +21,7 @@ from asz_collector.store.sql import AnyRow, AnySelect
 def of_one_session(table: Table, *columns: str) -> AnySelect:
     """Builds a query for one session's rows. Callers build it once, since that costs more than running it."""
     wanted = select(*(table.c[name] for name in columns)) if columns else select(table)
-    return wanted.where(table.c.owner == bindparam("owner"), table.c.session == bindparam("session"))
+    return wanted.where(of_bound_session(table))
 
 
 _STREAMS, _TALKS, _RELATIONS = of_one_session(streams, "body"), of_one_session(talks), of_one_session(relations, "body")

@@ -25,24 +25,23 @@ from asz_collector.store.index import terms
 from asz_collector.store.index.base import Match, SearchFilter, newest_first
 from asz_collector.store.index.terms import ParsedQuery
 from asz_collector.store.index.words import mark
-from asz_collector.store.schema.base import same_session
+from asz_collector.store.schema.base import of_bound_session, same_session
 from asz_collector.store.schema.structure import rollups, sessions, steps, talks
 from asz_collector.store.sql import AnyRow
 
 WITHOUT_TEXT = (StepKind.MODEL_CALL, StepKind.INJECTED, StepKind.BOUNDARY)
 
 # Built once, since that takes longer than running them.
-_OWN_STEPS = (steps.c.owner == bindparam("owner"), steps.c.session == bindparam("session"))
 _STEP = (
     select(steps, talks.c.id.label("talk_id"))
     .outerjoin(
         talks, same_session(talks, steps) & (talks.c.stream == steps.c.stream) & (talks.c.number == steps.c.talk)
     )
-    .where(*_OWN_STEPS, steps.c.id == bindparam("step"))
+    .where(of_bound_session(steps), steps.c.id == bindparam("step"))
 )
 _CALL_FROM = (
     select(steps.c.body)
-    .where(*_OWN_STEPS, steps.c.stream == bindparam("stream"), steps.c.number >= bindparam("number"))
+    .where(of_bound_session(steps), steps.c.stream == bindparam("stream"), steps.c.number >= bindparam("number"))
     .where(steps.c.kind == StepKind.MODEL_CALL.value)
     .order_by(steps.c.number)
     .limit(1)

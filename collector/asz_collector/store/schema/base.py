@@ -49,6 +49,11 @@ def of_session(table: FromClause, session: SessionKey) -> ColumnElement[bool]:
     return and_(table.c.owner == session.owner, table.c.session == session.session)
 
 
+def of_bound_session(table: FromClause) -> ColumnElement[bool]:
+    """Like `of_session`, for a statement that is built once and run with the parameters `owner` and `session`."""
+    return and_(table.c.owner == bindparam("owner"), table.c.session == bindparam("session"))
+
+
 def delete_session(connection: Connection, tables: Iterable[Table], session: SessionKey) -> None:
     for table in tables:
         connection.execute(_deletion(table), {"of_owner": session.owner, "of_session": session.session})
